@@ -17,7 +17,9 @@ target_compile_features(stoker_client PUBLIC cxx_std_20)
 set_target_properties(stoker_client PROPERTIES
   OUTPUT_NAME stoker EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-add_executable(stoker cli/bench.cpp cli/cache.cpp cli/data.cpp cli/daemon_commands.cpp cli/main.cpp cli/status_text.cpp)
+add_executable(stoker
+  cli/bench.cpp cli/cache.cpp cli/data.cpp cli/daemon_commands.cpp cli/main.cpp cli/status_text.cpp
+  cli/terminal.cpp)
 target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11)
 install(TARGETS stoker)
 

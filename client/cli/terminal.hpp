@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stoker::cli {
+
+/// Whether `fd` is a terminal that obeys escape sequences: TERM is not "dumb".
+bool interactive(int fd);
+
+/// Whether it is interactive, and NO_COLOR is unset or empty.
+bool colourful(int fd);
+
+/// The terminal's width; or else COLUMNS, or 80.
+int terminal_columns(int fd);
+
+/// As proto::printable, with line feeds escaped as well.
+std::string one_line(std::string_view bytes);
+
+/// The cells of a terminal that the result of one_line takes.
+int display_width(std::string_view printable_text);
+
+/// The result of one_line, cut to at most that many cells. An ellipsis ends it if anything was cut.
+std::string fit(std::string_view printable_text, int columns);
+
+}  // namespace stoker::cli
