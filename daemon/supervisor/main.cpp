@@ -51,10 +51,10 @@ void let_go_of_terminal() {
   std::filesystem::current_path("/");
 }
 
-void supervise(bool background, std::optional<common::Seconds> idle_exit) {
+void supervise(bool background, const Server::Settings& settings) {
   clean_slate();
   common::Fd parent = background ? go_to_background() : common::Fd();
-  Server server(common::socket_path(), idle_exit);
+  Server server(common::socket_path(), settings);
   if (background) {
     log_to_file();
     let_go_of_terminal();
@@ -78,13 +78,19 @@ int main(int argc, char** argv) {
   app.set_version_flag("--version", proto::concat("stokerd ", proto::kVersion));
   app.footer("STOKER_SOCKET and STOKER_CACHE_DIR override where its socket and its cache are.");
   bool background = false;
-  double idle_exit = 0;
+  daemon::Server::Settings settings;
   app.add_flag("--background", background, "Return once it listens, and log to the cache directory");
-  app.add_option("--idle-exit", idle_exit, "Leave after this many seconds with no client")
+  app.add_option_function<double>(
+         "--idle-exit", [&](double seconds) { settings.idle_exit.emplace(seconds); },
+         "Leave after this many seconds with no client")
       ->check(CLI::PositiveNumber);
+  app.add_option_function<double>(
+         "--stop-timeout", [&](double seconds) { settings.stop_timeout.emplace(seconds); },
+         "After SIGTERM, kill the queues that are still open this many seconds later")
+      ->check(CLI::NonNegativeNumber);
   try {
     app.parse(argc, argv);
-    daemon::supervise(background, idle_exit > 0 ? std::optional(common::Seconds(idle_exit)) : std::nullopt);
+    daemon::supervise(background, settings);
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;

@@ -28,8 +28,8 @@ Server::Client::Client(Server& server, common::Fd socket, int client_pid)
         server.hear(*this, received);
       }) {}
 
-Server::Server(const std::filesystem::path& socket, std::optional<Seconds> idle_exit)
-    : listener_(socket), listening_(loop_, listener_.fd()), idle_exit_(idle_exit), time_(kTick * 2) {
+Server::Server(const std::filesystem::path& socket, const Settings& settings)
+    : listener_(socket), listening_(loop_, listener_.fd()), settings_(settings), time_(kTick * 2) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
@@ -92,7 +92,10 @@ void Server::on_signal(int signal) {
   if (state_ != State::serving) return;
   // Pre-emption signals every process of a job, and the trainer still has a checkpoint to write.
   state_ = State::draining;
-  if (live_queues() > 0) log_info("serving the open queues to their end; interrupt again to kill them");
+  if (live_queues() == 0) return;
+  const auto& timeout = settings_.stop_timeout;
+  log_info(concat("serving the open queues to their end",
+                  timeout ? concat(", for ", timeout->count(), " s at most") : "", "; SIGINT kills them"));
 }
 
 void Server::reap_children() {
@@ -110,6 +113,11 @@ void Server::tick() {
   if (live_queues() > 0) oom_.tick(elapsed);
   idle_ = clients_.empty() ? idle_ + elapsed : Seconds();
   if (state_ == State::stopping) stopping_for_ += elapsed;
+  if (state_ == State::draining) draining_for_ += elapsed;
+  if (const auto& timeout = settings_.stop_timeout;
+      state_ == State::draining && timeout && draining_for_ >= *timeout) {
+    stop(concat("a signal, and this queue outlasted its --stop-timeout of ", timeout->count(), " s"));
+  }
   for (Client& client : clients_) {
     if (client.gone || !client.queue) client.waiting += elapsed;
     if (client.queue) client.queue->tick(elapsed);
@@ -128,7 +136,7 @@ void Server::tidy() {
     // The connection ends last, which tells a closing client that its workers have gone.
     return !client.queue || client.queue->machine().finished() || client.waiting > kKillTimeout;
   });
-  if (!tick_due_ && (!clients_.empty() || idle_exit_)) {
+  if (!tick_due_ && (!clients_.empty() || settings_.idle_exit)) {
     tick_due_ = true;
     loop_.after(kTick, [this] { tick(); });
   }
@@ -150,7 +158,8 @@ std::size_t Server::live_queues() const {
 }
 
 bool Server::done() const {
-  if (state_ == State::serving) return clients_.empty() && idle_exit_ && idle_ >= *idle_exit_;
+  if (state_ == State::serving)
+    return clients_.empty() && settings_.idle_exit && idle_ >= *settings_.idle_exit;
   return stopping_for_ > kKillTimeout ||
          std::all_of(clients_.begin(), clients_.end(), [](const Client& client) {
            return !client.queue || client.queue->machine().finished();

@@ -14,8 +14,15 @@ namespace stoker::daemon {
 /// The supervisor: it answers clients, and passes time and the deaths of children to their queues.
 class Server {
  public:
-  /// With `idle_exit`, it leaves after that long with no client. Throws what Listener does.
-  Server(const std::filesystem::path& socket, std::optional<common::Seconds> idle_exit);
+  struct Settings {
+    /// It leaves after this long with no client.
+    std::optional<common::Seconds> idle_exit;
+    /// After a signal to stop, it serves the open queues for this long at most, and then kills them.
+    std::optional<common::Seconds> stop_timeout;
+  };
+
+  /// Throws what Listener does.
+  Server(const std::filesystem::path& socket, const Settings& settings);
 
   /// Serves until it is stopped or idle.
   void run();
@@ -23,7 +30,7 @@ class Server {
  private:
   enum class State : std::uint8_t {
     serving,
-    draining,  ///< It leaves when the open queues have ended.
+    draining,  ///< It leaves when the open queues have ended, or kills them at the stop timeout.
     stopping,  ///< It has killed them, and waits for their processes.
   };
 
@@ -55,10 +62,11 @@ class Server {
   // After the clients, so that the socket has gone when one who asked for a stop sees its connection end.
   Listener listener_;
   EventLoop::Watch listening_;
-  std::optional<common::Seconds> idle_exit_;
+  Settings settings_;
   State state_ = State::serving;
   common::ObservedTime time_;
   common::Seconds idle_{};
+  common::Seconds draining_for_{};
   common::Seconds stopping_for_{};
   bool tick_due_ = false;
   std::uint64_t queues_opened_ = 0;
