@@ -3,8 +3,8 @@ file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FUL
 
 # All of the client. The CLI and the tests link it directly, to reach what libstoker hides.
 add_library(stoker_client_code STATIC
-  src/batch_data.cpp src/connection.cpp src/errors.cpp src/feed.cpp src/launcher.cpp src/link.cpp src/loader.cpp
-  src/notices.cpp src/plan.cpp src/ranks.cpp src/request.cpp src/session.cpp src/slots.cpp src/spec.cpp src/stream.cpp src/tensor.cpp)
+  src/batch_data.cpp src/connection.cpp src/copies.cpp src/errors.cpp src/feed.cpp src/identity.cpp src/launcher.cpp src/link.cpp src/loader.cpp
+  src/notices.cpp src/own_slots.cpp src/plan.cpp src/ranks.cpp src/request.cpp src/session.cpp src/shared_slots.cpp src/spec.cpp src/stream.cpp src/tensor.cpp)
 target_include_directories(stoker_client_code PUBLIC include ${DLPACK_INCLUDE_DIR})
 set_source_files_properties(src/launcher.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_BIN_FROM_LIB="${bin_from_lib}")
 target_link_libraries(stoker_client_code PUBLIC stoker_common ${CMAKE_DL_LIBS})
@@ -18,6 +18,7 @@ set_target_properties(stoker_client PROPERTIES
   OUTPUT_NAME stoker EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 add_executable(stoker
+  cli/asking.cpp cli/metrics.cpp cli/screen.cpp cli/top.cpp
   cli/bench.cpp cli/cache.cpp cli/data.cpp cli/daemon_commands.cpp cli/main.cpp cli/status_text.cpp
   cli/terminal.cpp)
 target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11)

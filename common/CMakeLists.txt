@@ -1,5 +1,5 @@
 add_library(stoker_common STATIC
-  cache_files.cpp channel.cpp crash_point.cpp errors.cpp fd.cpp futex.cpp paths.cpp resources.cpp ring.cpp ring_consumer.cpp ring_worker.cpp
+  activity.cpp cache_files.cpp channel.cpp crash_point.cpp errors.cpp fd.cpp futex.cpp paths.cpp resources.cpp ring.cpp ring_consumer.cpp ring_worker.cpp
   segment.cpp socket.cpp)
 target_link_libraries(stoker_common PUBLIC stoker_proto Threads::Threads PRIVATE Boost::headers rt)
 

@@ -48,6 +48,24 @@ fs::path socket_path() {
                                       ".sock");
 }
 
+std::set<fs::path> all_socket_paths() {
+  std::set<fs::path> directories{socket_path().parent_path()};
+  if (!environment("STOKER_SOCKET"))
+    directories.insert({temporary_directory(), concat("/run/user/", ::geteuid(), "/stoker")});
+  std::set<fs::path> sockets;
+  for (const fs::path& directory : directories) {
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
+      // The directory may have other programs' sockets too. A daemon's has its lock beside it.
+      struct stat info {};
+      const bool ours =
+          ::stat(entry.path().c_str(), &info) == 0 && S_ISSOCK(info.st_mode) && info.st_uid == ::geteuid();
+      if (ours && fs::exists(entry.path().string() + ".lock", ignored)) sockets.insert(entry.path());
+    }
+  }
+  return sockets;
+}
+
 fs::path cache_directory() {
   if (const auto chosen = environment("STOKER_CACHE_DIR")) return fs::absolute(*chosen);
   if (const auto cache = environment("XDG_CACHE_HOME")) return fs::absolute(*cache) / "stoker";

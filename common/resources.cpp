@@ -131,6 +131,13 @@ double cpu_seconds(int pid) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
+char process_state(int pid) {
+  // The name before it may hold any character.
+  const std::string line = read_file(concat("/proc/", pid, "/stat")).value_or("");
+  const std::size_t name_end = line.rfind(") ");
+  return name_end == std::string::npos ? '\0' : line[name_end + 2];
+}
+
 std::uint64_t private_memory(int pid) {
   return number_in(concat("/proc/", pid, "/status"), "RssAnon:").value_or(0) * 1024;
 }

@@ -38,6 +38,10 @@ std::vector<std::uint32_t> cpu_affinity();
 /// The CPU time that a process has used, or 0 if it has gone. Process 0 is this one.
 double cpu_seconds(int pid);
 
+/// The kernel's letter for a process's main thread: R if it runs or could, S or D if it sleeps; or 0 if it
+/// has gone.
+char process_state(int pid);
+
 /// A process's resident memory, less shared memory and mapped files; or 0 if it has gone.
 std::uint64_t private_memory(int pid);
 

@@ -4,9 +4,11 @@
 #include <cstring>
 
 #include "common/crash_point.hpp"
+#include "common/errors.hpp"
 #include "common/futex.hpp"
 #include "proto/errors.hpp"
 #include "proto/spec.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::common {
 namespace {
@@ -26,6 +28,13 @@ proto::RingShape checked(const proto::RingShape& shape) {
 
 }  // namespace
 
+void check_allowance(std::uint64_t bytes, std::uint64_t allowance) {
+  if (bytes <= allowance) return;
+  throw OutOfMemory(proto::concat("the ring needs ", proto::format_bytes(bytes),
+                                  ", but the daemon's --max-ring-memory leaves it ",
+                                  proto::format_bytes(allowance)));
+}
+
 Ring::Ring(Segment segment, const proto::RingShape& shape)
     : segment_(std::move(segment)),
       shape_(checked(shape)),
@@ -40,6 +49,7 @@ Ring Ring::create(const proto::RingShape& shape, std::uint64_t room) {
   segment.reserve({0, bytes});
   Ring ring(std::move(segment), shape);
   ring.header().end = bytes;
+  ring.header().allowance = UINT64_MAX;
   return ring;
 }
 
@@ -57,22 +67,32 @@ std::uint32_t Ring::ready() const {
   return count;
 }
 
+std::vector<std::string> Ring::notes(SlotId id) const {
+  std::vector<std::string> all;
+  for (std::uint32_t run = 0; run < shape_.runs; ++run) {
+    if (Run::unpack(runs(id)[run]).state != RunState::noted) continue;
+    const std::span<char> room = note(id, run);
+    std::uint32_t length = 0;
+    std::memcpy(&length, room.data(), sizeof(length));
+    all.emplace_back(room.data() + sizeof(length),
+                     std::min<std::size_t>(length, room.size() - sizeof(length)));
+  }
+  return all;
+}
+
 Sighting Ring::look_at(WorkerId id) const {
   const proto::WorkerRecord& record = worker(id);
   Sighting sighting{.pulse = record.pulse, .epoch = record.epoch, .step = record.step};
   if (record.busy == 0) return sighting;
   sighting.sample = record.sample;
-  const std::size_t bytes = std::min<std::size_t>(record.name_bytes, sizeof(record.name));
-  for (std::size_t at = 0; at < bytes; at += sizeof(std::uint64_t)) {
-    const std::uint64_t word = record.name[at / sizeof(word)];
-    sighting.name.append(reinterpret_cast<const char*>(&word), std::min(sizeof(word), bytes - at));
-  }
+  sighting.name = record.name.load();
   return sighting;
 }
 
 Extent Ring::allocate(std::uint64_t bytes) const {
   Segment::check_room(bytes);
   bytes = proto::round_up(bytes, proto::kGranule);
+  check_allowance(segment_.resident_bytes() + bytes, header().allowance);
   const Extent extent{header().end.fetch_add(bytes), bytes};
   segment_.reserve(extent);
   return extent;
@@ -85,6 +105,7 @@ void Ring::admit(WorkerId id, int pid) const {
 
 void Ring::free_claims(WorkerId id) const {
   worker(id).busy = 0;
+  worker(id).activity = 0;
   worker(id).pulse = 0;
   worker(id).pid = 0;
   for (SlotId slot = 0; slot <= fetch_slot(); ++slot) {

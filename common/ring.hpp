@@ -24,6 +24,9 @@ struct Sighting {
   std::uint64_t step = 0;
 };
 
+/// Throws OutOfMemory if a ring of `bytes` is more than the daemon's cap allows it.
+void check_allowance(std::uint64_t bytes, std::uint64_t allowance);
+
 /// A process's view of a ring's control region. RingConsumer and RingWorker act on it.
 class Ring {
  public:
@@ -57,6 +60,8 @@ class Ring {
 
   /// Whether no run of the slot is open or claimed. If so, what the workers wrote can be read.
   [[nodiscard]] bool settled(SlotId id) const;
+  /// What the workers left with a settled slot, in the order of their rows.
+  [[nodiscard]] std::vector<std::string> notes(SlotId id) const;
   /// How many of the stream's batches wait for the consumer.
   [[nodiscard]] std::uint32_t ready() const;
   [[nodiscard]] Sighting look_at(WorkerId id) const;

@@ -1,6 +1,6 @@
 #include "common/ring_consumer.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "common/crash_point.hpp"
 #include "common/futex.hpp"
@@ -19,6 +19,18 @@ void RingConsumer::hint(std::span<const std::int64_t> ids) {
     header.hints[given++ % header.hints.size()].store(id, std::memory_order_relaxed);
   }
   header.hints_given = given;
+}
+
+void RingConsumer::post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields,
+                        Extents& extents) {
+  const std::uint64_t bytes =
+      proto::field_offset(fields, proto::all_fixed(fields) ? fields.size() : 0, order.ticket);
+  std::byte* start = extents.at_least(slot, bytes, 0).data.get();
+  std::ranges::copy(order.ids, reinterpret_cast<std::int64_t*>(start));
+  order.payload.copy(reinterpret_cast<char*>(start) + proto::payload_offset(order.ticket),
+                     order.payload.size());
+  hint(order.ids);
+  post(slot, order.ticket);
 }
 
 void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
@@ -54,29 +66,18 @@ bool RingConsumer::wait(SlotId slot, Seconds limit) {
   if (ring_.settled(slot)) return true;
   wake_workers();
   proto::RingHeader& header = ring_.header();
-  const Clock::time_point start = Clock::now();
   const std::uint32_t bell = header.batch_bell;
   // A worker publishes and then reads `awaited`; this does the reverse, so one sees the other.
   header.awaited = slot + 1;
   if (!ring_.settled(slot)) futex_wait(header.batch_bell, bell, limit);
   header.awaited = 0;
-  header.waited_ns += static_cast<std::uint64_t>(std::chrono::nanoseconds(Clock::now() - start).count());
   return ring_.settled(slot);
 }
 
 std::vector<std::string> RingConsumer::collect(SlotId slot) {
   ring_.tickets()[slot].store(0, std::memory_order_relaxed);
   reach(CrashPoint::slot_collected);
-  std::vector<std::string> notes;
-  for (std::uint32_t run = 0; run < ring_.shape().runs; ++run) {
-    if (Run::unpack(ring_.runs(slot)[run]).state != RunState::noted) continue;
-    const std::span<char> note = ring_.note(slot, run);
-    std::uint32_t length = 0;
-    std::memcpy(&length, note.data(), sizeof(length));
-    notes.emplace_back(note.data() + sizeof(length),
-                       std::min<std::size_t>(length, note.size() - sizeof(length)));
-  }
-  return notes;
+  return ring_.notes(slot);
 }
 
 void RingConsumer::wake_workers() {

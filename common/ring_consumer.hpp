@@ -5,6 +5,7 @@
 
 #include "common/clock.hpp"
 #include "common/ring.hpp"
+#include "proto/order.hpp"
 
 namespace stoker::common {
 
@@ -13,8 +14,8 @@ class RingConsumer {
  public:
   explicit RingConsumer(const Ring& ring) : ring_(ring) {}
 
-  /// Tells the workers of the ids of a ticket that is about to be posted, if they read ahead.
-  void hint(std::span<const std::int64_t> ids);
+  /// Writes the order into a settled slot of a queue with those fields, and posts it. Throws OutOfMemory.
+  void post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields, Extents& extents);
   /// Offers a settled slot to the workers. The ticket's ids must be in its extent.
   /// Sleeping workers may hear of it only with a later ticket, or at the next wait.
   void post(SlotId slot, const proto::Ticket& ticket);
@@ -24,9 +25,12 @@ class RingConsumer {
   bool wait(SlotId slot, Seconds limit);
   /// Ends the ticket of a settled slot. Returns the workers' notes, in the order of their rows.
   std::vector<std::string> collect(SlotId slot);
+  /// Makes those that sleep hear of every ticket posted.
+  void wake_workers();
 
  private:
-  void wake_workers();
+  /// Tells the workers of the ids of a ticket that is about to be posted, if they read ahead.
+  void hint(std::span<const std::int64_t> ids);
 
   const Ring& ring_;
   std::uint64_t posted_ = 0;

@@ -90,13 +90,7 @@ std::optional<std::int64_t> RingWorker::take_hint() {
 }
 
 void RingWorker::touch_sample(std::int64_t id, std::string_view name) {
-  name.remove_prefix(name.size() - std::min(name.size(), sizeof(record_.name)));
-  for (std::size_t at = 0; at < name.size(); at += sizeof(std::uint64_t)) {
-    std::uint64_t word = 0;
-    name.copy(reinterpret_cast<char*>(&word), sizeof(word), at);
-    record_.name[at / sizeof(word)].store(word, kRelaxed);
-  }
-  record_.name_bytes.store(static_cast<std::uint32_t>(name.size()), kRelaxed);
+  record_.name.store(name);
   record_.sample.store(id, kRelaxed);
   record_.busy.store(1, kRelaxed);
   add(record_.pulse, 1);
@@ -110,10 +104,6 @@ void RingWorker::begin_sample(std::int64_t id, std::string_view name) {
   for (std::size_t i = std::min<std::size_t>(header.lethal_count, header.lethal.size()); i-- > 0;) {
     if (header.lethal[i] == id) throw BadSample("it has killed or stalled its worker twice");
   }
-}
-
-void RingWorker::add_time(proto::Stage stage, std::uint64_t nanoseconds) {
-  add(record_.stage_ns[static_cast<std::size_t>(stage)], nanoseconds);
 }
 
 void RingWorker::publish(const Claim& claim, std::string_view note) {
@@ -130,7 +120,9 @@ void RingWorker::publish(const Claim& claim, std::string_view note) {
       Run{claim.number, id_, note.empty() ? RunState::done : RunState::noted}.pack();
   reach(CrashPoint::run_published);
   proto::RingHeader& header = ring_.header();
-  if (header.awaited == claim.slot + 1 && ring_.settled(claim.slot)) ring_bell(header.batch_bell);
+  const std::uint32_t awaited = header.awaited;
+  if ((awaited == claim.slot + 1 || awaited == proto::kEverySlot) && ring_.settled(claim.slot))
+    ring_bell(header.batch_bell);
 }
 
 }  // namespace stoker::common

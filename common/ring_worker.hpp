@@ -44,7 +44,6 @@ class RingWorker {
   /// Posts the sample in hand, for status and crash reports. Throws BadSample if it is known to kill workers.
   void begin_sample(std::int64_t id, std::string_view name);
   void end_sample() { record_.busy.store(0, std::memory_order_relaxed); }
-  void add_time(proto::Stage stage, std::uint64_t nanoseconds);
   /// Hands the rows over in one store. A note, of at most note_room() bytes, goes with them.
   void publish(const Claim& claim, std::string_view note = {});
 

@@ -76,16 +76,21 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, 
                                    reopening_helps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Healed, text, restarts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, pid, sample, sample_name, memory_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConsumerStatus, pid)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StageSeconds, read, decode, ops)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueStatus, id, state, source, progress, capacity, ready, ring_bytes,
-                                   samples, samples_loaded, samples_per_second, seconds, bottleneck, restarts,
-                                   error, consumers, workers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Status, pid, version, socket, queues)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, pid, sample, sample_name, sample_seconds, activity,
+                                   memory_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConsumerStatus, pid, samples, samples_per_second, waiting)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stages, storage, read, decode, ops, idle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpStatus, name, fraction)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueStatus, id, state, source, share, progress, capacity, ready,
+                                   ring_bytes, samples, samples_loaded, samples_per_second, seconds,
+                                   fractions, ops, bottleneck, diagnosis, restarts, error, consumers, workers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PastError, queue, source, time, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Status, pid, version, socket, max_ring_bytes, queues, errors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, name, rank, identity)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts, share, capacity,
+                                   allowance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BeWorker, spec, ring, worker)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)
@@ -94,6 +99,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartWorker, worker)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStarted, worker, pid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AskStatus, own)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stop, force)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KillQueue, queue)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ticket, epoch, step, position, rows, real_rows, key, lane, payload_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, ticket, ids, payload)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Join, seat)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Want, handle, order, fetch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dealt, handle, slot, number)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Release, handle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dropped, why)
 
 namespace {
 
@@ -126,6 +139,7 @@ Message decode(std::string_view bytes) {
 }
 
 Document to_document(const Status& status) { return Document(Json(status)); }
+Document to_document(const std::vector<Status>& statuses) { return Document(Json(statuses)); }
 Document to_document(const QueueStatus& status) { return Document(Json(status)); }
 
 }  // namespace stoker::proto

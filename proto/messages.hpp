@@ -9,6 +9,7 @@
 #include "proto/cause.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
+#include "proto/order.hpp"
 #include "proto/ring_layout.hpp"
 #include "proto/status.hpp"
 
@@ -28,6 +29,13 @@ struct FrameHeader {
   std::uint32_t bytes = 0;
 };
 
+/// Loaders whose name and rank agree read one queue.
+struct Share {
+  std::string name;
+  std::uint32_t rank = 0;
+  Document identity;  ///< The options that decide the batches' bytes, which must then agree too.
+};
+
 /// Client to supervisor, and on to the template. A connection opens one queue, and ends it by ending.
 struct Open {
   /// What the client sends with it, in order. `life` is a file that it holds an fcntl lock on.
@@ -40,15 +48,20 @@ struct Open {
   std::vector<std::uint32_t> cpus;
   std::vector<std::string> command;  ///< Runs a Python template. Empty for a native one.
   Restarts restarts;                 ///< So far, where the queue is being opened again.
+  std::optional<Share> share;
+  std::optional<std::uint32_t> capacity;  ///< That of the queue that this one replaces.
+  std::uint64_t allowance = UINT64_MAX;   ///< The supervisor sets it: what its cap leaves for the ring.
 };
 
-/// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it.
+/// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it,
+/// and for the client of a shared queue, a socket to its dealer.
 struct Opened {
   RingShape ring;
   std::uint64_t count = 0;
   std::uint64_t fingerprint = 0;
   std::vector<Field> fields;
   std::vector<std::string> classes;
+  std::uint32_t seat = 0;
 };
 
 /// An open goes on. The supervisor repeats the last text, which may be empty, to show that it is there.
@@ -105,8 +118,44 @@ struct Stop {
   bool force = false;
 };
 
-using Message = std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted,
-                             AskStatus, Status, Stop, BeWorker, Healed>;
+/// Names a queue by its id, or by the name that it is shared under. Answered by Refused, or by a Status of
+/// the queues that it killed.
+struct KillQueue {
+  std::string queue;
+};
+
+/// Supervisor to the dealer of a shared queue. A socket to the new member comes with it.
+struct Join {
+  std::uint32_t seat = 0;
+};
+
+/// Member to dealer. `handle` is the member's own name for the order.
+struct Want {
+  std::uint32_t handle = 0;
+  Order order;
+  bool fetch = false;
+};
+
+/// Dealer to member: the order is in that slot for as long as the slot's ticket has that number.
+struct Dealt {
+  std::uint32_t handle = 0;
+  std::uint32_t slot = 0;
+  std::uint64_t number = 0;
+};
+
+/// Member to dealer: it has copied the batch, or no longer wants it.
+struct Release {
+  std::uint32_t handle = 0;
+};
+
+/// Dealer to member, who is to go on with a queue of its own.
+struct Dropped {
+  std::string why;
+};
+
+using Message =
+    std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted, AskStatus,
+                 Status, Stop, BeWorker, Healed, KillQueue, Join, Want, Dealt, Release, Dropped>;
 
 std::string encode(const Message& message);
 /// Throws BadMessage.

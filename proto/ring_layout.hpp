@@ -7,10 +7,13 @@
 // All of it starts as zeros. Each word has one writer at a time and changes in one store, so no death
 // leaves anything half done. Offsets come from RingShape, which travels by socket, never from the ring.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "proto/field.hpp"
 
@@ -37,21 +40,31 @@ struct RingShape {
   std::uint32_t note_bytes = 0;  ///< Room for each run's note.
 };
 
-struct RingHeader {
-  // The consumer writes these.
-  alignas(kAlignment) Word<std::uint64_t> posted;     ///< The latest ticket's number.
-  Word<std::uint32_t> work_bell;                      ///< Workers sleep on it. The supervisor rings it too.
-  Word<std::uint32_t> sleepers;                       ///< A worker sets it; whoever wakes them clears it.
-  alignas(kAlignment) Word<std::uint32_t> awaited;    ///< 1 + the slot that the consumer sleeps for, or 0.
-  Word<std::uint32_t> batch_bell;                     ///< The consumer sleeps on it, and the others ring it.
-  alignas(kAlignment) Word<std::uint64_t> delivered;  ///< Samples handed to the user.
+/// One consumer's counters. A queue that is not shared uses the first.
+struct alignas(kAlignment) Seat {
+  Word<std::uint64_t> delivered;  ///< Samples handed to the user.
   Word<std::uint64_t> waited_ns;
-  Word<std::uint64_t> epoch;  ///< The one that it reads, whose restarts a death is charged to.
+};
+inline constexpr std::uint32_t kSeats = 64;
+inline constexpr std::uint32_t kEverySlot = UINT32_MAX;
+
+struct RingHeader {
+  // The consumer writes these. Where the queue is shared, the dealer is its consumer, but for the last two.
+  alignas(kAlignment) Word<std::uint64_t> posted;  ///< The latest ticket's number.
+  Word<std::uint32_t> work_bell;                   ///< Workers sleep on it. The supervisor rings it too.
+  Word<std::uint32_t> sleepers;                    ///< A worker sets it; whoever wakes them clears it.
+  alignas(kAlignment)
+      Word<std::uint32_t> awaited;  ///< 1 + the slot that the consumer sleeps for, kEverySlot, or 0.
+  Word<std::uint32_t> batch_bell;   ///< The consumer sleeps on it, and the others ring it.
+  alignas(kAlignment)
+      Word<std::uint64_t> epoch;  ///< The one that it reads, whose restarts a death is charged to.
+  std::array<Seat, kSeats> seats;
 
   // The supervisor writes these.
   alignas(kAlignment) Word<std::uint32_t> sealed;  ///< The queue has ended: workers leave.
   Word<std::uint64_t> pulse;                       ///< Counts its ticks.
-  Word<std::uint32_t> offers;                      ///< Counts the times that it freed a dead worker's claims.
+  Word<std::uint64_t> allowance;  ///< The most memory that the daemon's cap leaves this ring.
+  Word<std::uint32_t> offers;     ///< Counts the times that it freed a dead worker's claims.
   Word<std::uint32_t> lethal_count;
   std::array<Word<std::int64_t>, 1024> lethal;  ///< Samples that kill workers, and so are bad without a try.
 
@@ -65,8 +78,35 @@ struct RingHeader {
   std::array<Word<std::int64_t>, 4096> hints;
 };
 
-enum class Stage : std::uint8_t { read, decode, ops };
-inline constexpr std::size_t kStages = 3;
+enum class Stage : std::uint8_t { idle, read, decode, ops };
+
+/// Text that may be read while it is written, which garbles it and no more.
+template <std::size_t Bytes>
+struct SharedText {
+  /// It keeps the end of a text that is too long.
+  void store(std::string_view text) {
+    text.remove_prefix(text.size() - std::min(text.size(), Bytes));
+    for (std::size_t at = 0; at < text.size(); at += sizeof(std::uint64_t)) {
+      std::uint64_t word = 0;
+      text.copy(reinterpret_cast<char*>(&word), sizeof(word), at);
+      words[at / sizeof(word)].store(word, std::memory_order_relaxed);
+    }
+    size.store(text.size(), std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] std::string load() const {
+    const std::size_t bytes = std::min<std::size_t>(size, Bytes);
+    std::string text;
+    for (std::size_t at = 0; at < bytes; at += sizeof(std::uint64_t)) {
+      const std::uint64_t word = words[at / sizeof(word)];
+      text.append(reinterpret_cast<const char*>(&word), std::min(sizeof(word), bytes - at));
+    }
+    return text;
+  }
+
+  Word<std::uint64_t> size;
+  std::array<Word<std::uint64_t>, Bytes / sizeof(std::uint64_t)> words;
+};
 
 /// What a worker is doing, for status and crash reports. The worker writes all of it but `pid`.
 struct alignas(kAlignment) WorkerRecord {
@@ -77,9 +117,9 @@ struct alignas(kAlignment) WorkerRecord {
   Word<std::int64_t> sample;
   Word<std::uint64_t> epoch;
   Word<std::uint64_t> step;
-  std::array<Word<std::uint64_t>, kStages> stage_ns;
-  Word<std::uint32_t> name_bytes;
-  std::array<Word<std::uint64_t>, 64> name;  ///< The sample's name, or the end of it.
+  Word<std::uint32_t> activity;  ///< A Stage in the low byte, and above it an index of `activities`.
+  SharedText<512> name;          ///< The sample's.
+  std::array<SharedText<120>, 64> activities;
 };
 
 /// A range of the segment, which packs into one word.
@@ -107,6 +147,8 @@ struct Ticket {
   std::uint64_t key = 0;          ///< With a row's position, what its draws come from.
   std::uint32_t lane = kAnyLane;  ///< The only worker that may take it.
   std::uint32_t payload_bytes = 0;
+
+  bool operator==(const Ticket&) const = default;
 };
 
 /// One tensor of a batch whose size was not known at open. A slot lists them after its data.

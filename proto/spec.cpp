@@ -5,6 +5,7 @@
 
 #include "proto/arguments.hpp"
 #include "proto/errors.hpp"
+#include "proto/ring_layout.hpp"
 #include "proto/text.hpp"
 #include "proto/version.hpp"
 
@@ -55,6 +56,17 @@ void read_shard(const Arguments& options, Spec& spec) {
   spec.shard = {static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(size)};
 }
 
+void read_share(const Arguments& options, Spec& spec) {
+  spec.share_count = static_cast<std::uint32_t>(options.integer("share_count", 1, kSeats, 1));
+  if (!options.has("share")) {
+    if (spec.share_count > 1)
+      throw BadSpec("spec: share_count needs share, the name that the loaders have in common");
+    return;
+  }
+  spec.share = options["share"].text().value_or("");
+  if (spec.share->empty()) options.refuse("share", "a name");
+}
+
 }  // namespace
 
 Spec read_spec(const Document& document) {
@@ -65,7 +77,7 @@ Spec read_spec(const Document& document) {
   }
   options.allow({"version", "source", "ops", "batch_size", "shuffle", "seed", "shuffle_block", "last_batch",
                  "shard", "workers", "capacity", "timeout", "restarts", "on_error", "max_errors", "cache",
-                 "time_major"});
+                 "time_major", "share", "share_count"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
@@ -89,6 +101,7 @@ Spec read_spec(const Document& document) {
   }
   spec.cache = read_cache(options);
   spec.time_major = options.flag("time_major", false);
+  read_share(options, spec);
   return spec;
 }
 

@@ -52,6 +52,8 @@ struct Spec {
   double max_errors = 0;               ///< A fraction if it lies between 0 and 1, and otherwise a count.
   std::optional<std::uint64_t> cache;  ///< In bytes.
   bool time_major = false;
+  std::optional<std::string> share;
+  std::uint32_t share_count = 1;
 };
 
 /// Throws BadSpec.

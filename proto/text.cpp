@@ -48,6 +48,8 @@ std::string format_bytes(std::uint64_t bytes) {
   return concat(std::fixed, std::setprecision(1), value, " ", kUnits[unit]);
 }
 
+std::string percent(double fraction) { return concat(std::lround(fraction * 100), "%"); }
+
 std::optional<std::uint64_t> parse_bytes(std::string_view text) {
   double bytes = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);

@@ -24,6 +24,9 @@ std::string alternatives(std::span<const std::string_view> words);
 /// "36.8 MiB"
 std::string format_bytes(std::uint64_t bytes);
 
+/// "37%", of 0.37.
+std::string percent(double fraction);
+
 /// Reads "8GiB", "1.5 TB" or "4096". "8G" is 8 GiB.
 std::optional<std::uint64_t> parse_bytes(std::string_view text);
 

@@ -60,6 +60,7 @@ nlohmann::json compare(const Snapshot& start, const Snapshot& end) {
           {"seconds", seconds},
           {"seconds_per_sample",
            {{"cpu", (end.workers_cpu - start.workers_cpu) / loaded},
+            {"storage", (end.queue.seconds.storage - start.queue.seconds.storage) / loaded},
             {"read", (end.queue.seconds.read - start.queue.seconds.read) / loaded},
             {"decode", (end.queue.seconds.decode - start.queue.seconds.decode) / loaded},
             {"ops", (end.queue.seconds.ops - start.queue.seconds.ops) / loaded}}},
@@ -71,7 +72,7 @@ nlohmann::json compare(const Snapshot& start, const Snapshot& end) {
 void print(const nlohmann::json& result) {
   const nlohmann::json& times = result["seconds_per_sample"];
   const auto micros = [&](const char* stage) { return times[stage].get<double>() * 1e6; };
-  const double total = micros("read") + micros("decode") + micros("ops");
+  const double total = micros("storage") + micros("read") + micros("decode") + micros("ops");
   std::cout << std::fixed << std::setprecision(2)  //
             << "rate         " << with_commas(result["samples_per_second"]) << " samples/s\n"
             << "first batch  " << result["first_batch_seconds"].get<double>() << " s after the open began\n"
@@ -80,7 +81,7 @@ void print(const nlohmann::json& result) {
             << proto::format_bytes(result["ring_bytes"]) << "\n"
             << "client       " << result["client_cores"].get<double>() * 100 << "% of a core\n"
             << "a sample     " << micros("cpu") << " µs of CPU time\n";
-  for (const char* stage : {"read", "decode", "ops"}) {
+  for (const char* stage : {"storage", "read", "decode", "ops"}) {
     std::cout << "  " << std::left << std::setw(11) << stage << micros(stage) << " µs ("
               << with_commas(total > 0 ? 100 * micros(stage) / total : 0) << "%)\n";
   }
@@ -92,6 +93,8 @@ int bench(const BenchOptions& options) {
   Spec spec = spec_for(options.data);
   if (options.workers) spec.workers = options.workers;
   if (!spec.shard) spec.shard = Shard();
+  spec.share.reset();
+  spec.share_count = 1;
   spec.batch_size = options.batch_size.value_or(spec.batch_size);
 
   const Clock::time_point opening = Clock::now();

@@ -15,6 +15,10 @@ inline constexpr int kNoDaemon = 3;
 int start();
 int stop(bool force);
 int status(bool json);
+int status_of_all(bool json);
+int top(double interval);
+int metrics();
+int kill_queue(const std::string& queue);
 int list_cache(bool json);
 int clear_cache();
 

@@ -1,34 +1,24 @@
+#include <unistd.h>
+
+#include <climits>
 #include <iostream>
 
+#include "client/cli/asking.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/status_text.hpp"
-#include "client/src/connection.hpp"
-#include "common/paths.hpp"
+#include "client/cli/terminal.hpp"
 
 namespace stoker::cli {
 namespace {
 
 using client::Connection;
 
-/// The daemon's answer, or nothing if it left instead.
-std::optional<proto::Message> ask(Connection& connection, const proto::Message& question,
-                                  common::Seconds limit) {
-  const client::Hooks hooks;
-  client::Patience patience(limit, hooks);
-  connection.channel().send(question);
-  auto received = connection.await(patience);
-  return received ? std::optional(std::move(received->message)) : std::nullopt;
+void print_status(const proto::Status& state) {
+  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
+  const bool colour = colourful(STDOUT_FILENO);
+  for (const Line& line : status_lines(state, terminal ? terminal_columns(STDOUT_FILENO) : INT_MAX))
+    std::cout << paint(line, colour) << '\n';
 }
-
-proto::Status ask_status(Connection& connection) {
-  const auto answer = ask(connection, proto::AskStatus{}, client::kAnswerTimeout);
-  if (!answer) throw connection.unavailable("has just left");
-  if (const auto* refused = std::get_if<proto::Refused>(&*answer))
-    throw connection.unavailable("refuses: " + refused->text);
-  return std::get<proto::Status>(*answer);
-}
-
-std::string no_daemon() { return proto::printable("no daemon runs at " + common::socket_path().string()); }
 
 }  // namespace
 
@@ -55,12 +45,48 @@ int stop(bool force) {
 
 int status(bool json) {
   auto connection = Connection::find();
-  if (!connection) {
-    std::cerr << "stoker: " << no_daemon() << '\n';
-    return kNoDaemon;
-  }
+  if (!connection) return report_no_daemon();
   const proto::Status state = ask_status(*connection);
-  std::cout << (json ? to_document(state).dump(2) + "\n" : status_text(state));
+  if (json) {
+    std::cout << to_document(state).dump(2) << '\n';
+  } else {
+    print_status(state);
+  }
+  return 0;
+}
+
+int status_of_all(bool json) {
+  std::vector<proto::Status> states;
+  int code = 0;
+  for (const std::filesystem::path& socket : common::all_socket_paths()) {
+    try {
+      if (auto connection = Connection::find(socket)) states.push_back(ask_status(*connection));
+    } catch (const DaemonUnavailable& error) {
+      std::cerr << "stoker: " << error.what() << '\n';
+      code = kFailed;
+    }
+  }
+  if (states.empty() && code == 0) return report_no_daemon();
+  if (json) {
+    std::cout << to_document(states).dump(2) << '\n';
+    return code;
+  }
+  for (const proto::Status& state : states) {
+    if (&state != states.data()) std::cout << '\n';
+    print_status(state);
+  }
+  return code;
+}
+
+int kill_queue(const std::string& queue) {
+  auto connection = Connection::find();
+  if (!connection) return report_no_daemon();
+  const auto answer = ask(*connection, proto::KillQueue{queue}, client::kAnswerTimeout);
+  if (!answer) throw connection->unavailable("has just left");
+  if (const auto* refused = std::get_if<proto::Refused>(&*answer))
+    throw Error(one_line(refused->text) + "; `stoker status` lists the queues");
+  for (const proto::QueueStatus& killed : std::get<proto::Status>(*answer).queues)
+    std::cout << "killed queue " << killed.id << " (" << one_line(killed.source) << ")\n";
   return 0;
 }
 

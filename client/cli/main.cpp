@@ -21,10 +21,28 @@ int main(int argc, char** argv) {
   stop->callback([&] { code = cli::stop(force); });
 
   bool json = false;
-  CLI::App* status =
-      app.add_subcommand("status", "Show the queues and their workers; exit 3 if no daemon runs");
+  CLI::App* status = app.add_subcommand(
+      "status", "Show the queues, their bottlenecks and the last errors; exit 3 if no daemon runs");
   status->add_flag("--json", json, "Print JSON");
-  status->callback([&] { code = cli::status(json); });
+  bool all = false;
+  status->add_flag("--all", all, "Of every daemon of this user");
+  status->callback([&] { code = all ? cli::status_of_all(json) : cli::status(json); });
+
+  double interval = 1;
+  CLI::App* top = app.add_subcommand("top", "Show the status live; q leaves");
+  top->add_option("--interval", interval, "Seconds between frames")
+      ->check(CLI::Range(0.1, 3600.0))
+      ->capture_default_str();
+  top->callback([&] { code = cli::top(interval); });
+
+  app.add_subcommand("metrics", "Print the status as Prometheus text")->callback([&] {
+    code = cli::metrics();
+  });
+
+  std::string queue;
+  CLI::App* kill = app.add_subcommand("kill", "End a queue; its loaders raise \"queue killed\"");
+  kill->add_option("QUEUE", queue, "Its id, or the name that it is shared under")->required();
+  kill->callback([&] { code = cli::kill_queue(queue); });
 
   CLI::App* cache = app.add_subcommand("cache", "List what the cache directory holds");
   cache->add_flag("--json", json, "Print JSON");

@@ -46,10 +46,26 @@ std::vector<Part> listed_parts(const std::vector<proto::Field>& fields, const pr
   return parts;
 }
 
+/// Puts the stand-ins that the workers chose in place of the bad samples' ids.
+void read_stand_ins(BatchData& batch, const common::Mapping& extent) {
+  const proto::Ticket& ticket = batch.order.ticket;
+  require(proto::data_offset(ticket) <= extent.extent.bytes);
+  const auto* stand_ins =
+      reinterpret_cast<const std::int64_t*>(extent.data.get() + proto::stand_ins_offset(ticket));
+  for (std::uint32_t row = 0; row < ticket.rows; ++row) {
+    const std::int64_t stand_in = stand_ins[row];
+    if (stand_in == proto::kNoStandIn) continue;
+    require(stand_in >= 0);
+    if (std::exchange(batch.valid[row], 0) != 0) batch.skipped.push_back(batch.order.ids[row]);
+    batch.order.ids[row] = stand_in;
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, Order order,
-                                     const common::Mapping& extent, proto::Manifest manifest) {
+                                     const common::Mapping& extent, proto::Manifest manifest,
+                                     bool stand_ins) {
   auto batch = std::make_shared<BatchData>();
   const proto::Ticket& ticket = order.ticket;
   batch->parts = proto::all_fixed(queue->fields)
@@ -66,21 +82,8 @@ std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue,
   batch->extent_bytes = extent.extent.bytes;
   batch->order = std::move(order);
   batch->queue = std::move(queue);
+  if (stand_ins) read_stand_ins(*batch, extent);
   return batch;
-}
-
-void read_stand_ins(BatchData& batch, const common::Mapping& extent) {
-  const proto::Ticket& ticket = batch.order.ticket;
-  require(proto::data_offset(ticket) <= extent.extent.bytes);
-  const auto* stand_ins =
-      reinterpret_cast<const std::int64_t*>(extent.data.get() + proto::stand_ins_offset(ticket));
-  for (std::uint32_t row = 0; row < ticket.rows; ++row) {
-    const std::int64_t stand_in = stand_ins[row];
-    if (stand_in == proto::kNoStandIn) continue;
-    require(stand_in >= 0);
-    if (std::exchange(batch.valid[row], 0) != 0) batch.skipped.push_back(batch.order.ids[row]);
-    batch.order.ids[row] = stand_in;
-  }
 }
 
 void copy_out(BatchData& batch) {

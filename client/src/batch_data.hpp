@@ -41,12 +41,10 @@ struct BatchData {
   [[nodiscard]] std::byte* data(const proto::Part& part) const { return memory.get() + part.offset; }
 };
 
-/// Describes a filled slot. Throws BadMessage if what the workers left there does not add up.
+/// Describes a filled slot, where `stand_ins` says that the workers skip bad samples. Throws BadMessage if
+/// what the workers left there does not add up.
 std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, Order order,
-                                     const common::Mapping& extent, proto::Manifest manifest);
-
-/// Puts the stand-ins that the workers chose in place of the bad samples' ids.
-void read_stand_ins(BatchData& batch, const common::Mapping& extent);
+                                     const common::Mapping& extent, proto::Manifest manifest, bool stand_ins);
 
 /// Moves the batch to memory of its own.
 void copy_out(BatchData& batch);

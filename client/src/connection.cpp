@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "client/src/launcher.hpp"
-#include "common/paths.hpp"
 #include "common/socket.hpp"
 
 namespace stoker::client {
@@ -14,13 +13,13 @@ namespace stoker::client {
 using proto::concat;
 using proto::printable;
 
-std::optional<Connection> Connection::find() {
-  const std::string path = common::socket_path();
+std::optional<Connection> Connection::find(const std::filesystem::path& path) {
   common::Fd socket = common::connect_to(path);
   if (!socket) {
     const int error = errno;
     if (error == ENOENT || error == ECONNREFUSED) return std::nullopt;
-    throw DaemonUnavailable(printable(concat("cannot reach a daemon at ", path, ": ", std::strerror(error))));
+    throw DaemonUnavailable(
+        printable(concat("cannot reach a daemon at ", path.string(), ": ", std::strerror(error))));
   }
   const ucred peer = common::peer_of(socket.get());
   Connection connection(std::move(socket), path, peer.pid);

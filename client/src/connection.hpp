@@ -5,6 +5,7 @@
 
 #include "client/src/hooks.hpp"
 #include "common/channel.hpp"
+#include "common/paths.hpp"
 
 namespace stoker::client {
 
@@ -38,7 +39,7 @@ class Connection {
  public:
   /// Nothing where no daemon runs. Throws DaemonUnavailable where one cannot be reached, or is another
   /// user's.
-  static std::optional<Connection> find();
+  static std::optional<Connection> find(const std::filesystem::path& path = common::socket_path());
   /// Starts a daemon where none runs. Throws DaemonUnavailable.
   static Connection find_or_start(bool leave_when_idle, const Hooks& hooks);
 

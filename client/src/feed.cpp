@@ -7,7 +7,6 @@
 namespace stoker::client {
 namespace {
 
-using common::SlotId;
 using proto::Cause;
 using proto::concat;
 using proto::Reason;
@@ -44,7 +43,7 @@ Feed::Feed(Request request, Hooks hooks)
       hooks_(guarded(std::move(hooks), busy_)),
       link_(std::make_unique<Link>(request_, hooks_)),
       opened_(link_->opened()),
-      slots_(std::make_unique<Slots>(link_->ring(), opened_)) {}
+      slots_(link_->slots()) {}
 
 bool Feed::has_room() {
   // Workers outlive a stopped daemon, and would keep a killed queue going.
@@ -56,13 +55,7 @@ void Feed::post(Order order) { pending_.push_back({slots_->post(order), std::mov
 void Feed::cancel() {
   // Newest first, since the workers are taking the oldest.
   for (; !pending_.empty(); pending_.pop_back()) {
-    const Pending& newest = pending_.back();
-    if (newest.peeked) {
-      // Its slot comes back when its lease ends.
-      slots_->consumer().withdraw(newest.slot);
-    } else {
-      slots_->withdraw(newest.slot);
-    }
+    slots_->withdraw(pending_.back().slot, pending_.back().peeked != nullptr);
   }
   skipped_ = 0;
 }
@@ -80,7 +73,7 @@ std::shared_ptr<BatchData> Feed::take() {
     link_->ring().header().epoch = epoch_ = epoch;
     skipped_ = 0;
   }
-  const SlotId slot = pending_.front().slot;
+  const Handle slot = pending_.front().slot;
   if (!await(slot)) return nullptr;
   std::shared_ptr<BatchData> batch = collect(slot, pending_.front().order);
   count_skips(*batch);
@@ -90,7 +83,7 @@ std::shared_ptr<BatchData> Feed::take() {
     slots_->hand_over(slot, *batch);
   }
   pending_.pop_front();
-  link_->ring().header().delivered += batch->order.ticket.rows;
+  link_->seat().delivered += batch->order.ticket.rows;
   return batch;
 }
 
@@ -110,11 +103,11 @@ std::shared_ptr<BatchData> Feed::peek() {
 }
 
 std::shared_ptr<BatchData> Feed::fetch(const Order& order, const std::atomic<bool>& closing) {
-  const SlotId slot = link_->ring().fetch_slot();
   if (link_->cause()) recover();
   // An earlier fetch may have been abandoned.
-  slots_->withdraw(slot);
+  slots_->withdraw(slots_->fetch_handle(), false);
   for (std::uint64_t posted_in = 0;;) {
+    const Handle slot = slots_->fetch_handle();
     if (!await(slot)) {
       hooks_.on_wait();
       if (closing) throw Error("the loader is closed");
@@ -128,18 +121,29 @@ std::shared_ptr<BatchData> Feed::fetch(const Order& order, const std::atomic<boo
   }
 }
 
-bool Feed::await(SlotId slot) {
-  const bool settled = link_->cause() ? link_->ring().settled(slot) : slots_->consumer().wait(slot, kSlice);
-  link_->watch(!settled);
-  if (settled || link_->ring().settled(slot)) return true;
-  if (link_->cause()) recover();
+bool Feed::await(Handle slot) {
+  bool filled = slots_->filled(slot);
+  if (!filled && !link_->cause() && !slots_->dropped()) {
+    const common::Clock::time_point start = common::Clock::now();
+    slots_->wait(slot, kSlice);
+    link_->seat().waited_ns +=
+        static_cast<std::uint64_t>(std::chrono::nanoseconds(common::Clock::now() - start).count());
+    filled = slots_->filled(slot);
+  }
+  link_->watch(!filled);
+  if (filled || slots_->filled(slot)) return true;
+  if (const auto why = slots_->dropped()) {
+    leave_share(*why);
+  } else if (link_->cause()) {
+    recover();
+  }
   return false;
 }
 
-std::shared_ptr<BatchData> Feed::collect(SlotId slot, const Order& order) {
+std::shared_ptr<BatchData> Feed::collect(Handle slot, const Order& order) {
   std::optional<Cause> cause;
   try {
-    for (const std::string& bytes : slots_->consumer().collect(slot)) {
+    for (const std::string& bytes : slots_->collect(slot)) {
       const proto::Message note = proto::decode(bytes);
       if (const auto* skips = std::get_if<proto::Warning>(&note)) {
         std::istringstream lines(skips->text);
@@ -155,7 +159,7 @@ std::shared_ptr<BatchData> Feed::collect(SlotId slot, const Order& order) {
     cause = {.reason = Reason::out_of_memory, .message = error.what()};
   }
   const std::string place =
-      slot == link_->ring().fetch_slot()
+      slot == slots_->fetch_handle()
           ? "In a fetch."
           : proto::describe_place(order.ticket.epoch, order.ticket.step, request_.spec.seed);
   cause->detail = concat(place, cause->detail.empty() ? "" : " ", cause->detail);
@@ -203,7 +207,23 @@ void Feed::recover() {
   }
 }
 
+void Feed::leave_share(const std::string& why) {
+  const std::string subject = concat("this loader of share \"", request_.spec.share.value_or(""), "\" ", why);
+  try {
+    reopen();
+  } catch (const LostWhileOpening& error) {
+    fail(error.cause);
+  } catch (const Error& error) {
+    fail({Reason::stopped, subject, concat("It could not get a queue of its own: ", error.what())});
+  }
+  hooks_.warn(subject + ", and goes on with a queue of its own");
+}
+
 void Feed::reopen() {
+  // The others who shared the queue are elsewhere in the stream by now. Lanes and pending orders must fit.
+  request_.open.share.reset();
+  request_.open.workers = opened_->ring.workers;
+  request_.open.capacity = opened_->ring.capacity;
   auto link = with_public_errors([&] { return std::make_unique<Link>(request_, hooks_); });
   const proto::Opened& now = *link->opened();
   if (now.count != opened_->count || now.fingerprint != opened_->fingerprint ||
@@ -212,7 +232,7 @@ void Feed::reopen() {
   }
   for (Pending& each : pending_) each.peeked.reset();
   slots_->release_memory();
-  slots_ = std::make_unique<Slots>(link->ring(), opened_);
+  slots_ = link->slots();
   link_ = std::move(link);
   link_->ring().header().epoch = epoch_;
   ++openings_;

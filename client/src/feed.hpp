@@ -10,7 +10,8 @@
 namespace stoker::client {
 
 /// Turns orders into batches, first in, first out. It keeps each order until its batch is delivered, so
-/// where the daemon is lost it can open the queue again and go on. One thread at a time.
+/// where the daemon is lost, or a shared queue drops it, it can open a queue again and go on. One thread at a
+/// time.
 class Feed {
  public:
   /// Opens the queue, and throws as Link does.
@@ -42,17 +43,18 @@ class Feed {
 
  private:
   struct Pending {
-    common::SlotId slot;
+    Handle slot;
     Order order;
     std::shared_ptr<BatchData> peeked{};
   };
 
   /// Waits one slice for the slot to settle. If the queue is killed first, it recovers or throws.
-  bool await(common::SlotId slot);
-  std::shared_ptr<BatchData> collect(common::SlotId slot, const Order& order);
+  bool await(Handle slot);
+  std::shared_ptr<BatchData> collect(Handle slot, const Order& order);
   void count_skips(const BatchData& batch);
   /// For a killed queue: opens it again if that can help and restarts allow, or else throws QueueKilled.
   void recover();
+  void leave_share(const std::string& why);
   void reopen();
   [[noreturn]] void fail(const proto::Cause& cause);
 

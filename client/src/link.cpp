@@ -50,6 +50,7 @@ bool Link::open(const Request& request) {
     }
     if (auto* opened = std::get_if<proto::Opened>(&received->message)) {
       ring_.emplace(common::Segment(std::move(received->fds.at(0))), opened->ring);
+      if (received->fds.size() > 1) dealer_ = std::move(received->fds[1]);
       opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
       return true;
     }
@@ -58,6 +59,10 @@ bool Link::open(const Request& request) {
   }
   if (answered) throw LostWhileOpening(daemon_lost());
   return false;
+}
+
+std::unique_ptr<Slots> Link::slots() {
+  return dealer_ ? shared_slots(ring(), opened_, std::move(dealer_)) : own_slots(ring(), opened_);
 }
 
 void Link::hear(const proto::Message& message) {

@@ -6,6 +6,7 @@
 #include "client/src/connection.hpp"
 #include "client/src/errors.hpp"
 #include "client/src/request.hpp"
+#include "client/src/slots.hpp"
 #include "common/ring.hpp"
 
 namespace stoker::client {
@@ -26,6 +27,9 @@ class Link {
 
   [[nodiscard]] const std::shared_ptr<const proto::Opened>& opened() const { return opened_; }
   [[nodiscard]] const common::Ring& ring() const { return ring_.value(); }
+  [[nodiscard]] proto::Seat& seat() const { return ring().header().seats.at(opened_->seat); }
+  /// The way to the ring's slots, which must not outlive the link. It can be had once.
+  std::unique_ptr<Slots> slots();
 
   /// Takes in the daemon's messages and checks the deadlines. Call it on every read, when it is cheap,
   /// and with `starved` after every slice of a wait for the workers.
@@ -53,6 +57,7 @@ class Link {
   Connection connection_;
   std::shared_ptr<const proto::Opened> opened_;
   std::optional<common::Ring> ring_;
+  common::Fd dealer_;  ///< Where the queue is shared.
   std::optional<proto::Cause> cause_;
   proto::Restarts restarts_;
 

@@ -1,21 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
 
 #include "common/random.hpp"
-#include "proto/ring_layout.hpp"
+#include "proto/order.hpp"
 #include "proto/state.hpp"
 
 namespace stoker::client {
-
-/// A ticket with its sample ids: all that a worker needs to make one batch.
-struct Order {
-  proto::Ticket ticket;
-  std::vector<std::int64_t> ids;
-  std::string payload{};  ///< For a Python worker.
-};
 
 /// A ticket's key. The stream for a seed never changes, so neither may this.
 inline std::uint64_t draws_key(std::uint64_t seed, std::uint64_t epoch, bool fetch) {
@@ -25,5 +16,6 @@ inline std::uint64_t draws_key(std::uint64_t seed, std::uint64_t epoch, bool fet
 }
 
 using proto::Cursor;
+using proto::Order;
 
 }  // namespace stoker::client

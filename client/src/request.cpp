@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "client/src/errors.hpp"
+#include "client/src/identity.hpp"
 #include "common/errors.hpp"
 #include "common/paths.hpp"
 #include "common/resources.hpp"
@@ -69,6 +70,8 @@ Request make_request(const proto::Document& spec, const Interpreter* interpreter
         Fd::checked(::open(".", O_PATH | O_DIRECTORY | O_CLOEXEC), "cannot open the working directory");
     request.fds[proto::Open::life] = locked_file();
     if (interpreter != nullptr) use(*interpreter, request);
+    if (request.spec.share)
+      request.open.share = share_for(request.spec, interpreter != nullptr ? interpreter->digest : "");
     return request;
   });
 }

@@ -2,50 +2,63 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "client/src/batch_data.hpp"
-#include "common/ring_consumer.hpp"
+#include "common/clock.hpp"
+#include "common/ring.hpp"
 
 namespace stoker::client {
 
-/// The consumer's account of one ring's slots. Each is free, pending under a ticket, leased to the user,
-/// or draining of a ticket that was withdrawn.
+/// Names an order from its posting until its batch is handed over or it is withdrawn.
+using Handle = std::uint32_t;
+
+/// A consumer's way to the slots of one ring. A batch takes these calls, in order: post; wait, until it is
+/// filled; collect; read; hand_over.
 class Slots {
  public:
-  Slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue);
+  virtual ~Slots() = default;
 
-  /// Takes back the slots that the user or the workers have let go. Returns whether any is free.
-  bool reclaim();
-  /// Posts the order in a free slot, which it returns.
-  common::SlotId post(const Order& order);
-  /// The fetch slot must be settled.
-  void post_fetch(const Order& order);
-  void withdraw(common::SlotId slot);
-  [[nodiscard]] std::optional<common::SlotId> draining() const;
-  common::RingConsumer& consumer() { return consumer_; }
+  /// Takes back the slots that the user or the workers have let go. Returns whether post has room.
+  virtual bool reclaim() = 0;
+  virtual Handle post(const Order& order) = 0;
+  /// The one fetch that there can be at a time has this handle.
+  [[nodiscard]] virtual Handle fetch_handle() const = 0;
+  /// The last one must have been handed over, or withdrawn and waited for.
+  virtual void post_fetch(const Order& order) = 0;
+  /// `leased` says that lease_early gave its batch.
+  virtual void withdraw(Handle handle, bool leased) = 0;
+  /// A withdrawn order that still takes room, until waiting for it succeeds.
+  [[nodiscard]] virtual std::optional<Handle> draining() const { return std::nullopt; }
 
-  /// Describes a settled slot. Throws BadMessage if what the workers left there does not add up.
-  std::shared_ptr<BatchData> read(common::SlotId slot, const Order& order, bool stand_ins);
-  /// Leases the slot to its batch; or else copies the batch out, and frees the slot.
-  void hand_over(common::SlotId slot, BatchData& batch);
-  /// Leases a pending slot before its turn. Null unless it is filled, has no note, and can be leased.
-  std::shared_ptr<BatchData> lease_early(common::SlotId slot, const Order& order, bool stand_ins);
-  /// Gives back the memory of every slot that is not leased, which a held batch would otherwise keep.
-  void release_memory();
+  /// Whether the workers have done with the order.
+  virtual bool filled(Handle handle) = 0;
+  /// Sleeps until they may have, for at most `limit`.
+  virtual void wait(Handle handle, common::Seconds limit) = 0;
+  /// The workers' notes, in the order of their rows.
+  virtual std::vector<std::string> collect(Handle handle) = 0;
+  /// Throws BadMessage if what the workers left does not add up.
+  virtual std::shared_ptr<BatchData> read(Handle handle, const Order& order, bool stand_ins) = 0;
+  /// Makes the batch safe to keep, under a lease or as a copy.
+  virtual void hand_over(Handle handle, BatchData& batch) = 0;
+  /// Leases a pending order's slot before its turn. Null unless it is filled, has no note, and can be leased.
+  virtual std::shared_ptr<BatchData> lease_early(Handle /*handle*/, const Order& /*order*/,
+                                                 bool /*stand_ins*/) {
+    return nullptr;
+  }
 
- private:
-  void write_ticket(common::SlotId slot, const Order& order);
-  [[nodiscard]] bool can_lease() const;
-
-  const common::Ring& ring_;
-  std::shared_ptr<const proto::Opened> queue_;
-  common::RingConsumer consumer_;
-  common::Extents extents_;
-  std::vector<common::SlotId> free_;
-  std::vector<common::SlotId> leased_;
-  std::vector<common::SlotId> draining_;
-  std::vector<Lease::Flag> held_;
+  /// Set once no more orders will be filled here, though the queue lives: what this consumer did.
+  [[nodiscard]] virtual std::optional<std::string> dropped() const { return std::nullopt; }
+  /// Gives back the ring's memory that no batch uses, which a held batch would otherwise keep.
+  virtual void release_memory() {}
 };
+
+/// For a ring's only consumer. The ring must outlive it, here and in the next.
+std::unique_ptr<Slots> own_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue);
+
+/// For a member of a shared queue, who asks the dealer for slots and copies every batch out.
+std::unique_ptr<Slots> shared_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue,
+                                    common::Fd dealer);
 
 }  // namespace stoker::client

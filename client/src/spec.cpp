@@ -70,7 +70,9 @@ Spec from_document(const Document& document) {
             .restarts = read.restarts,
             .on_error = std::string(proto::kOnErrorNames.at(static_cast<std::size_t>(read.on_error))),
             .max_errors = read.max_errors,
-            .time_major = read.time_major};
+            .time_major = read.time_major,
+            .share = read.share,
+            .share_count = read.share_count};
   if (read.cache) spec.cache = std::to_string(*read.cache);
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
   if (read.shard_by_launcher) spec.shard = Shard::automatic();
@@ -106,7 +108,9 @@ Document client::to_document(const Spec& spec) {
                        {"on_error", spec.on_error},
                        {"max_errors", spec.max_errors},
                        {"cache", or_null(spec.cache)},
-                       {"time_major", spec.time_major}});
+                       {"time_major", spec.time_major},
+                       {"share", or_null(spec.share)},
+                       {"share_count", spec.share_count}});
 }
 
 Spec Spec::from_json(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "common/activity.hpp"
 #include "daemon/ops/editor.hpp"
 #include "daemon/ops/op.hpp"
 #include "proto/arguments.hpp"
@@ -37,6 +38,8 @@ constexpr std::array kOps{
     OpKind{"resize", make_resize},
 };
 
+bool decodes(std::string_view op) { return op.starts_with("decode_"); }
+
 Op make_op(const proto::Document& options, Form& form) {
   if (options["op"].text() == "field") throw proto::BadSpec("field must be the first op of its chain");
   std::array<std::string_view, kOps.size()> names;
@@ -58,7 +61,8 @@ struct Chain::State {
       : trails(surroundings.trails), editor(surroundings.stores, trail) {}
 
   std::shared_ptr<Trails> trails;
-  std::vector<Op> ops;
+  std::vector<std::pair<Op, common::Activity>> ops;
+  common::Activity writing{proto::Stage::read};
   Form form;
   bool images = false;
   common::TensorView result;
@@ -75,10 +79,22 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   Form& form = state_->form;
   form.type = input;
   form.trails = trails;
+  std::vector<std::string_view> names;
+  std::string fused;
   for (const proto::Document& options : ops) {
-    state_->ops.push_back(make_op(options, form));
+    state_->ops.emplace_back(make_op(options, form), common::Activity());
+    names.push_back(form.op);
+    if (!decodes(form.op)) fused += proto::concat(fused.empty() ? "" : " + ", form.op);
     state_->images = state_->images || form.geometry || form.op == "decode_image" || form.op == "layout";
   }
+  // Ops only edit a draft, which one pass computes, so their time cannot be told apart.
+  if (!ops.empty()) {
+    state_->writing = fused.empty() ? common::Activity(proto::Stage::decode, names.back())
+                                    : common::Activity(proto::Stage::ops, fused);
+  }
+  for (std::size_t i = 0; i < names.size(); ++i)
+    state_->ops[i].second =
+        decodes(names[i]) ? common::Activity(proto::Stage::decode, names[i]) : state_->writing;
   if (own != nullptr && form.geometry) own->size = form.geometry;
 }
 
@@ -101,7 +117,10 @@ const common::TensorView& Chain::prepare(const common::TensorView& input, common
   }
   state.editor.extras().clear();
   state.editor.start(input);
-  for (const Op& op : state.ops) op(state.editor, draws);
+  for (const auto& [op, activity] : state.ops) {
+    activity.enter();
+    op(state.editor, draws);
+  }
   state.result = {state.editor.dtype(), state.editor.shape()};
   return state.result;
 }
@@ -111,6 +130,7 @@ void Chain::decode() {
 }
 
 void Chain::write(std::byte* out) {
+  state_->writing.enter();
   if (!state_->ops.empty()) return state_->editor.write(out);
   if (!state_->unedited.empty()) std::memcpy(out, state_->unedited.data(), state_->unedited.size());
 }

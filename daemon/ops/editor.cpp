@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "common/activity.hpp"
 #include "common/errors.hpp"
 #include "proto/text.hpp"
 
@@ -142,6 +143,9 @@ void Editor::lay_out(bool planar) {
 
 void Editor::decode() {
   if (!encoded_ || decoded_) return;
+  static const common::Activity decoding(proto::Stage::decode, "decode_image");
+  const common::Activity::Detour detour;
+  decoding.enter();
   const Window window = footprint(draft_);
   decoded_ = {decoder_.decode(window), window, true};
 }

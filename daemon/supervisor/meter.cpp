@@ -1,50 +1,63 @@
 #include "daemon/supervisor/meter.hpp"
 
+#include <algorithm>
+
 namespace stoker::daemon {
 
 using common::Seconds;
+using proto::Stage;
 
-Reading read_counters(const common::Ring& ring) {
-  Reading reading{common::Clock::now(),
-                  ring.header().delivered,
-                  0,
-                  static_cast<double>(ring.header().waited_ns) / 1e9,
-                  {}};
-  for (common::WorkerId id = 0; id < ring.shape().workers; ++id) {
-    const proto::WorkerRecord& record = ring.worker(id);
-    const auto seconds = [&](proto::Stage stage) {
-      return static_cast<double>(record.stage_ns[static_cast<std::size_t>(stage)]) / 1e9;
-    };
-    reading.loaded += record.samples;
-    reading.stages.read += seconds(proto::Stage::read);
-    reading.stages.decode += seconds(proto::Stage::decode);
-    reading.stages.ops += seconds(proto::Stage::ops);
+void Meter::charge(const common::SeenActivity& activity, char state, Seconds span) {
+  // A crashing worker may scribble names without end.
+  constexpr std::size_t kMostOps = 256;
+  proto::Stages& stages = profile_.stages;
+  if (activity.stage == Stage::idle) {
+    stages.idle += span.count();
+  } else if (state == 'D' || (activity.stage == Stage::read && state == 'S')) {
+    // A mapped file is read by whichever op first touches it.
+    stages.storage += span.count();
+  } else if (activity.stage == Stage::ops) {
+    stages.ops += span.count();
+    if (profile_.ops.size() < kMostOps || profile_.ops.contains(activity.name))
+      profile_.ops[activity.name] += span.count();
+  } else {
+    (activity.stage == Stage::read ? stages.read : stages.decode) += span.count();
   }
-  return reading;
 }
 
-void Meter::record(const Reading& reading) {
+void Meter::record(common::Clock::time_point time, std::vector<SeatReading> seats) {
   constexpr Seconds kWindow(5);
-  readings_.push_back(reading);
-  while (reading.time - readings_.front().time > kWindow) readings_.pop_front();
+  readings_.push_back({time, std::move(seats), profile_});
+  while (time - readings_.front().time > kWindow) readings_.pop_front();
 }
 
-double Meter::samples_per_second(const Reading& now) const {
-  if (readings_.empty() || now.time <= readings_.front().time) return 0;
-  const Reading& then = readings_.front();
-  return static_cast<double>(now.delivered - then.delivered) / Seconds(now.time - then.time).count();
+void Meter::report(proto::QueueStatus& status) const {
+  constexpr std::array kStages{&proto::Stages::storage, &proto::Stages::read, &proto::Stages::decode,
+                               &proto::Stages::ops, &proto::Stages::idle};
+  status.seconds = profile_.stages;
+  if (readings_.empty()) return;
+  const Profile& then = readings_.front().profile;
+  double total = 0;
+  for (const auto stage : kStages) total += profile_.stages.*stage - then.stages.*stage;
+  if (total <= 0) return;
+  for (const auto stage : kStages)
+    status.fractions.*stage = (profile_.stages.*stage - then.stages.*stage) / total;
+  for (const auto& [name, seconds] : profile_.ops) {
+    const double spent = seconds - (then.ops.contains(name) ? then.ops.at(name) : 0);
+    if (spent > 0) status.ops.push_back({name, spent / total});
+  }
+  std::ranges::stable_sort(status.ops, std::greater(), &proto::OpStatus::fraction);
 }
 
-std::string_view Meter::bottleneck(const Reading& now) const {
-  constexpr double kHardly = 0.05;
-  if (readings_.empty()) return "none";
-  const Reading& then = readings_.front();
-  if (now.waited - then.waited <= kHardly * Seconds(now.time - then.time).count()) return "trainer";
-  const double read = now.stages.read - then.stages.read;
-  const double decode = now.stages.decode - then.stages.decode;
-  const double ops = now.stages.ops - then.stages.ops;
-  if (read >= decode && read >= ops) return "storage";
-  return decode >= ops ? "decode" : "ops";
+void Meter::report(std::size_t seat, proto::ConsumerStatus& status) const {
+  const auto first =
+      std::ranges::find_if(readings_, [&](const Reading& each) { return seat < each.seats.size(); });
+  if (first == readings_.end() || first->time == readings_.back().time) return;
+  const double span = Seconds(readings_.back().time - first->time).count();
+  const SeatReading& then = first->seats[seat];
+  const SeatReading& now = readings_.back().seats.at(seat);
+  status.samples_per_second = static_cast<double>(now.delivered - then.delivered) / span;
+  status.waiting = std::clamp((now.waited - then.waited) / span, 0.0, 1.0);
 }
 
 }  // namespace stoker::daemon

@@ -1,36 +1,47 @@
 #pragma once
 
 #include <deque>
-#include <string_view>
+#include <map>
+#include <string>
+#include <vector>
 
+#include "common/activity.hpp"
 #include "common/clock.hpp"
-#include "common/ring.hpp"
 #include "proto/status.hpp"
 
 namespace stoker::daemon {
 
-/// A ring's counters at one moment.
-struct Reading {
-  common::Clock::time_point time;
+/// A seat's counters at one moment.
+struct SeatReading {
   std::uint64_t delivered = 0;
-  std::uint64_t loaded = 0;
-  double waited = 0;  ///< Seconds that the consumer has slept for batches.
-  proto::StageSeconds stages;
+  double waited = 0;  ///< Seconds.
 };
 
-Reading read_counters(const common::Ring& ring);
-
-/// Rates over the last few seconds.
+/// Where a queue's time goes, in all and over the last few seconds.
 class Meter {
  public:
-  void record(const Reading& reading);
+  /// Charges `span` to what a worker was seen at. `state` is the kernel's letter for it.
+  void charge(const common::SeenActivity& activity, char state, common::Seconds span);
+  /// Takes the consumers' counters, by seat. What is reported is as of the last call.
+  void record(common::Clock::time_point time, std::vector<SeatReading> seats);
 
-  /// These two compare `now` with the oldest reading kept.
-  [[nodiscard]] double samples_per_second(const Reading& now) const;
-  /// "trainer" where it hardly waits; otherwise "storage", "decode" or "ops", whichever takes longest.
-  [[nodiscard]] std::string_view bottleneck(const Reading& now) const;
+  /// Fills in `seconds`, `fractions` and `ops`.
+  void report(proto::QueueStatus& status) const;
+  /// Fills in `samples_per_second` and `waiting`.
+  void report(std::size_t seat, proto::ConsumerStatus& status) const;
 
  private:
+  struct Profile {
+    proto::Stages stages;
+    std::map<std::string, double> ops;
+  };
+  struct Reading {
+    common::Clock::time_point time;
+    std::vector<SeatReading> seats;
+    Profile profile;
+  };
+
+  Profile profile_;
   std::deque<Reading> readings_;
 };
 

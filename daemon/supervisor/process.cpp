@@ -44,11 +44,13 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
   const std::vector<std::string> command =
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
   // The daemon's own descriptors fill the numbers up to kJobFd, so none is overwritten before it is copied.
-  const bool ready = ::fchdir(fds[Open::directory].get()) == 0 && ::dup2(fds[Open::output].get(), 1) == 1 &&
-                     ::dup2(fds[Open::errors].get(), 2) == 2 &&
-                     ::dup2(::open("/dev/null", O_RDONLY), 0) == 0 &&
-                     ::dup2(control, kControlFd) == kControlFd &&
-                     (!python || ::dup2(fds[Open::job].get(), kJobFd) == kJobFd);
+  // A shared queue may outlive its first client, whose pipes must end with it, so it keeps the daemon's
+  // output.
+  const bool ready =
+      ::fchdir(fds[Open::directory].get()) == 0 &&
+      (open.share || (::dup2(fds[Open::output].get(), 1) == 1 && ::dup2(fds[Open::errors].get(), 2) == 2)) &&
+      ::dup2(::open("/dev/null", O_RDONLY), 0) == 0 && ::dup2(control, kControlFd) == kControlFd &&
+      (!python || ::dup2(fds[Open::job].get(), kJobFd) == kJobFd);
   if (ready) {
     common::close_from((python ? kJobFd : kControlFd) + 1);
     ::execve(python ? command[0].c_str() : "/proc/self/exe", pointers_to(command).data(),

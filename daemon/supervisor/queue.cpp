@@ -4,7 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <ctime>
+
+#include "common/errors.hpp"
 #include "common/resources.hpp"
+#include "common/socket.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
 
@@ -15,7 +19,7 @@ using common::Seconds;
 using proto::concat;
 using State = QueueMachine::State;
 
-proto::Open checked(const proto::Open& open, const std::vector<common::Fd>& fds) {
+const proto::Open& checked(const proto::Open& open, std::span<const common::Fd> fds) {
   const std::size_t expected = proto::Open::job + (open.command.empty() ? 0U : 1U);
   if (fds.size() != expected || open.workers < 1 || open.workers > proto::kMaxWorkers) {
     throw proto::BadMessage("a request to open a queue is incomplete");
@@ -44,20 +48,51 @@ std::string describe_source(const proto::Document& source) {
 
 }  // namespace
 
-Queue::Queue(EventLoop& loop, std::uint64_t id, Peer& client, int client_pid, const proto::Open& open,
-             std::vector<common::Fd> fds)
+Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open,
+             std::span<const common::Fd> fds)
     : id_(id),
-      client_(client),
-      client_pid_(client_pid),
       spec_(proto::read_spec(open.spec)),
+      source_(describe_source(spec_.source)),
+      share_(open.share),
+      cpus_(common::Resources().usable_cpus(open.cpus.size())),
+      account_(budget),
       spawned_(spawn_template(checked(open, fds), fds)),
-      life_(std::move(fds[proto::Open::life])),
       template_(loop, std::move(spawned_.control),
                 [this](common::Received& received) { hear_template(received); }),
       machine_(settings_for(spec_, open), spawned_.pid, *this) {
+  open.allowance = account_.allowance();
   template_.send(open);
   if (!open.command.empty()) stack_files_.resize(open.workers);
-  log_info(concat("queue ", id_, ": pid ", client_pid_, " opens ", describe_source(spec_.source)));
+}
+
+std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life) {
+  auto line = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
+  const std::uint32_t seat = consumers_.add(peer, pid, std::move(life));
+  consumers_[seat].line = std::move(line);
+  log_info(concat("queue ", id_, ": pid ", pid, seat == 0 ? " opens " : " shares ", source_));
+  if (machine_.state() == State::running) hand_ring_to(seat);
+  return seat;
+}
+
+void Queue::leave(std::uint32_t seat) {
+  consumers_.leave(seat);
+  if (!consumers_.present().empty() || machine_.state() == State::closed) return;
+  log_info(concat("queue ", id_, ": closed"));
+  machine_.close();
+}
+
+void Queue::fail(std::uint32_t seat, const proto::Cause& cause) {
+  if (consumers_.present() == std::vector{seat}) return kill(cause);
+  if (!machine_.live()) return;
+  log_warning(concat("queue ", id_, ": for pid ", consumers_[seat].pid, ", ", cause.message));
+  record_error(to_string(cause));
+  leave(seat);
+}
+
+bool Queue::takes_members() const {
+  return consumers_.seats() < proto::kSeats &&
+         (!ring_ || std::ranges::all_of(ring_->header().seats,
+                                        [](const proto::Seat& seat) { return seat.delivered == 0; }));
 }
 
 void Queue::hear_template(common::Received& received) {
@@ -72,18 +107,39 @@ void Queue::hear_template(common::Received& received) {
   } else if (const auto* refused = std::get_if<proto::Refused>(&message)) {
     if (machine_.state() != State::opening)
       return kill({.reason = proto::Reason::worker_died, .message = refused->text});
-    log_warning(concat("queue ", id_, ": ", refused->text));
-    client_.send(*refused);
-    machine_.close();
+    refuse(*refused);
   } else if (auto* opened = std::get_if<proto::Opened>(&message); opened != nullptr && !ring_) {
-    ring_.emplace(common::Segment(std::move(received.fds.at(0))), opened->ring);
-    ring_->header().epoch = machine_.restarts().epoch;
-    opened_ = std::move(*opened);
-    progress_.clear();
-    machine_.template_opened();
+    take_ring(std::move(*opened), std::move(received.fds.at(0)));
   } else {
     throw proto::BadMessage("it sent a message out of turn");
   }
+}
+
+void Queue::take_ring(proto::Opened opened, common::Fd segment) {
+  ring_.emplace(common::Segment(std::move(segment)), opened.ring);
+  try {
+    // Another queue may have opened since the template was told its allowance.
+    common::check_allowance(ring_->segment().resident_bytes(), account_.allowance());
+  } catch (const common::OutOfMemory& error) {
+    return refuse({concat(error.what(), ". Lower batch_size or capacity."), false});
+  }
+  account_.set(ring_->segment().resident_bytes());
+  ring_->header().allowance = account_.allowance();
+  ring_->header().epoch = machine_.restarts().epoch;
+  opened_ = std::move(opened);
+  progress_.clear();
+  machine_.template_opened();
+}
+
+void Queue::refuse(const proto::Refused& refused) {
+  log_warning(concat("queue ", id_, ": ", refused.text));
+  record_error(refused.text);
+  consumers_.send(refused);
+  machine_.close();
+}
+
+void Queue::record_error(const std::string& text) {
+  if (!error_) error_ = {id_, source_, std::time(nullptr), text};
 }
 
 void Queue::adopt(const proto::WorkerStarted& started) {
@@ -112,18 +168,14 @@ void Queue::tick(Seconds elapsed) {
   machine_.tick(elapsed);
   if (machine_.state() == State::running) {
     ++ring_.value().header().pulse;
-    meter_.record(read_counters(ring_.value()));
-  } else if (machine_.live() && !client_.backed_up()) {
-    client_.send(proto::Progress{progress_});
+    account_.set(ring_.value().segment().resident_bytes());
+    ring_.value().header().allowance = account_.allowance();
+    read_seats();
+  } else if (machine_.live()) {
+    consumers_.offer(proto::Progress{progress_});
   }
   // A killed queue's entry stays for status, but its memory need not.
-  if (machine_.finished() && !client_.backed_up()) ring_.reset();
-}
-
-void Queue::close() {
-  if (machine_.state() == State::closed) return;
-  log_info(concat("queue ", id_, ": closed"));
-  machine_.close();
+  if (machine_.finished() && !consumers_.backed_up()) ring_.reset();
 }
 
 void Queue::start_worker(common::WorkerId worker) {
@@ -153,56 +205,39 @@ std::string Queue::stack_of(common::WorkerId worker) {
 
 void Queue::seal_ring() {
   if (ring_) ring_->seal();
+  account_.set(0);
 }
 
 void Queue::announce_open() {
-  meter_.record(read_counters(ring_.value()));
-  client_.send(opened_.value(), std::array{ring_.value().segment().fd()});
+  read_seats();
+  for (const std::uint32_t seat : consumers_.present()) hand_ring_to(seat);
+}
+
+void Queue::hand_ring_to(std::uint32_t seat) {
+  const Consumers::Consumer& consumer = consumers_[seat];
+  std::vector<int> fds{ring_.value().segment().fd()};
+  if (share_) {
+    template_.send(proto::Join{seat}, std::array{consumer.line.second.get()});
+    fds.push_back(consumer.line.first.get());
+  }
+  opened_.value().seat = seat;
+  consumer.peer->send(opened_.value(), fds);
 }
 
 void Queue::announce_healing(const std::string& text, const proto::Restarts& restarts) {
   log_warning(concat("queue ", id_, ": ", text));
-  client_.send(proto::Healed{text, restarts});
+  consumers_.send(proto::Healed{text, restarts});
 }
 
 void Queue::announce_death(const proto::Cause& cause) {
   log_warning(concat("queue ", id_, ": ", cause.message));
-  client_.send(proto::Killed{cause});
+  record_error(to_string(cause));
+  consumers_.send(proto::Killed{cause});
 }
 
 void Queue::warn(const std::string& text) {
   log_warning(concat("queue ", id_, ": ", text));
-  if (!client_.backed_up()) client_.send(proto::Warning{text});
-}
-
-proto::QueueStatus Queue::status() const {
-  proto::QueueStatus status;
-  status.id = id_;
-  status.state = machine_.state_name();
-  status.source = describe_source(spec_.source);
-  status.progress = progress_;
-  status.bottleneck = "none";
-  status.restarts = machine_.restarts().total;
-  status.consumers = {{client_pid_}};
-  if (opened_) status.capacity = opened_->ring.capacity;
-  if (const auto& cause = machine_.cause()) status.error = to_string(*cause);
-  if (!ring_ || machine_.state() != State::running) return status;
-
-  const Reading now = read_counters(*ring_);
-  status.ready = ring_->ready();
-  status.ring_bytes = ring_->segment().resident_bytes();
-  status.samples = now.delivered;
-  status.samples_loaded = now.loaded;
-  status.seconds = now.stages;
-  status.samples_per_second = meter_.samples_per_second(now);
-  status.bottleneck = meter_.bottleneck(now);
-  for (common::WorkerId id = 0; id < ring_->shape().workers; ++id) {
-    const int pid = machine_.pid_of(id);
-    if (pid == 0) continue;
-    common::Sighting seen = ring_->look_at(id);
-    status.workers.push_back({pid, seen.sample, std::move(seen.name), common::private_memory(pid)});
-  }
-  return status;
+  consumers_.offer(proto::Warning{text});
 }
 
 }  // namespace stoker::daemon

@@ -2,36 +2,57 @@
 
 #include <optional>
 
+#include "daemon/supervisor/consumers.hpp"
 #include "daemon/supervisor/meter.hpp"
 #include "daemon/supervisor/peer.hpp"
 #include "daemon/supervisor/process.hpp"
 #include "daemon/supervisor/queue_machine.hpp"
+#include "daemon/supervisor/ring_budget.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {
 
-/// One client's queue. It carries out its QueueMachine's decisions on real processes, a real ring and
-/// the client's socket.
+/// One queue. It carries out its QueueMachine's decisions on real processes, a real ring and its
+/// consumers' sockets.
 class Queue final : private QueueEffects {
  public:
-  /// Starts the template. `client` must outlive the queue. Throws if the request cannot be met.
-  Queue(EventLoop& loop, std::uint64_t id, Peer& client, int client_pid, const proto::Open& open,
-        std::vector<common::Fd> fds);
+  /// Starts the template. `fds` came with `open`. Throws if the request cannot be met.
+  Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open,
+        std::span<const common::Fd> fds);
+
+  /// Returns the new consumer's seat. `peer` must last until it leaves.
+  std::uint32_t join(Peer& peer, int pid, common::Fd life);
+  /// The queue closes with its last consumer.
+  void leave(std::uint32_t seat);
+  /// For a cause that a consumer found. Any others go on, until they find it for themselves.
+  void fail(std::uint32_t seat, const proto::Cause& cause);
+  void kill(const proto::Cause& cause) { machine_.kill(cause); }
 
   /// Returns whether the process was this queue's.
   bool exited(const Exit& exit);
   void tick(common::Seconds elapsed);
-  void kill(const proto::Cause& cause) { machine_.kill(cause); }
-  void close();
+  /// Charges `span` to what each worker is doing now.
+  void sample(common::Seconds span);
 
+  [[nodiscard]] std::uint64_t id() const { return id_; }
+  [[nodiscard]] const std::optional<proto::Share>& share() const { return share_; }
+  /// Whether a loader that shares it can still get every batch.
+  [[nodiscard]] bool takes_members() const;
   /// A child that the client forked may hold its socket open, but cannot hold its lock.
-  [[nodiscard]] bool client_alive() const { return is_locked(life_.get()); }
+  [[nodiscard]] bool alive(std::uint32_t seat) const { return is_locked(consumers_[seat].life.get()); }
   [[nodiscard]] const QueueMachine& machine() const { return machine_; }
   [[nodiscard]] proto::QueueStatus status() const;
+  /// Why it was killed or refused.
+  [[nodiscard]] const std::optional<proto::PastError>& error() const { return error_; }
 
  private:
   void hear_template(common::Received& received);
+  void take_ring(proto::Opened opened, common::Fd segment);
+  void refuse(const proto::Refused& refused);
   void adopt(const proto::WorkerStarted& started);
+  void hand_ring_to(std::uint32_t seat);
+  void record_error(const std::string& text);
+  void read_seats();
 
   void start_worker(common::WorkerId worker) override;
   void ask_for_stack(common::WorkerId worker, int pid) override;
@@ -49,14 +70,17 @@ class Queue final : private QueueEffects {
   void warn(const std::string& text) override;
 
   std::uint64_t id_;
-  Peer& client_;
-  int client_pid_;
   proto::Spec spec_;
+  std::string source_;
+  std::optional<proto::Share> share_;
+  std::size_t cpus_;
+  RingBudget::Account account_;
   Spawned spawned_;
-  common::Fd life_;
+  Consumers consumers_;
   Peer template_;
   QueueMachine machine_;
   std::string progress_;
+  std::optional<proto::PastError> error_;
   std::optional<proto::Opened> opened_;
   std::optional<common::Ring> ring_;
   Meter meter_;

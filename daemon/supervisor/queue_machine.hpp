@@ -91,6 +91,10 @@ class QueueMachine {
   [[nodiscard]] const proto::Restarts& restarts() const { return restarts_; }
   /// 0 where the worker has no process.
   [[nodiscard]] int pid_of(common::WorkerId worker) const { return workers_.at(worker).pid; }
+  /// How long the worker's pulse has been `pulse`, to within a tick.
+  [[nodiscard]] common::Seconds still_for(common::WorkerId worker, std::uint64_t pulse) const {
+    return workers_.at(worker).pulse == pulse ? workers_.at(worker).still : common::Seconds();
+  }
 
  private:
   struct Worker {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/random.hpp"
 #include "common/socket.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "proto/version.hpp"
@@ -20,6 +21,20 @@ constexpr Seconds kTick(0.1);
 constexpr Seconds kSilentClientTimeout(30);
 constexpr std::size_t kMaxClients = 1024;
 constexpr std::size_t kMaxQueues = 256;
+constexpr std::size_t kErrorsKept = 10;
+/// The mean time between two looks at the workers.
+constexpr Seconds kSampling(0.02);
+
+/// The first option in which two identities differ, or nothing.
+std::optional<std::string> difference(const proto::Document& one, const proto::Document& other) {
+  for (const auto& [first, second] : {std::pair{one, other}, {other, one}}) {
+    for (const auto& [option, value] :
+         first.members().value_or(std::vector<std::pair<std::string, proto::Document>>())) {
+      if (value.pack() != second[option].pack()) return option;
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -29,7 +44,12 @@ Server::Client::Client(Server& server, common::Fd socket, int client_pid)
       }) {}
 
 Server::Server(const std::filesystem::path& socket, const Settings& settings)
-    : listener_(socket), listening_(loop_, listener_.fd()), settings_(settings), time_(kTick * 2) {
+    : budget_(settings.max_ring_bytes),
+      listener_(socket),
+      listening_(loop_, listener_.fd()),
+      settings_(settings),
+      time_(kTick * 2),
+      sample_time_(kTick) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
@@ -61,21 +81,18 @@ void Server::accept() {
 }
 
 void Server::hear(Client& client, common::Received& received) {
-  const proto::Message& message = received.message;
+  proto::Message& message = received.message;
   client.waiting = {};
-  if (const auto* open = std::get_if<proto::Open>(&message); open != nullptr && !client.queue) {
+  if (auto* opening = std::get_if<proto::Open>(&message); opening != nullptr && !client.queue) {
     // The client takes the connection's end as a sign to start a new daemon.
     client.gone = state_ == State::stopping;
-    if (client.gone) return;
-    if (live_queues() >= kMaxQueues)
-      throw proto::BadMessage(concat("it has ", kMaxQueues, " open queues, the limit"));
-    if (live_queues() == 0) oom_ = OomEvidence();
-    client.queue = std::make_unique<Queue>(loop_, ++queues_opened_, client.peer, client.pid, *open,
-                                           std::move(received.fds));
+    if (!client.gone) open(client, std::move(*opening), std::move(received.fds));
   } else if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && client.queue) {
-    client.queue->kill(killed->cause);
+    client.queue->fail(client.seat, killed->cause);
+  } else if (const auto* victim = std::get_if<proto::KillQueue>(&message)) {
+    kill_queue(client, victim->queue);
   } else if (const auto* ask = std::get_if<proto::AskStatus>(&message)) {
-    client.peer.send(status(ask->own ? &client : nullptr));
+    client.peer.send(status(ask->own ? client.queue.get() : nullptr));
   } else if (const auto* request = std::get_if<proto::Stop>(&message)) {
     const std::size_t count = live_queues();
     if (count == 0 || request->force) return stop("`stoker stop --force`");
@@ -83,6 +100,59 @@ void Server::hear(Client& client, common::Received& received) {
   } else {
     throw proto::BadMessage("a message came out of turn");
   }
+}
+
+void Server::open(Client& client, proto::Open request, std::vector<common::Fd> fds) {
+  const auto shared = std::ranges::find_if(queues_, [&](const std::shared_ptr<Queue>& queue) {
+    const std::optional<proto::Share>& share = queue->share();
+    return request.share && share && queue->machine().live() && share->name == request.share->name &&
+           share->rank == request.share->rank;
+  });
+  std::shared_ptr<Queue> queue = shared == queues_.end() ? nullptr : *shared;
+  if (queue) {
+    const proto::Share& share = queue->share().value();
+    const std::string subject = concat("share \"", share.name, "\"");
+    if (const auto option = difference(share.identity, request.share.value().identity)) {
+      return client.peer.send(
+          proto::Refused{concat(subject, " is in use by queue ", queue->id(), ", which differs in its ",
+                                *option, ": make the specs the same, or choose another name"),
+                         false});
+    }
+    if (!queue->takes_members()) {
+      client.peer.send(proto::Warning{concat(subject,
+                                             " has begun, so this loader gets a queue of its own; "
+                                             "share_count=N makes the first batch wait for N loaders")});
+      request.share.reset();
+      queue.reset();
+    }
+  }
+  if (!queue) {
+    if (live_queues() >= kMaxQueues)
+      throw proto::BadMessage(concat("it has ", kMaxQueues, " open queues, the limit"));
+    if (live_queues() == 0) oom_ = OomEvidence();
+    queue = queues_.emplace_back(
+        std::make_shared<Queue>(loop_, ++queues_opened_, budget_, std::move(request), fds));
+  }
+  client.seat = queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::life)));
+  client.queue = std::move(queue);
+}
+
+void Server::kill_queue(Client& client, const std::string& name) {
+  const bool is_id =
+      std::ranges::any_of(queues_, [&](const auto& queue) { return std::to_string(queue->id()) == name; });
+  proto::Status killed;
+  for (const std::shared_ptr<Queue>& queue : queues_) {
+    const std::optional<proto::Share>& share = queue->share();
+    if (!queue->machine().live() ||
+        !(is_id ? std::to_string(queue->id()) == name : share && share->name == name))
+      continue;
+    queue->kill({.reason = proto::Reason::stopped,
+                 .message = concat("it was stopped by `stoker kill` (pid ", client.pid, ")")});
+    killed.queues.push_back(queue->status());
+  }
+  if (!killed.queues.empty()) return client.peer.send(killed);
+  client.peer.send(proto::Refused{is_id ? concat("queue ", name, " has ended already")
+                                        : concat("no open queue has the id or share name \"", name, "\"")});
 }
 
 void Server::on_signal(int signal) {
@@ -101,8 +171,8 @@ void Server::on_signal(int signal) {
 void Server::reap_children() {
   while (std::optional<Exit> exit = reap()) {
     exit->out_of_memory = exit->signal == SIGKILL && oom_.take_kill();
-    for (Client& client : clients_) {
-      if (client.queue && client.queue->exited(*exit)) break;
+    for (const std::shared_ptr<Queue>& queue : queues_) {
+      if (queue->exited(*exit)) break;
     }
   }
 }
@@ -118,12 +188,18 @@ void Server::tick() {
       state_ == State::draining && timeout && draining_for_ >= *timeout) {
     stop(concat("a signal, and this queue outlasted its --stop-timeout of ", timeout->count(), " s"));
   }
+  for (const std::shared_ptr<Queue>& queue : queues_) queue->tick(elapsed);
   for (Client& client : clients_) {
     if (client.gone || !client.queue) client.waiting += elapsed;
-    if (client.queue) client.queue->tick(elapsed);
-    if (client.queue ? !client.queue->client_alive() : client.waiting > kSilentClientTimeout)
+    if (client.queue ? !client.queue->alive(client.seat) : client.waiting > kSilentClientTimeout)
       client.gone = true;
   }
+}
+
+void Server::sample() {
+  sample_due_ = false;
+  const Seconds span = sample_time_.advance();
+  for (const std::shared_ptr<Queue>& queue : queues_) queue->sample(span);
 }
 
 void Server::tidy() {
@@ -132,10 +208,24 @@ void Server::tidy() {
     if (!std::exchange(client.gone, true) && !client.peer.fault().empty()) {
       log_warning(concat("dropped pid ", client.pid, ": ", client.peer.fault()));
     }
-    if (client.queue) client.queue->close();
+    if (!client.queue) return true;
+    client.queue->leave(client.seat);
     // The connection ends last, which tells a closing client that its workers have gone.
-    return !client.queue || client.queue->machine().finished() || client.waiting > kKillTimeout;
+    const QueueMachine& machine = client.queue->machine();
+    return machine.live() || machine.finished() || client.waiting > kKillTimeout;
   });
+  queues_.remove_if([this](const std::shared_ptr<Queue>& queue) {
+    if (queue.use_count() > 1) return false;
+    if (const auto& error = queue->error()) errors_.push_back(*error);
+    if (errors_.size() > kErrorsKept) errors_.erase(errors_.begin());
+    return true;
+  });
+  if (!sample_due_ && live_queues() > 0) {
+    sample_due_ = true;
+    // At uneven times, so as not to fall in step with a trainer.
+    const auto unevenness = static_cast<double>(common::derive(0, ++samplings_) % 1000) / 1000;
+    loop_.after(kSampling * (0.5 + unevenness), [this] { sample(); });
+  }
   if (!tick_due_ && (!clients_.empty() || settings_.idle_exit)) {
     tick_due_ = true;
     loop_.after(kTick, [this] { tick(); });
@@ -144,33 +234,31 @@ void Server::tidy() {
 
 void Server::stop(const std::string& why) {
   state_ = State::stopping;
-  for (Client& client : clients_) {
-    if (!client.queue) continue;
-    client.queue->kill({.reason = proto::Reason::stopped,
-                        .message = concat("the daemon (pid ", ::getpid(), ") was stopped by ", why)});
+  for (const std::shared_ptr<Queue>& queue : queues_) {
+    queue->kill({.reason = proto::Reason::stopped,
+                 .message = concat("the daemon (pid ", ::getpid(), ") was stopped by ", why)});
   }
 }
 
 std::size_t Server::live_queues() const {
-  return static_cast<std::size_t>(std::count_if(clients_.begin(), clients_.end(), [](const Client& client) {
-    return client.queue && client.queue->machine().live();
-  }));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(queues_, [](const auto& queue) { return queue->machine().live(); }));
 }
 
 bool Server::done() const {
   if (state_ == State::serving)
     return clients_.empty() && settings_.idle_exit && idle_ >= *settings_.idle_exit;
   return stopping_for_ > kKillTimeout ||
-         std::all_of(clients_.begin(), clients_.end(), [](const Client& client) {
-           return !client.queue || client.queue->machine().finished();
-         });
+         std::ranges::all_of(queues_, [](const auto& queue) { return queue->machine().finished(); });
 }
 
-proto::Status Server::status(const Client* only) const {
-  proto::Status status{::getpid(), std::string(proto::kVersion), listener_.path(), {}};
-  for (const Client& client : clients_) {
-    if (client.queue && (only == nullptr || only == &client)) status.queues.push_back(client.queue->status());
+proto::Status Server::status(const Queue* only) const {
+  proto::Status status{
+      ::getpid(), std::string(proto::kVersion), listener_.path(), settings_.max_ring_bytes, {}, {}};
+  for (const std::shared_ptr<Queue>& queue : queues_) {
+    if (only == nullptr || only == queue.get()) status.queues.push_back(queue->status());
   }
+  if (only == nullptr) status.errors = errors_;
   return status;
 }
 

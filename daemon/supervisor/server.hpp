@@ -19,6 +19,8 @@ class Server {
     std::optional<common::Seconds> idle_exit;
     /// After a signal to stop, it serves the open queues for this long at most, and then kills them.
     std::optional<common::Seconds> stop_timeout;
+    /// For the rings of all its queues together.
+    std::optional<std::uint64_t> max_ring_bytes;
   };
 
   /// Throws what Listener does.
@@ -39,7 +41,8 @@ class Server {
 
     int pid;
     Peer peer;
-    std::unique_ptr<Queue> queue;
+    std::shared_ptr<Queue> queue;
+    std::uint32_t seat = 0;
     bool gone = false;
     /// Time with no queue and no request; or, once it has gone, time waiting for its processes.
     common::Seconds waiting{};
@@ -47,17 +50,23 @@ class Server {
 
   void accept();
   void hear(Client& client, common::Received& received);
+  void open(Client& client, proto::Open request, std::vector<common::Fd> fds);
+  void kill_queue(Client& client, const std::string& name);
   void on_signal(int signal);
   void reap_children();
   void tick();
-  /// Runs after every event: drops the clients that have gone, and sees that a tick is due.
+  /// Looks at what every worker is doing.
+  void sample();
+  /// Runs after every event: drops the clients and queues that have gone, and sees that the timers are set.
   void tidy();
   void stop(const std::string& why);
   [[nodiscard]] std::size_t live_queues() const;
   [[nodiscard]] bool done() const;
-  [[nodiscard]] proto::Status status(const Client* only) const;
+  [[nodiscard]] proto::Status status(const Queue* only) const;
 
   EventLoop loop_;
+  RingBudget budget_;
+  std::list<std::shared_ptr<Queue>> queues_;  ///< Each stays for as long as a client has it.
   std::list<Client> clients_;
   // After the clients, so that the socket has gone when one who asked for a stop sees its connection end.
   Listener listener_;
@@ -69,6 +78,10 @@ class Server {
   common::Seconds draining_for_{};
   common::Seconds stopping_for_{};
   bool tick_due_ = false;
+  bool sample_due_ = false;
+  common::ObservedTime sample_time_;
+  std::uint64_t samplings_ = 0;
+  std::vector<proto::PastError> errors_;
   std::uint64_t queues_opened_ = 0;
   OomEvidence oom_;
 };

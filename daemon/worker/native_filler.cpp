@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "common/activity.hpp"
 #include "common/errors.hpp"
 #include "common/random.hpp"
 #include "daemon/worker/batch_writer.hpp"
 #include "daemon/worker/columns.hpp"
-#include "daemon/worker/stage_timer.hpp"
 #include "daemon/worker/stand_ins.hpp"
 #include "proto/errors.hpp"
 
@@ -16,7 +16,6 @@ namespace {
 using common::Claim;
 using common::TensorView;
 using proto::concat;
-using proto::Stage;
 
 /// How many samples the source hears of before they are read.
 constexpr std::size_t kLookAhead = 4;
@@ -53,7 +52,6 @@ class NativeFiller final : public Filler {
         STOKER_CHECK(static_cast<std::uint64_t>(ids_[expected]) < info_.count);
         source_->expect(ids_[expected]);
       }
-      timer_.begin_sample();
       if (info_.reads_ahead) read_ahead(worker);
       const std::uint64_t key = draws_ ? claim.key(row, id) : 0;
       if (skip_) {
@@ -63,8 +61,7 @@ class NativeFiller final : public Filler {
         load(worker, id, key);
       }
       writer_.write(row);
-      timer_.lap(Stage::ops);
-      timer_.end_sample(worker);
+      reading_.enter();
     }
     writer_.finish();
     return skipped;
@@ -82,11 +79,10 @@ class NativeFiller final : public Filler {
 
   /// All that a bad sample can make fail. It leaves the slot alone.
   void load(common::RingWorker& worker, std::int64_t id, std::uint64_t key) {
+    reading_.enter();
     worker.begin_sample(id, source_->name(id));
     source_->read(id, sample_);
-    timer_.lap(Stage::read);
     columns_.prepare(sample_, key);
-    if (slow_) timer_.lap(Stage::decode);
   }
 
   /// Returns the stand-in, or kNoStandIn. The reason for one goes on the `log`.
@@ -117,7 +113,7 @@ class NativeFiller final : public Filler {
 
   std::vector<std::int64_t> ids_;
   std::vector<TensorView> sample_;
-  StageTimer timer_;
+  common::Activity reading_{proto::Stage::read};
 };
 
 }  // namespace

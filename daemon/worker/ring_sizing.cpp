@@ -53,10 +53,11 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
 
 }  // namespace
 
-common::Ring make_ring(const proto::Spec& spec, std::uint32_t workers, const Filler& filler,
+common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler,
                        Reporter& reporter) {
   const std::uint64_t bytes = slot_bytes(spec, filler.info().fields);
-  const proto::RingShape shape = shape_for(spec, workers, filler, bytes);
+  proto::RingShape shape = shape_for(spec, open.workers, filler, bytes);
+  shape.capacity = open.capacity.value_or(shape.capacity);
   const std::uint64_t total =
       proto::ControlLayout(shape).bytes + std::min(bytes, UINT64_MAX >> 13U) * shape.capacity;
   // A segment cannot move, so one that may grow starts where it has room to.
@@ -64,6 +65,7 @@ common::Ring make_ring(const proto::Spec& spec, std::uint32_t workers, const Fil
       proto::all_fixed(filler.info().fields) ? bytes : common::Resources().memory_room().bytes / 8;
   try {
     common::Segment::check_room(total);
+    common::check_allowance(total, open.allowance);
     common::Ring ring = common::Ring::create(shape, total + growth);
     for (common::SlotId slot = 0; slot < shape.capacity; ++slot) {
       reporter.progress(

@@ -2,13 +2,14 @@
 
 #include "common/ring.hpp"
 #include "daemon/worker/filler.hpp"
+#include "proto/messages.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {
 
 /// Makes a ring that suits the filler's batches, with its memory reserved. Throws BadSpec, with figures,
 /// if there is not that much.
-common::Ring make_ring(const proto::Spec& spec, std::uint32_t workers, const Filler& filler,
+common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler,
                        Reporter& reporter);
 
 }  // namespace stoker::daemon

@@ -10,6 +10,7 @@
 
 #include "common/channel.hpp"
 #include "common/errors.hpp"
+#include "daemon/worker/dealer.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/ring_sizing.hpp"
@@ -51,9 +52,10 @@ class Control final : public Reporter {
     while (!channel_.flush()) std::this_thread::sleep_for(1ms);
   }
 
-  /// Gives nothing once the other end has closed.
-  std::optional<common::Received> receive() {
+  /// Gives nothing once the other end has closed. A dealer does its work meanwhile.
+  std::optional<common::Received> receive(Dealer* dealer = nullptr) {
     while (!channel_.ended()) {
+      if (dealer != nullptr) dealer->serve_until_readable(kControlFd);
       if (auto received = channel_.receive(1h)) return received;
     }
     return std::nullopt;
@@ -98,12 +100,17 @@ class Control final : public Reporter {
 void be_template(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = make_filler(spec, control);
-  const common::Ring ring = make_ring(spec, open.workers, *filler, control);
+  const common::Ring ring = make_ring(spec, open, *filler, control);
   const SourceInfo& info = filler->info();
   control.send(proto::Opened{ring.shape(), info.count, info.fingerprint, info.fields, info.classes},
                std::array{ring.segment().fd()});
   ::malloc_trim(0);
-  while (const auto request = control.receive()) {
+  auto dealer = open.share ? std::make_unique<Dealer>(ring, info.fields, spec, control) : nullptr;
+  while (auto request = control.receive(dealer.get())) {
+    if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && dealer) {
+      dealer->join(join->seat, std::move(request->fds.at(0)));
+      continue;
+    }
     const common::WorkerId id = std::get<proto::StartWorker>(request->message).worker;
     const int stack_file = request->fds.empty() ? -1 : request->fds[0].get();
     // A fork would copy the locks that other threads hold, but not the threads that would free them.
@@ -111,7 +118,10 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
     const int pid =
         exec ? exec_worker(open, {open.spec, ring.shape(), id}, std::array{ring.segment().fd(), stack_file})
              : filler->around_fork(fork_worker);
-    if (pid == 0) become_worker(ring, id, *filler, spec, stack_file);
+    if (pid == 0) {
+      dealer.reset();
+      become_worker(ring, id, *filler, spec, stack_file);
+    }
     control.send(proto::WorkerStarted{id, pid});
   }
 }

@@ -11,7 +11,8 @@ namespace stoker::daemon {
 using FillerFactory = std::function<std::unique_ptr<Filler>(const proto::Spec&, Reporter&)>;
 
 /// The life of a queue's template process, which does all that could stall the supervisor: it opens
-/// the dataset and reserves the ring, and then forks a worker whenever it is asked to.
+/// the dataset and reserves the ring, and then forks a worker whenever it is asked to. If the queue is
+/// shared, it is also the dealer.
 /// Returns the process's exit code.
 int run_template(const FillerFactory& make_filler);
 

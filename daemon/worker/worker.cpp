@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/activity.hpp"
 #include "common/errors.hpp"
 #include "common/futex.hpp"
 #include "common/ring_worker.hpp"
@@ -42,6 +43,9 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                           .sample = seen.sample,
                           .traceback = traceback}};
   };
+  static const common::Activity reading(proto::Stage::read);
+  const common::Activity::Detour detour;
+  reading.enter();
   try {
     std::string skipped = filler.fill(claim, worker, extents);
     if (skipped.empty()) return std::nullopt;
@@ -70,6 +74,7 @@ void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const p
     common::futex_wait(ring.worker(id).pid, pid, std::chrono::milliseconds(50));
   }
 
+  common::Activity::show_in(ring.worker(id));
   common::RingWorker worker(ring, id);
   common::Extents extents(ring, true);
   while (sealed == 0) {

@@ -12,10 +12,11 @@ import numpy as np
 
 import stoker
 
+PROGRAM = Path(stoker._client.__file__).parent / "bin/stoker"
+
 
 def command(*arguments):
-    program = Path(stoker._client.__file__).parent / "bin/stoker"
-    return subprocess.run([program, *arguments], capture_output=True, text=True, timeout=60)
+    return subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=60)
 
 
 def status():

@@ -56,6 +56,8 @@ struct STOKER_API Spec {
   double max_errors = 0.01;                     ///< Skips in each epoch: a count, or a fraction.
   std::optional<std::string> cache{};           ///< Room for decoded images that outlive the job, as "8GiB".
   bool time_major = false;                      ///< Whether sequence fields come as (time, batch, ...).
+  std::optional<std::string> share{};  ///< Loaders with this name and spec get batches that are made once.
+  std::int64_t share_count = 1;        ///< How many of them the first batch waits for.
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);

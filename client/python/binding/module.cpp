@@ -45,7 +45,10 @@ Hooks python_hooks() {
 Request request_for(nb::handle spec, nb::handle python) {
   const proto::Document options = with_public_errors([&] { return common::to_document(spec); });
   if (python.is_none()) return make_request(options);
-  Interpreter interpreter{.command = {}, .environment = {}, .job = nb::cast<int>(python["job"])};
+  Interpreter interpreter{.command = {},
+                          .environment = {},
+                          .digest = common::to_bytes(python["digest"]),
+                          .job = nb::cast<int>(python["job"])};
   for (const nb::handle word : python["command"]) interpreter.command.push_back(common::to_bytes(word));
   for (const nb::handle word : python["environment"])
     interpreter.environment.push_back(common::to_bytes(word));

@@ -94,6 +94,21 @@ class NativeOps:
         return to_numpy(out, dtype == "bfloat16")  # type: ignore[no-any-return]
 
 
+class PythonOp:
+    """A user's function, whose time status shows under its name."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        from ._worker import OpActivity
+
+        self._function = function
+        inner = getattr(function, "func", function)
+        self._enter = OpActivity(f"python({getattr(inner, '__name__', type(inner).__name__)})").enter
+
+    def __call__(self, value: Any) -> Any:
+        self._enter()
+        return self._function(value)
+
+
 @dataclasses.dataclass(slots=True)
 class Deferred:
     """A value whose last ops are native, and will write straight into its row."""
@@ -122,11 +137,11 @@ class FieldOps:
         if self.padding and self.padding["length"] is None and self.padding is not ops[-1]:
             raise SpecError(f'ops for "{field}": put a pad_sequence with no length last, or give it one')
         self._defer = defer and _find(ops, "decode_audio", "decode_npy", "follow", "pad_sequence") is None
-        self._steps: list[NativeOps | Callable[[Any], Any]] = []
+        self._steps: list[NativeOps | PythonOp] = []
         groups = itertools.count()
         for in_python, group in itertools.groupby(ops, lambda op: op["op"] == "python"):
             if in_python:
-                self._steps.extend(op["fn"] for op in group)
+                self._steps.extend(PythonOp(op["fn"]) for op in group)
             else:
                 self._steps.append(NativeOps(str(field), next(groups), list(group), stores, trails))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _client, _shipping, _wire
+from ._digest import digest
 from ._frameworks import Convert
 
 if TYPE_CHECKING:
@@ -68,19 +69,19 @@ class PythonQueue(Generic[AnySession]):
     """
 
     def __init__(self, kind: type[AnySession], job: Job, options: dict[str, Any], subject: str = "") -> None:
-        shipment = _shipping.pack(job, subject)
-        self._classes = shipment.classes
+        self.classes: list[type] = []
         path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parent.parent)]
-        with shipment.file:
+        with _shipping.pack(job, self.classes, subject) as file:
             self.session = kind(
                 {"source": {"kind": "python"}, **options},
                 {
                     "command": [sys.executable, "-c", _BOOTSTRAP, *path],
                     "environment": [f"{library}_NUM_THREADS=1" for library in _ONE_THREAD],
-                    "job": shipment.file.fileno(),
+                    "job": file.fileno(),
+                    "digest": digest(job) if options.get("share") else "",
                 },
             )
 
     def unpack(self, data: _client.BatchData, convert: Convert | None = None) -> Any:
         """What the job's `fill` returned. `convert` makes a framework's tensor of each NumPy array in it."""
-        return _wire.unpack(data.values()[0], self._classes, convert)
+        return _wire.unpack(data.values()[0], self.classes, convert)

@@ -35,6 +35,8 @@ class LoaderJob(Job):
     ) -> None:
         self.dataset: Any = restartable(source.get("dataset"))
         self.source = None if source["kind"] == "python" else source
+        self.lanes = source.get("lanes")
+        """Loaders that differ in it cannot share a queue."""
         self.ops = ops
         self.collate = collate
         self._last_batch = last_batch

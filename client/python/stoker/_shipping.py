@@ -12,7 +12,6 @@ import struct
 import sys
 import types
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import cloudpickle
@@ -24,21 +23,12 @@ from ._errors import Error, SpecError
 _LARGE = 1 << 16
 _FOOTER = struct.Struct("<Q")
 
-_shipped: list[type] = []
-"""In the trainer: the classes that workers cannot import, which went by value. Each keeps its index."""
-
 received: dict[int, int] = {}
-"""In a worker: from the id of each copy of such a class to that index."""
+"""In a worker: from the id of each class that came by value to its index among those of the queue."""
 _kept: list[type] = []
 
 
-@dataclass
-class Shipment:
-    file: BinaryIO
-    classes: list[type]
-
-
-def _importable(kind: type) -> bool:
+def importable(kind: type | types.FunctionType) -> bool:
     found: Any = sys.modules.get(kind.__module__) if kind.__module__ != "__main__" else None
     for name in kind.__qualname__.split("."):
         found = getattr(found, name, None)
@@ -79,10 +69,12 @@ def _rebuild_tensor(storage: NDArray[Any], dtype: Any, offset: int, shape: Any, 
     )
 
 
-class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: BinaryIO, buffers: list[pickle.PickleBuffer]) -> None:
+class Pickler(cloudpickle.Pickler):
+    """Large buffers go to the list, if there is one, and not to the file."""
+
+    def __init__(self, file: BinaryIO, buffers: list[pickle.PickleBuffer] | None) -> None:
         def in_band(buffer: pickle.PickleBuffer) -> bool:
-            if buffer.raw().nbytes < _LARGE:
+            if buffers is None or buffer.raw().nbytes < _LARGE:
                 return True
             buffers.append(buffer)
             return False
@@ -98,7 +90,7 @@ class _Pickler(cloudpickle.Pickler):
             return marshal.loads, (marshal.dumps(value),)
         if kind in (np.ndarray, np.memmap) and (reduced := _by_path(value)):
             return reduced
-        if isinstance(value, type) and not _importable(value) and value.__module__ != "builtins":
+        if isinstance(value, type) and not importable(value) and value.__module__ != "builtins":
             self.classes.append(value)
         torch = sys.modules.get("torch")
         if torch is not None and kind is torch.Tensor and _is_plain(value):
@@ -144,7 +136,7 @@ def _members(value: Any) -> Iterator[tuple[str, Any]]:
             for name, item in getattr(value, "__dict__", {}).items()
             if not name.startswith("__") or callable(item)
         )
-        if not isinstance(value, type) and not _importable(type(value)):
+        if not isinstance(value, type) and not importable(type(value)):
             yield "", type(value)
 
 
@@ -153,7 +145,7 @@ def culprit(value: Any, seen: frozenset[int] = frozenset()) -> str | None:
     if id(value) in seen or len(seen) > 32:
         return None
     try:
-        _Pickler(io.BytesIO(), []).dump(value)
+        Pickler(io.BytesIO(), []).dump(value)
     except Exception:
         for step, member in _members(value):
             if (rest := culprit(member, seen | {id(value)})) is not None:
@@ -171,11 +163,14 @@ def _memory_file() -> BinaryIO:
     return open(fd, "w+b")
 
 
-def pack(job: Any, subject: str = "") -> Shipment:
-    """Throws SpecError, naming what cannot be pickled by its path from `subject`."""
+def pack(job: Any, shipped: list[type], subject: str = "") -> BinaryIO:
+    """Throws SpecError, naming what cannot be pickled by its path from `subject`.
+
+    The classes that workers cannot import go by value, and are added to `shipped`, the queue's list of those.
+    """
     file = _memory_file()
     buffers: list[pickle.PickleBuffer] = []
-    pickler = _Pickler(file, buffers)
+    pickler = Pickler(file, buffers)
     try:
         pickler.dump(job)
     except Exception as error:
@@ -185,10 +180,11 @@ def pack(job: Any, subject: str = "") -> Shipment:
             f"{path} cannot be sent to the workers: {error}. "
             "Make it when it is first used, or leave it out in __getstate__."
         ) from error
-    classes = list(pickler.classes)
-    _shipped.extend(kind for kind in classes if kind not in _shipped)
+    # Sorted, so that processes which share a queue agree on each one's index.
+    classes = sorted(pickler.classes, key=lambda kind: (kind.__module__, kind.__qualname__))
+    shipped.extend(kind for kind in classes if kind not in shipped)
     # The same pickler, so that these are the very classes that the job's objects get.
-    pickler.dump([(_shipped.index(kind), kind) for kind in classes])
+    pickler.dump([(shipped.index(kind), kind) for kind in classes])
 
     extents = []
     for buffer in buffers:
@@ -198,7 +194,7 @@ def pack(job: Any, subject: str = "") -> Shipment:
     pickle.dump((extents, sys.argv), file)
     file.write(_FOOTER.pack(table))
     file.flush()
-    return Shipment(file, _shipped)
+    return file
 
 
 def load(path: str) -> Any:

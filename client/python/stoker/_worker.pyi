@@ -31,6 +31,12 @@ class Source:
     def name(self, id: int) -> bytes: ...
     def read(self, id: int) -> dict[str, Any]: ...
 
+class OpActivity:
+    """Status charges a worker's time to the op that it entered last, until its next sample."""
+
+    def __init__(self, name: str) -> None: ...
+    def enter(self) -> None: ...
+
 class Trails:
     """The geometry that the named fields of the sample in hand went through, for others to follow."""
 
@@ -76,7 +82,7 @@ class Ticket:
     def mark(self, row: int, name: bytes = b"") -> None:
         """Posts the row as the sample in hand, for status, crash reports and the timeout."""
     def unmark(self) -> None:
-        """Says that what follows is no one sample's doing."""
+        """Says that what follows is the collating, and no one sample's doing."""
     def seed_with(self, seeder: Seeder) -> None: ...
     def begin(self, row: int, name: bytes = b"") -> None:
         """Marks the row, and seeds `random`, NumPy and torch for it."""

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include "common/activity.hpp"
 #include "common/python/convert.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/python/native_parts.hpp"
@@ -41,6 +42,7 @@ struct PyTicket {
 
   /// For an item that came `back` places before the ticket's first.
   void replay(std::uint64_t back) const {
+    reading.enter();
     worker->begin_sample(ids.at(0) - static_cast<std::int64_t>(back), {});
     seeder->seed(common::derive(claim.ticket.key, claim.ticket.position - back));
   }
@@ -59,6 +61,8 @@ struct PyTicket {
   std::string payload;
   SlotWriter writer;
   std::uint32_t parts = 0;
+  common::Activity reading{proto::Stage::read};
+  common::Activity collating{proto::Stage::ops, "collate"};
 };
 
 /// Passes the filling on to a _template.Runner.
@@ -97,7 +101,6 @@ class PythonFiller final : public Filler {
 
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
                    common::Extents& extents) override {
-    const common::Clock::time_point start = common::Clock::now();
     const common::Mapping& slot = extents.of(claim.slot);
     read_ids(claim, slot, ticket_.ids);
     ticket_.payload.assign(
@@ -112,8 +115,6 @@ class PythonFiller final : public Filler {
     run();
     ticket_.writer.finish();
     std::copy(ticket_.stand_ins.begin(), ticket_.stand_ins.end(), stand_ins_of(claim, extents));
-    const std::chrono::nanoseconds spent = common::Clock::now() - start;
-    worker.add_time(proto::Stage::ops, static_cast<std::uint64_t>(spent.count()));
     return ticket_.skipped;
   }
 
@@ -163,10 +164,15 @@ void bind_ticket(nb::module_& module) {
       .def("seed_with", [](PyTicket& self, const Seeder* seeder) { self.seeder = seeder; })
       .def("key", &PyTicket::key)
       .def("mark", &PyTicket::mark, "row"_a, "name"_a = nb::bytes(""))
-      .def("unmark", [](const PyTicket& self) { self.worker->end_sample(); })
+      .def("unmark",
+           [](const PyTicket& self) {
+             self.worker->end_sample();
+             self.collating.enter();
+           })
       .def(
           "begin",
           [](const PyTicket& self, std::uint32_t row, const nb::bytes& name) {
+            self.reading.enter();
             self.mark(row, name);
             self.seeder->seed(self.key(row));
           },

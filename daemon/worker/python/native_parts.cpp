@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "common/activity.hpp"
 #include "common/python/convert.hpp"
 #include "daemon/codecs/image_stores.hpp"
 #include "daemon/ops/chain.hpp"
@@ -108,6 +109,7 @@ class PyChain {
         chain_(common::to_document(ops).list().value(), input_, {images.stores, trails.trails, field}) {}
 
   nb::tuple prepare(nb::handle value, std::uint64_t key, const std::string& field) {
+    const common::Activity::Detour detour;
     const std::span<std::byte> bytes = value_.emplace(value, PyBUF_SIMPLE).bytes();
     view_ = {input_.dtype.value(), input_.shape, bytes.data()};
     if (!view_.shape.known()) {
@@ -128,6 +130,7 @@ class PyChain {
   }
 
   void write(nb::handle out) {
+    const common::Activity::Detour detour;
     const Buffer room(out, PyBUF_WRITABLE);
     STOKER_CHECK(value_ && room.bytes().size() == result_bytes_);
     chain_.decode();
@@ -156,6 +159,13 @@ void bind_native_parts(nb::module_& module) {
       .def("open_source", [](Opening& self, nb::handle options) {
         return PySource{open_source(common::to_document(options), self.reporter)};
       });
+
+  nb::class_<common::Activity>(module, "OpActivity")
+      .def("__init__",
+           [](common::Activity* self, nb::handle name) {
+             new (self) common::Activity(proto::Stage::ops, common::to_bytes(name));
+           })
+      .def("enter", &common::Activity::enter);
 
   const nb::class_<PyStores> stores(module, "ImageStores");
 

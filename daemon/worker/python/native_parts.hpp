@@ -12,8 +12,8 @@ struct Opening {
   std::optional<std::uint64_t> cache;  ///< The spec's.
 };
 
-/// Gives Python workers the native sources and ops: the classes Opening, Source, ImageStores, Trails and
-/// Chain.
+/// Gives Python workers the native sources and ops: the classes Opening, Source, OpActivity, ImageStores,
+/// Trails and Chain.
 void bind_native_parts(nanobind::module_& module);
 
 }  // namespace stoker::daemon

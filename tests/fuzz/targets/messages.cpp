@@ -25,6 +25,7 @@ std::vector<std::string> seeds() {
   open.spec = Document::parse(R"({"source": {"kind": "idx"}, "batch_size": 2, "timeout": 0.5})");
   open.environment = {"A=b"};
   open.cpus = {0, 1};
+  open.share = {"sweep", 0, open.spec};
   Opened opened;
   opened.fields = {{"image", FieldType::of_bytes()}, {"label", {FieldKind::tensor, DType::int64, {2, 3}}}};
   opened.classes = {"cat"};
@@ -45,7 +46,13 @@ std::vector<std::string> seeds() {
                                       BeWorker{},
                                       WorkerStarted{},
                                       AskStatus{},
-                                      Stop{}};
+                                      Stop{},
+                                      KillQueue{"1"},
+                                      Join{3},
+                                      Want{1, {{.rows = 2}, {4, 5}, "x"}},
+                                      Dealt{},
+                                      Release{},
+                                      Dropped{"late"}};
   std::vector<std::string> inputs;
   for (const Message& message : messages) {
     inputs.push_back(kUnframed + encode(message));

@@ -1,6 +1,5 @@
 #include "common/resources.hpp"
 
-#include "daemon/supervisor/meter.hpp"
 #include "daemon/supervisor/oom_evidence.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
@@ -57,18 +56,6 @@ TEST_CASE("a counted OOM kill explains one death, and only a recent one") {
   evidence.tick(Seconds(5));
   evidence.tick(Seconds(5));
   CHECK_FALSE(evidence.take_kill());
-}
-
-TEST_CASE("the meter blames the trainer unless it waits, and then the longest stage") {
-  const Clock::time_point start;
-  const auto later = start + std::chrono::seconds(2);
-  daemon::Meter meter;
-  meter.record({start, 100, 100, 7, {50, 0, 0}});
-  CHECK(meter.samples_per_second({later, 700, 700, 7, {}}) == 300);
-  CHECK(meter.bottleneck({later, 700, 700, 7.01, {51, 2, 0}}) == "trainer");
-  CHECK(meter.bottleneck({later, 700, 700, 8, {51, 2, 0}}) == "decode");
-  CHECK(meter.bottleneck({later, 700, 700, 8, {53, 2, 0}}) == "storage");
-  CHECK(meter.bottleneck({later, 700, 700, 8, {51, 2, 3}}) == "ops");
 }
 
 }  // namespace stoker::common

@@ -69,13 +69,13 @@ class TorchQueue(Queue):
     def load(self, recipe: Recipe) -> None:
         if recipe.serial == self._serial:
             return
-        shipment = _shipping.pack(TorchJob(recipe))
+        shipment = _shipping.pack(TorchJob(recipe), self._queue.classes)
         if self._shipment is None:
             self._shipment = shipment
         else:
             # A worker may yet follow a cancelled ticket to this descriptor, so it never means anything else.
-            with shipment.file:
-                os.dup2(shipment.file.fileno(), self._shipment.file.fileno(), inheritable=False)
+            with shipment:
+                os.dup2(shipment.fileno(), self._shipment.fileno(), inheritable=False)
         self._serial = recipe.serial
 
     def drain(self) -> None:
@@ -96,7 +96,7 @@ class TorchQueue(Queue):
         super().drain()
 
     def header(self, base_seed: int, shared_seed: int) -> bytes:
-        descriptor = self._shipment.file.fileno() if self._shipment else -1
+        descriptor = self._shipment.fileno() if self._shipment else -1
         return Header(self._serial, os.getpid(), descriptor, base_seed, shared_seed).pack()
 
     def unpack(self, data: BatchData) -> Any:
@@ -104,7 +104,7 @@ class TorchQueue(Queue):
 
     def __del__(self) -> None:
         if shipment := getattr(self, "_shipment", None):
-            shipment.file.close()
+            shipment.close()
 
 
 class Workers:

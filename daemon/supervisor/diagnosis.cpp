@@ -1,0 +1,86 @@
+#include "daemon/supervisor/diagnosis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using proto::concat;
+using proto::percent;
+
+/// A trainer that waits less than this is fed.
+constexpr double kFed = 0.05;
+
+/// What the workers spend most on.
+struct Culprit {
+  std::string bottleneck;
+  double fraction = 0;
+  std::string subject;
+  std::string remedy;
+};
+
+Culprit find_culprit(const proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
+  const proto::Stages& time = status.fractions;
+  const std::size_t workers = status.workers.size();
+  const bool python = spec.source["kind"].text() == "python";
+  const std::string more =
+      workers < cpus ? concat("Raise workers from ", workers, " to ", cpus) : "Give the job more CPUs";
+  const proto::OpStatus op = status.ops.empty() ? proto::OpStatus{"an op", time.ops} : status.ops[0];
+
+  const double most = std::max({time.storage, time.read, time.decode, time.ops});
+  if (time.storage == most) {
+    return {"storage", most, "Storage",
+            concat("Raise workers from ", workers, ", since one that waits needs no CPU; ",
+                   spec.shuffle && spec.shuffle_block == 1 ? "set shuffle_block; " : "",
+                   "or move the data to a faster disk")};
+  }
+  if (time.decode == most) {
+    return {"decode", most, "Decoding",
+            concat(more,
+                   spec.cache ? ", or give the cache more room" : ", or for images set cache or draft=True")};
+  }
+  if (time.ops == most) {
+    return {"ops", op.fraction,
+            concat(op.name.find(" + ") == std::string::npos ? "The op " : "The fused op ", op.name),
+            concat(more, ", or make it cheaper")};
+  }
+  if (!python) return {"read", most, "Reading the samples", more};
+  return {"read", most, "The dataset's own code",
+          concat(more, ", or have it give encoded bytes to native ops")};
+}
+
+}  // namespace
+
+void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
+  if (status.consumers.empty()) return;
+  // Those who share a queue all go at the pace of the slowest.
+  const proto::ConsumerStatus& slowest =
+      *std::ranges::min_element(status.consumers, {}, &proto::ConsumerStatus::waiting);
+  const std::string waits = concat("waits for batches ", percent(slowest.waiting), " of its time");
+  const std::string idle = concat("the workers are idle ", percent(status.fractions.idle), " of theirs");
+  if (slowest.waiting <= kFed) {
+    status.bottleneck = "trainer";
+    status.diagnosis =
+        concat("The trainer", status.consumers.size() > 1 ? concat(" with pid ", slowest.pid) : "",
+               " is the bottleneck: it ", waits, ", and ", idle, ". No change to the loader would help.");
+    return;
+  }
+  const Culprit culprit = find_culprit(status, spec, cpus);
+  if (culprit.fraction == 0) {
+    status.diagnosis = concat("The trainer ", waits, ", and the workers have had no work lately.");
+    return;
+  }
+  status.bottleneck = culprit.bottleneck;
+  status.diagnosis =
+      concat(culprit.subject, " is the bottleneck: the trainer ", waits, ", and the workers spend ",
+             percent(culprit.fraction), " of theirs on that. ",
+             status.fractions.idle > 0.5 ? concat("They are also idle ", percent(status.fractions.idle),
+                                                  " of it, so raise capacity from ", status.capacity)
+                                         : culprit.remedy,
+             ".");
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "proto/ring_layout.hpp"
+
+namespace stoker::proto {
+
+/// A ticket with its sample ids: all that a worker needs to make one batch.
+struct Order {
+  Ticket ticket;
+  std::vector<std::int64_t> ids;
+  std::string payload{};  ///< For a Python worker.
+
+  bool operator==(const Order&) const = default;
+};
+
+}  // namespace stoker::proto
