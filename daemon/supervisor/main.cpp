@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
 #include <csignal>
-#include <iostream>
 
 #include "common/errors.hpp"
 #include "common/paths.hpp"
 #include "daemon/supervisor/log.hpp"
+#include "daemon/supervisor/notify.hpp"
 #include "daemon/supervisor/server.hpp"
 #include "daemon/worker/native_filler.hpp"
 #include "daemon/worker/template.hpp"
@@ -51,19 +53,88 @@ void let_go_of_terminal() {
   std::filesystem::current_path("/");
 }
 
-void supervise(bool background, const Server::Settings& settings) {
+struct Options {
+  bool background = false;
+  Server::Settings server;
+  std::optional<std::filesystem::path> log_file;
+  LogLevel log_level = LogLevel::info;
+};
+
+/// `origin` is the option or the variable that gave the text.
+[[noreturn]] void refuse_value(const std::string& origin, const std::string& wanted,
+                               const std::string& text) {
+  throw CLI::ValidationError(proto::concat(origin, " must be ", wanted, ", not \"", text, "\""));
+}
+
+LogLevel read_log_level(const std::string& origin, const std::string& text) {
+  if (const auto level = log_level_named(text)) return *level;
+  refuse_value(origin, log_level_names(), text);
+}
+
+common::Seconds read_seconds(const std::string& origin, const std::string& text, bool zero_allowed) {
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  const bool number = error == std::errc() && end == text.data() + text.size() && std::isfinite(seconds);
+  if (number && (zero_allowed ? seconds >= 0 : seconds > 0)) return common::Seconds(seconds);
+  refuse_value(origin, zero_allowed ? "a number of seconds, 0 or more" : "a number of seconds above 0", text);
+}
+
+/// Throws CLI::ParseError, for --help and --version too.
+Options read_options(CLI::App& app, int argc, char** argv) {
+  app.set_version_flag("--version", proto::concat("stokerd ", proto::kVersion));
+  app.footer("STOKER_SOCKET and STOKER_CACHE_DIR override where its socket and its cache are.");
+  Options options;
+  const auto add = [&](const std::string& name, const std::string& value, const std::string& help,
+                       auto take) {
+    return app
+        .add_option_function<std::string>(
+            name, [=](const std::string& text) { take(name, text); }, help)
+        ->type_name(value);
+  };
+  app.add_flag("--background", options.background, "Return once it listens, and log to the cache directory");
+  add("--idle-exit", "SECONDS", "Leave after this long with no client",
+      [&](auto& name, auto& text) { options.server.idle_exit = read_seconds(name, text, false); });
+  add("--stop-timeout", "SECONDS", "After SIGTERM, serve open queues for this long at most, then kill them",
+      [&](auto& name, auto& text) { options.server.stop_timeout = read_seconds(name, text, true); });
+  add("--log-file", "PATH", "Log to this file, which rotates", [&](auto& name, auto& text) {
+    if (text.empty()) refuse_value(name, "a path", text);
+    options.log_file = text;
+  });
+  const CLI::Option* level =
+      add("--log-level", "LEVEL", log_level_names() + "; by default STOKER_LOG_LEVEL, or else info",
+          [&](auto& name, auto& text) { options.log_level = read_log_level(name, text); });
+  app.parse(argc, argv);
+  if (const auto text = common::environment("STOKER_LOG_LEVEL"); text && level->empty())
+    options.log_level = read_log_level("STOKER_LOG_LEVEL", *text);
+  return options;
+}
+
+void open_log(const Options& options) {
+  if (!options.log_file)
+    return (options.background ? log_to_cache_directory : log_to_standard_error)(options.log_level);
+  try {
+    log_to_file(*options.log_file, options.log_level);
+  } catch (const std::exception& error) {
+    throw std::runtime_error(proto::concat("--log-file: ", error.what()));
+  }
+}
+
+void supervise(const Options& options) {
   clean_slate();
-  common::Fd parent = background ? go_to_background() : common::Fd();
-  Server server(common::socket_path(), settings);
-  if (background) {
-    log_to_file();
+  common::Fd parent = options.background ? go_to_background() : common::Fd();
+  Server server(common::socket_path(), options.server);
+  // Only now, so that a daemon that has lost the socket to another leaves that one's log alone.
+  open_log(options);
+  if (options.background) {
+    // A daemon that a client starts has the trainer's NOTIFY_SOCKET, and must not speak for that service.
+    ::unsetenv("NOTIFY_SOCKET");
     let_go_of_terminal();
     common::write_all(parent.get(), "+");
     parent.reset();
-  } else {
-    log_to_terminal();
   }
+  notify_service_manager("READY=1");
   server.run();
+  notify_service_manager("STOPPING=1");
 }
 
 }  // namespace
@@ -75,27 +146,16 @@ int main(int argc, char** argv) {
     return daemon::run_template(daemon::make_native_filler);
   }
   CLI::App app("Stoker's daemon. A loader starts one by itself where none runs.", "stokerd");
-  app.set_version_flag("--version", proto::concat("stokerd ", proto::kVersion));
-  app.footer("STOKER_SOCKET and STOKER_CACHE_DIR override where its socket and its cache are.");
-  bool background = false;
-  daemon::Server::Settings settings;
-  app.add_flag("--background", background, "Return once it listens, and log to the cache directory");
-  app.add_option_function<double>(
-         "--idle-exit", [&](double seconds) { settings.idle_exit.emplace(seconds); },
-         "Leave after this many seconds with no client")
-      ->check(CLI::PositiveNumber);
-  app.add_option_function<double>(
-         "--stop-timeout", [&](double seconds) { settings.stop_timeout.emplace(seconds); },
-         "After SIGTERM, kill the queues that are still open this many seconds later")
-      ->check(CLI::NonNegativeNumber);
   try {
-    app.parse(argc, argv);
-    daemon::supervise(background, settings);
+    daemon::supervise(daemon::read_options(app, argc, argv));
     return 0;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    daemon::log_fatal(proto::concat(error.what(), ". See stokerd --help."));
+    return 2;
   } catch (const std::exception& error) {
-    std::cerr << "stokerd: " << proto::printable(error.what()) << std::endl;
+    daemon::log_fatal(error.what());
     return 1;
   }
 }

@@ -11,6 +11,7 @@
 
 #include "common/errors.hpp"
 #include "common/socket.hpp"
+#include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
 
 namespace stoker::daemon {
@@ -74,6 +75,7 @@ Spawned spawn_template(const Open& open, std::span<const Fd> fds) {
   if (pid == 0) become_template(open, fds, theirs.get(), supervisor);
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   if (pid < 0) common::throw_errno("the daemon cannot fork");
+  log_debug(proto::concat("started pid ", pid, ", a template process"));
   return {pid, std::move(ours)};
 }
 
@@ -91,6 +93,8 @@ std::optional<Exit> reap() {
   int status = 0;
   rusage usage{};
   ::wait4(info.si_pid, &status, 0, &usage);
+  log_debug(proto::concat("pid ", info.si_pid, WIFSIGNALED(status) ? " died of signal " : " left with code ",
+                          info.si_status));
   return Exit{.pid = info.si_pid,
               .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
               .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,

@@ -230,7 +230,7 @@ void Queue::announce_healing(const std::string& text, const proto::Restarts& res
 }
 
 void Queue::announce_death(const proto::Cause& cause) {
-  log_warning(concat("queue ", id_, ": ", cause.message));
+  log_error(concat("queue ", id_, ": ", cause.message));
   record_error(to_string(cause));
   consumers_.send(proto::Killed{cause});
 }
