@@ -47,6 +47,10 @@ add_subdirectory(common)
 add_subdirectory(daemon)
 add_subdirectory(client)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  include(scripts/deb.cmake)
+endif()
+
 if(STOKER_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -7,3 +7,8 @@ add_executable(stokerd
   consumers.cpp event_loop.cpp listener.cpp log.cpp main.cpp notify.cpp peer.cpp process.cpp queue.cpp queue_status.cpp server.cpp)
 target_link_libraries(stokerd PRIVATE stoker_queue_machine stoker_worker Boost::headers CLI11::CLI11 spdlog::spdlog)
 install(TARGETS stokerd)
+
+if(NOT SKBUILD)
+  configure_file(install_unit.cmake.in install_unit.cmake @ONLY)
+  install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_unit.cmake)
+endif()
