@@ -1,6 +1,7 @@
 # The Debian package that scripts/package builds. It holds all that `cmake --install` would.
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/deb_layout.cmake)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "data loader that keeps training jobs fed")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION [[
 A daemon's worker processes decode samples straight into shared memory, and

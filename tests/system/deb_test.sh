@@ -16,7 +16,8 @@ dpkg-deb --extract "$scratch"/stoker_*.deb "$scratch/root"
 usr=$scratch/root/usr
 
 cmake --install "$build" --prefix "$scratch/100% mine" >/dev/null
-diff <(cd "$scratch/100% mine" && find . | sort) <(cd "$usr" && find . | sort) ||
+diff <(cd "$scratch/100% mine" && find . | sed s,zsh/site-functions,zsh/vendor-completions, | sort) \
+  <(cd "$usr" && find . | sort) ||
   fail "the package and an installation have different files"
 
 # dpkg says which package has each library that is linked. Depends may name a variant of it, as libspdlog1.10-fmt9.
