@@ -130,11 +130,11 @@ TEST_CASE("a daemon that cannot reach its service manager says so, and serves") 
   CHECK_THAT(service.finish(), has("warning: cannot send READY=1 to NOTIFY_SOCKET"));
 }
 
-TEST_CASE("a queue that outlasts the stop timeout is killed, and told why") {
+TEST_CASE("a queue that outlasts the stop timeout is killed and told why, whatever its restarts") {
   const Sandbox sandbox;
   const std::string seconds = GENERATE("0", "0.3");
   Service service(sandbox, {"--stop-timeout", seconds});
-  Loader loader({.source = sandbox.numbers(10), .batch_size = 5, .workers = 2});
+  Loader loader({.source = sandbox.numbers(10), .batch_size = 5, .workers = 2, .restarts = 3});
   // A rate shows that the daemon's clock has ticked, which before the signal must not count.
   REQUIRE(eventually(
       [&] { return labels(loader) == counting(10) && status().queues.at(0).samples_per_second > 0; }));
