@@ -16,6 +16,8 @@ class RingConsumer {
 
   /// Writes the order into a settled slot of a queue with those fields, and posts it. Throws OutOfMemory.
   void post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields, Extents& extents);
+  /// Tells the workers of the ids of a ticket that is about to be posted, if they read ahead.
+  void hint(std::span<const std::int64_t> ids);
   /// Offers a settled slot to the workers. The ticket's ids must be in its extent.
   /// Sleeping workers may hear of it only with a later ticket, or at the next wait.
   void post(SlotId slot, const proto::Ticket& ticket);
@@ -29,9 +31,6 @@ class RingConsumer {
   void wake_workers();
 
  private:
-  /// Tells the workers of the ids of a ticket that is about to be posted, if they read ahead.
-  void hint(std::span<const std::int64_t> ids);
-
   const Ring& ring_;
   std::uint64_t posted_ = 0;
   std::uint32_t unannounced_ = 0;

@@ -79,6 +79,12 @@ common::Seconds read_seconds(const std::string& origin, const std::string& text,
   refuse_value(origin, zero_allowed ? "a number of seconds, 0 or more" : "a number of seconds above 0", text);
 }
 
+std::uint64_t read_size(const std::string& origin, const std::string& text) {
+  // A small number is far more likely to be meant as gigabytes.
+  if (const auto bytes = proto::parse_bytes(text); bytes && *bytes >= 1U << 20U) return *bytes;
+  refuse_value(origin, "a size such as 8GiB, from 1MiB up", text);
+}
+
 /// Throws CLI::ParseError, for --help and --version too.
 Options read_options(CLI::App& app, int argc, char** argv) {
   app.set_version_flag("--version", proto::concat("stokerd ", proto::kVersion));
@@ -103,7 +109,11 @@ Options read_options(CLI::App& app, int argc, char** argv) {
   const CLI::Option* level =
       add("--log-level", "LEVEL", log_level_names() + "; by default STOKER_LOG_LEVEL, or else info",
           [&](auto& name, auto& text) { options.log_level = read_log_level(name, text); });
+  add("--max-ring-memory", "SIZE", "Cap the rings of all queues together; by default STOKER_MAX_RING_MEMORY",
+      [&](auto& name, auto& text) { options.server.max_ring_bytes = read_size(name, text); });
   app.parse(argc, argv);
+  if (const auto text = common::environment("STOKER_MAX_RING_MEMORY"); text && !options.server.max_ring_bytes)
+    options.server.max_ring_bytes = read_size("STOKER_MAX_RING_MEMORY", *text);
   if (const auto text = common::environment("STOKER_LOG_LEVEL"); text && level->empty())
     options.log_level = read_log_level("STOKER_LOG_LEVEL", *text);
   return options;

@@ -7,7 +7,6 @@ import shutil
 import signal
 import struct
 import subprocess
-import sys
 import termios
 import threading
 import time
@@ -133,9 +132,11 @@ def test_promtool_accepts_the_metrics(stalled):
     assert "\nstoker_up 1\n" in text
     assert '\nstoker_queue_samples_total{queue="1"} 2\n' in text
     assert r'share="a\\x1b[31m\"\\\\x0a\\xff猫"' in text
-    promtool = shutil.which("promtool", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    promtool = shutil.which(
+        "promtool", path=f"{Path(__file__).parents[2]}/build/tools/usr/bin:{os.environ['PATH']}"
+    )
     if not promtool:
-        pytest.skip("it needs promtool")
+        pytest.skip("it needs promtool, which scripts/setup --lint fetches")
     checked = subprocess.run([promtool, "check", "metrics"], input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, "")
 

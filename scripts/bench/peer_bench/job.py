@@ -28,6 +28,8 @@ class Job:
     workers: int
     later_epochs: int
     cache: str
+    sharers: int = 1
+    """The jobs that read one queue together."""
 
     @property
     def training(self) -> bool:

@@ -94,7 +94,7 @@ TEST_CASE("a slot that a worker scribbled on is refused, not read") {
   queue->fields = {{"data", proto::FieldType::of_bytes()}};
   const auto read = [&](const proto::Part& part, proto::Manifest manifest) {
     new (slot.data.get() + 128) proto::Part(part);
-    return client::read_slot(queue, {{.rows = 1}, {0}}, slot, manifest);
+    return client::read_slot(queue, {{.rows = 1}, {0}}, slot, manifest, false);
   };
   CHECK(read({64, 0, proto::DType::uint8, {64}}, {128, 1})->parts.size() == 1);
   CHECK_THROWS_AS(read({64, 0, proto::DType::uint8, {64}}, {128, 1U << 20U}), proto::BadMessage);

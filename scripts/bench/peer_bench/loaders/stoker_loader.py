@@ -25,6 +25,8 @@ def batches(job: Job) -> Batches:
         last_batch="discard",
         shard=(0, 1),
         workers=job.workers,
+        share="sweep" if job.sharers > 1 else None,
+        share_count=job.sharers,
         **cache,
     ) as loader:
         while True:
