@@ -1,6 +1,9 @@
 #include "client/src/copies.hpp"
 
 #include <sys/mman.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -12,15 +15,34 @@
 namespace stoker::client {
 namespace {
 
+constexpr std::uint64_t kHugePage = 2U << 20U;
+/// A copy of this size would not stay in the CPU's caches.
+constexpr std::uint64_t kLargeCopy = 4 * kHugePage;
+
 common::Mapping allocate_copy(std::uint64_t bytes) {
-  constexpr std::uint64_t kHugePage = 2U << 20U;
-  const std::uint64_t alignment = bytes >= 4 * kHugePage ? kHugePage : proto::kAlignment;
+  const std::uint64_t alignment = bytes >= kLargeCopy ? kHugePage : proto::kAlignment;
   bytes = proto::round_up(std::max<std::uint64_t>(bytes, 1), alignment);
   auto* memory = static_cast<std::byte*>(std::aligned_alloc(alignment, bytes));
   if (memory == nullptr)
     throw common::OutOfMemory("cannot allocate " + proto::format_bytes(bytes) + " for a batch");
   if (alignment == kHugePage) ::madvise(memory, bytes, MADV_HUGEPAGE);
   return {{memory, std::free}, {0, bytes}};
+}
+
+/// Both are aligned. The C library goes around the caches, which halves the time, only at far larger sizes.
+void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  constexpr std::size_t kAhead = 2048;
+  for (; from.size() >= kLargeCopy && done + kAhead < from.size(); done += proto::kAlignment) {
+    __builtin_prefetch(&from[done + kAhead]);
+    for (std::size_t at = done; at < done + proto::kAlignment; at += sizeof(__m128i))
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_load_si128(reinterpret_cast<const __m128i*>(&from[at])));
+  }
+  _mm_sfence();
+#endif
+  std::ranges::copy(from.subspan(done), to + done);
 }
 
 }  // namespace
@@ -39,7 +61,7 @@ common::Mapping Copies::make(std::span<const std::byte> bytes) {
     if (recent_.size() == kKept) recent_.erase(recent_.begin());
     room = recent_.insert(recent_.end(), allocate_copy(bytes.size()));
   }
-  std::ranges::copy(bytes, room->data.get());
+  copy_bytes(bytes, room->data.get());
   return {room->data, {0, bytes.size()}};
 }
 

@@ -11,7 +11,7 @@ namespace stoker::client {
 /// costs several times the copying.
 class Copies {
  public:
-  /// The copy is aligned as a slot is, and may outlive this. Throws OutOfMemory.
+  /// `bytes` are aligned as a slot is. So is the copy, which may outlive this. Throws OutOfMemory.
   common::Mapping make(std::span<const std::byte> bytes);
 
  private:

@@ -23,7 +23,7 @@ constexpr std::size_t kMaxClients = 1024;
 constexpr std::size_t kMaxQueues = 256;
 constexpr std::size_t kErrorsKept = 10;
 /// The mean time between two looks at the workers.
-constexpr Seconds kSampling(0.02);
+constexpr Seconds kSampling(0.04);
 
 /// The first option in which two identities differ, or nothing.
 std::optional<std::string> difference(const proto::Document& one, const proto::Document& other) {

@@ -223,6 +223,17 @@ def test_an_iterable_and_ragged_fields_are_shared_too(photos):
     )
 
 
+def test_large_batches_are_copied_whole_and_kept_ones_never_change(tmp_path):
+    rows = np.random.default_rng(0).integers(0, 256, (12, 4_200_001), np.uint8)
+    np.save(tmp_path / "rows.npy", rows)
+
+    def read(loader):
+        return [batch["data"] for batch in loader if batch.step != 2]
+
+    for kept in in_parallel(read, shared(sources.npy(tmp_path / "rows.npy"), batch_size=2, capacity=2)):
+        assert np.array_equal(np.concatenate(kept), np.delete(rows, [4, 5], 0))
+
+
 def test_a_bad_sample_reaches_every_loader_after_the_batches_before_it():
     def read(loader):
         got = []
