@@ -77,7 +77,9 @@ Spec from_document(const Document& document) {
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
   if (read.shard_by_launcher) spec.shard = Shard::automatic();
   for (const proto::FieldOps& chain : read.ops) {
-    for (const Document& each : chain.ops) spec.ops[chain.field].push_back(Encoding::make<Op>(each.json()));
+    // An empty chain counts: it keeps a field that is the input of others.
+    std::vector<Op>& ops = spec.ops[chain.field];
+    for (const Document& each : chain.ops) ops.push_back(Encoding::make<Op>(each.json()));
   }
   return spec;
 }
