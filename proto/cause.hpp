@@ -22,6 +22,7 @@ struct Cause {
   std::optional<std::int32_t> pid{};
   std::optional<std::int32_t> signal{};
   std::optional<std::int64_t> sample{};
+  std::string sample_name{};
   std::string traceback{};       ///< A Python worker's.
   bool reopening_helps = false;  ///< The fault was in the daemon or the template, and not in the work.
 };

@@ -72,8 +72,8 @@ namespace stoker::proto {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldType, kind, dtype, shape, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Field, name, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, note_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, traceback,
-                                   reopening_helps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, sample_name,
+                                   traceback, reopening_helps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Healed, text, restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, pid, sample, sample_name, sample_seconds, activity,

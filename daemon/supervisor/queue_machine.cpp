@@ -178,6 +178,7 @@ Cause QueueMachine::blame(WorkerId id, int pid, Reason reason, const std::string
           .detail = proto::describe_place(seen.epoch, seen.step, settings_.seed),
           .pid = pid,
           .sample = seen.sample,
+          .sample_name = seen.name,
           .traceback = effects_.stack_of(id)};
 }
 

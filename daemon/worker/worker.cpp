@@ -41,6 +41,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                           .message = subject + what,
                           .pid = ::getpid(),
                           .sample = seen.sample,
+                          .sample_name = seen.name,
                           .traceback = traceback}};
   };
   static const common::Activity reading(proto::Stage::read);
