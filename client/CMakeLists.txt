@@ -1,4 +1,5 @@
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+find_package(PNG REQUIRED)
 file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 
 # All of the client. The CLI and the tests link it directly, to reach what libstoker hides.
@@ -20,8 +21,12 @@ set_target_properties(stoker_client PROPERTIES
 add_executable(stoker
   cli/asking.cpp cli/metrics.cpp cli/screen.cpp cli/top.cpp
   cli/bench.cpp cli/cache.cpp cli/data.cpp cli/daemon_commands.cpp cli/main.cpp cli/status_text.cpp
-  cli/terminal.cpp)
-target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11)
+  cli/terminal.cpp
+  cli/batch_text.cpp cli/check.cpp cli/completion.cpp cli/image_field.cpp cli/output_file.cpp cli/peek.cpp cli/picture.cpp
+  cli/progress_bar.cpp cli/survey.cpp cli/trial_queue.cpp cli/values.cpp)
+target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11 PNG::PNG)
+# One unit, so that the headers of CLI11 and JSON are parsed once.
+set_target_properties(stoker PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS stoker)
 
 if(STOKER_PYTHON)
@@ -38,3 +43,15 @@ install(TARGETS stoker_client EXPORT stoker INCLUDES DESTINATION ${CMAKE_INSTALL
 install(EXPORT stoker NAMESPACE stoker:: FILE stoker-config.cmake DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/stoker-config-version.cmake DESTINATION ${package_dir})
 install(DIRECTORY include/stoker TYPE INCLUDE)
+
+function(install_completion shell destination name)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/completion.${shell})
+  add_custom_command(TARGET stoker POST_BUILD COMMAND stoker completion ${shell} > ${script} BYPRODUCTS ${script})
+  install(FILES ${script} DESTINATION ${destination} RENAME ${name})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  install_completion(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions stoker)
+  install_completion(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d stoker.fish)
+  install_completion(zsh ${CMAKE_INSTALL_DATADIR}/zsh/site-functions _stoker)
+endif()

@@ -31,4 +31,18 @@ struct BenchOptions {
 };
 int bench(const BenchOptions& options);
 
+struct CheckOptions {
+  std::string data;
+  std::optional<std::int64_t> workers;
+  std::optional<double> timeout;
+  bool json = false;
+};
+int check(const CheckOptions& options);
+
+struct PeekOptions {
+  std::string data;
+  std::optional<std::string> output;
+};
+int peek(const PeekOptions& options);
+
 }  // namespace stoker::cli

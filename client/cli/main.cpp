@@ -1,9 +1,62 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
+#include <filesystem>
 #include <iostream>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/completion.hpp"
+#include "proto/spec.hpp"
 #include "proto/text.hpp"
 #include "proto/version.hpp"
+
+namespace stoker::cli {
+namespace {
+
+void add_check(CLI::App& app, int& code) {
+  const auto options = std::make_shared<CheckOptions>();
+  CLI::App* command =
+      app.add_subcommand("check", "Read every sample and list the bad ones; exit 1 if there are any");
+  command->add_option("DATA", options->data, "A spec file, or a dataset")->type_name("PATH")->required();
+  command->add_option("--workers", options->workers, "In place of the spec's")
+      ->check(CLI::Range(std::int64_t{1}, proto::kMaxWorkers));
+  command
+      ->add_option("--timeout", options->timeout,
+                   "Seconds that a sample may take: by default the spec's, or 60")
+      ->check([](const std::string& text) -> std::string {
+        const double seconds = std::strtod(text.c_str(), nullptr);
+        return std::isfinite(seconds) && seconds >= 0.1 ? "" : "give a number of seconds, from 0.1 up";
+      });
+  command->add_flag("--json", options->json, "Print JSON");
+  command->callback([&code, options] { code = check(*options); });
+}
+
+void add_peek(CLI::App& app, int& code) {
+  const auto options = std::make_shared<PeekOptions>();
+  CLI::App* command = app.add_subcommand("peek", "Show the fields and the first batch");
+  command
+      ->add_option("DATA", options->data,
+                   "A spec file, or a dataset. Images get the ImageNet training recipe")
+      ->type_name("PATH")
+      ->required();
+  command->add_option("-o,--output", options->output, "Save the batch's images as a PNG grid")
+      ->type_name("PATH")
+      ->check([](const std::string& path) -> std::string {
+        const std::string extension = CLI::detail::to_lower(std::filesystem::path(path).extension());
+        const bool fits = !path.empty() && (extension.empty() || extension == ".png");
+        return fits ? "" : "the picture is a PNG, so give it a name such as grid.png";
+      });
+  command->callback([&code, options] { code = peek(*options); });
+}
+
+void add_completion(CLI::App& app) {
+  const auto shell = std::make_shared<std::string>();
+  CLI::App* command = app.add_subcommand("completion", "Print the script that completes this command line");
+  command->add_option("SHELL", *shell)->check(CLI::IsMember({"bash", "zsh", "fish"}))->required();
+  command->callback([&app, shell] { std::cout << completion_script(app, *shell); });
+}
+
+}  // namespace
+}  // namespace stoker::cli
 
 int main(int argc, char** argv) {
   using namespace stoker;
@@ -53,6 +106,7 @@ int main(int argc, char** argv) {
   CLI::App* bench = app.add_subcommand("bench", "Measure samples a second, and where the time goes");
   bench
       ->add_option("DATA", options.data, "A spec file, or a dataset. Images get the ImageNet training recipe")
+      ->type_name("PATH")
       ->required();
   bench->add_option("--workers", options.workers, "In place of the spec's");
   bench->add_option("--batch-size", options.batch_size, "In place of the spec's");
@@ -62,8 +116,17 @@ int main(int argc, char** argv) {
   bench->add_flag("--json", options.json, "Print JSON");
   bench->callback([&] { code = cli::bench(options); });
 
+  cli::add_check(app, code);
+  cli::add_peek(app, code);
+  cli::add_completion(app);
+  // An argument that it quotes may be a file's name.
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return proto::printable(CLI::FailureMessage::simple(failed, error));
+  });
+
   try {
     app.parse(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     if (!app.get_subcommands().empty()) return code;
     std::cerr << app.help();
     return cli::kBadUsage;

@@ -15,8 +15,8 @@ import stoker
 PROGRAM = Path(stoker._client.__file__).parent / "bin/stoker"
 
 
-def command(*arguments):
-    return subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=60)
+def command(*arguments, **options):
+    return subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=60, **options)
 
 
 def status():
