@@ -43,6 +43,7 @@ install(TARGETS stoker_client EXPORT stoker INCLUDES DESTINATION ${CMAKE_INSTALL
 install(EXPORT stoker NAMESPACE stoker:: FILE stoker-config.cmake DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/stoker-config-version.cmake DESTINATION ${package_dir})
 install(DIRECTORY include/stoker TYPE INCLUDE)
+install(FILES ../docs/man/stoker.1 ../docs/man/stokerd.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 function(install_completion shell destination name)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/completion.${shell})

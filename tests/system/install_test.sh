@@ -18,6 +18,11 @@ cmake --install "$build" --prefix "$scratch/prefix" >/dev/null
 cmake -S "$examples" -B "$scratch/examples" -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_BUILD_TYPE=Release "$@"
 cmake --build "$scratch/examples"
 
+for file in man/man1/stoker{,d}.1 bash-completion/completions/stoker zsh/site-functions/_stoker \
+  fish/vendor_completions.d/stoker.fish; do
+  grep -q help "$scratch/prefix/share/$file"
+done
+
 if ldd "$scratch/examples/train_fashion" | grep -E 'libjpeg|libpng|libwebp|libhwy|libspdlog'; then
   echo "the client links a library that only the daemon should"
   exit 1
