@@ -63,9 +63,9 @@ def running(*arguments, **options):
 class Terminal(contextlib.AbstractContextManager):
     """A pseudo-terminal of 80 columns. Give `device` to a process."""
 
-    def __init__(self):
+    def __init__(self, rows=24):
         self.keyboard, self.device = os.openpty()
-        fcntl.ioctl(self.device, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        fcntl.ioctl(self.device, termios.TIOCSWINSZ, struct.pack("4H", rows, 80, 0, 0))
         self.seen = b""
 
     def __exit__(self, *error):

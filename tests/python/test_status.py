@@ -1,20 +1,18 @@
-import fcntl
 import json
 import os
 import re
-import select
 import shutil
 import signal
-import struct
 import subprocess
 import termios
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cli_support import Terminal
 from support import PROGRAM, command, computed, eventually, numbers, status
 
 import stoker
@@ -227,49 +225,41 @@ def test_rings_past_the_daemons_cap_are_refused_when_they_open_or_grow(tmp_path,
     assert len(list(open_16_mib())) == 1
 
 
-class Terminal:
+class Top(Terminal):
     """`stoker top` on a terminal of 80 columns."""
 
     def __init__(self, rows, **environment):
-        self.master, self.slave = os.openpty()
-        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", rows, 80, 0, 0))
-        self.modes = termios.tcgetattr(self.slave)
-        self.output = b""
+        super().__init__(rows)
+        self.modes = termios.tcgetattr(self.device)
         environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
         self.top = subprocess.Popen(
-            [PROGRAM, "top", "--interval=0.1"], stdin=self.slave, stdout=self.slave, env=environment
+            [PROGRAM, "top", "--interval=0.1"], stdin=self.device, stdout=self.device, env=environment
         )
-
-    def read(self):
-        while select.select([self.master], [], [], 0)[0]:
-            self.output += os.read(self.master, 65536)
-        return self.output
 
     def frame(self):
         """The rows of a whole frame, less their colours."""
         frames = eventually(lambda: len(found := self.read().split(b"\x1b[1;1H")) > 2 and found)
         return re.split(r"\x1b\[\d+;1H", re.sub(r"\x1b\[(\d+m|K)", "", frames[-2].decode()))
 
-    def close(self):
+    def __exit__(self, *error):
         self.top.kill()
         self.top.wait()
-        os.close(self.master)
-        os.close(self.slave)
+        super().__exit__(*error)
 
 
 @pytest.mark.parametrize(
     ("leave", "rows", "colour"), [("q", 24, ""), (signal.SIGINT, 24, "1"), (signal.SIGTERM, 8, "")]
 )
 def test_top_fits_the_terminal_and_leaves_it_clean(stalled, leave, rows, colour):
-    with closing(Terminal(rows, NO_COLOR=colour)) as terminal:
+    with Top(rows, NO_COLOR=colour) as terminal:
         frame = terminal.frame()
         assert len(frame) == rows
         assert all(row.isprintable() and len(row) + row.count("猫") <= 80 for row in frame)
         assert ("more lines" in frame[-1]) if rows == 8 else sum(".jpg" in row for row in frame) == 2
-        assert (b"\x1b[1m" in terminal.output) == (not colour)
-        assert termios.tcgetattr(terminal.slave) != terminal.modes
-        os.write(terminal.master, b"q") if leave == "q" else terminal.top.send_signal(leave)
+        assert (b"\x1b[1m" in terminal.seen) == (not colour)
+        assert termios.tcgetattr(terminal.device) != terminal.modes
+        os.write(terminal.keyboard, b"q") if leave == "q" else terminal.top.send_signal(leave)
         eventually(lambda: terminal.read().endswith(b"\x1b[?25h\x1b[?1049l"))
         assert terminal.top.wait(60) == 0
-        assert termios.tcgetattr(terminal.slave) == terminal.modes
+        assert termios.tcgetattr(terminal.device) == terminal.modes
     assert "\x1b" not in command("top").stdout
