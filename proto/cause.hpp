@@ -61,7 +61,7 @@ inline std::string to_string(const Cause& cause) {
 
 /// "sample 81234 (train/a/17.jpg)"
 inline std::string describe_sample(std::int64_t id, std::string_view name) {
-  return name.empty() ? concat("sample ", id) : concat("sample ", id, " (", name, ")");
+  return name.empty() ? concat("sample ", id) : concat("sample ", id, " (", one_line(name), ")");
 }
 
 /// "epoch 3, step 316, seed 0."

@@ -85,4 +85,10 @@ std::string printable(std::string_view bytes) {
   return text;
 }
 
+std::string one_line(std::string_view bytes) {
+  std::string line;
+  for (const char c : printable(bytes)) line += c == '\n' ? "\\x0a" : std::string_view(&c, 1);
+  return line;
+}
+
 }  // namespace stoker::proto

@@ -32,5 +32,7 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text);
 
 /// Valid UTF-8 with no control character but the line feed: any other byte becomes `\xNN`.
 std::string printable(std::string_view bytes);
+/// The same, with line feeds escaped as well.
+std::string one_line(std::string_view bytes);
 
 }  // namespace stoker::proto

@@ -145,11 +145,12 @@ std::vector<Line> status_lines(const proto::Status& status, int columns, const R
   }
   if (status.queues.empty()) page.add("no queue is open");
   for (const proto::QueueStatus& queue : status.queues) page.add_queue(queue);
-  for (auto past = status.errors.rbegin(); past != status.errors.rend(); ++past) {
+  for (std::size_t index = status.errors.size(); index-- > 0;) {
+    const proto::PastError& past = status.errors[index];
     page.add("");
-    page.add(concat("queue ", past->queue, "  failed ", local_time(past->time), "  ", past->source),
+    page.add(concat("queue ", past.queue, "  failed ", local_time(past.time), "  ", past.source),
              Tone::heading);
-    page.add_error(past->error);
+    page.add_error(past.error);
   }
   return std::move(page.lines);
 }

@@ -56,18 +56,6 @@ int terminal_columns(int fd) {
   return columns > 0 ? columns : 80;
 }
 
-std::string one_line(std::string_view bytes) {
-  std::string line;
-  for (const char c : proto::printable(bytes)) {
-    if (c == '\n') {
-      line += "\\x0a";
-    } else {
-      line += c;
-    }
-  }
-  return line;
-}
-
 int display_width(std::string_view printable_text) {
   int cells = 0;
   while (!printable_text.empty()) cells += take_character(printable_text);

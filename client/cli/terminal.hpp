@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "proto/text.hpp"
+
 namespace stoker::cli {
 
 /// Whether `fd` is a terminal that obeys escape sequences: TERM is not "dumb".
@@ -14,8 +16,7 @@ bool colourful(int fd);
 /// The terminal's width; or else COLUMNS, or 80.
 int terminal_columns(int fd);
 
-/// As proto::printable, with line feeds escaped as well.
-std::string one_line(std::string_view bytes);
+using proto::one_line;
 
 /// The cells of a terminal that the result of one_line takes.
 int display_width(std::string_view printable_text);

@@ -33,13 +33,20 @@ common::Mapping allocate_copy(std::uint64_t bytes) {
 void copy_bytes(std::span<const std::byte> from, std::byte* to) {
   std::size_t done = 0;
 #ifdef __SSE2__
-  constexpr std::size_t kAhead = 2048;
-  for (; from.size() >= kLargeCopy && done + kAhead < from.size(); done += proto::kAlignment) {
-    __builtin_prefetch(&from[done + kAhead]);
-    for (std::size_t at = done; at < done + proto::kAlignment; at += sizeof(__m128i))
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
-                       _mm_load_si128(reinterpret_cast<const __m128i*>(&from[at])));
+  // Two streams keep more reads in flight than one.
+  constexpr std::size_t kStep = 128;
+  constexpr std::size_t kAhead = 1024;
+  const std::size_t half = from.size() >= kLargeCopy ? (from.size() - kAhead) / (2 * kStep) * kStep : 0;
+  for (std::size_t offset = 0; offset < half; offset += kStep) {
+    for (const std::size_t start : {offset, half + offset}) {
+      __builtin_prefetch(&from[start + kAhead]);
+      __builtin_prefetch(&from[start + kAhead + proto::kAlignment]);
+      for (std::size_t at = start; at < start + kStep; at += sizeof(__m128i))
+        _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                         _mm_load_si128(reinterpret_cast<const __m128i*>(&from[at])));
+    }
   }
+  done = 2 * half;
   _mm_sfence();
 #endif
   std::ranges::copy(from.subspan(done), to + done);
