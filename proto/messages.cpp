@@ -90,7 +90,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, name, rank, identity)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts, share, capacity,
                                    allowance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BeWorker, spec, ring, worker)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat, timeout)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)

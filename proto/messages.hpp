@@ -62,6 +62,7 @@ struct Opened {
   std::vector<Field> fields;
   std::vector<std::string> classes;
   std::uint32_t seat = 0;
+  std::optional<double> timeout{};  ///< That of whoever opened the queue first, unless it is infinite.
 };
 
 /// An open goes on. The supervisor repeats the last text, which may be empty, to show that it is there.

@@ -34,7 +34,7 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
 
 }  // namespace
 
-proto::Share share_for(const proto::Spec& spec, const std::string& job) {
+proto::Share share_for(const proto::Spec& spec, const proto::Document& job) {
   const proto::Shard shard =
       spec.shard_by_launcher ? resolve_shard(spec) : spec.shard.value_or(proto::Shard());
   nlohmann::json identity{{"source", normalised(spec.source.json(), false)},
@@ -50,11 +50,7 @@ proto::Share share_for(const proto::Spec& spec, const std::string& job) {
     for (const proto::Document& op : chain.ops)
       identity["ops"][chain.field].push_back(normalised(op.json(), false));
   }
-  if (!job.empty()) {
-    identity["dataset, ops or collate"] = job;
-    identity["working directory, to which a Python dataset's paths may be relative"] =
-        std::filesystem::current_path().string();
-  }
+  if (!job.is_null()) identity.update(job.json());
   return {spec.share.value(), shard.rank, proto::Document(std::move(identity))};
 }
 

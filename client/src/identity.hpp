@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string>
-
 #include "proto/messages.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::client {
 
-/// What a spec with `share` asks to share. `job` is a digest of the Python workers' job, or empty.
+/// What a spec with `share` asks to share. `job` has what identifies the Python workers' job, or is null.
 /// Throws BadSpec.
-proto::Share share_for(const proto::Spec& spec, const std::string& job);
+proto::Share share_for(const proto::Spec& spec, const proto::Document& job);
 
 }  // namespace stoker::client

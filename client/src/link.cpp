@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <limits>
+
 #include "client/src/errors.hpp"
 #include "client/src/notices.hpp"
 
@@ -50,6 +52,7 @@ bool Link::open(const Request& request) {
     }
     if (auto* opened = std::get_if<proto::Opened>(&received->message)) {
       ring_.emplace(common::Segment(std::move(received->fds.at(0))), opened->ring);
+      timeout_ = Seconds(opened->timeout.value_or(std::numeric_limits<double>::infinity()));
       if (received->fds.size() > 1) dealer_ = std::move(received->fds[1]);
       opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
       return true;

@@ -71,7 +71,8 @@ Request make_request(const proto::Document& spec, const Interpreter* interpreter
     request.fds[proto::Open::life] = locked_file();
     if (interpreter != nullptr) use(*interpreter, request);
     if (request.spec.share)
-      request.open.share = share_for(request.spec, interpreter != nullptr ? interpreter->digest : "");
+      request.open.share =
+          share_for(request.spec, interpreter != nullptr ? interpreter->identity : proto::Document());
     return request;
   });
 }

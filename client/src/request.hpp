@@ -20,7 +20,7 @@ struct Request {
 struct Interpreter {
   std::vector<std::string> command;
   std::vector<std::string> environment;  ///< Settings that replace this process's.
-  std::string digest{};                  ///< Of the job, where it is to be shared.
+  proto::Document identity{};            ///< Of the job, where it is to be shared.
   int job = -1;                          ///< It stays the caller's.
 };
 

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/diagnosis.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 
 #include "proto/text.hpp"
 
@@ -56,16 +56,18 @@ Culprit find_culprit(const proto::QueueStatus& status, const proto::Spec& spec, 
 
 void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
   if (status.consumers.empty()) return;
-  // Those who share a queue all go at the pace of the slowest.
-  const proto::ConsumerStatus& slowest =
-      *std::ranges::min_element(status.consumers, {}, &proto::ConsumerStatus::waiting);
-  const std::string waits = concat("waits for batches ", percent(slowest.waiting), " of its time");
+  // Those who share a queue all go at the pace of the slowest process, which may have several loaders.
+  std::map<std::int32_t, double> waiting;
+  for (const proto::ConsumerStatus& consumer : status.consumers) waiting[consumer.pid] += consumer.waiting;
+  const auto [pid, waited] =
+      *std::ranges::min_element(waiting, {}, [](const auto& each) { return each.second; });
+  const std::string waits = concat("waits for batches ", percent(std::min(waited, 1.0)), " of its time");
   const std::string idle = concat("the workers are idle ", percent(status.fractions.idle), " of theirs");
-  if (slowest.waiting <= kFed) {
+  if (waited <= kFed) {
     status.bottleneck = "trainer";
     status.diagnosis =
-        concat("The trainer", status.consumers.size() > 1 ? concat(" with pid ", slowest.pid) : "",
-               " is the bottleneck: it ", waits, ", and ", idle, ". No change to the loader would help.");
+        concat("The trainer", waiting.size() > 1 ? concat(" with pid ", pid) : "", " is the bottleneck: it ",
+               waits, ", and ", idle, ". No change to the loader would help.");
     return;
   }
   const Culprit culprit = find_culprit(status, spec, cpus);

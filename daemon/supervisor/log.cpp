@@ -64,9 +64,7 @@ std::string as_record(std::string_view text) {
                                ? std::string(text)
                                : concat(text.substr(0, kEndBytes), " [", text.size() - 2 * kEndBytes,
                                         " bytes left out] ", text.substr(text.size() - kEndBytes));
-  std::string line;
-  for (const char c : proto::printable(kept)) line += c == '\n' ? "\\n" : std::string_view(&c, 1);
-  return line;
+  return proto::one_line(kept);
 }
 
 void write_record(LogLevel level, std::string_view text) {

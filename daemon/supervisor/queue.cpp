@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <ctime>
 
 #include "common/errors.hpp"
@@ -126,6 +127,7 @@ void Queue::take_ring(proto::Opened opened, common::Fd segment) {
   account_.set(ring_->segment().resident_bytes());
   ring_->header().allowance = account_.allowance();
   ring_->header().epoch = machine_.restarts().epoch;
+  if (std::isfinite(spec_.timeout)) opened.timeout = spec_.timeout;
   opened_ = std::move(opened);
   progress_.clear();
   machine_.template_opened();

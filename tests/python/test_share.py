@@ -1,5 +1,8 @@
 import json
 import signal
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -136,8 +139,85 @@ def test_python_datasets_that_differ_in_a_value_or_in_code_are_refused():
     with stoker.Loader(scaled(np.ones(100_000)), batch_size=4, share="s") as first:
         assert len(queue_ids([first, stoker.Loader(scaled(np.ones(100_000)), batch_size=4, share="s")])) == 1
         for other in (scaled(np.arange(100_000.0)), computed(8, lambda i: i)):
-            with pytest.raises(stoker.SpecError, match="its dataset, ops or collate"):
+            with pytest.raises(stoker.SpecError, match="its dataset"):
                 stoker.Loader(other, batch_size=4, share="s")
+
+
+def test_functions_of_one_name_are_told_apart():
+    def times(factor):
+        return ops.python(lambda x: x * factor)
+
+    double, triple = times(2), times(3)
+    with (
+        stoker.Loader(computed(4, int), {"data": [double, triple, double]}, batch_size=4, share="s"),
+        pytest.raises(stoker.SpecError, match="its ops"),
+    ):
+        stoker.Loader(computed(4, int), {"data": [double, triple, triple]}, batch_size=4, share="s")
+
+
+VARIED = """
+    import functools, sys, typing
+    import stoker, torch
+
+    T = typing.TypeVar("T")
+    scale = int(sys.argv[1])
+    sys.path += sys.argv[2:]
+
+    @functools.lru_cache(maxsize=8)
+    def scaled(i):
+        return i * scale
+
+    class Boxes(typing.Generic[T]):
+        none = torch.zeros(0, 4)
+        @functools.cached_property
+        def offset(self):
+            return len(self.none) + 1
+        def __len__(self):
+            return 4
+        def __getitem__(self, i):
+            return scaled(i) + self.offset
+
+    try:
+        loader = stoker.Loader(stoker.sources.python(Boxes()), batch_size=4, workers=1, share="s")
+        print(loader.stats()["id"], loader.fetch([2])["data"], flush=True)
+    except stoker.SpecError as error:
+        print(error, flush=True)
+    input()
+"""
+
+
+def test_one_script_shares_with_itself_and_a_refusal_names_what_differs(tmp_path):
+    pytest.importorskip("torch")
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            job = stack.enter_context(start_script(VARIED, *arguments, stdin=subprocess.PIPE))
+            stack.callback(job.kill)
+            return job
+
+        assert start(5).stdout.readline() == "1 [11]\n"
+        same, scaled, elsewhere = start(5), start(6), start(5, tmp_path)
+        assert same.stdout.readline() == "1 [11]\n"
+        assert "global variable `scale`" in scaled.stdout.readline()
+        assert "its sys.path" in elsewhere.stdout.readline()
+
+
+def test_a_shared_dataset_cannot_depend_on_one_jobs_command_line():
+    with pytest.raises(stoker.QueueKilled, match=r"cannot read sys\.argv"):
+        list(stoker.Loader(computed(1, lambda i: len(sys.argv[1:])), batch_size=1, share="s"))
+
+
+def test_loaders_that_one_thread_reads_in_turns_count_as_one_trainer():
+    first, second = shared(computed(10**6, lambda i: time.sleep(0.02) or i), workers=1)
+    turns = zip(first, second, strict=True)
+    eventually(lambda: next(turns) and first.stats()["bottleneck"] == "storage")
+
+
+def test_the_first_loaders_timeout_counts_for_all(tmp_path):
+    source = numbers(tmp_path, 4)
+    first = stoker.Loader(source, batch_size=4, share="s", share_count=3, timeout=6)
+    hasty = stoker.Loader(source, batch_size=4, share="s", timeout=0.1)
+    assert in_parallel(lambda loader: column(loader, "label"), [first, hasty]) == [[0, 1, 2, 3]] * 2
 
 
 def test_each_rank_shares_with_the_same_rank_of_other_jobs(tmp_path):

@@ -197,7 +197,7 @@ TEST_CASE("in the journal a record has a priority and no time, and a file's name
   const std::string log = service.finish();
 
   CHECK_THAT(log, has("<6>Stoker ") && has("<7>started pid") && has("<4>queue 1: ") && has("<3>queue 2: "));
-  CHECK_THAT(log, has(R"(a\n<0>forged\x0d\x1b[2J\xff.jpg)") && has("bytes left out") && has(R"(\x01end)"));
+  CHECK_THAT(log, has(R"(a\x0a<0>forged\x0d\x1b[2J\xff.jpg)") && has("bytes left out") && has(R"(\x01end)"));
   for (const std::string& record : records_in(log)) {
     INFO(record.substr(0, 200));
     CHECK(std::string_view("<3> <4> <6> <7>").find(record.substr(0, 3)) != std::string::npos);

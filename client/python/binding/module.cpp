@@ -47,7 +47,7 @@ Request request_for(nb::handle spec, nb::handle python) {
   if (python.is_none()) return make_request(options);
   Interpreter interpreter{.command = {},
                           .environment = {},
-                          .digest = common::to_bytes(python["digest"]),
+                          .identity = common::to_document(python["identity"]),
                           .job = nb::cast<int>(python["job"])};
   for (const nb::handle word : python["command"]) interpreter.command.push_back(common::to_bytes(word));
   for (const nb::handle word : python["environment"])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import sys
 import types
-from typing import Any
+from typing import Any, TypeVar
 
 from ._shipping import Pickler, importable
 
@@ -30,11 +32,16 @@ def _contents(cell: types.CellType) -> list[Any]:
 
 
 class _Digester(Pickler):
-    """Describes sets, whose order varies, and what cloudpickle names at random, in a stable way."""
+    """Describes sets, whose order varies, and what pickles with a random name, in a stable way.
 
-    def __init__(self, file: Any, seen: dict[int, Any]) -> None:
+    `seen` has the classes and functions that it has described, with their turns. The global variables that
+    those use go into `variables`.
+    """
+
+    def __init__(self, file: Any, seen: dict[int, tuple[int, Any]], variables: dict[str, Any]) -> None:
         super().__init__(file, None)
         self._seen = seen
+        self._variables = variables
 
     def persistent_id(self, value: Any) -> Any:
         kind = type(value)
@@ -42,29 +49,48 @@ class _Digester(Pickler):
             # Whether equal strings are one object, which a pickle would show, is an accident.
             return value.encode(errors="surrogatepass")
         if kind is set or kind is frozenset:
-            return ["set", *sorted(digest(item, dict(self._seen)) for item in value)]
+            return ["set", *sorted(_digest(item, dict(self._seen), self._variables) for item in value)]
         if kind is types.CodeType:
             return ["code", value.co_code, value.co_consts, value.co_names, value.co_varnames]
-        if not isinstance(value, type | types.FunctionType):
-            return None
+        if kind is TypeVar:
+            return [value.__name__]
+        if kind.__module__ == "torch.storage" and kind.__name__ in ("TypedStorage", "UntypedStorage"):
+            torch = sys.modules["torch"]
+            return ["storage", torch.empty(0, dtype=torch.uint8).set_(value.untyped()).numpy()]
+        return self._describe(value) if isinstance(value, type | types.FunctionType) else None
+
+    def _describe(self, value: type | types.FunctionType) -> list[Any]:
         name = f"{value.__module__}.{value.__qualname__}"
-        if importable(value) or id(value) in self._seen or value.__module__ == "builtins":
+        if importable(value) or value.__module__ == "builtins":
             return [name]
-        self._seen[id(value)] = value
+        if id(value) in self._seen:
+            return [name, self._seen[id(value)][0]]
+        self._seen[id(value)] = (len(self._seen), value)
         if isinstance(value, type):
-            members = sorted(
-                (item for item in vars(value).items() if item[0] not in _BOOKKEEPING),
-                key=lambda item: item[0],
-            )
+            members = [(each, vars(value)[each]) for each in sorted(vars(value).keys() - _BOOKKEEPING)]
             return [name, value.__bases__, members]
         code, scope = value.__code__, value.__globals__
         used = [(each, scope[each]) for each in sorted(_names_in(code)) if each in scope]
+        self._variables.update(each for each in used if not callable(each[1]))
         cells = [_contents(cell) for cell in value.__closure__ or ()]
         return [name, code, value.__defaults__, value.__kwdefaults__, vars(value), used, cells]
 
 
-def digest(value: Any, seen: dict[int, Any] | None = None) -> str:
-    """`seen` has the classes and functions that have been described already."""
+def _digest(value: Any, seen: dict[int, tuple[int, Any]], variables: dict[str, Any]) -> str:
     file = _Hash()
-    _Digester(file, seen or {}).dump(value)
+    _Digester(file, seen, variables).dump(value)
     return file.hash.hexdigest()
+
+
+def identity(job: Any) -> dict[str, str]:
+    """What must agree between processes whose jobs give the same batches, by what an error calls each.
+
+    The error names the first that differs, in the order of the alphabet, so the most telling come first.
+    """
+    variables: dict[str, Any] = {}
+    parts = {name.lstrip("_"): _digest(value, {}, variables) for name, value in vars(job).items()}
+    for name, value in variables.items():
+        parts[f"Python code's global variable `{name}`"] = _digest(value, {}, {})
+    parts["sys.path, from which the workers import"] = ascii([os.path.realpath(entry) for entry in sys.path])
+    parts["working directory, to which a Python dataset's paths may be relative"] = ascii(os.getcwd())
+    return parts

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _client, _shipping, _wire
-from ._digest import digest
+from ._digest import identity
 from ._frameworks import Convert
 
 if TYPE_CHECKING:
@@ -70,15 +70,16 @@ class PythonQueue(Generic[AnySession]):
 
     def __init__(self, kind: type[AnySession], job: Job, options: dict[str, Any], subject: str = "") -> None:
         self.classes: list[type] = []
+        shared = options.get("share") is not None
         path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parent.parent)]
-        with _shipping.pack(job, self.classes, subject) as file:
+        with _shipping.pack(job, self.classes, subject, shared) as file:
             self.session = kind(
                 {"source": {"kind": "python"}, **options},
                 {
                     "command": [sys.executable, "-c", _BOOTSTRAP, *path],
                     "environment": [f"{library}_NUM_THREADS=1" for library in _ONE_THREAD],
                     "job": file.fileno(),
-                    "digest": digest(job) if options.get("share") else "",
+                    "identity": identity(job) if shared else None,
                 },
             )
 

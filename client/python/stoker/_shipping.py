@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import io
 import marshal
 import mmap
@@ -22,10 +23,33 @@ from ._errors import Error, SpecError
 
 _LARGE = 1 << 16
 _FOOTER = struct.Struct("<Q")
+_CACHED = type(functools.cache(len))
 
 received: dict[int, int] = {}
 """In a worker: from the id of each class that came by value to its index among those of the queue."""
 _kept: list[type] = []
+
+
+class _SharedArguments(list[str]):
+    """sys.argv in the workers of a shared queue, whose jobs have a command line each."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if index == 0:
+            return super().__getitem__(0)
+        raise SpecError(
+            "a shared dataset cannot read sys.argv, which differs between the jobs: "
+            "keep the values in the dataset's attributes"
+        )
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _cached_property(function: Any, name: str) -> Any:
+    made = functools.cached_property(function)
+    made.attrname = name
+    return made
 
 
 def importable(kind: type | types.FunctionType) -> bool:
@@ -88,6 +112,10 @@ class Pickler(cloudpickle.Pickler):
         if kind is types.CodeType:
             # cloudpickle would drop the file's name, which tracebacks need. Workers run this same Python.
             return marshal.loads, (marshal.dumps(value),)
+        if kind is functools.cached_property:
+            return _cached_property, (value.func, value.attrname)
+        if kind is _CACHED and not importable(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if kind in (np.ndarray, np.memmap) and (reduced := _by_path(value)):
             return reduced
         if isinstance(value, type) and not importable(value) and value.__module__ != "builtins":
@@ -163,7 +191,7 @@ def _memory_file() -> BinaryIO:
     return open(fd, "w+b")
 
 
-def pack(job: Any, shipped: list[type], subject: str = "") -> BinaryIO:
+def pack(job: Any, shipped: list[type], subject: str = "", shared: bool = False) -> BinaryIO:
     """Throws SpecError, naming what cannot be pickled by its path from `subject`.
 
     The classes that workers cannot import go by value, and are added to `shipped`, the queue's list of those.
@@ -191,7 +219,7 @@ def pack(job: Any, shipped: list[type], subject: str = "") -> BinaryIO:
         file.seek(-file.tell() % 64, os.SEEK_CUR)
         extents.append((file.tell(), file.write(buffer.raw())))
     table = file.tell()
-    pickle.dump((extents, sys.argv), file)
+    pickle.dump((extents, _SharedArguments(sys.argv[:1]) if shared else sys.argv), file)
     file.write(_FOOTER.pack(table))
     file.flush()
     return file

@@ -98,7 +98,7 @@ def cost_of_top(job: Job, daemon: int) -> tuple[float, float]:
 
 
 def one_round(folder: str, daemon: int, torch: bool) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     epoch = IMAGES // BATCH
     alone = Job("", "train", folder, "", epoch, workers=2, later_epochs=0, cache="")
     for jobs in (1, 4):

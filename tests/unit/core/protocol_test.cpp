@@ -4,12 +4,14 @@
 #include "common/channel.hpp"
 #include "common/ring.hpp"
 #include "common/socket.hpp"
+#include "proto/version.hpp"
 #include "tests/support/catch.hpp"
 
 namespace stoker {
 namespace {
 
 using common::Channel;
+using proto::kProtocolVersion;
 using test::has;
 
 std::pair<Channel, Channel> channel_pair() {
@@ -45,8 +47,10 @@ TEST_CASE("what is not a message is refused with the reason") {
   using Row = std::pair<std::string, std::string>;
   for (const auto& [bytes, reason] :
        {Row{"GET / HTTP/1.1\r\n", "does not speak"}, Row{frame(99, 0), "version 99"},
-        Row{frame(1, 1U << 30U), "past the limit"}, Row{frame(1, 50000, deep), "nests deeper"},
-        Row{frame(1, 3, "\x92\x7f\xc0"), "no known type"}, Row{frame(1, 3, "\x92\x01\xc0"), "malformed"}}) {
+        Row{frame(kProtocolVersion, 1U << 30U), "past the limit"},
+        Row{frame(kProtocolVersion, 50000, deep), "nests deeper"},
+        Row{frame(kProtocolVersion, 3, "\x92\x7f\xc0"), "no known type"},
+        Row{frame(kProtocolVersion, 3, "\x92\x01\xc0"), "malformed"}}) {
     auto [sender, receiver] = channel_pair();
     REQUIRE(common::write_all(sender.fd(), bytes));
     CHECK_THROWS_WITH(receiver.try_receive(), has(reason));
