@@ -20,12 +20,12 @@ using common::Seconds;
 using proto::concat;
 using State = QueueMachine::State;
 
-const proto::Open& checked(const proto::Open& open, std::span<const common::Fd> fds) {
+Spawned spawn_for(const proto::Open& open, std::span<const common::Fd> fds) {
   const std::size_t expected = proto::Open::job + (open.command.empty() ? 0U : 1U);
   if (fds.size() != expected || open.workers < 1 || open.workers > proto::kMaxWorkers) {
     throw proto::BadMessage("a request to open a queue is incomplete");
   }
-  return open;
+  return spawn_template(open, fds);
 }
 
 QueueMachine::Settings settings_for(const proto::Spec& spec, const proto::Open& open) {
@@ -57,7 +57,7 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
       share_(open.share),
       cpus_(common::Resources().usable_cpus(open.cpus.size())),
       account_(budget),
-      spawned_(spawn_template(checked(open, fds), fds)),
+      spawned_(spawn_for(open, fds)),
       template_(loop, std::move(spawned_.control),
                 [this](common::Received& received) { hear_template(received); }),
       machine_(settings_for(spec_, open), spawned_.pid, *this) {

@@ -156,7 +156,8 @@ void Dealer::watch_for_stall(Line& line, Seconds elapsed) {
     for (const auto& [seat, handle] : entry.handles) starved = starved || !supplied.contains(seat);
   }
   const Seconds limit = std::min(Seconds(spec_.timeout / 10), kLongestStall);
-  if (!starved || (oldest.in_the_way += elapsed) < limit) return;
+  if (starved) oldest.in_the_way += elapsed;
+  if (oldest.in_the_way < limit) return;
   while (!oldest.owed.empty())
     drop(*oldest.owed.begin(), concat("kept the others waiting for ", limit.count(), " s"));
 }

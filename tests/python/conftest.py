@@ -1,10 +1,15 @@
 import os
 import random
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import command
+
+
+# A shell starts a background job with SIGINT ignored, and the tests' children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
