@@ -41,6 +41,12 @@ install_python_package() {
     ${CI:+--config-settings=cmake.define.STOKER_WERROR=ON}
 }
 
+# What only the slow tests need. PyPI's torch would come with these, so they are left out where there is none.
+install_trainers() {
+  "$python" -c 'import importlib.util; exit(not importlib.util.find_spec("torch"))' || return 0
+  "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
+}
+
 # Gives the script a scratch folder, and a daemon and cache of its own, all gone when it ends.
 use_private_daemon() {
   scratch=$(mktemp -d)
