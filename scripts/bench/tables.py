@@ -100,7 +100,7 @@ class Bench:
         self, title: str, source: sources.Source, peer: str, load: Callable[[Path], Any]
     ) -> None:
         """Stoker's time runs from an empty cache directory until the first batch."""
-        path = source.options["path"]
+        path = source._options["path"]
         megabytes = path.stat().st_size / 1e6
         # Or else the cache would wait for the disk behind the file that was just written.
         os.sync()
@@ -140,7 +140,7 @@ class Bench:
 
     def tokens(self) -> None:
         source = self.write_tokens(200e6)
-        data = np.memmap(source.options["paths"], np.uint16, "r")
+        data = np.memmap(source._options["paths"], np.uint16, "r")
         windows = sliding_window_view(np.asarray(data), WINDOW)[::WINDOW]
 
         def loop(ids: Any) -> Any:
@@ -165,7 +165,7 @@ class Bench:
     def sparse(self) -> None:
         source = self.write_libsvm(20)
         self.compare_indexing("LIBSVM", source, "load_svmlight_file", load_svmlight_file)
-        matrix, labels = load_svmlight_file(source.options["path"], dtype=np.float32)
+        matrix, labels = load_svmlight_file(source._options["path"], dtype=np.float32)
         peers = {"SciPy indexing, in memory": lambda ids: (matrix[ids], labels[ids])}
         self.compare_reading("sparse rows of 30 values", source, len(labels), 256, peers)
 

@@ -1,7 +1,7 @@
 """Stoker keeps a training job fed, and says why when it cannot."""
 
-from importlib import import_module
-from typing import Any
+import importlib as _importlib
+import typing as _typing
 
 from . import ops, sources
 from ._batch import Batch, Sparse, TupleBatch
@@ -32,8 +32,8 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _typing.Any:
     # stoker.torch imports torch, so it waits until it is asked for.
     if name == "torch":
-        return import_module(".torch", __name__)
+        return _importlib.import_module(".torch", __name__)
     raise AttributeError(f"module 'stoker' has no attribute {name!r}")

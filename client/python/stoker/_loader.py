@@ -34,7 +34,7 @@ class Field(NamedTuple):
 def _source_options(source: Any) -> dict[str, Any]:
     if not isinstance(source, Source):
         raise SpecError(f"source is a {type(source).__name__}: wrap a dataset in stoker.sources.python")
-    return source.options
+    return source._options
 
 
 def _op_options(ops: Any) -> dict[Any, list[dict[str, Any]]]:
@@ -47,7 +47,7 @@ def _op_options(ops: Any) -> dict[Any, list[dict[str, Any]]]:
         for op in chain:
             if not isinstance(op, Op):
                 raise SpecError(f'ops for "{field}": {op!r} is not an op; wrap a function in ops.python')
-    return {field: [op.options for op in chain] for field, chain in chains.items()}
+    return {field: [op._options for op in chain] for field, chain in chains.items()}
 
 
 def _refuse(reason: str, **given: Any) -> None:

@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._errors import SpecError
-from ._frameworks import dtype_name
+from . import _errors, _frameworks
 
 __all__ = [
     "Op",
@@ -38,9 +37,9 @@ _Size = int | Sequence[int]
 
 @dataclass(frozen=True)
 class Op:
-    """`options` are the op as a spec file has it."""
+    """One step in the making of a field. Only this module's functions make one."""
 
-    options: dict[str, Any]
+    _options: dict[str, Any]
 
 
 def _op(name: str, /, **options: Any) -> Op:
@@ -122,12 +121,12 @@ def normalize(mean: float | Sequence[float], std: float | Sequence[float]) -> Op
 
 def cast(dtype: Any) -> Op:
     """`dtype` is a name such as "float16" or "bfloat16", or any framework's dtype."""
-    return _op("cast", dtype=dtype_name(dtype))
+    return _op("cast", dtype=_frameworks.dtype_name(dtype))
 
 
 def quantize(scale: float, zero_point: int, dtype: Any = "int8") -> Op:
     """To round(x / scale) + zero_point, with ties to even, held within "int8" or "uint8"."""
-    return _op("quantize", scale=scale, zero_point=zero_point, dtype=dtype_name(dtype))
+    return _op("quantize", scale=scale, zero_point=zero_point, dtype=_frameworks.dtype_name(dtype))
 
 
 def layout(order: str) -> Op:
@@ -163,5 +162,5 @@ def follow(name: str | int, fill: float = 0) -> Op:
 def python(fn: Callable[[Any], Any]) -> Op:
     """Calls `fn` on one sample's field, in the workers, with the global generators seeded for it."""
     if not callable(fn):
-        raise SpecError(f"python: fn must be callable, not {fn!r}")
+        raise _errors.SpecError(f"python: fn must be callable, not {fn!r}")
     return _op("python", fn=fn)

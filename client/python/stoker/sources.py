@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._errors import SpecError
-from ._frameworks import dtype_name
+from . import _errors, _frameworks
 
 __all__ = [
     "Source",
@@ -33,9 +32,9 @@ _Fields = Sequence[str] | Mapping[str, str] | None
 
 @dataclass(frozen=True)
 class Source:
-    """`options` are the source as a spec file has it."""
+    """Where samples come from. Only this module's functions make one."""
 
-    options: dict[str, Any]
+    _options: dict[str, Any]
 
 
 def idx(images: _Path, labels: _Path | None = None) -> Source:
@@ -66,7 +65,7 @@ def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
 
 def recordio(path: _Path, label_dtype: Any = "int64") -> Source:
     """MXNet's .rec file of images. Fields: "image", bytes; and "label"."""
-    return Source({"kind": "recordio", "path": path, "label_dtype": dtype_name(label_dtype)})
+    return Source({"kind": "recordio", "path": path, "label_dtype": _frameworks.dtype_name(label_dtype)})
 
 
 def npy(path_or_mapping: _Path | Mapping[str, _Path]) -> Source:
@@ -111,16 +110,16 @@ def libsvm(path: _Path, *, width: int | None = None, zero_based: bool | None = N
 
 def tokens(paths: _Paths, length: int, stride: int | None = None, file_dtype: Any = None) -> Source:
     """Windows of Megatron's .bin and .idx, or of flat files of `file_dtype`. Field: "tokens", int64."""
-    dtype = None if file_dtype is None else dtype_name(file_dtype)
+    dtype = None if file_dtype is None else _frameworks.dtype_name(file_dtype)
     return Source({"kind": "tokens", "paths": paths, "length": length, "stride": stride, "file_dtype": dtype})
 
 
 def mix(sources: Sequence[Source], weights: Sequence[float], samples: int) -> Source:
     """`samples` samples, from each source in proportion to its weight. It has the fields that all have."""
     for source in sources:
-        if not isinstance(source, Source) or source.options["kind"] == "python":
-            raise SpecError("mix takes native sources; mix Python datasets in a dataset of your own")
-    parts = [source.options for source in sources]
+        if not isinstance(source, Source) or source._options["kind"] == "python":
+            raise _errors.SpecError("mix takes native sources; mix Python datasets in a dataset of your own")
+    parts = [source._options for source in sources]
     return Source({"kind": "mix", "sources": parts, "weights": weights, "samples": samples})
 
 

@@ -30,7 +30,7 @@ class _Image(enum.Enum):
 def native_ops(transform: Any) -> list[dict[str, Any]] | None:
     """From a file's bytes to the transform's tensor, as a spec has them."""
     try:
-        return [op.options for op in _translate(transform)]
+        return [op._options for op in _translate(transform)]
     except _Unknown:
         return None
 
