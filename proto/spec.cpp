@@ -75,15 +75,18 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version", "source", "ops", "batch_size", "shuffle", "seed", "shuffle_block", "last_batch",
-                 "shard", "workers", "capacity", "timeout", "restarts", "on_error", "max_errors", "cache",
-                 "time_major", "share", "share_count"});
+  options.allow({"version",       "source",     "ops",          "batch_size", "shuffle",    "seed",
+                 "shuffle_block", "last_batch", "shard",        "workers",    "capacity",   "timeout",
+                 "restarts",      "on_error",   "max_errors",   "cache",      "time_major", "share",
+                 "share_count",   "sampler",    "batch_sampler"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
   spec.source = options["source"];
   spec.ops = read_ops(options);
-  spec.batch_size = static_cast<std::uint32_t>(options.integer("batch_size", 1, kMaxRows));
+  spec.batch_size = static_cast<std::uint32_t>(
+      options.integer("batch_size", 1, kMaxRows,
+                      options.has("batch_sampler") ? std::optional(kUnknownBatchSize) : std::nullopt));
   spec.shuffle = options.flag("shuffle", false);
   spec.seed = static_cast<std::uint64_t>(options.integer("seed", 0, kLargest, 0));
   spec.last_batch = static_cast<LastBatch>(options.choice("last_batch", kLastBatchNames, 0));

@@ -12,6 +12,8 @@
 namespace stoker::proto {
 
 inline constexpr std::int64_t kMaxRows = 1 << 24;
+/// Stands in where a batch sampler decides. Only the ring's first size depends on it.
+inline constexpr std::int64_t kUnknownBatchSize = 32;
 inline constexpr std::int64_t kMaxWorkers = 1024;
 inline constexpr std::int64_t kMaxCapacity = 4096;
 inline constexpr std::int64_t kMaxRanks = 1 << 20;
@@ -33,7 +35,7 @@ struct FieldOps {
 };
 
 /// A spec whose options have been checked. Those of the source and the ops stay as they were given,
-/// for the template process to check.
+/// for the template process to check. Samplers are the client's alone.
 struct Spec {
   Document source;
   std::vector<FieldOps> ops;

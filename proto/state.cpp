@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/arguments.hpp"
 #include "proto/errors.hpp"
 #include "proto/spec.hpp"
 #include "proto/text.hpp"
@@ -14,6 +13,13 @@ namespace {
 std::string hexadecimal(std::uint64_t value) { return concat(std::hex, value); }
 
 }  // namespace
+
+void check_state_version(const Arguments& saved) {
+  if (const auto version = saved.integer("version", 1, INT64_MAX); version > kStateVersion) {
+    throw BadSpec(concat("the saved state is of version ", version, ", and this Stoker reads up to version ",
+                         kStateVersion, ": upgrade Stoker"));
+  }
+}
 
 Document write_state(const StreamIdentity& stream, const Cursor& cursor) {
   return Document(nlohmann::json{{"version", kStateVersion},
@@ -33,10 +39,7 @@ Cursor read_state(const Document& state, const StreamIdentity& stream) {
   const auto count = [&](const char* name, std::uint64_t most = INT64_MAX) {
     return static_cast<std::uint64_t>(saved.integer(name, 0, static_cast<std::int64_t>(most)));
   };
-  if (const auto version = saved.integer("version", 1, INT64_MAX); version > kStateVersion) {
-    throw BadSpec(concat("the saved state is of version ", version, ", and this Stoker reads up to version ",
-                         kStateVersion, ": upgrade Stoker"));
-  }
+  check_state_version(saved);
   if (const std::string order = saved.text("order"); order != "plan") {
     throw BadSpec(concat("the saved state is of a loader with ",
                          order == "lanes" ? "an iterable" : "a sampler", ", and this one has none"));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "proto/arguments.hpp"
 #include "proto/document.hpp"
 
 namespace stoker::proto {
@@ -26,6 +27,9 @@ struct Cursor {
 
   bool operator==(const Cursor&) const = default;
 };
+
+/// Throws BadSpec if a saved state of any kind is of a later version.
+void check_state_version(const Arguments& saved);
 
 Document write_state(const StreamIdentity& stream, const Cursor& cursor);
 

@@ -36,16 +36,17 @@ void add_whole_images(nlohmann::json& chains) {
 /// Only what can make a sample bad is kept: the check has its own order, and neither shares nor caches.
 client::Request check_request(const CheckOptions& options) {
   const Spec given = spec_for(options.data, Purpose::check);
+  const std::int64_t batch_size = given.batch_sampler ? proto::kUnknownBatchSize : given.batch_size;
   nlohmann::json spec = client::to_document({.source = given.source,
                                              .ops = given.ops,
-                                             .batch_size = given.batch_size,
+                                             .batch_size = batch_size,
                                              .seed = given.seed,
                                              .workers = options.workers ? options.workers : given.workers,
                                              .timeout = options.timeout.value_or(given.timeout)})
                             .json();
   if (!given.ops.empty() && is_spec_file(options.data)) {
     add_whole_images(spec["ops"]);
-    spec["batch_size"] = std::min<std::int64_t>(given.batch_size, 16);
+    spec["batch_size"] = std::min<std::int64_t>(batch_size, 16);
   }
   return client::make_request(proto::Document(spec));
 }

@@ -35,7 +35,9 @@ Spec peek_spec(const Spec& given) {
           .timeout = given.timeout,
           .on_error = given.on_error,
           .max_errors = given.max_errors,
-          .time_major = given.time_major};
+          .time_major = given.time_major,
+          .sampler = given.sampler,
+          .batch_sampler = given.batch_sampler};
 }
 
 std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
@@ -84,9 +86,10 @@ void save_picture(const std::string& path, const ImageFields& images, const std:
 int peek(const PeekOptions& options) {
   clear_progress_on_signal();
   if (options.output) check_writable(*options.output);
-  client::Stream stream(
-      client::make_request(client::to_document(peek_spec(spec_for(options.data, Purpose::peek)))),
-      {.warn = [](const std::string& text) { client::print_warning(one_line(text)); }});
+  const Spec spec = peek_spec(spec_for(options.data, Purpose::peek));
+  client::Stream stream(client::make_request(client::to_document(spec)),
+                        {.warn = [](const std::string& text) { client::print_warning(one_line(text)); }},
+                        client::Sampling(spec));
   const int columns = std::max(terminal_columns(STDOUT_FILENO), 40);
   std::cout << dataset_text(stream.spec(), stream.opened(), stream.steps(), columns) << std::flush;
 

@@ -89,7 +89,7 @@ Loader::Iterator& Loader::Iterator::operator++() {
 
 Loader::Loader(const Spec& spec)
     : stream_(std::make_unique<client::Stream>(client::make_request(client::to_document(spec)),
-                                               client::Hooks())) {}
+                                               client::Hooks(), client::Sampling(spec))) {}
 
 Loader::Loader(Loader&& other) noexcept = default;
 Loader& Loader::operator=(Loader&& other) noexcept = default;

@@ -39,11 +39,10 @@ class Session {
   std::unique_lock<std::recursive_mutex> lock();
   /// Throws once the session is closed.
   Feed& feed();
-
- private:
   /// `who` gave the ids.
   void check_ids(std::span<const std::int64_t> ids, const char* who) const;
 
+ private:
   int owner_;
   std::recursive_mutex mutex_;
   std::atomic<bool> closing_ = false;

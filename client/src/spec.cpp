@@ -6,6 +6,7 @@
 #include "client/src/encoding.hpp"
 #include "client/src/errors.hpp"
 #include "common/fd.hpp"
+#include "proto/arguments.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker {
@@ -56,6 +57,32 @@ Json to_json(const sources::Column& column) {
   return std::visit([](const auto& value) { return Json(value); }, column);
 }
 
+std::vector<std::int64_t> ids_in(const Document& list, const proto::Arguments& options, const char* option,
+                                 const char* expected) {
+  std::vector<std::int64_t> ids;
+  for (const Document& each : list.list().value_or(std::vector<Document>(1))) {
+    ids.push_back(each.integer().value_or(-1));
+    if (ids.back() < 0) options.refuse(option, expected);
+  }
+  return ids;
+}
+
+/// A file lists the ids, which are then the same in every epoch.
+void read_samplers(const Document& document, Spec& spec) {
+  const proto::Arguments options(document, "spec");
+  if (options.has("sampler")) {
+    spec.sampler = [ids = ids_in(options["sampler"], options, "sampler", "a list of ids")](std::uint64_t) {
+      return ids;
+    };
+  }
+  if (!options.has("batch_sampler")) return;
+  std::vector<std::vector<std::int64_t>> batches;
+  for (const Document& batch : options["batch_sampler"].list().value_or(std::vector<Document>(1)))
+    batches.push_back(ids_in(batch, options, "batch_sampler", "a list of lists of ids"));
+  spec.batch_sampler = [batches = std::move(batches)](std::uint64_t) { return batches; };
+  if (!options.has("batch_size")) spec.batch_size = 0;
+}
+
 Spec from_document(const Document& document) {
   const proto::Spec read = proto::read_spec(document);
   Spec spec{.source = Encoding::make<Source>(read.source.json()),
@@ -73,6 +100,7 @@ Spec from_document(const Document& document) {
             .time_major = read.time_major,
             .share = read.share,
             .share_count = read.share_count};
+  read_samplers(document, spec);
   if (read.cache) spec.cache = std::to_string(*read.cache);
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
   if (read.shard_by_launcher) spec.shard = Shard::automatic();
@@ -97,7 +125,7 @@ Document client::to_document(const Spec& spec) {
     shard = spec.shard->by_launcher ? Json("auto") : Json{spec.shard->rank, spec.shard->world_size};
   return Document(Json{{"source", Encoding::options(spec.source)},
                        {"ops", ops},
-                       {"batch_size", spec.batch_size},
+                       {"batch_size", spec.batch_sampler ? proto::kUnknownBatchSize : spec.batch_size},
                        {"shuffle", spec.shuffle},
                        {"seed", spec.seed},
                        {"last_batch", spec.last_batch},

@@ -1,23 +1,26 @@
 #include "client/src/stream.hpp"
 
 #include "client/src/errors.hpp"
+#include "client/src/plan.hpp"
 #include "client/src/ranks.hpp"
 
 namespace stoker::client {
 
 namespace {
 
-Request with_shard(Request request) {
-  request.spec.shard = with_public_errors([&] { return resolve_shard(request.spec); });
+/// A sampler does its own sharding.
+Request with_shard(Request request, bool sampled) {
+  if (!sampled) request.spec.shard = with_public_errors([&] { return resolve_shard(request.spec); });
   return request;
 }
 
 }  // namespace
 
-Stream::Stream(Request request, Hooks hooks)
-    : Session(with_shard(std::move(request)), std::move(hooks)),
-      plan_(spec(), opened().count, opened().fingerprint) {
-  with_public_errors([&] { top_up(); });
+Stream::Stream(Request request, Hooks hooks, Sampling sampling)
+    : Session(with_shard(std::move(request), static_cast<bool>(sampling)), std::move(hooks)),
+      course_(sampling ? sampled_course(std::move(sampling), spec(), opened())
+                       : std::make_unique<Plan>(spec(), opened().count, opened().fingerprint)) {
+  if (course_->foreseeable()) with_public_errors([&] { top_up(); });
 }
 
 std::shared_ptr<BatchData> Stream::poll(const std::shared_ptr<Pass>& pass) {
@@ -31,15 +34,15 @@ std::shared_ptr<BatchData> Stream::poll(const std::shared_ptr<Pass>& pass) {
     } else if (pass_.lock() != pass) {
       throw Error("this pass is over: a newer one has begun, or the loader was moved to another epoch");
     }
-    if (plan_.ended(cursor_)) {
+    if (course_->ended(cursor_)) {
       pass->ended = true;
-      seek(plan_.next_epoch(cursor_));
+      seek(course_->next_epoch(cursor_));
       return nullptr;
     }
     top_up();
     std::shared_ptr<BatchData> batch = feed().take();
     if (batch) {
-      cursor_ = plan_.advance(cursor_);
+      cursor_ = course_->advance(cursor_);
       moved_ = true;
       // A batch that was copied out has left its slot free, to be filled while the user works.
       if (!batch->lease) top_up();
@@ -50,12 +53,13 @@ std::shared_ptr<BatchData> Stream::poll(const std::shared_ptr<Pass>& pass) {
 
 Cursor Stream::upcoming() const {
   if (!moved_) return cursor_;
-  return plan_.ended(cursor_) ? plan_.next_epoch(cursor_) : Cursor{cursor_.epoch + 1, 0, 0};
+  return course_->ended(cursor_) ? course_->next_epoch(cursor_) : Cursor{cursor_.epoch + 1, 0, 0};
 }
 
 void Stream::seek(const Cursor& cursor) {
   // The pending orders follow on from the present cursor, into the next epoch too.
-  const bool follows = cursor == cursor_ || (plan_.ended(cursor_) && cursor == plan_.next_epoch(cursor_));
+  const bool follows =
+      cursor == cursor_ || (course_->ended(cursor_) && cursor == course_->next_epoch(cursor_));
   if (!follows) feed().cancel();
   if (!follows || ahead_ == cursor_) ahead_ = cursor;
   cursor_ = cursor;
@@ -65,16 +69,19 @@ void Stream::seek(const Cursor& cursor) {
 
 void Stream::top_up() {
   while (feed().has_room()) {
-    const Cursor next = plan_.ended(ahead_) ? plan_.next_epoch(ahead_) : ahead_;
-    if (plan_.ended(next)) return;
-    feed().post(plan_.order(next));
-    ahead_ = plan_.advance(next);
+    if (!course_->foreseeable() && course_->ended(ahead_)) return;
+    const Cursor next = course_->ended(ahead_) ? course_->next_epoch(ahead_) : ahead_;
+    if (course_->ended(next)) return;
+    Order order = course_->order(next);
+    if (!course_->foreseeable()) check_ids(order.ids, "the sampler");
+    feed().post(std::move(order));
+    ahead_ = course_->advance(next);
   }
 }
 
 std::uint64_t Stream::steps() {
   const auto locked = lock();
-  return plan_.steps(pass_.expired() ? upcoming() : cursor_);
+  return course_->steps(pass_.expired() ? upcoming() : cursor_);
 }
 
 std::uint64_t Stream::epoch() {
@@ -86,19 +93,19 @@ void Stream::set_epoch(std::uint64_t epoch) {
   const auto locked = lock();
   if (!moved_ && epoch == cursor_.epoch) return;
   // Naming the epoch that would come anyway keeps its carry.
-  const bool next = plan_.ended(cursor_) && epoch == cursor_.epoch + 1;
-  seek(next ? plan_.next_epoch(cursor_) : Cursor{epoch, 0, 0});
+  const bool next = course_->ended(cursor_) && epoch == cursor_.epoch + 1;
+  seek(next ? course_->next_epoch(cursor_) : Cursor{epoch, 0, 0});
 }
 
 proto::Document Stream::state() {
   const auto locked = lock();
-  return proto::write_state(plan_.identity(), cursor_);
+  return course_->save(cursor_);
 }
 
 void Stream::restore(const proto::Document& state) {
   const auto locked = lock();
   with_public_errors([&] {
-    seek(proto::read_state(state, plan_.identity()));
+    seek(course_->load(state));
     top_up();
   });
 }

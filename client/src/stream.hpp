@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "client/src/plan.hpp"
+#include "client/src/sampling.hpp"
 #include "client/src/session.hpp"
 
 namespace stoker::client {
@@ -13,10 +13,10 @@ struct Pass {
   bool ended = false;
 };
 
-/// A session that follows the plan: a position in the stream, with tickets kept ahead of it.
+/// A session that follows the plan or a sampler: a position in the stream, with tickets kept ahead of it.
 class Stream : public Session {
  public:
-  Stream(Request request, Hooks hooks);
+  Stream(Request request, Hooks hooks, Sampling sampling = {});
 
   /// The pass's next batch; or null, if the pass has ended or one slice of waiting has gone by.
   /// Between polls the caller holds no lock, so it can run signal handlers that use the stream.
@@ -36,7 +36,7 @@ class Stream : public Session {
   void seek(const Cursor& cursor);
   void top_up();
 
-  Plan plan_;
+  std::unique_ptr<Course> course_;
 
   Cursor cursor_;       ///< Just after the last batch handed out.
   bool moved_ = false;  ///< Whether one has been since the last seek.

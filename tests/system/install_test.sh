@@ -15,7 +15,11 @@ unset STOKER_DAEMON
 trap '"$scratch/prefix/bin/stoker" stop --force; rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/prefix" >/dev/null
-cmake -S "$examples" -B "$scratch/examples" -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_BUILD_TYPE=Release "$@"
+# The manual's own example is built beside the others.
+cp -r "$examples" "$scratch/sources"
+awk '/^```/ { inside = /cpp/; next } inside' "$examples/../cpp.md" >"$scratch/sources/manual.cpp"
+printf 'add_executable(manual manual.cpp)\ntarget_link_libraries(manual stoker::client)\n' >>"$scratch/sources/CMakeLists.txt"
+cmake -S "$scratch/sources" -B "$scratch/examples" -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_BUILD_TYPE=Release "$@"
 cmake --build "$scratch/examples"
 
 for file in man/man1/stoker{,d}.1 bash-completion/completions/stoker zsh/site-functions/_stoker \
@@ -28,6 +32,15 @@ if ldd "$scratch/examples/train_fashion" | grep -E 'libjpeg|libpng|libwebp|libhw
   exit 1
 fi
 
+if nm -DC --defined-only "$scratch"/prefix/lib*/libstoker.so | grep -E ' (boost|std|nlohmann|stoker::(client|common|proto))::[^ ]*$'; then
+  echo "the library exports more than its interface"
+  exit 1
+fi
+
 # No daemon runs, so the library has to find the stokerd that was installed with it.
 "$scratch/examples/train_fashion" "$data" 1 | tee "$scratch/output"
 grep -qE 'test accuracy (7[5-9]|8[0-9])\.' "$scratch/output"
+
+mkdir -p "$scratch/imagenet/train/drawings"
+cp "$examples/../peek.png" "$scratch/imagenet/train/drawings"
+[[ $(cd "$scratch" && examples/manual) == "$((224 * 224 * 3)) values" ]]

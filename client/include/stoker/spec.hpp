@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stoker/export.hpp>
@@ -58,6 +59,10 @@ struct STOKER_API Spec {
   bool time_major = false;                      ///< Whether sequence fields come as (time, batch, ...).
   std::optional<std::string> share{};  ///< Loaders with this name and spec get batches that are made once.
   std::int64_t share_count = 1;        ///< How many of them the first batch waits for.
+  /// An epoch's ids, in place of the shuffle. It must give the same whenever it is called for that epoch.
+  std::function<std::vector<std::int64_t>(std::uint64_t epoch)> sampler{};
+  /// The same, cut into batches already, in place of batch_size too.
+  std::function<std::vector<std::vector<std::int64_t>>(std::uint64_t epoch)> batch_sampler{};
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);

@@ -103,7 +103,7 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
       std::uint64_t step = 0;
       for (; waiting.size() >= (keeps ? 1 : global); ++step) {
         const std::vector<Plan> plans = ranks();
-        cursor = proto::read_state(proto::write_state(plans[0].identity(), cursor), plans.back().identity());
+        cursor = plans.back().load(plans[0].save(cursor));
         const std::size_t taken = std::min<std::size_t>(waiting.size(), global);
         Ids joined;
         for (const Plan& plan : plans) {

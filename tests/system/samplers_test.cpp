@@ -1,0 +1,76 @@
+#include "tests/support/catch.hpp"
+#include "tests/system/harness.hpp"
+
+namespace stoker::test {
+namespace {
+
+using IdList = std::vector<std::int64_t>;
+
+IdList five_from(std::uint64_t epoch) {
+  const auto first = static_cast<std::int64_t>(10 * epoch);
+  return {first + 4, first + 3, first + 2, first + 2, first};
+}
+
+}  // namespace
+
+TEST_CASE("a sampler's ids are cut into batches by each rule for the tail") {
+  const Sandbox sandbox;
+  Spec spec{.source = sandbox.numbers(100), .batch_size = 3, .sampler = five_from};
+  using Row = std::tuple<const char*, IdList, IdList>;
+  for (const auto& [rule, first, second] :
+       {Row{"keep", {4, 3, 2, 2, 0}, {14, 13, 12, 12, 10}}, Row{"discard", {4, 3, 2}, {14, 13, 12}},
+        Row{"pad", {4, 3, 2, 2, 0, 2}, {14, 13, 12, 12, 10, 12}},
+        Row{"rollover", {4, 3, 2}, {2, 0, 14, 13, 12, 12}}}) {
+    spec.last_batch = rule;
+    Loader loader(spec);
+    CHECK(loader.size() == (first.size() + 2) / 3);
+    CHECK(labels(loader) == first);
+    CHECK(labels(loader) == second);
+    loader.set_epoch(0);
+    CHECK(labels(loader) == first);
+  }
+}
+
+TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not asked for later epochs") {
+  const Sandbox sandbox;
+  std::uint64_t latest = 0;
+  const Spec spec{.source = sandbox.photos(30),
+                  .ops = recipe(),
+                  .batch_size = 3,
+                  .last_batch = "rollover",
+                  .sampler = [&](std::uint64_t epoch) { return five_from(latest = epoch); }};
+  Loader loader(spec);
+  labels(loader);
+  CHECK(latest == 0);
+  Loader resumed(spec);
+  resumed.load_state_dict(loader.state_dict());
+  CHECK(contents(resumed) == contents(loader));
+
+  loader.set_epoch(0);
+  CHECK(loader.begin()->step() == 0);
+  CHECK_THAT(loader.state_dict(), has(R"("order":"sampler")") && has(R"("place":1)"));
+  Loader planned({.source = spec.source, .batch_size = 3});
+  CHECK_THROWS_WITH(planned.load_state_dict(loader.state_dict()), has("a sampler"));
+  CHECK_THROWS_AS(loader.load_state_dict(planned.state_dict()), SpecError);
+}
+
+TEST_CASE("a spec file lists a sampler's or a batch sampler's ids") {
+  const Sandbox sandbox;
+  const auto open = [&](const std::string& options) {
+    Spec spec = Spec::from_json(R"({"source": {"kind": "idx"}, )" + options + "}");
+    spec.source = sandbox.numbers(100);
+    return Loader(spec);
+  };
+  Loader batched = open(R"("batch_sampler": [[7], [9, 8, 9]])");
+  CHECK(batched.size() == 2);
+  CHECK(labels(batched) == IdList{7, 9, 8, 9});
+  batched.close();
+  CHECK_THROWS_WITH(open(R"("batch_sampler": [7])"), has("a list of lists of ids"));
+  CHECK_THROWS_WITH(open(R"("batch_sampler": [[7]], "batch_size": 2)"), has("batch_size cannot"));
+  CHECK_THROWS_WITH(open(R"("sampler": [7], "batch_size": 2, "shuffle": true)"), has("shuffle cannot"));
+  CHECK_THROWS_WITH(open(R"("sampler": [7], "batch_size": 2, "shard": [0, 2])"), has("shard cannot"));
+  Loader beyond = open(R"("sampler": [100], "batch_size": 2)");
+  CHECK_THROWS_WITH(labels(beyond), has("there is no sample 100"));
+}
+
+}  // namespace stoker::test
