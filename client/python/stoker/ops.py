@@ -149,14 +149,14 @@ def pad_sequence(
     return _op("pad_sequence", length=length, value=value, truncate=truncate, multiple=multiple)
 
 
-def field(name: str | int) -> Op:
+def field(field: str | int) -> Op:
     """First in a chain, names the field that the chain takes as its input."""
-    return _op("field", field=str(name))
+    return _op("field", field=str(field))
 
 
-def follow(name: str | int, fill: float = 0) -> Op:
+def follow(field: str | int, fill: float = 0) -> Op:
     """Crops, flips and resizes a mask as that field was, to the nearest pixel. Padding gets `fill`."""
-    return _op("follow", field=str(name), fill=fill)
+    return _op("follow", field=str(field), fill=fill)
 
 
 def python(fn: Callable[[Any], Any]) -> Op:

@@ -1,0 +1,174 @@
+"""What programs may rely on. Entries are added here, and never changed or removed."""
+
+import inspect
+import re
+
+import pytest
+from support import command, numbers, status
+
+import stoker
+from stoker import ops, sources
+
+SIGNATURES = """
+Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=None *last_batch='keep'
+    *shard=None *sampler=None *batch_sampler=None *workers=None *capacity=None *timeout=300 *restarts=0
+    *on_error='raise' *max_errors=0.01 *cache=None *share=None *share_count=1 *time_major=False
+    *framework='numpy' *device=None *output=None *collate=None
+Loader.set_epoch self epoch
+Loader.load_state_dict self state
+Loader.fetch self ids
+DataIter loader data_name='data' label_name='softmax_label' dtype='float32'
+current_lane
+from_generator feed_list=None capacity=None use_double_buffer=True iterable=True return_list=False
+    use_multiprocess=False drop_last=True *timeout=60 *framework=None *seed=0
+torch.DataLoader dataset batch_size=1 shuffle=None sampler=None batch_sampler=None num_workers=0
+    collate_fn=None pin_memory=False drop_last=False timeout=0 worker_init_fn=None
+    multiprocessing_context=None generator=None *prefetch_factor=None *persistent_workers=False
+    *pin_memory_device='' *in_order=True *native=True *restarts=0 *on_error='raise' *max_errors=0.01
+sources.csv path label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
+    *header_line=None
+sources.idx images labels=None
+sources.image_folder path classes=None
+sources.libsvm path *width=None *zero_based=None
+sources.mix sources weights samples
+sources.npy path_or_mapping
+sources.python dataset lanes=None
+sources.recordio path label_dtype='int64'
+sources.tfrecord paths fields=None
+sources.tokens paths length stride=None file_dtype=None
+sources.webdataset paths fields=None
+ops.cast dtype
+ops.center_crop size
+ops.decode_audio
+ops.decode_image mode='RGB' exif=False draft=False
+ops.decode_npy
+ops.field field
+ops.follow field fill=0
+ops.layout order
+ops.normalize mean std
+ops.pad_sequence length=None value=0 truncate=False multiple=1
+ops.python fn
+ops.quantize scale zero_point dtype='int8'
+ops.random_crop size padding=None pad_if_needed=False fill=0 padding_mode='constant'
+ops.random_flip p=0.5
+ops.random_resized_crop size scale=(0.08,1.0) ratio=(0.75,1.3333333333333333) interpolation='bilinear'
+    antialias=True
+ops.reshape shape
+ops.resize size interpolation='bilinear' max_size=None antialias=True
+"""
+
+MEMBERS = """
+Batch epoch ids step valid
+DaemonUnavailable
+DataIter getdata getindex getlabel getpad iter_next next reset
+Error
+Field dtype name shape
+Lane epoch id lanes
+Loader classes close epoch fetch fields load_state_dict set_epoch state_dict stats
+QueueKilled
+Sparse to_scipy to_torch
+SpecError
+TupleBatch epoch ids step valid
+ops.Op
+sources.Source
+"""
+
+COMMANDS = {
+    "start": "",
+    "stop": "--force",
+    "status": "--json --all",
+    "top": "--interval",
+    "metrics": "",
+    "kill": "",
+    "bench": "--workers --batch-size --seconds --json",
+    "check": "--workers --timeout --json",
+    "peek": "-o --output",
+    "cache": "--json",
+    "cache clear": "",
+    "completion": "",
+}
+
+
+STATUS = {
+    "daemon": "pid version socket max_ring_bytes queues errors",
+    "queue": """id state source share progress capacity ready ring_bytes samples samples_loaded samples_per_second
+        seconds fractions ops bottleneck diagnosis restarts error consumers workers""",
+    "consumer": "pid samples samples_per_second waiting",
+    "worker": "pid sample sample_name sample_seconds activity memory_bytes",
+}
+
+
+def resolve(name):
+    if name.startswith("torch"):
+        pytest.importorskip("torch")
+    found = stoker
+    for step in name.split("."):
+        found = getattr(found, step)
+    return found
+
+
+def described(parameter):
+    star = "*" if parameter.kind is parameter.KEYWORD_ONLY else ""
+    return (
+        star
+        + parameter.name
+        + ("" if parameter.default is parameter.empty else f"={parameter.default!r}".replace(" ", ""))
+    )
+
+
+def entries(text):
+    return [
+        pytest.param(words[0], words[1:], id=words[0])
+        for words in map(str.split, re.split(r"\n(?! )", text.strip()))
+    ]
+
+
+@pytest.mark.parametrize(("name", "pinned"), entries(SIGNATURES))
+def test_a_call_that_worked_still_does(name, pinned):
+    """A star marks an argument that goes by keyword only."""
+    now = [described(each) for each in inspect.signature(resolve(name)).parameters.values()]
+    positional = [each for each in pinned if not each.startswith("*")]
+    assert now[: len(positional)] == positional
+    assert set(pinned) <= set(now)
+    assert all("=" in each for each in set(now) - set(pinned))
+
+
+@pytest.mark.parametrize(("name", "pinned"), entries(MEMBERS))
+def test_a_class_has_its_members_and_no_other_is_public(name, pinned):
+    own = [vars(kind) for kind in resolve(name).__mro__ if kind.__module__.startswith("stoker")]
+    assert sorted({member for members in own for member in members if member[0] != "_"}) == pinned
+
+
+def test_nothing_is_public_that_is_not_pinned():
+    pinned = {entry.id for entry in entries(SIGNATURES) + entries(MEMBERS)}
+    public = {
+        f"{module.__name__}.{name}".removeprefix("stoker.")
+        for module in (stoker, ops, sources)
+        for name in module.__all__
+    }
+    assert public - pinned == {"__version__", "ops", "sources"}
+    assert {name for name in vars(stoker) if name[0] != "_"} - {"torch"} == set(stoker.__all__) - {
+        "__version__"
+    }
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_keeps_its_options(name):
+    result = command(*name.split(), "--help")
+    assert f"Usage: stoker {name}" in result.stdout
+    assert set(COMMANDS[name].split()) <= set(re.findall(r"--?[\w-]+", result.stdout))
+
+
+def test_status_keeps_its_fields(tmp_path):
+    with stoker.Loader(numbers(tmp_path, 4), batch_size=1):
+        daemon = status()
+    [queue] = daemon["queues"]
+    found = {
+        "daemon": daemon,
+        "queue": queue,
+        "consumer": queue["consumers"][0],
+        "worker": queue["workers"][0],
+    }
+    assert {kind: set(STATUS[kind].split()) - found[kind].keys() for kind in STATUS} == {
+        kind: set() for kind in STATUS
+    }
