@@ -10,6 +10,7 @@ namespace stoker::client {
 
 using namespace std::chrono_literals;
 using proto::concat;
+using proto::one_line;
 using proto::printable;
 
 void print_warning(const std::string& text) {
@@ -23,10 +24,10 @@ void ProgressLine::show(const std::string& text) {
   if (text.empty() || common::Clock::now() < due_) return;
   if (terminal_) {
     // Wrapping is off while it is written, since a line that wrapped could not be taken back.
-    common::write_all(STDERR_FILENO, concat("\r\033[K\033[?7lstoker: ", printable(text), "\033[?7h"));
+    common::write_all(STDERR_FILENO, concat("\r\033[K\033[?7lstoker: ", one_line(text), "\033[?7h"));
     shown_ = true;
   } else {
-    common::write_all(STDERR_FILENO, concat("stoker: ", printable(text), "\n"));
+    common::write_all(STDERR_FILENO, concat("stoker: ", one_line(text), "\n"));
     due_ = common::Clock::now() + 10s;
   }
 }

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
 def test_an_installed_package_runs_the_readmes_example(origin, tmp_path, photos):
     if origin == "git" and not (ROOT / ".git").exists():
         pytest.skip("it needs a git checkout")

@@ -342,6 +342,7 @@ def test_uneven_parts_and_a_skipped_sample_leave_the_ranks_equal_steps(photos, t
     assert valid == sum(sizes) - 1
 
 
+@pytest.mark.slow
 def test_workers_memory_does_not_grow_over_an_epoch_of_two_million_paths(tmp_path):
     for folder in ("files", "classes"):
         (tmp_path / folder).mkdir()

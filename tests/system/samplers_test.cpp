@@ -48,7 +48,10 @@ TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not a
 
   loader.set_epoch(0);
   CHECK(loader.begin()->step() == 0);
-  CHECK_THAT(loader.state_dict(), has(R"("order":"sampler")") && has(R"("place":1)"));
+  // The members of a Python loader's state.
+  CHECK_THAT(loader.state_dict(),
+             has(R"({"batch_size":3,"carry":[],"epoch":0,"fingerprint":")") &&
+                 has(R"(","order":"sampler","place":1,"samples":30,"seed":"0","version":1})"));
   Loader planned({.source = spec.source, .batch_size = 3});
   CHECK_THROWS_WITH(planned.load_state_dict(loader.state_dict()), has("a sampler"));
   CHECK_THROWS_AS(loader.load_state_dict(planned.state_dict()), SpecError);
