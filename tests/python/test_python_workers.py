@@ -207,6 +207,24 @@ def test_a_memory_map_goes_by_its_path_and_a_torch_storage_once(tmp_path):
     assert from_views.tolist() == [7, 10007, 20007]
 
 
+def test_a_class_of_main_may_use_torch_beside_attributes_named_classes_and_ops():
+    pytest.importorskip("torch")
+    out, _ = run_script("""
+        import stoker, torch
+
+        class Dataset:
+            classes, ops = ["ant", "bee"], [abs]
+            def __len__(self):
+                return 1
+            def __getitem__(self, i):
+                return torch.tensor([len(self.classes), len(self.ops)])
+
+        (batch,) = stoker.Loader(stoker.sources.python(Dataset()), batch_size=1, workers=1)
+        print(batch["data"].tolist())
+    """)
+    assert out == "[[2, 1]]\n"
+
+
 def test_what_cannot_be_pickled_is_named():
     dataset = Computed(3, int)
     dataset.handles = {"db": threading.Lock()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import io
 import marshal
 import mmap
@@ -112,6 +113,8 @@ class Pickler(cloudpickle.Pickler):
         if kind is types.CodeType:
             # cloudpickle would drop the file's name, which tracebacks need. Workers run this same Python.
             return marshal.loads, (marshal.dumps(value),)
+        if _is_odd_module(value):
+            return importlib.import_module, (value.__name__,)
         if kind is functools.cached_property:
             return _cached_property, (value.func, value.attrname)
         if kind is _CACHED and not importable(value):
@@ -135,6 +138,13 @@ class Pickler(cloudpickle.Pickler):
                 value.stride(),
             )
         return super().reducer_override(value)
+
+
+def _is_odd_module(value: Any) -> bool:
+    """cloudpickle cannot pickle one of a class of its own, such as torch.classes. Yet it sends that along
+    with any function that uses both `torch` and an attribute named `classes`."""
+    odd = issubclass(type(value), types.ModuleType) and type(value) is not types.ModuleType
+    return odd and sys.modules.get(value.__name__) is value
 
 
 def _is_plain(tensor: Any) -> bool:
