@@ -47,6 +47,13 @@ install_trainers() {
   "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
 }
 
+# The network that tests/python/test_pretrained.py runs on real photos. Without it, that test is skipped.
+fetch_weights() {
+  [[ -n ${STOKER_TEST_DATA:-} && ! -f $root/build/resnet18/model.safetensors ]] || return 0
+  "$python" -c 'import huggingface_hub, sys; huggingface_hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])' \
+    timm/resnet18.a1_in1k model.safetensors "$root/build/resnet18" || echo "The weights could not be fetched" >&2
+}
+
 # Gives the script a scratch folder, and a daemon and cache of its own, all gone when it ends.
 use_private_daemon() {
   scratch=$(mktemp -d)
