@@ -23,9 +23,9 @@ def status():
     return json.loads(command("status", "--json").stdout)
 
 
-def eventually(condition):
+def eventually(condition, seconds=60):
     """What the condition gave, once it is true."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
