@@ -7,7 +7,7 @@ pkg_check_modules(WEBP REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
 pkg_check_modules(HWY REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 add_library(stoker_codecs STATIC
-  audio_decoder.cpp exif.cpp image_decoder.cpp image_stores.cpp plain_codec.cpp quads.cpp raster.cpp
+  audio_decoder.cpp exif.cpp image_decoder.cpp image_stores.cpp npy.cpp plain_codec.cpp quads.cpp raster.cpp
   bmp.cpp gif.cpp png.cpp pnm.cpp tiff.cpp webp.cpp
   jpeg/codec.cpp jpeg/decoder.cpp jpeg/entropy.cpp jpeg/huffman.cpp jpeg/library.cpp jpeg/painter.cpp
   jpeg/samples.cpp jpeg/scan.cpp)

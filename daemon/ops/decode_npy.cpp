@@ -1,3 +1,4 @@
+#include "common/errors.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/ops/op.hpp"
 
@@ -14,7 +15,7 @@ class DecodeNpy {
     if (file.dtype != proto::DType::uint8) {
       throw BadSample(concat("decode_npy takes a file's bytes, not ", name(file.dtype), " values"));
     }
-    NpyParser::parse({reinterpret_cast<const char*>(file.data), file.bytes().size()}, "the file", columns_);
+    parse_npy({reinterpret_cast<const char*>(file.data), file.bytes().size()}, "the file", columns_);
     if (columns_.size() > 1 || !columns_[0].name.empty()) {
       throw BadSample("the file is a structured array, but decode_npy takes a plain one");
     }

@@ -1,10 +1,12 @@
 #include "daemon/sources/tables/csv_layout.hpp"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "daemon/sources/names.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
+#include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

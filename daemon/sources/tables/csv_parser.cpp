@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "daemon/sources/tables/csv_records.hpp"
+#include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,32 +12,11 @@ namespace stoker::daemon {
 /// A space as the delimiter stands for any run of blanks.
 class CsvRecords {
  public:
-  static constexpr std::size_t kMostCells = std::size_t{1} << 22U;
-
   /// `line` is the number of the text's first.
-  CsvRecords(std::string_view text, char delimiter, std::uint64_t line)
-      : at_(text.data()), end_(text.data() + text.size()), delimiter_(delimiter), next_line_(line) {
-    for (const char stop : {delimiter, '\n', '\r', '\0'}) stops_[static_cast<unsigned char>(stop)] = true;
-    if (delimiter == ' ') stops_['\t'] = true;
-  }
+  CsvRecords(std::string_view text, char delimiter, std::uint64_t line);
 
   /// Moves to the next record. It returns false at the end, and at a fault.
-  bool next() {
-    if (at_ == end_ || !fault_.empty()) return false;
-    start_ = at_;
-    line_ = next_line_;
-    cells_.clear();
-    do {
-      if (delimiter_ != ' ') take_bare_cells();
-      skip_blanks();
-      cells_.push_back(at_ != end_ && *at_ == '"' ? quoted_cell() : cell_from(at_));
-      if (cells_.size() > kMostCells) fault_ = "has more than the limit of 4194304 cells";
-    } while (fault_.empty() && take_delimiter());
-    if (at_ != end_ && *at_ == '\0') fault_ = kZeroByte;
-    if (!fault_.empty()) return false;
-    if (at_ != end_) take_line_end();
-    return true;
-  }
+  bool next();
 
   /// Without the blanks and quotes around them. Quotes inside them are still doubled.
   [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
@@ -54,88 +30,14 @@ class CsvRecords {
   [[nodiscard]] std::string_view fault() const { return fault_; }
 
  private:
-  static constexpr std::string_view kZeroByte =
-      "has a zero byte: is the file damaged, not text, or in need of an encoding such as \"utf-16le\"?";
-
-  static bool is_blank(char c) { return c == ' ' || c == '\t'; }
-
-  static std::string_view trimmed(const char* start, const char* end) {
-    while (end != start && is_blank(end[-1])) --end;
-    while (end != start && is_blank(*start)) ++start;
-    return {start, end};
-  }
-
-  void skip_blanks() {
-    while (at_ != end_ && is_blank(*at_) && (*at_ != delimiter_ || delimiter_ == ' ')) ++at_;
-  }
-
-  /// The quick way through cells that end in the delimiter and have no quote, blank or control character. It
-  /// looks at eight bytes at once.
-  void take_bare_cells() {
-    static_assert(std::endian::native == std::endian::little);
-    constexpr std::uint64_t kOnes = 0x0101010101010101;
-    constexpr std::uint64_t kLow = kOnes * 0x7f;
-    // Sets the top bit of each byte that is less than `limit`.
-    const auto below = [](std::uint64_t bytes, unsigned limit) {
-      return ~(((bytes & kLow) + kOnes * (0x80 - limit)) | bytes | kLow);
-    };
-    const std::uint64_t delimiters = kOnes * static_cast<unsigned char>(delimiter_);
-    const char* start = at_;
-    for (const char* at = at_; end_ - at >= 8 && cells_.size() < kMostCells; at += 8) {
-      std::uint64_t bytes = 0;
-      std::memcpy(&bytes, at, 8);
-      std::uint64_t ends = below(bytes ^ delimiters, 1);
-      const std::uint64_t others = below(bytes, '"' + 1) & ~ends;
-      for (ends &= (others - 1) & ~others; ends != 0; ends &= ends - 1) {
-        const char* end = at + std::countr_zero(ends) / 8;
-        cells_.emplace_back(start, end - start);
-        start = end + 1;
-      }
-      if (others != 0) break;
-    }
-    at_ = start;
-  }
-
-  bool take_delimiter() {
-    if (delimiter_ == ' ') skip_blanks();
-    if (at_ == end_ || *at_ == '\n' || *at_ == '\r' || *at_ == '\0') return false;
-    if (delimiter_ != ' ') ++at_;
-    return true;
-  }
-
-  void take_line_end() {
-    if (*at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
-    ++next_line_;
-  }
-
-  std::string_view cell_from(const char* start) {
-    const char* at = at_;
-    while (at != end_ && !stops_[static_cast<unsigned char>(*at)]) ++at;
-    at_ = at;
-    return trimmed(start, at);
-  }
-
-  std::string_view quoted_cell() {
-    const char* open = at_++;
-    const std::uint64_t first_line = next_line_;
-    while (true) {
-      at_ = std::find_if(at_, end_, [](char c) { return c == '"' || c == '\n' || c == '\r' || c == '\0'; });
-      if (at_ == end_ || *at_ == '\0') break;
-      if (*at_ != '"') {
-        take_line_end();
-      } else if (++at_ != end_ && *at_ == '"') {
-        ++at_;
-      } else {
-        const char* close = at_ - 1;
-        if (cell_from(at_).empty()) return trimmed(open + 1, close);
-        // Within a line, the quotes are only part of a text. Across lines, one has swallowed rows.
-        if (next_line_ == first_line) return trimmed(open, at_);
-        break;
-      }
-    }
-    fault_ = "has a quote that is never closed: is the file cut short, or is a quote in a cell not doubled?";
-    return {};
-  }
+  void skip_blanks();
+  /// The quick way, eight bytes at once, through cells that end in the delimiter and have no quote, blank or
+  /// control character.
+  void take_bare_cells();
+  bool take_delimiter();
+  void take_line_end();
+  std::string_view cell_from(const char* start);
+  std::string_view quoted_cell();
 
   const char* at_;
   const char* end_;
@@ -150,17 +52,7 @@ class CsvRecords {
 
 /// Replaces `text` by the cell's, in which quotes are single, lines end in a line feed, and no-break spaces
 /// are plain.
-inline void unescape(std::string_view cell, std::string& text) {
-  text.clear();
-  for (std::size_t at = 0; at < cell.size(); ++at) {
-    const std::string_view pair = cell.substr(at, 2);
-    const bool space = pair == "\u00a0";
-    if (space || pair == "\"\"" || pair == "\r\n") ++at;
-    text += space ? ' ' : cell[at] == '\r' ? '\n' : cell[at];
-  }
-  text.erase(text.find_last_not_of(' ') + 1);
-  text.erase(0, text.find_first_not_of(' '));
-}
+void unescape(std::string_view cell, std::string& text);
 
 /// How many cells there are up to the last that has something in it.
 inline std::size_t filled_width(const std::vector<std::string_view>& cells) {

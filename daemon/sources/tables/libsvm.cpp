@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"

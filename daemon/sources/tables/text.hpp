@@ -1,13 +1,8 @@
 #pragma once
 
-// Tables that are text: their encodings, and the ways that they spell numbers.
+// Tables that are text: their encodings and their lines.
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <cstring>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -58,83 +53,5 @@ void append_utf8(std::string& text, char32_t code);
 std::string as_utf8(std::string_view text);
 /// In quotes, and shortened, for a message.
 std::string excerpt(std::string_view text);
-
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/// The value of up to 18 digits, or -1 if there is anything else among them.
-inline std::int64_t digits_in(std::string_view text) {
-  if (text.size() < 4 || text.size() > 8) {
-    std::int64_t value = 0;
-    for (const char c : text) {
-      if (!is_digit(c)) return -1;
-      value = value * 10 + (c - '0');
-    }
-    return value;
-  }
-  // A loop's end is hard to predict, so two overlapping loads put these digits in a word, after zeros.
-  constexpr std::uint32_t kZeros = 0x30303030;
-  std::uint32_t head = 0;
-  std::uint32_t tail = 0;
-  std::memcpy(&head, text.data(), 4);
-  std::memcpy(&tail, text.data() + text.size() - 4, 4);
-  std::uint64_t word = std::uint64_t{head ^ kZeros} << (8 * (8 - text.size())) | std::uint64_t{tail ^ kZeros}
-                                                                                     << 32U;
-  if (((word | (word + 0x7676767676767676)) & 0x8080808080808080) != 0) return -1;
-  // Neighbours join into numbers of two, four and eight digits.
-  word = (word * 10 + (word >> 8U)) & 0x00ff00ff00ff00ff;
-  word = (word * 100 + (word >> 16U)) & 0x0000ffff0000ffff;
-  return static_cast<std::int64_t>((word * 10000 + (word >> 32U)) & 0xffffffff);
-}
-
-/// The quick way for most numbers: a sign, and up to 15 digits with the decimal mark among them. Those and
-/// their power of ten are exact as doubles, so the quotient is rounded correctly. It returns false for any
-/// other text.
-inline bool read_short_number(std::string_view text, char decimal, double& value) {
-  static constexpr std::array<double, 16> kPowers{1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  static constexpr std::array<double, 2> kSigns{1, -1};
-  if (text.empty()) return false;
-  const std::size_t negative = text[0] == '-' ? 1 : 0;
-  const char* at = text.data() + negative;
-  const char* end = text.data() + text.size();
-  if (at == end || end - at > 15) return false;
-  const char* first = at;
-  std::int64_t whole = 0;
-  for (; at != end && is_digit(*at); ++at) whole = whole * 10 + (*at - '0');
-  if (at == end) {
-    value = static_cast<double>(whole) * kSigns[negative];
-    return true;
-  }
-  if (at == first || *at != decimal || ++at == end) return false;
-  const std::int64_t fraction = digits_in({at, end});
-  if (fraction < 0) return false;
-  const double power = kPowers[end - at];
-  value = (static_cast<double>(whole) * power + static_cast<double>(fraction)) * kSigns[negative] / power;
-  return true;
-}
-
-/// A number as a program writes it, and nothing else. One too large for a double is none.
-inline std::optional<double> plain_number(std::string_view text) {
-  double value = 0;
-  if (read_short_number(text, '.', value)) return value;
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (end != text.data() + text.size()) return std::nullopt;
-  const bool tiny = error == std::errc::result_out_of_range && text.find('-', 1) != std::string_view::npos;
-  return error == std::errc() || tiny ? std::optional(value) : std::nullopt;
-}
-
-/// A number as people write it, with this decimal mark. Thousands may be set apart, by the other of "." and
-/// "," or by spaces or apostrophes.
-std::optional<double> written_number(std::string_view text, char decimal);
-
-/// With either decimal mark, and by choice a point.
-inline std::optional<double> any_number(std::string_view text) {
-  const std::optional<double> value = written_number(text, '.');
-  return value ? value : written_number(text, ',');
-}
-
-/// Whether float32 has a value near it.
-inline bool fits_float(double value) { return !std::isinf(static_cast<float>(value)) || std::isinf(value); }
 
 }  // namespace stoker::daemon

@@ -63,7 +63,7 @@ std::vector<std::string> seeds() {
 void decode(std::string_view file) {
   std::vector<daemon::NpyColumn> columns;
   try {
-    daemon::NpyParser::parse(file, "it", columns);
+    daemon::parse_npy(file, "it", columns);
   } catch (const common::BadSample&) {
     return;
   }
