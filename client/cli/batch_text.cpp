@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <functional>
-#include <iomanip>
 
-#include "client/cli/status_text.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/cli/values.hpp"
 
@@ -21,7 +19,7 @@ constexpr std::uint64_t kValuesShown = 8;
 using Speller = std::function<std::string(std::uint64_t)>;
 
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
-  return concat(with_commas(static_cast<double>(count)), " ", count == 1 ? one : many);
+  return concat(with_commas(count), " ", count == 1 ? one : many);
 }
 
 /// Lines of two columns, the first of them a heading.
@@ -153,13 +151,11 @@ std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, st
   Sheet sheet(queue.fields, columns);
   sheet.line("source", spec.source["kind"].text().value_or(""));
   const std::uint32_t ranks = spec.shard.value_or(proto::Shard()).world_size;
-  sheet.line("samples", concat(with_commas(static_cast<double>(queue.count)), ", in ",
-                               counted(steps, "batch", "batches"), " of ", spec.batch_size,
-                               ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
+  sheet.line("samples", concat(with_commas(queue.count), ", in ", counted(steps, "batch", "batches"), " of ",
+                               spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
   if (!queue.classes.empty()) {
     sheet.list("classes", queue.classes.size(), 20, [&](std::uint64_t index) {
-      return (index == 0 ? with_commas(static_cast<double>(queue.classes.size())) + ": " : "") +
-             queue.classes[index];
+      return (index == 0 ? with_commas(queue.classes.size()) + ": " : "") + queue.classes[index];
     });
   }
   sheet.line("fields", "");

@@ -1,11 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.hpp"
 #include "client/cli/data.hpp"
-#include "client/cli/status_text.hpp"
+#include "client/cli/terminal.hpp"
 #include "client/src/encoding.hpp"
 #include "client/src/stream.hpp"
 #include "common/resources.hpp"
@@ -74,7 +75,8 @@ void print(const nlohmann::json& result) {
   const auto micros = [&](const char* stage) { return times[stage].get<double>() * 1e6; };
   const double total = micros("storage") + micros("read") + micros("decode") + micros("ops");
   std::cout << std::fixed << std::setprecision(2)  //
-            << "rate         " << with_commas(result["samples_per_second"]) << " samples/s\n"
+            << "rate         " << with_commas(std::llround(result["samples_per_second"].get<double>()))
+            << " samples/s\n"
             << "first batch  " << result["first_batch_seconds"].get<double>() << " s after the open began\n"
             << "workers      " << result["workers"] << ", each with "
             << proto::format_bytes(result["worker_memory_bytes"]) << " beside a ring of "
@@ -83,7 +85,7 @@ void print(const nlohmann::json& result) {
             << "a sample     " << micros("cpu") << " µs of CPU time\n";
   for (const char* stage : {"storage", "read", "decode", "ops"}) {
     std::cout << "  " << std::left << std::setw(11) << stage << micros(stage) << " µs ("
-              << with_commas(total > 0 ? 100 * micros(stage) / total : 0) << "%)\n";
+              << proto::percent(total > 0 ? micros(stage) / total : 0) << ")\n";
   }
 }
 

@@ -6,7 +6,6 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/data.hpp"
 #include "client/cli/progress_bar.hpp"
-#include "client/cli/status_text.hpp"
 #include "client/cli/survey.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/src/encoding.hpp"
@@ -77,19 +76,17 @@ class CheckReport {
       std::cout << proto::Document(all).dump(2) << std::endl;
       return;
     }
-    const auto figure = [](std::uint64_t number) { return with_commas(static_cast<double>(number)); };
     const bool good = survey.finished() && survey.bad() == 0;
     const std::string summary = proto::concat(
-        "checked ", survey.finished() ? "" : "only " + figure(survey.checked()) + " of ",
-        figure(survey.count()),
-        survey.count() == 1 ? " sample: " : " samples: ", survey.bad() == 0 ? "none" : figure(survey.bad()),
-        survey.bad() > 1 ? " are bad" : " is bad");
+        "checked ", survey.finished() ? "" : "only " + with_commas(survey.checked()) + " of ",
+        with_commas(survey.count()), survey.count() == 1 ? " sample: " : " samples: ",
+        survey.bad() == 0 ? "none" : with_commas(survey.bad()), survey.bad() > 1 ? " are bad" : " is bad");
     std::cout << paint(good ? "1;32" : "1;31", summary) << std::endl;
   }
 
  private:
   [[nodiscard]] std::string paint(std::string_view colour, const std::string& text) const {
-    return colourful_ ? proto::concat("\033[", colour, "m", text, "\033[0m") : text;
+    return colourful_ ? styled(text, colour) : text;
   }
 
   bool json_;

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <iomanip>
 
-#include "client/cli/status_text.hpp"
 #include "client/cli/terminal.hpp"
 #include "common/fd.hpp"
 
@@ -39,9 +38,8 @@ void ProgressBar::show(std::uint64_t done, std::uint64_t total, std::uint64_t ba
   due_ = now + std::chrono::milliseconds(100);
   if (total == 0 || !interactive(STDERR_FILENO)) return;
   const double share = static_cast<double>(done) / static_cast<double>(total);
-  std::string figures = proto::concat(
-      std::setw(3), static_cast<int>(share * 100), "% ", with_commas(static_cast<double>(done)), " of ",
-      with_commas(static_cast<double>(total)), ", ", with_commas(static_cast<double>(bad)), " bad");
+  std::string figures = proto::concat(std::setw(3), static_cast<int>(share * 100), "% ", with_commas(done),
+                                      " of ", with_commas(total), ", ", with_commas(bad), " bad");
   if (done > 0) figures += ", " + time_left(common::Seconds(now - start_).count() * (1 - share) / share);
   // The line starts with the program's name. The bar's width is steady, whatever the figures are.
   const int room = terminal_columns(STDERR_FILENO) - 9;

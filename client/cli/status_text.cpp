@@ -53,8 +53,8 @@ class Page {
     if (running) add_figures(queue);
     for (const proto::ConsumerStatus& consumer : queue.consumers) {
       add_row("consumer", "pid ", consumer.pid,
-              running ? concat(", ", with_commas(static_cast<double>(consumer.samples)),
-                               " samples so far, waits ", percent(consumer.waiting))
+              running ? concat(", ", with_commas(consumer.samples), " samples so far, waits ",
+                               percent(consumer.waiting))
                       : "");
     }
     if (!queue.workers.empty()) add("  worker     pid     memory  doing         time  sample", Tone::heading);
@@ -83,7 +83,8 @@ class Page {
   void add_figures(const proto::QueueStatus& queue) {
     constexpr std::size_t kOpsShown = 3;
     const proto::Stages& time = queue.fractions;
-    add_row("rate", with_commas(queue.samples_per_second), " samples/s", chart_ ? "  " + chart_(queue) : "");
+    add_row("rate", with_commas(std::llround(queue.samples_per_second)), " samples/s",
+            chart_ ? "  " + chart_(queue) : "");
     add_row("ring", bar(queue.ready, queue.capacity), " ", queue.ready, " of ", queue.capacity,
             " batches ready, ", format_bytes(queue.ring_bytes));
     add_row("time", "storage ", percent(time.storage), ", read ", percent(time.read), ", decode ",
@@ -118,7 +119,7 @@ class Page {
 std::string paint(const Line& line, bool colour) {
   constexpr std::array kCodes{"0", "1", "32", "33", "31"};
   if (!colour || line.tone == Tone::plain) return line.text;
-  return concat("\033[", kCodes.at(static_cast<std::size_t>(line.tone)), "m", line.text, "\033[0m");
+  return styled(line.text, kCodes.at(static_cast<std::size_t>(line.tone)));
 }
 
 std::vector<Line> wrapped(std::string_view sentence, int columns, Tone tone) {
@@ -153,12 +154,6 @@ std::vector<Line> status_lines(const proto::Status& status, int columns, const R
     page.add_error(past.error);
   }
   return std::move(page.lines);
-}
-
-std::string with_commas(double number) {
-  std::string text = std::to_string(std::llround(number));
-  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
-  return text;
 }
 
 }  // namespace stoker::cli

@@ -29,7 +29,4 @@ using RateChart = std::function<std::string(const proto::QueueStatus&)>;
 /// which has no room for tracebacks or the whole of a long name.
 std::vector<Line> status_lines(const proto::Status& status, int columns, const RateChart& chart = {});
 
-/// "1,234,567"
-std::string with_commas(double number);
-
 }  // namespace stoker::cli

@@ -7,18 +7,13 @@
 #include <bit>
 #include <charconv>
 #include <clocale>
-#include <cstdlib>
 #include <cwchar>
 
+#include "common/paths.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
 namespace {
-
-std::string_view variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 /// Where the C library does not know a character, it is taken for wide, so that a line never wraps.
 int cells_of(char32_t code) {
@@ -44,13 +39,13 @@ int take_character(std::string_view& text) {
 
 }  // namespace
 
-bool interactive(int fd) { return ::isatty(fd) == 1 && variable_or_empty("TERM") != "dumb"; }
+bool interactive(int fd) { return ::isatty(fd) == 1 && common::environment("TERM") != "dumb"; }
 
-bool colourful(int fd) { return interactive(fd) && variable_or_empty("NO_COLOR").empty(); }
+bool colourful(int fd) { return interactive(fd) && !common::environment("NO_COLOR"); }
 
 int terminal_columns(int fd) {
   if (winsize size{}; ::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) return size.ws_col;
-  const std::string_view given = variable_or_empty("COLUMNS");
+  const std::string given = common::environment("COLUMNS").value_or("");
   int columns = 0;
   std::from_chars(given.data(), given.data() + given.size(), columns);
   return columns > 0 ? columns : 80;
@@ -70,6 +65,16 @@ std::string fit(std::string_view printable_text, int columns) {
   for (int cells = take_character(rest); cells < columns; cells += take_character(rest))
     kept = printable_text.size() - rest.size();
   return std::string(printable_text.substr(0, kept)) + "…";
+}
+
+std::string styled(std::string_view text, std::string_view style) {
+  return proto::concat("\033[", style, "m", text, "\033[0m");
+}
+
+std::string with_commas(std::uint64_t number) {
+  std::string text = std::to_string(number);
+  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
+  return text;
 }
 
 }  // namespace stoker::cli

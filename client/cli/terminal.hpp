@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -23,5 +24,11 @@ int display_width(std::string_view printable_text);
 
 /// The result of one_line, cut to at most that many cells. An ellipsis ends it if anything was cut.
 std::string fit(std::string_view printable_text, int columns);
+
+/// `style` is the numbers of an SGR escape sequence: "1;31".
+std::string styled(std::string_view text, std::string_view style);
+
+/// "1,234,567"
+std::string with_commas(std::uint64_t number);
 
 }  // namespace stoker::cli

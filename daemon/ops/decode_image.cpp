@@ -10,9 +10,7 @@ Op make_decode_image(const proto::Arguments& arguments, Form& form) {
   const auto mode = static_cast<ImageMode>(arguments.choice("mode", kModes, 0));
   const bool exif = arguments.flag("exif", false);
   const bool draft = arguments.flag("draft", false);
-  if (form.type.shape.rank() != 1 || form.type.dtype.value_or(proto::DType::uint8) != proto::DType::uint8) {
-    form.refuse("a file's bytes");
-  }
+  form.need_file();
 
   form.type = {
       proto::FieldKind::tensor, proto::DType::uint8, {proto::kVaries, proto::kVaries, channels_of(mode)}};

@@ -6,16 +6,12 @@ namespace stoker::daemon {
 namespace {
 
 using common::BadSample;
-using proto::concat;
 
 class DecodeNpy {
  public:
   void operator()(Editor& sample, common::Draws& /*draws*/) {
-    const common::TensorView file = sample.value();
-    if (file.dtype != proto::DType::uint8) {
-      throw BadSample(concat("decode_npy takes a file's bytes, not ", name(file.dtype), " values"));
-    }
-    parse_npy({reinterpret_cast<const char*>(file.data), file.bytes().size()}, "the file", columns_);
+    const std::span<const std::uint8_t> file = sample.file("decode_npy");
+    parse_npy({reinterpret_cast<const char*>(file.data()), file.size()}, "the file", columns_);
     if (columns_.size() > 1 || !columns_[0].name.empty()) {
       throw BadSample("the file is a structured array, but decode_npy takes a plain one");
     }
@@ -33,9 +29,7 @@ class DecodeNpy {
 
 Op make_decode_npy(const proto::Arguments& arguments, Form& form) {
   arguments.allow({});
-  if (form.type.shape.rank() != 1 || form.type.dtype.value_or(proto::DType::uint8) != proto::DType::uint8) {
-    form.refuse("a file's bytes");
-  }
+  form.need_file();
   // The rank is not known yet. Three dimensions let every op follow, and none take the size for known.
   form.type = {proto::FieldKind::ragged, std::nullopt, {proto::kVaries, proto::kVaries, proto::kVaries}};
   return DecodeNpy();

@@ -51,12 +51,14 @@ Size Editor::size() {
   return {draft_.y.size(), draft_.x.size()};
 }
 
+std::span<const std::uint8_t> Editor::file(std::string_view op) {
+  if (dtype() != proto::DType::uint8)
+    throw BadSample(concat(op, " takes a file's bytes, not ", name(dtype()), " values"));
+  return {realise(), static_cast<std::size_t>(draft_.elements())};
+}
+
 void Editor::open_image(ImageMode mode, bool exif, bool shrinkable) {
-  if (dtype() != proto::DType::uint8) {
-    throw BadSample(concat("decode_image takes a file's bytes, not ", name(dtype()), " values"));
-  }
-  const auto bytes = static_cast<std::size_t>(draft_.elements());
-  const ImageInfo image = decoder_.open({realise(), bytes}, mode, exif);
+  const ImageInfo image = decoder_.open(file("decode_image"), mode, exif);
   rebase(image, nullptr);
   encoded_ = true;
   shrinkable_ = shrinkable;

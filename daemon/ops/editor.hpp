@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "common/tensor.hpp"
@@ -31,9 +32,10 @@ class Editor {
   /// Of an image, which has the shape (H, W) or three dimensions.
   Size size();
 
-  /// Computes the sample, for an op that makes another from it and starts again with that. It lasts until
-  /// then.
+  /// Computes the sample, for an op that makes another from it. It lasts until the next start.
   common::TensorView value() { return {dtype(), shape(), reinterpret_cast<const std::byte*>(realise())}; }
+  /// The same, for the decoder `op`, which takes only uint8.
+  std::span<const std::uint8_t> file(std::string_view op);
   /// Gives the sample's value for the next of Form::extras.
   void report(std::int64_t extra) { extras_.push_back(extra); }
   std::vector<std::int64_t>& extras() { return extras_; }

@@ -21,6 +21,11 @@ void Form::need_numbers() const {
   if (type.kind == proto::FieldKind::bytes || type.kind == proto::FieldKind::text) refuse("numbers");
 }
 
+void Form::need_file() const {
+  if (type.shape.rank() != 1 || type.dtype.value_or(proto::DType::uint8) != proto::DType::uint8)
+    refuse("a file's bytes");
+}
+
 Size Form::size() const {
   need_image();
   const std::size_t first = planar ? 1 : 0;

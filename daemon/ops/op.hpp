@@ -39,6 +39,8 @@ struct Form {
   void need_image() const;
   /// Refuses bytes and text.
   void need_numbers() const;
+  /// Refuses what cannot be the bytes of a file.
+  void need_file() const;
 };
 
 /// Each checks its options and its input, and changes `form` to describe its output. Throws BadSpec.

@@ -95,8 +95,8 @@ void Dealer::want(SeatId seat, proto::Want& want) {
   const std::uint64_t index = want.fetch ? line.end : members_.at(seat).next++;
   if (index == line.end) {
     std::set<SeatId> owed{seat};
-    for (const auto& [other, member] : members_) {
-      if (!want.fetch) owed.insert(other);
+    if (!want.fetch) {
+      for (const auto& [other, member] : members_) owed.insert(other);
     }
     line.entries.emplace(line.end++, Entry{std::move(want.order), std::move(owed)});
   } else if (line.entries.at(index).order != want.order) {

@@ -4,11 +4,9 @@
 
 #include "common/activity.hpp"
 #include "common/errors.hpp"
-#include "common/random.hpp"
 #include "daemon/worker/batch_writer.hpp"
 #include "daemon/worker/columns.hpp"
 #include "daemon/worker/stand_ins.hpp"
-#include "proto/errors.hpp"
 
 namespace stoker::daemon {
 namespace {

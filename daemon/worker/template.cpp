@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "common/channel.hpp"
-#include "common/errors.hpp"
 #include "daemon/worker/dealer.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
