@@ -2,14 +2,11 @@
 
 // What the targets for sources of shards share.
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <array>
 #include <optional>
 
 #include "daemon/sources/source.hpp"
 #include "proto/errors.hpp"
+#include "tests/fuzz/save.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
 
@@ -46,14 +43,7 @@ inline Sample read_sample(daemon::Source& source, std::uint64_t id) {
 /// The first samples of a shard with those bytes, or none if it is refused. `spec` is the source's JSON up to
 /// the value of its path.
 inline std::vector<Sample> read_shard(const std::string& spec, std::string_view bytes) {
-  static const test::TempDir folder;
-  const std::string path = folder / "shard";
-  // To write a new file is much quicker than to truncate one.
-  std::filesystem::remove(path);
-  test::write_file(path, bytes);
-  // An old file needs no time to settle.
-  const std::array<timespec, 2> long_ago{};
-  STOKER_CHECK(::utimensat(AT_FDCWD, path.c_str(), long_ago.data(), 0) == 0);
+  const std::string path = save("shard", bytes);
   // No directory can be made under a file, so the index is built in memory and no input affects the next.
   const test::ScopedVariable cache("STOKER_CACHE_DIR", path + "/cache");
   const test::ScopedVariable most_inflated("STOKER_CACHE_SIZE", "1MiB");

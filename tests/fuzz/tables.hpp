@@ -2,32 +2,15 @@
 
 // What the targets for arrays, tables and tokens share.
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstring>
 
 #include "daemon/sources/source.hpp"
 #include "proto/errors.hpp"
+#include "tests/fuzz/save.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
 
 namespace stoker::fuzz {
-
-/// Writes a file in the place of the last of that name, and gives its path.
-inline std::string save(const std::string& name, std::string_view bytes) {
-  static const test::TempDir folder;
-  std::string path = folder / name;
-  // ext4 would flush a file that is truncated and written again.
-  ::unlink(path.c_str());
-  test::write_file(path, bytes);
-  // An old file needs no time to settle.
-  const std::array<timespec, 2> long_ago{};
-  STOKER_CHECK(::utimensat(AT_FDCWD, path.c_str(), long_ago.data(), 0) == 0);
-  return path;
-}
 
 inline void check_sample(const common::TensorView& value, const proto::FieldType& type) {
   const std::vector<std::byte> bytes(value.bytes().begin(), value.bytes().end());

@@ -103,14 +103,7 @@ void check_nothing_is_left(Clients& clients) {
   require(test::eventually([&] { return footprint_of(daemon).ring_mappings == 0; }),
           "the daemon keeps a ring");
   left.at(0).signal(SIGKILL);
-  // Another program may be between making a segment and unlinking it.
-  const bool unnamed = test::eventually([] {
-    const fs::directory_iterator names("/dev/shm");
-    return std::none_of(begin(names), end(names), [](const fs::directory_entry& entry) {
-      return entry.path().filename().string().starts_with("stoker");
-    });
-  });
-  require(unnamed, "a segment is left in /dev/shm");
+  require(test::no_named_segment(), "a segment is left in /dev/shm");
 }
 
 void report(const Injector& injector, const Clients& clients) {

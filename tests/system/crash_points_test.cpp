@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "common/crash_point.hpp"
-#include "proto/text.hpp"
+#include "common/resources.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"
 
@@ -11,7 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using common::CrashPoint;
-using proto::concat;
 
 enum class Dies : std::uint8_t { nobody, consumer, worker, growing_worker, supervisor };
 
@@ -99,10 +98,6 @@ std::string undisturbed(const Spec& spec) {
   return stream_of(loader);
 }
 
-bool proc_file_has(int pid, const char* file, const char* text) {
-  return common::read_file(concat("/proc/", pid, "/", file)).value().find(text) != std::string::npos;
-}
-
 void check_crash_of_worker(const std::string& point, Spec (*make_spec)(const Sandbox&)) {
   CAPTURE(point);
   const Sandbox sandbox;
@@ -129,7 +124,7 @@ void kill_worker_with_claim(const Sandbox& sandbox, const fs::path& photo) {
   proto::WorkerStatus worker;
   REQUIRE(eventually([&] { return (worker = status().queues.at(0).workers.at(0)).sample == 7; }));
   send(worker.pid, SIGSTOP);
-  REQUIRE(eventually([&] { return proc_file_has(worker.pid, "status", "(stopped)"); }));
+  REQUIRE(eventually([&] { return common::process_state(worker.pid) == 'T'; }));
   fs::rename(photo, sandbox.photo(7));
   send(worker.pid, SIGKILL);
 }
@@ -191,7 +186,7 @@ TEST_CASE("a consumer's crash at any point frees its workers and ring, and spare
   }
   CHECK(eventually([] { return status().queues.empty(); }));
   CHECK(eventually([&] { return children_of(daemon).empty(); }));
-  CHECK_FALSE(proc_file_has(daemon, "maps", "stoker-ring"));
+  CHECK_FALSE(holds_a_ring(daemon));
   CHECK((undisturbed(spec) == expected));
   CHECK(status().pid == daemon);
 }

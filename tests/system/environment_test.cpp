@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <list>
 #include <ranges>
@@ -15,6 +14,7 @@
 #include "common/socket.hpp"
 #include "proto/version.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
 #include "tests/system/harness.hpp"
 
 namespace stoker::test {
@@ -36,11 +36,6 @@ std::string answer_to(const std::string& bytes) {
     return channel.ended();
   }));
   return answer;
-}
-
-std::string header(std::uint32_t version, std::uint32_t bytes) {
-  const proto::FrameHeader frame{proto::FrameHeader::kMagic, version, bytes};
-  return {reinterpret_cast<const char*>(&frame), sizeof(frame)};
 }
 
 }  // namespace
@@ -116,19 +111,16 @@ TEST_CASE("a client of another version, or one that sends rubbish or nothing, di
   Loader loader({.source = sandbox.numbers(100), .batch_size = 5});
   std::list<common::Fd> silent;
   for (int i = 0; i < 50; ++i) silent.push_back(common::connect_to(common::socket_path()));
-  REQUIRE(common::write_all(silent.front().get(), header(proto::kProtocolVersion, 1000) + "half a message"));
+  REQUIRE(common::write_all(silent.front().get(),
+                            frame_header(proto::kProtocolVersion, 1000) + "half a message"));
 
-  const auto message = [](const proto::Message& content) {
-    const std::string body = proto::encode(content);
-    return header(proto::kProtocolVersion, static_cast<std::uint32_t>(body.size())) + body;
-  };
-  CHECK_THAT(answer_to(header(99, 0)), has("it speaks version 99"));
-  CHECK_THAT(answer_to(header(proto::kProtocolVersion, 1U << 31U)), has("past the limit of 16.0 MiB"));
+  CHECK_THAT(answer_to(frame_header(99, 0)), has("it speaks version 99"));
+  CHECK_THAT(answer_to(frame_header(proto::kProtocolVersion, 1U << 31U)), has("past the limit of 16.0 MiB"));
   CHECK_THAT(answer_to("GET / HTTP/1"), has("does not speak"));
-  CHECK_THAT(answer_to(message(proto::Killed{})), has("out of turn"));
+  CHECK_THAT(answer_to(frame(proto::encode(proto::Killed{}))), has("out of turn"));
   proto::Open open;
   open.spec = proto::Document::parse(R"({"source": {}, "batch_size": 1})");
-  CHECK_THAT(answer_to(message(open)), has("incomplete"));
+  CHECK_THAT(answer_to(frame(proto::encode(open))), has("incomplete"));
   CHECK(labels(loader) == counting(100));
   CHECK(status().queues.size() == 1);
 }
@@ -142,7 +134,7 @@ TEST_CASE("a daemon of another version is named") {
     std::list<common::Fd> clients;
     for (;; ::usleep(1000)) {
       if (common::Fd client{::accept(listener.get(), nullptr, nullptr)}) {
-        common::write_all(client.get(), header(99, 0));
+        common::write_all(client.get(), frame_header(99, 0));
         clients.push_back(std::move(client));
       }
     }

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <future>
 
@@ -12,20 +11,6 @@ namespace stoker::test {
 namespace {
 
 using proto::concat;
-
-/// Other tests may be between making a segment and unlinking it, which takes microseconds.
-bool no_named_segment() {
-  return eventually([] {
-    const std::filesystem::directory_iterator names("/dev/shm");
-    return std::none_of(begin(names), end(names), [](const auto& entry) {
-      return entry.path().filename().string().starts_with("stoker");
-    });
-  });
-}
-
-bool holds_a_ring(int pid) {
-  return common::read_file(concat("/proc/", pid, "/maps")).value().find("stoker-ring") != std::string::npos;
-}
 
 /// The pid of the first queue's worker that has this sample in hand, once one has.
 int worker_on(std::int64_t sample) {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <iomanip>
 #include <iostream>
@@ -159,6 +160,19 @@ bool gone(int pid) {
 
 bool all_gone(const std::vector<int>& pids) {
   return eventually([&] { return std::all_of(pids.begin(), pids.end(), gone); });
+}
+
+bool no_named_segment() {
+  return eventually([] {
+    const fs::directory_iterator names("/dev/shm");
+    return std::none_of(begin(names), end(names), [](const auto& entry) {
+      return entry.path().filename().string().starts_with("stoker");
+    });
+  });
+}
+
+bool holds_a_ring(int pid) {
+  return common::read_file(concat("/proc/", pid, "/maps")).value().find("stoker-ring") != std::string::npos;
 }
 
 void send(int pid, int signal) {

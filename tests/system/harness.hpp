@@ -74,6 +74,12 @@ std::vector<int> children_of(int daemon);
 bool gone(int pid);
 /// Waits for that to be true of them all, and says whether it came true in time.
 bool all_gone(const std::vector<int>& pids);
+bool holds_a_ring(int pid);
+
+/// Whether /dev/shm comes to have no segment of Stoker's. Another test may have just made one, and be about
+/// to unlink it.
+bool no_named_segment();
+
 /// Signals a process that the test started, itself or through its daemon.
 void send(int pid, int signal);
 /// Returns once its workers have followed it: until then, they could serve a whole pass.

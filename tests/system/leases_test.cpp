@@ -1,8 +1,8 @@
 #include <dlpack/dlpack.h>
 
+#include <sstream>
 #include <thread>
 
-#include "proto/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"
 

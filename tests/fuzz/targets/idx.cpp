@@ -1,13 +1,11 @@
 // An input is a byte of options, and then an IDX file, raw or gzip.
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "daemon/sources/gzip.hpp"
 #include "daemon/sources/source.hpp"
 #include "proto/errors.hpp"
+#include "tests/fuzz/save.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
 #include "tests/unit/sources/fixtures.hpp"
@@ -35,14 +33,9 @@ std::vector<std::string> seeds() {
           labelled + idx_bytes({1}, "\xff\xff\xff\xfe", IdxType::int32)};
 }
 
-/// Nothing where the file is refused. It overwrites the file that an earlier source maps.
+/// Nothing where the file is refused.
 std::unique_ptr<daemon::Source> open(std::string_view bytes, bool also_labels) {
-  static const test::TempDir folder;
-  const std::string path = folder / "file";
-  test::write_file(path, bytes);
-  // An old file needs no time to settle.
-  const std::array<timespec, 2> long_ago{};
-  STOKER_CHECK(::utimensat(AT_FDCWD, path.c_str(), long_ago.data(), 0) == 0);
+  const std::string path = save("file", bytes);
   // No directory can be made under a file, so gzip is inflated in memory and no input affects the next.
   const test::ScopedVariable cache("STOKER_CACHE_DIR", path + "/cache");
   const std::string labels = also_labels ? R"(", "labels": ")" + path : "";

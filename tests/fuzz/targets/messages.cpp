@@ -4,21 +4,17 @@
 
 #include "common/channel.hpp"
 #include "common/socket.hpp"
-#include "proto/version.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/frames.hpp"
 
 namespace stoker::fuzz::messages_target {
 namespace {
 
 using namespace proto;
+using test::frame;
 
 /// Any other first byte is the number of bytes that the socket gets at a time.
 constexpr char kUnframed = 0;
-
-std::string frame(const std::string& body) {
-  const FrameHeader header{FrameHeader::kMagic, kProtocolVersion, static_cast<std::uint32_t>(body.size())};
-  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + body;
-}
 
 std::vector<std::string> seeds() {
   Open open;

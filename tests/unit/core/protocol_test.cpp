@@ -6,22 +6,20 @@
 #include "common/socket.hpp"
 #include "proto/version.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
 
 namespace stoker {
 namespace {
 
 using common::Channel;
 using proto::kProtocolVersion;
+using test::frame;
+using test::frame_header;
 using test::has;
 
 std::pair<Channel, Channel> channel_pair() {
   auto [one, other] = common::socket_pair();
   return {Channel(std::move(one)), Channel(std::move(other))};
-}
-
-std::string frame(std::uint32_t version, std::uint32_t bytes, const std::string& body = {}) {
-  const proto::FrameHeader header{proto::FrameHeader::kMagic, version, bytes};
-  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + body;
 }
 
 }  // namespace
@@ -46,11 +44,9 @@ TEST_CASE("what is not a message is refused with the reason") {
   const std::string deep(50000, '\x91');
   using Row = std::pair<std::string, std::string>;
   for (const auto& [bytes, reason] :
-       {Row{"GET / HTTP/1.1\r\n", "does not speak"}, Row{frame(99, 0), "version 99"},
-        Row{frame(kProtocolVersion, 1U << 30U), "past the limit"},
-        Row{frame(kProtocolVersion, 50000, deep), "nests deeper"},
-        Row{frame(kProtocolVersion, 3, "\x92\x7f\xc0"), "no known type"},
-        Row{frame(kProtocolVersion, 3, "\x92\x01\xc0"), "malformed"}}) {
+       {Row{"GET / HTTP/1.1\r\n", "does not speak"}, Row{frame_header(99, 0), "version 99"},
+        Row{frame_header(kProtocolVersion, 1U << 30U), "past the limit"}, Row{frame(deep), "nests deeper"},
+        Row{frame("\x92\x7f\xc0"), "no known type"}, Row{frame("\x92\x01\xc0"), "malformed"}}) {
     auto [sender, receiver] = channel_pair();
     REQUIRE(common::write_all(sender.fd(), bytes));
     CHECK_THROWS_WITH(receiver.try_receive(), has(reason));
@@ -82,6 +78,16 @@ TEST_CASE("a spec that is wrong says where") {
     CHECK_THROWS_AS(Spec::from_json(text), SpecError);
     CHECK_THROWS_WITH(Spec::from_json(text), has(reason));
   }
+}
+
+TEST_CASE("sizes are read as people write them") {
+  CHECK(proto::parse_bytes("8GiB") == std::uint64_t{8} << 30U);
+  CHECK(proto::parse_bytes("8g") == std::uint64_t{8} << 30U);
+  CHECK(proto::parse_bytes("1.5 TB") == 1'500'000'000'000);
+  CHECK(proto::parse_bytes("512Mi") == 512 << 20);
+  CHECK(proto::parse_bytes("4096") == 4096);
+  for (const char* bad : {"", "GiB", "-1GiB", "8 gigs", "nan", "1e30", "8,5GB"})
+    CHECK_FALSE(proto::parse_bytes(bad));
 }
 
 TEST_CASE("any bytes can be printed") {

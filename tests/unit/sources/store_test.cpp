@@ -9,7 +9,6 @@
 
 #include "common/random.hpp"
 #include "daemon/cache/cache.hpp"
-#include "proto/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/sources/sandbox.hpp"
 
@@ -179,16 +178,6 @@ TEST_CASE_METHOD(Sandbox, "an index beyond the budget is used but not kept, with
   CHECK(built.payload == payload);
   CHECK(sources().empty());
   CHECK_THAT(heard.warnings.at(0), has("STOKER_CACHE_SIZE"));
-}
-
-TEST_CASE("sizes are read as people write them") {
-  CHECK(proto::parse_bytes("8GiB") == std::uint64_t{8} << 30U);
-  CHECK(proto::parse_bytes("8g") == std::uint64_t{8} << 30U);
-  CHECK(proto::parse_bytes("1.5 TB") == 1'500'000'000'000);
-  CHECK(proto::parse_bytes("512Mi") == 512 << 20);
-  CHECK(proto::parse_bytes("4096") == 4096);
-  for (const char* bad : {"", "GiB", "-1GiB", "8 gigs", "nan", "1e30", "8,5GB"})
-    CHECK_FALSE(proto::parse_bytes(bad));
 }
 
 }  // namespace
