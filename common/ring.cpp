@@ -115,8 +115,8 @@ void Ring::free_claims(WorkerId id) const {
       std::uint64_t open = Run{run.ticket, 0, RunState::open}.pack();
       word = open;
       reach(CrashPoint::run_offered_again);
-      // The consumer withdraws a ticket and then closes its open runs; this does the reverse, so one of them
-      // does.
+      // The consumer withdraws a ticket and then closes its open runs. This opens a run and then looks for
+      // the ticket, so one of the two closes it.
       if (tickets()[slot] != run.ticket)
         word.compare_exchange_strong(open, Run{run.ticket, 0, RunState::done}.pack());
     }

@@ -36,7 +36,7 @@ struct Share {
   Document identity;  ///< The options that decide the batches' bytes, which must then agree too.
 };
 
-/// Client to supervisor, and on to the template. A connection opens one queue, and ends it by ending.
+/// Client to supervisor, and on to the template. A connection opens or joins one queue, until it ends.
 struct Open {
   /// What the client sends with it, in order. `life` is a file that it holds an fcntl lock on.
   /// `job`, the pickled work of Python workers, comes only with a command.

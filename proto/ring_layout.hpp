@@ -49,7 +49,7 @@ inline constexpr std::uint32_t kSeats = 64;
 inline constexpr std::uint32_t kEverySlot = UINT32_MAX;
 
 struct RingHeader {
-  // The consumer writes these. Where the queue is shared, the dealer is its consumer, but for the last two.
+  // The consumer writes these. In a shared queue the dealer does, but members write `epoch` and `seats`.
   alignas(kAlignment) Word<std::uint64_t> posted;  ///< The latest ticket's number.
   Word<std::uint32_t> work_bell;                   ///< Workers sleep on it. The supervisor rings it too.
   Word<std::uint32_t> sleepers;                    ///< A worker sets it; whoever wakes them clears it.
@@ -108,7 +108,7 @@ struct SharedText {
   std::array<Word<std::uint64_t>, Bytes / sizeof(std::uint64_t)> words;
 };
 
-/// What a worker is doing, for status and crash reports. The worker writes all of it but `pid`.
+/// What a worker is doing, for status and crash reports. While it lives, it writes all but `pid`.
 struct alignas(kAlignment) WorkerRecord {
   Word<std::uint32_t> pid;      ///< The supervisor admits a worker by storing this.
   Word<std::uint32_t> busy;     ///< Whether `sample` is in hand.

@@ -37,14 +37,15 @@ void ProgressBar::show(std::uint64_t done, std::uint64_t total, std::uint64_t ba
   if (now < due_) return;
   due_ = now + std::chrono::milliseconds(100);
   if (total == 0 || !interactive(STDERR_FILENO)) return;
-  const double share = static_cast<double>(done) / static_cast<double>(total);
-  std::string figures = proto::concat(std::setw(3), static_cast<int>(share * 100), "% ", with_commas(done),
+  const double fraction = static_cast<double>(done) / static_cast<double>(total);
+  std::string figures = proto::concat(std::setw(3), static_cast<int>(fraction * 100), "% ", with_commas(done),
                                       " of ", with_commas(total), ", ", with_commas(bad), " bad");
-  if (done > 0) figures += ", " + time_left(common::Seconds(now - start_).count() * (1 - share) / share);
+  if (done > 0)
+    figures += ", " + time_left(common::Seconds(now - start_).count() * (1 - fraction) / fraction);
   // The line starts with the program's name. The bar's width is steady, whatever the figures are.
   const int room = terminal_columns(STDERR_FILENO) - 9;
   const auto width = static_cast<std::size_t>(std::clamp(room - 52, 5, 40));
-  std::string bar(static_cast<std::size_t>(share * static_cast<double>(width)), '#');
+  std::string bar(static_cast<std::size_t>(fraction * static_cast<double>(width)), '#');
   bar.resize(width, '.');
   line_.show(fit(proto::concat("[", bar, "] ", figures), room));
 }

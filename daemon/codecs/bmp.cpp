@@ -1,5 +1,4 @@
-// Written here because stb_image has no run-length coding or palette indices, and fills a cut file with
-// black.
+// Not by stb_image, which has no run-length coding or palette indices, and fills a cut file with black.
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,4 @@
-// PBM, PGM and PPM. Written here because stb_image reads neither their text forms nor PBM, and ignores
-// maxval.
+// PBM, PGM and PPM. Not by stb_image, which reads neither their text forms nor PBM, and ignores maxval.
 
 #include <algorithm>
 #include <cmath>
@@ -98,8 +97,8 @@ class PnmCodec final : public PlainCodec {
     constexpr T kWhite = std::numeric_limits<T>::max();
     if (bitmap_) return value == 0 ? kWhite : 0;
     if (maxval_ == kWhite) return static_cast<T>(value);
-    const double share = static_cast<double>(std::min(value, maxval_)) / static_cast<double>(maxval_);
-    return static_cast<T>(std::lrint(share * kWhite));
+    const double fraction = static_cast<double>(std::min(value, maxval_)) / static_cast<double>(maxval_);
+    return static_cast<T>(std::lrint(fraction * kWhite));
   }
 
   /// Stops at the end of the comment's line.

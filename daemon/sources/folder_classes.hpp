@@ -19,8 +19,7 @@ using ClassMap = std::map<std::string, std::int64_t>;
 std::optional<ClassMap> parse_classes(const proto::Arguments& arguments);
 
 struct Labelling {
-  std::vector<std::string>
-      names;  ///< Of every class, with or without a folder, in the order of their labels.
+  std::vector<std::string> names;    ///< Of every class, found or not, in the order of their labels.
   std::vector<std::int64_t> labels;  ///< Of each class that was found.
 };
 

@@ -19,7 +19,7 @@ using proto::FieldKind;
 
 struct MixedPart {
   std::unique_ptr<Source> source;
-  std::uint64_t end = 0;  ///< Of its share of the mix's places.
+  std::uint64_t end = 0;  ///< Of its range of the mix's places.
   common::Permutation order;
   std::vector<std::size_t> fields{};  ///< Its own number for each of the mix's.
   std::vector<common::TensorView> sample{};

@@ -13,8 +13,8 @@ class Consumers {
     Peer* peer = nullptr;  ///< Null once it has left.
     int pid = 0;
     common::Fd life;  ///< It holds a lock on this file.
-    /// Its socket to the dealer, and the dealer's end. A message that carries one may wait to be sent.
-    std::pair<common::Fd, common::Fd> line{};
+    /// Its own end, and the dealer's. A message that carries one may wait to be sent.
+    std::pair<common::Fd, common::Fd> dealer_sockets{};
   };
 
   /// Returns its seat. `peer` must last until it leaves.

@@ -45,8 +45,7 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
   const std::vector<std::string> command =
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
   // The daemon's own descriptors fill the numbers up to kJobFd, so none is overwritten before it is copied.
-  // A shared queue may outlive its first client, whose pipes must end with it, so it keeps the daemon's
-  // output.
+  // A shared queue keeps the daemon's output, or its first client's pipes could outlive that client.
   const bool ready =
       ::fchdir(fds[Open::directory].get()) == 0 &&
       (open.share || (::dup2(fds[Open::output].get(), 1) == 1 && ::dup2(fds[Open::errors].get(), 2) == 2)) &&

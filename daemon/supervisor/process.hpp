@@ -17,8 +17,9 @@ struct Spawned {
   common::Fd control;
 };
 
-/// Forks and execs a queue's template, with the client's directory, environment, affinity and output.
-/// `fds` are those that came with `open`. It does not wait for the exec. Throws std::system_error.
+/// Forks and execs a queue's template, with the client's directory, environment and affinity, and unless the
+/// queue is shared, its output. `fds` came with `open`. It does not wait for the exec.
+/// Throws std::system_error.
 Spawned spawn_template(const proto::Open& open, std::span<const common::Fd> fds);
 
 /// Sends SIGKILL to a child that has not been reaped, and to its process group.

@@ -67,9 +67,9 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
 }
 
 std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life) {
-  auto line = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
+  auto dealer_sockets = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
   const std::uint32_t seat = consumers_.add(peer, pid, std::move(life));
-  consumers_[seat].line = std::move(line);
+  consumers_[seat].dealer_sockets = std::move(dealer_sockets);
   log_info(concat("queue ", id_, ": pid ", pid, seat == 0 ? " opens " : " shares ", source_));
   if (machine_.state() == State::running) hand_ring_to(seat);
   return seat;
@@ -219,8 +219,8 @@ void Queue::hand_ring_to(std::uint32_t seat) {
   const Consumers::Consumer& consumer = consumers_[seat];
   std::vector<int> fds{ring_.value().segment().fd()};
   if (share_) {
-    template_.send(proto::Join{seat}, std::array{consumer.line.second.get()});
-    fds.push_back(consumer.line.first.get());
+    template_.send(proto::Join{seat}, std::array{consumer.dealer_sockets.second.get()});
+    fds.push_back(consumer.dealer_sockets.first.get());
   }
   opened_.value().seat = seat;
   consumer.peer->send(opened_.value(), fds);

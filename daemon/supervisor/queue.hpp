@@ -32,7 +32,7 @@ class Queue final : private QueueEffects {
   bool exited(const Exit& exit);
   void tick(common::Seconds elapsed);
   /// Charges `span` to what each worker is doing now.
-  void sample(common::Seconds span);
+  void look_in(common::Seconds span);
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] const std::optional<proto::Share>& share() const { return share_; }

@@ -54,7 +54,7 @@ class QueueMachine {
     opening,   ///< The template opens the dataset.
     starting,  ///< It forks the workers.
     running,
-    killed,  ///< For a cause, which is kept until the client goes.
+    killed,  ///< For a cause, which is kept until the consumers have gone.
     closed,
   };
 

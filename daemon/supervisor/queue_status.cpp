@@ -8,7 +8,7 @@
 
 namespace stoker::daemon {
 
-void Queue::sample(common::Seconds span) {
+void Queue::look_in(common::Seconds span) {
   if (!ring_ || machine_.state() != QueueMachine::State::running) return;
   for (common::WorkerId id = 0; id < ring_->shape().workers; ++id) {
     const common::SeenActivity activity = common::activity_of(ring_->worker(id));

@@ -23,7 +23,7 @@ constexpr std::size_t kMaxClients = 1024;
 constexpr std::size_t kMaxQueues = 256;
 constexpr std::size_t kErrorsKept = 10;
 /// The mean time between two looks at the workers.
-constexpr Seconds kSampling(0.04);
+constexpr Seconds kLookInterval(0.04);
 
 /// The first option in which two identities differ, or nothing.
 std::optional<std::string> difference(const proto::Document& one, const proto::Document& other) {
@@ -49,7 +49,7 @@ Server::Server(const std::filesystem::path& socket, const Settings& settings)
       listening_(loop_, listener_.fd()),
       settings_(settings),
       time_(kTick * 2),
-      sample_time_(kTick) {
+      look_time_(kTick) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
@@ -196,10 +196,10 @@ void Server::tick() {
   }
 }
 
-void Server::sample() {
-  sample_due_ = false;
-  const Seconds span = sample_time_.advance();
-  for (const std::shared_ptr<Queue>& queue : queues_) queue->sample(span);
+void Server::look_in() {
+  look_due_ = false;
+  const Seconds span = look_time_.advance();
+  for (const std::shared_ptr<Queue>& queue : queues_) queue->look_in(span);
 }
 
 void Server::tidy() {
@@ -220,11 +220,11 @@ void Server::tidy() {
     if (errors_.size() > kErrorsKept) errors_.erase(errors_.begin());
     return true;
   });
-  if (!sample_due_ && live_queues() > 0) {
-    sample_due_ = true;
+  if (!look_due_ && live_queues() > 0) {
+    look_due_ = true;
     // At uneven times, so as not to fall in step with a trainer.
-    const auto unevenness = static_cast<double>(common::derive(0, ++samplings_) % 1000) / 1000;
-    loop_.after(kSampling * (0.5 + unevenness), [this] { sample(); });
+    const auto unevenness = static_cast<double>(common::derive(0, ++looks_) % 1000) / 1000;
+    loop_.after(kLookInterval * (0.5 + unevenness), [this] { look_in(); });
   }
   if (!tick_due_ && (!clients_.empty() || settings_.idle_exit)) {
     tick_due_ = true;

@@ -55,8 +55,8 @@ class Server {
   void on_signal(int signal);
   void reap_children();
   void tick();
-  /// Looks at what every worker is doing.
-  void sample();
+  /// Charges the time since the last look to each worker's present activity.
+  void look_in();
   /// Runs after every event: drops the clients and queues that have gone, and sees that the timers are set.
   void tidy();
   void stop(const std::string& why);
@@ -78,9 +78,9 @@ class Server {
   common::Seconds draining_for_{};
   common::Seconds stopping_for_{};
   bool tick_due_ = false;
-  bool sample_due_ = false;
-  common::ObservedTime sample_time_;
-  std::uint64_t samplings_ = 0;
+  bool look_due_ = false;
+  common::ObservedTime look_time_;
+  std::uint64_t looks_ = 0;
   std::vector<proto::PastError> errors_;
   std::uint64_t queues_opened_ = 0;
   OomEvidence oom_;

@@ -37,7 +37,7 @@ class Filler {
 
   /// The source's, but with the fields as the consumer gets them.
   [[nodiscard]] virtual const SourceInfo& info() const = 0;
-  /// Whether a sample can take long though it is small, so that even small batches are worth sharing.
+  /// Whether a sample can take long though it is small, so that even small batches are cut into runs.
   [[nodiscard]] virtual bool slow() const = 0;
   /// Writes the claimed rows into their slot. What it throws is blamed on the sample in hand, and
   /// reaches the consumer in place of the batch. Returns a line for each bad sample that it skipped.

@@ -35,7 +35,7 @@ struct Record {
 };
 
 /// The first records that have something in them, as one delimiter splits them.
-struct Sample {
+struct Head {
   char delimiter = ',';
   std::vector<Record> records;
   std::string fault;  ///< Why there are no more, if they did not just end.
@@ -43,7 +43,7 @@ struct Sample {
   std::size_t width = 0;
   std::size_t weight = 0;
 
-  Sample(std::string_view text, char separator, std::uint64_t line) : delimiter(separator) {
+  Head(std::string_view text, char separator, std::uint64_t line) : delimiter(separator) {
     CsvRecords reader(text, delimiter, line);
     std::map<std::size_t, std::size_t> weights;
     while (wants_more(text.size() - reader.rest().size()) && reader.next()) {
@@ -66,19 +66,19 @@ struct Sample {
 };
 
 /// From the header's line on, if that is given.
-Sample choose_delimiter(std::string_view text, const CsvOptions& options) {
+Head choose_delimiter(std::string_view text, const CsvOptions& options) {
   std::optional<char> given = options.delimiter;
   // Excel's own hint.
   const bool hinted = text.starts_with("sep=") && text.substr(0, 6).find_first_of("\r\n") == 5;
   if (hinted && !given) given = text[4];
   const std::uint64_t line = std::max<std::uint64_t>(options.header_line.value_or(0), hinted ? 2 : 1);
   for (std::uint64_t at = 1; at < line && !text.empty(); ++at) skip_line(text);
-  Sample best(text, given.value_or(','), line);
+  Head best(text, given.value_or(','), line);
   if (given) return best;
   // Numbers and prose have commas and spaces in them, so a comma loses a tie, and a space comes last.
   for (const char delimiter : {'|', ';', '\t', ' '}) {
     if (delimiter == ' ' && best.width > 1) break;
-    Sample other(text, delimiter, line);
+    Head other(text, delimiter, line);
     if (other.width > 1 && (best.width < 2 || other.weight >= best.weight)) best = std::move(other);
   }
   return best;
@@ -123,16 +123,16 @@ bool counts_up(const Record& record, bool from_anywhere) {
 class LayoutFinder {
  public:
   LayoutFinder(std::string_view text, const CsvOptions& options)
-      : text_(text), options_(options), sample_(choose_delimiter(text, options)) {
-    layout_.delimiter = sample_.delimiter;
+      : text_(text), options_(options), head_(choose_delimiter(text, options)) {
+    layout_.delimiter = head_.delimiter;
   }
 
   CsvLayout find() {
-    if (sample_.width == 0) refuse(sample_.fault.empty() ? " has no rows" : sample_.fault);
+    if (head_.width == 0) refuse(head_.fault.empty() ? " has no rows" : head_.fault);
     if (const std::uint64_t line = options_.header_line.value_or(0); line > 0) {
-      if (sample_.records[0].line != line)
+      if (head_.records[0].line != line)
         refuse(", line ", line, " is empty, so it cannot be the header_line");
-      take_header(sample_.records[0]);
+      take_header(head_.records[0]);
     } else {
       find_top();
     }
@@ -147,10 +147,10 @@ class LayoutFinder {
   }
 
   void find_top() {
-    const std::vector<Record>& records = sample_.records;
+    const std::vector<Record>& records = head_.records;
     // Columns at the end that are always empty come from a delimiter that ends each line.
     for (const Record& record : records) {
-      if (record.cells.size() != sample_.width || record.comment()) continue;
+      if (record.cells.size() != head_.width || record.comment()) continue;
       layout_.width = std::max(layout_.width, filled_width(record.cells));
     }
     const auto is_full = [&](const Record& record) {
@@ -170,7 +170,7 @@ class LayoutFinder {
         refuse(", line ", above.line, " has ", above.cells.size(), " cells but line ", top.line, " has ",
                top.cells.size(),
                ", and neither is clearly a header: set header_line (0 for none), or delimiter if it is not ",
-               excerpt({&sample_.delimiter, 1}));
+               excerpt({&head_.delimiter, 1}));
       }
       if (above.number_bytes > 0 && layout_.warnings.empty()) {
         layout_.warnings.push_back(concat(": the table starts at line ", top.line,
@@ -194,9 +194,9 @@ class LayoutFinder {
     std::erase_if(wanted,
                   [](const CsvColumn& column) { return !std::holds_alternative<std::string>(column); });
     if (wanted.empty()) return nullptr;
-    for (const Record& record : sample_.records) {
+    for (const Record& record : head_.records) {
       if (record.filled() + 1 < layout_.width || (record.filled() == 1 && layout_.width > 1)) continue;
-      const std::vector<std::string> names = names_in(record, sample_.delimiter);
+      const std::vector<std::string> names = names_in(record, head_.delimiter);
       const auto is_there = [&](const CsvColumn& column) {
         return !columns_named(names, std::get<std::string>(column)).empty();
       };
@@ -208,8 +208,8 @@ class LayoutFinder {
   /// Of the records above the first number, the fullest that has words where the rows have numbers. Titles
   /// and the names of groups of columns are less full.
   [[nodiscard]] const Record* header_among(std::span<const Record> above) const {
-    std::vector<bool> numeric(layout_.width, above.size() == sample_.records.size());
-    for (const Record& record : std::span(sample_.records).subspan(above.size())) {
+    std::vector<bool> numeric(layout_.width, above.size() == head_.records.size());
+    for (const Record& record : std::span(head_.records).subspan(above.size())) {
       for (std::size_t column = 0; column < std::min(numeric.size(), record.cells.size()); ++column) {
         numeric[column] = numeric[column] || is_number(record.cells[column]);
       }
@@ -226,11 +226,11 @@ class LayoutFinder {
       if (words && (best == nullptr || record.filled() > best->filled())) best = &record;
     }
     if (best != nullptr || above.empty() || !above.back().comment()) return best;
-    return names_in(above.back(), sample_.delimiter).size() == layout_.width ? &above.back() : nullptr;
+    return names_in(above.back(), head_.delimiter).size() == layout_.width ? &above.back() : nullptr;
   }
 
   void take_header(const Record& header) {
-    layout_.names = names_in(header, sample_.delimiter);
+    layout_.names = names_in(header, head_.delimiter);
     layout_.width = layout_.names.size();
     layout_.rows = header.rest;
     layout_.first_line = header.next_line;
@@ -251,7 +251,7 @@ class LayoutFinder {
       }
     }
     if (layout_.features.empty())
-      refuse(" has no column but its label: is ", excerpt({&sample_.delimiter, 1}), " its delimiter?");
+      refuse(" has no column but its label: is ", excerpt({&head_.delimiter, 1}), " its delimiter?");
   }
 
   [[nodiscard]] std::size_t position_of(const CsvColumn& column) const {
@@ -280,7 +280,7 @@ class LayoutFinder {
 
   std::string_view text_;
   const CsvOptions& options_;
-  Sample sample_;
+  Head head_;
   CsvLayout layout_;
 };
 

@@ -10,8 +10,8 @@ namespace stoker::daemon {
 /// Leads a row in the payload. Its features follow.
 struct CsvRow {
   std::uint64_t line = 0;
-  double label =
-      0;  ///< A number, or its class's place in the order of first appearance. NaN if it is missing.
+  /// A number, or its class's place in the order of first appearance. NaN if it is missing.
+  double label = 0;
 };
 
 /// Ends the payload. After the rows come the classes in the order of their names, each as its name and its
