@@ -41,6 +41,10 @@ void Activity::show_in(proto::WorkerRecord& record) {
   shown_ = &record.activity;
 }
 
+void Activity::pulse() {
+  if (proto::WorkerRecord* record = activity_names().record) ++record->pulse;
+}
+
 SeenActivity activity_of(const proto::WorkerRecord& record) {
   const std::uint32_t word = record.activity;
   return {std::min(static_cast<proto::Stage>(word & ((1U << kStageBits) - 1)), proto::Stage::ops),

@@ -20,6 +20,9 @@ class Activity {
   /// From now on this process's activities show in the record, those made before a fork included.
   static void show_in(proto::WorkerRecord& record);
 
+  /// Tells the supervisor that this worker is not stalled, in a wait that has a deadline of its own.
+  static void pulse();
+
   void enter() const { shown_->store(word_, std::memory_order_relaxed); }
 
   /// Goes back, at its end, to the activity that it began in.

@@ -80,13 +80,15 @@ void RingWorker::wait(Seconds limit) {
   add(record_.pulse, 1);
 }
 
-std::optional<std::int64_t> RingWorker::take_hint() {
+std::span<std::int64_t> RingWorker::take_hints(std::span<std::int64_t> room) {
   proto::RingHeader& header = ring_.header();
-  for (std::uint64_t next = header.hints_taken; next < header.hints_given;) {
-    const std::int64_t id = header.hints[next % header.hints.size()].load(kRelaxed);
-    if (header.hints_taken.compare_exchange_weak(next, next + 1)) return id;
+  for (std::uint64_t next = header.hints_taken, given = 0; next < (given = header.hints_given);) {
+    const std::span<std::int64_t> ids = room.first(std::min<std::uint64_t>(room.size(), given - next));
+    for (std::size_t i = 0; i < ids.size(); ++i)
+      ids[i] = header.hints[(next + i) % header.hints.size()].load(kRelaxed);
+    if (header.hints_taken.compare_exchange_weak(next, next + ids.size())) return ids;
   }
-  return std::nullopt;
+  return {};
 }
 
 void RingWorker::touch_sample(std::int64_t id, std::string_view name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "common/clock.hpp"
@@ -37,8 +38,8 @@ class RingWorker {
   std::optional<Claim> try_claim();
   /// After try_claim gave nothing: sleeps until there may be work, for at most `limit`.
   void wait(Seconds limit);
-  /// The next id that some worker will be asked for, unless another has taken it.
-  std::optional<std::int64_t> take_hint();
+  /// The next ids that some worker will be asked for, and that no other has taken: as many as `room` holds.
+  std::span<std::int64_t> take_hints(std::span<std::int64_t> room);
   /// Posts a sample that it only reads ahead, so that a stall there is blamed on the right one.
   void touch_sample(std::int64_t id, std::string_view name);
   /// Posts the sample in hand, for status and crash reports. Throws BadSample if it is known to kill workers.

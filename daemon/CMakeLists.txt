@@ -1,6 +1,7 @@
 add_subdirectory(cache)
 add_subdirectory(codecs)
 add_subdirectory(ops)
+add_subdirectory(remote)
 add_subdirectory(sources)
 add_subdirectory(worker)
 add_subdirectory(supervisor)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "proto/address.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 
 std::string excerpt(const Document& value) {
   constexpr std::size_t kLongest = 80;
-  const std::string text = value.dump();
+  const std::string text = json_without_secrets(value.dump());
   return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
 }
 
@@ -95,9 +96,26 @@ std::string Arguments::path_in(const Document& given, std::string_view name,
   return value;
 }
 
-std::string Arguments::path(std::string_view name) const { return path_in(options_[name], name, "a path"); }
+void Arguments::refuse_address(const std::string& path) const {
+  if (!is_address(path)) return;
+  throw BadSpec(concat(owner_, ": ", without_secrets(path),
+                       " is an address, which only webdataset, tfrecord ",
+                       "and recordio read: download it, and name the copy"));
+}
+
+std::string Arguments::path(std::string_view name) const {
+  std::string value = path_in(options_[name], name, "a path");
+  refuse_address(value);
+  return value;
+}
 
 std::vector<std::string> Arguments::paths(std::string_view name) const {
+  std::vector<std::string> values = paths_or_addresses(name);
+  for (const std::string& value : values) refuse_address(value);
+  return values;
+}
+
+std::vector<std::string> Arguments::paths_or_addresses(std::string_view name) const {
   constexpr std::string_view kExpected = "a path, or a list of at least one";
   std::vector<std::string> values;
   for (const Document& each : one_or_many(name)) values.push_back(path_in(each, name, kExpected));

@@ -37,10 +37,11 @@ class Arguments {
   /// A list of finite numbers, or one as a list of one.
   [[nodiscard]] std::vector<double> numbers(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const;
-  /// With a leading "~/" expanded.
+  /// With a leading "~/" expanded. An address is refused.
   [[nodiscard]] std::string path(std::string_view name) const;
   /// One such path, or a list of at least one.
   [[nodiscard]] std::vector<std::string> paths(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> paths_or_addresses(std::string_view name) const;
   /// The index of the option's value among `choices`.
   [[nodiscard]] std::size_t choice(std::string_view name, std::span<const std::string_view> choices,
                                    std::optional<std::size_t> fallback = {}) const;
@@ -52,6 +53,7 @@ class Arguments {
   [[nodiscard]] std::vector<Document> one_or_many(std::string_view name) const;
   [[nodiscard]] std::string path_in(const Document& given, std::string_view name,
                                     std::string_view expected) const;
+  void refuse_address(const std::string& path) const;
 
   Document options_;
   std::string owner_;

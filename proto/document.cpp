@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "proto/address.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -92,7 +93,9 @@ Document Document::parse(std::string_view text) {
     return Document(Json::parse(to_utf8(std::string(text)), check, true, true));
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    throw BadSpec(concat("it is not JSON: ", what.substr(what.find("] ") + 2)));
+    // It quotes what it read last, which may be part of an address.
+    const std::string why = json_without_secrets(what.substr(what.find("] ") + 2));
+    throw BadSpec("it is not JSON: " + why);
   }
 }
 

@@ -13,6 +13,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# libcurl is loaded at its first use, so it is not among the libraries that are found by themselves.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.75)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 # This also has ldconfig run when the package comes and goes.
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER unspecified CACHE STRING "The Debian package's Maintainer, as Name <address>")

@@ -8,6 +8,7 @@
 #include "client/cli/terminal.hpp"
 #include "client/src/encoding.hpp"
 #include "client/src/session.hpp"
+#include "proto/address.hpp"
 
 namespace stoker::cli {
 namespace {
@@ -45,10 +46,16 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
 /// A file is known by its name, less that of a compression; or by its first bytes, if it is IDX.
 std::optional<Source> source_at(const fs::path& data) {
   if (std::error_code ignored; fs::is_directory(data, ignored)) return sources::image_folder(data);
-  const fs::path plain = is_one_of(data, {".gz", ".bz2", ".xz", ".zst"}) ? data.stem() : data;
+  const fs::path name = proto::without_secrets(data.string());
+  const fs::path plain = is_one_of(name, {".gz", ".bz2", ".xz", ".zst"}) ? name.stem() : name;
   if (is_one_of(plain, {".tar", ".tgz"})) return sources::webdataset(data);
   if (plain.filename().string().find(".tfrec") != std::string::npos) return sources::tfrecord(data);
   if (is_one_of(plain, {".rec"})) return sources::recordio(data);
+  if (proto::is_address(data.string())) {
+    throw SpecError(one_line(name.string()) +
+                    " is an address, but not of a .tar, .tfrecord or .rec: download " +
+                    "it, or give a spec file that names the source");
+  }
   if (is_one_of(plain, {".npy", ".npz"})) return sources::npy(data);
   if (is_one_of(plain, {".csv", ".tsv"})) return sources::csv(data);
   if (is_one_of(plain, {".libsvm", ".svm", ".svmlight"})) return sources::libsvm(data);

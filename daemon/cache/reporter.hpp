@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "common/clock.hpp"
+
 namespace stoker::daemon {
 
 /// How a source that is being opened talks to the user.
@@ -12,6 +14,8 @@ class Reporter {
   /// silent for the queue's timeout is killed; it drops what comes too fast.
   virtual void progress(const std::string& text) = 0;
   virtual void warn(const std::string& text) = 0;
+  /// How long the user will wait for something that makes no progress: the queue's timeout.
+  [[nodiscard]] virtual common::Seconds timeout() const { return common::Seconds(300); }
 };
 
 }  // namespace stoker::daemon

@@ -33,11 +33,11 @@ std::uint64_t content_key(std::span<const std::uint8_t> file) {
   return hash({reinterpret_cast<const char*>(file.data()), file.size()});
 }
 
-// A store fills whatever it is given, so a quarter of the shared budget is kept for the sources' indexes.
+// A store fills whatever it is given, so a part of the shared budget is kept for the sources' indexes.
 Store::Store(Options options)
     : options_(std::move(options)),
       path_(std::filesystem::absolute(cache_path(options_.kind, options_.source))),
-      limit_(options_.budget ? *options_.budget : common::cache_budget() / 4 * 3) {}
+      limit_(options_.budget ? *options_.budget : common::cache_budget() / 8 * options_.eighths) {}
 
 std::optional<StoreFile> Store::open() const {
   return StoreFile::open(path_, {'S', options_.version, options_.source});
@@ -63,9 +63,22 @@ bool Store::is_open() {
   return file_.has_value();
 }
 
+std::optional<std::uint64_t> Store::find(std::uint64_t key) {
+  if (last_found_.key != key || !last_found_.start)
+    last_found_ = {key, is_open() ? file_->find(key) : std::nullopt};
+  return last_found_.start;
+}
+
+bool Store::has_seal(const Entry& entry, std::int64_t row) {
+  const std::optional<std::uint64_t> start = find(file_key(entry));
+  std::uint64_t checksum = 0;
+  return start && file_->read(*start + row * entry.stride() + entry.row_bytes, &checksum, kSealBytes) &&
+         checksum != 0;
+}
+
 bool Store::load(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* out) {
   const std::uint64_t key = file_key(entry);
-  const std::optional<std::uint64_t> start = is_open() ? file_->find(key) : std::nullopt;
+  const std::optional<std::uint64_t> start = find(key);
   if (!start || !file_->read(*start + first * entry.stride(), out, count * entry.stride())) return false;
   for (std::int64_t row = first; row < first + count; ++row, out += entry.stride()) {
     const std::uint64_t expected = seal(key, row, out, entry.row_bytes);
@@ -74,27 +87,30 @@ bool Store::load(const Entry& entry, std::int64_t first, std::int64_t count, std
   return true;
 }
 
-void Store::save(const Entry& entry, std::uint8_t* rows) {
+void Store::save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows) {
   const std::optional<std::uint64_t> start = reserve(entry);
   if (!start) return;
   const std::uint64_t key = file_key(entry);
-  for (std::int64_t row = 0; row < entry.rows; ++row) {
-    const std::uint64_t checksum = seal(key, row, rows + row * entry.stride(), entry.row_bytes);
+  for (std::int64_t row = 0; row < count; ++row) {
+    const std::uint64_t checksum = seal(key, first + row, rows + row * entry.stride(), entry.row_bytes);
     std::memcpy(rows + row * entry.stride() + entry.row_bytes, &checksum, kSealBytes);
   }
-  if (!file_->write(*start, rows, entry.rows * entry.stride())) failed_ = true;
+  if (!file_->write(*start + first * entry.stride(), rows, count * entry.stride())) failed_ = true;
 }
 
 std::optional<std::uint64_t> Store::reserve(const Entry& entry) {
   if (failed_ || !is_open() || !file_->writable()) return std::nullopt;
   const std::uint64_t key = file_key(entry);
+  if (last_reserved_.key == key && last_reserved_.start) return last_reserved_.start;
   const std::uint64_t bytes = entry.rows * entry.stride();
   if (bytes >= refused_ && !file_->find(key)) return std::nullopt;
-  return file_->reserve(key, bytes, [&](std::uint64_t size) {
+  const std::optional<std::uint64_t> start = file_->reserve(key, bytes, [&](std::uint64_t size) {
     const bool fits = may_grow(size, bytes);
     if (!fits) refused_ = bytes;
     return fits;
   });
+  last_reserved_ = {key, start};
+  return start;
 }
 
 bool Store::may_grow(std::uint64_t bytes, std::uint64_t by) {

@@ -26,6 +26,8 @@ class Store {
     std::string source;  ///< Names the dataset.
     /// Of this file alone. Without one, it shares that of the cache directory.
     std::optional<std::uint64_t> budget{};
+    /// How much of a shared budget may be taken, by this file and all others, before it stops growing.
+    std::uint64_t eighths = 6;
   };
 
   /// Rows of equal size, of which any run can be loaded.
@@ -47,11 +49,21 @@ class Store {
   /// Whether there is room for the entry, which is then set aside.
   bool admits(const Entry& entry) { return reserve(entry).has_value(); }
   /// Writes the rows' checksums into `rows` as well.
-  void save(const Entry& entry, std::uint8_t* rows);
+  void save(const Entry& entry, std::uint8_t* rows) { save(entry, 0, entry.rows, rows); }
+  void save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows);
+  /// Whether the row seems to have been saved. It does not read the row itself.
+  bool has_seal(const Entry& entry, std::int64_t row);
 
  private:
+  /// Where an entry starts, which never changes.
+  struct Known {
+    std::uint64_t key = 0;
+    std::optional<std::uint64_t> start{};
+  };
+
   [[nodiscard]] std::optional<StoreFile> open() const;
   bool is_open();
+  std::optional<std::uint64_t> find(std::uint64_t key);
   std::optional<std::uint64_t> reserve(const Entry& entry);
   bool may_grow(std::uint64_t bytes, std::uint64_t by);
 
@@ -59,6 +71,8 @@ class Store {
   std::filesystem::path path_;
   std::uint64_t limit_;
   std::optional<StoreFile> file_;
+  Known last_found_;
+  Known last_reserved_;
   bool opened_ = false;
   bool failed_ = false;                 ///< A write has, so no more are tried.
   std::uint64_t refused_ = UINT64_MAX;  ///< The smallest entry that found no room.

@@ -16,7 +16,7 @@ add_library(stoker_sources STATIC
   mix.cpp
   names.cpp
   source.cpp)
-target_link_libraries(stoker_sources PUBLIC stoker_cache stoker_common PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
+target_link_libraries(stoker_sources PUBLIC stoker_cache stoker_common stoker_remote PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
 
 add_subdirectory(shards)
 add_subdirectory(tables)

@@ -1,10 +1,16 @@
 #include "daemon/sources/contents.hpp"
 
 #include <archive.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
+#include <cerrno>
 #include <memory>
+#include <system_error>
 #include <vector>
 
+#include "common/fd.hpp"
+#include "common/paths.hpp"
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/sources/data_file.hpp"
@@ -66,6 +72,23 @@ void inflate(std::string_view compressed, const std::string& path, const Append&
   if (size == 0) throw BadSpec(path + " is empty once inflated: download it again");
 }
 
+Contents open_inflated(const std::string& path, const FileState& state,
+                       const std::function<std::string_view()>& compressed, Cache& cache,
+                       Reporter& reporter) {
+  const auto usable = [&](std::string_view payload) {
+    return payload.size() > sizeof(state) && payload.starts_with(bytes_of(state));
+  };
+  const auto build = [&](const Append& append) {
+    settle(state.stamp);
+    const std::string_view stored = compressed();
+    append(bytes_of(state));
+    (is_gzip(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append, reporter);
+  };
+  CachedFile cached = cache.open_or_build(
+      {.kind = "inflated", .path = path, .version = 1, .usable = usable, .build = build, .must_fit = true});
+  return {std::move(cached.mapping), cached.payload.substr(sizeof(state)), state, true};
+}
+
 }  // namespace
 
 bool is_compressed(std::string_view start) {
@@ -81,17 +104,29 @@ Contents open_contents(const std::string& path, Cache& cache, Reporter& reporter
   const std::string_view stored = file.mapping.bytes();
   const FileState state{file.stamp, stored.size(), sampled_hash(stored)};
   if (!is_compressed(stored)) return {std::move(file.mapping), stored, state};
-  const auto usable = [&](std::string_view payload) {
-    return payload.size() > sizeof(state) && payload.starts_with(bytes_of(state));
+  return open_inflated(
+      path, state, [&] { return stored; }, cache, reporter);
+}
+
+Contents open_downloaded_contents(const std::string& name, const FileState& state,
+                                  const std::function<void(const Append& append)>& download, Cache& cache,
+                                  Reporter& reporter) {
+  std::optional<Mapping> copy;
+  const auto stored = [&] {
+    common::Fd file(open_file(common::cache_directory().c_str(), O_RDWR | O_TMPFILE));
+    if (!file) file.reset(::memfd_create("stoker-download", MFD_CLOEXEC));
+    const auto check = [&](bool done) {
+      if (done) return;
+      const std::string why = std::generic_category().message(errno);
+      throw BadSpec(
+          concat("cannot download ", name, ": ", why, ". Set STOKER_CACHE_DIR to a directory with room"));
+    };
+    download([&](std::string_view bytes) { check(common::write_all(file.get(), bytes)); });
+    copy = Mapping::of(file.get());
+    check(copy.has_value());
+    return copy->bytes();
   };
-  const auto build = [&](const Append& append) {
-    settle(file.stamp);
-    append(bytes_of(state));
-    (is_gzip(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append, reporter);
-  };
-  CachedFile cached = cache.open_or_build(
-      {.kind = "inflated", .path = path, .version = 1, .usable = usable, .build = build, .must_fit = true});
-  return {std::move(cached.mapping), cached.payload.substr(sizeof(state)), state, true};
+  return open_inflated(name, state, stored, cache, reporter);
 }
 
 }  // namespace stoker::daemon

@@ -56,6 +56,7 @@ class Mix final : public Source {
       info_.fingerprint = common::derive(common::derive(info_.fingerprint, own.fingerprint), part.end);
       info_.origin += (info_.origin.empty() ? "a mix of " : ", ") + own.origin;
       info_.reads_ahead = info_.reads_ahead || own.reads_ahead;
+      info_.remote = info_.remote || own.remote;
       if (info_.classes.empty()) info_.classes = own.classes;
       if (!own.classes.empty() && own.classes != info_.classes) {
         throw BadSpec(concat("mix: the classes of ", own.origin,
@@ -77,6 +78,10 @@ class Mix final : public Source {
   void read_ahead(std::uint64_t id) override {
     const auto [part, own] = locate(id);
     if (part.source->info().reads_ahead) part.source->read_ahead(own);
+  }
+
+  void start_reading_ahead() override {
+    for (const MixedPart& part : parts_) part.source->start_reading_ahead();
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {

@@ -23,10 +23,13 @@ struct SourceInfo {
   /// Names the dataset in the cache directory. It stays the same when samples are added or changed.
   std::string origin{};
   bool reads_ahead = false;
+  /// Some of it lies on a server, so it gains from hearing of many samples at once, and early.
+  bool remote = false;
 };
 
 /// Random access to samples. It is opened once, in a queue's template process, and each forked worker
-/// then reads through its own copy, on one thread. So it keeps no file offset and starts no thread.
+/// then reads through its own copy, on one thread. So it keeps no file offset and leaves no thread
+/// running in the template.
 class Source {
  public:
   virtual ~Source() = default;
@@ -40,8 +43,10 @@ class Source {
   /// Has the storage start on a sample that some worker will read. It may block, but never fails.
   /// It is called only if info().reads_ahead.
   virtual void read_ahead(std::uint64_t /*id*/) {}
+  /// Follows each run of calls to read_ahead, so that a source can join them into fewer requests.
+  virtual void start_reading_ahead() {}
   /// Points `fields`, in the order of info().fields, at the sample's values, which last until the next
-  /// read. Throws BadSample.
+  /// read. Throws BadSample, or RemoteError.
   virtual void read(std::uint64_t id, std::span<common::TensorView> fields) = 0;
 };
 

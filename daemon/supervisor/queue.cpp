@@ -12,6 +12,7 @@
 #include "common/socket.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "proto/address.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -42,7 +43,7 @@ std::string describe_source(const proto::Document& source) {
   for (const char* option : {"path", "paths", "images"}) {
     const std::vector<proto::Document> given = source[option].list().value_or(std::vector{source[option]});
     if (const auto path = given.empty() ? std::nullopt : given[0].text())
-      text += concat(" ", *path, given.size() > 1 ? ", ..." : "");
+      text += concat(" ", proto::without_secrets(*path), given.size() > 1 ? ", ..." : "");
   }
   return text;
 }

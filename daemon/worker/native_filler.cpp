@@ -18,7 +18,9 @@ using proto::concat;
 /// How many samples the source hears of before they are read.
 constexpr std::size_t kLookAhead = 4;
 /// Enough to get ahead of all workers soon, and too few to hold up a batch.
-constexpr int kHintsPerSample = 8;
+constexpr std::size_t kHintsPerSample = 8;
+/// A whole batch's, so that one worker can join its neighbours.
+constexpr std::size_t kRemoteHints = 4096;
 
 class NativeFiller final : public Filler {
  public:
@@ -32,6 +34,7 @@ class NativeFiller final : public Filler {
             [](const proto::Field& field) { return field.type.kind == proto::FieldKind::bytes; })),
         skip_(spec.on_error == proto::OnError::skip),
         draws_(skip_ || !spec.ops.empty()),
+        hints_(info_.remote ? kRemoteHints : kHintsPerSample),
         sample_(info_.fields.size()) {
     info_.fields = columns_.fields();
   }
@@ -67,12 +70,13 @@ class NativeFiller final : public Filler {
 
  private:
   void read_ahead(common::RingWorker& worker) {
-    for (int taken = 0; taken < kHintsPerSample; ++taken) {
-      const std::optional<std::int64_t> id = worker.take_hint();
-      if (!id || static_cast<std::uint64_t>(*id) >= info_.count) return;
-      worker.touch_sample(*id, source_->name(*id));
-      source_->read_ahead(*id);
+    const std::span<const std::int64_t> ids = worker.take_hints(hints_);
+    for (const std::int64_t id : ids) {
+      if (static_cast<std::uint64_t>(id) >= info_.count) break;
+      worker.touch_sample(id, source_->name(id));
+      source_->read_ahead(id);
     }
+    if (!ids.empty()) source_->start_reading_ahead();
   }
 
   /// All that a bad sample can make fail. It leaves the slot alone.
@@ -110,6 +114,7 @@ class NativeFiller final : public Filler {
   bool draws_;
 
   std::vector<std::int64_t> ids_;
+  std::vector<std::int64_t> hints_;
   std::vector<TensorView> sample_;
   common::Activity reading_{proto::Stage::read};
 };

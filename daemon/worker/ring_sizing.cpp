@@ -19,6 +19,9 @@ constexpr std::uint64_t kRingBytes = 4U << 20U;
 /// A trainer holds one batch while it asks for the next. That leaves two being filled.
 constexpr std::uint64_t kLeastCapacity = 4;
 constexpr std::uint64_t kDeepest = 64;
+/// What a worker decodes in the time of a few slow requests, and the most memory to spend on ordering that.
+constexpr std::uint64_t kRemoteSamples = 256;
+constexpr std::uint64_t kRemoteRingBytes = 1U << 30U;
 constexpr std::uint32_t kNoteBytes = 2048;
 constexpr std::uint32_t kTracebackBytes = 16384;
 
@@ -46,6 +49,11 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
                                      std::min(spec.batch_size, proto::kMaxRuns));
     const std::uint64_t deep = filler.slow() ? 0 : std::min(kRingBytes / bytes, kDeepest);
     capacity = std::max({kLeastCapacity, deep, 2 + (2 * workers + runs - 1) / runs});
+  }
+  if (filler.info().remote) {
+    const std::uint64_t room = std::min(kRemoteRingBytes, common::Resources().memory_room().bytes / 8);
+    const std::uint64_t wanted = 2 + workers * kRemoteSamples / spec.batch_size;
+    capacity = std::max(capacity, std::min({wanted, room / bytes, kDeepest}));
   }
   return {spec.capacity.value_or(static_cast<std::uint32_t>(capacity)), static_cast<std::uint32_t>(workers),
           static_cast<std::uint32_t>(runs), python ? kTracebackBytes : kNoteBytes};

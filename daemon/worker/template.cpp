@@ -69,9 +69,17 @@ class Control final : public Reporter {
 
   void warn(const std::string& text) override { send(proto::Warning{text}); }
 
+  [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
+
+  std::unique_ptr<Filler> open(const proto::Spec& spec, const FillerFactory& make_filler) {
+    timeout_ = common::Seconds(spec.timeout);
+    return make_filler(spec, *this);
+  }
+
  private:
   Channel channel_;
   common::Clock::time_point last_progress_;
+  common::Seconds timeout_{};
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,
@@ -93,12 +101,12 @@ class Control final : public Reporter {
   const auto& be = std::get<proto::BeWorker>(order.message);
   const proto::Spec spec = proto::read_spec(be.spec);
   const common::Ring ring(common::Segment(std::move(order.fds.at(0))), be.ring);
-  become_worker(ring, be.worker, *make_filler(spec, control), spec, order.fds.at(1).get());
+  become_worker(ring, be.worker, *control.open(spec, make_filler), spec, order.fds.at(1).get());
 }
 
 void be_template(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
   const proto::Spec spec = proto::read_spec(open.spec);
-  const std::unique_ptr<Filler> filler = make_filler(spec, control);
+  const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
   const common::Ring ring = make_ring(spec, open, *filler, control);
   const SourceInfo& info = filler->info();
   control.send(proto::Opened{ring.shape(), info.count, info.fingerprint, info.fields, info.classes},

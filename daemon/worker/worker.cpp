@@ -6,6 +6,7 @@
 #include "common/errors.hpp"
 #include "common/futex.hpp"
 #include "common/ring_worker.hpp"
+#include "daemon/remote/target.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -53,6 +54,9 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
     return proto::Warning{std::move(skipped)};
   } catch (const TracedFailure& error) {
     return failure(error.reason, error.what(), error.traceback);
+  } catch (const RemoteError& error) {
+    // The sample in hand is not at fault.
+    return proto::Killed{{.reason = Reason::sample_error, .message = error.what(), .pid = ::getpid()}};
   } catch (const common::OutOfMemory& error) {
     return failure(Reason::out_of_memory, error.what());
   } catch (const std::bad_alloc&) {

@@ -89,6 +89,8 @@ class LoaderJob(Job):
         ids = self._ids = ticket.ids
         self._samples = samples = []
         if self._lane is None:
+            if self._native is not None:
+                self._native.read_ahead(ids)
             load = self._load_or_stand_in if self._skip else self._load
             for row, id in enumerate(ids):
                 samples.append(load(row, id))

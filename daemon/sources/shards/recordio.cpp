@@ -197,7 +197,7 @@ std::unique_ptr<Source> open_recordio(const proto::Arguments& arguments, Reporte
   std::transform(kLabelDTypes.begin(), kLabelDTypes.end(), names.begin(),
                  [](DType each) { return name(each); });
   const DType dtype = kLabelDTypes.at(arguments.choice("label_dtype", names, 0));
-  return std::make_unique<RecordIo>(list_files(arguments, "path"), dtype, reporter);
+  return std::make_unique<RecordIo>(list_shards(arguments, "path", reporter), dtype, reporter);
 }
 
 }  // namespace stoker::daemon

@@ -54,9 +54,6 @@ ShardIndex::ShardIndex(const ShardFormat& format, Shards& shards, const std::str
     } catch (const common::BadSample& error) {
       throw BadSpec(error.what());
     }
-    // Every worker would inherit the descriptors, and the heap that the scan has freed.
-    shards.close();
-    ::malloc_trim(0);
   };
   cached_ = cache.open_or_build({.kind = std::string(format.kind),
                                  .path = origin,
@@ -67,6 +64,9 @@ ShardIndex::ShardIndex(const ShardFormat& format, Shards& shards, const std::str
   for (std::size_t shard = 0; shard < sections_.size(); ++shard) {
     if (sections_[shard].inflated != 0) shards.inflate(shard, cache, reporter);
   }
+  // Every worker would inherit the descriptors, and the heap that the scan has freed.
+  shards.end_opening();
+  ::malloc_trim(0);
 }
 
 bool ShardIndex::adopt(std::string_view payload, const Shards& shards) {
@@ -119,13 +119,12 @@ void ShardScan::build(const ShardFormat& format, Shards& shards, Cache& cache, c
 
 void ShardScan::scan(std::size_t shard, Cache& cache) {
   shard_ = shard;
-  window_ = {};
-  reads_ = 0;
+  rewind();
   settle(shards_.state(shard).stamp);
   const std::string_view start = view(0, kStartSize);
   if (is_compressed(start) && (format_.is_raw == nullptr || !format_.is_raw(start))) {
     shards_.inflate(shard, cache, reporter_);
-    window_ = {};
+    rewind();
   }
   ShardIndex::Section section{.state = shards_.state(shard),
                               .inflated = shards_.inflated(shard) ? 1U : 0U,
@@ -139,10 +138,22 @@ void ShardScan::scan(std::size_t shard, Cache& cache) {
   section.count = footer_.samples - section.first;
   section.note_bytes = notes_.size();
   sections_.push_back(section);
+  take_blocks_up_to(size());
+  for (const std::string& block : blocks_) fingerprint_.add(block);
+}
 
-  const std::uint64_t last = size() - std::min(size(), kFingerprintBlockSize);
-  for (std::uint64_t block = 0; block < kFingerprintBlocks; ++block) {
-    fingerprint_.add(view(last * block / (kFingerprintBlocks - 1), kFingerprintBlockSize));
+void ShardScan::rewind() {
+  window_ = {};
+  reads_ = 0;
+  blocks_.clear();
+}
+
+void ShardScan::take_blocks_up_to(std::uint64_t offset) {
+  const std::uint64_t length = std::min(size(), kFingerprintBlockSize);
+  while (blocks_.size() < kFingerprintBlocks) {
+    const std::uint64_t start = (size() - length) * blocks_.size() / (kFingerprintBlocks - 1);
+    if (start > offset) return;
+    shards_.read(shard_, start, blocks_.emplace_back(length, '\0'));
   }
 }
 
@@ -174,6 +185,7 @@ std::string_view ShardScan::view(std::uint64_t offset, std::size_t bytes) {
     }
     const std::size_t length = std::min<std::uint64_t>(std::max(bytes, format_.read_size), size() - offset);
     window_ = {};
+    take_blocks_up_to(offset);
     if (buffer_.size() < length) buffer_.resize(length);
     shards_.read(shard_, offset, std::span(buffer_).first(length));
     window_ = {buffer_.data(), length};

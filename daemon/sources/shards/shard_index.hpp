@@ -140,6 +140,9 @@ class ShardScan {
       : format_(format), shards_(shards), append_(append), reporter_(reporter) {}
 
   void scan(std::size_t shard, Cache& cache);
+  void rewind();
+  /// Reads the fingerprint's blocks as the scan passes them, since to go back is slow on a server.
+  void take_blocks_up_to(std::uint64_t offset);
   void finish();
   void write(std::string_view bytes);
   void flush();
@@ -154,6 +157,7 @@ class ShardScan {
   std::string_view window_;  ///< Inside the buffer.
   std::uint64_t window_offset_ = 0;
   std::uint64_t reads_ = 0;
+  std::vector<std::string> blocks_;
 
   std::string unwritten_;
   std::uint64_t written_ = 0;  ///< With what is unwritten.

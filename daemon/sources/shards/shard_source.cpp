@@ -35,9 +35,10 @@ std::vector<Selection> parse_selections(const proto::Arguments& arguments) {
 
 ShardSource::ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter)
     : info_{.fields = {}, .classes = {}, .origin = origin_of(paths), .reads_ahead = true},
-      shards_(paths, reporter),
+      shards_(paths, info_.origin, reporter),
       index_(format, shards_, info_.origin, reporter) {
   const ShardIndex::Footer& totals = index_.totals();
+  info_.remote = shards_.remote();
   info_.count = totals.samples;
   info_.fingerprint = totals.fingerprint;
   if (totals.samples == 0) throw BadSpec(concat("there is no sample in ", info_.origin));

@@ -26,6 +26,7 @@ class ShardSource : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
   std::string_view name(std::uint64_t id) override;
   void read_ahead(std::uint64_t id) override;
+  void start_reading_ahead() override { shards_.start_reading_ahead(); }
 
  protected:
   /// Throws BadSpec, also where no sample is sound. It warns where some are damaged.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 #include <system_error>
 
 #include "common/errors.hpp"
+#include "proto/address.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -43,9 +45,17 @@ void check_unchanged(int file, const Shards::State& before, const std::string& p
 
 }  // namespace
 
-Shards::Shards(const std::vector<std::string>& paths, Reporter& reporter) {
+Shards::Shards(const std::vector<std::string>& paths, const std::string& origin, Reporter& reporter) {
+  std::vector<std::string> addresses;
+  std::ranges::copy_if(paths, std::back_inserter(addresses), proto::is_address);
+  if (!addresses.empty()) objects_ = std::make_unique<Objects>(addresses, origin, is_compressed, reporter);
   shards_.reserve(paths.size());
-  for (const std::string& path : paths) {
+  for (std::size_t objects = 0; const std::string& path : paths) {
+    if (proto::is_address(path)) {
+      const Object& object = (*objects_)[objects];
+      shards_.push_back({object.target.shown, "", {{object.identity}, object.version.size}, {}, objects++});
+      continue;
+    }
     const std::unique_ptr<char, decltype(&std::free)> real(::realpath(path.c_str(), nullptr), std::free);
     struct stat info {};
     if (!real || ::stat(real.get(), &info) != 0) throw BadSpec(cannot("open", path));
@@ -70,10 +80,23 @@ void Shards::append_place(std::size_t shard, std::uint64_t offset, std::string& 
 void Shards::inflate(std::size_t shard, Cache& cache, Reporter& reporter) {
   if (inflated(shard)) return;
   reporter.progress("inflating " + path(shard));
-  Contents contents = open_contents(path(shard), cache, reporter);
+  Contents contents = shards_[shard].object ? download(shards_[shard], cache, reporter)
+                                            : open_contents(path(shard), cache, reporter);
   if (!contents.inflated || State{contents.state.stamp, contents.state.size} != state(shard))
     throw BadSpec(path(shard) + " changed while it was being opened: wait until it is written");
   shards_[shard].contents = std::move(contents);
+}
+
+Contents Shards::download(const Shard& shard, Cache& cache, Reporter& reporter) {
+  const auto copy = [&](const Append& append) {
+    std::string piece(std::size_t{1} << 20U, '\0');
+    for (std::uint64_t offset = 0; offset < shard.state.size; offset += piece.size()) {
+      piece.resize(std::min<std::uint64_t>(piece.size(), shard.state.size - offset));
+      objects_->read(shard.object.value(), offset, piece);
+      append(piece);
+    }
+  };
+  return open_downloaded_contents(shard.path, {shard.state.stamp, shard.state.size}, copy, cache, reporter);
 }
 
 void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) {
@@ -83,6 +106,7 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
     shards_[shard].contents.bytes.copy(out.data(), out.size(), offset);
     return;
   }
+  if (const auto object = shards_[shard].object) return objects_->read(*object, offset, out);
   const int file = descriptor(shard);
   if (file < 0) throw BadSample(cannot("open", path(shard)));
   while (!out.empty()) {
@@ -92,7 +116,7 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
     if (count < 0) {
       const std::string why = cannot(concat("read byte ", offset, " of"), path(shard));
       // A handle that has gone stale must not fail every later read.
-      close();
+      open_ = {};
       throw BadSample(why);
     }
     out = out.subspan(static_cast<std::size_t>(count));
@@ -106,9 +130,19 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
 void Shards::read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size) {
   // A size of 0 would stand for all the rest of the file.
   if (size == 0 || inflated(shard)) return;
+  if (const auto object = shards_[shard].object) return objects_->read_ahead(*object, offset, size);
   const int file = descriptor(shard);
   if (file >= 0)
     ::posix_fadvise(file, static_cast<off_t>(offset), static_cast<off_t>(size), POSIX_FADV_WILLNEED);
+}
+
+void Shards::start_reading_ahead() {
+  if (objects_) objects_->start_reading_ahead();
+}
+
+void Shards::end_opening() {
+  open_ = {};
+  if (objects_) objects_->end_opening();
 }
 
 int Shards::descriptor(std::size_t shard) {

@@ -334,7 +334,8 @@ class TfRecord final : public ShardSource {
 std::unique_ptr<Source> open_tfrecord(const proto::Arguments& arguments, Reporter& reporter) {
   arguments.allow({"paths", "fields"});
   std::vector<Selection> selections = parse_selections(arguments);
-  return std::make_unique<TfRecord>(list_files(arguments, "paths"), std::move(selections), reporter);
+  return std::make_unique<TfRecord>(list_shards(arguments, "paths", reporter), std::move(selections),
+                                    reporter);
 }
 
 }  // namespace stoker::daemon

@@ -336,7 +336,7 @@ class WebDataset final : public ShardSource {
 std::unique_ptr<Source> open_webdataset(const proto::Arguments& arguments, Reporter& reporter) {
   arguments.allow({"paths", "fields"});
   const std::vector<Selection> selections = parse_selections(arguments);
-  return std::make_unique<WebDataset>(list_files(arguments, "paths"), selections, reporter);
+  return std::make_unique<WebDataset>(list_shards(arguments, "paths", reporter), selections, reporter);
 }
 
 }  // namespace stoker::daemon

@@ -73,6 +73,13 @@ struct PySource {
     return sample;
   }
 
+  /// Local storage is left alone: the samples are read at once, and by this worker.
+  void read_ahead(const std::vector<std::int64_t>& ids) const {
+    if (!source->info().remote) return;
+    for (const std::int64_t id : ids) source->read_ahead(checked(id));
+    source->start_reading_ahead();
+  }
+
   std::shared_ptr<Source> source;
 };
 
@@ -191,6 +198,7 @@ void bind_native_parts(nb::module_& module) {
              const std::string_view name = self.source->name(self.checked(id));
              return nb::bytes(name.data(), name.size());
            })
+      .def("read_ahead", &PySource::read_ahead)
       .def("read", &PySource::read);
 
   nb::class_<PyTrails>(module, "Trails")

@@ -143,13 +143,17 @@ TEST_CASE("each hint goes to one worker, in order, and those that do not fit are
   std::vector<std::int64_t> ids(3000);
   std::iota(ids.begin(), ids.end(), 0);
   consumer.hint(ids);
-  CHECK_FALSE(workers[0].take_hint());
+  std::array<std::int64_t, 3> room{};
+  CHECK(workers[0].take_hints(room).empty());
   ring.header().wants_hints = 1;
   for (int round = 0; round < 2; ++round) {
     for (int ticket = 0; ticket < 3; ++ticket) consumer.hint(ids);
-    for (std::size_t i = 0; i < ring.header().hints.size(); ++i)
-      REQUIRE(workers[i % 2].take_hint() == ids[i % ids.size()]);
-    CHECK_FALSE(workers[0].take_hint());
+    std::size_t taken = 0;
+    for (std::size_t turn = 0; turn < 2000; ++turn) {
+      for (const std::int64_t id : workers[turn % 2].take_hints(room))
+        REQUIRE(id == ids[taken++ % ids.size()]);
+    }
+    CHECK(taken == ring.header().hints.size());
   }
 }
 

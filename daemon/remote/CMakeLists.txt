@@ -1,0 +1,26 @@
+find_package(CURL 7.75 REQUIRED)
+
+# libcurl is loaded at its first use, so only its headers are needed here.
+add_library(stoker_remote STATIC
+  aws_settings.cpp
+  curl.cpp
+  http_client.cpp
+  objects.cpp
+  page_store.cpp
+  pages.cpp
+  prefetcher.cpp
+  reply.cpp
+  s3_listing.cpp
+  sweep.cpp
+  target.cpp
+  transfer.cpp
+  window.cpp)
+target_include_directories(stoker_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_link_libraries(stoker_remote PUBLIC stoker_cache stoker_common PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+if(SKBUILD)
+  add_library(stoker_curl MODULE curl_anchor.cpp)
+  target_link_libraries(stoker_curl PRIVATE CURL::libcurl)
+  install(TARGETS stoker_curl DESTINATION stoker/lib)
+  add_dependencies(stoker_remote stoker_curl)
+endif()

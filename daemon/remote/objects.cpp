@@ -1,0 +1,124 @@
+#include "daemon/remote/objects.hpp"
+
+#include "common/activity.hpp"
+#include "daemon/cache/hash.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using common::derive;
+using proto::concat;
+
+constexpr std::uint64_t kStartBytes = 512;
+/// A page that is so late is asked for again: its request may be stuck, or its worker dead.
+constexpr common::Seconds kLate(2);
+
+void adopt_outcome(Outcome& outcome, Object& object) {
+  outcome.check();
+  if (outcome.version.size == 0) throw RemoteError(object.target.shown + " is empty: leave it out");
+  object.version = std::move(outcome.version);
+  object.ranged = outcome.ranged || object.version.size <= kStartBytes;
+  object.start = std::move(outcome.body);
+  object.identity = derive(derive(hash(object.start), object.version.size),
+                           concat(unsigned_url(object.target.url), " ", object.version.tag));
+}
+
+/// By a GET and not a HEAD, which a presigned address does not allow.
+std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter& reporter) {
+  Locator locator;
+  std::vector<Object> objects;
+  objects.reserve(addresses.size());
+  for (const std::string& address : addresses) objects.push_back({locator.locate(address)});
+  HttpClient client(reporter.timeout(), false);
+  for (Object& object : objects) {
+    client.add({.target = &object.target, .end = kStartBytes, .done = [&object](Outcome& outcome) {
+                  adopt_outcome(outcome, object);
+                }});
+  }
+  while (client.unfinished() > 0) {
+    const std::size_t done = objects.size() - client.unfinished();
+    reporter.progress(concat("checking ", objects[done].target.shown, client.trouble()));
+    client.step();
+  }
+  if (const auto found = std::ranges::find(objects, false, &Object::ranged); found != objects.end()) {
+    reporter.warn(concat("the server of ", found->target.shown,
+                         " ignores ranges, so what the cache directory ",
+                         "has no room for will be very slow to read"));
+  }
+  return objects;
+}
+
+}  // namespace
+
+Objects::Objects(const std::vector<std::string>& addresses, std::string origin,
+                 bool (*unkept)(std::string_view start), Reporter& reporter)
+    : objects_(look_up(addresses, reporter)),
+      origin_(std::move(origin)),
+      timeout_(reporter.timeout()),
+      store_(origin_, objects_) {
+  const auto keep = [unkept](const Object& object) { return !unkept(object.start); };
+  sweep_.emplace(objects_, PageStore(origin_, objects_), keep, reporter);
+}
+
+void Objects::read(std::size_t object, std::uint64_t offset, std::span<char> out) {
+  if (sweep_) return sweep_->read(objects_[object], offset, out);
+  bool fetched = false;
+  for (Page page{&objects_[object], offset / kPageBytes}; page.number * kPageBytes < offset + out.size();
+       ++page.number) {
+    if (const auto bytes = fetched ? std::nullopt : find(page)) {
+      page.copy(*bytes, offset, out);
+    } else if (!std::exchange(fetched, true)) {
+      fetch(page, offset, out);
+    }
+    window_.release(page);
+  }
+}
+
+std::optional<std::string_view> Objects::find(const Page& page) {
+  if (std::exchange(last_page_, {}) != page) {
+    late_ = window_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
+    const auto bytes = window_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(page);
+    // A worker that waits for the network is not stalled, and its sample must not be taken for a bad one.
+    common::Activity::pulse();
+    if (!bytes) return std::nullopt;
+    last_bytes_ = *bytes;
+  }
+  last_page_ = page;
+  return last_bytes_;
+}
+
+void Objects::fetch(const Page& first, std::uint64_t offset, std::span<char> out) {
+  const auto take = [&](const Page& page, std::string_view bytes) {
+    page.copy(bytes, offset, out);
+    window_.put(page, bytes);
+    store_.save(page, bytes);
+  };
+  if (!client_) client_.emplace(timeout_, true);
+  client_->add(get_pages(first, (offset + out.size() + kPageBytes - 1) / kPageBytes, take));
+  // Pulses are rare enough for the supervisor to warn of the wait, but not to end it.
+  for (auto pulsed = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
+    if (common::Clock::now() - pulsed < timeout_ / 3) continue;
+    common::Activity::pulse();
+    pulsed = common::Clock::now();
+  }
+  common::Activity::pulse();
+}
+
+void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
+  if (noted_.empty())
+    round_ = static_cast<Window::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
+  for (Page page{&objects_[object], offset / kPageBytes}; page.number * kPageBytes < offset + size;
+       ++page.number) {
+    if (!window_.retain(page) && !store_.holds(page) && window_.await(page, round_)) noted_.push_back(page);
+  }
+}
+
+void Objects::start_reading_ahead() {
+  if (noted_.empty()) return;
+  if (!prefetcher_) prefetcher_.emplace(window_, PageStore(origin_, objects_), timeout_);
+  prefetcher_->fetch(noted_);
+  noted_.clear();
+}
+
+}  // namespace stoker::daemon

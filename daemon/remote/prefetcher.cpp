@@ -1,0 +1,92 @@
+#include "daemon/remote/prefetcher.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+namespace stoker::daemon {
+namespace {
+
+/// 2 MiB, which one connection brings in about the time of a request's round trip.
+constexpr std::uint64_t kLongestRun = 128;
+/// So many unwanted pages cost less than another request.
+constexpr std::uint64_t kWidestGap = 4;
+
+bool extends(const PageRun& run, const Page& page) {
+  if (page.object != run.first.object) return false;
+  return !page.object->ranged ||
+         (page.number <= run.end + kWidestGap && page.number < run.first.number + kLongestRun);
+}
+
+}  // namespace
+
+std::vector<PageRun> join_pages(std::span<const Page> pages) {
+  std::vector<std::pair<Page, std::size_t>> sorted;
+  for (const Page& page : pages) sorted.emplace_back(page, sorted.size());
+  std::ranges::sort(sorted);
+  std::map<std::size_t, PageRun> by_turn;
+  for (auto next = sorted.begin(); next != sorted.end();) {
+    PageRun run{next->first, next->first.number};
+    std::size_t turn = next->second;
+    for (; next != sorted.end() && extends(run, next->first); ++next) {
+      run.end = next->first.number + 1;
+      turn = std::min(turn, next->second);
+    }
+    by_turn.emplace(turn, run);
+  }
+  std::vector<PageRun> runs;
+  runs.reserve(by_turn.size());
+  for (const auto& [turn, run] : by_turn) runs.push_back(run);
+  return runs;
+}
+
+Prefetcher::Prefetcher(Window& window, PageStore store, common::Seconds timeout)
+    : window_(window), store_(std::move(store)), client_(timeout, true), thread_([this] { run(); }) {}
+
+Prefetcher::~Prefetcher() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  client_.wake();
+  thread_.join();
+}
+
+void Prefetcher::fetch(std::span<const Page> pages) {
+  const std::vector<PageRun> runs = join_pages(pages);
+  const std::scoped_lock lock(mutex_);
+  ordered_.insert(ordered_.end(), runs.begin(), runs.end());
+  client_.wake();
+}
+
+void Prefetcher::run() {
+  // The signal that asks a Python worker for its stack must reach the thread that has one.
+  sigset_t all;
+  sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  ::pthread_setname_np(::pthread_self(), "stoker-fetch");
+  while (true) {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (stopping_) return;
+      for (const PageRun& each : std::exchange(ordered_, {})) request(each);
+    }
+    client_.step();
+  }
+}
+
+void Prefetcher::request(const PageRun& run) {
+  Get get = get_pages(run.first, run.end, [this](const Page& page, std::string_view bytes) {
+    window_.put(page, bytes);
+    store_.save(page, bytes);
+  });
+  get.done = [this, run](const Outcome& outcome) {
+    if (outcome.error.empty()) return;
+    for (Page page = run.first; page.number < run.end; ++page.number) window_.abandon(page);
+  };
+  client_.add(std::move(get));
+}
+
+}  // namespace stoker::daemon

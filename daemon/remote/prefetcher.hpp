@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "daemon/remote/page_store.hpp"
+#include "daemon/remote/window.hpp"
+
+namespace stoker::daemon {
+
+/// Pages that one request fetches.
+struct PageRun {
+  Page first;
+  std::uint64_t end = 0;
+
+  bool operator==(const PageRun&) const = default;
+};
+
+/// Joins pages that lie close together. The runs are in the order in which they are first needed.
+std::vector<PageRun> join_pages(std::span<const Page> pages);
+
+/// A worker's thread that brings pages into the window and the store while the worker decodes. It reports no
+/// error: it abandons the pages, and whoever needs one fetches it, and meets the error for itself.
+class Prefetcher {
+ public:
+  Prefetcher(Window& window, PageStore store, common::Seconds timeout);
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  ~Prefetcher();
+
+  /// Of pages that the window awaits.
+  void fetch(std::span<const Page> pages);
+
+ private:
+  void run();
+  void request(const PageRun& run);
+
+  Window& window_;
+  PageStore store_;
+  HttpClient client_;
+  std::mutex mutex_;
+  std::vector<PageRun> ordered_;  ///< Under the mutex, as is the next.
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace stoker::daemon

@@ -1,0 +1,59 @@
+#include "daemon/remote/s3_listing.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/reply.hpp"
+#include "proto/address.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+
+using proto::concat;
+
+std::vector<std::string> list_s3_matches(const S3Place& glob, Reporter& reporter) {
+  const std::string bucket = concat("s3://", glob.bucket, "/");
+  const std::string prefix = glob.key.substr(0, glob.key.find_first_of("*?[\\"));
+  const bool one_folder = glob.key.find('/', prefix.size()) == std::string::npos;
+  Target target = Locator().locate(S3Place{glob.bucket, ""});
+  target.shown = "the listing for " + proto::without_secrets(bucket + glob.key);
+  const std::string bucket_url = target.url;
+
+  HttpClient client(reporter.timeout(), false);
+  std::vector<std::string> matches;
+  std::set<std::string> tokens;
+  for (std::string token;;) {
+    // libcurl 7 signs the query as it is given, so that must be sorted and encoded, with no name left bare.
+    target.url =
+        concat(bucket_url, "?", token.empty() ? "" : "continuation-token=" + percent_encoded(token) + "&",
+               one_folder ? "delimiter=%2F&" : "", "list-type=2&prefix=", percent_encoded(prefix));
+    std::string page;
+    client.add({.target = &target, .done = [&](Outcome& outcome) {
+                  outcome.check();
+                  page = std::move(outcome.body);
+                }});
+    while (client.unfinished() > 0) {
+      reporter.progress(concat("reading ", target.shown, ": ", matches.size(), " files", client.trouble()));
+      client.step();
+    }
+    if (page.find("</ListBucketResult>") == std::string::npos)
+      throw RemoteError(target.shown + " is not one of S3's: check AWS_ENDPOINT_URL");
+    for (const std::string& key : xml_texts(page, "Key")) {
+      if (key == glob.key) return {bucket + key};
+      if (!key.ends_with('/') && ::fnmatch(glob.key.c_str(), key.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0)
+        matches.push_back(bucket + key);
+    }
+    if (xml_texts(page, "IsTruncated") != std::vector<std::string>{"true"}) break;
+    const std::vector<std::string> next = xml_texts(page, "NextContinuationToken");
+    if (next.empty() || !tokens.insert(next[0]).second)
+      throw RemoteError(target.shown + " does not lead to its next page: name the files by a brace range");
+    token = next[0];
+  }
+  std::ranges::sort(matches);
+  return matches;
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// ASCII text, as protocols have it.
+
+namespace stoker::daemon {
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlank = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlank) + 1);
+}
+
+inline std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& each : result) each = each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
+  return result;
+}
+
+/// Whether it has nothing but letters, digits and those `marks`.
+inline bool has_only(std::string_view text, std::string_view marks) {
+  return std::ranges::all_of(text, [&](char each) {
+    return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') || (each >= '0' && each <= '9') ||
+           marks.find(each) != std::string_view::npos;
+  });
+}
+
+/// Nothing unless all of the text is digits.
+inline std::optional<std::uint64_t> whole_number(std::string_view text, int base = 10) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace stoker::daemon
