@@ -47,6 +47,12 @@ install_trainers() {
   "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
 }
 
+# The S3 server of a slow test. Without micromamba, that test is skipped.
+install_seaweedfs() {
+  [[ ! -x $root/build/seaweedfs/bin/weed ]] && command -v micromamba >/dev/null || return 0
+  micromamba create --yes --quiet --prefix "$root/build/seaweedfs" --channel conda-forge seaweedfs
+}
+
 # The network that tests/python/test_pretrained.py runs on real photos. Without it, that test is skipped.
 fetch_weights() {
   [[ -n ${STOKER_TEST_DATA:-} && ! -f $root/build/resnet18/model.safetensors ]] || return 0

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from support import command
 
-
 # A shell starts a background job with SIGINT ignored, and the tests' children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -57,3 +56,14 @@ def gpu(monkeypatch):
 
     with fake_cuda.installed(monkeypatch) as fake:
         yield fake
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """An HTTP server on loopback, which is also the endpoint of S3."""
+    from remote_support import Server, isolate
+
+    isolate(monkeypatch, tmp_path)
+    with Server() as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server

@@ -9,11 +9,12 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from remote_support import Server, isolate, noise
 
 pytestmark = pytest.mark.slow
 
 # Of what manylinux lets a wheel expect of every system, the part that Stoker uses.
-SYSTEM = re.compile(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|z))\.so")
+SYSTEM = re.compile(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|resolv|rt|pthread|gcc_s|stdc\+\+|z))\.so")
 
 TRAINER = """
     import json, subprocess, sys
@@ -45,6 +46,9 @@ TRAINER = """
             status = json.loads(subprocess.check_output(command))
             maps["daemon"] = Path(f"/proc/{status['pid']}/maps").read_text()
             maps[name] = Path(f"/proc/{status['queues'][-1]['workers'][0]['pid']}/maps").read_text()
+    with stoker.Loader(sources.webdataset(sys.argv[2]), batch_size=8, workers=1) as loader:
+        assert [batch["cls"].tolist() for batch in loader] == [[0, 1, 2]]
+        maps["remote"] = Path(f"/proc/{loader.stats()['workers'][0]['pid']}/maps").read_text()
     print(json.dumps(maps))
 """
 
@@ -74,8 +78,12 @@ def test_the_wheel_works_on_its_own_libraries_beside_pillows(tmp_path, photos, m
         for name, path in libraries:
             assert SYSTEM.match(name) or Path(path).resolve().parent == bundle, f"{binary} loads {name}"
 
-    maps = json.loads(output_of("env/bin/python", "-c", textwrap.dedent(TRAINER), photos))
-    for process in ("daemon", "native"):
+    isolate(monkeypatch, tmp_path)
+    with Server() as server:
+        trainer = ["env/bin/python", "-c", textwrap.dedent(TRAINER), photos, server.put(noise(3))]
+        maps = json.loads(output_of(*trainer))
+    assert "stoker.libs/libcurl" in maps["remote"] and "libcurl" not in maps["native"]
+    for process in ("daemon", "native", "remote"):
         assert str(site / "stoker/bin/stokerd") in maps[process]
         for path in map(Path, re.findall(r"/\S+\.so\b\S*", maps[process])):
             assert SYSTEM.match(path.name) or path.parent == bundle

@@ -1,0 +1,152 @@
+"""Measures WebDataset shards over HTTP, with a delay on every request, beside the same files on disk.
+
+A turn is an open with the index, and one whole epoch of the training recipe. The server is on loopback,
+and so takes some of the workers' CPUs. It writes to the temporary directory.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import itertools
+import multiprocessing
+import os
+import re
+import socketserver
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from python_loaders import WORKERS, private_daemon
+from shards import BATCH, RECIPE, SHARDS, shard_paths, write_tar
+
+import stoker
+from stoker import sources
+
+
+@contextlib.contextmanager
+def serving(folder: Path, delay: float) -> Iterator[str]:
+    class Handler(socketserver.StreamRequestHandler):
+        disable_nagle_algorithm = True
+
+        def handle(self) -> None:
+            with contextlib.suppress(OSError):
+                while lines := list(itertools.takewhile(bytes.strip, self.rfile)):
+                    time.sleep(delay)
+                    self.answer(b"".join(lines).decode())
+
+        def answer(self, request: str) -> None:
+            path = folder / Path(request.split()[1]).name
+            first, last = map(int, re.findall(r"bytes=(\d+)-(\d+)", request)[0])
+            head = f"HTTP/1.1 206 Partial Content\r\nContent-Length: {last - first + 1}\r\n"
+            self.wfile.write(
+                f"{head}Content-Range: bytes {first}-{last}/{path.stat().st_size}\r\n\r\n".encode()
+            )
+            with path.open("rb") as file:
+                self.connection.sendfile(file, first, last - first + 1)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket.listen(1024)
+        process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            process.kill()
+
+
+@dataclass
+class Setting:
+    name: str
+    options: dict[str, Any]
+    budget: float = 4
+    """In sizes of the dataset."""
+    forget: bool = False
+    """Whether what the first open fetched is taken out of the cache."""
+
+
+BLOCKS = {"shuffle": True, "shuffle_block": 32}
+SETTINGS = [
+    Setting("no shard cached, shuffle_block=32", BLOCKS, forget=True),
+    Setting("no shard cached, no shuffle", {}, forget=True),
+    Setting("budget of 1/8, shuffle_block=32", BLOCKS, budget=1 / 8),
+    Setting("budget of 1/8, full shuffle", {"shuffle": True}, budget=1 / 8),
+    Setting("cached by the first open", BLOCKS),
+]
+
+
+def turn(place: str, size: int, setting: Setting) -> tuple[float, float]:
+    """The seconds that the first open takes, and an epoch's samples a second."""
+    source = sources.webdataset(f"{place}/{{0000..{SHARDS - 1:04}}}", {"image": "jpg", "label": "cls"})
+    os.environ["STOKER_CACHE_SIZE"] = str(int(size * setting.budget))
+
+    def load() -> stoker.Loader:
+        return stoker.Loader(source, {"image": RECIPE}, batch_size=BATCH, workers=WORKERS, **setting.options)
+
+    with private_daemon():
+        start = time.perf_counter()
+        with load():
+            opening = time.perf_counter() - start
+        if setting.forget:
+            for file in Path(os.environ["STOKER_CACHE_DIR"]).glob("shards-*"):
+                file.unlink()
+        start = time.perf_counter()
+        with load() as loader:
+            samples = sum(len(batch.ids) for batch in loader)
+            return opening, samples / (time.perf_counter() - start)
+
+
+def spread(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def compare(folder: Path, url: str, rounds: int) -> None:
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    print(f"{size / 1e6:,.0f} MB in {SHARDS} shards, {WORKERS} workers. Median (range) of {rounds} rounds.")
+    print(f"{'samples/s':36}{'on disk':>8}{'HTTP':>8}   ratio")
+    places = [str(folder), url]
+    openings = defaultdict(list)
+    for setting in SETTINGS:
+        rates = defaultdict(list)
+        for round in range(rounds):
+            for place in places[:: -1 if round % 2 else 1]:
+                opening, rate = turn(place, size, setting)
+                openings[place].append(opening)
+                rates[place].append(rate)
+        ratios = [far / near for near, far in zip(*(rates[place] for place in places), strict=True)]
+        medians = "".join(f"{statistics.median(rates[place]):8,.0f}" for place in places)
+        print(f"{setting.name:36}{medians}   {spread(ratios, '.0%')}", flush=True)
+    near, far = (spread(openings[place], ".2f") for place in places)
+    print(f"The first open takes {near} s on disk, and {far} s over HTTP.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of JPEGs, which are repeated as needed")
+    parser.add_argument("--samples", type=int, default=10_000, help="in the dataset (default: 10000)")
+    parser.add_argument("--delay", type=float, default=0.05, help="seconds a request (default: 0.05)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each figure (default: 5)")
+    arguments = parser.parse_args()
+    files = sorted(file for file in arguments.folder.rglob("*") if file.suffix.lower() in (".jpg", ".jpeg"))
+    if not files or arguments.rounds < 1 or arguments.samples < SHARDS:
+        parser.error(f"it needs a JPEG, a round, and {SHARDS} samples at least")
+
+    os.environ["no_proxy"] = "127.0.0.1"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "shards")
+        for shard, path in enumerate(shard_paths(folder, SHARDS)):
+            ids = range(shard * arguments.samples // SHARDS, (shard + 1) * arguments.samples // SHARDS)
+            write_tar(path, ((files[id % len(files)].read_bytes(), id) for id in ids))
+        subprocess.run(["sync", "--file-system", scratch], check=True)
+        with serving(folder, arguments.delay) as url:
+            compare(folder, url, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
