@@ -23,7 +23,8 @@ STOKER_API Source idx(const std::filesystem::path& images,
 STOKER_API Source image_folder(const std::filesystem::path& path,
                                const std::optional<std::vector<std::string>>& classes = {});
 
-/// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those.
+/// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those. For webdataset,
+/// tfrecord and recordio, any may be an http(s):// or s3:// address.
 struct Paths {
   Paths(const char* one) : values{one} {}
   Paths(std::string one) : values{std::move(one)} {}

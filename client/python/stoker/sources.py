@@ -53,18 +53,22 @@ def image_folder(path: _Path, classes: Sequence[str] | Mapping[str, int] | None 
 def webdataset(paths: _Paths, fields: _Fields = None) -> Source:
     """Tar shards. One field for each extension, with "cls" as int64.
 
+    `paths` may be http(s):// or s3:// addresses, with braces, and on S3 with globs.
     `fields` selects and renames: {"image": "jpg;png"} takes the first of those that a sample has.
     """
     return Source({"kind": "webdataset", "paths": paths, "fields": fields})
 
 
 def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
-    """Records of tf.train.Example. One field for each feature; `fields` selects and renames them."""
+    """Records of tf.train.Example. One field for each feature; `fields` selects and renames them.
+
+    `paths` may be addresses, as in `webdataset`.
+    """
     return Source({"kind": "tfrecord", "paths": paths, "fields": fields})
 
 
 def recordio(path: _Path, label_dtype: Any = "int64") -> Source:
-    """MXNet's .rec file of images. Fields: "image", bytes; and "label"."""
+    """MXNet's .rec file of images, by its path or its address. Fields: "image", bytes; and "label"."""
     return Source({"kind": "recordio", "path": path, "label_dtype": _frameworks.dtype_name(label_dtype)})
 
 
