@@ -102,6 +102,7 @@ void Objects::fetch(const Page& first, std::uint64_t offset, std::span<char> out
     common::Activity::pulse();
     pulsed = common::Clock::now();
   }
+  store_.flush();
   common::Activity::pulse();
 }
 

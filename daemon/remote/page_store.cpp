@@ -36,9 +36,22 @@ std::optional<std::string_view> PageStore::load(const Page& page) {
 }
 
 void PageStore::save(const Page& page, std::string_view bytes) {
-  if (!store_.admits(entry_of(page))) return;
-  bytes.copy(reinterpret_cast<char*>(row_.data()), kPageBytes);
-  store_.save(entry_of(page), row_of(page), 1, row_.data());
+  const Page next{first_unwritten_.object, first_unwritten_.number + unwritten_.size() / row_.size()};
+  if (page != next || row_of(page) == 0) flush();
+  if (unwritten_.empty()) {
+    if (!store_.admits(entry_of(page))) return;
+    first_unwritten_ = page;
+  }
+  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  unwritten_.insert(unwritten_.end(), data, data + kPageBytes);
+  unwritten_.resize(unwritten_.size() + Store::kSealBytes);
+}
+
+void PageStore::flush() {
+  if (unwritten_.empty()) return;
+  store_.save(entry_of(first_unwritten_), row_of(first_unwritten_), std::ssize(unwritten_) / std::ssize(row_),
+              unwritten_.data());
+  unwritten_.clear();
 }
 
 }  // namespace stoker::daemon

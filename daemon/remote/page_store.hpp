@@ -19,11 +19,15 @@ class PageStore {
   bool holds(const Page& page);
   /// The bytes last until the next call.
   std::optional<std::string_view> load(const Page& page);
+  /// Neighbours are gathered until flush() at the latest, since one large write costs the kernel far less.
   void save(const Page& page, std::string_view bytes);
+  void flush();
 
  private:
   Store store_;
   std::vector<std::uint8_t> row_;
+  std::vector<std::uint8_t> unwritten_;  ///< Rows of one entry,
+  Page first_unwritten_;                 ///< from this one on.
 };
 
 }  // namespace stoker::daemon

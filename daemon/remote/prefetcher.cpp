@@ -74,6 +74,7 @@ void Prefetcher::run() {
       for (const PageRun& each : std::exchange(ordered_, {})) request(each);
     }
     client_.step();
+    store_.flush();
   }
 }
 
@@ -84,7 +85,7 @@ void Prefetcher::request(const PageRun& run) {
   });
   get.done = [this, run](const Outcome& outcome) {
     if (outcome.error.empty()) return;
-    for (Page page = run.first; page.number < run.end; ++page.number) window_.abandon(page);
+    for (Page page = run.first; page.number < run.end; ++page.number) window_.end_wait(page);
   };
   client_.add(std::move(get));
 }

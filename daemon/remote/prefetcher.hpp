@@ -21,7 +21,7 @@ struct PageRun {
 std::vector<PageRun> join_pages(std::span<const Page> pages);
 
 /// A worker's thread that brings pages into the window and the store while the worker decodes. It reports no
-/// error: it abandons the pages, and whoever needs one fetches it, and meets the error for itself.
+/// error: it ends the wait for the pages, and whoever needs one fetches it, and meets the error for itself.
 class Prefetcher {
  public:
   Prefetcher(Window& window, PageStore store, common::Seconds timeout);

@@ -43,6 +43,7 @@ std::string_view Sweep::bytes_of(const Page& page) {
                                      page.object - objects_.data() + 1, " of ", objects_.size(), ": ",
                                      proto::format_bytes(received_), " fetched", client_->trouble()));
     client_->step();
+    store_.flush();
   }
   return arrived_.at(page);
 }

@@ -1,10 +1,9 @@
 #include "daemon/remote/window.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include <array>
-#include <atomic>
+#include <cstring>
 
 #include "common/errors.hpp"
 #include "common/futex.hpp"
@@ -13,16 +12,14 @@
 namespace stoker::daemon {
 namespace {
 
-// A page takes the first free place of its set, so the later places' memory is touched only under need.
-constexpr std::size_t kSets = 128;
-constexpr std::size_t kWays = 256;
 /// After so many seconds, the reads that were to come are taken to have been called off.
 constexpr std::uint32_t kForgotten = 60;
 
-std::size_t first_place(const Page& page) { return (page.object->identity + page.number) % kSets * kWays; }
-
-off_t offset_of(std::size_t place) {
-  return static_cast<off_t>((place % kWays * kSets + place / kWays) * kPageBytes);
+void* map_shared(std::size_t bytes, int file) {
+  void* memory =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
+  if (memory == MAP_FAILED) common::throw_errno("cannot map memory for what is fetched");
+  return memory;
 }
 
 std::uint64_t seal_of(const Page& page, std::string_view bytes) { return (page.key() ^ hash(bytes)) | 1U; }
@@ -40,20 +37,41 @@ struct Window::Table {
     std::atomic<Round> round;         ///< 0 unless the page is on its way.
     std::atomic<std::int32_t> reads;
     std::atomic<std::uint32_t> asked_at;
+    std::atomic<bool> watched;  ///< Some thread may be asleep on the round.
   };
 
   std::array<std::atomic<std::uint64_t>, kSets * kWays> keys;  ///< 0 in a place that was never taken.
   std::array<Place, kSets * kWays> places;
 };
 
-Window::Window()
-    : bytes_(common::Fd::checked(::memfd_create("stoker-window", MFD_CLOEXEC), "cannot make a window")) {
-  void* memory = ::mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) common::throw_errno("cannot make a window");
-  table_.reset(new (memory) Table());
+struct Window::Bytes {
+  char* at(std::size_t place) { return ways[place % kWays].data() + place / kWays * kPageBytes; }
+
+  std::array<std::array<char, kSets * kPageBytes>, kWays> ways;
+};
+
+template <class Mapped>
+void Window::Unmap::operator()(Mapped* mapped) const {
+  ::munmap(mapped, sizeof(Mapped));
 }
 
-void Window::Unmap::operator()(Table* table) const { ::munmap(table, sizeof(Table)); }
+Window::Window()
+    : table_(new (map_shared(sizeof(Table), -1)) Table()),
+      file_(common::Fd::checked(::memfd_create("stoker-window", MFD_CLOEXEC), "cannot make a memory file")),
+      bytes_(new (map_shared(sizeof(Bytes), file_.get())) Bytes) {}
+
+Window::~Window() = default;
+
+bool Window::reserve(std::size_t way) {
+  if (reserved_[way]) return true;
+  auto& memory = bytes_->ways[way];
+  if (::fallocate(file_.get(), 0, static_cast<off_t>(way * memory.size()), std::ssize(memory)) != 0)
+    return false;
+  // One call in place of a fault for each 4 KiB.
+  ::madvise(memory.data(), memory.size(), MADV_POPULATE_WRITE);
+  reserved_[way] = true;
+  return true;
+}
 
 std::optional<std::size_t> Window::find(const Page& page) const {
   const std::uint64_t key = page.key();
@@ -106,18 +124,19 @@ void Window::release(const Page& page) {
 void Window::put(const Page& page, std::string_view bytes) {
   std::optional<std::size_t> place = find(page);
   if (!place) place = take_place(page, 0, 0);
-  if (!place) return;
-  if (::pwrite(bytes_.get(), bytes.data(), kPageBytes, offset_of(*place)) == kPageBytes)
+  if (place && reserve(*place % kWays)) {
+    bytes.copy(bytes_->at(*place), kPageBytes);
     table_->places[*place].seal = seal_of(page, bytes);
-  end_wait(*place);
+  }
+  end_wait(page);
 }
 
-void Window::abandon(const Page& page) {
-  if (const std::optional<std::size_t> place = find(page)) end_wait(*place);
-}
-
-void Window::end_wait(std::size_t place) {
-  if (table_->places[place].round.exchange(0) != 0) common::futex_wake(table_->places[place].round);
+void Window::end_wait(const Page& page) {
+  const std::optional<std::size_t> place = find(page);
+  if (!place) return;
+  Table::Place& state = table_->places[*place];
+  state.round = 0;
+  if (state.watched.exchange(false)) common::futex_wake(state.round);
 }
 
 std::optional<Window::Round> Window::wait(const Page& page, common::Seconds limit, Round late) {
@@ -128,6 +147,7 @@ std::optional<Window::Round> Window::wait(const Page& page, common::Seconds limi
   for (Round round = 0; (round = word) != 0;) {
     const common::Seconds left = deadline - common::Clock::now();
     if (round == late || left.count() <= 0) return round;
+    table_->places[*place].watched = true;
     common::futex_wait(word, round, left);
   }
   return std::nullopt;
@@ -136,8 +156,9 @@ std::optional<Window::Round> Window::wait(const Page& page, common::Seconds limi
 bool Window::load(const Page& page, char* out) {
   const std::optional<std::size_t> place = find(page);
   const std::uint64_t seal = place ? table_->places[*place].seal.load() : 0;
-  return seal != 0 && ::pread(bytes_.get(), out, kPageBytes, offset_of(*place)) == kPageBytes &&
-         seal == seal_of(page, {out, kPageBytes});
+  if (seal == 0 || !reserve(*place % kWays)) return false;
+  std::memcpy(out, bytes_->at(*place), kPageBytes);
+  return seal == seal_of(page, {out, kPageBytes});
 }
 
 }  // namespace stoker::daemon

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -19,6 +21,7 @@ class Window {
   using Round = std::uint32_t;
 
   Window();
+  ~Window();
 
   /// If the page is here or on its way, counts one more read to come, and returns true.
   bool retain(const Page& page);
@@ -29,7 +32,7 @@ class Window {
 
   /// Ends the wait for a page, with its bytes or without.
   void put(const Page& page, std::string_view bytes);
-  void abandon(const Page& page);
+  void end_wait(const Page& page);
 
   /// Waits for a page that is on its way, and returns its round if that takes longer than `limit`.
   /// It does not wait for the round that is `late` already.
@@ -38,17 +41,29 @@ class Window {
   bool load(const Page& page, char* out);
 
  private:
+  // A page takes the first free place of its set, so the later ways get memory only under need.
+  static constexpr std::size_t kSets = 128;
+  static constexpr std::size_t kWays = 256;
+
   struct Table;
+  struct Bytes;
   struct Unmap {
-    void operator()(Table* table) const;
+    template <class Mapped>
+    void operator()(Mapped* mapped) const;
   };
 
+  static std::size_t first_place(const Page& page) {
+    return (page.object->identity + page.number) % kSets * kWays;
+  }
+  /// Gives the way memory, so that to touch it is no SIGBUS. Returns false if there is none.
+  bool reserve(std::size_t way);
   [[nodiscard]] std::optional<std::size_t> find(const Page& page) const;
   std::optional<std::size_t> take_place(const Page& page, Round round, std::int32_t reads);
-  void end_wait(std::size_t place);
 
   std::unique_ptr<Table, Unmap> table_;
-  common::Fd bytes_;  ///< Written and read but not mapped, so that a lack of memory is no SIGBUS.
+  common::Fd file_;
+  std::unique_ptr<Bytes, Unmap> bytes_;  ///< Of the file, which grows into it.
+  std::array<std::atomic<bool>, kWays> reserved_{};
 };
 
 }  // namespace stoker::daemon

@@ -1,7 +1,7 @@
 """Measures WebDataset shards over HTTP, with a delay on every request, beside the same files on disk.
 
-A turn is an open with the index, and one whole epoch of the training recipe. The server is on loopback,
-and so takes some of the workers' CPUs. It writes to the temporary directory.
+A turn is one whole epoch of the training recipe, with the wait for its first batch. The server is on
+loopback, and so takes some of the workers' CPUs. It writes to the temporary directory.
 """
 
 from __future__ import annotations
@@ -96,8 +96,8 @@ def turn(place: str, size: int, setting: Setting) -> tuple[float, float]:
         if setting.forget:
             for file in Path(os.environ["STOKER_CACHE_DIR"]).glob("shards-*"):
                 file.unlink()
-        start = time.perf_counter()
         with load() as loader:
+            start = time.perf_counter()
             samples = sum(len(batch.ids) for batch in loader)
             return opening, samples / (time.perf_counter() - start)
 
