@@ -210,6 +210,25 @@ def test_iterators_are_independent_and_may_be_abandoned(make: Make) -> None:
     assert len(list(stream)) == 40
 
 
+def test_a_pass_whose_last_batch_is_taken_leaves_its_workers_to_the_next(make: Make) -> None:
+    loader = make(Mapped(2, lambda _: os.getpid()), batch_size=None)
+    held = iter(loader)
+    pids = [next(held), next(held)]
+    assert list(loader) == pids
+    assert list(held) == []
+
+
+@pytest.mark.slow
+def test_a_loader_outlives_an_iterator_that_was_collected_in_a_cycle() -> None:
+    loader = stoker.torch.DataLoader(range(3), batch_size=None, num_workers=1)
+    list(loader)
+    cycle: list[Any] = [iter(loader)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert list(loader) == [0, 1, 2]
+
+
 def test_a_collected_loader_frees_its_queue_and_leaves_its_batches() -> None:
     gc.disable()
     try:

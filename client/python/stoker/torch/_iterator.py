@@ -47,6 +47,7 @@ class LoaderIterator(_BaseDataLoaderIter):
 
     _base_seed: int
     _queue: Queue | None = None
+    _steps: Steps | None = None
 
     def __init__(self, loader: Any, workers: Workers, progress: Progress) -> None:
         seeds = progress.restored_seeds(loader)
@@ -120,6 +121,8 @@ class LoaderIterator(_BaseDataLoaderIter):
 
     def _next_data(self) -> Any:
         if self._queue is None:
+            if self._all_taken():
+                self._end()
             raise StopIteration
         self._record.asked = True
         try:
@@ -135,15 +138,24 @@ class LoaderIterator(_BaseDataLoaderIter):
         except StopIteration:
             if self._steps and self._steps.waiting:
                 return self._go_on_in_python("the sampler gave a key that is not the index of an image")
-            self._record.ended = True
-            self._release()
-            if self._steps:
-                self._steps.raise_failure()
+            self._end()
             raise
+        if self._all_taken():
+            # A trainer that counts batches asks no further, and begins the next pass while it holds this one.
+            self._release()
         if isinstance(contents, Failure):
             raise contents.to_exception()
         # This copies only the tensors that are not in a pinned ring.
         return pin_memory(contents[0]) if self._pin_memory else contents[0]
+
+    def _all_taken(self) -> bool:
+        return self._steps is not None and not self._steps.waiting
+
+    def _end(self) -> None:
+        self._record.ended = True
+        self._release()
+        if self._steps:
+            self._steps.raise_failure()
 
     def _take(self, queue: Queue) -> Any:
         """A Failure, or a tuple of one batch."""
@@ -174,10 +186,11 @@ class LoaderIterator(_BaseDataLoaderIter):
         return self._next_data()
 
     def _release(self) -> None:
+        """Ends the pass, and gives its queue back."""
         queue, self._queue = self._queue, None
         if queue is not None:
             del self._batches
-            queue.abandoned = None if self._record.ended else self._epoch
+            queue.abandoned = None if self._record.ended or self._all_taken() else self._epoch
             self._workers.keep(queue)
 
     def __del__(self) -> None:

@@ -103,6 +103,8 @@ class TorchQueue(Queue):
         return self._queue.unpack(data)
 
     def __del__(self) -> None:
+        # An iterator that is collected in one cycle with its queue hands the queue back all the same.
+        self.killed = True
         if shipment := getattr(self, "_shipment", None):
             shipment.close()
 
@@ -159,7 +161,7 @@ class Workers:
     def _take_idle(self, options: Options) -> Queue | None:
         try:
             queue = self._idle.pop()
-            if queue.options != options:
+            if queue.killed or queue.options != options:
                 return None
             queue.drain()
         except (IndexError, Error):
