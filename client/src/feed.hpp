@@ -19,6 +19,8 @@ class Feed {
 
   [[nodiscard]] const std::shared_ptr<const proto::Opened>& opened() const { return opened_; }
   Link& link() { return *link_; }
+  /// A fraction in max_errors is of this shard's samples.
+  void set_shard(proto::Shard shard) { request_.spec.shard = shard; }
 
   /// Whether a slot is free for post.
   bool has_room();

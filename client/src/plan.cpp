@@ -47,12 +47,13 @@ class EpochOrder {
 
 }  // namespace
 
-Plan::Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint)
+Plan::Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint, bool packed)
     : stream_{count, fingerprint, spec.seed, spec.shuffle, spec.shuffle_block},
       shard_(spec.shard.value_or(proto::Shard())),
       batch_size_(spec.batch_size),
       global_batch_(std::uint64_t{batch_size_} * shard_.world_size),
-      last_batch_(spec.last_batch) {}
+      last_batch_(spec.last_batch),
+      packed_(packed) {}
 
 std::uint64_t Plan::steps(const Cursor& cursor) const {
   return step_at(cursor) + (left(cursor) + (keeps_tail() ? global_batch_ - 1 : 0)) / global_batch_;
@@ -61,14 +62,15 @@ std::uint64_t Plan::steps(const Cursor& cursor) const {
 bool Plan::ended(const Cursor& cursor) const { return left(cursor) < (keeps_tail() ? 1 : global_batch_); }
 
 Order Plan::order(const Cursor& cursor) const {
-  // A tail is split evenly, and the first ranks get what does not divide.
+  // Unless it is packed, a tail is split evenly, and the first ranks get what does not divide.
   const std::uint64_t taken = std::min(left(cursor), global_batch_);
-  const std::uint64_t share = taken / shard_.world_size;
-  const std::uint64_t extra = taken % shard_.world_size;
-  const std::uint64_t first =
-      cursor.position + shard_.rank * share + std::min<std::uint64_t>(shard_.rank, extra);
-  const auto real_rows = static_cast<std::uint32_t>(share + (shard_.rank < extra ? 1 : 0));
-  const std::uint32_t rows = last_batch_ == LastBatch::pad ? batch_size_ : std::max(real_rows, 1U);
+  const auto before = [&](std::uint64_t rank) {
+    if (packed_) return std::min(rank * batch_size_, taken);
+    return rank * (taken / shard_.world_size) + std::min(rank, taken % shard_.world_size);
+  };
+  const std::uint64_t first = cursor.position + before(shard_.rank);
+  const auto real_rows = static_cast<std::uint32_t>(before(shard_.rank + 1ULL) - before(shard_.rank));
+  const std::uint32_t rows = packed_ || last_batch_ == LastBatch::pad ? batch_size_ : std::max(real_rows, 1U);
   Order order{
       {cursor.epoch, step_at(cursor), first, rows, real_rows, draws_key(stream_.seed, cursor.epoch, false)},
       std::vector<std::int64_t>(rows)};

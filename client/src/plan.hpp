@@ -12,7 +12,9 @@ namespace stoker::client {
 /// batch_size x world_size of them, and each rank its slice of those.
 class Plan final : public Course {
  public:
-  Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint = 0);
+  /// With `packed`, a tail fills the first ranks' batches and the rest is padding, so that the ranks'
+  /// batches, put end to end, start with the real rows.
+  Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint = 0, bool packed = false);
 
   [[nodiscard]] const proto::StreamIdentity& identity() const { return stream_; }
   [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
@@ -40,6 +42,7 @@ class Plan final : public Course {
   std::uint32_t batch_size_;
   std::uint64_t global_batch_;
   proto::LastBatch last_batch_;
+  bool packed_;
 };
 
 }  // namespace stoker::client

@@ -110,4 +110,20 @@ void Stream::restore(const proto::Document& state) {
   });
 }
 
+void Stream::reshard(proto::Shard shard, bool packed) {
+  const auto locked = lock();
+  with_public_errors([&] {
+    feed().cancel();
+    feed().set_shard(shard);
+    const Cursor start = upcoming();
+    proto::Spec resharded = spec();
+    resharded.shard = shard;
+    course_ = std::make_unique<Plan>(resharded, opened().count, opened().fingerprint, packed);
+    ahead_ = cursor_ = start;
+    moved_ = false;
+    pass_.reset();
+    top_up();
+  });
+}
+
 }  // namespace stoker::client

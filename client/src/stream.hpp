@@ -28,6 +28,9 @@ class Stream : public Session {
   /// Just after the last batch handed out. It can be had from a killed or closed stream too.
   proto::Document state();
   void restore(const proto::Document& state);
+  /// Follows the plan for another shard, for a trainer whose ranks are known only after the opening. It ends
+  /// the pass under way. The stream must have no sampler, and its queue must not be shared.
+  void reshard(proto::Shard shard, bool packed);
 
  private:
   /// Where a new pass would start.

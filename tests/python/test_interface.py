@@ -25,6 +25,8 @@ torch.DataLoader dataset batch_size=1 shuffle=None sampler=None batch_sampler=No
     collate_fn=None pin_memory=False drop_last=False timeout=0 worker_init_fn=None
     multiprocessing_context=None generator=None *prefetch_factor=None *persistent_workers=False
     *pin_memory_device='' *in_order=True *native=True *restarts=0 *on_error='raise' *max_errors=0.01
+torch.prepare loader accelerator=None
+Batch.to self device non_blocking=False
 sources.csv path label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
     *header_line=None
 sources.idx images labels=None
@@ -58,7 +60,7 @@ ops.resize size interpolation='bilinear' max_size=None antialias=True
 """
 
 MEMBERS = """
-Batch epoch ids step valid
+Batch epoch ids step to valid
 DaemonUnavailable
 DataIter getdata getindex getlabel getpad iter_next next reset
 Error
@@ -68,9 +70,10 @@ Loader classes close epoch fetch fields load_state_dict set_epoch state_dict sta
 QueueKilled
 Sparse to_scipy to_torch
 SpecError
-TupleBatch epoch ids step valid
+TupleBatch epoch ids step to valid
 ops.Op
 sources.Source
+torch.TrainerMixin get_eval_dataloader get_test_dataloader get_train_dataloader train
 """
 
 COMMANDS = {

@@ -18,7 +18,7 @@ from stoker import ops, sources
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ELSEWHERE = {}
+ELSEWHERE = {"trainers.md": "test_trainers.py"}
 """Pages whose examples need more than files, and the tests that run them."""
 
 

@@ -181,8 +181,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-std::uint32_t world_size() {
-  return with_public_errors([] { return find_launch().value_or(Launch()).shard.world_size; });
+nb::tuple launched_shard() {
+  const proto::Shard shard = with_public_errors([] { return find_launch().value_or(Launch()).shard; });
+  return nb::make_tuple(shard.rank, shard.world_size);
 }
 
 void bind_batch(nb::module_& module) {
@@ -277,6 +278,12 @@ void bind_session(nb::module_& module) {
           },
           "state"_a.none())
       .def(
+          "reshard",
+          [](PyStream& self, std::uint32_t rank, std::uint32_t size, bool packed) {
+            self.stream().reshard({rank, size}, packed);
+          },
+          no_gil)
+      .def(
           "steps", [](PyStream& self) { return self.stream().steps(); }, no_gil)
       .def(
           "epoch", [](PyStream& self) { return self.stream().epoch(); }, no_gil)
@@ -292,7 +299,7 @@ NB_MODULE(_client, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(stoker::client::translate);
   module.attr("__version__") = stoker::common::to_str(stoker::proto::kVersion);
-  module.def("world_size", stoker::client::world_size);
+  module.def("launched_shard", stoker::client::launched_shard);
   stoker::client::bind_batch(module);
   stoker::client::bind_session(module);
 }

@@ -52,6 +52,14 @@ class _Described:
         """False for each row that is padding or a stand-in."""
         return self._origin.valid()  # type: ignore[no-any-return]
 
+    def to(self, device: Any, non_blocking: bool = False) -> Any:
+        """With its torch tensors on the device. Unlike a batch that is rebuilt, it keeps its attributes."""
+        from ._gpu.nesting import Rebuilder
+
+        return Rebuilder(
+            lambda tensor: tensor.to(device, non_blocking=non_blocking), lambda other: other.to(device)
+        )(self)
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
         if "_origin" in state:

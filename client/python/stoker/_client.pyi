@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 __version__: str
 
-def world_size() -> int:
-    """By the variables of torchrun, MPI or srun; 1 where there are none."""
+def launched_shard() -> tuple[int, int]:
+    """Rank and world size by the variables of torchrun, MPI or srun; (0, 1) where there are none."""
 
 class Extent:
     """A slot's memory, which stays mapped at this address while the handle lives. It holds no lease."""
@@ -83,6 +83,8 @@ class Stream(Session):
         """One pass. It begins at the first `next`."""
     def state(self) -> str: ...
     def restore(self, state: Any) -> None: ...
+    def reshard(self, rank: int, world_size: int, packed: bool, /) -> None:
+        """Ends the pass under way. With `packed`, a tail fills the first ranks' batches, then is padded."""
     def steps(self) -> int: ...
     def epoch(self) -> int: ...
     def set_epoch(self, epoch: int) -> None: ...

@@ -28,12 +28,45 @@ def check_state(state: Any, identity: Mapping[str, Any]) -> None:
             raise SpecError(f"the saved state: {name} must be a whole number from 0, not {state.get(name)!r}")
 
 
+def as_epoch(value: Any) -> int:
+    if operator.index(value) < 0:
+        raise SpecError(f"epoch must be 0 or more, not {value}")
+    return operator.index(value)
+
+
+class NextEpoch:
+    """A loader's `sampler`, for code that tells the epoch as to torch's DistributedSampler.
+
+    Like that, it leaves the pass under way alone. Lightning may have begun one by the time it tells.
+    """
+
+    def __init__(self) -> None:
+        self._epoch: int | None = None
+
+    def set_epoch(self, epoch: int) -> None:
+        """The next pass to begin is that epoch."""
+        self._epoch = as_epoch(epoch)
+
+    def _forget(self) -> None:
+        self._epoch = None
+
+    def _before(self, batches: Iterator[Any], set_epoch: Callable[[int], None]) -> Iterator[Any]:
+        """The pass, which calls `set_epoch` as it begins if an epoch has been told by then."""
+
+        def begin() -> Iterator[Any]:
+            if self._epoch is not None:
+                set_epoch(self._epoch)
+            yield from ()
+
+        return itertools.chain(begin(), batches)
+
+
 class Epochs:
     """Counts epochs by the same rules as a Stream. A subclass says what a pass and a place are."""
 
-    def __init__(self, session: Session, identity: dict[str, Any]) -> None:
-        self._session = session
+    def __init__(self, identity: dict[str, Any], cancel: Callable[[], None] | None = None) -> None:
         self._identity = identity
+        self._cancel = cancel
         self._epoch = 0
         self._place = 0
         self._moved = False
@@ -48,7 +81,8 @@ class Epochs:
         raise NotImplementedError
 
     def _seek(self, epoch: int, place: int = 0) -> None:
-        self._session.cancel()
+        if self._cancel:
+            self._cancel()
         self._epoch, self._place = epoch, place
         self._moved = False
         self._reader = None
@@ -104,7 +138,8 @@ class LaneEpochs(Epochs):
 
     def __init__(self, session: Session, seed: int, rows: int, unpack: Callable[[BatchData], Any]) -> None:
         identity = {"order": "lanes", "fingerprint": f"{session.fingerprint:x}", "seed": str(seed)}
-        super().__init__(session, {**identity, "lanes": session.workers, "batch_size": rows})
+        super().__init__({**identity, "lanes": session.workers, "batch_size": rows}, session.cancel)
+        self._session = session
         self._rows = rows
         self._unpack = unpack
 
@@ -140,7 +175,8 @@ class SamplerEpochs(Epochs):
         self, session: Session, seed: int, sampler: Iterable[Any], batch_size: int | None, last_batch: str
     ) -> None:
         identity = {"order": "sampler", "fingerprint": f"{session.fingerprint:x}", "seed": str(seed)}
-        super().__init__(session, {**identity, "samples": session.count, "batch_size": batch_size})
+        super().__init__({**identity, "samples": session.count, "batch_size": batch_size}, session.cancel)
+        self._session = session
         self._sampler = sampler
         self._batch_size = batch_size
         self._last_batch = last_batch

@@ -5,20 +5,20 @@ from __future__ import annotations
 import functools
 import json
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._assembly import PythonAssembler, native_assembler
 from ._batch import Sparse, register_with_jax
-from ._client import Session, Stream, world_size
+from ._client import Session, Stream
 from ._devices import resolve
-from ._epochs import LaneEpochs, SamplerEpochs, as_ids
+from ._epochs import LaneEpochs, NextEpoch, SamplerEpochs, as_epoch, as_ids
 from ._errors import SpecError
 from ._frameworks import dtype_name
 from ._iterables import is_iterable
 from ._job import PythonQueue
 from ._loader_job import LoaderJob
+from ._ranks import Ranks, current_shard
 from .ops import Op
 from .sources import Source
 
@@ -56,11 +56,6 @@ def _refuse(reason: str, **given: Any) -> None:
             raise SpecError(f"{name} cannot be used with {reason}")
 
 
-def _ranks(shard: Any) -> Any:
-    """How many the option stands for."""
-    return shard[-1] if isinstance(shard, tuple | list) and shard else world_size()
-
-
 def _suit_iterable(options: dict[str, Any], lanes: int | None, sampler: Any) -> None:
     given = {
         "shuffle": options["shuffle"],
@@ -69,10 +64,6 @@ def _suit_iterable(options: dict[str, Any], lanes: int | None, sampler: Any) -> 
         'on_error="skip"': options["on_error"] == "skip",
     }
     _refuse("an iterable, which has no random access", **given)
-    if _ranks(options["shard"]) != 1:
-        raise SpecError(
-            "an iterable cannot be split among ranks: have it take its own share, and set shard=(0, 1)"
-        )
     options["workers"] = 1 if lanes is None else lanes
 
 
@@ -84,10 +75,7 @@ def _suit_random_access(
         if origin["kind"] == "python" and not hasattr(origin["dataset"], "__len__"):
             raise SpecError("python: the dataset has no __len__; give it one, or give the loader a sampler")
         return
-    sharded = options["shard"] is not None and _ranks(options["shard"]) != 1
-    _refuse(
-        "sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"], shard=sharded
-    )
+    _refuse("sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"])
     if batch_sampler is not None:
         _refuse(
             "batch_sampler",
@@ -144,7 +132,7 @@ class Loader:
             register_with_jax()
         if isinstance(output, str):
             output = [output]
-        options = {
+        options: dict[str, Any] = {
             "batch_size": batch_size,
             "shuffle": shuffle,
             "seed": seed,
@@ -164,13 +152,20 @@ class Loader:
         }
 
         self.batch_size = batch_size
+        self.batch_sampler = batch_sampler
+        self.sampler = NextEpoch()
         self._time_major = time_major
-        iterable = origin["kind"] == "python" and is_iterable(origin["dataset"])
+        self._framework = framework
+        self._collates = collate is not None
+        self._options = options
+        iterable = self._iterable = origin["kind"] == "python" and is_iterable(origin["dataset"])
         chosen = sampler if batch_sampler is None else batch_sampler
         if iterable:
             _suit_iterable(options, origin["lanes"], chosen)
         else:
             _suit_random_access(options, origin, sampler, batch_sampler)
+        self._ranks = Ranks(shard, iterable, chosen, share is not None)
+        options["shard"] = self._ranks.option
 
         kind = Session if iterable or chosen is not None else Stream
         python_ops = any(op["op"] == "python" for chain in chains.values() for op in chain)
@@ -192,6 +187,7 @@ class Loader:
         rows = None if batch_size is None else int(batch_size)
         if isinstance(self._session, Stream):
             self._epochs = self._session
+            self._ranks.attach(self._session)
         elif chosen is not None:
             self._epochs = SamplerEpochs(self._session, int(seed), chosen, rows, last_batch)
         else:
@@ -204,13 +200,16 @@ class Loader:
             self._mover = Mover(cuda, self._session, self._assemble, output, self._in_python)
 
     def __iter__(self) -> Iterator[Any]:
+        self._ranks.follow_group()
         items = self._epochs.read()
-        return self._mover.read(items) if self._mover else map(self._assemble, items)
+        batches = self._mover.read(items) if self._mover else map(self._assemble, items)
+        return self.sampler._before(batches, self._begin_told_epoch)
 
     def __len__(self) -> int:
         """The number of batches in the pass under way, or else in the next."""
         if isinstance(self._epochs, LaneEpochs):
             raise TypeError("a loader of an iterable has no len()")
+        self._ranks.follow_group()
         return self._epochs.steps()
 
     def __bool__(self) -> bool:
@@ -222,9 +221,8 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass that epoch, and ends the pass under way. A sampler is told too."""
-        if operator.index(epoch) < 0:
-            raise SpecError(f"epoch must be 0 or more, not {epoch}")
-        self._epochs.set_epoch(operator.index(epoch))
+        self._epochs.set_epoch(as_epoch(epoch))
+        self.sampler._forget()
 
     def state_dict(self) -> dict[str, Any]:
         """The place just after the last batch handed out. It is plain JSON, and the same on every rank."""
@@ -237,6 +235,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from there, at any world size. Another dataset's or seed's is refused."""
         self._epochs.restore(state)
+        self.sampler._forget()
 
     @functools.cached_property
     def fields(self) -> list[Field]:
@@ -284,6 +283,19 @@ class Loader:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _begin_told_epoch(self, epoch: int) -> None:
+        self._ranks.require_sharded_sampler(current_shard()[1])
+        self.set_epoch(epoch)
+
+    def _global_batch(self) -> int:
+        return int(self._options["batch_size"]) * self._ranks.shard[1]
+
+    def _tail_rows(self) -> int:
+        """The real rows of all ranks in an epoch's short last step, where they come before all padding."""
+        ordered = isinstance(self._epochs, Stream) and (self._ranks.packed or self._ranks.shard[1] == 1)
+        short = self._options["last_batch"] in ("keep", "pad")
+        return self._session.count % self._global_batch() if ordered and short else -1
 
 
 def _describe(name: Any, column: Any, time_major: bool) -> Field:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._batch import TupleBatch
+
 _INERT = (str, bytes, bytearray, int, float, complex, type(None), np.generic)
 
 
@@ -33,7 +35,7 @@ class Rebuilder:
             for key, item in value.items() if isinstance(value, MutableMapping) else enumerate(value):
                 clone[key] = self(item)
             return clone
-        if callable(getattr(value, "to", None)):
+        if callable(getattr(value, "to", None)) and not isinstance(value, TupleBatch):
             self.opaque = True
             return self._other(value)
         if isinstance(value, tuple):

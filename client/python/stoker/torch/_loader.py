@@ -7,10 +7,11 @@ from typing import Any, Literal, TypeVar
 
 import torch.utils.data
 
-from ._folder import Folder
+from ._folder import Folder, log
 from ._in_process import InProcessIterator
 from ._iterator import LoaderIterator
 from ._job import Recipe
+from ._lightning import go_past_finished_pass, is_resuming
 from ._options import check_options
 from ._progress import Progress
 from ._workers import Workers
@@ -96,6 +97,17 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         self._iterator = None
         if state.get("fell_back"):
             self._stoker_workers.fall_back(Folder.of(Recipe.of(self, 1, 0)))
+        if is_resuming():
+            go_past_finished_pass(self, state)
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate asks this just before it copies a loader's arguments into one of torch's."""
+        log.warning(
+            "stoker: Accelerate replaces this loader by torch's own. To load with Stoker, call "
+            "stoker.torch.prepare(loader, accelerator) in place of accelerator.prepare(loader)"
+        )
+        return False
 
     def _get_iterator(self) -> Any:
         check_options(self)

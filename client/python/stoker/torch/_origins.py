@@ -36,7 +36,11 @@ class Origins:
             "numpy": (lambda: np.random.get_state(legacy=False), np.random.set_state),
         }
         self.given: list[str] = []
+        self.given_seed: int | None = None
+        """What the first of them was seeded with."""
         for generator in dict.fromkeys(_own_generators([loader, *self.samplers])):
+            if not self.given:
+                self.given_seed = generator.initial_seed()
             self.given.append(f"generator {len(self.given)}")
             self._generators[self.given[-1]] = (generator.get_state, generator.set_state)
         self.names = list(self._generators)
@@ -47,6 +51,16 @@ class Origins:
     def set_states(self, states: States) -> None:
         for name, state in states.items():
             self._generators[name][1](state)
+
+    def seeded(self, seed: int) -> States:
+        """States for all the generators that depend on the seed alone."""
+        states: States = {
+            name: torch.Generator().manual_seed(seed + number).get_state()
+            for number, name in enumerate(["torch", *self.given])
+        }
+        states["random"] = random.Random(seed).getstate()
+        states["numpy"] = np.random.RandomState(divmod(seed, 2**32)).get_state(legacy=False)
+        return states
 
     def moved_since(self, states: States) -> States:
         """Those of the states whose generators have been drawn from."""

@@ -61,6 +61,20 @@ class Progress:
         self._record = record
         return record
 
+    @property
+    def place(self) -> int:
+        return self._record.place if self._record else 0
+
+    def aim(self, loader: Any, epoch: int, place: int, seed: int) -> None:
+        """The next pass is as if restored to there, and draws from `seed`. Its sampler must not draw."""
+        origins = Origins(loader)
+        self.epoch = epoch
+        self.seeds = Seeds(seed, 1)
+        self._record = self._saved = Record(origins.save_samplers(), place, place + 1, {}, seed)
+        self._restored = True
+        self._given = {}
+        self._sampler_epochs = origins.epochs()
+
     def _resumes(self, origins: Origins) -> bool:
         record = self._record
         if not self._restored or record is None or record.asked:
@@ -121,15 +135,19 @@ class Progress:
         self._sampler_epochs = origins.epochs()
 
 
-def _identity(loader: Any) -> dict[str, Any]:
+def length(sized: Any) -> int | None:
+    """None for a dataset or a loader that has none."""
     try:
-        samples = len(loader.dataset)
+        return len(sized)
     except (TypeError, NotImplementedError):
-        samples = None
+        return None
+
+
+def _identity(loader: Any) -> dict[str, Any]:
     batch_size = getattr(loader.batch_sampler, "batch_size", None)
     return {
         "order": "torch",
-        "samples": samples,
+        "samples": length(loader.dataset),
         "batch_size": batch_size if isinstance(batch_size, int) else None,
         "lanes": loader.num_workers if isinstance(loader.dataset, IterableDataset) else None,
     }

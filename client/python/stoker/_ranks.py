@@ -1,0 +1,110 @@
+"""Which of a job's ranks this process is, and so which share of the batches a Loader takes."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ._client import Stream, launched_shard
+from ._errors import SpecError
+
+Shard = tuple[int, int]
+
+
+def process_group() -> Any:
+    """torch.distributed, once it has joined this process to others; else None."""
+    group: Any = sys.modules.get("torch.distributed")
+    return group if group and group.is_available() and group.is_initialized() else None
+
+
+def _group_shard() -> Shard | None:
+    """Lightning and torch's own spawn set no launcher's variables, so only this shows their ranks."""
+    group = process_group()
+    return (group.get_rank(), group.get_world_size()) if group and group.get_world_size() > 1 else None
+
+
+def current_shard() -> Shard:
+    return _group_shard() or launched_shard()
+
+
+class Ranks:
+    """A Loader's `shard` option. A trainer may make the ranks after its user has made the loader, so they
+    are looked for again until some are found. It raises SpecError where all would get the same batches.
+    """
+
+    def __init__(self, option: Any, iterable: bool, sampler: Any, shared: bool) -> None:
+        self.shard: Shard = (0, 1)
+        """The plan's."""
+        self.packed = False
+        self.option = option
+        """To open the queue with."""
+        self._named = option is not None and not isinstance(option, str)
+        self._iterable = iterable
+        self._sampler = sampler
+        self._shared = shared
+        self._settled = self._named
+        self._stream: Stream | None = None
+        if iterable or (sampler is not None and option is not None):
+            pair = option if isinstance(option, tuple | list) and option else current_shard()
+            self._refuse_to_split(pair[-1])
+        elif sampler is None and not self._named and (shard := _group_shard()):
+            self._require_option(shard[1])
+            if option == "auto":
+                self.option = shard
+
+    def attach(self, stream: Stream) -> None:
+        """It was opened with `option`, which is therefore sound."""
+        self._stream = stream
+        rank, ranks = self.option if self._named else current_shard()
+        self.shard = int(rank), int(ranks)
+
+    def follow_group(self) -> None:
+        if self._settled or (shard := _group_shard()) is None:
+            return
+        if self._stream is not None:
+            self._require_option(shard[1])
+        if self._sampler is None or self.option is not None:
+            self.join(shard, packed=False)
+
+    def join(self, shard: Shard, packed: bool) -> None:
+        """Takes that share, unless the user has named one. For `packed`, see Stream.reshard."""
+        if self._stream is not None:
+            shard = self.shard if self._named else shard
+            packed = packed and shard[1] > 1
+            if (shard, packed) != (self.shard, self.packed):
+                if self._shared:
+                    raise SpecError(
+                        "share cannot be used where a trainer splits the loader among ranks after it is made"
+                    )
+                self._stream.reshard(*shard, packed)
+                self.shard, self.packed = shard, packed
+        elif not self._named and (self._iterable or self.option is not None):
+            self._refuse_to_split(shard[1])
+        self.require_sharded_sampler(shard[1])
+        self._settled = True
+
+    def require_sharded_sampler(self, ranks: int) -> None:
+        """For trainers whose users are used to having a sampler sharded for them."""
+        samplers = (self._sampler, getattr(self._sampler, "sampler", None))
+        sharded = any(hasattr(sampler, "num_replicas") for sampler in samplers)
+        if self._sampler is not None and ranks > 1 and not self._named and not sharded:
+            raise SpecError(
+                f"the loader's sampler would give all {ranks} ranks the same batches. Use a "
+                "DistributedSampler; or, if yours takes its own share, set shard=(0, 1)."
+            )
+
+    def _refuse_to_split(self, ranks: Any) -> None:
+        if ranks == 1:
+            return
+        if self._iterable:
+            raise SpecError(
+                "an iterable cannot be split among ranks: have it take its own share, and set shard=(0, 1)"
+            )
+        raise SpecError("shard cannot be used with sampler or batch_sampler, which must take its own share")
+
+    def _require_option(self, ranks: int) -> None:
+        if self.option is None:
+            raise SpecError(
+                f"shard is not set, but this is one of several ranks (torch.distributed has {ranks}), which "
+                'would all get the same batches. Set shard to "auto"; or to (0, 1), if that is what you want.'
+            )

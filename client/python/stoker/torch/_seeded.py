@@ -1,0 +1,144 @@
+"""A DataLoader whose passes are numbered epochs, as a Loader's are.
+
+Trainers resume by an epoch's number and a count of batches, and restore the global generators late or never.
+So here an epoch's order and draws come from a seed and that number alone.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from torch.utils.data import IterableDataset
+
+from .._epochs import Epochs, NextEpoch, as_epoch
+from .._errors import SpecError
+from .._ranks import Shard, current_shard, process_group
+from ._iterator import LoaderIterator
+from ._origins import Origins
+from ._progress import Progress, length
+from ._shares import Shares
+
+
+def _derive(*numbers: int) -> int:
+    """The stream for a seed never changes, so neither may this."""
+    return int(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0]) >> 2
+
+
+class _SeededEpochs(Epochs):
+    """Its place counts batches. Those before it are read again only of an iterable."""
+
+    def __init__(self, loader: Any, seed: int, shard: Shard | None, packed: bool) -> None:
+        super().__init__({"order": "prepared"})
+        self.iterable = isinstance(loader.dataset, IterableDataset)
+        self.batch_size = getattr(loader._index_sampler, "batch_size", None)
+        self.shares = Shares(loader, packed)
+        self._loader = loader
+        self._shard = shard
+        self._seed = seed
+        self._agreed = False
+        self._newest: weakref.ref[Any] | None = None
+        # The copy has the same workers.
+        self._inner = copy.copy(loader)
+        vars(self._inner).update(_stoker_progress=Progress(), _iterator=None)
+        if not self.iterable:
+            vars(self._inner)["sampler" if loader.batch_sampler is None else "batch_sampler"] = self.shares
+        self._agree_on_seed()
+
+    def _agree_on_seed(self) -> None:
+        if not self._agreed and (group := process_group()):
+            seeds = [self._seed]
+            group.broadcast_object_list(seeds, src=0)
+            self._seed, self._agreed = seeds[0], True
+
+    def _follow_ranks(self) -> int:
+        """Gives this rank. Lightning makes its ranks only after its user has made the loaders."""
+        rank, ranks = self._shard or current_shard()
+        self.shares.take((rank, ranks))
+        self._identity.update(
+            samples=length(self._loader.dataset), global_batch=(self.batch_size or 1) * ranks
+        )
+        if self.iterable:
+            self._identity.update(lanes=self._loader.num_workers, ranks=ranks)
+        return rank
+
+    def steps(self) -> int:
+        self._follow_ranks()
+        return len(self._inner)
+
+    def save(self) -> dict[str, Any]:
+        self._follow_ranks()
+        return {**super().save(), "seed": str(self._seed)}
+
+    def restore(self, state: Any) -> None:
+        self._follow_ranks()
+        seed = state.get("seed") if isinstance(state, Mapping) else "0"
+        if not isinstance(seed, str) or not seed.isdecimal():
+            raise SpecError("the saved state must be what a prepared loader's state_dict() gave")
+        super().restore(state)
+        self._seed = int(seed)
+
+    def _start(self) -> Iterator[Any]:
+        self._agree_on_seed()
+        rank = self._follow_ranks()
+        for owner in (*Origins(self._loader).samplers, self._loader.dataset):
+            if hasattr(owner, "set_epoch"):
+                owner.set_epoch(self._epoch)
+        # An older pass is over, but whoever still holds it would keep its workers from this one.
+        if self._newest and isinstance(older := self._newest(), LoaderIterator):
+            older._release()
+        self.shares.seed = _derive(self._seed, self._epoch, 0)
+        # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
+        draws = _derive(self._seed, self._epoch, 1 if self.iterable and self._shard else 1 + rank)
+        self._inner._stoker_progress.aim(self._inner, self._epoch, 0 if self.iterable else self._place, draws)
+        items = iter(self._inner)
+        self._newest = weakref.ref(items)
+        return itertools.islice(items, self._place, None) if self.iterable else items
+
+    def _advance(self, items: Any) -> None:
+        # A pass goes on after a batch that failed.
+        self._place = self._place + 1 if self.iterable else self._inner._stoker_progress.place
+
+
+class SeededLoader:
+    """Without a `shard`, it follows torch.distributed or the launcher."""
+
+    batch_sampler = None
+
+    def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
+        self._epochs = _SeededEpochs(loader, seed, shard, packed)
+        self._iterable = self._epochs.iterable
+        self.dataset = loader.dataset
+        self.batch_size = self._epochs.batch_size
+        self.sampler = NextEpoch()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.sampler._before(self._epochs.read(), self.set_epoch)
+
+    def __len__(self) -> int:
+        return self._epochs.steps()
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def epoch(self) -> int:
+        return self._epochs.epoch()
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epochs.set_epoch(as_epoch(epoch))
+        self.sampler._forget()
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._epochs.save()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._epochs.restore(state)
+        self.sampler._forget()
+
+    def _tail_rows(self) -> int:
+        return self._epochs.shares.tail_rows

@@ -1,0 +1,79 @@
+"""What the scripts of test_trainers.py have in common. Each takes a folder, a phase and its ranks."""
+
+import gc
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import torch
+
+import stoker
+from stoker import ops
+
+FOLDER, PHASE, RANKS = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+SAMPLES, BATCH, EPOCHS = 22, 3, 3
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
+# All DataLoaders pass one queue on, since opening one takes seconds.
+stoker.torch._loader.Workers = lambda workers=stoker.torch._loader.Workers(): workers  # noqa: B008
+
+
+class Interrupted(Exception):
+    pass
+
+
+def native(**options):
+    """A sample's label is its id."""
+    source = stoker.sources.npy({name: FOLDER / f"{name}.npy" for name in ("image", "label")})
+    chains = {
+        "image": [ops.random_crop(4), ops.random_flip(), ops.cast("float32")],
+        "pid": [ops.field("label"), ops.python(lambda _: np.int64(os.getpid()))],
+        "unused": [ops.field("label")],
+        "label": [],
+    }
+    options = {"shard": "auto", "workers": 1, "capacity": 2, "framework": "torch", **options}
+    return stoker.Loader(source, chains, batch_size=BATCH, **options)
+
+
+class Noisy:
+    def __init__(self, label):
+        self.label = label
+
+    def __len__(self):
+        return SAMPLES
+
+    def __getitem__(self, index):
+        return {"image": 255 * torch.rand(4, 4, 1), self.label: index, "pid": os.getpid()}
+
+
+def drop_in(label="label", **options):
+    gc.collect()
+    return stoker.torch.DataLoader(Noisy(label), batch_size=BATCH, num_workers=1, **options)
+
+
+def loss_of(output, label):
+    return torch.nn.functional.mse_loss(output[:, 0], label / SAMPLES)
+
+
+class Log:
+    """What one run trained on, and who loaded it."""
+
+    def __init__(self):
+        self.batches, self.pids, self.workers = [], set(), []
+
+    def add(self, label, pid):
+        if not self.pids.issuperset(pid.tolist()):
+            program = Path(stoker._client.__file__).parent / "bin/stoker"
+            queues = json.loads(subprocess.check_output([program, "status", "--json"]))["queues"]
+            self.workers += [worker["pid"] for queue in queues for worker in queue["workers"]]
+        self.batches.append(label.tolist())
+        self.pids.update(pid.tolist())
+
+    def write(self, name, rank, model, **more):
+        weights = torch.cat([parameter.detach().flatten() for parameter in model.parameters()]).tolist()
+        facts = {"batches": self.batches, "pids": list(self.pids), "workers": self.workers}
+        (FOLDER / f"{name}.{rank}.json").write_text(json.dumps({**facts, "weights": weights, **more}))
