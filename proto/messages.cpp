@@ -76,7 +76,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, 
                                    traceback, reopening_helps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Healed, text, restarts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, pid, sample, sample_name, sample_seconds, activity,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, id, pid, sample, sample_name, sample_seconds, activity,
                                    memory_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConsumerStatus, pid, samples, samples_per_second, waiting)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stages, storage, read, decode, ops, idle)

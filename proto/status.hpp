@@ -12,6 +12,7 @@
 namespace stoker::proto {
 
 struct WorkerStatus {
+  std::uint32_t id = 0;  ///< One that replaces a worker has its number.
   std::int32_t pid = 0;
   std::optional<std::int64_t> sample;
   std::string sample_name;

@@ -77,11 +77,11 @@ void add_queue(Exposition& out, const QueueStatus& queue) {
     add("consumer_waiting_ratio", "The part of the last five seconds that a trainer waited for batches.",
         queue.consumers[id].waiting, label("consumer", id) + label("pid", queue.consumers[id].pid));
   }
-  for (std::size_t id = 0; id < queue.workers.size(); ++id) {
-    add("worker_memory_bytes", "A worker's memory, beside the ring and mapped files.",
-        queue.workers[id].memory_bytes, label("worker", id));
-    add("worker_sample_seconds", "How long a worker has had the sample in hand.",
-        queue.workers[id].sample_seconds, label("worker", id));
+  for (const proto::WorkerStatus& worker : queue.workers) {
+    add("worker_memory_bytes", "A worker's memory, beside the ring and mapped files.", worker.memory_bytes,
+        label("worker", worker.id));
+    add("worker_sample_seconds", "How long a worker has had the sample in hand.", worker.sample_seconds,
+        label("worker", worker.id));
   }
 }
 

@@ -58,7 +58,7 @@ class Page {
                       : "");
     }
     if (!queue.workers.empty()) add("  worker     pid     memory  doing         time  sample", Tone::heading);
-    for (std::size_t id = 0; id < queue.workers.size(); ++id) add_worker(id, queue.workers[id]);
+    for (const proto::WorkerStatus& worker : queue.workers) add_worker(worker);
   }
 
   /// Its lines are indented, so that a name with a line feed cannot pass for one of the page's own.
@@ -94,11 +94,11 @@ class Page {
     if (queue.restarts > 0) add_row("restarts", queue.restarts);
   }
 
-  void add_worker(std::size_t id, const proto::WorkerStatus& worker) {
+  void add_worker(const proto::WorkerStatus& worker) {
     constexpr int kActivityCells = 12;
     constexpr double kLongSeconds = 5;
     const std::string activity = fit(one_line(worker.activity), kActivityCells);
-    std::string text = concat(std::setw(8), id, std::setw(8), worker.pid, std::setw(11),
+    std::string text = concat(std::setw(8), worker.id, std::setw(8), worker.pid, std::setw(11),
                               format_bytes(worker.memory_bytes), "  ", activity);
     if (worker.sample) {
       text += concat(std::string(static_cast<std::size_t>(kActivityCells - display_width(activity)), ' '),

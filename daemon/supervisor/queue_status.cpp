@@ -59,7 +59,8 @@ proto::QueueStatus Queue::status() const {
     const common::SeenActivity activity = common::activity_of(ring_->worker(id));
     common::Sighting seen = ring_->look_at(id);
     status.workers.push_back(
-        {pid, seen.sample, std::move(seen.name), seen.sample ? machine_.still_for(id, seen.pulse).count() : 0,
+        {id, pid, seen.sample, std::move(seen.name),
+         seen.sample ? machine_.still_for(id, seen.pulse).count() : 0,
          activity.name.empty() ? kStageNames.at(static_cast<std::size_t>(activity.stage)) : activity.name,
          common::private_memory(pid)});
   }

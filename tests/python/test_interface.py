@@ -97,7 +97,7 @@ STATUS = {
     "queue": """id state source share progress capacity ready ring_bytes samples samples_loaded
         samples_per_second seconds fractions ops bottleneck diagnosis restarts error consumers workers""",
     "consumer": "pid samples samples_per_second waiting",
-    "worker": "pid sample sample_name sample_seconds activity memory_bytes",
+    "worker": "id pid sample sample_name sample_seconds activity memory_bytes",
 }
 
 

@@ -119,6 +119,7 @@ def test_status_answers_while_every_worker_is_stalled_and_names_stay_text(stalle
     stats = settled(stalled, "storage")
     assert sorted(worker["sample"] for worker in stats["workers"]) == [2, 3]
     assert all(worker["memory_bytes"] > 0 and worker["activity"] == "read" for worker in stats["workers"])
+    assert [worker["id"] for worker in stats["workers"]] == [0, 1]
     assert stats.keys() == status()["queues"][0].keys()
     text = command("status").stdout
     assert all(line.isprintable() for line in text.split("\n"))

@@ -2,12 +2,12 @@
 #include "daemon/codecs/image_stores.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/images/encode.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
 
-struct DecodedBox : Sandbox {
+struct DecodedBox : Workshop {
   daemon::Chain cached(const Ops& ops, std::uint64_t budget = 1U << 30U) {
     return compile(ops, proto::FieldType::of_bytes(),
                    daemon::open_image_stores("photos", budget, true, heard));

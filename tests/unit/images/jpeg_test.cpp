@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/unit/images/encode.hpp"
 #include "tests/unit/images/jpeg_peers.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using daemon::Store;
 using daemon::Window;
 
-struct IndexBox : Sandbox {
+struct IndexBox : Workshop {
   Store indexes{{"seek", 1, "photos"}};
   common::Draws draws{random_seed()};
 

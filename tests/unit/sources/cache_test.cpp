@@ -11,7 +11,7 @@
 #include "common/fd.hpp"
 #include "daemon/cache/stamp.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 using daemon::Append;
 using daemon::Cache;
 
-struct CacheBox : Sandbox {
+struct CacheBox : Workshop {
   std::string contents = "first";
   std::atomic<int> builds = 0;
   std::function<void()> while_building = [] {};

@@ -3,7 +3,7 @@
 #include "proto/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/sources/fixtures.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-struct IdxBox : Sandbox {
+struct IdxBox : Workshop {
   fs::path images = dir / "pictures";
   fs::path labels = dir / "answers";
   std::string values = counting_bytes(60);

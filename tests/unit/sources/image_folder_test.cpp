@@ -12,7 +12,7 @@
 #include "daemon/sources/folder_scan.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/sources/fixtures.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -22,7 +22,7 @@ using daemon::FolderIndex;
 using Names = std::vector<std::string>;
 using Labels = std::vector<std::int64_t>;
 
-struct FolderBox : Sandbox {
+struct FolderBox : Workshop {
   fs::path root = dir / "train";
 
   /// Each file holds its own relative path.

@@ -10,7 +10,7 @@
 #include "common/random.hpp"
 #include "daemon/cache/cache.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/sources/sandbox.hpp"
+#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -67,7 +67,7 @@ std::vector<std::string> sources() {
   return found;
 }
 
-TEST_CASE_METHOD(Sandbox, "a store gives back what was saved, and nothing else") {
+TEST_CASE_METHOD(Workshop, "a store gives back what was saved, and nothing else") {
   fill(open_store(), 5000);
   CHECK(tally(open_store(), 6000, Found::right) == 5000);
   CHECK(tally(open_store(), 6000, Found::nothing) == 1000);
@@ -78,7 +78,7 @@ TEST_CASE_METHOD(Sandbox, "a store gives back what was saved, and nothing else")
   CHECK(tally(open_store("photos", 2), 10, Found::nothing) == 10);
 }
 
-TEST_CASE_METHOD(Sandbox, "writers that race for a store share one copy of each entry") {
+TEST_CASE_METHOD(Workshop, "writers that race for a store share one copy of each entry") {
   fill(open_store("alone"), 2000);
   std::vector<std::jthread> writers(4);
   for (std::jthread& writer : writers) writer = std::jthread([] { fill(open_store(), 2000); });
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(Sandbox, "writers that race for a store share one copy of each 
   CHECK(files.at(1).bytes < files.at(0).bytes * 3 / 2);
 }
 
-TEST_CASE_METHOD(Sandbox, "a store that is changed or cut at any byte gives nothing wrong") {
+TEST_CASE_METHOD(Workshop, "a store that is changed or cut at any byte gives nothing wrong") {
   fill(open_store(), 5);
   const std::filesystem::path path = common::list_cache_files().at(0).path;
   const std::string whole = common::read_file(path).value();
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(Sandbox, "a store that is changed or cut at any byte gives noth
   }
 }
 
-TEST_CASE_METHOD(Sandbox, "a store whose writers are killed is mended by the next") {
+TEST_CASE_METHOD(Workshop, "a store whose writers are killed is mended by the next") {
   constexpr std::uint64_t kKeys = 20000;
   for (int round = 1; round <= 20; ++round) {
     const pid_t child = ::fork();
@@ -128,7 +128,7 @@ TEST_CASE_METHOD(Sandbox, "a store whose writers are killed is mended by the nex
   CHECK(tally(open_store(), kKeys, Found::right) == kKeys);
 }
 
-TEST_CASE_METHOD(Sandbox, "a store on a disk that fills keeps what it has, and goes on later") {
+TEST_CASE_METHOD(Workshop, "a store on a disk that fills keeps what it has, and goes on later") {
   // A limit on file size stands in for the disk.
   rlimit before{};
   REQUIRE(::getrlimit(RLIMIT_FSIZE, &before) == 0);
@@ -144,7 +144,7 @@ TEST_CASE_METHOD(Sandbox, "a store on a disk that fills keeps what it has, and g
   CHECK(tally(open_store(), 500, Found::right) == 500);
 }
 
-TEST_CASE_METHOD(Sandbox, "the cache directory stays within its budget, at the cost of the longest unused") {
+TEST_CASE_METHOD(Workshop, "the cache directory stays within its budget, at the cost of the longest unused") {
   const ScopedVariable budget("STOKER_CACHE_SIZE", "16KiB");
   fill(open_store("a"), 20);
   fill(open_store("b"), 20);
@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Sandbox, "the cache directory stays within its budget, at the c
   CHECK(tally(open_store("d"), 50, Found::right) == 50);
 }
 
-TEST_CASE_METHOD(Sandbox, "an index beyond the budget is used but not kept, with a warning") {
+TEST_CASE_METHOD(Workshop, "an index beyond the budget is used but not kept, with a warning") {
   const ScopedVariable budget("STOKER_CACHE_SIZE", "1KiB");
   const std::string payload(2000, 'x');
   const daemon::CachedFile built =

@@ -34,7 +34,7 @@ struct Transcript final : daemon::Reporter {
 };
 
 /// A folder for one test, with a cache directory of its own.
-struct Sandbox {
+struct Workshop {
   TempDir dir;
   std::filesystem::path cache = dir / "home" / "cache";
   ScopedVariable cache_variable{"STOKER_CACHE_DIR", cache.string()};
