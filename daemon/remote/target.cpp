@@ -83,6 +83,9 @@ std::optional<S3Place> s3_place(std::string_view address) {
   }
   if (rest.size() <= bucket.size() + 1 || rest.ends_with('/'))
     throw RemoteError(without_secrets(address) + " is a folder: name the files inside it, by a glob");
+  // libcurl would resolve them, and so read another key. From version 8 it cannot be told not to.
+  if (rest.find("/./") != std::string_view::npos || rest.find("/../") != std::string_view::npos)
+    throw RemoteError(without_secrets(address) + " has . or .. as a folder: give the key without it");
   return S3Place{std::string(bucket), std::string(rest.substr(bucket.size() + 1))};
 }
 

@@ -74,7 +74,6 @@ void Transfer::start_if_due() {
   attempt_.easy = curl().easy_init();
   if (attempt_.easy == nullptr) throw std::bad_alloc();
   set(CURLOPT_URL, url_.c_str());
-  set(CURLOPT_PATH_AS_IS, get_.target->aws ? 1L : 0L);
   if (get_.end) set(CURLOPT_RANGE, concat(next_, "-", *get_.end - 1).c_str());
   set(CURLOPT_USERAGENT, "stoker/" STOKER_VERSION);
   // HTTP/2 would put all requests on one connection, and servers limit each connection's rate.
@@ -149,7 +148,8 @@ bool Transfer::receive(std::string_view bytes) {
     return attempt_.refusal.append(bytes).size() < kLargestRefusal;
   if (!attempt_.accepted && !accept()) return false;
   const std::uint64_t start = std::exchange(attempt_.position, attempt_.position + bytes.size());
-  if ((attempt_.unmarked += bytes.size()) >= kSignOfLife) {
+  attempt_.unmarked += bytes.size();
+  if (attempt_.unmarked >= kSignOfLife) {
     attempt_.unmarked = 0;
     attempt_.marked = session_.now;
   }
@@ -206,7 +206,8 @@ void Transfer::end_attempt(CURLcode result) {
   } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
     fail(concat(fault, ": name the file of its authority's certificate in ",
                 get_.target->aws ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE"));
-  } else if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL) {
+  } else if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
+             result == CURLE_BAD_FUNCTION_ARGUMENT) {
     fail(fault);
   } else if (success || head.status < 200) {
     retry(fault);

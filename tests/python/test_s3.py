@@ -15,7 +15,7 @@ from shard_support import load, refusal, rows
 from support import eventually
 
 import stoker
-from stoker import sources
+from stoker import ops, sources
 
 ODD_KEYS = [
     "a b+c=d/1&2.tar",
@@ -43,6 +43,8 @@ def check_bucket(put, monkeypatch):
     set_keys(monkeypatch)
     for paths in "s3://data/a b+c=d/*.tar", "s3://data/a*/*.t?r", [f"s3://data/{key}" for key in ODD_KEYS]:
         assert read_tar(paths) == samples
+    # A Python worker may have loaded another libcurl, its interpreter's.
+    assert read_tar("s3://data/a b+c=d/*.tar", ops={"bin": [ops.python(bytes)]}) == samples
     assert "no file matches s3://data/z*" in refusal(sources.webdataset("s3://data/z*"))
     assert "answers 404" in refusal(sources.webdataset("s3://data/z"))
     assert "is a folder" in refusal(sources.webdataset("s3://data/a/"))

@@ -86,7 +86,7 @@ def test_the_wheel_works_on_its_own_libraries_beside_pillows(tmp_path, photos, m
     for process in ("daemon", "native", "remote"):
         assert str(site / "stoker/bin/stokerd") in maps[process]
         for path in map(Path, re.findall(r"/\S+\.so\b\S*", maps[process])):
-            assert SYSTEM.match(path.name) or path.parent == bundle
+            assert SYSTEM.match(path.name) or path.parent in (bundle, site / "stoker/lib")
     assert "pillow.libs/libjpeg" in maps["python"] and "stoker.libs/libjpeg" in maps["python"]
 
     # The dynamic linker writes down where it finds each symbol.

@@ -42,6 +42,7 @@ TEST_CASE("a bucket's URL is as AWS names it, or under the endpoint") {
   CHECK(url_of("s3://data/a", {.region = "cn-north-1"}) == "https://data.s3.cn-north-1.amazonaws.com.cn/a");
   CHECK(url_of("s3://data//a", {.endpoint = "http://store:9000/"}) == "http://store:9000/data//a");
   CHECK_THROWS_WITH(url_of("s3://data/a", {.endpoint = "store:9000"}), has("must start with https://"));
+  CHECK_THROWS_WITH(url_of("s3://data/a/../b"), has("has . or .. as a folder"));
   CHECK(url_of("HTTPS://me:pw@host/a b%2F?c=d/e#f") == "https://host/a%20b%2F?c=d/e");
 }
 
