@@ -271,7 +271,7 @@ dist.destroy_process_group()
     first, second = (json.loads((tmp_path / f"rank{rank}").read_text()) for rank in (0, 1))
     assert first == second
     refusal, seen, steps, announced, _ = first
-    assert "WORLD_SIZE=2" in refusal
+    assert "one of several ranks (torch.distributed has 2)" in refusal
     assert (seen, steps, announced) == ([1] * 41, 6, 6)
 
 
