@@ -13,6 +13,7 @@
 #include "common/socket.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/openmp_marks.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -41,6 +42,7 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
   if (::getppid() != supervisor) ::_exit(1);
   reset_signals();
   set_affinity(open.cpus);
+  remove_openmp_mark(::getpid());
   const bool python = !open.command.empty();
   const std::vector<std::string> command =
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
@@ -89,6 +91,7 @@ std::optional<Exit> reap() {
   siginfo_t info{};
   if (::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return std::nullopt;
   kill_group(info.si_pid);
+  remove_openmp_mark(info.si_pid);
   int status = 0;
   rusage usage{};
   ::wait4(info.si_pid, &status, 0, &usage);

@@ -12,6 +12,7 @@
 #include "common/errors.hpp"
 #include "common/socket.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/openmp_marks.hpp"
 
 namespace stoker::daemon {
 
@@ -43,6 +44,7 @@ int fork_worker() {
   writer.reset();
   pid_t worker = -ECHILD;
   while (::read(reader.get(), &worker, sizeof(worker)) < 0 && errno == EINTR) continue;
+  remove_openmp_mark(middle);
   while (::waitpid(middle, nullptr, 0) < 0 && errno == EINTR) continue;
   errno = -worker;
   if (worker < 0) common::throw_errno("cannot start a worker");

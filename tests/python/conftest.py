@@ -1,3 +1,4 @@
+import contextlib
 import os
 import random
 import signal
@@ -5,10 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import command
+from support import command, gone
 
 # A shell starts a background job with SIGINT ignored, and the tests' children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    """Tests kill trainers. One that is killed while OpenMP makes its mark leaves that empty, and the next
+    process with its pid, such as a worker of torch's own loader, would die of SIGBUS."""
+    for mark in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_*_{os.getuid()}"):
+        with contextlib.suppress(FileNotFoundError):
+            if mark.stat().st_size == 0 and gone(mark.name.split("_")[-2]):
+                mark.unlink()
 
 
 @pytest.fixture(autouse=True)

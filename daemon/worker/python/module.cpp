@@ -12,6 +12,7 @@
 #include "common/activity.hpp"
 #include "common/python/convert.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/python/native_parts.hpp"
 #include "daemon/worker/python/seeder.hpp"
 #include "daemon/worker/slot_writer.hpp"
@@ -183,6 +184,7 @@ void bind_ticket(nb::module_& module) {
 }
 
 int serve(nb::handle open) {
+  remove_openmp_marks_at_forks();
   const nb::gil_scoped_release released;
   return run_template([open](const proto::Spec& spec, Reporter& reporter) {
     return std::make_unique<PythonFiller>(open, spec, reporter);
