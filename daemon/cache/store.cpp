@@ -1,5 +1,6 @@
 #include "daemon/cache/store.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -69,11 +70,11 @@ std::optional<std::uint64_t> Store::find(std::uint64_t key) {
   return last_found_.start;
 }
 
-bool Store::has_seal(const Entry& entry, std::int64_t row) {
-  const std::optional<std::uint64_t> start = find(file_key(entry));
-  std::uint64_t checksum = 0;
-  return start && file_->read(*start + row * entry.stride() + entry.row_bytes, &checksum, kSealBytes) &&
-         checksum != 0;
+void Store::read_ahead(const Entry& entry, std::int64_t first, std::int64_t count) {
+  if (const std::optional<std::uint64_t> start = find(file_key(entry))) {
+    ::posix_fadvise(file_->fd(), static_cast<off_t>(*start) + first * entry.stride(), count * entry.stride(),
+                    POSIX_FADV_WILLNEED);
+  }
 }
 
 bool Store::load(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* out) {
@@ -87,15 +88,16 @@ bool Store::load(const Entry& entry, std::int64_t first, std::int64_t count, std
   return true;
 }
 
-void Store::save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows) {
+bool Store::save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows) {
   const std::optional<std::uint64_t> start = reserve(entry);
-  if (!start) return;
+  if (!start) return false;
   const std::uint64_t key = file_key(entry);
   for (std::int64_t row = 0; row < count; ++row) {
     const std::uint64_t checksum = seal(key, first + row, rows + row * entry.stride(), entry.row_bytes);
     std::memcpy(rows + row * entry.stride() + entry.row_bytes, &checksum, kSealBytes);
   }
-  if (!file_->write(*start + first * entry.stride(), rows, count * entry.stride())) failed_ = true;
+  failed_ = !file_->write(*start + first * entry.stride(), rows, count * entry.stride());
+  return !failed_;
 }
 
 std::optional<std::uint64_t> Store::reserve(const Entry& entry) {

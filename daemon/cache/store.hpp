@@ -46,13 +46,13 @@ class Store {
   [[nodiscard]] std::optional<std::string> obstacle() const;
 
   bool load(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* out);
+  /// Has the disk start on rows that will be loaded.
+  void read_ahead(const Entry& entry, std::int64_t first, std::int64_t count);
   /// Whether there is room for the entry, which is then set aside.
   bool admits(const Entry& entry) { return reserve(entry).has_value(); }
-  /// Writes the rows' checksums into `rows` as well.
-  void save(const Entry& entry, std::uint8_t* rows) { save(entry, 0, entry.rows, rows); }
-  void save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows);
-  /// Whether the row seems to have been saved. It does not read the row itself.
-  bool has_seal(const Entry& entry, std::int64_t row);
+  /// Writes the rows' checksums into `rows` as well. Returns whether they are kept.
+  bool save(const Entry& entry, std::uint8_t* rows) { return save(entry, 0, entry.rows, rows); }
+  bool save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows);
 
  private:
   /// Where an entry starts, which never changes.

@@ -64,21 +64,22 @@ Objects::Objects(const std::vector<std::string>& addresses, std::string origin,
 void Objects::read(std::size_t object, std::uint64_t offset, std::span<char> out) {
   if (sweep_) return sweep_->read(objects_[object], offset, out);
   bool fetched = false;
-  for (Page page{&objects_[object], offset / kPageBytes}; page.number * kPageBytes < offset + out.size();
-       ++page.number) {
-    if (const auto bytes = fetched ? std::nullopt : find(page)) {
-      page.copy(*bytes, offset, out);
+  for (auto rest = PageRun::around(objects_[object], offset, out.size()); rest.count() > 0;
+       ++rest.first.number) {
+    if (const auto bytes = fetched ? std::nullopt : find(rest)) {
+      rest.first.copy(*bytes, offset, out);
     } else if (!std::exchange(fetched, true)) {
-      fetch(page, offset, out);
+      fetch(rest, offset, out);
     }
-    window_.release(page);
+    window_.release(rest.first);
   }
 }
 
-std::optional<std::string_view> Objects::find(const Page& page) {
+std::optional<std::string_view> Objects::find(const PageRun& run) {
+  const Page& page = run.first;
   if (std::exchange(last_page_, {}) != page) {
     late_ = window_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
-    const auto bytes = window_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(page);
+    const auto bytes = window_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(run);
     // A worker that waits for the network is not stalled, and its sample must not be taken for a bad one.
     common::Activity::pulse();
     if (!bytes) return std::nullopt;
@@ -88,14 +89,14 @@ std::optional<std::string_view> Objects::find(const Page& page) {
   return last_bytes_;
 }
 
-void Objects::fetch(const Page& first, std::uint64_t offset, std::span<char> out) {
+void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> out) {
   const auto take = [&](const Page& page, std::string_view bytes) {
     page.copy(bytes, offset, out);
     window_.put(page, bytes);
     store_.save(page, bytes);
   };
   if (!client_) client_.emplace(timeout_, true);
-  client_->add(get_pages(first, (offset + out.size() + kPageBytes - 1) / kPageBytes, take));
+  client_->add(get_pages(run, take));
   // Pulses are rare enough for the supervisor to warn of the wait, but not to end it.
   for (auto pulsed = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
     if (common::Clock::now() - pulsed < timeout_ / 3) continue;
@@ -109,9 +110,10 @@ void Objects::fetch(const Page& first, std::uint64_t offset, std::span<char> out
 void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
   if (noted_.empty())
     round_ = static_cast<Window::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
-  for (Page page{&objects_[object], offset / kPageBytes}; page.number * kPageBytes < offset + size;
-       ++page.number) {
-    if (!window_.retain(page) && !store_.holds(page) && window_.await(page, round_)) noted_.push_back(page);
+  const auto run = PageRun::around(objects_[object], offset, size);
+  const bool stored = store_.read_ahead(run);
+  for (Page page = run.first; page.number < run.end; ++page.number) {
+    if (!window_.retain(page) && !stored && window_.await(page, round_)) noted_.push_back(page);
   }
 }
 

@@ -31,9 +31,9 @@ class Objects {
   void start_reading_ahead();
 
  private:
-  /// From the window or the store. The bytes last until the next call.
-  std::optional<std::string_view> find(const Page& page);
-  void fetch(const Page& first, std::uint64_t offset, std::span<char> out);
+  /// The first page, from the window or the store. The bytes last until the next call.
+  std::optional<std::string_view> find(const PageRun& run);
+  void fetch(const PageRun& run, std::uint64_t offset, std::span<char> out);
 
   std::vector<Object> objects_;
   std::string origin_;

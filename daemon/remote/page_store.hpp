@@ -15,17 +15,23 @@ class PageStore {
   /// What was kept for `origin` is dropped if it was of other objects. Throws BadSpec.
   PageStore(const std::string& origin, std::span<const Object> objects);
 
-  /// A quick guess at whether load() would give the page.
-  bool holds(const Page& page);
-  /// The bytes last until the next call.
-  std::optional<std::string_view> load(const Page& page);
+  /// If all of the run seems to be here, has the disk start on it, and returns true.
+  bool read_ahead(const PageRun& run);
+  /// The run's first page, whose bytes last until the next call. The others are read with it, for the calls
+  /// to come, so it may give nothing if one of those is missing.
+  std::optional<std::string_view> load(const PageRun& run);
   /// Neighbours are gathered until flush() at the latest, since one large write costs the kernel far less.
   void save(const Page& page, std::string_view bytes);
   void flush();
 
  private:
   Store store_;
-  std::vector<std::uint8_t> row_;
+  /// The same file. Which pages it has is marked apart from them, so that to ask waits for no disk.
+  Store marks_;
+  std::vector<std::uint8_t> mark_rows_;
+  PageRun hinted_;
+  PageRun loaded_;
+  std::vector<std::uint8_t> loaded_rows_;
   std::vector<std::uint8_t> unwritten_;  ///< Rows of one entry,
   Page first_unwritten_;                 ///< from this one on.
 };

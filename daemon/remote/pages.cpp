@@ -8,9 +8,10 @@ void Page::copy(std::string_view bytes, std::uint64_t offset, std::span<char> ou
   bytes.copy(out.data(), out.size(), from - number * kPageBytes);
 }
 
-Get get_pages(const Page& first, std::uint64_t end, TakePage take) {
-  const Object& object = *first.object;
-  auto cut = [page = first, take = std::move(take), part = std::string()](std::string_view bytes) mutable {
+Get get_pages(const PageRun& run, TakePage take) {
+  const Object& object = *run.first.object;
+  auto cut = [page = run.first, take = std::move(take),
+              part = std::string()](std::string_view bytes) mutable {
     while (!bytes.empty()) {
       const std::uint64_t size = std::min(kPageBytes, page.object->version.size - page.number * kPageBytes);
       std::string_view piece = bytes.substr(0, size - part.size());
@@ -26,8 +27,8 @@ Get get_pages(const Page& first, std::uint64_t end, TakePage take) {
     }
   };
   return {.target = &object.target,
-          .begin = first.number * kPageBytes,
-          .end = std::min(end * kPageBytes, object.version.size),
+          .begin = run.first.number * kPageBytes,
+          .end = std::min(run.end * kPageBytes, object.version.size),
           .expected = &object.version,
           .take = std::move(cut)};
 }

@@ -38,10 +38,23 @@ struct Page {
   auto operator<=>(const Page&) const = default;
 };
 
+/// Neighbours in one object, from `first` up to the number `end`.
+struct PageRun {
+  Page first;
+  std::uint64_t end = 0;
+
+  /// Those that hold the bytes, of which there must be some.
+  static PageRun around(const Object& object, std::uint64_t offset, std::uint64_t size) {
+    return {{&object, offset / kPageBytes}, (offset + size + kPageBytes - 1) / kPageBytes};
+  }
+  [[nodiscard]] std::int64_t count() const { return static_cast<std::int64_t>(end - first.number); }
+
+  bool operator==(const PageRun&) const = default;
+};
+
 /// Gets kPageBytes: an object's last page is padded with zeros.
 using TakePage = std::function<void(const Page& page, std::string_view bytes)>;
 
-/// The request for the pages from `first` up to the number `end`.
-Get get_pages(const Page& first, std::uint64_t end, TakePage take);
+Get get_pages(const PageRun& run, TakePage take);
 
 }  // namespace stoker::daemon

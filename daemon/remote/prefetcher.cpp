@@ -79,7 +79,7 @@ void Prefetcher::run() {
 }
 
 void Prefetcher::request(const PageRun& run) {
-  Get get = get_pages(run.first, run.end, [this](const Page& page, std::string_view bytes) {
+  Get get = get_pages(run, [this](const Page& page, std::string_view bytes) {
     window_.put(page, bytes);
     store_.save(page, bytes);
   });

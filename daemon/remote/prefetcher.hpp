@@ -9,14 +9,6 @@
 
 namespace stoker::daemon {
 
-/// Pages that one request fetches.
-struct PageRun {
-  Page first;
-  std::uint64_t end = 0;
-
-  bool operator==(const PageRun&) const = default;
-};
-
 /// Joins pages that lie close together. The runs are in the order in which they are first needed.
 std::vector<PageRun> join_pages(std::span<const Page> pages);
 

@@ -62,7 +62,7 @@ void Sweep::request_ahead(const Page& page) {
     if (alone && &object != page.object) return;
     const std::uint64_t end =
         alone ? object.pages() : std::min(object.pages(), requested_.number + kSweepRun);
-    client_->add(get_pages(requested_, end, take));
+    client_->add(get_pages({requested_, end}, take));
     requested_ = end < object.pages() ? Page{&object, end} : Page{&object + 1, 0};
   }
 }

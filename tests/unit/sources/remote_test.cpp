@@ -1,7 +1,12 @@
 // No test here makes a request.
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <list>
 
+#include "daemon/cache/mapping.hpp"
 #include "daemon/remote/prefetcher.hpp"
 #include "daemon/remote/reply.hpp"
 #include "proto/address.hpp"
@@ -132,6 +137,49 @@ TEST_CASE("the window keeps a page until its last read, and then reuses its room
   window.release(page);
   crowd();
   CHECK_FALSE(window.load(page, found.data()));
+}
+
+/// Saves those of an object's 200 pages that lie below 100, each filled with its number.
+struct SavedPages {
+  SavedPages() {
+    PageStore writer("origin", objects);
+    for (std::uint64_t number = 0; number < 100; ++number)
+      writer.save({objects.data(), number}, std::string(kPageBytes, static_cast<char>(number)));
+    writer.flush();
+  }
+
+  [[nodiscard]] PageRun run(std::uint64_t first, std::uint64_t end) const { return {{objects.data(), first}, end}; }
+
+  test::TempDir folder;
+  test::ScopedVariable directory{"STOKER_CACHE_DIR", folder.path().string()};
+  std::vector<Object> objects{{.target = {}, .version = {200 * kPageBytes, ""}, .identity = 7}};
+};
+
+TEST_CASE_METHOD(SavedPages, "a run of pages counts as stored only if all of it is") {
+  PageStore store("origin", objects);
+  CHECK(store.read_ahead(run(60, 100)));
+  CHECK_FALSE(store.read_ahead(run(99, 101)));
+  CHECK_FALSE(store.read_ahead(run(150, 151)));
+  for (const std::uint64_t number : {62, 63, 64, 99, 5})
+    CHECK(store.load(run(number, 100)) == std::string(kPageBytes, static_cast<char>(number)));
+  CHECK_FALSE(store.load(run(100, 101)));
+}
+
+TEST_CASE_METHOD(SavedPages, "stored pages that have left the page cache are read ahead") {
+  const common::Fd file(common::open_file(std::filesystem::directory_iterator(folder.path())->path().c_str(), O_RDONLY));
+  const Mapping mapping = Mapping::of(file.get()).value();
+  const auto in_memory = [&] {
+    const auto page = static_cast<std::size_t>(::getpagesize());
+    std::vector<unsigned char> states((mapping.bytes().size() + page - 1) / page);
+    REQUIRE(::mincore(const_cast<char*>(mapping.bytes().data()), mapping.bytes().size(), states.data()) == 0);
+    return page * std::ranges::count(states, 1);
+  };
+  ::fsync(file.get());
+  ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  if (in_memory() > 0) SKIP("it needs a filesystem whose files can be dropped from the page cache");
+  PageStore store("origin", objects);
+  REQUIRE(store.read_ahead(run(40, 90)));
+  CHECK(test::eventually([&] { return in_memory() >= 50 * kPageBytes; }));
 }
 
 }  // namespace stoker::daemon::remote_test
