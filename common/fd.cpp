@@ -26,6 +26,13 @@ void Fd::reset(int fd) {
   errno = saved;
 }
 
+Fd open_file(const char* path, int flags) {
+  while (true) {
+    const int fd = ::open(path, flags | O_CLOEXEC | O_NOCTTY, 0600);
+    if (fd >= 0 || errno != EINTR) return Fd(fd);
+  }
+}
+
 void close_from(int first) {
   if (::syscall(SYS_close_range, first, ~0U, 0) == 0) return;
   // Kernels before 5.9 lack the call. Containers may set a limit of a billion descriptors.

@@ -33,6 +33,10 @@ class Fd {
   int fd_ = -1;
 };
 
+/// open(2) with close-on-exec, tried again when a signal interrupts it. New files get mode 0600.
+/// On failure it gives none, with errno set.
+Fd open_file(const char* path, int flags);
+
 /// Closes every descriptor from `first` up. Safe between fork and exec.
 void close_from(int first);
 

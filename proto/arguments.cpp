@@ -19,6 +19,12 @@ std::string excerpt(const Document& value) {
 
 }  // namespace
 
+std::string expand_home(std::string path) {
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && (path == "~" || path.starts_with("~/"))) path.replace(0, 1, home);
+  return path;
+}
+
 Arguments::Arguments(Document options, std::string owner, std::string tag)
     : options_(std::move(options)), owner_(std::move(owner)), tag_(std::move(tag)) {
   if (!options_.members()) throw BadSpec(concat(owner_, " must be a JSON object, not ", excerpt(options_)));
@@ -91,9 +97,7 @@ std::string Arguments::path_in(const Document& given, std::string_view name,
                                std::string_view expected) const {
   std::string value = given.text().value_or("");
   if (value.empty() || value.find('\0') != std::string::npos) refuse(name, expected);
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && (value == "~" || value.starts_with("~/"))) value.replace(0, 1, home);
-  return value;
+  return expand_home(std::move(value));
 }
 
 void Arguments::refuse_address(const std::string& path) const {

@@ -12,6 +12,9 @@
 
 namespace stoker::proto {
 
+/// With HOME in place of a leading "~/".
+std::string expand_home(std::string path);
+
 /// Reads the options of a spec, a source or an op. An option that is null counts as left out, and one
 /// that is left out with no fallback is an error. Every error is a BadSpec that names the owner, the
 /// option, and what would be right.

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <clocale>
 #include <cwchar>
 
 #include "common/paths.hpp"
+#include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
@@ -45,9 +45,7 @@ bool colourful(int fd) { return interactive(fd) && !common::environment("NO_COLO
 
 int terminal_columns(int fd) {
   if (winsize size{}; ::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) return size.ws_col;
-  const std::string given = common::environment("COLUMNS").value_or("");
-  int columns = 0;
-  std::from_chars(given.data(), given.data() + given.size(), columns);
+  const int columns = proto::whole_number<int>(common::environment("COLUMNS").value_or("")).value_or(0);
   return columns > 0 ? columns : 80;
 }
 

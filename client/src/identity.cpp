@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "client/src/ranks.hpp"
+#include "proto/address.hpp"
+#include "proto/arguments.hpp"
 
 namespace stoker::client {
 namespace {
@@ -12,9 +14,9 @@ namespace {
 nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
   if (is_path && value.is_string()) {
     const auto& text = value.get_ref<const std::string&>();
-    if (text.empty() || text.find("://") != std::string::npos) return value;
+    if (text.empty() || proto::is_address(text)) return value;
     std::filesystem::path path;
-    for (const auto& step : std::filesystem::absolute(text)) {
+    for (const auto& step : std::filesystem::absolute(proto::expand_home(text))) {
       if (!step.empty() && step != ".") path /= step;
     }
     return path.string();

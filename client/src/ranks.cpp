@@ -1,9 +1,9 @@
 #include "client/src/ranks.hpp"
 
 #include <array>
-#include <charconv>
 
 #include "common/paths.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -21,11 +21,6 @@ constexpr std::array<std::pair<const char*, const char*>, 4> kVariables{{
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 }};
 
-bool parse(const std::string& text, std::uint32_t& value) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
 }  // namespace
 
 std::optional<Launch> find_launch() {
@@ -33,13 +28,11 @@ std::optional<Launch> find_launch() {
     const auto rank = common::environment(rank_name);
     const auto size = common::environment(size_name);
     if (!rank || !size) continue;
-    Launch launch{{}, concat(size_name, "=", *size)};
-    proto::Shard& shard = launch.shard;
-    if (parse(*rank, shard.rank) && parse(*size, shard.world_size) && shard.rank < shard.world_size &&
-        shard.world_size <= proto::kMaxRanks) {
-      return launch;
-    }
-    throw proto::BadSpec(concat("shard: ", rank_name, "=", *rank, " and ", launch.evidence,
+    const std::string evidence = concat(size_name, "=", *size);
+    const auto own = proto::whole_number<std::uint32_t>(*rank);
+    const auto all = proto::whole_number<std::uint32_t>(*size);
+    if (own && all && *own < *all && *all <= proto::kMaxRanks) return Launch{{*own, *all}, evidence};
+    throw proto::BadSpec(concat("shard: ", rank_name, "=", *rank, " and ", evidence,
                                 " name no rank; set shard to (rank, world_size)"));
   }
   return std::nullopt;

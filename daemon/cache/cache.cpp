@@ -61,7 +61,7 @@ std::string source_of(const Recipe& recipe) {
 common::CacheLabel label_of(const Recipe& recipe) { return {'C', recipe.version, source_of(recipe)}; }
 
 std::optional<CachedFile> load(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
-  const Fd file(open_file(path.c_str(), O_RDONLY | O_NONBLOCK));
+  const Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::optional<Mapping> mapping = file ? Mapping::of(file.get()) : std::nullopt;
   if (!mapping || mapping->bytes().size() < sizeof(Header)) return std::nullopt;
   Header header;
@@ -127,7 +127,7 @@ CachedFile build_into(const Fd& file, const Recipe& recipe) {
 /// filesystem has no locks, or after so long that the holder may be suspended. The caller then builds too.
 Fd lock(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(10);
-  Fd file(open_file((path.string() + ".lock").c_str(), O_RDWR | O_CREAT));
+  Fd file = common::open_file((path.string() + ".lock").c_str(), O_RDWR | O_CREAT);
   if (!file) throw_unwritable();
   while (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK && errno != EINTR) return {};
@@ -146,9 +146,9 @@ class Draft {
       : path_(std::move(path)),
         draft_path_(concat(path_.string(), ".part", locked ? "" : std::to_string(std::random_device()()))) {
     ::unlink(draft_path_.c_str());
-    file_.reset(open_file(path_.parent_path().c_str(), O_RDWR | O_TMPFILE));
+    file_ = common::open_file(path_.parent_path().c_str(), O_RDWR | O_TMPFILE);
     named_ = !file_ || ::access(descriptor_path().c_str(), F_OK) != 0;
-    if (named_) file_.reset(open_file(draft_path_.c_str(), O_RDWR | O_CREAT | O_EXCL));
+    if (named_) file_ = common::open_file(draft_path_.c_str(), O_RDWR | O_CREAT | O_EXCL);
     if (!file_) throw_unwritable();
   }
   Draft(const Draft&) = delete;

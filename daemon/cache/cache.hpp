@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "daemon/cache/mapping.hpp"
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 

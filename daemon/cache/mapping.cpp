@@ -1,10 +1,7 @@
 #include "daemon/cache/mapping.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#include <cerrno>
 
 namespace stoker::daemon {
 
@@ -22,12 +19,5 @@ std::optional<Mapping> Mapping::of(int fd) {
 }
 
 void Mapping::Unmap::operator()(char* data) const { ::munmap(data, size); }
-
-int open_file(const char* path, int flags) {
-  while (true) {
-    const int fd = ::open(path, flags | O_CLOEXEC | O_NOCTTY, 0600);
-    if (fd >= 0 || errno != EINTR) return fd;
-  }
-}
 
 }  // namespace stoker::daemon

@@ -29,7 +29,4 @@ class Mapping {
   std::unique_ptr<char, Unmap> data_{nullptr, Unmap{0}};
 };
 
-/// open(2) with close-on-exec, tried again when a signal interrupts it. New files get mode 0600.
-int open_file(const char* path, int flags);
-
 }  // namespace stoker::daemon

@@ -11,7 +11,6 @@
 
 #include "common/random.hpp"
 #include "daemon/cache/directory.hpp"
-#include "daemon/cache/mapping.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -85,10 +84,10 @@ std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, cons
   static_assert(sizeof(CacheLabel) + sizeof(Layout) == kHeaderBytes);
   make_private_directory(path.parent_path());
   for (const bool again : {false, true}) {
-    common::Fd file(open_file(path.c_str(), O_RDWR | O_CREAT | O_NONBLOCK));
+    common::Fd file = common::open_file(path.c_str(), O_RDWR | O_CREAT | O_NONBLOCK);
     const bool writable = static_cast<bool>(file);
     const int why = errno;
-    if (!writable) file.reset(open_file(path.c_str(), O_RDONLY | O_NONBLOCK));
+    if (!writable) file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
     errno = why;
     if (!file) break;
     StoreFile store(std::move(file), writable);

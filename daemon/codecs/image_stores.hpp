@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "daemon/cache/reporter.hpp"
 #include "daemon/cache/store.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 

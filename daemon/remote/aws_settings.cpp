@@ -7,13 +7,17 @@
 #include "common/fd.hpp"
 #include "common/paths.hpp"
 #include "daemon/remote/target.hpp"
-#include "daemon/remote/words.hpp"
+#include "proto/arguments.hpp"
+#include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
 using proto::concat;
+using proto::has_only;
+using proto::lowered;
+using proto::trimmed;
 using Profile = AwsSections::mapped_type;
 
 std::string_view unquoted(std::string_view text) {
@@ -44,12 +48,8 @@ std::string first_given(std::initializer_list<std::string> values) {
   return found == values.end() ? "" : *found;
 }
 
-std::string from_home(std::string path) {
-  return path.starts_with("~/") ? path.replace(0, 1, variable("HOME")) : path;
-}
-
 AwsSections read_aws_file(const char* name, const std::string& usual) {
-  const std::string path = from_home(first_given({variable(name), usual}));
+  const std::string path = proto::expand_home(first_given({variable(name), usual}));
   if (const auto text = common::read_file(path)) return parse_aws_file(*text, path);
   if (errno == ENOENT || errno == ENOTDIR) return {};
   const std::string why = std::generic_category().message(errno);
@@ -147,7 +147,7 @@ AwsSettings read_aws_settings() {
   settings.endpoint = first_given({variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"),
                                    config["services " + profile["services"]]["s3.endpoint_url"],
                                    profile["s3.endpoint_url"], profile["endpoint_url"]});
-  settings.ca_bundle = from_home(first_given({variable("AWS_CA_BUNDLE"), profile["ca_bundle"]}));
+  settings.ca_bundle = proto::expand_home(first_given({variable("AWS_CA_BUNDLE"), profile["ca_bundle"]}));
   check_settings(settings);
   return settings;
 }

@@ -2,13 +2,17 @@
 
 #include <array>
 
-#include "daemon/remote/words.hpp"
+#include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
 using proto::concat;
+using proto::has_only;
+using proto::lowered;
+using proto::trimmed;
+using proto::whole_number;
 
 /// The character that `&NAME;` stands for, in UTF-8. Empty if there is none.
 std::string entity_text(std::string_view name) {

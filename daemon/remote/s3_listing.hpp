@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cache/reporter.hpp"
 #include "daemon/remote/target.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "daemon/cache/reporter.hpp"
 #include "daemon/remote/page_store.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 

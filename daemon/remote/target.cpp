@@ -2,14 +2,17 @@
 
 #include <array>
 
-#include "daemon/remote/words.hpp"
 #include "proto/address.hpp"
+#include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
 using proto::concat;
+using proto::has_only;
+using proto::lowered;
+using proto::whole_number;
 using proto::without_secrets;
 
 std::string percent_decoded(std::string_view text) {

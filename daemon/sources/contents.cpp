@@ -113,7 +113,7 @@ Contents open_downloaded_contents(const std::string& name, const FileState& stat
                                   Reporter& reporter) {
   std::optional<Mapping> copy;
   const auto stored = [&] {
-    common::Fd file(open_file(common::cache_directory().c_str(), O_RDWR | O_TMPFILE));
+    common::Fd file = common::open_file(common::cache_directory().c_str(), O_RDWR | O_TMPFILE);
     if (!file) file.reset(::memfd_create("stoker-download", MFD_CLOEXEC));
     const auto check = [&](bool done) {
       if (done) return;

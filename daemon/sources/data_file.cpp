@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "common/fd.hpp"
-#include "daemon/sources/names.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -40,7 +40,7 @@ constexpr std::array kSignatures{
 
 bool is_html(std::string_view start) {
   constexpr std::array<std::string_view, 4> kTags{"<!doctype html", "<html", "<head", "<body"};
-  const std::string text = ascii_lower(start);
+  const std::string text = proto::lowered(start);
   return std::any_of(kTags.begin(), kTags.end(),
                      [&](auto tag) { return text.find(tag) != std::string::npos; });
 }
@@ -51,13 +51,17 @@ bool is_html(std::string_view start) {
 
 }  // namespace
 
+void check_data_file(const std::string& path, const struct stat& info) {
+  if (S_ISDIR(info.st_mode)) throw BadSpec(path + " is a directory: name the files inside it");
+  if (!S_ISREG(info.st_mode)) throw BadSpec(path + " is not a regular file: save its contents to one");
+  if (info.st_size == 0) throw BadSpec(path + " is empty: download it again, or leave it out");
+}
+
 DataFile map_data_file(const std::string& path) {
-  const common::Fd file(open_file(path.c_str(), O_RDONLY | O_NONBLOCK));
+  const common::Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
   struct stat info {};
   if (!file || ::fstat(file.get(), &info) != 0) fail_to("open", path);
-  if (S_ISDIR(info.st_mode)) throw BadSpec(path + " is a directory: name the file inside it");
-  if (!S_ISREG(info.st_mode)) throw BadSpec(path + " is not a regular file: save its contents to one");
-  if (info.st_size == 0) throw BadSpec(path + " is empty: did its download fail?");
+  check_data_file(path, info);
   std::optional<Mapping> mapping = Mapping::of(file.get());
   if (!mapping) fail_to("map", path);
   return {std::move(*mapping), Stamp::of(info)};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,8 +17,10 @@ struct DataFile {
   Stamp stamp;
 };
 
-/// Throws BadSpec, with the path, unless it is a regular file that has something in it. Never waits on a
-/// FIFO.
+/// Throws BadSpec, with the path, unless it is a regular file that has something in it.
+void check_data_file(const std::string& path, const struct stat& info);
+
+/// Checks it so, and never waits on a FIFO.
 DataFile map_data_file(const std::string& path);
 
 /// What a file that begins so is and what to do about it, for the kinds that are commonly mistaken for a

@@ -3,7 +3,6 @@
 #include <glob.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -11,6 +10,7 @@
 
 #include "daemon/remote/s3_listing.hpp"
 #include "proto/address.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -33,12 +33,6 @@ void check_count(std::size_t count, std::string_view pattern) {
     throw BadSpec(concat(without_secrets(pattern), " makes more than the limit of ", kMostFiles, " files"));
 }
 
-std::optional<std::uint32_t> number_in(std::string_view text) {
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 /// What the text between two braces stands for. Nothing if they are only part of a name.
 Paths choices_in(std::string_view text, std::string_view pattern) {
   Paths choices;
@@ -50,8 +44,9 @@ Paths choices_in(std::string_view text, std::string_view pattern) {
     return choices;
   }
   const std::size_t dots = text.find("..");
-  const auto first = number_in(text.substr(0, dots));
-  const auto last = dots == std::string_view::npos ? std::nullopt : number_in(text.substr(dots + 2));
+  if (dots == std::string_view::npos) return choices;
+  const auto first = proto::whole_number<std::uint32_t>(text.substr(0, dots));
+  const auto last = proto::whole_number<std::uint32_t>(text.substr(dots + 2));
   if (!first || !last) return choices;
   if (*last < *first)
     throw BadSpec(concat(without_secrets(pattern), " counts down: put the smaller number first"));

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 #include "proto/arguments.hpp"
 
 namespace stoker::daemon {

@@ -10,7 +10,6 @@
 
 #include "common/errors.hpp"
 #include "common/fd.hpp"
-#include "daemon/cache/mapping.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -33,12 +32,12 @@ void FileReader::start_reading(const char* path) {
   // Even to open a FIFO or a device has effects.
   struct stat info {};
   if (::stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return;
-  const common::Fd file(open_file(path, O_RDONLY | O_NONBLOCK));
+  const common::Fd file = common::open_file(path, O_RDONLY | O_NONBLOCK);
   if (file) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_WILLNEED);
 }
 
 std::span<const std::byte> FileReader::read(const char* path) {
-  const common::Fd file(open_file(path, O_RDONLY));
+  const common::Fd file = common::open_file(path, O_RDONLY);
   struct stat info {};
   if (!file || ::fstat(file.get(), &info) != 0) fail_to("open");
   // Knowing the size saves the read that finds the end. A short read alone does not prove it on every

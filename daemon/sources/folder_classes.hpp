@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 #include "daemon/sources/folder_index.hpp"
 #include "proto/arguments.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/cache/reporter.hpp"
 #include "daemon/cache/stamp.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 

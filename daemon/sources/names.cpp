@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "proto/ascii.hpp"
+
 namespace stoker::daemon {
 namespace {
-
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 
@@ -33,7 +33,7 @@ char32_t take_code_point(std::string_view& text) {
 bool has_image_extension(std::string_view name) {
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
-  const std::string extension = ascii_lower(name.substr(dot));
+  const std::string extension = proto::lowered(name.substr(dot));
   return std::find(kImageExtensions.begin(), kImageExtensions.end(), extension) != kImageExtensions.end();
 }
 
@@ -56,12 +56,6 @@ bool is_utf8(std::string_view text) {
     if (point >= 0xdc00 && point <= 0xdcff) return false;
   }
   return true;
-}
-
-std::string ascii_lower(std::string_view text) {
-  std::string result(text);
-  std::transform(result.begin(), result.end(), result.begin(), lower);
-  return result;
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {

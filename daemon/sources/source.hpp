@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/tensor.hpp"
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
 

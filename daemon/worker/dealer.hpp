@@ -7,7 +7,7 @@
 
 #include "common/channel.hpp"
 #include "common/ring_consumer.hpp"
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
-#include "daemon/cache/reporter.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::fuzz {
 

@@ -127,7 +127,9 @@ def test_what_a_path_leads_to_decides_and_not_how_it_is_spelled(tmp_path, monkey
     first = stoker.Loader(sources.idx("./images"), batch_size=4, share="s", workers=1)
     monkeypatch.chdir(tmp_path / "b")
     second = stoker.Loader(sources.idx(tmp_path / "a/images"), batch_size=4, share="s", workers=2)
-    assert len(queue_ids([first, second])) == 1
+    monkeypatch.setenv("HOME", str(tmp_path))
+    third = stoker.Loader(sources.idx("~/a/images"), batch_size=4, share="s")
+    assert len(queue_ids([first, second, third])) == 1
     with pytest.raises(stoker.SpecError, match="its source"):
         stoker.Loader(sources.idx("./images"), batch_size=4, share="s")
 

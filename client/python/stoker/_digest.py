@@ -8,7 +8,7 @@ import sys
 import types
 from typing import Any, TypeVar
 
-from ._shipping import Pickler, importable
+from ._shipping import Pickler, importable, storage_bytes
 
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__weakref__", "_abc_impl"}
 
@@ -55,8 +55,7 @@ class _Digester(Pickler):
         if kind is TypeVar:
             return [value.__name__]
         if kind.__module__ == "torch.storage" and kind.__name__ in ("TypedStorage", "UntypedStorage"):
-            torch = sys.modules["torch"]
-            return ["storage", torch.empty(0, dtype=torch.uint8).set_(value.untyped()).numpy()]
+            return ["storage", storage_bytes(value)]
         return self._describe(value) if isinstance(value, type | types.FunctionType) else None
 
     def _describe(self, value: type | types.FunctionType) -> list[Any]:

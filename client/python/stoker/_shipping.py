@@ -94,6 +94,13 @@ def _rebuild_tensor(storage: NDArray[Any], dtype: Any, offset: int, shape: Any, 
     )
 
 
+def storage_bytes(storage: Any) -> NDArray[Any]:
+    """A view of one of torch's storages."""
+    torch = sys.modules["torch"]
+    view: NDArray[Any] = torch.empty(0, dtype=torch.uint8).set_(storage.untyped()).numpy()
+    return view
+
+
 class Pickler(cloudpickle.Pickler):
     """Large buffers go to the list, if there is one, and not to the file."""
 
@@ -129,7 +136,7 @@ class Pickler(cloudpickle.Pickler):
             storage = value.untyped_storage()
             key = (storage.data_ptr(), storage.nbytes())
             if key not in self._storages:
-                self._storages[key] = torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
+                self._storages[key] = storage_bytes(storage)
             return _rebuild_tensor, (
                 self._storages[key],
                 value.dtype,

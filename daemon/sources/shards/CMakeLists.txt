@@ -1,8 +1,10 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 target_sources(stoker_sources PRIVATE
+  crc32c.cpp
   recordio.cpp
   shard_index.cpp
+  shard_scan.cpp
   shard_source.cpp
   shards.cpp
   tfrecord.cpp

@@ -2,15 +2,12 @@
 
 #include <cstdint>
 #include <cstring>
-#include <map>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/errors.hpp"
-#include "daemon/cache/hash.hpp"
 #include "daemon/sources/shards/shards.hpp"
 
 namespace stoker::daemon {
@@ -109,65 +106,6 @@ class ShardIndex {
   Footer footer_;
   std::span<const Section> sections_;
   std::vector<Part> parts_;
-};
-
-/// What a format sees of the shard that it scans, and how it tells of the samples. It writes the index as
-/// it goes, and holds only one shard's notes.
-class ShardScan {
- public:
-  static void build(const ShardFormat& format, Shards& shards, Cache& cache, const Append& append,
-                    Reporter& reporter);
-
-  [[nodiscard]] const std::string& path() const { return shards_.path(shard_); }
-  [[nodiscard]] std::uint64_t size() const { return shards_.size(shard_); }
-  /// "train-007.tar at byte 1536"
-  [[nodiscard]] std::string place(std::uint64_t offset) const;
-  /// That many bytes, or all up to the shard's end. They last until the next call.
-  std::string_view view(std::uint64_t offset, std::size_t bytes);
-  /// Throws BadSpec if the shard is recognisably something else than `what`: "a tar archive".
-  void refuse_if_mistaken(std::string_view what);
-
-  /// Counts a part of the sample that will be added next. Gives the part's number, or nothing if the sample
-  /// has it already.
-  std::optional<std::uint32_t> count(std::string_view part, std::uint64_t kinds = 0,
-                                     std::uint64_t values = 1);
-  void add(std::uint64_t offset, std::uint32_t bytes, std::string_view note = {});
-  /// Adds a sample that is bad whenever it is read.
-  void add_damaged(std::uint64_t offset, std::string_view why);
-
- private:
-  ShardScan(const ShardFormat& format, Shards& shards, const Append& append, Reporter& reporter)
-      : format_(format), shards_(shards), append_(append), reporter_(reporter) {}
-
-  void scan(std::size_t shard, Cache& cache);
-  void rewind();
-  /// Reads the fingerprint's blocks as the scan passes them, since to go back is slow on a server.
-  void take_blocks_up_to(std::uint64_t offset);
-  void finish();
-  void write(std::string_view bytes);
-  void flush();
-
-  const ShardFormat& format_;
-  Shards& shards_;
-  const Append& append_;
-  Reporter& reporter_;
-
-  std::size_t shard_ = 0;
-  std::vector<char> buffer_;
-  std::string_view window_;  ///< Inside the buffer.
-  std::uint64_t window_offset_ = 0;
-  std::uint64_t reads_ = 0;
-  std::vector<std::string> blocks_;
-
-  std::string unwritten_;
-  std::uint64_t written_ = 0;  ///< With what is unwritten.
-  std::string notes_;
-  std::vector<ShardIndex::Section> sections_;
-  std::vector<Part> parts_;
-  std::vector<std::uint64_t> last_holders_;  ///< For each part, the last sample that had it.
-  std::map<std::string, std::uint32_t, std::less<>> part_numbers_;
-  ShardIndex::Footer footer_;
-  Hasher fingerprint_;
 };
 
 }  // namespace stoker::daemon

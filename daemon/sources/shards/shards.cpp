@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "common/errors.hpp"
+#include "daemon/sources/data_file.hpp"
 #include "proto/address.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -59,9 +60,7 @@ Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
     const std::unique_ptr<char, decltype(&std::free)> real(::realpath(path.c_str(), nullptr), std::free);
     struct stat info {};
     if (!real || ::stat(real.get(), &info) != 0) throw BadSpec(cannot("open", path));
-    if (S_ISDIR(info.st_mode)) throw BadSpec(path + " is a directory: name the files inside it, by a glob");
-    if (!S_ISREG(info.st_mode)) throw BadSpec(path + " is not a regular file: save its contents to one");
-    if (info.st_size == 0) throw BadSpec(path + " is empty: download it again, or leave it out");
+    check_data_file(path, info);
     shards_.push_back({path, real.get(), state_of(info)});
     reporter.progress("checking " + path);
   }
@@ -148,7 +147,7 @@ void Shards::end_opening() {
 int Shards::descriptor(std::size_t shard) {
   Open& open = open_[shard % open_.size()];
   if (!open.file || open.shard != shard)
-    open = {shard, common::Fd(open_file(shards_[shard].real_path.c_str(), O_RDONLY | O_NONBLOCK))};
+    open = {shard, common::open_file(shards_[shard].real_path.c_str(), O_RDONLY | O_NONBLOCK)};
   return open.file.get();
 }
 

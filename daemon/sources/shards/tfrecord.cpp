@@ -5,6 +5,7 @@
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
+#include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

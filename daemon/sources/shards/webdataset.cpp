@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <exception>
 
 #include "daemon/cache/bytes.hpp"
@@ -11,7 +10,9 @@
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/names.hpp"
 #include "daemon/sources/scoped_locale.hpp"
+#include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -175,7 +176,7 @@ void scan_tar(ShardScan& scan) {
       key = name.substr(0, dot);
       start = item->header_offset;
     }
-    const std::optional<std::uint32_t> part = scan.count(ascii_lower(name.substr(dot + 1)));
+    const std::optional<std::uint32_t> part = scan.count(proto::lowered(name.substr(dot + 1)));
     if (!part) throw BadSpec(concat(scan.place(item->header_offset), ": one sample has ", name, " twice"));
     const auto size = item->size > kLargestValue ? Member::kTooLarge : static_cast<std::uint32_t>(item->size);
     members += bytes_of(Member{item->offset, item->link ? Member::kLink : size, *part});
@@ -197,13 +198,9 @@ FieldType type_of(std::string_view extension) {
 }
 
 std::optional<std::int64_t> integer_in(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  text = proto::trimmed(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+  return proto::whole_number<std::int64_t>(text);
 }
 
 std::string_view key_of(const ShardIndex::Sample& sample) {
@@ -264,7 +261,7 @@ class WebDataset final : public ShardSource {
   [[nodiscard]] std::vector<std::uint32_t> parts_named(const Selection& selection) const {
     std::vector<std::uint32_t> parts;
     if (selection.from == kKeyField) return parts;
-    const std::string choices = ascii_lower(selection.from);
+    const std::string choices = proto::lowered(selection.from);
     for (std::size_t start = 0, end = 0; start < choices.size(); start = end + 1) {
       end = std::min(choices.find(';', start), choices.size());
       if (const auto part = find_part(std::string_view(choices).substr(start, end - start)))

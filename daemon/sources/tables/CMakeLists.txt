@@ -1,3 +1,3 @@
 target_sources(stoker_sources PRIVATE
-  csv.cpp csv_layout.cpp csv_parser.cpp csv_records.cpp libsvm.cpp npy.cpp npz.cpp numbers.cpp text.cpp tokens.cpp)
+  csv.cpp csv_layout.cpp csv_parser.cpp csv_records.cpp libsvm.cpp npy.cpp npz.cpp numbers.cpp payload.cpp text.cpp tokens.cpp)
 target_link_libraries(stoker_sources PRIVATE stoker_codecs)

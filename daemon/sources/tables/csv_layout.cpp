@@ -4,10 +4,10 @@
 #include <map>
 #include <tuple>
 
-#include "daemon/sources/names.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -309,7 +309,7 @@ std::optional<bool> truth_in(std::string_view cell) {
 }
 
 std::string folded(std::string_view name) {
-  std::string text = ascii_lower(name);
+  std::string text = proto::lowered(name);
   std::erase_if(text, [](char c) { return std::string_view(" \t\n_-.#").find(c) != std::string_view::npos; });
   return text;
 }

@@ -9,6 +9,7 @@
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -2,12 +2,16 @@
 
 #include <deque>
 
+#include "daemon/cache/bytes.hpp"
+#include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -40,13 +44,6 @@ struct Summary {
   std::uint64_t qid_line = 0;
   std::uint64_t no_qid_line = 0;
 };
-
-template <class Integer>
-std::optional<Integer> integer_in(std::string_view text) {
-  Integer value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 class LibsvmParser {
  public:
@@ -121,14 +118,14 @@ class LibsvmParser {
   }
 
   void read_qid(std::string_view word) {
-    const auto qid = integer_in<std::int64_t>(word.substr(4));
+    const auto qid = proto::whole_number<std::int64_t>(word.substr(4));
     if (!qid) fail(word, "is not qid: and a whole number");
     row_.qid = *qid;
   }
 
   void read_feature(std::string_view word) {
     const std::size_t colon = word.find(':');
-    const auto index = integer_in<std::int32_t>(word.substr(0, colon));
+    const auto index = proto::whole_number<std::int32_t>(word.substr(0, colon));
     if (colon == std::string_view::npos || !index || *index < 0 || *index == INT32_MAX) {
       fail(word, concat("is not INDEX:VALUE, with an index from 0 to ", INT32_MAX - 1));
     }

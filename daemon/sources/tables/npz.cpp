@@ -9,6 +9,7 @@
 #include "daemon/sources/names.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "daemon/sources/data_file.hpp"
-#include "daemon/sources/names.hpp"
 #include "daemon/sources/tables/payload.hpp"
+#include "proto/ascii.hpp"
 #include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -56,7 +57,7 @@ using Converter = std::unique_ptr<void, decltype(&::iconv_close)>;
 
 /// Takes Python's spellings too.
 Converter open_converter(const std::string& encoding) {
-  std::string dashed = ascii_lower(encoding);
+  std::string dashed = proto::lowered(encoding);
   std::ranges::replace(dashed, '_', '-');
   std::string bare = dashed;
   std::erase(bare, '-');

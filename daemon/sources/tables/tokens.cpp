@@ -2,13 +2,16 @@
 #include <optional>
 #include <set>
 
+#include "daemon/cache/bytes.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/sources/data_file.hpp"
+#include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/gzip.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -16,7 +16,7 @@ constexpr std::uint8_t kSelect = 2;
 
 /// By the table, which thereby checks the CPU's instruction.
 std::string with_checksum(std::string_view bytes) {
-  const std::uint32_t crc = ~daemon::castagnoli::by_table(~0U, bytes);
+  const std::uint32_t crc = daemon::portable_crc32c(bytes);
   STOKER_CHECK(crc == daemon::crc32c(bytes));
   return std::string(bytes) + little_endian(std::rotr(crc, 15) + 0xa282ead8U);
 }

@@ -148,7 +148,9 @@ struct SavedPages {
     writer.flush();
   }
 
-  [[nodiscard]] PageRun run(std::uint64_t first, std::uint64_t end) const { return {{objects.data(), first}, end}; }
+  [[nodiscard]] PageRun run(std::uint64_t first, std::uint64_t end) const {
+    return {{objects.data(), first}, end};
+  }
 
   test::TempDir folder;
   test::ScopedVariable directory{"STOKER_CACHE_DIR", folder.path().string()};
@@ -166,7 +168,8 @@ TEST_CASE_METHOD(SavedPages, "a run of pages counts as stored only if all of it 
 }
 
 TEST_CASE_METHOD(SavedPages, "stored pages that have left the page cache are read ahead") {
-  const common::Fd file(common::open_file(std::filesystem::directory_iterator(folder.path())->path().c_str(), O_RDONLY));
+  const common::Fd file =
+      common::open_file(std::filesystem::directory_iterator(folder.path())->path().c_str(), O_RDONLY);
   const Mapping mapping = Mapping::of(file.get()).value();
   const auto in_memory = [&] {
     const auto page = static_cast<std::size_t>(::getpagesize());
@@ -176,7 +179,8 @@ TEST_CASE_METHOD(SavedPages, "stored pages that have left the page cache are rea
   };
   ::fsync(file.get());
   ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
-  if (in_memory() > 0) SKIP("it needs a filesystem whose files can be dropped from the page cache");
+  if (in_memory() > 0)
+    return test::skip("it needs a filesystem whose files can be dropped from the page cache");
   PageStore store("origin", objects);
   REQUIRE(store.read_ahead(run(40, 90)));
   CHECK(test::eventually([&] { return in_memory() >= 50 * kPageBytes; }));

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-// ASCII text, as protocols have it.
+// ASCII text, as protocols and file formats have it, whatever the locale.
 
-namespace stoker::daemon {
+namespace stoker::proto {
 
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
@@ -31,11 +31,12 @@ inline bool has_only(std::string_view text, std::string_view marks) {
   });
 }
 
-/// Nothing unless all of the text is digits.
-inline std::optional<std::uint64_t> whole_number(std::string_view text, int base = 10) {
-  std::uint64_t value = 0;
+/// Nothing unless all of the text is a number that fits. A signed one may have a minus, but none a plus.
+template <class Integer = std::uint64_t>
+std::optional<Integer> whole_number(std::string_view text, int base = 10) {
+  Integer value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-}  // namespace stoker::daemon
+}  // namespace stoker::proto

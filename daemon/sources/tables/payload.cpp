@@ -1,0 +1,28 @@
+#include "daemon/sources/tables/payload.hpp"
+
+#include "daemon/cache/bytes.hpp"
+#include "daemon/sources/file_list.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+
+CachedFile open_parsed(const std::string& path, const FileState& state, const Parsing& parsing,
+                       Cache& cache) {
+  const auto usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); };
+  const auto build = [&](const Append& append) {
+    settle(state.stamp);
+    append(bytes_of(state));
+    PayloadWriter writer(append);
+    parsing.write(writer);
+    writer.flush();
+  };
+  const std::string made_from = parsing.options.empty() ? path
+                                                        : proto::concat(origin_of({path}), " (options ",
+                                                                        std::hex, hash(parsing.options), ")");
+  CachedFile cached =
+      cache.open_or_build({parsing.kind, made_from, parsing.version, usable, build, parsing.must_fit});
+  cached.payload.remove_prefix(sizeof(state));
+  return cached;
+}
+
+}  // namespace stoker::daemon
