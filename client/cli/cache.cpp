@@ -38,7 +38,7 @@ void print_json(const std::vector<CacheFile>& files) {
                     {"in_use", file.in_use}});
   }
   const proto::Document all(nlohmann::json{{"directory", common::cache_directory().string()},
-                                           {"budget", common::cache_budget()},
+                                           {"budget_bytes", common::cache_budget()},
                                            {"files", list}});
   std::cout << all.dump(2) << '\n';
 }

@@ -1,5 +1,6 @@
 #include "client/src/ranks.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "common/paths.hpp"
@@ -20,6 +21,10 @@ constexpr std::array<std::pair<const char*, const char*>, 4> kVariables{{
     {"PMI_RANK", "PMI_SIZE"},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 }};
+
+std::size_t count_in(const char* variable) {
+  return proto::whole_number<std::size_t>(common::environment(variable).value_or("")).value_or(0);
+}
 
 }  // namespace
 
@@ -45,6 +50,17 @@ proto::Shard resolve_shard(const proto::Spec& spec) {
   throw proto::BadSpec(concat("shard is not set, but this is one of several ranks (", launch.evidence,
                               "), which would all get the same batches. Set shard to \"auto\"; or to (0, 1), "
                               "if that is what you want."));
+}
+
+std::uint32_t share_of_cpus(std::size_t usable) {
+  std::size_t share =
+      usable / std::max({std::size_t{1}, count_in("LOCAL_WORLD_SIZE"), count_in("OMPI_COMM_WORLD_LOCAL_SIZE"),
+                         count_in("MPI_LOCALNRANKS")});
+  // srun may have bound this task to its share already, so it is the step's CPUs that are divided.
+  const std::size_t tasks = 1 + std::ranges::count(common::environment("SLURM_GTIDS").value_or(""), ',');
+  if (const std::size_t cpus = count_in("SLURM_CPUS_ON_NODE"); tasks > 1 && cpus > 0)
+    share = std::min(share, cpus / tasks);
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 1, proto::kMaxWorkers));
 }
 
 }  // namespace stoker::client

@@ -19,4 +19,7 @@ std::optional<Launch> find_launch();
 /// The shard that the spec asks for. Throws BadSpec where it asks for none, and there are several ranks.
 proto::Shard resolve_shard(const proto::Spec& spec);
 
+/// How many of the CPUs that this process may use are its own, beside the other ranks on its machine.
+std::uint32_t share_of_cpus(std::size_t usable);
+
 }  // namespace stoker::client

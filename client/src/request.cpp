@@ -5,28 +5,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "client/src/errors.hpp"
 #include "client/src/identity.hpp"
+#include "client/src/ranks.hpp"
 #include "common/errors.hpp"
-#include "common/paths.hpp"
 #include "common/resources.hpp"
 
 namespace stoker::client {
 namespace {
 
 using common::Fd;
-
-std::uint32_t default_workers(std::size_t affinity) {
-  long ranks = 1;
-  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
-    if (const auto value = common::environment(name))
-      ranks = std::max(ranks, std::strtol(value->c_str(), nullptr, 10));
-  }
-  return static_cast<std::uint32_t>(
-      std::clamp<long>(common::Resources().usable_cpus(affinity) / ranks, 1, proto::kMaxWorkers));
-}
 
 /// A standard stream that was closed may since have been reused for anything, but then it is close-on-exec.
 Fd copy_of_stream(int fd) {
@@ -59,8 +48,9 @@ Request make_request(const proto::Document& spec, const Interpreter* interpreter
     Request request{proto::read_spec(spec), {}, {}};
     request.open.spec = spec;
     request.open.cpus = common::cpu_affinity();
-    request.open.workers =
-        request.spec.workers ? *request.spec.workers : default_workers(request.open.cpus.size());
+    request.open.workers = request.spec.workers
+                               ? *request.spec.workers
+                               : share_of_cpus(common::Resources().usable_cpus(request.open.cpus.size()));
     for (char** variable = environ; *variable != nullptr; ++variable)
       request.open.environment.emplace_back(*variable);
     request.fds.resize(proto::Open::job);

@@ -174,8 +174,8 @@ Source sources::tfrecord(const Paths& paths, const Fields& fields) {
   return source("tfrecord", {{"paths", paths.values}, {"fields", unless_empty(fields)}});
 }
 
-Source sources::recordio(const std::filesystem::path& path, DType label_dtype) {
-  return source("recordio", {{"path", path.string()}, {"label_dtype", name(label_dtype)}});
+Source sources::recordio(const Paths& path, DType label_dtype) {
+  return source("recordio", {{"path", path.values}, {"label_dtype", name(label_dtype)}});
 }
 
 Source sources::npy(const std::filesystem::path& path) { return source("npy", {{"path", path.string()}}); }

@@ -1,17 +1,7 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import stoker
-
-
-def outside(name):
-    folder = os.environ.get("STOKER_TEST_DATA")
-    if not folder or not (path := Path(folder, "formats", name)).exists():
-        pytest.skip(f"it needs formats/{name} under STOKER_TEST_DATA")
-    return path
 
 
 def plain(value):
@@ -36,12 +26,6 @@ def load(source, ops=None, **options):
 def read(source, ops=None, **options):
     with load(source, ops, **options) as loader:
         return rows(loader)
-
-
-def refusal(source):
-    with pytest.raises(stoker.SpecError) as caught:
-        load(source)
-    return str(caught.value)
 
 
 def fault(source, sample):

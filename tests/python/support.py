@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import stoker
 
@@ -76,6 +77,19 @@ def in_ring(address):
     return False
 
 
+def public_file(name):
+    path = Path(os.environ.get("STOKER_TEST_DATA", "/nonexistent"), "formats", name)
+    if not path.exists():
+        pytest.skip(f"it needs formats/{name} under STOKER_TEST_DATA")
+    return path
+
+
+def refusal(source, **options):
+    with pytest.raises(stoker.SpecError) as caught:
+        stoker.Loader(source, **{"batch_size": 64, "workers": 1, **options})
+    return str(caught.value)
+
+
 def numbers(folder, count):
     """An IDX source of (4, 4, 1) images, whose label is their id."""
     ids = np.arange(count)
@@ -106,6 +120,11 @@ def computed(count, function):
 
 def column(batches, field):
     return [value for batch in batches for value in np.asarray(batch[field]).tolist()]
+
+
+def spin():
+    while True:
+        pass
 
 
 LOCK = threading.Lock()

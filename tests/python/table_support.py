@@ -1,19 +1,9 @@
 """What the tests of arrays, tables and tokens share."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import stoker
-
-
-def public_file(name):
-    path = Path(os.environ.get("STOKER_TEST_DATA", "/nonexistent"), "formats", name)
-    if not path.exists():
-        pytest.skip(f"it needs formats/{name} under STOKER_TEST_DATA")
-    return path
 
 
 def open_loader(source, **options):
@@ -25,12 +15,6 @@ def whole(source, **options):
     with open_loader(source, **options) as loader:
         (batch,) = loader
         return batch, loader.classes
-
-
-def refusal(source, **options):
-    with pytest.raises(stoker.SpecError) as caught:
-        open_loader(source, **options)
-    return str(caught.value)
 
 
 def read_error(source, **options):

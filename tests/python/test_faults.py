@@ -18,6 +18,7 @@ from support import (
     gone,
     read_under_lock,
     run_script,
+    spin,
     start_script,
     status,
 )
@@ -43,11 +44,6 @@ def leave():
 
 def throw():
     raise KeyError("no such record")
-
-
-def spin():
-    while True:
-        pass
 
 
 @pytest.mark.parametrize(

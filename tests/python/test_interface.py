@@ -1,10 +1,12 @@
 """What programs may rely on. Entries are added here, and never changed or removed."""
 
 import inspect
+import json
 import re
+from importlib.util import find_spec
 
 import pytest
-from support import command, numbers, status
+from support import command, computed, numbers, status
 
 import stoker
 from stoker import ops, sources
@@ -25,6 +27,8 @@ torch.DataLoader dataset batch_size=1 shuffle=None sampler=None batch_sampler=No
     collate_fn=None pin_memory=False drop_last=False timeout=0 worker_init_fn=None
     multiprocessing_context=None generator=None *prefetch_factor=None *persistent_workers=False
     *pin_memory_device='' *in_order=True *native=True *restarts=0 *on_error='raise' *max_errors=0.01
+torch.DataLoader.state_dict self
+torch.DataLoader.load_state_dict self state
 torch.prepare loader accelerator=None
 Batch.to self device non_blocking=False
 sources.csv path label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
@@ -100,6 +104,12 @@ STATUS = {
     "worker": "id pid sample sample_name sample_seconds activity memory_bytes",
 }
 
+REPORTS = {
+    "bench": """samples_per_second workers capacity seconds batch_size seconds_per_sample client_cores
+        worker_memory_bytes ring_bytes first_batch_seconds""",
+    "cache file": "kind source path bytes last_used in_use",
+}
+
 
 def resolve(name):
     if name.startswith("torch"):
@@ -146,13 +156,45 @@ def test_nothing_is_public_that_is_not_pinned():
     pinned = {entry.id for entry in entries(SIGNATURES) + entries(MEMBERS)}
     public = {
         f"{module.__name__}.{name}".removeprefix("stoker.")
-        for module in (stoker, ops, sources)
+        for module in (stoker, ops, sources, *([stoker.torch] if find_spec("torch") else []))
         for name in module.__all__
     }
     assert public - pinned == {"__version__", "ops", "sources"}
     assert {name for name in vars(stoker) if name[0] != "_"} - {"torch"} == set(stoker.__all__) - {
         "__version__"
     }
+
+
+def test_what_calls_give_keeps_its_attributes(tmp_path):
+    def lacks(value, names):
+        return {name for name in names.split() if not hasattr(value, name)}
+
+    loader = stoker.Loader(numbers(tmp_path, 4), batch_size=2)
+    assert not lacks(loader, "batch_size batch_sampler sampler")
+    assert not lacks(stoker.Sparse([0], [], [], (0, 1)), "indptr indices data shape")
+    with pytest.raises(stoker.QueueKilled) as caught:
+        list(stoker.Loader(computed(1, lambda i: 1 // i), batch_size=1))
+    assert not lacks(caught.value, "reason pid signal sample traceback")
+    assert not lacks(
+        stoker.from_generator(capacity=1),
+        "set_sample_generator set_sample_list_generator set_batch_generator",
+    )
+    batches = stoker.DataIter(loader)
+    assert not lacks(batches, "batch_size provide_data provide_label")
+    assert not lacks(batches.provide_data[0], "name shape dtype layout")
+    assert not lacks(batches.next(), "data label pad")
+    if find_spec("torch"):
+        prepared = stoker.torch.prepare(stoker.torch.DataLoader([1]))
+        assert not lacks(prepared, "__len__ epoch set_epoch state_dict load_state_dict")
+
+
+def test_bench_and_cache_keep_their_fields(photos):
+    bench = json.loads(command("bench", photos, "--seconds", "0.1", "--json").stdout)
+    assert bench.keys() >= set(REPORTS["bench"].split())
+    assert bench["seconds_per_sample"].keys() >= {"cpu", "storage", "read", "decode", "ops"}
+    cache = json.loads(command("cache", "--json").stdout)
+    assert cache.keys() >= {"directory", "budget_bytes", "files"}
+    assert cache["files"][0].keys() >= set(REPORTS["cache file"].split())
 
 
 @pytest.mark.parametrize("name", COMMANDS)

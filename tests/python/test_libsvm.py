@@ -3,7 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-from table_support import assert_same, check_fetch_and_shards, dense, public_file, refusal, resumes, whole
+from support import public_file, refusal
+from table_support import assert_same, check_fetch_and_shards, dense, resumes, whole
 
 from stoker import sources
 

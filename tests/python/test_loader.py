@@ -3,6 +3,7 @@
 import copy
 import gc
 import gzip
+import itertools
 import pickle
 import weakref
 
@@ -163,3 +164,11 @@ def test_dropping_a_loader_closes_its_queue_without_a_collection(tmp_path):
             eventually(lambda: status()["queues"] == [])
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("sampler", [None, range(7)])
+def test_rollover_keeps_its_carry_where_a_trainer_counts_the_batches(tmp_path, sampler):
+    loader = stoker.Loader(numbers(tmp_path, 7), batch_size=3, sampler=sampler, last_batch="rollover")
+    assert column(itertools.islice(loader, 2), "label") == [0, 1, 2, 3, 4, 5]
+    assert column(itertools.islice(loader, 1), "label") == [6, 0, 1]
+    assert column(loader, "label") == [0, 1, 2, 3, 4, 5]

@@ -7,16 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from table_support import (
-    assert_same,
-    check_fetch_and_shards,
-    dense,
-    public_file,
-    read_error,
-    refusal,
-    resumes,
-    whole,
-)
+from support import public_file, refusal
+from table_support import assert_same, check_fetch_and_shards, dense, read_error, resumes, whole
 
 from stoker import ops, sources
 

@@ -9,7 +9,7 @@ import threading
 
 import numpy as np
 import pytest
-from support import Computed, column, computed, in_ring, run_script
+from support import Computed, column, computed, in_ring, numbers, run_script
 
 import stoker
 from stoker import ops, sources
@@ -250,3 +250,15 @@ def sample(i):
     assert column(loader, "data") == [27e6 * i for i in range(6)]
     eager.pool.shutdown()
     del sys.modules["eager"]
+
+
+def test_fields_are_the_same_with_a_python_op_whatever_the_output(tmp_path):
+    def fields(chain):
+        return stoker.Loader(numbers(tmp_path, 3), {"image": chain}, batch_size=2, output=["label"]).fields
+
+    assert fields([ops.python(np.copy)]) == fields([])
+
+
+def test_a_list_of_numpy_integers_is_one_field():
+    (batch,) = stoker.Loader(computed(2, lambda i: list(np.arange(3) + i)), batch_size=2)
+    assert batch["data"].tolist() == [[0, 1, 2], [1, 2, 3]]

@@ -1,6 +1,7 @@
 """What trainers need of a Loader, without the trainers."""
 
 import functools
+import os
 import sys
 from types import SimpleNamespace
 
@@ -117,3 +118,27 @@ def test_a_moved_batch_keeps_its_attributes(shuffled, output):
     assert {tensor.device.type for tensor in (moved if output else moved.values())} == {"meta"}
     assert (moved.epoch, moved.step, moved.valid.tolist()) == (0, 5, [True, True, True, False])
     assert moved.ids.tolist() == batch[0 if output else "label"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("variables", "workers"),
+    [
+        ({"LOCAL_WORLD_SIZE": "2"}, 1),
+        ({"SLURM_GTIDS": "4,5", "SLURM_CPUS_ON_NODE": "2"}, 1),
+        ({"SLURM_GTIDS": "4,5", "SLURM_CPUS_ON_NODE": "4"}, 2),
+        ({"SLURM_GTIDS": "4", "SLURM_CPUS_ON_NODE": "2", "LOCAL_WORLD_SIZE": "2"}, 1),
+    ],
+)
+def test_a_rank_that_may_use_two_cpus_takes_its_share(tmp_path, monkeypatch, request, variables, workers):
+    def default_workers():
+        with stoker.Loader(numbers(tmp_path, 4), batch_size=1) as loader:
+            return len(loader.stats()["workers"])
+
+    cpus = os.sched_getaffinity(0)
+    request.addfinalizer(lambda: os.sched_setaffinity(0, cpus))
+    os.sched_setaffinity(0, sorted(cpus)[:2])
+    if default_workers() < 2:
+        pytest.skip("it needs two CPUs")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert default_workers() == workers

@@ -3,7 +3,8 @@ import struct
 
 import numpy as np
 import pytest
-from shard_support import fault, load, overwrite, read, refusal, rows
+from shard_support import fault, load, overwrite, read, rows
+from support import refusal
 
 from stoker import ops, sources
 

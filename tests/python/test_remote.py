@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import test_recordio
 from remote_support import Server, noise, read_tar, tar
-from shard_support import load, read, refusal, rows
-from support import command, status
+from shard_support import load, read, rows
+from support import command, refusal, status
 
 from stoker import ops, sources
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 from remote_support import Handler, Server, noise, read_tar
-from shard_support import load, refusal, rows
-from support import command, kill
+from shard_support import load, rows
+from support import command, kill, refusal
 
 import stoker
 from stoker import ops, sources

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from remote_support import KEY_ID, SECRET, TOKEN, Handler, Server, noise, read_tar, tar
-from shard_support import load, refusal, rows
-from support import command
+from shard_support import load, rows
+from support import command, refusal
 
 import stoker
 from stoker import sources

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 import pytest
 from remote_support import KEY_ID, SECRET, TOKEN, Handler, isolate, noise, read_tar, tar
-from shard_support import load, refusal, rows
-from support import eventually
+from shard_support import load, rows
+from support import eventually, refusal
 
 import stoker
 from stoker import ops, sources

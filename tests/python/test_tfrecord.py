@@ -5,7 +5,8 @@ import zlib
 
 import numpy as np
 import pytest
-from shard_support import fault, load, outside, overwrite, plain, read, refusal
+from shard_support import fault, load, overwrite, plain, read
+from support import public_file, refusal
 
 from stoker import sources
 
@@ -48,12 +49,12 @@ def by_the_library(path, **options):
     ("name", "compression"), [("mnist.tfrecord", None), ("penguin-train.tfrecord.gz", "gzip")]
 )
 def test_public_files_read_as_in_the_library(name, compression):
-    path = outside(f"tfrecord/{name}")
+    path = public_file(f"tfrecord/{name}")
     assert read(sources.tfrecord(path)) == by_the_library(path, compression_type=compression)
 
 
 def test_a_public_file_of_sequence_examples_is_refused_by_name():
-    assert "SequenceExample" in refusal(sources.tfrecord(outside("tfrecord/sequence-eval.tfrecord.gz")))
+    assert "SequenceExample" in refusal(sources.tfrecord(public_file("tfrecord/sequence-eval.tfrecord.gz")))
 
 
 def test_a_feature_is_a_scalar_a_vector_or_ragged_by_all_records(tmp_path, seed):

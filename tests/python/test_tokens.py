@@ -4,7 +4,8 @@ import struct
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from table_support import assert_same, open_loader, public_file, refusal, resumes, whole
+from support import public_file, refusal
+from table_support import assert_same, open_loader, resumes, whole
 
 from stoker import sources
 

@@ -167,6 +167,16 @@ def test_draws_differ_by_sample_and_pass_but_not_by_workers(make: Make) -> None:
     assert collated(range(9), 4) == collated(Mapped(9, int), 4)
 
 
+def test_ranks_with_one_seed_draw_differently(make: Make) -> None:
+    def run(rank: int) -> set[float]:
+        torch.manual_seed(5)
+        sampler = data.DistributedSampler(range(8), 2, rank)
+        return {batch[0].item() for batch in make(Mapped(8, draws), sampler=sampler)}
+
+    assert run(1) == run(1)
+    assert len(run(0) | run(1)) == 8
+
+
 class Introspective:
     stamp: Any = None
     version = 0

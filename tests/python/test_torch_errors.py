@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import eventually
+from support import eventually, spin
 from torch_support import (
     Batched,
     Make,
@@ -85,11 +85,6 @@ def test_what_cannot_travel_is_named(make: Make) -> None:
     locked.guard = threading.Lock()
     with pytest.raises(stoker.SpecError, match="guard"):
         list(make(locked))
-
-
-def spin() -> None:
-    while True:
-        pass
 
 
 @pytest.mark.parametrize(

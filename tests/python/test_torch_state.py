@@ -194,8 +194,8 @@ def test_set_epoch_keeps_a_restored_place_only_in_its_epoch() -> None:
         ({"samples": 9}, "samples 9"),
         ({"batch_size": 3}, "batch_size 3"),
         ({"version": 1000}, "upgrade"),
-        ({"samplers": []}, "other samplers"),
-        ({"draws": {"0": {"torch": {"bytes": "?"}}}}, "does not fit"),
+        ({"samplers": "[]"}, "other samplers"),
+        ({"draws": '{"0": {"torch": {"bytes": "?"}}}'}, "does not fit"),
     ],
 )
 def test_a_state_that_does_not_fit_is_refused(change: dict[str, Any], message: str) -> None:
@@ -212,3 +212,16 @@ def test_a_sampler_state_that_is_not_json_fails_only_the_saving() -> None:
     next(iter(loader))
     with pytest.raises(stoker.Error, match="a lock cannot be written as JSON"):
         loader.state_dict()
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize("case", ["shuffled", "generator", "own state"])
+def test_a_state_survives_a_distributed_checkpoint(make: Make, tmp_path: Path, case: str) -> None:
+    checkpoint = pytest.importorskip("torch.distributed.checkpoint")
+    loader, resumed = (make(Mapped(14, indexed), **{"batch_size": 2, **CASES[case]()}) for _ in range(2))
+    batches = iter(loader)
+    next(batches)
+    checkpoint.save({"loader": loader}, checkpoint_id=tmp_path)
+    rest = list(batches)
+    checkpoint.load({"loader": resumed}, checkpoint_id=tmp_path)
+    assert_same(list(resumed), rest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import random
 
 from torch_support import Mapped
@@ -63,9 +64,9 @@ STATE = {
     "base_seed": "1895649597198586619",
     "pipe_seed": "0",
     "passes": 1,
-    "samplers": [{}, {}],
+    "samplers": "[{}, {}]",
     "generators": {},
-    "draws": {"1": {"torch": {"tensor": {"array": ["|u1", [5056], {"bytes": GENERATOR}]}}}},
+    "draws": json.dumps({"1": {"torch": {"tensor": {"array": ["|u1", [5056], {"bytes": GENERATOR}]}}}}),
     "fell_back": False,
 }
 

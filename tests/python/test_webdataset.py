@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from shard_support import fault, load, outside, overwrite, read, refusal, rows
-from support import command
+from shard_support import fault, load, overwrite, read, rows
+from support import command, public_file, refusal
 
 import stoker
 from stoker import ops, sources
@@ -62,7 +62,7 @@ def by_the_library(paths):
 
 @pytest.mark.parametrize("name", ["compressed.tar", "mpdata.tar", "sample.tgz", "image1.tar"])
 def test_public_shards_read_as_in_the_library(name):
-    path = outside(f"webdataset/{name}")
+    path = public_file(f"webdataset/{name}")
     assert read(sources.webdataset(path)) == by_the_library([path])
 
 

@@ -28,7 +28,7 @@ struct DecodeImageOptions {
 };
 STOKER_API Op decode_image(const DecodeImageOptions& options = {});
 
-/// WAV, FLAC or Ogg to a list of float32 (frames, channels). It adds the field NAME_rate, in hertz.
+/// WAV, AIFF, FLAC, Ogg or MP3 to a list of float32 (frames, channels). It adds NAME_rate, in hertz.
 STOKER_API Op decode_audio();
 
 /// An .npy file's bytes to its array.

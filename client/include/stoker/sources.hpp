@@ -45,8 +45,8 @@ STOKER_API Source webdataset(const Paths& paths, const Fields& fields = {});
 /// Records of tf.train.Example. One field for each feature.
 STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {});
 
-/// MXNet's .rec file of images. Fields: "image", bytes; and "label".
-STOKER_API Source recordio(const std::filesystem::path& path, DType label_dtype = DType::int64);
+/// MXNet's .rec files of images. Fields: "image", bytes; and "label".
+STOKER_API Source recordio(const Paths& path, DType label_dtype = DType::int64);
 
 /// Arrays whose first dimension counts samples: an .npz's, "data" for one .npy, or the mapping's names.
 STOKER_API Source npy(const std::filesystem::path& path);

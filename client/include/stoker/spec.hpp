@@ -32,7 +32,7 @@ class Op {
 struct Shard {
   std::int64_t rank = 0;
   std::int64_t world_size = 1;
-  bool by_launcher = false;
+  bool by_launcher = false;  ///< If so, the other two are not read.
 
   /// From the variables that torchrun, MPI or srun set.
   static constexpr Shard automatic() { return {0, 1, true}; }

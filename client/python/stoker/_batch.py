@@ -54,7 +54,7 @@ class _Described:
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:
         """With its torch tensors on the device. Unlike a batch that is rebuilt, it keeps its attributes."""
-        from ._gpu.nesting import Rebuilder
+        from ._nesting import Rebuilder
 
         return Rebuilder(
             lambda tensor: tensor.to(device, non_blocking=non_blocking), lambda other: other.to(device)

@@ -181,6 +181,9 @@ class SamplerEpochs(Epochs):
         self._batch_size = batch_size
         self._last_batch = last_batch
         self._carry: dict[int, list[int]] = {}
+        self._told = 0
+        self._pass: OrderedPass | None = None
+        self._tail: list[int] = []
 
     def steps(self) -> int:
         count = len(self._sampler) + len(self._carry.get(self._epoch, ()))  # type: ignore[arg-type]
@@ -189,8 +192,23 @@ class SamplerEpochs(Epochs):
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
-        if hasattr(self._sampler, "set_epoch"):
-            self._sampler.set_epoch(epoch)
+        self._tell_sampler(always=True)
+
+    def _tell_sampler(self, always: bool = False) -> None:
+        """Unless `always`, a sampler to which the user has told another epoch keeps that."""
+        for sampler in (self._sampler, getattr(self._sampler, "sampler", None)):
+            if sampler is not None and hasattr(sampler, "set_epoch"):
+                if always or getattr(sampler, "epoch", self._told) == self._told:
+                    sampler.set_epoch(self._epoch)
+                    self._told = self._epoch
+                return
+
+    def _seek(self, epoch: int, place: int = 0) -> None:
+        # Only a pass whose batches were all taken leaves a carry. A trainer that counts them asks no further.
+        last, self._pass = self._pass, None
+        if last and self._last_batch == "rollover" and epoch == self._epoch + 1 and last.is_spent():
+            self._carry[epoch] = self._tail
+        super()._seek(epoch, place)
 
     def save(self) -> dict[str, Any]:
         return {**super().save(), "carry": list(self._carry.get(self._epoch, ()))}
@@ -200,41 +218,47 @@ class SamplerEpochs(Epochs):
         if not isinstance(state.get("carry"), list):
             raise SpecError("the saved state: carry must be a list of ids")
         self._carry = {state["epoch"]: as_ids(state["carry"])}
+        self._pass = None
         super().restore(state)
 
     def _start(self) -> Iterator[BatchData]:
         epoch = self._epoch
-        carry = self._carry = {epoch: self._carry.get(epoch, [])}
-        tail: list[int] = []
-
-        def roll_over() -> Iterator[BatchData]:
-            # Only a pass that was read to its end leaves a carry.
-            carry[epoch + 1] = tail
-            yield from ()
-
-        orders = itertools.islice(self._orders(epoch, tail), self._place, None)
-        return itertools.chain(OrderedPass(self._session, orders), roll_over())
+        self._tell_sampler()
+        self._carry = {epoch: self._carry.get(epoch, [])}
+        self._tail = []
+        orders = _orders(
+            epoch, _batches(self._sampler, self._carry[epoch], self._batch_size, self._last_batch, self._tail)
+        )
+        self._pass = OrderedPass(self._session, itertools.islice(orders, self._place, None))
+        return self._pass
 
     def _advance(self, items: Any) -> None:
         self._place += 1
 
-    def _orders(self, epoch: int, tail: list[int]) -> Iterator[Order]:
-        position = 0
-        for step, (ids, rows) in enumerate(self._batches(epoch, tail)):
-            yield {"ids": ids, "real_rows": rows, "epoch": epoch, "step": step, "position": position}
-            position += len(ids)
 
-    def _batches(self, epoch: int, tail: list[int]) -> Iterator[tuple[list[int], int]]:
-        size = self._batch_size
-        if size is None:
-            yield from ((ids, len(ids)) for ids in map(as_ids, self._sampler))
-            return
-        stream = itertools.chain(self._carry.get(epoch, ()), self._sampler)
-        while len(ids := as_ids(itertools.islice(stream, size))) == size:
-            yield ids, size
-        if ids and self._last_batch == "keep":
-            yield ids, len(ids)
-        elif ids and self._last_batch == "pad":
-            yield list(itertools.islice(itertools.cycle(ids), size)), len(ids)
-        elif self._last_batch == "rollover":
-            tail.extend(ids)
+def _orders(epoch: int, batches: Iterable[tuple[list[int], int]]) -> Iterator[Order]:
+    position = 0
+    for step, (ids, rows) in enumerate(batches):
+        yield {"ids": ids, "real_rows": rows, "epoch": epoch, "step": step, "position": position}
+        position += len(ids)
+
+
+def _batches(
+    sampler: Iterable[Any], carry: list[int], size: int | None, last_batch: str, tail: list[int]
+) -> Iterator[tuple[list[int], int]]:
+    """Each one's ids and real rows. What rolls over goes into `tail`.
+
+    It is no method, because a cycle through the pass would keep the workers alive.
+    """
+    if size is None:
+        yield from ((ids, len(ids)) for ids in map(as_ids, sampler))
+        return
+    stream = itertools.chain(carry, sampler)
+    while len(ids := as_ids(itertools.islice(stream, size))) == size:
+        yield ids, size
+    if ids and last_batch == "keep":
+        yield ids, len(ids)
+    elif ids and last_batch == "pad":
+        yield list(itertools.islice(itertools.cycle(ids), size)), len(ids)
+    elif last_batch == "rollover":
+        tail.extend(ids)

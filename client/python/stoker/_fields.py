@@ -32,7 +32,7 @@ def fields_of(sample: Any) -> dict[Any, Any] | tuple[Any, ...]:
     if isinstance(sample, tuple) and hasattr(sample, "_fields"):
         return dict(zip(sample._fields, sample, strict=True))
     if isinstance(sample, tuple) or (
-        isinstance(sample, list) and not all(isinstance(item, int | float) for item in sample)
+        isinstance(sample, list) and not all(isinstance(item, int | float | np.number) for item in sample)
     ):
         return tuple(sample)
     if dataclasses.is_dataclass(sample):

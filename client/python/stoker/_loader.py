@@ -179,6 +179,7 @@ class Loader:
             self._session = queue.session
             assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
             self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
+            self._contents = assembler.unpack
         else:
             self._session = kind({"source": origin, "ops": chains, **options})
             self._assemble = native_assembler(self._session, convert, output)
@@ -239,7 +240,7 @@ class Loader:
 
     @functools.cached_property
     def fields(self) -> list[Field]:
-        """Where the workers run Python, this loads the first sample to find out."""
+        """Where the workers run Python, this loads the first sample, and describes that."""
         if not self._in_python:
             return [
                 Field(
@@ -249,8 +250,10 @@ class Loader:
                 )
                 for name, dtype, shape, kind in self._session.fields
             ]
-        lanes = self._epochs if isinstance(self._epochs, LaneEpochs) else None
-        batch: Any = next(map(self._assemble, lanes.peek()), {}) if lanes else self.fetch([0])
+        if isinstance(self._epochs, LaneEpochs):
+            batch = next((contents[0] for _, contents in self._epochs.peek()), {})
+        else:
+            batch = self._contents(self._session.fetch([0], self.epoch))[0]
         return [
             _describe(name, column, self._time_major)
             for name, column in (batch.items() if isinstance(batch, Mapping) else enumerate(batch))

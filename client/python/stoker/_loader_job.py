@@ -43,6 +43,7 @@ class LoaderJob(Job):
         self._skip = skip
         self._time_major = time_major
         self._count = 0
+        self._epoch: int | None = None
         self._native: Source | None = None
         self._lane: LaneRunner | None = None
         self._samples: list[Any] = []
@@ -88,6 +89,10 @@ class LoaderJob(Job):
         ticket = self._ticket = slot.ticket
         ids = self._ids = ticket.ids
         self._samples = samples = []
+        if ticket.epoch != self._epoch:
+            self._epoch = ticket.epoch
+            if hasattr(self.dataset, "set_epoch"):
+                self.dataset.set_epoch(self._epoch)
         if self._lane is None:
             if self._native is not None:
                 self._native.read_ahead(ids)

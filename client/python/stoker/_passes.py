@@ -41,6 +41,10 @@ class OrderedPass(Iterator[BatchData]):
                 # The batches before a sampler's error come first.
                 self._failure = error
 
+    def is_spent(self) -> bool:
+        """Whether it has given every batch. It cannot go on after this."""
+        return self._pending == 0 and self._failure is None and next(self._orders, None) is None
+
     def __next__(self) -> BatchData:
         self.top_up()
         if self._pending == 0:

@@ -76,10 +76,6 @@ def _as_tensor(room: NDArray[Any], dtype: Any, shape: tuple[int, ...]) -> Any:
     return torch.from_numpy(room).view(dtype).view(shape) if room.size else torch.empty(shape, dtype=dtype)
 
 
-class OnDevice(TypeError):
-    """A tensor that is not in host memory."""
-
-
 class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, slot: Slot) -> None:
         super().__init__(file, protocol=5)
@@ -99,7 +95,7 @@ class _Pickler(cloudpickle.Pickler):
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             if not value.is_cpu:
-                raise OnDevice(f"it is a tensor on {value.device}, and workers can give only CPU tensors")
+                raise TypeError(f"it is a tensor on {value.device}, and workers can give only CPU tensors")
             plain = kind is torch.Tensor and value.layout is torch.strided and not value.__dict__
             if plain and not (value.requires_grad or value.is_quantized or value.is_nested):
                 placed, tensor = self._slot.tensor(value.dtype, tuple(value.shape))

@@ -55,7 +55,7 @@ def decode_image(mode: str = "RGB", exif: bool = False, draft: bool = False) -> 
 
 
 def decode_audio() -> Op:
-    """WAV, FLAC or Ogg bytes to float32 (frames, channels). It adds the field NAME_rate, in hertz."""
+    """WAV, AIFF, FLAC, Ogg or MP3 to float32 (frames, channels). It adds the field NAME_rate, in hertz."""
     return _op("decode_audio")
 
 

@@ -67,8 +67,8 @@ def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
     return Source({"kind": "tfrecord", "paths": paths, "fields": fields})
 
 
-def recordio(path: _Path, label_dtype: Any = "int64") -> Source:
-    """MXNet's .rec file of images, by its path or its address. Fields: "image", bytes; and "label"."""
+def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:
+    """MXNet's .rec files of images, by their paths or addresses. Fields: "image", bytes; and "label"."""
     return Source({"kind": "recordio", "path": path, "label_dtype": _frameworks.dtype_name(label_dtype)})
 
 

@@ -10,10 +10,10 @@ from typing import Any
 from .._batch import Batch, Origin, TupleBatch
 from .._client import BatchData, Session
 from .._errors import Error
+from .._nesting import Rebuilder
 from .cleanup import when_collected
 from .cuda import Cuda
 from .loans import Loans
-from .nesting import Rebuilder
 from .pinning import Pins
 from .uploads import Upload, Uploads
 

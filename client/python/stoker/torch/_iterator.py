@@ -66,6 +66,9 @@ class LoaderIterator(_BaseDataLoaderIter):
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
         self._release()
+        if not first_iter and hasattr(self._dataset, "set_epoch"):
+            # Such a dataset reaches torch's persistent workers through shared memory, but these have a copy.
+            self._recipe = Recipe.of(loader, self._world_size, self._rank)
         first_seed = self._shared_seed
 
         def start() -> Iterator[Any]:
@@ -74,7 +77,8 @@ class LoaderIterator(_BaseDataLoaderIter):
 
         record = self._record = self._progress.begin(loader)
         resumed = record.reads > 0
-        reader = Reader(start, record, Origins(loader), self._options.depth)
+        origins = Origins(loader)
+        reader = Reader(start, record, origins, self._options.depth)
         if resumed:
             self._base_seed, self._passes = self._progress.seeds
         else:
@@ -82,8 +86,9 @@ class LoaderIterator(_BaseDataLoaderIter):
             record.pipe_seed = (first_seed if first_iter else self._shared_seed) or 0
             self._passes += 1
             self._progress.seeds = Seeds(self._base_seed, self._passes)
-        # Persistent workers keep one base seed, yet each pass needs draws of its own.
-        self._seed = (self._base_seed + (self._passes - 1) * _SEED_STRIDE) % 2**63
+        # Persistent workers keep one base seed, and so may all ranks, yet each needs draws of its own.
+        turn = self._passes - 1 + (origins.rank() << 32)
+        self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
         self._epoch = self._progress.epoch
         self._steps = None
         if not isinstance(self._dataset, IterableDataset):

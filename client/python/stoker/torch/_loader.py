@@ -73,8 +73,9 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             prefetch_factor=prefetch_factor,
             persistent_workers=persistent_workers,
             pin_memory_device=pin_memory_device,
-            in_order=in_order,
         )
+        # torch takes it as an argument only from 2.6.
+        self.in_order = in_order
         self.native = native
         self.restarts = restarts
         self.on_error = on_error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -102,9 +103,10 @@ class Progress:
             "base_seed": str(self.seeds.base),
             "pipe_seed": str(record.pipe_seed),
             "passes": self.seeds.passes,
-            "samplers": copy.deepcopy(record.samplers),
             "generators": _plain_states(origins.states(origins.given)),
-            "draws": {str(read): _plain_states(states) for read, states in record.draws.items()},
+            # As text, because torch.distributed.checkpoint loads only the keys that a new loader's state has.
+            "samplers": json.dumps(record.samplers),
+            "draws": json.dumps({read: _plain_states(states) for read, states in record.draws.items()}),
         }
 
     def restore(self, loader: Any, state: Any) -> None:
@@ -113,8 +115,8 @@ class Progress:
         try:
             seeds = Seeds(_whole(state["base_seed"]), _whole(state["passes"]))
             given = _states(state["generators"])
-            draws = {_whole(read): _states(states) for read, states in state["draws"].items()}
-            samplers = [dict(own) for own in copy.deepcopy(state["samplers"])]
+            draws = {_whole(read): _states(states) for read, states in json.loads(state["draws"]).items()}
+            samplers = [dict(own) for own in json.loads(state["samplers"])]
             reads, pipe_seed = _whole(state["reads"]), _whole(state["pipe_seed"])
             if len(samplers) != len(origins.samplers) or set(given) != set(origins.given):
                 raise ValueError("its loader had other samplers or generators")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._batch import TupleBatch
+from ._batch import TupleBatch
 
 _INERT = (str, bytes, bytearray, int, float, complex, type(None), np.generic)
 
