@@ -166,7 +166,7 @@ def seam(gpu):
 
         def copy(self, host):
             if gpu.out_of_memory:
-                raise torch.OutOfMemoryError("CUDA out of memory")
+                raise torch.cuda.OutOfMemoryError("CUDA out of memory")
             return gpu.start(host).target
 
         def mark(self):
@@ -204,7 +204,7 @@ def installed(monkeypatch):
     """At its end, no rule may have been broken, and nothing may be left pinned."""
     gpu = Gpu()
     monkeypatch.setattr("stoker._gpu.cuda.Cuda", seam(gpu))
-    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.setattr(getattr(torch, "accelerator", torch.cuda), "is_available", lambda: True)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda *arguments: gpu.pin_memory(*arguments))
     yield gpu
     gc.collect()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -60,7 +61,7 @@ PIPELINES = {
     "v1 padding": ([v1.CenterCrop(8), v1.RandomCrop((14, 12), (1, 2, 3, 4), fill=9), v1.ToTensor()], 0),
     "v2 padding": ([v2.CenterCrop(8), v2.RandomCrop((14, 12), (1, 2, 3, 4), fill=9), v2.PILToTensor()], 0),
     "v2 on tensors": (
-        [v2.ToImage(), v2.Resize((20, 20)), SCALE, v2.Normalize(MEAN, STD)],
+        [v2.ToImage(), v2.Resize((20, 20), antialias=True), SCALE, v2.Normalize(MEAN, STD)],
         2.01 / 255 / min(STD),
     ),
     "whole crop": ([v1.CenterCrop(16), v1.RandomResizedCrop(8, (1, 1), (1, 1)), v1.ToTensor()], 2.01 / 255),
@@ -160,8 +161,9 @@ def test_anything_not_known_exactly_runs_in_python(root: Path, caplog: pytest.Lo
         check(cropped(root))
         first.with_name(name).unlink()
     transform = cropped(root).transform
-    (root / ".checkpoints").mkdir()
-    check(ImageFolder(root, transform, allow_empty=True))
+    if "allow_empty" in inspect.signature(ImageFolder).parameters:
+        (root / ".checkpoints").mkdir()
+        check(ImageFolder(root, transform, allow_empty=True))
 
 
 def test_python_takes_over_what_native_workers_cannot_read(

@@ -217,6 +217,7 @@ def test_a_sampler_state_that_is_not_json_fails_only_the_saving() -> None:
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 @pytest.mark.parametrize("case", ["shuffled", "generator", "own state"])
 def test_a_state_survives_a_distributed_checkpoint(make: Make, tmp_path: Path, case: str) -> None:
+    pytest.importorskip("torch", "2.3")
     checkpoint = pytest.importorskip("torch.distributed.checkpoint")
     loader, resumed = (make(Mapped(14, indexed), **{"batch_size": 2, **CASES[case]()}) for _ in range(2))
     batches = iter(loader)

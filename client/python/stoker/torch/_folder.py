@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import torch
@@ -59,8 +60,10 @@ class Folder:
     def is_as_on_disk(self) -> bool:
         """Whether the samples are what torchvision would find now, and all in formats with a native codec."""
         folder = sys.modules["torchvision"].datasets.folder
+        # An older torchvision allows no empty class.
+        empty = {"allow_empty": True} if "allow_empty" in signature(folder.make_dataset).parameters else {}
         try:
-            found = folder.make_dataset(self.root, extensions=folder.IMG_EXTENSIONS, allow_empty=True)
+            found = folder.make_dataset(self.root, extensions=folder.IMG_EXTENSIONS, **empty)
             same = found == self.samples
         except (OSError, ValueError, RuntimeError):
             return False

@@ -99,7 +99,7 @@ def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
     interpolation = getattr(transform.interpolation, "value", "")
     # Pillow images are always antialiased. Of the kernels for tensors, only this one follows Pillow's.
     known = ("nearest", "bilinear", "bicubic") if image is _Image.PILLOW else ("bilinear",)
-    if interpolation not in known or not (image is _Image.PILLOW or transform.antialias):
+    if interpolation not in known or not (image is _Image.PILLOW or transform.antialias is True):
         raise _Unknown
     if name == "Resize":
         return ops.resize(size, interpolation, _integers(transform.max_size))
