@@ -2,6 +2,7 @@
 
 import functools
 import os
+import random
 import sys
 from types import SimpleNamespace
 
@@ -142,3 +143,17 @@ def test_a_rank_that_may_use_two_cpus_takes_its_share(tmp_path, monkeypatch, req
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert default_workers() == workers
+
+
+def test_the_ranks_of_a_distributed_sampler_draw_differently():
+    data = pytest.importorskip("torch").utils.data
+
+    def draws(rank):
+        sampler = data.DistributedSampler(range(8), 2, rank)
+        return set(
+            column(
+                stoker.Loader(computed(8, lambda _: random.random()), batch_size=2, sampler=sampler), "data"
+            )
+        )
+
+    assert len(draws(0) | draws(1)) == 8

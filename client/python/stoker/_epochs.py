@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from ._client import BatchData, Session
+from ._client import BatchData, Session, Stream
 from ._errors import Error, SpecError
 from ._passes import LanePass, Order, OrderedPass
+from ._ranks import sampler_rank
 
 STATE_VERSION = 1
 
@@ -59,6 +61,35 @@ class NextEpoch:
             yield from ()
 
         return itertools.chain(begin(), batches)
+
+
+class EpochReader:
+    """What every kind of loader does with its epochs."""
+
+    _epochs: Stream | Epochs
+    sampler: NextEpoch
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def epoch(self) -> int:
+        return self._epochs.epoch()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass that epoch, and ends the pass under way. A sampler is told too."""
+        self._epochs.set_epoch(as_epoch(epoch))
+        self.sampler._forget()
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place just after the last batch handed out. It is plain JSON, and the same on every rank."""
+        epochs = self._epochs
+        return dict(json.loads(epochs.state())) if isinstance(epochs, Stream) else epochs.save()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from there, at any world size. Another dataset's or seed's is refused."""
+        self._epochs.restore(state)
+        self.sampler._forget()
 
 
 class Epochs:
@@ -178,6 +209,7 @@ class SamplerEpochs(Epochs):
         super().__init__({**identity, "samples": session.count, "batch_size": batch_size}, session.cancel)
         self._session = session
         self._sampler = sampler
+        self._samplers: tuple[Any, Any] = (sampler, getattr(sampler, "sampler", None))
         self._batch_size = batch_size
         self._last_batch = last_batch
         self._carry: dict[int, list[int]] = {}
@@ -196,8 +228,8 @@ class SamplerEpochs(Epochs):
 
     def _tell_sampler(self, always: bool = False) -> None:
         """Unless `always`, a sampler to which the user has told another epoch keeps that."""
-        for sampler in (self._sampler, getattr(self._sampler, "sampler", None)):
-            if sampler is not None and hasattr(sampler, "set_epoch"):
+        for sampler in self._samplers:
+            if hasattr(sampler, "set_epoch"):
                 if always or getattr(sampler, "epoch", self._told) == self._told:
                     sampler.set_epoch(self._epoch)
                     self._told = self._epoch
@@ -226,9 +258,8 @@ class SamplerEpochs(Epochs):
         self._tell_sampler()
         self._carry = {epoch: self._carry.get(epoch, [])}
         self._tail = []
-        orders = _orders(
-            epoch, _batches(self._sampler, self._carry[epoch], self._batch_size, self._last_batch, self._tail)
-        )
+        batches = _batches(self._sampler, self._carry[epoch], self._batch_size, self._last_batch, self._tail)
+        orders = _orders(epoch, sampler_rank(self._samplers), batches)
         self._pass = OrderedPass(self._session, itertools.islice(orders, self._place, None))
         return self._pass
 
@@ -236,8 +267,9 @@ class SamplerEpochs(Epochs):
         self._place += 1
 
 
-def _orders(epoch: int, batches: Iterable[tuple[list[int], int]]) -> Iterator[Order]:
-    position = 0
+def _orders(epoch: int, rank: int, batches: Iterable[tuple[list[int], int]]) -> Iterator[Order]:
+    # Draws depend on the position, and each rank needs its own.
+    position = rank << 40
     for step, (ids, rows) in enumerate(batches):
         yield {"ids": ids, "real_rows": rows, "epoch": epoch, "step": step, "position": position}
         position += len(ids)

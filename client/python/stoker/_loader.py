@@ -12,7 +12,7 @@ from ._assembly import PythonAssembler, native_assembler
 from ._batch import Sparse, register_with_jax
 from ._client import Session, Stream
 from ._devices import resolve
-from ._epochs import LaneEpochs, NextEpoch, SamplerEpochs, as_epoch, as_ids
+from ._epochs import EpochReader, LaneEpochs, NextEpoch, SamplerEpochs, as_ids
 from ._errors import SpecError
 from ._frameworks import dtype_name
 from ._iterables import is_iterable
@@ -87,7 +87,7 @@ def _suit_random_access(
         options["batch_size"] = getattr(batch_sampler, "batch_size", None) or 32
 
 
-class Loader:
+class Loader(EpochReader):
     """Batches from a source. Each pass over it is the next epoch.
 
     On the CPU, a batch's tensors are views of shared memory, which is not filled again while any view lives.
@@ -213,31 +213,6 @@ class Loader:
         self._ranks.follow_group()
         return self._epochs.steps()
 
-    def __bool__(self) -> bool:
-        return True
-
-    @property
-    def epoch(self) -> int:
-        return self._epochs.epoch()
-
-    def set_epoch(self, epoch: int) -> None:
-        """Makes the next pass that epoch, and ends the pass under way. A sampler is told too."""
-        self._epochs.set_epoch(as_epoch(epoch))
-        self.sampler._forget()
-
-    def state_dict(self) -> dict[str, Any]:
-        """The place just after the last batch handed out. It is plain JSON, and the same on every rank."""
-        return (
-            dict(json.loads(self._epochs.state()))
-            if isinstance(self._epochs, Stream)
-            else self._epochs.save()
-        )
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from there, at any world size. Another dataset's or seed's is refused."""
-        self._epochs.restore(state)
-        self.sampler._forget()
-
     @functools.cached_property
     def fields(self) -> list[Field]:
         """Where the workers run Python, this loads the first sample, and describes that."""
@@ -251,7 +226,7 @@ class Loader:
                 for name, dtype, shape, kind in self._session.fields
             ]
         if isinstance(self._epochs, LaneEpochs):
-            batch = next((contents[0] for _, contents in self._epochs.peek()), {})
+            batch: Any = next((contents[0] for _, contents in self._epochs.peek()), {})
         else:
             batch = self._contents(self._session.fetch([0], self.epoch))[0]
         return [

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from ._client import Stream, launched_shard
@@ -25,6 +27,12 @@ def _group_shard() -> Shard | None:
 
 def current_shard() -> Shard:
     return _group_shard() or launched_shard()
+
+
+def sampler_rank(samplers: Iterable[Any]) -> int:
+    """A DistributedSampler's, and else 0. Ranks that are to get the same batches have the same."""
+    ranks = (getattr(sampler, "rank", 0) for sampler in samplers if hasattr(sampler, "num_replicas"))
+    return next((int(rank) for rank in ranks if isinstance(rank, numbers.Integral)), 0)
 
 
 class Ranks:

@@ -13,6 +13,7 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from .._errors import Error, QueueKilled
 from .._passes import LanePass, OrderedPass
+from .._ranks import sampler_rank
 from ._failure import Failure
 from ._folder import Folder, log
 from ._job import Recipe
@@ -87,7 +88,7 @@ class LoaderIterator(_BaseDataLoaderIter):
             self._passes += 1
             self._progress.seeds = Seeds(self._base_seed, self._passes)
         # Persistent workers keep one base seed, and so may all ranks, yet each needs draws of its own.
-        turn = self._passes - 1 + (origins.rank() << 32)
+        turn = self._passes - 1 + (sampler_rank(origins.samplers) << 32)
         self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
         self._epoch = self._progress.epoch
         self._steps = None

@@ -93,11 +93,6 @@ class Origins:
             if "state" in own:
                 sampler.load_state_dict(from_plain(own["state"]))
 
-    def rank(self) -> int:
-        """A DistributedSampler's, and else 0. Ranks that are to get the same batches have the same."""
-        ranks = (getattr(sampler, "rank", 0) for sampler in self.samplers if hasattr(sampler, "num_replicas"))
-        return next((int(rank) for rank in ranks if isinstance(rank, (int, np.integer))), 0)
-
     def epochs(self) -> list[int | None]:
         return [_epoch(sampler) for sampler in self.samplers]
 

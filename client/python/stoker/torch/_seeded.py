@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import IterableDataset
 
-from .._epochs import Epochs, NextEpoch, as_epoch
+from .._epochs import EpochReader, Epochs, NextEpoch
 from .._errors import SpecError
 from .._ranks import Shard, current_shard, process_group
 from ._iterator import LoaderIterator
@@ -104,10 +104,11 @@ class _SeededEpochs(Epochs):
         self._place = self._place + 1 if self.iterable else self._inner._stoker_progress.place
 
 
-class SeededLoader:
+class SeededLoader(EpochReader):
     """Without a `shard`, it follows torch.distributed or the launcher."""
 
     batch_sampler = None
+    _epochs: _SeededEpochs
 
     def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
         self._epochs = _SeededEpochs(loader, seed, shard, packed)
@@ -121,24 +122,6 @@ class SeededLoader:
 
     def __len__(self) -> int:
         return self._epochs.steps()
-
-    def __bool__(self) -> bool:
-        return True
-
-    @property
-    def epoch(self) -> int:
-        return self._epochs.epoch()
-
-    def set_epoch(self, epoch: int) -> None:
-        self._epochs.set_epoch(as_epoch(epoch))
-        self.sampler._forget()
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._epochs.save()
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._epochs.restore(state)
-        self.sampler._forget()
 
     def _tail_rows(self) -> int:
         return self._epochs.shares.tail_rows
