@@ -29,7 +29,8 @@ constexpr std::int64_t kLanes = hn::MaxLanes(kI16);
 
 using Shorts = hn::Vec<decltype(kI16)>;
 using Ints = hn::Vec<decltype(kI32)>;
-/// The rows of one block in each 128 bits.
+/// The rows of one block in each 128 bits. Make arrays of vectors with {}: the default constructor of
+/// std::array is not compiled for the target, so GCC refuses it on NEON.
 using Rows = std::array<Shorts, kSide>;
 
 /// For each pair of lanes, the first times `a` plus the second times `b`.
@@ -71,7 +72,7 @@ HWY_INLINE std::array<Ints, kSide> transform_half(const Rows& in) {
       hn::Add(weigh(ends, -7373, 4926), shared_b), hn::Add(weigh(middles, -20995, 4177), shared_a),
       hn::Add(weigh(middles, -4176, -20995), shared_b), hn::Add(weigh(ends, -4927, -7373), shared_a)};
 
-  std::array<Ints, kSide> out;
+  std::array<Ints, kSide> out{};
   for (std::size_t i = 0; i < even.size(); ++i) {
     out[i] = hn::ShiftRight<kShift>(hn::Add(even[i], odd[i]));
     out[kSide - 1 - i] = hn::ShiftRight<kShift>(hn::Sub(even[i], odd[i]));
@@ -84,8 +85,8 @@ template <int kShift>
 HWY_INLINE Rows transform(const Rows& in) {
   const auto lower = transform_half<false, kShift>(in);
   const auto upper = transform_half<true, kShift>(in);
-  Rows a;
-  Rows b;
+  Rows a{};
+  Rows b{};
   for (std::size_t i = 0; i < kSide; ++i) a[i] = hn::ReorderDemote2To(kI16, lower[i], upper[i]);
   for (std::size_t i = 0; i < kSide / 2; ++i) {
     b[i] = zip<false>(kI16, a[2 * i], a[2 * i + 1]);
@@ -111,7 +112,7 @@ void inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& comp
   const auto* quantisers = reinterpret_cast<const std::int16_t*>(component.quantisers.data());
   for (std::int64_t block = 0; block < count; block += kLanes / kSide, out += kLanes) {
     std::int16_t* in = blocks + block_offset(block);
-    Rows rows;
+    Rows rows{};
     for (std::int64_t y = 0; y < kSide; ++y) {
       rows[y] = hn::Mul(hn::LoadU(kI16, in + y * kPairRow), hn::LoadDup128(kI16, quantisers + y * kSide));
       hn::StoreU(hn::Zero(kI16), kI16, in + y * kPairRow);
