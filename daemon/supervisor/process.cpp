@@ -64,6 +64,20 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
 
 }  // namespace
 
+void become_subreaper() {
+  const auto require = [](bool works, const char* name) {
+    if (works) return;
+    throw std::runtime_error(proto::concat("this system refuses prctl(", name,
+                                           "), so workers could not be watched. Is it an emulator, such as "
+                                           "an old QEMU, or a sandbox that filters system calls?"));
+  };
+  require(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0, "PR_SET_CHILD_SUBREAPER");
+  // Setting the signal that it has, such as one from a service manager, changes nothing.
+  int signal = 0;
+  ::prctl(PR_GET_PDEATHSIG, &signal);
+  require(::prctl(PR_SET_PDEATHSIG, signal) == 0, "PR_SET_PDEATHSIG");
+}
+
 Spawned spawn_template(const Open& open, std::span<const Fd> fds) {
   auto [ours, theirs] = common::socket_pair();
   // Until the child has reset them, a handler there would wake the supervisor's loop.

@@ -17,6 +17,10 @@ struct Spawned {
   common::Fd control;
 };
 
+/// Makes this process the parent of the workers that its templates fork. Throws where the system could not
+/// do that, or could not end them with it.
+void become_subreaper();
+
 /// Forks and execs a queue's template, with the client's directory, environment and affinity, and unless the
 /// queue is shared, its output. `fds` came with `open`. It does not wait for the exec.
 /// Throws std::system_error.

@@ -1,6 +1,5 @@
 #include "daemon/supervisor/server.hpp"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -50,7 +49,7 @@ Server::Server(const std::filesystem::path& socket, const Settings& settings)
       settings_(settings),
       time_(kTick * 2),
       look_time_(kTick) {
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  become_subreaper();
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
   listening_.when_readable([this] { accept(); });

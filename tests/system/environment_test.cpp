@@ -1,8 +1,12 @@
 // The machine's side of things: suspension, limits, other users and other programs.
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -36,6 +40,19 @@ std::string answer_to(const std::string& bytes) {
     return channel.ended();
   }));
   return answer;
+}
+
+/// Makes one option of prctl fail in this process and its children, as it does in an emulator that lacks it.
+bool refuse_prctl(std::uint32_t option) {
+  std::array<sock_filter, 6> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 3, SYS_prctl},
+                                    {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, args)},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, option},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EINVAL},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog filter{steps.size(), steps.data()};
+  return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }
 
 }  // namespace
@@ -104,6 +121,26 @@ TEST_CASE("batches of 147 MiB work with a /dev/shm of 64 MiB") {
   if (result.code == kCannot) return skip("it needs the right to make a mount namespace");
   CAPTURE(result.err);
   CHECK(result.code == 0);
+}
+
+TEST_CASE("a system that cannot tie workers to the daemon is refused at open, by name") {
+  for (const auto& lacking : {std::pair{PR_SET_CHILD_SUBREAPER, "PR_SET_CHILD_SUBREAPER"},
+                              std::pair{PR_SET_PDEATHSIG, "PR_SET_PDEATHSIG"}}) {
+    const Sandbox sandbox;
+    const Spec spec{.source = sandbox.numbers(10), .batch_size = 5};
+    const Result result = sandbox.capture([&] {
+      if (!refuse_prctl(lacking.first)) return kCannot;
+      try {
+        const Loader loader(spec);
+      } catch (const DaemonUnavailable& error) {
+        common::write_all(STDOUT_FILENO, error.what());
+      }
+      return 0;
+    });
+    if (result.code == kCannot) return skip("it needs seccomp filters");
+    CAPTURE(result.out, result.err);
+    CHECK(result.out.find(concat("refuses prctl(", lacking.second, ")")) != std::string::npos);
+  }
 }
 
 TEST_CASE("a client of another version, or one that sends rubbish or nothing, disturbs no other") {
