@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -42,7 +43,12 @@ common::Fd go_to_background() {
   const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
   if (child < 0) common::throw_errno("cannot go into the background");
   ::close(ends[child == 0 ? 0 : 1]);
-  if (char ready = 0; child > 0) ::_exit(::read(ends[0], &ready, 1) == 1 ? 0 : 1);
+  if (char ready = 0; child > 0) {
+    if (::read(ends[0], &ready, 1) == 1) ::_exit(0);
+    // The pipe closes before the child has said why it failed.
+    ::waitpid(child, nullptr, 0);
+    ::_exit(1);
+  }
   ::setsid();
   return common::Fd(ends[1]);
 }

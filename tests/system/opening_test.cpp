@@ -76,6 +76,30 @@ TEST_CASE("a daemon that cannot be started says why") {
   CHECK(common::read_file(sandbox / "run/socket") == "someone's notes");
 }
 
+TEST_CASE("a start in the background fails only once the daemon has said why") {
+  const Sandbox sandbox;
+  write_file(sandbox / "run/socket", "someone's notes");
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe(ends.data()) == 0);
+  const common::Fd reader(ends[0]);
+  const common::Fd writer(ends[1]);
+  // A full pipe holds the daemon at its last words.
+  std::string text(static_cast<std::size_t>(::fcntl(writer.get(), F_GETPIPE_SZ)), ' ');
+  REQUIRE(common::write_all(writer.get(), text));
+  Child starter([&] {
+    ::dup2(writer.get(), STDERR_FILENO);
+    return exec({"stokerd", "--background"});
+  });
+  CHECK(eventually([&] {
+    const std::vector<int> daemons = children_of(starter.pid());
+    return daemons.size() == 1 && state_of(daemons[0]) == 'S' && state_of(starter.pid()) == 'S';
+  }));
+  REQUIRE(::read(reader.get(), text.data(), text.size()) == std::ssize(text));
+  CHECK(starter.wait() == 1);
+  REQUIRE(::read(reader.get(), text.data(), text.size()) > 0);
+  CHECK_THAT(text, has("cannot listen at"));
+}
+
 TEST_CASE("a socket's path may be long") {
   const Sandbox sandbox;
   const ScopedVariable socket("STOKER_SOCKET", sandbox / std::string(200, 'x') / "socket");
