@@ -139,7 +139,7 @@ TEST_CASE("a system that cannot tie workers to the daemon is refused at open, by
     });
     if (result.code == kCannot) return skip("it needs seccomp filters");
     CAPTURE(result.out, result.err);
-    CHECK(result.out.find(concat("refuses prctl(", lacking.second, ")")) != std::string::npos);
+    CHECK_THAT(result.out, has(concat("refuses prctl(", lacking.second, ")")));
   }
 }
 

@@ -152,14 +152,9 @@ std::vector<int> children_of(int daemon) {
   return pids;
 }
 
-char state_of(int pid) {
+bool gone(int pid) {
   char state = 'X';
   process_fields(std::to_string(pid)) >> state;
-  return state;
-}
-
-bool gone(int pid) {
-  const char state = state_of(pid);
   return state == 'X' || state == 'Z';
 }
 

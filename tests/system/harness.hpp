@@ -70,8 +70,6 @@ std::map<std::string, std::vector<Op>> recipe();
 proto::Status status();
 /// Of every process that the daemon has started.
 std::vector<int> children_of(int daemon);
-/// Its letter in /proc, such as S for asleep; X once it has been reaped.
-char state_of(int pid);
 /// Whether the process has gone, or is dead and waits for init to reap it.
 bool gone(int pid);
 /// Waits for that to be true of them all, and says whether it came true in time.

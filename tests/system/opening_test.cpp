@@ -92,7 +92,8 @@ TEST_CASE("a start in the background fails only once the daemon has said why") {
   });
   CHECK(eventually([&] {
     const std::vector<int> daemons = children_of(starter.pid());
-    return daemons.size() == 1 && state_of(daemons[0]) == 'S' && state_of(starter.pid()) == 'S';
+    return daemons.size() == 1 && common::process_state(daemons[0]) == 'S' &&
+           common::process_state(starter.pid()) == 'S';
   }));
   REQUIRE(::read(reader.get(), text.data(), text.size()) == std::ssize(text));
   CHECK(starter.wait() == 1);
