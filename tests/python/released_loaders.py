@@ -26,6 +26,9 @@ EPOCHS = 3
 SAVED_AFTER = (1, 1)
 """The state is saved after the batch with this epoch and step."""
 
+ONE_AXIS_AT_A_TIME = ((12, 19), (12, 12))
+"""Widths and heights to resize to. Pillow's versions differ in which axis they filter first."""
+
 CASES = {}
 
 
@@ -74,7 +77,9 @@ class PillowPictures:
 
         image = Image.open(io.BytesIO(ppm(index))).convert("RGB")
         left, top = random.randrange(8), random.randrange(8)
-        image = image.crop((left, top, left + 21, top + 19)).resize((12, 12), Image.Resampling.BICUBIC)
+        image = image.crop((left, top, left + 21, top + 19))
+        for size in ONE_AXIS_AT_A_TIME:
+            image = image.resize(size, Image.Resampling.BICUBIC)
         if random.random() < 0.5:
             image = ImageOps.mirror(image).filter(ImageFilter.SMOOTH)
         image = ImageEnhance.Contrast(image).enhance(np.random.randint(2, 7) / 4)
@@ -245,17 +250,23 @@ def torch_loader(dataset, **options):
     return stoker.torch.DataLoader(dataset, batch_size=4, num_workers=2, generator=generator, **options)
 
 
-def vision_folder(folder, *colour):
+def vision_folder(folder, *steps):
     vision = pytest.importorskip("torchvision")
     kinds = vision.transforms
-    steps = [kinds.RandomResizedCrop(12), kinds.RandomHorizontalFlip(), *colour, kinds.ToTensor()]
-    transform = kinds.Compose([*steps, kinds.Normalize([0.45] * 3, [0.225] * 3)])
-    return vision.datasets.ImageFolder(str(picture_folder(folder)), transform)
+    last = [kinds.RandomHorizontalFlip(), kinds.ToTensor(), kinds.Normalize([0.45] * 3, [0.225] * 3)]
+    return vision.datasets.ImageFolder(str(picture_folder(folder)), kinds.Compose([*steps, *last]))
+
+
+def native_folder(folder):
+    return vision_folder(folder, pytest.importorskip("torchvision").transforms.RandomResizedCrop(12))
 
 
 def vision_subset(folder):
     kinds = pytest.importorskip("torchvision").transforms
-    dataset = vision_folder(folder, kinds.ColorJitter(0.4, 0.4, 0.4), kinds.RandomGrayscale(0.3))
+    crop = kinds.RandomResizedCrop(19, interpolation=kinds.InterpolationMode.NEAREST)
+    resizes = [kinds.Resize((height, width)) for width, height in ONE_AXIS_AT_A_TIME]
+    colour = [kinds.ColorJitter(0.4, 0.4, 0.4), kinds.RandomGrayscale(0.3)]
+    dataset = vision_folder(folder, crop, *resizes, *colour)
     return pytest.importorskip("torch").utils.data.Subset(dataset, range(2, SAMPLES - 1))
 
 
@@ -277,7 +288,7 @@ def torch_of_pillow_transforms(folder):
 
 @case
 def torch_of_native_folder(folder):
-    return torch_loader(vision_folder(folder), shuffle=True)
+    return torch_loader(native_folder(folder), shuffle=True)
 
 
 @case
@@ -293,7 +304,7 @@ def prepared_of_pillow_transforms(folder):
 
 @case
 def prepared_of_native_folder(folder):
-    inner = torch_loader(vision_folder(folder), shuffle=True)
+    inner = torch_loader(native_folder(folder), shuffle=True)
     return stoker.torch.prepare(inner)
 
 
