@@ -78,6 +78,40 @@ def test_native_batches_are_torchvisions(name: str, photos: Path, caplog: pytest
     assert [NOTICE in message for message in caplog.messages] == [True]
 
 
+@pytest.mark.parametrize("module", [v1, v2], ids=["v1", "v2"])
+def test_every_geometry_transform_is_native_with_its_defaults(
+    module: Any, photos: Path, caplog: pytest.LogCaptureFixture
+) -> None:
+    names = "Resize", "RandomResizedCrop", "RandomCrop", "CenterCrop"
+    steps = [getattr(module, name)(16) for name in names]
+    dataset = ImageFolder(
+        photos, module.Compose([*steps, module.RandomHorizontalFlip(), module.PILToTensor()])
+    )
+    images, _ = next(iter(stoker.torch.DataLoader(dataset, batch_size=2, num_workers=1)))
+    assert images.shape == (2, 3, 16, 16)
+    assert NOTICE in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "tolerance"),
+    [("nearest", 0), ("nearest-exact", 0), ("bicubic", 2), (0, 0), (2, 2), (Image.Resampling.BICUBIC, 2)],
+)
+def test_an_interpolation_may_be_a_name_or_one_of_pillows_constants(
+    interpolation: Any, tolerance: int, photos: Path, caplog: pytest.LogCaptureFixture
+) -> None:
+    takes_names = isinstance(v2.Resize(8, antialias=True).interpolation, str)
+    if isinstance(interpolation, str) and not takes_names:
+        interpolation = v2.InterpolationMode(interpolation)
+    steps = [
+        v2.Resize((20, 20), interpolation, antialias=True),
+        v2.RandomResizedCrop(9, (1, 1), (1, 1), interpolation, antialias=True),
+        v2.PILToTensor(),
+    ]
+    loader = stoker.torch.DataLoader(ImageFolder(photos, v2.Compose(steps)), batch_size=8, num_workers=1)
+    assert_as_torch(loader, tolerance, batch_size=8)
+    assert NOTICE in caplog.text
+
+
 def test_native_batches_may_have_any_size(photos: Path, caplog: pytest.LogCaptureFixture) -> None:
     batches = [[3], list(range(24)) * 2, torch.tensor([5, 5, 1])]
     loader = stoker.torch.DataLoader(cropped(photos), batch_sampler=batches, num_workers=2)

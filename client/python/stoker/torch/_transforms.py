@@ -12,6 +12,7 @@ import torch
 from .. import ops
 
 _GEOMETRY = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop")
+_PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
 
 class _Unknown(Exception):
@@ -96,7 +97,7 @@ def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
             padding = [left, top, right, bottom]
         fill = _integers(transform.fill)
         return ops.random_crop(size, padding, bool(transform.pad_if_needed), fill, transform.padding_mode)
-    interpolation = getattr(transform.interpolation, "value", "")
+    interpolation = _interpolation(transform.interpolation, v2)
     # Pillow images are always antialiased. Of the kernels for tensors, only this one follows Pillow's.
     known = ("nearest", "bilinear", "bicubic") if image is _Image.PILLOW else ("bilinear",)
     if interpolation not in known or not (image is _Image.PILLOW or transform.antialias is True):
@@ -104,6 +105,18 @@ def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
     if name == "Resize":
         return ops.resize(size, interpolation, _integers(transform.max_size))
     return ops.random_resized_crop(size, _numbers(transform.scale), _numbers(transform.ratio), interpolation)
+
+
+def _interpolation(value: Any, v2: bool) -> str | None:
+    """The name of an InterpolationMode or of one of Pillow's constants. Only v2 also takes the name itself."""
+    if isinstance(value, int):
+        return _PILLOW_FILTERS.get(value)
+    if isinstance(value, sys.modules["torchvision.transforms"].InterpolationMode):
+        value = value.value
+    elif not (v2 and isinstance(value, str)):
+        return None
+    # Pillow has one filter for both.
+    return "nearest" if value == "nearest-exact" else str(value)
 
 
 def _integers(value: Any) -> Any:
