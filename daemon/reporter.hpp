@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "common/clock.hpp"
@@ -14,6 +15,9 @@ class Reporter {
   /// silent for the queue's timeout is killed; it drops what comes too fast.
   virtual void progress(const std::string& text) = 0;
   virtual void warn(const std::string& text) = 0;
+  /// Says which version of a file the source has opened. A process that opens the source again for the same
+  /// stream must find the same versions, which a fingerprint cannot promise: it only samples a large file.
+  virtual void opened_file(const std::string& /*path*/, std::uint64_t /*version*/) {}
   /// How long the user will wait for something that makes no progress: the queue's timeout.
   [[nodiscard]] virtual common::Seconds timeout() const { return common::Seconds(300); }
 };

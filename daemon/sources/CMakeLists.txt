@@ -2,10 +2,12 @@ find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_library(stoker_sources STATIC
+  bus_error_guard.cpp
   contents.cpp
   data_file.cpp
   file_list.cpp
   file_reader.cpp
+  file_watch.cpp
   folder_classes.cpp
   folder_index.cpp
   folder_scan.cpp

@@ -12,8 +12,6 @@
 #include "common/fd.hpp"
 #include "common/paths.hpp"
 #include "daemon/cache/bytes.hpp"
-#include "daemon/cache/hash.hpp"
-#include "daemon/sources/data_file.hpp"
 #include "daemon/sources/gzip.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -79,7 +77,6 @@ Contents open_inflated(const std::string& path, const FileState& state,
     return payload.size() > sizeof(state) && payload.starts_with(bytes_of(state));
   };
   const auto build = [&](const Append& append) {
-    settle(state.stamp);
     const std::string_view stored = compressed();
     append(bytes_of(state));
     (is_gzip(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append, reporter);
@@ -99,13 +96,16 @@ bool is_compressed(std::string_view start) {
   return start.starts_with("\3757zXZ\0"sv) || start.starts_with("\x28\xb5\x2f\xfd");
 }
 
+Contents map_contents(const std::string& path, Reporter& reporter) {
+  auto file = std::make_unique<DataFile>(path, reporter);
+  return {{}, file->bytes(), file->state(), false, std::move(file)};
+}
+
 Contents open_contents(const std::string& path, Cache& cache, Reporter& reporter) {
-  DataFile file = map_data_file(path);
-  const std::string_view stored = file.mapping.bytes();
-  const FileState state{file.stamp, stored.size(), sampled_hash(stored)};
-  if (!is_compressed(stored)) return {std::move(file.mapping), stored, state};
+  Contents stored = map_contents(path, reporter);
+  if (!is_compressed(stored.bytes)) return stored;
   return open_inflated(
-      path, state, [&] { return stored; }, cache, reporter);
+      path, stored.state, [&] { return stored.bytes; }, cache, reporter);
 }
 
 Contents open_downloaded_contents(const std::string& name, const FileState& state,

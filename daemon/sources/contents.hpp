@@ -1,33 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "daemon/cache/cache.hpp"
-#include "daemon/cache/stamp.hpp"
+#include "daemon/sources/data_file.hpp"
 
 namespace stoker::daemon {
 
-/// Which state of a file something was made from. It leads the payload of what is cached.
-struct FileState {
-  Stamp stamp;
-  std::uint64_t size = 0;
-  std::uint64_t sampled_hash = 0;
-
-  bool operator==(const FileState&) const = default;
-};
-
 /// What a file that a spec names holds.
 struct Contents {
-  Mapping mapping;
-  std::string_view bytes;  ///< Inside `mapping`, aligned to 8 bytes or more, and never empty.
+  Mapping mapping;         ///< Of the copy in the cache directory, if the file was inflated.
+  std::string_view bytes;  ///< Inside `mapping` or `file`, aligned to 8 bytes or more, and never empty.
   FileState state;         ///< Of the file that was named.
   bool inflated = false;
+  std::unique_ptr<DataFile> file{};  ///< Null if it was inflated.
+
+  /// As DataFile::confirm. A copy in the cache directory never changes.
+  [[nodiscard]] bool confirm() const { return !file || file->confirm(); }
 };
 
 /// Whether a file that starts so is gzip, bzip2, xz or zstd.
 bool is_compressed(std::string_view start);
+
+/// Maps the file as it is, compressed or not. Throws BadSpec, with the path.
+Contents map_contents(const std::string& path, Reporter& reporter);
 
 /// Maps the file. A compressed one is first inflated into the cache directory, unless that was done before.
 /// Throws BadSpec, with the path: also if it is damaged, or the directory's budget has no room for it.

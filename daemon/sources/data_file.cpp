@@ -1,13 +1,16 @@
 #include "daemon/sources/data_file.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
-#include "common/fd.hpp"
+#include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -49,6 +52,13 @@ bool is_html(std::string_view start) {
   throw BadSpec(concat("cannot ", verb, " ", path, ": ", std::generic_category().message(errno)));
 }
 
+/// A new descriptor has the lowest free number, so data files take at most a quarter of those allowed.
+bool can_spare(const common::Fd& descriptor) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(descriptor.get()) < std::min<rlim_t>(limit.rlim_cur / 4, 512);
+}
+
 }  // namespace
 
 void check_data_file(const std::string& path, const struct stat& info) {
@@ -57,14 +67,41 @@ void check_data_file(const std::string& path, const struct stat& info) {
   if (info.st_size == 0) throw BadSpec(path + " is empty: download it again, or leave it out");
 }
 
-DataFile map_data_file(const std::string& path) {
-  const common::Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
+DataFile::DataFile(std::string path, Reporter& reporter)
+    : path_(std::move(path)), descriptor_(common::open_file(path_.c_str(), O_RDONLY | O_NONBLOCK)) {
   struct stat info {};
-  if (!file || ::fstat(file.get(), &info) != 0) fail_to("open", path);
-  check_data_file(path, info);
-  std::optional<Mapping> mapping = Mapping::of(file.get());
-  if (!mapping) fail_to("map", path);
-  return {std::move(*mapping), Stamp::of(info)};
+  if (!descriptor_ || ::fstat(descriptor_.get(), &info) != 0) fail_to("open", path_);
+  check_data_file(path_, info);
+  watch_ = FileWatch(path_, info);
+  std::optional<Mapping> mapping = Mapping::of(descriptor_.get());
+  if (!mapping) fail_to("map", path_);
+  mapping_ = std::move(*mapping);
+  if (std::ssize(bytes()) != info.st_size) throw FileChanged(path_, "changed");
+  guard_.emplace(bytes());
+  state_ = {Stamp::of(info), bytes().size(), sampled_hash(bytes())};
+  reporter.opened_file(path_, watch_.version() ^ hash(bytes_of(state_.sampled_hash)));
+  if (can_spare(descriptor_)) return;
+  descriptor_.reset();
+  std::error_code error;
+  real_path_ = std::filesystem::canonical(path_, error);
+}
+
+bool DataFile::confirm() {
+  const bool trusted = descriptor_ ? watch_.confirm(descriptor_.get(), path_) : confirm_by_path();
+  // The watch does not hash a large file, so it misses a rewrite that sets the modification time back.
+  if (!trusted) rewritten_ = sampled_hash(bytes()) != state_.sampled_hash;
+  if (guard_ && guard_->tripped())
+    throw FileChanged(path_, "changed, or its storage has failed to give a part of it,");
+  if (rewritten_) throw FileChanged(path_, "changed");
+  return trusted;
+}
+
+bool DataFile::confirm_by_path() {
+  struct stat info {};
+  if (::stat(real_path_.c_str(), &info) == 0 && watch_.untouched(info)) return true;
+  const common::Fd file = common::open_file(real_path_.c_str(), O_RDONLY | O_NONBLOCK);
+  if (!file) throw FileChanged::gone(path_);
+  return watch_.confirm(file.get(), path_);
 }
 
 std::optional<std::string_view> describe_mistaken_file(std::string_view start) {

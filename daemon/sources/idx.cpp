@@ -75,6 +75,11 @@ class IdxSource final : public Source {
     fields[1] = {DType::int64, {}, reinterpret_cast<const std::byte*>(&label_)};
   }
 
+  bool confirm_reads() override {
+    const bool images = images_.contents.confirm();
+    return (!labels_ || labels_->contents.confirm()) && images;
+  }
+
  private:
   const std::byte* image(std::uint64_t id) {
     const auto* stored = reinterpret_cast<const std::byte*>(images_.values.data()) + id * sample_size_;

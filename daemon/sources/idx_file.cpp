@@ -107,43 +107,41 @@ void inflate(std::string_view compressed, const Header& header, const std::strin
   check_size(header, size, path);
 }
 
-IdxFile view(const Header& header, Mapping mapping, std::string_view contents) {
-  return {header.dtype, header.shape, contents.substr(header.size()), sampled_hash(contents),
-          std::move(mapping)};
+IdxFile view(const Header& header, Contents contents) {
+  return {header.dtype, header.shape, contents.bytes.substr(header.size()), sampled_hash(contents.bytes),
+          std::move(contents)};
 }
 
-IdxFile open_gzip(const DataFile& file, const std::string& path, Cache& cache, Reporter& reporter) {
-  const std::string_view compressed = file.mapping.bytes();
+IdxFile open_gzip(const Contents& file, const std::string& path, Cache& cache, Reporter& reporter) {
+  const std::string_view compressed = file.bytes;
   std::array<char, 512> start{};
   const Header header = parse_header(GzipReader(compressed, path).read(start), path);
   if (header.data_size() > kLargestInflated) {
     throw BadSpec(concat(path, " would inflate to ", format_bytes(header.data_size()), ", and the limit is ",
                          format_bytes(kLargestInflated), ": decompress it first, since a raw file has none"));
   }
-  const Origin origin{file.stamp, sampled_hash(compressed)};
+  const Origin origin{file.state.stamp, file.state.sampled_hash};
   const auto usable = [&](std::string_view payload) {
     return payload.starts_with(bytes_of(origin)) &&
            payload.size() == sizeof(origin) + header.size() + header.data_size();
   };
   const auto build = [&](const Append& append) {
-    settle(file.stamp);
     append(bytes_of(origin));
     inflate(compressed, header, path, append, reporter);
   };
   CachedFile cached =
       cache.open_or_build({.kind = "idx", .path = path, .version = 1, .usable = usable, .build = build});
-  return view(header, std::move(cached.mapping), cached.payload.substr(sizeof(origin)));
+  return view(header, {std::move(cached.mapping), cached.payload.substr(sizeof(origin)), file.state, true});
 }
 
 }  // namespace
 
 IdxFile open_idx_file(const std::string& path, Cache& cache, Reporter& reporter) {
-  DataFile file = map_data_file(path);
-  const std::string_view contents = file.mapping.bytes();
-  if (is_gzip(contents)) return open_gzip(file, path, cache, reporter);
-  const Header header = parse_header(contents, path);
-  check_size(header, contents.size(), path);
-  return view(header, std::move(file.mapping), contents);
+  Contents file = map_contents(path, reporter);
+  if (is_gzip(file.bytes)) return open_gzip(file, path, cache, reporter);
+  const Header header = parse_header(file.bytes, path);
+  check_size(header, file.bytes.size(), path);
+  return view(header, std::move(file));
 }
 
 }  // namespace stoker::daemon

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/cache/cache.hpp"
+#include "daemon/sources/contents.hpp"
 #include "proto/field.hpp"
 
 namespace stoker::daemon {
@@ -15,7 +15,7 @@ struct IdxFile {
   proto::Shape shape;       ///< The first dimension counts samples. None is zero.
   std::string_view values;  ///< Exactly those of `shape`: big-endian, and not aligned.
   std::uint64_t fingerprint;
-  Mapping mapping;  ///< Holds `values`.
+  Contents contents;  ///< Holds `values`.
 };
 
 /// Maps a raw file, or the cache's inflated copy of a gzip file. Throws BadSpec, with the path.

@@ -5,6 +5,7 @@
 #include "common/errors.hpp"
 #include "common/permutation.hpp"
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/parts_read.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -45,7 +46,8 @@ proto::FieldType join(proto::FieldType a, const proto::Field& other) {
 
 class Mix final : public Source {
  public:
-  explicit Mix(std::vector<MixedPart> parts) : parts_(std::move(parts)), places_(parts_.back().end, 0) {
+  explicit Mix(std::vector<MixedPart> parts)
+      : parts_(std::move(parts)), places_(parts_.back().end, 0), parts_read_(parts_.size()) {
     info_.count = parts_.back().end;
     for (const proto::Field& field : parts_[0].source->info().fields) add_if_common(field);
     if (info_.fields.empty())
@@ -87,9 +89,14 @@ class Mix final : public Source {
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
     const auto [part, own] = locate(id);
+    parts_read_.note(&part - parts_.data());
     part.source->read(own, part.sample);
     for (std::size_t field = 0; field < fields.size(); ++field)
       fields[field] = part.sample[part.fields[field]];
+  }
+
+  bool confirm_reads() override {
+    return parts_read_.confirm([this](std::size_t part) { return parts_[part].source->confirm_reads(); });
   }
 
  private:
@@ -116,6 +123,7 @@ class Mix final : public Source {
 
   std::vector<MixedPart> parts_;
   common::Permutation places_;
+  PartsRead parts_read_;
   SourceInfo info_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -46,9 +47,29 @@ class Source {
   /// Follows each run of calls to read_ahead, so that a source can join them into fewer requests.
   virtual void start_reading_ahead() {}
   /// Points `fields`, in the order of info().fields, at the sample's values, which last until the next
-  /// read. Throws BadSample, or RemoteError.
+  /// read. Throws BadSample, FileChanged or RemoteError.
   virtual void read(std::uint64_t id, std::span<common::TensorView> fields) = 0;
+  /// Returns whether the samples that were read since the last call are those of the files as they were
+  /// opened. If not, a file was only touched, and they must be read again. Values may point into a mapped
+  /// file, so call it once they have been copied, and before they are delivered. It costs a system call for
+  /// each file that they came from. Throws FileChanged.
+  [[nodiscard]] virtual bool confirm_reads() { return true; }
 };
+
+/// Calls `use`, which reads samples and copies their values, until the source confirms them. Where a file has
+/// changed, that is thrown in place of whatever its new bytes made `use` throw.
+template <class Use>
+void read_confirmed(Source& source, const Use& use) {
+  for (bool confirmed = false; !confirmed;) {
+    try {
+      use();
+    } catch (const std::exception&) {
+      if (source.confirm_reads()) throw;
+      continue;
+    }
+    confirmed = source.confirm_reads();
+  }
+}
 
 /// Opens the source that `{"kind": ..., ...}` describes. Throws BadSpec.
 std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter);

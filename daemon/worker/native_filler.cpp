@@ -4,6 +4,7 @@
 
 #include "common/activity.hpp"
 #include "common/errors.hpp"
+#include "daemon/sources/file_watch.hpp"
 #include "daemon/worker/batch_writer.hpp"
 #include "daemon/worker/columns.hpp"
 #include "daemon/worker/stand_ins.hpp"
@@ -44,6 +45,19 @@ class NativeFiller final : public Filler {
 
   std::string fill(const Claim& claim, common::RingWorker& worker, common::Extents& extents) override {
     read_ids(claim, extents.of(claim.slot), ids_);
+    std::string skipped;
+    try {
+      read_confirmed(*source_, [&] { skipped = write_rows(claim, worker, extents); });
+    } catch (const FileChanged&) {
+      // The sample in hand is not at fault.
+      worker.end_sample();
+      throw;
+    }
+    return skipped;
+  }
+
+ private:
+  std::string write_rows(const Claim& claim, common::RingWorker& worker, common::Extents& extents) {
     writer_.begin(claim, extents);
     std::size_t expected = 0;
     std::string skipped;
@@ -68,7 +82,6 @@ class NativeFiller final : public Filler {
     return skipped;
   }
 
- private:
   void read_ahead(common::RingWorker& worker) {
     const std::span<const std::int64_t> ids = worker.take_hints(hints_);
     for (const std::int64_t id : ids) {

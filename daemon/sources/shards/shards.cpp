@@ -32,16 +32,16 @@ Shards::State state_of(const struct stat& info) {
   return {Stamp::of(info), static_cast<std::uint64_t>(info.st_size)};
 }
 
-void check_unchanged(int file, const Shards::State& before, const std::string& path) {
-  struct stat info {};
-  if (::fstat(file, &info) != 0) throw BadSample(cannot("read", path));
-  Shards::State now = state_of(info);
-  // Some FUSE filesystems number a file anew once the kernel has forgotten it.
-  now.stamp.inode = before.stamp.inode;
-  if (now == before) return;
-  const std::string how =
-      now.size < before.size ? concat("shrunk from ", before.size, " to ", now.size, " bytes") : "changed";
-  throw BadSample(concat(path, " has ", how, " since it was opened: open the loader again"));
+/// Returns how many bytes it read, which are fewer only at the end of the file, or -1 with errno set.
+ssize_t read_fully(int file, std::uint64_t offset, std::span<char> out) {
+  std::size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count = ::pread(file, &out[done], out.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return -1;
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return static_cast<ssize_t>(done);
 }
 
 }  // namespace
@@ -61,7 +61,8 @@ Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
     struct stat info {};
     if (!real || ::stat(real.get(), &info) != 0) throw BadSpec(cannot("open", path));
     check_data_file(path, info);
-    shards_.push_back({path, real.get(), state_of(info)});
+    shards_.push_back({path, real.get(), state_of(info), {}, {}, FileWatch(path, info)});
+    reporter.opened_file(path, shards_.back().watch.version());
     reporter.progress("checking " + path);
   }
 }
@@ -107,23 +108,20 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
   }
   if (const auto object = shards_[shard].object) return objects_->read(*object, offset, out);
   const int file = descriptor(shard);
-  if (file < 0) throw BadSample(cannot("open", path(shard)));
-  while (!out.empty()) {
-    const ssize_t count = ::pread(file, out.data(), out.size(), static_cast<off_t>(offset));
-    if (count == 0) break;
-    if (count < 0 && errno == EINTR) continue;
+  if (file < 0) throw FileChanged::gone(path(shard));
+  ssize_t count = 0;
+  // The check comes after the read, so that it covers a change made during it.
+  do {
+    count = read_fully(file, offset, out);
     if (count < 0) {
       const std::string why = cannot(concat("read byte ", offset, " of"), path(shard));
       // A handle that has gone stale must not fail every later read.
       open_ = {};
       throw BadSample(why);
     }
-    out = out.subspan(static_cast<std::size_t>(count));
-    offset += static_cast<std::uint64_t>(count);
-  }
-  // After the read, so that it covers a change made during it.
-  check_unchanged(file, state(shard), path(shard));
-  if (!out.empty()) throw BadSample(concat(path(shard), " ends at byte ", offset, ", short of its size"));
+  } while (!shards_[shard].watch.confirm(file, path(shard)));
+  if (count < std::ssize(out))
+    throw BadSample(concat(path(shard), " ends at byte ", offset + count, ", short of its size"));
 }
 
 void Shards::read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size) {

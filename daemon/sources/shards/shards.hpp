@@ -41,8 +41,8 @@ class Shards {
 
   /// From now on, sizes and offsets are those of a compressed file's contents. Throws BadSpec.
   void inflate(std::size_t shard, Cache& cache, Reporter& reporter);
-  /// Fills `out`, which must end within size(). Throws BadSample, also if the file has left its state;
-  /// for one on a server, RemoteError.
+  /// Fills `out`, which must end within size(). Throws BadSample, or FileChanged; for a file on a
+  /// server, RemoteError.
   void read(std::size_t shard, std::uint64_t offset, std::span<char> out);
   /// Has the storage start on those bytes. Never fails.
   void read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size);
@@ -58,6 +58,7 @@ class Shards {
     State state;
     Contents contents{};                  ///< Of a file that was inflated.
     std::optional<std::size_t> object{};  ///< Its number among those on servers.
+    FileWatch watch{};                    ///< Of a file on a disk.
   };
   struct Open {
     std::size_t shard = 0;

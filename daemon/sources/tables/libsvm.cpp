@@ -274,7 +274,7 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
     // Every worker would inherit the heap that the parser has freed.
     ::malloc_trim(0);
   };
-  return std::make_unique<LibsvmSource>(path, open_parsed(path, file.state, {"libsvm", 1, "", write}, cache),
+  return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 1, "", write}, cache),
                                         zero_based, width);
 }
 

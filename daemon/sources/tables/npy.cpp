@@ -102,7 +102,7 @@ struct Vector {
   void read(std::int64_t start, std::span<To> to, std::vector<std::byte>& scratch) const {
     NpyValues part = values;
     part.shape[0] = std::ssize(to);
-    convert(values.dtype, part.dense(scratch, start * values.strides[0]), to);
+    convert_numbers(values.dtype, part.dense(scratch, start * values.strides[0]), to);
   }
 
   [[nodiscard]] std::string damage_at(std::int64_t index) const {
@@ -256,6 +256,12 @@ class NpySource final : public Source {
   void read(std::uint64_t id, std::span<TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == arrays_.size());
     for (std::size_t field = 0; field < fields.size(); ++field) fields[field] = arrays_[field].read(id);
+  }
+
+  bool confirm_reads() override {
+    bool all = true;
+    for (const auto& [path, file] : files_) all = file.contents.confirm() && all;
+    return all;
   }
 
  private:

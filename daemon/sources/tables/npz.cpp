@@ -96,7 +96,7 @@ class ZipIndexer {
 
 Npz open_npz(const Contents& zip, const std::string& path, Cache& cache, Reporter& reporter) {
   const auto write = [&](PayloadWriter& index) { ZipIndexer(zip.bytes, path, reporter).write(index); };
-  CachedFile cached = open_parsed(path, zip.state, {"npz", 1, "", write, true}, cache);
+  CachedFile cached = open_parsed(path, zip, {"npz", 1, "", write, true}, cache);
   Npz npz{std::move(cached.mapping), {}};
   for (PayloadReader index(cached.payload); !index.done();) {
     const std::string_view name = index.get_text();

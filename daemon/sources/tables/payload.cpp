@@ -6,15 +6,16 @@
 
 namespace stoker::daemon {
 
-CachedFile open_parsed(const std::string& path, const FileState& state, const Parsing& parsing,
-                       Cache& cache) {
+CachedFile open_parsed(const std::string& path, const Contents& file, const Parsing& parsing, Cache& cache) {
+  const FileState& state = file.state;
   const auto usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); };
   const auto build = [&](const Append& append) {
-    settle(state.stamp);
     append(bytes_of(state));
     PayloadWriter writer(append);
     parsing.write(writer);
     writer.flush();
+    // A file that was only touched is not worth parsing again.
+    static_cast<void>(file.confirm());
   };
   const std::string made_from = parsing.options.empty() ? path
                                                         : proto::concat(origin_of({path}), " (options ",

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -101,6 +102,7 @@ struct Parsing {
 };
 
 /// Gives what `parsing` writes, aligned to 8 bytes. That is done again when the file's state changes.
-CachedFile open_parsed(const std::string& path, const FileState& state, const Parsing& parsing, Cache& cache);
+/// Throws FileChanged if the file changes while it is parsed.
+CachedFile open_parsed(const std::string& path, const Contents& file, const Parsing& parsing, Cache& cache);
 
 }  // namespace stoker::daemon

@@ -56,7 +56,7 @@ void convert_from(const void* from, std::span<To> to) {
 
 /// Fills `to` from values at any address: integers, or where `to` is of floats also bool, float32 or float64.
 template <class To>
-void convert(proto::DType dtype, const void* from, std::span<To> to) {
+void convert_numbers(proto::DType dtype, const void* from, std::span<To> to) {
   using proto::DType;
   if (dtype == DType::uint8 || dtype == DType::boolean) return convert_from<std::uint8_t>(from, to);
   if (dtype == DType::int8) return convert_from<std::int8_t>(from, to);

@@ -108,7 +108,7 @@ Text open_text(const Contents& file, const std::string& path, const std::string&
     const auto write = [&](PayloadWriter& writer) {
       convert_to_utf8(file.bytes, path, from, writer, reporter);
     };
-    CachedFile cached = open_parsed(path, file.state, {"utf8", 1, from, write}, cache);
+    CachedFile cached = open_parsed(path, file, {"utf8", 1, from, write}, cache);
     text = {std::move(cached.mapping), cached.payload};
   }
   if (text.bytes.starts_with(kUtf8Mark)) text.bytes.remove_prefix(kUtf8Mark.size());

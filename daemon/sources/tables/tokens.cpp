@@ -8,6 +8,7 @@
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/gzip.hpp"
+#include "daemon/sources/parts_read.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "proto/errors.hpp"
@@ -23,8 +24,8 @@ using proto::DType;
 
 struct TokenFile {
   std::string path;
-  Mapping mapping;
-  std::string_view tokens;  ///< Inside `mapping`.
+  Contents contents;
+  std::string_view tokens;  ///< Inside `contents`.
   DType dtype = DType::uint8;
 
   [[nodiscard]] std::uint64_t count() const { return tokens.size() / size_of(dtype); }
@@ -43,10 +44,10 @@ std::optional<std::string> megatron_prefix(const std::string& path) {
 }
 
 /// Sequences lie back to back in the .bin, so the index is needed only for their dtype and their end.
-TokenFile open_megatron(const std::string& prefix) {
+TokenFile open_megatron(const std::string& prefix, Reporter& reporter) {
   const std::string path = prefix + ".idx";
-  const DataFile file = map_data_file(path);
-  const std::string_view bytes = file.mapping.bytes();
+  const DataFile file(path, reporter);
+  const std::string_view bytes = file.bytes();
   constexpr std::string_view kMagic = "MMIDIDX\0\0"sv;
   constexpr std::uint64_t kHeader = 34;
   if (bytes.starts_with("TNTIDX"))
@@ -82,8 +83,8 @@ TokenFile open_megatron(const std::string& prefix) {
   const auto last_length = PayloadReader(index.take(4 * sequences)).get_last<std::uint32_t>();
   const auto last_start = PayloadReader(index.take(8 * sequences)).get_last<std::uint64_t>();
 
-  TokenFile data{prefix + ".bin", map_data_file(prefix + ".bin").mapping, {}, kCodes.at(code - 1)};
-  data.tokens = data.mapping.bytes();
+  TokenFile data{prefix + ".bin", map_contents(prefix + ".bin", reporter), {}, kCodes.at(code - 1)};
+  data.tokens = data.contents.bytes;
   const std::uint64_t end = last_start + last_length * size_of(data.dtype);
   if (end != data.tokens.size()) {
     throw BadSpec(concat(data.path, " ends at byte ", data.tokens.size(), ", but by ", path,
@@ -104,8 +105,8 @@ void take_npy_header(TokenFile& file) {
 }
 
 TokenFile open_flat(const std::string& path, std::optional<DType> dtype, Cache& cache, Reporter& reporter) {
-  Contents contents = open_contents(path, cache, reporter);
-  TokenFile file{path, std::move(contents.mapping), contents.bytes, dtype.value_or(DType::uint16)};
+  TokenFile file{path, open_contents(path, cache, reporter), {}, dtype.value_or(DType::uint16)};
+  file.tokens = file.contents.bytes;
   if (file.tokens.starts_with(kNpyMagic)) {
     take_npy_header(file);
     return file;
@@ -127,7 +128,7 @@ class TokenSource final : public Source {
  public:
   /// Each file has a window or more.
   TokenSource(std::vector<TokenFile> files, std::int64_t length, std::uint64_t stride, std::string origin)
-      : files_(std::move(files)), stride_(stride), window_(length) {
+      : files_(std::move(files)), files_read_(files_.size()), stride_(stride), window_(length) {
     Hasher hasher;
     for (const TokenFile& file : files_) {
       first_ids_.push_back(info_.count);
@@ -154,8 +155,13 @@ class TokenSource final : public Source {
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == 1);
     const auto [file, token] = locate(id);
-    convert(file.dtype, file.tokens.data() + token * size_of(file.dtype), std::span(window_));
+    files_read_.note(&file - files_.data());
+    convert_numbers(file.dtype, file.tokens.data() + token * size_of(file.dtype), std::span(window_));
     fields[0] = {DType::int64, info_.fields[0].type.shape, data_of(window_.data())};
+  }
+
+  bool confirm_reads() override {
+    return files_read_.confirm([this](std::size_t file) { return files_[file].contents.confirm(); });
   }
 
  private:
@@ -165,6 +171,7 @@ class TokenSource final : public Source {
   }
 
   std::vector<TokenFile> files_;
+  PartsRead files_read_;
   std::vector<std::uint64_t> first_ids_;
   std::uint64_t stride_;
   std::vector<std::int64_t> window_;
@@ -194,7 +201,7 @@ std::unique_ptr<Source> open_tokens(const proto::Arguments& arguments, Reporter&
     const std::optional<std::string> prefix = megatron_prefix(path);
     // A glob finds both files of a pair.
     if (prefix && path.ends_with(".idx") && named.contains(*prefix + ".bin")) continue;
-    TokenFile file = prefix ? open_megatron(*prefix) : open_flat(path, dtype, cache, reporter);
+    TokenFile file = prefix ? open_megatron(*prefix, reporter) : open_flat(path, dtype, cache, reporter);
     if (dtype && *dtype != file.dtype) {
       throw BadSpec(concat(file.path, " holds ", name(file.dtype), " tokens, not ", name(*dtype),
                            ": leave file_dtype out"));

@@ -5,11 +5,13 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "common/activity.hpp"
 #include "common/python/convert.hpp"
 #include "daemon/codecs/image_stores.hpp"
 #include "daemon/ops/chain.hpp"
+#include "daemon/sources/bus_error_guard.hpp"
 #include "daemon/worker/filler.hpp"
 #include "proto/errors.hpp"
 
@@ -65,11 +67,17 @@ struct PySource {
   [[nodiscard]] nb::dict read(std::int64_t id) const {
     const std::vector<proto::Field>& fields = source->info().fields;
     std::vector<common::TensorView> views(fields.size());
-    source->read(checked(id), views);
+    // Python's faulthandler takes SIGBUS over when a worker starts.
+    static std::once_flag guarded;
+    std::call_once(guarded, BusErrorGuard::install_handler);
     nb::dict sample;
-    for (std::size_t i = 0; i < fields.size(); ++i) {
-      sample[to_str(fields[i].name)] = to_python(fields[i].type, views[i]);
-    }
+    // Each sample is confirmed by itself, since the user's code sees it before its batch is complete.
+    read_confirmed(*source, [&] {
+      source->read(checked(id), views);
+      for (std::size_t i = 0; i < fields.size(); ++i) {
+        sample[to_str(fields[i].name)] = to_python(fields[i].type, views[i]);
+      }
+    });
     return sample;
   }
 
