@@ -9,6 +9,7 @@
 #include "proto/cause.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
+#include "proto/limits.hpp"
 #include "proto/order.hpp"
 #include "proto/ring_layout.hpp"
 #include "proto/status.hpp"
@@ -39,8 +40,9 @@ struct Share {
 /// Client to supervisor, and on to the template. A connection opens or joins one queue, until it ends.
 struct Open {
   /// What the client sends with it, in order. `life` is a file that it holds an fcntl lock on.
-  /// `job`, the pickled work of Python workers, comes only with a command.
-  enum Descriptor : std::uint8_t { life, directory, output, errors, job };
+  /// The last two come only with a command: `job` is the pickled work of Python workers, and `modules` is
+  /// their record of the code that they have imported.
+  enum Descriptor : std::uint8_t { life, directory, output, errors, job, modules };
 
   Document spec;
   std::uint32_t workers = 0;
@@ -51,10 +53,13 @@ struct Open {
   std::optional<Share> share;
   std::optional<std::uint32_t> capacity;  ///< That of the queue that this one replaces.
   std::uint64_t allowance = UINT64_MAX;   ///< The supervisor sets it: what its cap leaves for the ring.
+  std::optional<Limits> limits;           ///< The client's, which the queue's processes get too.
+  /// Whether the client would start a new daemon, if this one cannot grant the limits and so hangs up.
+  bool can_replace_daemon = false;
 };
 
 /// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it,
-/// and for the client of a shared queue, a socket to its dealer.
+/// and for the client of a shared queue, a socket to its dealer and any `modules` file.
 struct Opened {
   RingShape ring;
   std::uint64_t count = 0;
@@ -128,6 +133,7 @@ struct KillQueue {
 /// Supervisor to the dealer of a shared queue. A socket to the new member comes with it.
 struct Join {
   std::uint32_t seat = 0;
+  std::optional<double> share_timeout{};  ///< That of the member's own spec.
 };
 
 /// Member to dealer. `handle` is the member's own name for the order.

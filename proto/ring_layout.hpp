@@ -58,6 +58,7 @@ struct RingHeader {
   Word<std::uint32_t> batch_bell;   ///< The consumer sleeps on it, and the others ring it.
   alignas(kAlignment)
       Word<std::uint64_t> epoch;  ///< The one that it reads, whose restarts a death is charged to.
+  Word<std::uint64_t> holdups;  ///< Moves while the dealer waits for one member, and so holds up the others.
   std::array<Seat, kSeats> seats;
 
   // The supervisor writes these.

@@ -56,12 +56,22 @@ void read_shard(const Arguments& options, Spec& spec) {
   spec.shard = {static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(size)};
 }
 
+std::optional<double> read_share_timeout(const Arguments& options) {
+  const Document given = options["share_timeout"];
+  if (!options.has("share_timeout") || given.text() == "auto") return std::nullopt;
+  // JSON has no number for infinity.
+  if (given.text() == "inf") return std::numeric_limits<double>::infinity();
+  if (given.number().value_or(0) >= 0.1) return given.number();
+  options.refuse("share_timeout", R"(a number of seconds from 0.1 up, "inf" or "auto")");
+}
+
 void read_share(const Arguments& options, Spec& spec) {
   spec.share_count = static_cast<std::uint32_t>(options.integer("share_count", 1, kSeats, 1));
+  spec.share_timeout = read_share_timeout(options);
   if (!options.has("share")) {
-    if (spec.share_count > 1)
-      throw BadSpec("spec: share_count needs share, the name that the loaders have in common");
-    return;
+    if (spec.share_count == 1 && !spec.share_timeout) return;
+    throw BadSpec(concat("spec: ", spec.share_timeout ? "share_timeout" : "share_count",
+                         " needs share, the name that the loaders have in common"));
   }
   spec.share = options["share"].text().value_or("");
   if (spec.share->empty()) options.refuse("share", "a name");
@@ -75,10 +85,10 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version",       "source",     "ops",          "batch_size", "shuffle",    "seed",
-                 "shuffle_block", "last_batch", "shard",        "workers",    "capacity",   "timeout",
-                 "restarts",      "on_error",   "max_errors",   "cache",      "time_major", "share",
-                 "share_count",   "sampler",    "batch_sampler"});
+  options.allow({"version",       "source",        "ops",        "batch_size",   "shuffle",    "seed",
+                 "shuffle_block", "last_batch",    "shard",      "workers",      "capacity",   "timeout",
+                 "restarts",      "on_error",      "max_errors", "cache",        "time_major", "share",
+                 "share_count",   "share_timeout", "sampler",    "batch_sampler"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
@@ -107,5 +117,7 @@ Spec read_spec(const Document& document) {
   read_share(options, spec);
   return spec;
 }
+
+double warning_time(double timeout) { return std::isinf(timeout) ? 30 : timeout / 10; }
 
 }  // namespace stoker::proto

@@ -56,7 +56,11 @@ struct Spec {
   bool time_major = false;
   std::optional<std::string> share;
   std::uint32_t share_count = 1;
+  std::optional<double> share_timeout;  ///< Nothing where it is to follow from the timeout.
 };
+
+/// The seconds without progress that earn a warning: a tenth of the timeout, or 30 where there is none.
+double warning_time(double timeout);
 
 /// Throws BadSpec.
 Spec read_spec(const Document& document);

@@ -97,6 +97,7 @@ int bench(const BenchOptions& options) {
   if (!spec.shard) spec.shard = Shard();
   spec.share.reset();
   spec.share_count = 1;
+  spec.share_timeout.reset();
   spec.batch_size = options.batch_size.value_or(spec.batch_size);
 
   const Clock::time_point opening = Clock::now();

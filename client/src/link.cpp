@@ -102,7 +102,8 @@ void Link::check_deadlines(bool starved) {
   }
   if (!starved) return;
   // The supervisor can name a stalled worker, so it gets time to. This is for a stall that it cannot see.
-  std::uint64_t samples = 0;
+  // Waiting for another member of a shared queue is no stall: share_timeout limits that.
+  std::uint64_t samples = ring().header().holdups;
   for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
     if (ring().worker(id).pulse == 0) workers_still_ = {};
     samples += ring().worker(id).samples;

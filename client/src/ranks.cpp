@@ -22,6 +22,20 @@ constexpr std::array<std::pair<const char*, const char*>, 4> kVariables{{
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 }};
 
+/// How launchers tell a rank the number of ranks on its machine.
+constexpr std::array kLocalSizeVariables{
+    "LOCAL_WORLD_SIZE",            // torchrun, Ray Train and Accelerate
+    "LOCAL_SIZE",                  // DeepSpeed
+    "HOROVOD_LOCAL_SIZE",          // Horovod over Gloo
+    "PADDLE_LOCAL_SIZE",           // Paddle
+    "BYTEPS_LOCAL_SIZE",           // BytePS
+    "OMPI_COMM_WORLD_LOCAL_SIZE",  // Open MPI
+    "MPI_LOCALNRANKS",             // MPICH and Intel MPI
+    "MV2_COMM_WORLD_LOCAL_SIZE",   // MVAPICH
+    "PALS_LOCAL_SIZE",             // HPE's PALS
+    "PMI_LOCAL_SIZE",              // Cray's PMI
+};
+
 std::size_t count_in(const char* variable) {
   return proto::whole_number<std::size_t>(common::environment(variable).value_or("")).value_or(0);
 }
@@ -53,9 +67,9 @@ proto::Shard resolve_shard(const proto::Spec& spec) {
 }
 
 std::uint32_t share_of_cpus(std::size_t usable) {
-  std::size_t share =
-      usable / std::max({std::size_t{1}, count_in("LOCAL_WORLD_SIZE"), count_in("OMPI_COMM_WORLD_LOCAL_SIZE"),
-                         count_in("MPI_LOCALNRANKS")});
+  std::size_t ranks = 1;
+  for (const char* variable : kLocalSizeVariables) ranks = std::max(ranks, count_in(variable));
+  std::size_t share = usable / ranks;
   // srun may have bound this task to its share already, so it is the step's CPUs that are divided.
   const std::size_t tasks = 1 + std::ranges::count(common::environment("SLURM_GTIDS").value_or(""), ',');
   if (const std::size_t cpus = count_in("SLURM_CPUS_ON_NODE"); tasks > 1 && cpus > 0)

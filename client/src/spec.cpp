@@ -99,7 +99,8 @@ Spec from_document(const Document& document) {
             .max_errors = read.max_errors,
             .time_major = read.time_major,
             .share = read.share,
-            .share_count = read.share_count};
+            .share_count = read.share_count,
+            .share_timeout = read.share_timeout};
   read_samplers(document, spec);
   if (read.cache) spec.cache = std::to_string(*read.cache);
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
@@ -140,7 +141,8 @@ Document client::to_document(const Spec& spec) {
                        {"cache", or_null(spec.cache)},
                        {"time_major", spec.time_major},
                        {"share", or_null(spec.share)},
-                       {"share_count", spec.share_count}});
+                       {"share_count", spec.share_count},
+                       {"share_timeout", or_null(spec.share_timeout)}});
 }
 
 Spec Spec::from_json(std::string_view text) {

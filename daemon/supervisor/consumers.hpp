@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "daemon/supervisor/peer.hpp"
@@ -15,6 +16,7 @@ class Consumers {
     common::Fd life;  ///< It holds a lock on this file.
     /// Its own end, and the dealer's. A message that carries one may wait to be sent.
     std::pair<common::Fd, common::Fd> dealer_sockets{};
+    std::optional<double> share_timeout{};
   };
 
   /// Returns its seat. `peer` must last until it leaves.

@@ -67,10 +67,11 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
   if (!open.command.empty()) stack_files_.resize(open.workers);
 }
 
-std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life) {
+std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout) {
   auto dealer_sockets = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
   const std::uint32_t seat = consumers_.add(peer, pid, std::move(life));
   consumers_[seat].dealer_sockets = std::move(dealer_sockets);
+  consumers_[seat].share_timeout = share_timeout;
   log_info(concat("queue ", id_, ": pid ", pid, seat == 0 ? " opens " : " shares ", source_));
   if (machine_.state() == State::running) hand_ring_to(seat);
   return seat;
@@ -220,7 +221,8 @@ void Queue::hand_ring_to(std::uint32_t seat) {
   const Consumers::Consumer& consumer = consumers_[seat];
   std::vector<int> fds{ring_.value().segment().fd()};
   if (share_) {
-    template_.send(proto::Join{seat}, std::array{consumer.dealer_sockets.second.get()});
+    template_.send(proto::Join{seat, consumer.share_timeout},
+                   std::array{consumer.dealer_sockets.second.get()});
     fds.push_back(consumer.dealer_sockets.first.get());
   }
   opened_.value().seat = seat;

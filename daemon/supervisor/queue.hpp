@@ -21,7 +21,7 @@ class Queue final : private QueueEffects {
         std::span<const common::Fd> fds);
 
   /// Returns the new consumer's seat. `peer` must last until it leaves.
-  std::uint32_t join(Peer& peer, int pid, common::Fd life);
+  std::uint32_t join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout);
   /// The queue closes with its last consumer.
   void leave(std::uint32_t seat);
   /// For a cause that a consumer found. Any others go on, until they find it for themselves.

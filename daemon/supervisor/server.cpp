@@ -102,6 +102,7 @@ void Server::hear(Client& client, common::Received& received) {
 }
 
 void Server::open(Client& client, proto::Open request, std::vector<common::Fd> fds) {
+  const std::optional<double> share_timeout = proto::read_spec(request.spec).share_timeout;
   const auto shared = std::ranges::find_if(queues_, [&](const std::shared_ptr<Queue>& queue) {
     const std::optional<proto::Share>& share = queue->share();
     return request.share && share && queue->machine().live() && share->name == request.share->name &&
@@ -132,7 +133,7 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
     queue = queues_.emplace_back(
         std::make_shared<Queue>(loop_, ++queues_opened_, budget_, std::move(request), fds));
   }
-  client.seat = queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::life)));
+  client.seat = queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::life)), share_timeout);
   client.queue = std::move(queue);
 }
 

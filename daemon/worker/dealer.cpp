@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/errors.hpp"
 
@@ -16,6 +17,11 @@ constexpr int kLookMilliseconds = 50;
 /// Workers do not tell the dealer when they leave a slot whose ticket was withdrawn.
 constexpr int kDrainingMilliseconds = 2;
 constexpr Seconds kLongestStall(10);
+
+/// Whether adding `elapsed` to `total` brings it to `seconds` for the first time.
+bool passes(double seconds, Seconds total, Seconds elapsed) {
+  return total.count() < seconds && (total + elapsed).count() >= seconds;
+}
 
 bool is_whole(const proto::Order& order) {
   return !order.ids.empty() && order.ids.size() == order.ticket.rows &&
@@ -38,10 +44,12 @@ Dealer::Dealer(const common::Ring& ring, const std::vector<proto::Field>& fields
   ring.header().awaited = proto::kEverySlot;
 }
 
-void Dealer::join(std::uint32_t seat, common::Fd socket) {
+void Dealer::join(const proto::Join& member, common::Fd socket) {
+  const SeatId seat = member.seat;
   members_.emplace(seat, Member{common::Channel(std::move(socket))});
   if (stream_.entries.size() != stream_.end) return drop(seat, "came after the first batch had gone");
   for (auto& [index, entry] : stream_.entries) entry.owed.insert(seat);
+  share_timeout_ = std::max(share_timeout_, member.share_timeout);
   gate_open_ = ++joined_ >= spec_.share_count || gate_open_;
 }
 
@@ -131,15 +139,14 @@ void Dealer::tell(SeatId seat, const Entry& entry) {
 
 void Dealer::watch_gate(Seconds elapsed) {
   if (gate_open_ || joined_ == 0) return;
-  const auto reaches = [&](double seconds) {
-    return gate_shut_for_.count() < seconds && (gate_shut_for_ + elapsed).count() >= seconds;
-  };
   const auto say = [&](const auto&... rest) {
     reporter_.warn(concat("share \"", spec_.share.value_or(""), "\" has ", joined_, " of the ",
                           spec_.share_count, " loaders that share_count waits for", rest...));
   };
-  if (reaches(spec_.timeout / 10)) say("; it starts without the others after ", spec_.timeout, " s");
-  gate_open_ = reaches(spec_.timeout);
+  if (passes(proto::warning_time(spec_.timeout), gate_shut_for_, elapsed))
+    say(std::isinf(spec_.timeout) ? ""
+                                  : concat("; it starts without the others after ", spec_.timeout, " s"));
+  gate_open_ = passes(spec_.timeout, gate_shut_for_, elapsed);
   if (gate_open_) say(", and starts without the others");
   gate_shut_for_ += elapsed;
 }
@@ -155,11 +162,20 @@ void Dealer::watch_for_stall(Line& line, Seconds elapsed) {
     if (entry.slot) supplied.insert(entry.owed.begin(), entry.owed.end());
     for (const auto& [seat, handle] : entry.handles) starved = starved || !supplied.contains(seat);
   }
-  const Seconds limit = std::min(Seconds(spec_.timeout / 10), kLongestStall);
-  if (starved) oldest.in_the_way += elapsed;
+  if (!starved) return;
+  ++ring_.header().holdups;
+  const Seconds limit(share_timeout_.value_or(std::min(spec_.timeout / 10, kLongestStall.count())));
+  if (const double seconds = proto::warning_time(spec_.timeout);
+      std::isinf(limit.count()) && passes(seconds, oldest.in_the_way, elapsed)) {
+    reporter_.warn(concat("share \"", spec_.share.value_or(""), "\" has waited ", seconds,
+                          " s for a loader that does not read, and share_timeout sets no limit"));
+  }
+  oldest.in_the_way += elapsed;
   if (oldest.in_the_way < limit) return;
-  while (!oldest.owed.empty())
-    drop(*oldest.owed.begin(), concat("kept the others waiting for ", limit.count(), " s"));
+  while (!oldest.owed.empty()) {
+    drop(*oldest.owed.begin(),
+         concat("kept the others waiting for ", limit.count(), " s (raise share_timeout to allow longer)"));
+  }
 }
 
 void Dealer::deal(Line& line) {

@@ -21,7 +21,7 @@ class Dealer {
   Dealer(const common::Ring& ring, const std::vector<proto::Field>& fields, const proto::Spec& spec,
          Reporter& reporter);
 
-  void join(std::uint32_t seat, common::Fd socket);
+  void join(const proto::Join& member, common::Fd socket);
   /// Serves the members until `fd` is readable.
   void serve_until_readable(int fd);
 
@@ -75,6 +75,7 @@ class Dealer {
   std::uint32_t joined_ = 0;
   bool gate_open_ = false;  ///< Until share_count members have joined, the stream's entries only gather.
   common::Seconds gate_shut_for_{};
+  std::optional<double> share_timeout_;  ///< The longest that any member has asked for.
 };
 
 }  // namespace stoker::daemon

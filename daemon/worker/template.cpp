@@ -115,7 +115,7 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
   auto dealer = open.share ? std::make_unique<Dealer>(ring, info.fields, spec, control) : nullptr;
   while (auto request = control.receive(dealer.get())) {
     if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && dealer) {
-      dealer->join(join->seat, std::move(request->fds.at(0)));
+      dealer->join(*join, std::move(request->fds.at(0)));
       continue;
     }
     const common::WorkerId id = std::get<proto::StartWorker>(request->message).worker;

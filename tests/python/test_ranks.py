@@ -125,6 +125,11 @@ def test_a_moved_batch_keeps_its_attributes(shuffled, output):
     ("variables", "workers"),
     [
         ({"LOCAL_WORLD_SIZE": "2"}, 1),
+        ({"LOCAL_SIZE": "2"}, 1),
+        ({"HOROVOD_LOCAL_SIZE": "2"}, 1),
+        ({"PADDLE_LOCAL_SIZE": "2"}, 1),
+        ({"MV2_COMM_WORLD_LOCAL_SIZE": "2"}, 1),
+        ({"PALS_LOCAL_SIZE": "2"}, 1),
         ({"SLURM_GTIDS": "4,5", "SLURM_CPUS_ON_NODE": "2"}, 1),
         ({"SLURM_GTIDS": "4,5", "SLURM_CPUS_ON_NODE": "4"}, 2),
         ({"SLURM_GTIDS": "4", "SLURM_CPUS_ON_NODE": "2", "LOCAL_WORLD_SIZE": "2"}, 1),

@@ -288,6 +288,27 @@ def test_a_loader_that_goes_another_way_gets_a_queue_of_its_own(tmp_path, caplog
     assert len(queue_ids([first, second])) == 2
 
 
+def test_a_loader_that_pauses_for_share_timeout_is_dropped_and_told_the_option(tmp_path, caplog):
+    reader, pauser = shared(numbers(tmp_path, 40), capacity=2, share_timeout=0.2)
+    assert column(reader, "label") == column(pauser, "label") == list(range(40))
+    assert "kept the others waiting for 0.2 s (raise share_timeout" in caplog.text
+    assert len(queue_ids([reader, pauser])) == 2
+
+
+def test_without_a_share_timeout_a_loader_is_waited_for_past_every_other_deadline(tmp_path, caplog):
+    source = numbers(tmp_path, 40)
+    options = {"batch_size": 4, "share": "s", "share_count": 2, "capacity": 2, "timeout": 3}
+    # Any member can ask for it, and not only the one that opens the queue.
+    reader, pauser = stoker.Loader(source, **options), stoker.Loader(source, **options, share_timeout=None)
+    with ThreadPoolExecutor(1) as pool:
+        read = pool.submit(column, reader, "label")
+        eventually(lambda: "for a loader that does not read" in caplog.text)
+        # The passing of time is the fault here. A reader gives up on its workers 5 s after its timeout.
+        time.sleep(9)
+        assert column(pauser, "label") == read.result() == list(range(40))
+    assert len(queue_ids([reader, pauser])) == 1
+
+
 def test_an_iterable_and_ragged_fields_are_shared_too(photos):
     def lane():
         yield from range(stoker.current_lane().id, 30, 2)
@@ -347,7 +368,16 @@ def test_kill_ends_a_shared_queue_by_its_name_for_all(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"share": ""}, {"share": 3}, {"share_count": 2}, {"share": "s", "share_count": 0}]
+    "options",
+    [
+        {"share": ""},
+        {"share": 3},
+        {"share_count": 2},
+        {"share": "s", "share_count": 0},
+        {"share_timeout": 5},
+        {"share": "s", "share_timeout": 0},
+        {"share": "s", "share_timeout": "long"},
+    ],
 )
 def test_bad_options_are_named(tmp_path, options):
     with pytest.raises(stoker.SpecError, match=list(options)[-1]):

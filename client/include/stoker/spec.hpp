@@ -63,6 +63,9 @@ struct STOKER_API Spec {
   std::function<std::vector<std::int64_t>(std::uint64_t epoch)> sampler{};
   /// The same, cut into batches already, in place of batch_size too.
   std::function<std::vector<std::vector<std::int64_t>>(std::uint64_t epoch)> batch_sampler{};
+  /// Seconds that loaders which share a queue wait for one that pauses. It may be infinite. By default it is
+  /// 10, or a tenth of the timeout if that is less.
+  std::optional<double> share_timeout{};
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);
