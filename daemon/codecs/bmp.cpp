@@ -48,7 +48,7 @@ class BmpCodec final : public PlainCodec {
 
  private:
   Raster read(const Request& request, Scratch& scratch) override {
-    const Window& window = request.window;
+    const Rect& window = request.window;
     const std::int64_t out_bytes = window.width * info_.channels;
     std::uint8_t* out = scratch.room(out_bytes * window.height);
     if (has_runs()) {
@@ -135,7 +135,7 @@ class BmpCodec final : public PlainCodec {
     return kFileHeader + std::max(header, kInfoHeader + 12);
   }
 
-  void read_row(const std::uint8_t* row, const Window& window, std::uint8_t* out) const {
+  void read_row(const std::uint8_t* row, const Rect& window, std::uint8_t* out) const {
     const std::int64_t width = window.width;
     if (bits_ <= 8) {
       for (std::int64_t x = 0; x < width; ++x) out[x] = packed_value(row, window.left + x, bits_);
@@ -160,7 +160,7 @@ class BmpCodec final : public PlainCodec {
   }
 
   /// Reads every run, so that whether a file is cut does not depend on the crop. Skipped pixels get index 0.
-  void read_runs(const Window& window, std::uint8_t* out) const {
+  void read_runs(const Rect& window, std::uint8_t* out) const {
     enum Escape : std::uint8_t { kEndOfRow, kEndOfImage, kMove };
     std::memset(out, 0, window.width * window.height);
     std::int64_t x = 0;

@@ -23,7 +23,7 @@ class Store;
 
 /// What to decode of an image.
 struct Request {
-  Window window;
+  Rect window;
   bool unchanged = false;   ///< Whether to give the values that open described, and not RGBA quads.
   std::int64_t shrink = 1;  ///< The window is of an image this many times smaller, rounded up.
   Store* seek_indexes = nullptr;

@@ -57,14 +57,14 @@ Orientation Orientation::from_exif(std::span<const std::uint8_t> exif) {
   return from_tag(orientation_tag(tiff));
 }
 
-Window Orientation::stored(Window window, std::int64_t width, std::int64_t height) const {
+Rect Orientation::stored(Rect window, std::int64_t width, std::int64_t height) const {
   if (transpose) window = {window.top, window.left, window.height, window.width};
   if (mirror_x) window.left = width - window.left - window.width;
   if (mirror_y) window.top = height - window.top - window.height;
   return window;
 }
 
-Raster Orientation::turn(const Raster& pixels, const Window& window, Scratch& scratch) const {
+Raster Orientation::turn(const Raster& pixels, const Rect& window, Scratch& scratch) const {
   const std::int64_t bytes = pixels.pixel_bytes;
   const std::int64_t last_x = (transpose ? window.height : window.width) - 1;
   const std::int64_t last_y = (transpose ? window.width : window.height) - 1;

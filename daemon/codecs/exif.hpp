@@ -20,9 +20,9 @@ struct Orientation {
 
   [[nodiscard]] bool upright() const { return !mirror_x && !mirror_y && !transpose; }
   /// Where a window of the upright image lies in the stored one, whose size is given.
-  [[nodiscard]] Window stored(Window window, std::int64_t width, std::int64_t height) const;
+  [[nodiscard]] Rect stored(Rect window, std::int64_t width, std::int64_t height) const;
   /// Copies the stored pixels of the upright `window` into `scratch`, upright.
-  Raster turn(const Raster& pixels, const Window& window, Scratch& scratch) const;
+  Raster turn(const Raster& pixels, const Rect& window, Scratch& scratch) const;
 };
 
 }  // namespace stoker::daemon

@@ -68,7 +68,7 @@ std::size_t recognise(std::string_view file) {
 }
 
 /// Pillow's ITU-R 601 luma. The result is quads too, so that it resamples without another copy.
-Raster to_grey(const Raster& rgba, const Window& window, Scratch& scratch) {
+Raster to_grey(const Raster& rgba, const Rect& window, Scratch& scratch) {
   auto* out = scratch.room<std::uint32_t>(window.width * window.height);
   const Raster grey{reinterpret_cast<const std::uint8_t*>(out), window.width * kQuad, kQuad};
   for (std::int64_t y = 0; y < window.height; ++y) {
@@ -104,10 +104,10 @@ ImageInfo ImageDecoder::open(std::span<const std::uint8_t> file, ImageMode mode,
   return result_;
 }
 
-Window ImageDecoder::shrink(std::int64_t factor) {
+Rect ImageDecoder::shrink(std::int64_t factor) {
   STOKER_CHECK(codec_ != nullptr && factor <= most_shrink());
   shrink_ = factor;
-  Window covered{0, 0, whole().width * factor, whole().height * factor};
+  Rect covered{0, 0, whole().width * factor, whole().height * factor};
   // The stored image's last pixels come first where it is mirrored.
   if (orientation_.transpose ? orientation_.mirror_y : orientation_.mirror_x)
     covered.left = result_.width - covered.width;
@@ -116,11 +116,11 @@ Window ImageDecoder::shrink(std::int64_t factor) {
   return covered;
 }
 
-Window ImageDecoder::whole() const {
+Rect ImageDecoder::whole() const {
   return {0, 0, divide_up(result_.width, shrink_), divide_up(result_.height, shrink_)};
 }
 
-Raster ImageDecoder::decode(const Window& window) {
+Raster ImageDecoder::decode(const Rect& window) {
   STOKER_CHECK(codec_ != nullptr);
   STOKER_CHECK(window.left >= 0 && window.width > 0 && window.left + window.width <= whole().width);
   STOKER_CHECK(window.top >= 0 && window.height > 0 && window.top + window.height <= whole().height);
@@ -129,8 +129,8 @@ Raster ImageDecoder::decode(const Window& window) {
   return decode_file(window, stores_->seek_indexes ? &*stores_->seek_indexes : nullptr);
 }
 
-Raster ImageDecoder::decode_file(const Window& window, Store* seek_indexes) {
-  const Window stored =
+Raster ImageDecoder::decode_file(const Rect& window, Store* seek_indexes) {
+  const Rect stored =
       orientation_.stored(window, divide_up(stored_.width, shrink_), divide_up(stored_.height, shrink_));
   Raster pixels = std::exchange(codec_, nullptr)
                       ->decode({stored, mode_ == ImageMode::unchanged, shrink_, seek_indexes}, decoded_);
@@ -139,14 +139,14 @@ Raster ImageDecoder::decode_file(const Window& window, Store* seek_indexes) {
 }
 
 /// Gives nothing for an image that the cache neither has nor has room for.
-std::optional<Raster> ImageDecoder::decode_through(Store& cache, const Window& window) {
+std::optional<Raster> ImageDecoder::decode_through(Store& cache, const Rect& window) {
   std::uint64_t key = content_key(file_);
   for (const std::int64_t option :
        {std::int64_t{static_cast<std::uint8_t>(mode_)}, shrink_, std::int64_t{orientation_.mirror_x},
         std::int64_t{orientation_.mirror_y}, std::int64_t{orientation_.transpose}}) {
     key = common::derive(key, option);
   }
-  const Window all = whole();
+  const Rect all = whole();
   const std::int64_t pixel_bytes = result_.channels * static_cast<std::int64_t>(size_of(result_.dtype));
   const Store::Entry entry{key, all.height, all.width * pixel_bytes};
   std::uint8_t* rows = cached_.room(window.height * entry.stride());

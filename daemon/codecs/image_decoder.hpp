@@ -34,16 +34,16 @@ class ImageDecoder {
   [[nodiscard]] std::int64_t most_shrink() const { return codec_->most_shrink(); }
   /// Has decode work on an image this many times smaller, rounded up. Returns the part of the full image
   /// that the small one covers, which reaches past the edges where a pixel is only partly filled.
-  Window shrink(std::int64_t factor);
+  Rect shrink(std::int64_t factor);
   /// Once per open. Gives a window of the image, with the values that a full decode has there, and with
   /// Scratch::kSlack readable bytes after it. It lasts until the next decode. Throws BadSample.
-  Raster decode(const Window& window);
+  Raster decode(const Rect& window);
 
  private:
   /// Of what decode takes its window from.
-  [[nodiscard]] Window whole() const;
-  Raster decode_file(const Window& window, Store* seek_indexes);
-  std::optional<Raster> decode_through(Store& cache, const Window& window);
+  [[nodiscard]] Rect whole() const;
+  Raster decode_file(const Rect& window, Store* seek_indexes);
+  std::optional<Raster> decode_through(Store& cache, const Rect& window);
 
   std::shared_ptr<ImageStores> stores_;
   std::vector<std::unique_ptr<Codec>> codecs_;

@@ -51,7 +51,7 @@ class PnmCodec final : public PlainCodec {
   }
 
   template <class T>
-  Raster read_as(const Window& window, Scratch& scratch) {
+  Raster read_as(const Rect& window, Scratch& scratch) {
     const std::int64_t first = window.left * info_.channels;
     const std::int64_t count = window.width * info_.channels;
     T* const values = scratch.room<T>(count * window.height);
@@ -79,7 +79,7 @@ class PnmCodec final : public PlainCodec {
 
   /// Reads every value, so that whether a file is damaged does not depend on the crop.
   template <class T>
-  void read_text(const Window& window, T* out) {
+  void read_text(const Rect& window, T* out) {
     for (std::int64_t y = 0; y < info_.height; ++y) {
       const bool wanted = y >= window.top && y < window.top + window.height;
       for (std::int64_t i = 0; i < info_.width * info_.channels; ++i) {

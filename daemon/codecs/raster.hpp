@@ -17,7 +17,7 @@ constexpr std::int64_t divide_up(std::int64_t value, std::int64_t unit) { return
 inline constexpr std::int64_t kQuad = 4;
 
 /// A rectangle of an image, in pixels.
-struct Window {
+struct Rect {
   std::int64_t left = 0;
   std::int64_t top = 0;
   std::int64_t width = 0;
@@ -34,7 +34,7 @@ struct Raster {
     return data + y * row_bytes + x * pixel_bytes;
   }
   /// The same pixels, with the window's corner as the origin.
-  [[nodiscard]] Raster from(const Window& window) const {
+  [[nodiscard]] Raster from(const Rect& window) const {
     return {at(window.left, window.top), row_bytes, pixel_bytes};
   }
 };

@@ -209,7 +209,7 @@ class TiffCodec final : public PlainCodec {
 
   /// libtiff's RGBA reader knows the subsamplings and JPEG's. Asked for the file's orientation, it turns
   /// nothing.
-  Raster read_ycbcr(const Window& window, Scratch& scratch) {
+  Raster read_ycbcr(const Rect& window, Scratch& scratch) {
     auto* quads = scratch.room<std::uint32_t>(info_.width * info_.height);
     std::fill_n(quads, info_.width * info_.height, 0);
     check(TIFFReadRGBAImageOriented(tiff_.get(), info_.width, info_.height, quads, tag(TIFFTAG_ORIENTATION),
@@ -217,15 +217,15 @@ class TiffCodec final : public PlainCodec {
     return Raster{reinterpret_cast<const std::uint8_t*>(quads), info_.width * kQuad, kQuad}.from(window);
   }
 
-  Raster read_values(const Window& window, Scratch& scratch) {
+  Raster read_values(const Rect& window, Scratch& scratch) {
     const std::int64_t pixel_bytes = layout_.kept * layout_.value_bytes();
     std::uint8_t* out = scratch.room(window.width * window.height * pixel_bytes);
     std::uint32_t number = 0;
     for (std::int64_t plane = 0; plane < (layout_.planar ? layout_.kept : 1); ++plane) {
       for (std::int64_t top = 0; top < info_.height; top += layout_.block_height) {
         for (std::int64_t left = 0; left < info_.width; left += layout_.block_width) {
-          const Window block{left, top, layout_.block_width,
-                             std::min(layout_.block_height, info_.height - top)};
+          const Rect block{left, top, layout_.block_width,
+                           std::min(layout_.block_height, info_.height - top)};
           const std::uint8_t* rows = decode_block(number++, block.height);
           const std::int64_t first = std::max(left, window.left);
           const std::int64_t count = std::min(left + block.width, window.left + window.width) - first;

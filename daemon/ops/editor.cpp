@@ -68,7 +68,7 @@ void Editor::open_image(ImageMode mode, bool exif, bool shrinkable) {
   flat_shape_.reset();
 }
 
-void Editor::crop(const Window& window) {
+void Editor::crop(const Rect& window) {
   record(window);
   draft_.x.crop(window.left, window.width);
   draft_.y.crop(window.top, window.height);
@@ -118,7 +118,7 @@ void Editor::shrink_base(Size from, Size to) {
       std::min({decoder_.most_shrink(), from.width / to.width, from.height / to.height});
   if (most < 2) return;
   const auto factor = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
-  const Window covered = decoder_.shrink(factor);
+  const Rect covered = decoder_.shrink(factor);
   draft_.base.width = covered.width / factor;
   draft_.base.height = covered.height / factor;
   draft_.x.shrink_base(factor, covered.left);
@@ -148,7 +148,7 @@ void Editor::decode() {
   static const common::Activity decoding(proto::Stage::decode, "decode_image");
   const common::Activity::Detour detour;
   decoding.enter();
-  const Window window = footprint(draft_);
+  const Rect window = footprint(draft_);
   decoded_ = {decoder_.decode(window), window, true};
 }
 
@@ -169,7 +169,7 @@ void Editor::render(std::uint8_t* out, bool final) {
   if (decoded_) return renderer_.render(draft_, *decoded_, out, final);
   const std::int64_t pixel_bytes = draft_.base.channels * bytes_of(draft_.base.dtype);
   const Raster all{data_, draft_.base.width * pixel_bytes, pixel_bytes};
-  const Window window = footprint(draft_);
+  const Rect window = footprint(draft_);
   renderer_.render(draft_, {all.from(window), window}, out, final);
 }
 

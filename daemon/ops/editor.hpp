@@ -43,7 +43,7 @@ class Editor {
   /// Takes the sample as an encoded image. With `shrinkable`, its first resize may start from a smaller
   /// decode.
   void open_image(ImageMode mode, bool exif, bool shrinkable);
-  void crop(const Window& window);
+  void crop(const Rect& window);
   void flip();
   void pad(const Padding& padding, PaddingMode mode, std::span<const double> fill);
   void resize(Size to, Filter filter);

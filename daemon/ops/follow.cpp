@@ -22,7 +22,7 @@ Op make_follow(const proto::Arguments& arguments, Form& form) {
                                               ") where \"", leader, "\" is (", step.from.height, ", ",
                                               step.from.width, "): they must have one size"));
       }
-      if (const auto* window = std::get_if<Window>(&step.action)) {
+      if (const auto* window = std::get_if<Rect>(&step.action)) {
         sample.crop(*window);
       } else if (const auto* pad = std::get_if<Trail::Pad>(&step.action)) {
         sample.pad(pad->padding, pad->mode, fill);

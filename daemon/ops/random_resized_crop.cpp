@@ -24,7 +24,7 @@ Range read_range(const proto::Arguments& arguments, std::string_view name, Range
 /// Rounds to even, as Python does. Anything too long to fit an image stays so.
 std::int64_t to_side(double length) { return std::llrint(std::fmin(length, kMaxPixels + 1)); }
 
-Window draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
+Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
   const auto width = static_cast<double>(image.width);
   const auto height = static_cast<double>(image.height);
   constexpr int kTries = 10;

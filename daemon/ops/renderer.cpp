@@ -24,7 +24,7 @@ void pick(const std::uint8_t* row, std::int64_t any_bytes, std::span<const std::
 
 }  // namespace
 
-Window footprint(const Draft& draft) {
+Rect footprint(const Draft& draft) {
   const Stretch x = footprint(draft.x);
   const Stretch y = footprint(draft.y);
   return {x.first, y.first, x.count, y.count};

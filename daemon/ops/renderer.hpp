@@ -12,12 +12,12 @@
 namespace stoker::daemon {
 
 /// The least of its base that a draft reads.
-Window footprint(const Draft& draft);
+Rect footprint(const Draft& draft);
 
 /// The pixels of a draft's base, as far as it reads them.
 struct BasePixels {
   Raster raster;  ///< Its origin is the window's corner.
-  Window window;
+  Rect window;
   bool slack = false;  ///< Whether Scratch::kSlack bytes after the pixels may be read.
 };
 

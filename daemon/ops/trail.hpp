@@ -36,7 +36,7 @@ struct Trail {
     PaddingMode mode;
   };
   /// A window is a crop, and a size a resize.
-  using Action = std::variant<Window, Flip, Pad, Size>;
+  using Action = std::variant<Rect, Flip, Pad, Size>;
   struct Step {
     Size from;
     Action action;

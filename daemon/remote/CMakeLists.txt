@@ -8,13 +8,13 @@ add_library(stoker_remote STATIC
   objects.cpp
   page_store.cpp
   pages.cpp
+  prefetch_buffer.cpp
   prefetcher.cpp
   reply.cpp
   s3_listing.cpp
   sweep.cpp
   target.cpp
-  transfer.cpp
-  window.cpp)
+  transfer.cpp)
 target_include_directories(stoker_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 target_link_libraries(stoker_remote PUBLIC stoker_cache stoker_common PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

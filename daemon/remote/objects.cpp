@@ -71,15 +71,15 @@ void Objects::read(std::size_t object, std::uint64_t offset, std::span<char> out
     } else if (!std::exchange(fetched, true)) {
       fetch(rest, offset, out);
     }
-    window_.release(rest.first);
+    prefetched_.release(rest.first);
   }
 }
 
 std::optional<std::string_view> Objects::find(const PageRun& run) {
   const Page& page = run.first;
   if (std::exchange(last_page_, {}) != page) {
-    late_ = window_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
-    const auto bytes = window_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(run);
+    late_ = prefetched_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
+    const auto bytes = prefetched_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(run);
     // A worker that waits for the network is not stalled, and its sample must not be taken for a bad one.
     common::Activity::pulse();
     if (!bytes) return std::nullopt;
@@ -92,7 +92,7 @@ std::optional<std::string_view> Objects::find(const PageRun& run) {
 void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> out) {
   const auto take = [&](const Page& page, std::string_view bytes) {
     page.copy(bytes, offset, out);
-    window_.put(page, bytes);
+    prefetched_.put(page, bytes);
     store_.save(page, bytes);
   };
   if (!client_) client_.emplace(timeout_, true);
@@ -109,17 +109,17 @@ void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> ou
 
 void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
   if (noted_.empty())
-    round_ = static_cast<Window::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
+    round_ = static_cast<PrefetchBuffer::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
   const auto run = PageRun::around(objects_[object], offset, size);
   const bool stored = store_.read_ahead(run);
   for (Page page = run.first; page.number < run.end; ++page.number) {
-    if (!window_.retain(page) && !stored && window_.await(page, round_)) noted_.push_back(page);
+    if (!prefetched_.retain(page) && !stored && prefetched_.await(page, round_)) noted_.push_back(page);
   }
 }
 
 void Objects::start_reading_ahead() {
   if (noted_.empty()) return;
-  if (!prefetcher_) prefetcher_.emplace(window_, PageStore(origin_, objects_), timeout_);
+  if (!prefetcher_) prefetcher_.emplace(prefetched_, PageStore(origin_, objects_), timeout_);
   prefetcher_->fetch(noted_);
   noted_.clear();
 }

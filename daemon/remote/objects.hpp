@@ -31,20 +31,20 @@ class Objects {
   void start_reading_ahead();
 
  private:
-  /// The first page, from the window or the store. The bytes last until the next call.
+  /// The first page, from the prefetch buffer or the store. The bytes last until the next call.
   std::optional<std::string_view> find(const PageRun& run);
   void fetch(const PageRun& run, std::uint64_t offset, std::span<char> out);
 
   std::vector<Object> objects_;
   std::string origin_;
   common::Seconds timeout_;
-  Window window_;
+  PrefetchBuffer prefetched_;
   PageStore store_;
   std::optional<Sweep> sweep_;
 
   std::vector<Page> noted_;
-  Window::Round round_ = 0;  ///< Of what is noted.
-  Window::Round late_ = 0;
+  PrefetchBuffer::Round round_ = 0;  ///< Of what is noted.
+  PrefetchBuffer::Round late_ = 0;
   std::string buffer_ = std::string(kPageBytes, '\0');
   Page last_page_;  ///< The next small sample often lies in it too.
   std::string_view last_bytes_;

@@ -42,8 +42,8 @@ std::vector<PageRun> join_pages(std::span<const Page> pages) {
   return runs;
 }
 
-Prefetcher::Prefetcher(Window& window, PageStore store, common::Seconds timeout)
-    : window_(window), store_(std::move(store)), client_(timeout, true), thread_([this] { run(); }) {}
+Prefetcher::Prefetcher(PrefetchBuffer& prefetched, PageStore store, common::Seconds timeout)
+    : prefetched_(prefetched), store_(std::move(store)), client_(timeout, true), thread_([this] { run(); }) {}
 
 Prefetcher::~Prefetcher() {
   {
@@ -80,12 +80,12 @@ void Prefetcher::run() {
 
 void Prefetcher::request(const PageRun& run) {
   Get get = get_pages(run, [this](const Page& page, std::string_view bytes) {
-    window_.put(page, bytes);
+    prefetched_.put(page, bytes);
     store_.save(page, bytes);
   });
   get.done = [this, run](const Outcome& outcome) {
     if (outcome.error.empty()) return;
-    for (Page page = run.first; page.number < run.end; ++page.number) window_.end_wait(page);
+    for (Page page = run.first; page.number < run.end; ++page.number) prefetched_.end_wait(page);
   };
   client_.add(std::move(get));
 }

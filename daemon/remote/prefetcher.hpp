@@ -5,30 +5,31 @@
 #include <vector>
 
 #include "daemon/remote/page_store.hpp"
-#include "daemon/remote/window.hpp"
+#include "daemon/remote/prefetch_buffer.hpp"
 
 namespace stoker::daemon {
 
 /// Joins pages that lie close together. The runs are in the order in which they are first needed.
 std::vector<PageRun> join_pages(std::span<const Page> pages);
 
-/// A worker's thread that brings pages into the window and the store while the worker decodes. It reports no
-/// error: it ends the wait for the pages, and whoever needs one fetches it, and meets the error for itself.
+/// A worker's thread that brings pages into the prefetch buffer and the store while the worker decodes. It
+/// reports no error: it ends the wait for the pages, and whoever needs one fetches it, and meets the error
+/// for itself.
 class Prefetcher {
  public:
-  Prefetcher(Window& window, PageStore store, common::Seconds timeout);
+  Prefetcher(PrefetchBuffer& prefetched, PageStore store, common::Seconds timeout);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();
 
-  /// Of pages that the window awaits.
+  /// Of pages that the prefetch buffer awaits.
   void fetch(std::span<const Page> pages);
 
  private:
   void run();
   void request(const PageRun& run);
 
-  Window& window_;
+  PrefetchBuffer& prefetched_;
   PageStore store_;
   HttpClient client_;
   std::mutex mutex_;

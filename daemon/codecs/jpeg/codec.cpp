@@ -72,7 +72,7 @@ class JpegCodec final : public Codec {
   [[nodiscard]] std::int64_t most_shrink() const override { return jpeg::kSide; }
 
   Raster decode(const Request& request, Scratch& scratch) override {
-    const Window& window = request.window;
+    const Rect& window = request.window;
     if (jpeg::describe(jpeg_, file_, frame_)) {
       if (auto pixels = own_.decode(frame_, window, request.shrink, request.seek_indexes, scratch))
         return *pixels;
@@ -90,7 +90,7 @@ class JpegCodec final : public Codec {
   }
 
  private:
-  Raster read(const Window& window, Scratch& scratch) {
+  Raster read(const Rect& window, Scratch& scratch) {
     const bool cmyk = jpeg_.num_components == 4;
     jpeg_.out_color_space = cmyk ? JCS_CMYK : JCS_EXT_RGBA;
     std::int64_t left = 0;
@@ -111,7 +111,7 @@ class JpegCodec final : public Codec {
   }
 
   /// Narrows the output to the window and a margin, and returns its first column.
-  std::int64_t crop_columns(const Window& window) {
+  std::int64_t crop_columns(const Rect& window) {
     // The blocks of a progressive file may be smoothed from their neighbours. A shrunk row is short anyway.
     if (jpeg_.progressive_mode != FALSE || jpeg_.scale_denom > 1) return 0;
     // Chroma is interpolated from the next sample, unless a row has fewer than three.

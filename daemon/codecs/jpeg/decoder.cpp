@@ -4,7 +4,7 @@
 
 namespace stoker::daemon::jpeg {
 
-std::optional<Raster> Decoder::decode(const Frame& frame, const Window& window, std::int64_t shrink,
+std::optional<Raster> Decoder::decode(const Frame& frame, const Rect& window, std::int64_t shrink,
                                       Store* indexes, Scratch& scratch) {
   const Kernels* kernels = Kernels::for_this_cpu();
   if (kernels == nullptr || !scan_.open(frame)) return std::nullopt;
@@ -16,7 +16,7 @@ std::optional<Raster> Decoder::decode(const Frame& frame, const Window& window, 
 
   const Raster pixels = painter_.start(frame, *kernels, window, shrink, scratch);
   for (BlockCoding& block : scan_.blocks()) block.to = painter_.destination(block);
-  const Window& needed = painter_.mcus();
+  const Rect& needed = painter_.mcus();
   for (std::int64_t row = needed.top; row < needed.top + needed.height; ++row) {
     const std::int64_t first = row * frame.columns() + needed.left;
     if (!seek(first) || !advance(first + needed.width, 0)) return std::nullopt;

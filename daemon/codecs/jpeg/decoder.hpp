@@ -16,7 +16,7 @@ class Decoder {
   /// a frame that is damaged anywhere. With its seek index it reads little more than the window's MCUs.
   /// Without, it reads them all, and leaves the index in `indexes`, unless that is null. The result is the
   /// same.
-  std::optional<Raster> decode(const Frame& frame, const Window& window, std::int64_t shrink, Store* indexes,
+  std::optional<Raster> decode(const Frame& frame, const Rect& window, std::int64_t shrink, Store* indexes,
                                Scratch& scratch);
 
  private:

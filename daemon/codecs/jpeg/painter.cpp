@@ -5,7 +5,7 @@
 
 namespace stoker::daemon::jpeg {
 
-Raster Painter::start(const Frame& frame, const Kernels& kernels, const Window& window, std::int64_t shrink,
+Raster Painter::start(const Frame& frame, const Kernels& kernels, const Rect& window, std::int64_t shrink,
                       Scratch& scratch) {
   frame_ = &frame;
   kernels_ = &kernels;

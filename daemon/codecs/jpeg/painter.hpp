@@ -15,10 +15,10 @@ class Painter {
  public:
   /// The window is of the image shrunk by 1, 2, 4 or 8. `frame` must last until the last paint.
   /// Returns where in `scratch` the window will be.
-  Raster start(const Frame& frame, const Kernels& kernels, const Window& window, std::int64_t shrink,
+  Raster start(const Frame& frame, const Kernels& kernels, const Rect& window, std::int64_t shrink,
                Scratch& scratch);
   /// The MCUs that the window needs.
-  [[nodiscard]] const Window& mcus() const { return mcus_; }
+  [[nodiscard]] const Rect& mcus() const { return mcus_; }
   /// Where to decode them to, counting columns from their left edge.
   [[nodiscard]] Destination destination(const BlockCoding& block) const;
   /// Takes each row of them in turn, once it is decoded.
@@ -50,9 +50,9 @@ class Painter {
 
   const Frame* frame_ = nullptr;
   const Kernels* kernels_ = nullptr;
-  Window window_;
+  Rect window_;
   std::int64_t shrink_ = 1;
-  Window mcus_;
+  Rect mcus_;
   std::array<Plane, kMaxComponents> planes_;
   std::int16_t* spare_ = nullptr;
   std::vector<std::int16_t> memory_;

@@ -129,7 +129,7 @@ bool run(std::string_view input) {
   }
 
   common::Draws draws(choice);
-  const daemon::Window window = test::random_window(info.width, info.height, draws);
+  const daemon::Rect window = test::random_window(info.width, info.height, draws);
   daemon::ImageDecoder partial;
   partial.open(file, mode, false);
   const daemon::Raster part = partial.decode(window);

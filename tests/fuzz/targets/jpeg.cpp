@@ -42,7 +42,7 @@ bool run(std::string_view input) {
   for (const std::int64_t shrink : {1, 2 << draws.below(3)}) {
     const std::int64_t width = daemon::divide_up(frame->width, shrink);
     const std::int64_t height = daemon::divide_up(frame->height, shrink);
-    const daemon::Window window = test::random_window(width, height, draws);
+    const daemon::Rect window = test::random_window(width, height, draws);
     const test::Array part =
         test::cut(test::decode_with_own(*frame, {0, 0, width, height}, nullptr, shrink).value(), window);
     STOKER_CHECK(test::decode_with_own(*frame, window, &indexes, shrink) == part);

@@ -25,7 +25,7 @@ bool windows_agree(const std::string& file, common::Draws& draws, int tries) {
   const daemon::ImageInfo info = full.open(bytes, daemon::ImageMode::rgba, false);
   const daemon::Raster whole = full.decode({0, 0, info.width, info.height});
   for (int i = 0; i < tries; ++i) {
-    const daemon::Window window = random_window(info.width, info.height, draws);
+    const daemon::Rect window = random_window(info.width, info.height, draws);
     partial.open(bytes, daemon::ImageMode::rgba, false);
     const daemon::Raster part = partial.decode(window);
     for (std::int64_t y = 0; y < window.height; ++y) {

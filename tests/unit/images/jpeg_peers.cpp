@@ -94,7 +94,7 @@ bool has_tame_coefficients(std::string_view file) {
   return largest < kLargestSum;
 }
 
-std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const daemon::Window& window,
+std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const daemon::Rect& window,
                                      daemon::Store* indexes, std::int64_t shrink) {
   // One for all, so that what a frame leaves behind would show in the next.
   static daemon::jpeg::Decoder decoder;
@@ -103,14 +103,14 @@ std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const dae
   return pixels ? std::optional(copy_of(*pixels, window.width, window.height)) : std::nullopt;
 }
 
-Array cut(const Array& image, const daemon::Window& window) {
+Array cut(const Array& image, const daemon::Rect& window) {
   const daemon::Raster all{bytes_in(image.bytes).data(), image.shape[1] * daemon::kQuad, daemon::kQuad};
   return copy_of(all.from(window), window.width, window.height);
 }
 
-daemon::Window random_window(std::int64_t width, std::int64_t height, common::Draws& draws) {
+daemon::Rect random_window(std::int64_t width, std::int64_t height, common::Draws& draws) {
   const auto below = [&](std::int64_t count) { return static_cast<std::int64_t>(draws.below(count)); };
-  daemon::Window window{below(width), below(height)};
+  daemon::Rect window{below(width), below(height)};
   window.width = 1 + below(width - window.left);
   window.height = 1 + below(height - window.top);
   return window;

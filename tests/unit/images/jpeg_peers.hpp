@@ -21,11 +21,11 @@ std::optional<Array> decode_with_library(std::string_view file);
 bool has_tame_coefficients(std::string_view file);
 
 /// As (H, W, 4). Nothing where the decoder leaves the frame to libjpeg.
-std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const daemon::Window& window,
+std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const daemon::Rect& window,
                                      daemon::Store* indexes = nullptr, std::int64_t shrink = 1);
 
 /// Of an (H, W, 4) image.
-Array cut(const Array& image, const daemon::Window& window);
-daemon::Window random_window(std::int64_t width, std::int64_t height, common::Draws& draws);
+Array cut(const Array& image, const daemon::Rect& window);
+daemon::Rect random_window(std::int64_t width, std::int64_t height, common::Draws& draws);
 
 }  // namespace stoker::test

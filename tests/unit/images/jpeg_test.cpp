@@ -8,8 +8,8 @@
 namespace stoker::test {
 namespace {
 
+using daemon::Rect;
 using daemon::Store;
-using daemon::Window;
 
 struct IndexBox : Workshop {
   Store indexes{{"seek", 1, "photos"}};
@@ -20,8 +20,8 @@ struct IndexBox : Workshop {
     const daemon::jpeg::Frame frame = frame_of(file).value();
     const Array expected = decode_with_library(file).value();
     for (int i = 0; i < 4; ++i) {
-      const Window window =
-          i == 1 ? Window{0, 0, frame.width, frame.height} : random_window(frame.width, frame.height, draws);
+      const Rect window =
+          i == 1 ? Rect{0, 0, frame.width, frame.height} : random_window(frame.width, frame.height, draws);
       CAPTURE(frame.width, frame.height, i, window.left, window.top, window.width, window.height);
       const bool same = decode_with_own(frame, window, &indexes) == cut(expected, window);
       REQUIRE(same);
@@ -81,7 +81,7 @@ TEST_CASE_METHOD(IndexBox, "real photos decode as in libjpeg, and their index is
 TEST_CASE_METHOD(IndexBox, "with an index, the MCUs far from a window are not read") {
   const std::string file = encode_jpeg(noise({400, 400, 3}, 0));
   daemon::jpeg::Frame frame = frame_of(file).value();
-  const Window corner{300, 300, 50, 50};
+  const Rect corner{300, 300, 50, 50};
   const auto expected = decode_with_own(frame, corner, &indexes);
   REQUIRE(expected);
   // The index is found by the file, which stays whole, while the scan is one with its start wiped.

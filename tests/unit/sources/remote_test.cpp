@@ -116,27 +116,27 @@ TEST_CASE("pages that lie close are joined, in the order of need") {
         std::vector<PageRun>{{{b, 8}, 10}, {{a, 48}, 51}, {{a, 3}, 8}, {{a, 1000}, 1128}, {{a, 1128}, 1200}});
 }
 
-TEST_CASE("the window keeps a page until its last read, and then reuses its room") {
+TEST_CASE("the prefetch buffer keeps a page until its last read, and then reuses its room") {
   const Object object{.target = {}, .identity = 7};
   const Page page{&object, 0};
   const std::string bytes(kPageBytes, 'a');
   std::string found(kPageBytes, '\0');
-  Window window;
+  PrefetchBuffer buffer;
   const auto crowd = [&] {
-    for (std::uint64_t number = 1; number < 1000; ++number) window.put({&object, number}, found);
+    for (std::uint64_t number = 1; number < 1000; ++number) buffer.put({&object, number}, found);
   };
-  REQUIRE(window.await(page, 5));
-  CHECK(window.wait(page, {}, 0) == 5U);
-  CHECK_FALSE(window.load(page, found.data()));
-  window.put(page, bytes);
-  CHECK_FALSE(window.wait(page, {}, 0));
-  CHECK(window.retain(page));
-  window.release(page);
+  REQUIRE(buffer.await(page, 5));
+  CHECK(buffer.wait(page, {}, 0) == 5U);
+  CHECK_FALSE(buffer.load(page, found.data()));
+  buffer.put(page, bytes);
+  CHECK_FALSE(buffer.wait(page, {}, 0));
+  CHECK(buffer.retain(page));
+  buffer.release(page);
   crowd();
-  CHECK((window.load(page, found.data()) && found == bytes));
-  window.release(page);
+  CHECK((buffer.load(page, found.data()) && found == bytes));
+  buffer.release(page);
   crowd();
-  CHECK_FALSE(window.load(page, found.data()));
+  CHECK_FALSE(buffer.load(page, found.data()));
 }
 
 /// Saves those of an object's 200 pages that lie below 100, each filled with its number.

@@ -108,7 +108,7 @@ def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
 
 
 def _interpolation(value: Any, v2: bool) -> str | None:
-    """The name of an InterpolationMode or of one of Pillow's constants. Only v2 also takes the name itself."""
+    """The name of an InterpolationMode or of one of Pillow's constants. v2 also takes the name itself."""
     if isinstance(value, int):
         return _PILLOW_FILTERS.get(value)
     if isinstance(value, sys.modules["torchvision.transforms"].InterpolationMode):

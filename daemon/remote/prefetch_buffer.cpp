@@ -1,4 +1,4 @@
-#include "daemon/remote/window.hpp"
+#include "daemon/remote/prefetch_buffer.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -31,7 +31,7 @@ std::uint32_t second_now() {
 
 }  // namespace
 
-struct Window::Table {
+struct PrefetchBuffer::Table {
   struct Place {
     std::atomic<std::uint64_t> seal;  ///< 0 while it has no bytes.
     std::atomic<Round> round;         ///< 0 unless the page is on its way.
@@ -44,25 +44,25 @@ struct Window::Table {
   std::array<Place, kSets * kWays> places;
 };
 
-struct Window::Bytes {
+struct PrefetchBuffer::Bytes {
   char* at(std::size_t place) { return ways[place % kWays].data() + place / kWays * kPageBytes; }
 
   std::array<std::array<char, kSets * kPageBytes>, kWays> ways;
 };
 
 template <class Mapped>
-void Window::Unmap::operator()(Mapped* mapped) const {
+void PrefetchBuffer::Unmap::operator()(Mapped* mapped) const {
   ::munmap(mapped, sizeof(Mapped));
 }
 
-Window::Window()
+PrefetchBuffer::PrefetchBuffer()
     : table_(new (map_shared(sizeof(Table), -1)) Table()),
-      file_(common::Fd::checked(::memfd_create("stoker-window", MFD_CLOEXEC), "cannot make a memory file")),
+      file_(common::Fd::checked(::memfd_create("stoker-prefetch", MFD_CLOEXEC), "cannot make a memory file")),
       bytes_(new (map_shared(sizeof(Bytes), file_.get())) Bytes) {}
 
-Window::~Window() = default;
+PrefetchBuffer::~PrefetchBuffer() = default;
 
-bool Window::reserve(std::size_t way) {
+bool PrefetchBuffer::reserve(std::size_t way) {
   if (reserved_[way]) return true;
   auto& memory = bytes_->ways[way];
   if (::fallocate(file_.get(), 0, static_cast<off_t>(way * memory.size()), std::ssize(memory)) != 0)
@@ -73,7 +73,7 @@ bool Window::reserve(std::size_t way) {
   return true;
 }
 
-std::optional<std::size_t> Window::find(const Page& page) const {
+std::optional<std::size_t> PrefetchBuffer::find(const Page& page) const {
   const std::uint64_t key = page.key();
   for (std::size_t place = first_place(page), end = place + kWays; place < end; ++place) {
     const std::uint64_t found = table_->keys[place];
@@ -83,7 +83,7 @@ std::optional<std::size_t> Window::find(const Page& page) const {
   return std::nullopt;
 }
 
-std::optional<std::size_t> Window::take_place(const Page& page, Round round, std::int32_t reads) {
+std::optional<std::size_t> PrefetchBuffer::take_place(const Page& page, Round round, std::int32_t reads) {
   const std::uint32_t now = second_now();
   for (std::size_t place = first_place(page), end = place + kWays; place < end; ++place) {
     Table::Place& state = table_->places[place];
@@ -99,7 +99,7 @@ std::optional<std::size_t> Window::take_place(const Page& page, Round round, std
   return std::nullopt;
 }
 
-bool Window::retain(const Page& page) {
+bool PrefetchBuffer::retain(const Page& page) {
   const std::optional<std::size_t> place = find(page);
   if (!place) return false;
   Table::Place& state = table_->places[*place];
@@ -109,19 +109,19 @@ bool Window::retain(const Page& page) {
   return true;
 }
 
-bool Window::await(const Page& page, Round round) {
+bool PrefetchBuffer::await(const Page& page, Round round) {
   const std::optional<std::size_t> place = find(page);
   if (!place) return take_place(page, round, 1).has_value();
   table_->places[*place].round = round;
   return retain(page);
 }
 
-void Window::release(const Page& page) {
+void PrefetchBuffer::release(const Page& page) {
   const std::optional<std::size_t> place = find(page);
   if (place && table_->places[*place].reads > 0) --table_->places[*place].reads;
 }
 
-void Window::put(const Page& page, std::string_view bytes) {
+void PrefetchBuffer::put(const Page& page, std::string_view bytes) {
   std::optional<std::size_t> place = find(page);
   if (!place) place = take_place(page, 0, 0);
   if (place && reserve(*place % kWays)) {
@@ -131,7 +131,7 @@ void Window::put(const Page& page, std::string_view bytes) {
   end_wait(page);
 }
 
-void Window::end_wait(const Page& page) {
+void PrefetchBuffer::end_wait(const Page& page) {
   const std::optional<std::size_t> place = find(page);
   if (!place) return;
   Table::Place& state = table_->places[*place];
@@ -139,7 +139,8 @@ void Window::end_wait(const Page& page) {
   if (state.watched.exchange(false)) common::futex_wake(state.round);
 }
 
-std::optional<Window::Round> Window::wait(const Page& page, common::Seconds limit, Round late) {
+std::optional<PrefetchBuffer::Round> PrefetchBuffer::wait(const Page& page, common::Seconds limit,
+                                                          Round late) {
   const std::optional<std::size_t> place = find(page);
   if (!place) return std::nullopt;
   auto& word = table_->places[*place].round;
@@ -153,7 +154,7 @@ std::optional<Window::Round> Window::wait(const Page& page, common::Seconds limi
   return std::nullopt;
 }
 
-bool Window::load(const Page& page, char* out) {
+bool PrefetchBuffer::load(const Page& page, char* out) {
   const std::optional<std::size_t> place = find(page);
   const std::uint64_t seal = place ? table_->places[*place].seal.load() : 0;
   if (seal == 0 || !reserve(*place % kWays)) return false;

@@ -15,13 +15,13 @@ namespace stoker::daemon {
 ///
 /// Any thread may call anything, and may die anywhere. There is no lock: a page is checked against its
 /// checksum when it is read, so whatever a race or a death leaves is a miss, which costs only time.
-class Window {
+class PrefetchBuffer {
  public:
   /// Names one round of requests. Never 0.
   using Round = std::uint32_t;
 
-  Window();
-  ~Window();
+  PrefetchBuffer();
+  ~PrefetchBuffer();
 
   /// If the page is here or on its way, counts one more read to come, and returns true.
   bool retain(const Page& page);
