@@ -1,5 +1,6 @@
 #include "daemon/codecs/image_decoder.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <string>
@@ -80,6 +81,20 @@ Raster to_grey(const Raster& rgba, const Rect& window, Scratch& scratch) {
   return grey;
 }
 
+/// Makes opaque quads of 16-bit grey values, of which any over 255 is white.
+Raster clip_grey(const Raster& deep, const Rect& window, Scratch& scratch) {
+  auto* out = scratch.room<std::uint32_t>(window.width * window.height);
+  const Raster quads{reinterpret_cast<const std::uint8_t*>(out), window.width * kQuad, kQuad};
+  for (std::int64_t y = 0; y < window.height; ++y) {
+    for (std::int64_t x = 0; x < window.width; ++x) {
+      std::uint16_t value = 0;
+      std::memcpy(&value, deep.at(x, y), sizeof(value));
+      *out++ = std::min<std::uint32_t>(value, 255) * 0x010101U | 0xff000000U;
+    }
+  }
+  return quads;
+}
+
 }  // namespace
 
 ImageDecoder::ImageDecoder(std::shared_ptr<ImageStores> stores)
@@ -95,7 +110,8 @@ ImageInfo ImageDecoder::open(std::span<const std::uint8_t> file, ImageMode mode,
   orientation_ = codec->orientation(exif);
   codec_ = codec.get();
   file_ = file;
-  mode_ = mode;
+  const bool deep_grey = stored_.dtype == proto::DType::uint16 && stored_.channels == 1;
+  mode_ = mode == ImageMode::clipped_rgb && !deep_grey ? ImageMode::rgb : mode;
   shrink_ = 1;
 
   result_ = stored_;
@@ -132,9 +148,11 @@ Raster ImageDecoder::decode(const Rect& window) {
 Raster ImageDecoder::decode_file(const Rect& window, Store* seek_indexes) {
   const Rect stored =
       orientation_.stored(window, divide_up(stored_.width, shrink_), divide_up(stored_.height, shrink_));
-  Raster pixels = std::exchange(codec_, nullptr)
-                      ->decode({stored, mode_ == ImageMode::unchanged, shrink_, seek_indexes}, decoded_);
+  const bool unchanged = mode_ == ImageMode::unchanged || mode_ == ImageMode::clipped_rgb;
+  Raster pixels =
+      std::exchange(codec_, nullptr)->decode({stored, unchanged, shrink_, seek_indexes}, decoded_);
   if (!orientation_.upright()) pixels = orientation_.turn(pixels, window, turned_);
+  if (mode_ == ImageMode::clipped_rgb) return clip_grey(pixels, window, grey_);
   return mode_ == ImageMode::grey ? to_grey(pixels, window, grey_) : pixels;
 }
 

@@ -13,11 +13,17 @@
 
 namespace stoker::daemon {
 
-enum class ImageMode : std::uint8_t { rgb, grey, rgba, unchanged };
+enum class ImageMode : std::uint8_t {
+  rgb,
+  grey,
+  rgba,
+  unchanged,
+  clipped_rgb,  ///< As rgb, but 16-bit grey is clipped to 255, as Pillow does, and not cut to its high byte.
+};
 
 /// kVaries where the file decides.
 constexpr std::int64_t channels_of(ImageMode mode) {
-  constexpr std::array<std::int64_t, 4> kChannels{3, 1, 4, proto::kVaries};
+  constexpr std::array<std::int64_t, 5> kChannels{3, 1, 4, proto::kVaries, 3};
   return kChannels.at(static_cast<std::size_t>(mode));
 }
 

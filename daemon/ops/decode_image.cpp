@@ -5,9 +5,11 @@
 namespace stoker::daemon {
 
 Op make_decode_image(const proto::Arguments& arguments, Form& form) {
-  arguments.allow({"mode", "exif", "draft"});
+  arguments.allow({"mode", "exif", "draft", "clip_grey"});
   constexpr std::array<std::string_view, 4> kModes{"RGB", "L", "RGBA", "unchanged"};
-  const auto mode = static_cast<ImageMode>(arguments.choice("mode", kModes, 0));
+  auto mode = static_cast<ImageMode>(arguments.choice("mode", kModes, 0));
+  // This option is private: stoker.torch sets it to get exactly Pillow's pixels.
+  if (arguments.flag("clip_grey", false) && mode == ImageMode::rgb) mode = ImageMode::clipped_rgb;
   const bool exif = arguments.flag("exif", false);
   const bool draft = arguments.flag("draft", false);
   form.need_file();

@@ -18,7 +18,7 @@ from ._transforms import native_ops
 
 log = logging.getLogger("stoker")
 
-# TIFF and PGM are often 16-bit grey, which Pillow clips and Stoker scales.
+# A folder with files named as TIFF or PGM stays in Python, since saved states rely on the draws made there.
 _DECODABLE = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm")
 
 

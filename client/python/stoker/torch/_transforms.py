@@ -31,12 +31,16 @@ class _Image(enum.Enum):
 def native_ops(transform: Any) -> list[dict[str, Any]] | None:
     """From a file's bytes to the transform's tensor, as a spec has them."""
     try:
-        return [op._options for op in _translate(transform)]
+        steps = _translate(transform)
     except _Unknown:
         return None
+    # Pillow clips 16-bit grey to 255, where decode_image otherwise takes the high byte.
+    decode = {**ops.decode_image()._options, "clip_grey": True}
+    return [decode, *(op._options for op in steps)]
 
 
 def _translate(whole: Any) -> list[ops.Op]:
+    """The ops that follow decoding."""
     image = _Image.PILLOW
     geometry: list[ops.Op] = []
     values: list[ops.Op] = []
@@ -60,7 +64,7 @@ def _translate(whole: Any) -> list[ops.Op]:
             raise _Unknown
     if image is _Image.PILLOW:
         raise _Unknown
-    return [ops.decode_image(), *geometry, *values, ops.layout("CHW")]
+    return [*geometry, *values, ops.layout("CHW")]
 
 
 def _flatten(transform: Any) -> Iterator[tuple[str, bool, Any]]:
