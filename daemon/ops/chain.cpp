@@ -105,6 +105,7 @@ Chain::~Chain() = default;
 const proto::FieldType& Chain::output() const { return state_->form.type; }
 const std::vector<std::string>& Chain::extra_names() const { return state_->form.extras; }
 const std::optional<Padder>& Chain::padder() const { return state_->form.padder; }
+bool Chain::pads() const { return state_->form.op == "pad_sequence"; }
 bool Chain::treats_images() const { return state_->images; }
 std::span<const std::int64_t> Chain::extras() const { return state_->editor.extras(); }
 

@@ -39,6 +39,8 @@ class Chain {
   [[nodiscard]] const std::vector<std::string>& extra_names() const;
   /// Set where results must yet be padded to the longest of their batch.
   [[nodiscard]] const std::optional<Padder>& padder() const;
+  /// Whether its last op is pad_sequence.
+  [[nodiscard]] bool pads() const;
   /// Whether an op takes the sample for an image.
   [[nodiscard]] bool treats_images() const;
 

@@ -60,12 +60,12 @@ void BatchWriter::write_column(Column& column, std::uint32_t row) {
       place.staged.clear();
       place.ends.clear();
     }
-    place.shape[0] = value.shape[0];
-    if (type.kind != FieldKind::sparse) match(column.field, value.dtype, value.shape);
+    if (type.kind != FieldKind::sparse) match_steps(column.field, value);
     const std::size_t start = place.staged.size();
     place.staged.resize(place.ends.emplace_back(start + value.shape.bytes(value.dtype)));
     return column.chain.write(place.staged.data() + start);
   }
+  if (!fixed_ && row > 0 && column.chain.pads()) match_steps(column.field, value);
   stack(column.field, row, value.dtype, value.shape);
   if (!type.sequence) return column.chain.write(address(place) + row * place.row_bytes);
   auto* values = row_.room<std::byte>(static_cast<std::int64_t>(place.row_bytes));
@@ -86,10 +86,25 @@ void BatchWriter::match(std::uint32_t field, DType dtype, const proto::Shape& sh
   const Place& place = places_[field];
   if (dtype == place.dtype && std::ranges::equal(shape.dims(), place.shape.dims())) return;
   STOKER_CHECK(!fixed_);
-  throw common::BadSample(concat("its \"", fields_[field].name, "\" is ", name(dtype), " ", to_string(shape),
-                                 ", but that of ", first_row_(), " in the same batch is ", name(place.dtype),
-                                 " ", to_string(place.shape),
-                                 ": give them one size, with resize([height, width]) or a crop"));
+  throw common::BadSample(
+      concat("its \"", fields_[field].name, "\" is ", name(dtype), " ", to_string(shape), ", but that of ",
+             first_row_(), " in the same batch is ", name(place.dtype), " ", to_string(place.shape),
+             dtype != place.dtype ? ": cast them to one dtype"
+                                  : ": give them one size, with resize([height, width]) or a crop"));
+}
+
+void BatchWriter::match_steps(std::uint32_t field, const common::TensorView& value) const {
+  const Place& place = places_[field];
+  const proto::Shape step(value.shape.dims().subspan(1));
+  const proto::Shape first_step(place.shape.dims().subspan(1));
+  if (value.dtype == place.dtype && step == first_step) return;
+  throw common::BadSample(concat(
+      "its \"", fields_[field].name, "\" has steps of ", name(value.dtype), " ", to_string(step),
+      ", but that of ", first_row_(), " in the same batch has steps of ", name(place.dtype), " ",
+      to_string(first_step), ": ",
+      step == first_step ? "cast them to one dtype before pad_sequence"
+                         : "pad_sequence pads only the first dimension, so make the others equal before it, "
+                           "such as the channels of audio"));
 }
 
 std::byte* BatchWriter::address(const Place& place) const {

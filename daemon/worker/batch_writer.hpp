@@ -36,6 +36,8 @@ class BatchWriter {
   /// The first row makes the field's tensor, and the others must match it.
   void stack(std::uint32_t field, std::uint32_t row, proto::DType dtype, const proto::Shape& shape);
   void match(std::uint32_t field, proto::DType dtype, const proto::Shape& shape) const;
+  /// Throws BadSample unless a sequence is like the first row's in all but its length.
+  void match_steps(std::uint32_t field, const common::TensorView& value) const;
   [[nodiscard]] std::byte* address(const Place& place) const;
   /// Copies a whole row into a tensor field, time-major if the field is.
   void put(std::uint32_t field, std::uint32_t row, const std::byte* values) const;
