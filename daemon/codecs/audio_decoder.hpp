@@ -2,8 +2,7 @@
 
 #include <cstdint>
 #include <span>
-
-#include "daemon/codecs/raster.hpp"
+#include <vector>
 
 namespace stoker::daemon {
 
@@ -17,9 +16,10 @@ struct Audio {
   std::int64_t rate = 0;  ///< In hertz.
 };
 
-/// Decodes a whole file into `scratch`. The bytes decide the encoding, never a name. Throws BadSample, also
-/// for a file that is cut short or has more than `most_values`.
-Audio decode_audio(std::span<const std::uint8_t> file, Scratch& scratch,
+/// Decodes a whole file into `storage`, with all the streams that follow each other in it. The bytes decide
+/// the encoding, never a name. Throws BadSample, also for a file that is cut short or has more than
+/// `most_values`.
+Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& storage,
                    std::int64_t most_values = kMaxAudioValues);
 
 }  // namespace stoker::daemon

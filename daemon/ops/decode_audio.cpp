@@ -1,4 +1,5 @@
 #include <memory>
+#include <vector>
 
 #include "daemon/codecs/audio_decoder.hpp"
 #include "daemon/ops/op.hpp"
@@ -11,8 +12,8 @@ Op make_decode_audio(const proto::Arguments& arguments, Form& form) {
 
   form.type = {proto::FieldKind::ragged, proto::DType::float32, {proto::kVaries, proto::kVaries}, true};
   form.extras.emplace_back("_rate");
-  return [scratch = std::make_shared<Scratch>()](Editor& sample, common::Draws&) {
-    const Audio audio = decode_audio(sample.file("decode_audio"), *scratch);
+  return [storage = std::make_shared<std::vector<float>>()](Editor& sample, common::Draws&) {
+    const Audio audio = decode_audio(sample.file("decode_audio"), *storage);
     // Started in two dimensions it would be taken as an image, with an index for every frame.
     sample.start({proto::DType::float32,
                   {audio.frames * audio.channels},

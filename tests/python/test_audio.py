@@ -95,6 +95,65 @@ def test_an_mp3_that_does_not_count_its_frames_is_read_to_its_end(tmp_path):
     assert_as_soundfile(tmp_path, [file.replace(b"Info", bytes(4), 1)], tolerance=1e-4)
 
 
+def test_a_variable_rate_mp3_is_whole_without_its_xing_frame(tmp_path):
+    # The first frames are the largest, so their bit rate suggests far too few frames.
+    values = np.zeros((6 * 44100, 2))
+    values[:9000] = np.random.default_rng(0).uniform(-0.5, 0.5, (9000, 2))
+    values[-5000:] = 0.4 * np.sin(np.arange(5000) * 0.05)[:, None]
+    soundfile.write(
+        out := io.BytesIO(), values, 44100, format="MP3", bitrate_mode="VARIABLE", compression_level=0
+    )
+    file = out.getvalue()
+    bare = file[file.index(b"\xff\xfb", file.index(b"LAME")) :]
+    wrapped = b"RIFF\0\0\0\0WAVEfmt " + struct.pack("<IHHIIHH", 16, 0x55, 2, 44100, 0, 1, 0)
+    files = [bare, TAG + bare + b"TAG" + bytes(125), wrapped + b"data" + struct.pack("<I", len(bare)) + bare]
+    # Without that frame, nothing says how much silence the encoder and the decoder put first.
+    delay = 576 + 529
+    for found, _ in decoded(tmp_path, files):
+        assert len(found) < len(values) + 3 * 1152
+        np.testing.assert_allclose(found[delay : delay + len(values)], read(file)[0], rtol=0, atol=1e-4)
+
+
+def test_data_beyond_the_length_in_the_header_is_read(tmp_path):
+    def with_sizes(file, code, sizes):
+        changed = bytearray(file)
+        for offset, size in sizes.items():
+            struct.pack_into(code, changed, offset, size)
+        return bytes(changed)
+
+    wav, rf64, aiff, flac = sound(), sound("RF64"), sound("AIFF"), sound("FLAC")
+    pairs = [
+        *(
+            (with_sizes(wav, "<I", {4: whole, 40: data}), wav)
+            for whole, data in [(0, 0), (36, 0), (436, 400)]
+        ),
+        (with_sizes(rf64, "<Q", {20: 0, 28: 0, 36: 0}), rf64),
+        (with_sizes(aiff, ">I", {4: 0, aiff.index(b"COMM") + 10: 0, aiff.index(b"SSND") + 4: 0}), aiff),
+        (flac_of_length(flac, 100), flac),
+        (flac_of_length(flac, 4096), flac),
+    ]
+    assert_as_soundfile(tmp_path, *zip(*pairs, strict=True))
+
+
+def test_tags_and_padding_after_the_audio_are_not_audio(tmp_path):
+    picture = np.random.default_rng(0).bytes(5000)
+    tails = [b"TAG" + bytes(125), b"APETAGEX" + picture, b"LIST\x88\x13\0\0" + picture, bytes(5000), b"\n"]
+    originals = [sound(), sound("FLAC"), sound("FLAC", frames=8192), *(sound(*kind) for kind in LOSSY)]
+    files = [file + tail for file in originals for tail in tails]
+    assert_as_soundfile(tmp_path, files, [file for file in originals for _ in tails], tolerance=1e-4)
+
+
+@pytest.mark.parametrize("kind", [("WAV", "PCM_16"), ("AIFF", "PCM_16"), ("FLAC", "PCM_16"), *LOSSY])
+def test_files_that_were_joined_are_one_clip_if_their_formats_agree(kind, tmp_path):
+    parts = [sound(*kind, frames=frames) for frames in (9000, 5000, 7001)]
+    expected = np.concatenate([read(part)[0] for part in parts])
+    for found, _ in decoded(tmp_path, [b"".join(parts), (b"TAG" + bytes(125) + TAG).join(parts)]):
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
+    message = complaint(tmp_path, parts[0] + sound(*kind, channels=1), [ops.decode_audio()])
+    assert "changes from 2 channels at 16000 Hz to 1 at 16000 Hz after 9000 frames" in message
+    assert "cut short" in complaint(tmp_path, parts[0] + parts[1][:-200], [ops.decode_audio()])
+
+
 def test_a_cut_file_is_an_error_and_nothing_is_printed(tmp_path, capfd):
     files = {kind: sound(*kind, frames=30000) for kind in EXACT + LOSSY}
     cuts = {
@@ -144,6 +203,18 @@ def test_pad_sequence_makes_one_tensor_of_the_clips(tmp_path, length):
     expected[0, :50], expected[1, :70] = (read(file)[0] for file in files)
     np.testing.assert_array_equal(batch["image"], expected, strict=True)
     assert (batch["image_length"].tolist(), batch["image_rate"].tolist()) == ([50, 70], [16000, 8000])
+
+
+@pytest.mark.parametrize("length", [None, 80])
+def test_mono_and_stereo_clips_in_one_padded_batch_are_an_error_that_names_both(tmp_path, length):
+    source = served(tmp_path, [sound(frames=50), sound(frames=70, channels=1)])
+    chains = {"image": [ops.decode_audio(), ops.pad_sequence(length)]}
+    words = r"00001\.jpg.* steps of float32 \(1,\), but .*00000\.jpg.* float32 \(2,\).* channels of audio"
+    with (
+        stoker.Loader(source, chains, batch_size=2, workers=1) as loader,
+        pytest.raises(stoker.QueueKilled, match=words),
+    ):
+        list(loader)
 
 
 def test_a_python_source_gets_the_values_and_the_rate():

@@ -28,15 +28,20 @@ std::vector<std::string> seeds() {
     sf_close(out);
   }
   std::vector<std::string> inputs = test::read_files(folder.path());
-  inputs.push_back(std::string("ID3\x04\0\0\0\0\0\x02..", 12) + inputs.back());
+  // Each file twice over, and with data that its header does not count.
+  for (const std::string& file : std::vector(inputs)) {
+    inputs.push_back(file + file);
+    inputs.push_back(file + std::string(1024, '\x90'));
+  }
+  inputs.push_back(std::string("ID3\x04\0\0\0\0\0\x02..", 12) + inputs.front());
   return inputs;
 }
 
 bool run(std::string_view input) {
   const std::vector<std::uint8_t> file(input.begin(), input.end());
-  daemon::Scratch scratch;
+  std::vector<float> storage;
   try {
-    const daemon::Audio audio = daemon::decode_audio(file, scratch, kMostValues);
+    const daemon::Audio audio = daemon::decode_audio(file, storage, kMostValues);
     STOKER_CHECK(audio.frames >= 0 && audio.channels > 0 && audio.rate > 0);
     STOKER_CHECK(audio.frames * audio.channels <= kMostValues);
     return true;
