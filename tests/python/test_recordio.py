@@ -54,12 +54,14 @@ def test_images_decode_as_from_a_folder(photos, tmp_path):
 
 
 @pytest.mark.parametrize("labels", [[0, 0, 1], [[0, 1], [0, 1], [1, 1]]])
-def test_only_the_images_of_a_face_dataset_are_samples(labels, tmp_path):
+def test_only_the_images_of_a_face_dataset_are_samples(labels, tmp_path, caplog):
     images = [(label, b"face %d" % id) for id, label in enumerate(labels)]
     path = write(tmp_path / "a.rec", [([4, 6], b""), *images, ([1, 3], b""), ([3, 4], b"")])
     with load(sources.recordio(path)) as loader:
         assert loader.fields[1] == ("label", "int64", np.shape(labels[0]))
         assert pairs(rows(loader)) == images
+    assert f"3 entries of {path} cannot be part of a sample" in caplog.text
+    assert f"{path} at byte 0: the record has labels but no image" in caplog.text
 
 
 @pytest.mark.parametrize(

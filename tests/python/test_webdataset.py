@@ -109,7 +109,7 @@ def test_a_python_worker_has_the_same_keys_in_its_locale(tmp_path, monkeypatch):
     ]
 
 
-def test_litter_and_folders_are_not_samples(tmp_path):
+def test_litter_and_folders_are_not_samples_and_files_that_may_matter_get_a_warning(tmp_path, caplog):
     litter = ["._1.jpg", ".DS_Store", "__MACOSX/1.jpg", "x/__MACOSX/1.jpg", "x/.ipynb_checkpoints/1.jpg"]
     members = [
         special("x.d", tarfile.DIRTYPE),
@@ -118,7 +118,12 @@ def test_litter_and_folders_are_not_samples(tmp_path):
         special("1.pipe", tarfile.FIFOTYPE),
         ("1.jpg", b"image"),
     ]
-    assert read(sources.webdataset(write_tar(tmp_path / "a.tar", members))) == [{"cls": 1, "jpg": b"image"}]
+    path = write_tar(tmp_path / "a.tar", members)
+    for _ in "built", "cached":
+        caplog.clear()
+        assert read(sources.webdataset(path)) == [{"cls": 1, "jpg": b"image"}]
+        assert f"2 entries of {path} cannot be part of a sample" in caplog.text
+        assert f"{path} at byte 5632: x/.ipynb_checkpoints/1.jpg is hidden" in caplog.text
 
 
 def test_fields_select_and_rename_and_a_lacking_one_is_a_bad_sample(tmp_path, caplog):
@@ -165,7 +170,6 @@ def test_a_damaged_archive_is_refused_with_the_offset(tmp_path):
         (whole[:2048] + bytes(1024) + whole[3072:], "at byte 2048: there is more after an end marker"),
         (whole + whole, "at byte 4096: there is more after an end marker"),
         (whole[:2048] + bytes(2 << 20), "at byte 2048: a long run of zeros"),
-        (whole[:1024] + whole, "at byte 1024: one sample has 0.cls twice"),
         (gzip.compress(whole)[:-20], "cut short"),
         (b"<!DOCTYPE html><html>", "is not a tar archive but an HTML page"),
         (b"some text\n" * 100, "is it a tar archive?"),

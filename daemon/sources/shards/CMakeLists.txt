@@ -7,6 +7,7 @@ target_sources(stoker_sources PRIVATE
   shard_scan.cpp
   shard_source.cpp
   shards.cpp
+  tar_scan.cpp
   tfrecord.cpp
   webdataset.cpp)
 target_include_directories(stoker_sources SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -82,8 +82,10 @@ void add_record(ShardScan& scan, std::uint64_t offset, const Extent& extent) {
   // Even where the first piece is empty, these are the first 4 bytes of the joined record.
   const ImageHeader header{value_at<std::uint32_t>(scan.view(offset + Piece::kHeaderSize, 4)), 0, {}};
   if (extent.length < header.image_start()) return scan.add_damaged(offset, kNoImageHeader);
-  if (extent.length == header.image_start()) return;
-  scan.count("label", 0, std::max(header.listed, 1U));
+  if (extent.length == header.image_start())
+    return scan.leave_out(offset, "the record has labels but no image");
+  const std::uint32_t labels = std::max(header.listed, 1U);
+  scan.count(scan.part_number("label"), {.fewest = labels, .most = labels});
   scan.add(offset, static_cast<std::uint32_t>(extent.end - offset));
 }
 
@@ -119,7 +121,7 @@ void scan_records(ShardScan& scan) {
 }
 
 constexpr ShardFormat kRecordio{
-    .kind = "recordio", .version = 1, .read_size = 4096, .is_raw = nullptr, .scan = scan_records};
+    .kind = "recordio", .version = 2, .read_size = 4096, .is_raw = nullptr, .scan = scan_records};
 
 /// Joins a record's pieces where they lie.
 std::string_view join(std::span<char> stored) {

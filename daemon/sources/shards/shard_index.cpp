@@ -73,9 +73,12 @@ bool ShardIndex::adopt(std::string_view payload, const Shards& shards) {
       return false;
     samples += section.count;
   }
+  std::string_view rest = payload.substr(start + sections_.size_bytes());
+  const std::optional<std::string_view> why = take_with_length(rest);
+  if (!why || footer_.first_left_out_shard >= footer_.shards) return false;
+  why_first_left_out_ = *why;
   parts_.clear();
-  for (std::string_view rest = payload.substr(start + sections_.size_bytes());
-       rest.size() > sizeof(Part::Tally);) {
+  while (rest.size() > sizeof(Part::Tally)) {
     const auto tally = value_at<Part::Tally>(rest);
     rest.remove_prefix(sizeof(tally));
     const std::optional<std::string_view> name = take_with_length(rest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -31,6 +32,11 @@ struct Part {
     std::uint64_t kinds = 0;            ///< Bits of the format's own, from all those samples.
     std::uint64_t fewest = UINT64_MAX;  ///< Values in one sample.
     std::uint64_t most = 0;
+
+    void add(const Tally& other) {
+      *this = {samples + other.samples, kinds | other.kinds, std::min(fewest, other.fewest),
+               std::max(most, other.most)};
+    }
   };
 
   std::string name;
@@ -52,7 +58,8 @@ struct ShardFormat {
 };
 
 /// Where the samples of a list of shards lie. The cache holds, for each shard, its entries and then their
-/// notes; then a Section for each shard; each part's tally and name; and a Footer.
+/// notes; then a Section for each shard; why the first entry that is no sample was left out; each part's
+/// tally and name; and a Footer.
 class ShardIndex {
  public:
   struct Entry {
@@ -78,6 +85,9 @@ class ShardIndex {
     std::uint64_t damaged = 0;  ///< How many of the samples are.
     std::uint64_t first_damaged = 0;
     std::uint64_t fingerprint = 0;
+    std::uint64_t left_out = 0;  ///< How many members or records belong to no sample.
+    std::uint64_t first_left_out_shard = 0;
+    std::uint64_t first_left_out_offset = 0;
   };
 
   struct Sample {
@@ -96,6 +106,7 @@ class ShardIndex {
   [[nodiscard]] const Footer& totals() const { return footer_; }
   /// In the order of their numbers.
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] std::string_view why_first_left_out() const { return why_first_left_out_; }
   Sample operator[](std::uint64_t id) const;
 
  private:
@@ -105,6 +116,7 @@ class ShardIndex {
   CachedFile cached_;
   Footer footer_;
   std::span<const Section> sections_;
+  std::string_view why_first_left_out_;
   std::vector<Part> parts_;
 };
 

@@ -79,6 +79,7 @@ void ShardScan::finish() {
   footer_.shards = sections_.size();
   footer_.parts = parts_.size();
   write(bytes_of_all<ShardIndex::Section>(sections_));
+  append_with_length(why_first_left_out_, unwritten_);
   for (const Part& part : parts_) append_with_length(part.name, unwritten_.append(bytes_of(part.tally)));
   write(bytes_of(footer_));
   flush();
@@ -116,24 +117,23 @@ void ShardScan::refuse_if_mistaken(std::string_view what) {
   if (found) throw BadSpec(concat(path(), " is not ", what, " but ", *found));
 }
 
-std::optional<std::uint32_t> ShardScan::count(std::string_view part, std::uint64_t kinds,
-                                              std::uint64_t values) {
-  auto found = part_numbers_.find(part);
+std::uint32_t ShardScan::part_number(std::string_view name) {
+  auto found = part_numbers_.find(name);
   if (found == part_numbers_.end()) {
     if (parts_.size() == kMostParts) {
-      throw BadSpec(concat("\"", part, "\" in ", path(), " makes more than the limit of ", kMostParts,
+      throw BadSpec(concat("\"", name, "\" in ", path(), " makes more than the limit of ", kMostParts,
                            " different names for fields"));
     }
-    found = part_numbers_.emplace(part, parts_.size()).first;
-    parts_.push_back({std::string(part)});
+    found = part_numbers_.emplace(name, parts_.size()).first;
+    parts_.push_back({std::string(name)});
     last_holders_.push_back(UINT64_MAX);
   }
-  const std::uint32_t number = found->second;
-  if (std::exchange(last_holders_[number], footer_.samples) == footer_.samples) return std::nullopt;
-  Part::Tally& tally = parts_[number].tally;
-  tally = {tally.samples + 1, tally.kinds | kinds, std::min(tally.fewest, values),
-           std::max(tally.most, values)};
-  return number;
+  return found->second;
+}
+
+void ShardScan::count(std::uint32_t part, const Values& values) {
+  if (std::exchange(last_holders_[part], footer_.samples) != footer_.samples)
+    parts_[part].tally.add({1, values.kinds, values.fewest, values.most});
 }
 
 void ShardScan::add(std::uint64_t offset, std::uint32_t bytes, std::string_view note) {
@@ -148,6 +148,13 @@ void ShardScan::add(std::uint64_t offset, std::uint32_t bytes, std::string_view 
 void ShardScan::add_damaged(std::uint64_t offset, std::string_view why) {
   if (footer_.damaged++ == 0) footer_.first_damaged = footer_.samples;
   add(offset, ShardIndex::kDamaged, why);
+}
+
+void ShardScan::leave_out(std::uint64_t offset, std::string_view why) {
+  if (footer_.left_out++ > 0) return;
+  footer_.first_left_out_shard = shard_;
+  footer_.first_left_out_offset = offset;
+  why_first_left_out_ = why;
 }
 
 void ShardScan::write(std::string_view bytes) {

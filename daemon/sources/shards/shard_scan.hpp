@@ -27,13 +27,22 @@ class ShardScan {
   /// Throws BadSpec if the shard is recognisably something else than `what`: "a tar archive".
   void refuse_if_mistaken(std::string_view what);
 
-  /// Counts a part of the sample that will be added next. Gives the part's number, or nothing if the sample
-  /// has it already.
-  std::optional<std::uint32_t> count(std::string_view part, std::uint64_t kinds = 0,
-                                     std::uint64_t values = 1);
+  /// What one sample has of a part.
+  struct Values {
+    std::uint64_t kinds = 0;
+    std::uint64_t fewest = 1;
+    std::uint64_t most = 1;
+  };
+
+  /// Parts are numbered in the order in which they are first named. Throws BadSpec if there are too many.
+  std::uint32_t part_number(std::string_view name);
+  /// Counts a part of the sample that will be added next, unless it has been counted for that sample.
+  void count(std::uint32_t part, const Values& values);
   void add(std::uint64_t offset, std::uint32_t bytes, std::string_view note = {});
   /// Adds a sample that is bad whenever it is read.
   void add_damaged(std::uint64_t offset, std::string_view why);
+  /// Notes a member or a record that belongs to no sample, so that every open can warn of it.
+  void leave_out(std::uint64_t offset, std::string_view why);
 
  private:
   ShardScan(const ShardFormat& format, Shards& shards, const Append& append, Reporter& reporter)
@@ -66,6 +75,7 @@ class ShardScan {
   std::vector<Part> parts_;
   std::vector<std::uint64_t> last_holders_;  ///< For each part, the last sample that had it.
   std::map<std::string, std::uint32_t, std::less<>> part_numbers_;
+  std::string why_first_left_out_;
   ShardIndex::Footer footer_;
   Hasher fingerprint_;
 };

@@ -41,6 +41,13 @@ ShardSource::ShardSource(const ShardFormat& format, const std::vector<std::strin
   info_.remote = shards_.remote();
   info_.count = totals.samples;
   info_.fingerprint = totals.fingerprint;
+  if (totals.left_out > 0) {
+    std::string place;
+    shards_.append_place(totals.first_left_out_shard, totals.first_left_out_offset, place);
+    reporter.warn(concat(totals.left_out, totals.left_out == 1 ? " entry of " : " entries of ", info_.origin,
+                         " cannot be part of a sample and will not be read. The first is ", place, ": ",
+                         index_.why_first_left_out()));
+  }
   if (totals.samples == 0) throw BadSpec(concat("there is no sample in ", info_.origin));
   if (totals.damaged == 0) return;
   const std::string first =
@@ -90,7 +97,7 @@ void ShardSource::refuse_absent(const Selection& selection) const {
 
 void ShardSource::warn_if_lacked(const Part& part, Reporter& reporter) const {
   const std::uint64_t sound = info_.count - index_.totals().damaged;
-  if (part.tally.samples == sound) return;
+  if (part.tally.samples >= sound) return;
   reporter.warn(concat("only ", part.tally.samples, " of ", sound, " samples of ", info_.origin, " have \"",
                        part.name, "\", and the others are bad samples: choose with fields what to read"));
 }

@@ -197,7 +197,8 @@ class RecordScan {
     // The scan counts the first of a name.
     std::reverse(found_.begin(), found_.end());
     for (const Found& each : found_)
-      scan_.count(each.name, bit(each.kind) << (each.count == 0 ? kEmptyShift : 0), each.count);
+      scan_.count(scan_.part_number(each.name),
+                  {bit(each.kind) << (each.count == 0 ? kEmptyShift : 0), each.count, each.count});
     return std::nullopt;
   }
 
@@ -237,7 +238,7 @@ class RecordScan {
 
 // The length 559903 starts with the bytes that gzip does.
 constexpr ShardFormat kTfrecord{.kind = "tfrecord",
-                                .version = 1,
+                                .version = 2,
                                 .read_size = kReadSize,
                                 .is_raw = starts_with_header,
                                 .scan = [](ShardScan& scan) { RecordScan(scan).run(); }};

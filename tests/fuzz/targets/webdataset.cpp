@@ -3,15 +3,19 @@
 #include <cstdio>
 
 #include "daemon/sources/contents.hpp"
+#include "proto/ascii.hpp"
 #include "tests/fuzz/shards.hpp"
 
 namespace stoker::fuzz::webdataset_target {
 namespace {
 
+using namespace std::string_literals;
+
 constexpr std::size_t kBlock = 512;
 /// A mutated header seldom passes its checksum, so the target can mend that.
 constexpr std::uint8_t kMend = 1;
 constexpr std::uint8_t kSelect = 2;
+constexpr std::uint8_t kInflate = 4;
 
 std::string octal(std::size_t value, int digits) {
   std::array<char, 24> text{};
@@ -43,18 +47,24 @@ std::vector<std::string> seeds() {
                             member("v1.2/._a.jpg", "litter") + member("v1.2/a.cls", " 12\n") + end;
   const std::string extended = member("x", "15 path=\xc3\xa9.txt\n", 'x') + member("a", "text") +
                                member("././@LongLink", "b.txt", 'L') + member("b", "\xc3\xa9") + end;
-  return {'\0' + plain, char{kMend} + plain, char{kMend | kSelect} + plain, char{kMend} + extended};
+  const std::string gzip_of_x = "\x1f\x8b\x08\0\0\0\0\0\x02\x03\xab\0\0\x83\x16\xdc\x8c\x01\0\0\0"s;
+  const std::string scattered = member("0.txt.gz", gzip_of_x) + member("1.txt.gz", gzip_of_x) +
+                                member("0.cls", "0") + member("README", "") + member("1.cls", "1") + end;
+  return {char{kMend} + scattered, char{kMend | kInflate} + scattered, '\0' + plain,
+          char{kMend} + plain,     char{kMend | kSelect} + plain,      char{kMend} + extended};
 }
 
 bool run(std::string_view input) {
   const std::uint8_t options = take_byte(input);
   const std::string tar = (options & kMend) != 0 ? mended(std::string(input)) : std::string(input);
   const bool select = (options & kSelect) != 0;
-  const std::string fields = select ? R"({"image": "png;jpg", "key": "__key__"})" : "null";
+  std::string fields = (options & kInflate) != 0 ? R"(["txt", "cls"])" : "null";
+  if (select) fields = R"({"image": "png;jpg", "key": "__key__"})";
   const std::vector<Sample> samples =
       read_shard(R"({"kind": "webdataset", "fields": )" + fields + R"(, "paths": )", tar);
   for (const Sample& sample : samples) {
-    if (sample && select && !daemon::is_compressed(tar)) STOKER_CHECK(tar.find(sample->at(0)) != tar.npos);
+    const bool stored = !daemon::is_compressed(tar) && proto::lowered(tar).find(".gz") == tar.npos;
+    if (sample && select && stored) STOKER_CHECK(tar.find(sample->at(0)) != tar.npos);
   }
   return all_sound(samples);
 }

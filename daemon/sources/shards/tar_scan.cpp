@@ -1,0 +1,233 @@
+#include "daemon/sources/shards/tar_scan.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <exception>
+#include <unordered_map>
+
+#include "daemon/cache/bytes.hpp"
+#include "daemon/sources/names.hpp"
+#include "daemon/sources/scoped_locale.hpp"
+#include "daemon/sources/shards/shard_scan.hpp"
+#include "proto/ascii.hpp"
+#include "proto/errors.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using proto::BadSpec;
+using proto::concat;
+
+constexpr std::uint64_t kBlockSize = 512;
+/// The end marker, and the padding of the largest blocking factor in use.
+constexpr std::uint64_t kMostZeros = 2 * kBlockSize + (std::uint64_t{1} << 20U);
+
+/// Lists a tar archive's files and links, and passes over their data. Throws BadSpec at any damage.
+class TarLister {
+ public:
+  struct Item {
+    std::string_view name;  ///< Lasts until the next call.
+    std::uint64_t header_offset;
+    std::uint64_t offset;
+    std::uint64_t size;
+    bool link;
+  };
+
+  explicit TarLister(ShardScan& scan) : scan_(scan) {
+    if (!archive_) throw std::bad_alloc();
+    archive_read_support_format_tar(archive_.get());
+    if (archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr) != ARCHIVE_OK) fail();
+  }
+  TarLister(const TarLister&) = delete;
+  TarLister& operator=(const TarLister&) = delete;
+
+  std::optional<Item> next() {
+    while (true) {
+      archive_entry* entry = nullptr;
+      const int status = archive_read_next_header(archive_.get(), &entry);
+      if (status == ARCHIVE_EOF && !error_) break;
+      // That warning is of a name which the locale cannot spell, and which is then kept as it is.
+      if (status != ARCHIVE_OK && (status != ARCHIVE_WARN || archive_errno(archive_.get()) != EILSEQ)) fail();
+      const char* name = archive_entry_pathname(entry);
+      const bool link = archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) == AE_IFLNK;
+      const Item item{name != nullptr ? name : "", end_, position(),
+                      static_cast<std::uint64_t>(archive_entry_size(entry)), link};
+      const bool sparse = archive_entry_sparse_count(entry) > 0;
+      if (archive_read_data_skip(archive_.get()) != ARCHIVE_OK) fail();
+      end_ = position();
+      if (link) return item;
+      if (archive_entry_filetype(entry) != AE_IFREG) continue;
+      if (sparse || item.size > end_ - item.offset) {
+        throw BadSpec(concat(scan_.place(item.header_offset), ": ", item.name,
+                             " is a sparse file, which is not supported: pack it without --sparse"));
+      }
+      return item;
+    }
+    check_end();
+    return std::nullopt;
+  }
+
+ private:
+  static la_ssize_t read(archive* /*archive*/, void* lister, const void** buffer) {
+    TarLister& self = *static_cast<TarLister*>(lister);
+    try {
+      const std::string_view bytes = self.scan_.view(self.given_, kTarReadSize);
+      self.given_ += bytes.size();
+      self.ran_out_ = bytes.empty();
+      *buffer = bytes.data();
+      return std::ssize(bytes);
+    } catch (...) {
+      self.error_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  static la_int64_t skip(archive* /*archive*/, void* lister, la_int64_t wanted) {
+    TarLister& self = *static_cast<TarLister*>(lister);
+    const std::uint64_t count = std::min<std::uint64_t>(wanted, self.scan_.size() - self.given_);
+    self.given_ += count;
+    return static_cast<la_int64_t>(count);
+  }
+
+  std::uint64_t position() { return static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), 0)); }
+
+  /// libarchive takes the end of the file for the end of the archive, and so it does any block of zeros.
+  void check_end() {
+    const std::uint64_t left = scan_.size() - end_;
+    if (left < kBlockSize) damaged("the file ends without tar's end marker, so it is probably cut short");
+    if (scan_.view(end_, kMostZeros).find_first_not_of('\0') != std::string_view::npos)
+      damaged("there is more after an end marker, so a header is wiped out or archives are joined");
+    if (left > kMostZeros) damaged("a long run of zeros starts, as in a download that is not complete");
+  }
+
+  [[noreturn]] void fail() {
+    if (error_) std::rethrow_exception(error_);
+    constexpr std::size_t kMagicOffset = 257;
+    if (end_ == 0 && scan_.view(kMagicOffset, 5) != "ustar") {
+      scan_.refuse_if_mistaken("a tar archive");
+      throw BadSpec(scan_.place(0) + " has no tar header that can be read: is it a tar archive?");
+    }
+    if (ran_out_) damaged(concat("the file is cut short, ", scan_.size() - end_, " bytes into a member"));
+    const char* why = archive_error_string(archive_.get());
+    damaged(concat("a member's header is damaged (", why != nullptr ? why : "no reason given", ")"));
+  }
+
+  [[noreturn]] void damaged(std::string_view why) {
+    throw BadSpec(concat(scan_.place(end_), ": ", why, ". Copy it again, or leave it out"));
+  }
+
+  ShardScan& scan_;
+  ScopedLocale locale_{"C"};  ///< Under this one, names stay as they are.
+  std::uint64_t given_ = 0;   ///< How far libarchive has read.
+  std::uint64_t end_ = 0;     ///< Of the last whole member.
+  bool ran_out_ = false;
+  std::exception_ptr error_;  ///< It must not pass through libarchive.
+  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
+};
+
+/// Whether a folder on the path, or its file, has such a name.
+bool any_name_in(std::string_view path, bool (*test)(std::string_view)) {
+  for (std::size_t start = 0, end = 0; start < path.size(); start = end + 1) {
+    end = std::min(path.find('/', start), path.size());
+    const std::string_view name = path.substr(start, end - start);
+    if (name != "." && name != ".." && test(name)) return true;
+  }
+  return false;
+}
+
+/// Whether it is what macOS adds to an archive, or what WebDataset sets aside: `__NAME__` at the top.
+bool is_metadata(std::string_view path) {
+  const std::string_view top = path.substr(0, path.find('/'));
+  if (top.size() >= 4 && top.starts_with("__") && top.ends_with("__")) return true;
+  return any_name_in(path, [](std::string_view name) {
+    return name.starts_with("._") || name == ".DS_Store" || name == "__MACOSX";
+  });
+}
+
+/// Neighbours with one key form a run. A run joins the latest sample of its key, unless that already has one
+/// of its extensions. A run is taken whole, so that a sample whose members are neighbours is never divided.
+class SampleGrouper {
+ public:
+  void add(std::string_view key, std::uint64_t header_offset, const TarMember& member) {
+    if (key != run_key_ || run_.has(member.part)) {
+      end_run();
+      run_key_ = key;
+    }
+    if (run_.members.empty()) run_.start = header_offset;
+    run_.members.push_back(member);
+  }
+
+  void finish(ShardScan& scan) {
+    end_run();
+    for (const Group& sample : samples_) {
+      for (const TarMember& member : sample.members)
+        scan.count(member.part, {.kinds = sample.scattered ? kScatteredKind : 0});
+      scan.add(sample.start, static_cast<std::uint32_t>(sample.members.size()),
+               concat(bytes_of_all<TarMember>(sample.members), sample.key));
+    }
+  }
+
+ private:
+  struct Group {
+    [[nodiscard]] bool has(std::uint32_t part) const {
+      return std::ranges::find(members, part, &TarMember::part) != members.end();
+    }
+
+    std::string_view key;  ///< It points into `latest_`.
+    std::uint64_t start = 0;
+    std::vector<TarMember> members;
+    bool scattered = false;
+  };
+
+  void end_run() {
+    if (run_.members.empty()) return;
+    const auto [latest, is_new] = latest_.try_emplace(run_key_, samples_.size());
+    Group* earlier = is_new ? nullptr : &samples_[latest->second];
+    if (earlier != nullptr && std::ranges::none_of(run_.members, [&](const TarMember& member) {
+          return earlier->has(member.part);
+        })) {
+      earlier->members.insert(earlier->members.end(), run_.members.begin(), run_.members.end());
+      earlier->scattered = true;
+    } else {
+      latest->second = samples_.size();
+      run_.key = latest->first;
+      samples_.push_back(run_);
+    }
+    run_.members.clear();
+  }
+
+  std::string run_key_;
+  Group run_;
+  std::vector<Group> samples_;
+  std::unordered_map<std::string, std::size_t> latest_;  ///< From each key to its latest sample.
+};
+
+}  // namespace
+
+void scan_tar(ShardScan& scan) {
+  SampleGrouper grouper;
+  TarLister lister(scan);
+  while (const std::optional<TarLister::Item> item = lister.next()) {
+    const std::string_view name = item->name;
+    if (is_metadata(name)) continue;
+    const std::size_t dot = name.find('.', name.rfind('/') + 1);
+    if (any_name_in(name, is_hidden)) {
+      scan.leave_out(item->header_offset, concat(name, " is hidden"));
+    } else if (dot == std::string_view::npos || dot + 1 == name.size()) {
+      scan.leave_out(item->header_offset, concat(name, " has no extension"));
+    } else {
+      const auto size =
+          item->size > kLargestValue ? TarMember::kTooLarge : static_cast<std::uint32_t>(item->size);
+      grouper.add(name.substr(0, dot), item->header_offset,
+                  {item->offset, item->link ? TarMember::kLink : size,
+                   scan.part_number(proto::lowered(name.substr(dot + 1)))});
+    }
+  }
+  grouper.finish(scan);
+}
+
+}  // namespace stoker::daemon
