@@ -21,24 +21,18 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
-struct Signature {
-  std::size_t offset;
-  std::string_view bytes;
-  std::string_view description;
-};
-
 constexpr std::array kSignatures{
-    Signature{0, "version https://git-lfs", "a Git LFS pointer: fetch the data with `git lfs pull`"},
-    Signature{0, "PK\x03\x04", "a zip archive: unpack it first"},
-    Signature{257, "ustar", "a tar archive: unpack it first"},
-    Signature{0, "\x1f\x8b", "compressed with gzip once more: decompress it first"},
-    Signature{0, "BZh", "compressed with bzip2: decompress it first"},
-    Signature{0, "\3757zXZ", "compressed with xz: decompress it first"},
-    Signature{0, "\x28\xb5\x2f\xfd", "compressed with zstd: decompress it first"},
-    Signature{0, "\x93NUMPY", "a NumPy array"},
-    Signature{0, "\x89PNG", "a PNG image"},
-    Signature{0, "\xff\xd8\xff", "a JPEG image"},
-    Signature{0, "<?xml", "an XML document, probably a server's error message: download the data again"},
+    FileSignature{0, "version https://git-lfs", "a Git LFS pointer: fetch the data with `git lfs pull`"},
+    FileSignature{0, "PK\x03\x04", "a zip archive: unpack it first"},
+    FileSignature{257, "ustar", "a tar archive: unpack it first"},
+    FileSignature{0, "\x1f\x8b", "compressed with gzip once more: decompress it first"},
+    FileSignature{0, "BZh", "compressed with bzip2: decompress it first"},
+    FileSignature{0, "\3757zXZ", "compressed with xz: decompress it first"},
+    FileSignature{0, "\x28\xb5\x2f\xfd", "compressed with zstd: decompress it first"},
+    FileSignature{0, "\x93NUMPY", "a NumPy array"},
+    FileSignature{0, "\x89PNG", "a PNG image"},
+    FileSignature{0, "\xff\xd8\xff", "a JPEG image"},
+    FileSignature{0, "<?xml", "an XML document, probably a server's error message: download the data again"},
 };
 
 bool is_html(std::string_view start) {
@@ -104,11 +98,17 @@ bool DataFile::confirm_by_path() {
   return watch_.confirm(file.get(), path_);
 }
 
-std::optional<std::string_view> describe_mistaken_file(std::string_view start) {
-  start = start.substr(0, 512);
-  for (const auto& [offset, bytes, description] : kSignatures) {
+std::optional<std::string_view> match_signature(std::span<const FileSignature> signatures,
+                                                std::string_view start) {
+  for (const auto& [offset, bytes, description] : signatures) {
     if (start.size() > offset && start.substr(offset).starts_with(bytes)) return description;
   }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> describe_mistaken_file(std::string_view start) {
+  start = start.substr(0, 512);
+  if (const auto description = match_signature(kSignatures, start)) return description;
   if (is_html(start)) return "an HTML page, probably a server's error or login page: download the data again";
   return std::nullopt;
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -53,6 +54,17 @@ class DataFile {
 
 /// Throws BadSpec, with the path, unless it is a regular file that has something in it.
 void check_data_file(const std::string& path, const struct stat& info);
+
+/// The bytes by which a kind of file is known.
+struct FileSignature {
+  std::size_t offset;
+  std::string_view bytes;
+  std::string_view description;
+};
+
+/// The description of the first signature that a file which begins so has.
+std::optional<std::string_view> match_signature(std::span<const FileSignature> signatures,
+                                                std::string_view start);
 
 /// What a file that begins so is and what to do about it, for the kinds that are commonly mistaken for a
 /// dataset: "a zip archive: unpack it first". 512 bytes are enough.

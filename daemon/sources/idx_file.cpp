@@ -136,6 +136,16 @@ IdxFile open_gzip(const Contents& file, const std::string& path, Cache& cache, R
 
 }  // namespace
 
+bool is_idx_file(std::string_view bytes) {
+  if (bytes.size() < 4 || bytes[0] != 0 || bytes[1] != 0) return false;
+  try {
+    check_size(parse_header(bytes, {}), bytes.size(), {});
+  } catch (const BadSpec&) {
+    return false;
+  }
+  return true;
+}
+
 IdxFile open_idx_file(const std::string& path, Cache& cache, Reporter& reporter) {
   Contents file = map_contents(path, reporter);
   if (is_gzip(file.bytes)) return open_gzip(file, path, cache, reporter);

@@ -18,6 +18,9 @@ struct IdxFile {
   Contents contents;  ///< Holds `values`.
 };
 
+/// Whether the bytes have an IDX header, and exactly the data that it declares.
+bool is_idx_file(std::string_view bytes);
+
 /// Maps a raw file, or the cache's inflated copy of a gzip file. Throws BadSpec, with the path.
 IdxFile open_idx_file(const std::string& path, Cache& cache, Reporter& reporter);
 

@@ -1,4 +1,5 @@
 import gzip
+import pickle
 import shutil
 import struct
 
@@ -100,3 +101,66 @@ def test_what_cannot_be_read_as_tokens_is_refused_by_name(tmp_path):
     assert "file_dtype must be uint8" in refusal(sources.tokens(flat, 4, file_dtype="float32"))
     flat.write_bytes(b"version https://git-lfs.github.com/spec/v1")
     assert "Git LFS pointer" in refusal(sources.tokens(flat, 4, file_dtype="uint16"))
+
+
+def llmc_bytes(tokens, magic=20240520, version=1, count=None):
+    header = np.zeros(256, "<i4")
+    header[:3] = magic, version, len(tokens) if count is None else count
+    return header.tobytes() + tokens.tobytes()
+
+
+def test_a_file_of_llmc_gives_only_its_tokens(tmp_path):
+    path = tmp_path / "train.bin"
+    for dtype, magic, version in [("uint16", 20240520, 1), ("uint32", 20240801, 7)]:
+        tokens = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, 600, dtype)
+        content = llmc_bytes(tokens, magic, version)
+        for stored, file_dtype in [(content, None), (content, dtype), (gzip.compress(content), None)]:
+            path.write_bytes(stored)
+            assert_same(
+                whole(sources.tokens(path, 8, file_dtype=file_dtype))[0]["tokens"], windows(tokens, 8)
+            )
+        assert f"train.bin holds {dtype} tokens, not uint8" in refusal(
+            sources.tokens(path, 8, file_dtype="uint8")
+        )
+
+
+def test_a_file_that_disagrees_with_its_llmc_header_is_refused(tmp_path):
+    path, tokens = tmp_path / "train.bin", np.arange(50, dtype="<u2")
+    for content, message in [
+        (llmc_bytes(tokens)[:-2], "ends at byte 1122, but its llm.c header counts 50 uint16 tokens"),
+        (llmc_bytes(tokens)[:100], "ends at byte 100, but"),
+        (llmc_bytes(tokens, count=49), "ends at byte 1124, but its llm.c header counts 49"),
+        (llmc_bytes(tokens, count=-1), "ends at byte 1124, but"),
+        (llmc_bytes(tokens, version=2), "has llm.c's header of version 2"),
+        (llmc_bytes(tokens, magic=20240522), "is llm.c's file of multiple-choice examples"),
+    ]:
+        path.write_bytes(content)
+        for file_dtype in (None, "uint16"):
+            assert f"train.bin {message}" in refusal(sources.tokens(path, 4, file_dtype=file_dtype))
+
+
+def test_flat_tokens_that_spell_a_signature_by_chance_are_read(tmp_path, caplog):
+    for start in (struct.pack("<i", 20240520), b"\x1f\x8b\1\0"):
+        (tmp_path / "flat").write_bytes(start + np.arange(2, 800, dtype="<u2").tobytes())
+        batch, _ = whole(sources.tokens(tmp_path / "flat", 8, file_dtype="uint16"))
+        assert_same(batch["tokens"], windows(np.fromfile(tmp_path / "flat", "<u2"), 8))
+    assert not caplog.text
+
+
+def test_another_formats_header_never_passes_for_tokens_in_silence(tmp_path, caplog):
+    path, tokens = tmp_path / "flat", np.arange(64, dtype="<u2").tobytes()
+    for content, file_dtype, seeming in [
+        (struct.pack("<7sQBQ", b"LITPKDS", 1, 8, 64) + tokens, "uint16", "a packed dataset of LitGPT"),
+        (struct.pack(">ii", 0xB01, 64) + tokens, "uint16", "an IDX file"),
+        (struct.pack("<Q", 8) + b'{"a":{}}' + tokens, "uint16", "safetensors"),
+        (pickle.dumps(tokens, 4), "uint8", "a pickle"),
+        (b'{"text": "never tokenised"}\n' * 4, "uint16", "text"),
+        (b"version https://git-lfs.github.com/spec/v1", "uint8", "a Git LFS pointer"),
+    ]:
+        path.write_bytes(content)
+        caplog.clear()
+        whole(sources.tokens(path, 4, file_dtype=file_dtype))
+        assert f"every byte of {path} is read as tokens, but it seems to be {seeming}" in caplog.text
+        assert seeming in refusal(sources.tokens(path, 4))
+    path.write_bytes(gzip.compress(gzip.compress(tokens)))
+    assert "compressed with gzip once more" in refusal(sources.tokens(path, 4, file_dtype="uint16"))

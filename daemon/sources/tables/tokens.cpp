@@ -3,11 +3,13 @@
 #include <set>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/sources/data_file.hpp"
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/gzip.hpp"
+#include "daemon/sources/idx_file.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
@@ -104,6 +106,85 @@ void take_npy_header(TokenFile& file) {
   file.tokens = {values.data, values.shape.bytes(values.dtype)};
 }
 
+/// llm.c's files start with 256 int32s: a magic number, a version, the number of tokens, and zeros. Returns
+/// whether the file has such a header.
+bool take_llmc_header(TokenFile& file) {
+  struct Variant {
+    std::uint32_t magic;
+    std::uint32_t version;
+    DType dtype;
+  };
+  constexpr std::array kVariants{Variant{20240520, 1, DType::uint16}, Variant{20240801, 7, DType::uint32}};
+  constexpr std::uint32_t kEvaluationMagic = 20240522;
+  constexpr std::size_t kHeader = 1024;
+  const std::string_view bytes = file.tokens;
+  if (bytes.size() < 12) return false;
+  const auto [magic, version, count] = PayloadReader(bytes).get<std::array<std::uint32_t, 3>>();
+  // Two tokens of a flat file can spell a magic number, so the version or the zeros must agree with it.
+  const bool padded = bytes.size() >= kHeader && bytes.find_first_not_of('\0', 16) >= kHeader;
+  if (magic == kEvaluationMagic && padded)
+    throw BadSpec(file.path + " is llm.c's file of multiple-choice examples, not of tokens: leave it out");
+  const auto* variant = std::ranges::find(kVariants, magic, &Variant::magic);
+  if (variant == kVariants.end() || (version != variant->version && !padded)) return false;
+  if (version != variant->version) {
+    throw BadSpec(concat(file.path, " has llm.c's header of version ", version, ", and only ",
+                         variant->version, " is supported: cut off its first ", kHeader,
+                         " bytes, and set file_dtype"));
+  }
+  if (const std::uint64_t end = kHeader + count * size_of(variant->dtype); bytes.size() != end) {
+    throw BadSpec(
+        concat(file.path, " ends at byte ", bytes.size(), ", but its llm.c header counts ", count, " ",
+               name(variant->dtype), " tokens, which end at byte ", end, ": ",
+               bytes.size() < end ? "is it cut short?" : "are they wider, or were several files joined?"));
+  }
+  file.dtype = variant->dtype;
+  file.tokens = bytes.substr(kHeader);
+  return true;
+}
+
+/// What a file seems to be whose start is unlikely to be tokens, though it could be.
+std::optional<std::string_view> describe_unlikely_tokens(std::string_view bytes, DType dtype) {
+  constexpr std::array kFormats{
+      FileSignature{0, "LITPKDS", "a packed dataset of LitGPT, whose header takes 24 bytes"},
+      FileSignature{0, "MMIDIDX\0\0"sv, "Megatron's index"},
+      FileSignature{0, "\x89HDF\r\n\x1a\n", "HDF5"},
+      FileSignature{0, "PAR1\x15", "Parquet"},
+      FileSignature{0, "ARROW1\0\0"sv, "Arrow"},
+      FileSignature{6, "\0\0\x10\0\0\0\0\0\x0a\0"sv, "Arrow"},
+      FileSignature{4, "\0\0\0\0{\""sv, "safetensors"},
+      FileSignature{0, "GGUF", "GGUF"},
+      FileSignature{0, "SQLite format 3", "an SQLite database"},
+      FileSignature{0, "\x80\x04\x95", "a pickle"},
+      FileSignature{0, "\x80\x05\x95", "a pickle"},
+      FileSignature{0, "\x80\x02\x8a\x0a", "a pickle"},
+      FileSignature{0, "\x04\x22\x4d\x18", "compressed with LZ4"},
+      FileSignature{0, "7z\xbc\xaf", "a 7-Zip archive"},
+      FileSignature{0, "\x0a\x23\xd7\xce", "RecordIO"},
+      FileSignature{8, "WAVEfmt ", "a WAV clip"},
+  };
+  if (const auto format = match_signature(kFormats, bytes)) return format;
+  if (is_idx_file(bytes)) return "an IDX file";
+  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r' || c == '\t'; };
+  const bool text = bytes.size() >= 32 && std::ranges::all_of(bytes.substr(0, 128), is_text);
+  return text && size_of(dtype) > 1 ? std::optional("text") : std::nullopt;
+}
+
+/// Refuses a file with no header that is plainly something else, and warns of one that may be.
+void check_is_flat(const TokenFile& file, bool has_dtype, Reporter& reporter) {
+  // One token can spell gzip's short signature.
+  const bool chance = is_gzip(file.tokens) && !is_compressed(file.tokens);
+  const auto mistaken = chance ? std::nullopt : describe_mistaken_file(file.tokens);
+  // Tokens of one byte can spell anything.
+  if (mistaken && size_of(file.dtype) > 1) throw BadSpec(concat(file.path, " is ", *mistaken));
+  const auto seeming = mistaken ? mistaken : describe_unlikely_tokens(file.tokens, file.dtype);
+  if (!seeming) return;
+  const std::string_view remedy = mistaken ? "" : ": save its tokens with numpy.save";
+  if (!has_dtype)
+    throw BadSpec(concat(file.path, " is not a file of tokens; it seems to be ", *seeming, remedy));
+  reporter.warn(
+      concat("every byte of ", file.path, " is read as tokens, but it seems to be ", *seeming, remedy));
+}
+
 TokenFile open_flat(const std::string& path, std::optional<DType> dtype, Cache& cache, Reporter& reporter) {
   TokenFile file{path, open_contents(path, cache, reporter), {}, dtype.value_or(DType::uint16)};
   file.tokens = file.contents.bytes;
@@ -111,10 +192,8 @@ TokenFile open_flat(const std::string& path, std::optional<DType> dtype, Cache& 
     take_npy_header(file);
     return file;
   }
-  // Tokens of one byte can spell anything, and one wider token can spell gzip's short signature.
-  const auto mistaken = describe_mistaken_file(file.tokens);
-  if (mistaken && size_of(file.dtype) > 1 && !is_gzip(file.tokens))
-    throw BadSpec(concat(path, " is ", *mistaken));
+  if (take_llmc_header(file)) return file;
+  check_is_flat(file, dtype.has_value(), reporter);
   if (!dtype)
     throw BadSpec(path + " has no .idx beside it to give its tokens' type: set file_dtype, as \"uint16\"");
   if (file.tokens.size() % size_of(*dtype) != 0) {
@@ -157,6 +236,7 @@ class TokenSource final : public Source {
     const auto [file, token] = locate(id);
     files_read_.note(&file - files_.data());
     convert_numbers(file.dtype, file.tokens.data() + token * size_of(file.dtype), std::span(window_));
+    if (file.dtype == DType::uint64 && !wrapped_.given()) warn_if_wrapped(file, token);
     fields[0] = {DType::int64, info_.fields[0].type.shape, data_of(window_.data())};
   }
 
@@ -165,6 +245,15 @@ class TokenSource final : public Source {
   }
 
  private:
+  void warn_if_wrapped(const TokenFile& file, std::uint64_t first) {
+    const auto negative = std::ranges::find_if(window_, [](std::int64_t token) { return token < 0; });
+    if (negative == window_.end()) return;
+    wrapped_.give(
+        concat(file.path, ", token ", first + (negative - window_.begin()), ": ",
+               describe_change(number_text(static_cast<std::uint64_t>(*negative)), *negative, DType::int64),
+               ". If the file's dtype is right, read it with npy, which keeps uint64"));
+  }
+
   [[nodiscard]] std::pair<const TokenFile&, std::uint64_t> locate(std::uint64_t id) const {
     const auto index = std::ranges::upper_bound(first_ids_, id) - first_ids_.begin() - 1;
     return {files_[index], (id - first_ids_[index]) * stride_};
@@ -177,6 +266,7 @@ class TokenSource final : public Source {
   std::vector<std::int64_t> window_;
   SourceInfo info_;
   RowName name_;
+  SampleWarning wrapped_;
 };
 
 }  // namespace
