@@ -6,7 +6,11 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <type_traits>
+#include <utility>
+
+#include "daemon/changed_values.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -106,6 +110,102 @@ void convert_all(const std::byte* in, std::byte* out, std::int64_t count) {
   }
 }
 
+/// A stored value as one of the language's own numbers.
+template <class Stored>
+auto widened(Stored value) {
+  if constexpr (std::is_class_v<Stored>) {
+    return +value.widen();
+  } else {
+    return +value;
+  }
+}
+
+/// The numbers from `low` to `high` are those that a cast to some dtype is sure to keep.
+struct SafeRange {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+};
+
+/// Of an integer type, all its numbers that a double has. Of a float, those that do not overflow, or if they
+/// are `whole` those that are exact.
+SafeRange safe_range(DType dtype, bool whole) {
+  const auto up_to = [](double high) { return SafeRange{-high, high}; };
+  if (dtype == DType::float16) return up_to(whole ? 0x1p11 : 65504);
+  if (dtype == DType::bfloat16) return up_to(whole ? 0x1p8 : 0x1.fep127);
+  if (dtype == DType::float32) return up_to(whole ? 0x1p24 : std::numeric_limits<float>::max());
+  if (dtype == DType::float64 && whole) return up_to(0x1p53 - 1);
+  SafeRange range;
+  with_type(dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      range = {static_cast<double>(std::numeric_limits<T>::min()),
+               std::min(static_cast<double>(std::numeric_limits<T>::max()), 0x1p63 - 1024)};
+    }
+  });
+  return range;
+}
+
+/// Says what a cast makes of the value, if that is more than rounding a real number or dropping its fraction.
+template <class To, class Number>
+std::optional<std::string> describe_cast(Number value, DType to) {
+  const auto result = widened(converted<To>(value));
+  // A long double has every value of every dtype.
+  const auto before = static_cast<long double>(value);
+  bool changes = std::trunc(before) != static_cast<long double>(result);
+  if constexpr (std::is_floating_point_v<Number> && !std::is_integral_v<To>)
+    changes = to == DType::float32 ? float32_changes(value) : std::isinf(result) && std::isfinite(value);
+  return changes ? std::optional(describe_change(number_text(value), result, to)) : std::nullopt;
+}
+
+/// The number of that type which is nearest to `bound`, and no further from zero.
+template <class Number>
+Number towards_zero(double bound) {
+  const auto near = converted<Number>(bound);
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (std::abs(near) > std::abs(bound)) return std::nextafter(near, Number{0});
+  }
+  return near;
+}
+
+/// Whether the values lie in the range, and no double is so small that float32 may lose it. The loop has no
+/// branch, so that the compiler makes vector code of it.
+template <class From>
+bool all_safe(const std::byte* in, std::int64_t count, SafeRange range) {
+  using Number = decltype(widened(From{}));
+  using Flags = std::conditional_t<sizeof(Number) == 8, std::uint64_t, std::uint32_t>;
+  const auto low = towards_zero<Number>(range.low);
+  const auto high = towards_zero<Number>(range.high);
+  Flags outside = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    From stored;
+    std::memcpy(&stored, in + i * sizeof(From), sizeof(From));
+    const Number value = widened(stored);
+    if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {
+      // SSE2 cannot compare these, but one of the differences has its top bit set for a value outside.
+      outside |= ((Flags(value) - Flags(low)) | (Flags(high) - Flags(value))) >> 63U;
+    } else {
+      outside |= Flags(!(value >= low)) | Flags(!(value <= high));
+    }
+    if constexpr (std::is_same_v<From, double>)
+      outside |= Flags(value != 0) & Flags(std::abs(value) < std::numeric_limits<float>::min());
+  }
+  return outside == 0;
+}
+
+template <class From>
+std::optional<std::string> describe_first_change(const std::byte* in, DType to, std::int64_t count) {
+  const bool narrows_double = std::is_same_v<From, double> && to == DType::float32;
+  const SafeRange range = safe_range(to, std::is_integral_v<From> || narrows_double);
+  if (all_safe<From>(in, count, range)) return std::nullopt;
+  std::optional<std::string> change;
+  for (const std::byte* at = in; !change && at != in + count * sizeof(From); at += sizeof(From)) {
+    if (all_safe<From>(at, 1, range)) continue;
+    From stored;
+    std::memcpy(&stored, at, sizeof(From));
+    with_type(to, [&]<class To>(To) { change = describe_cast<To>(widened(stored), to); });
+  }
+  return change;
+}
+
 /// The value that stands for 1.
 float full_scale(DType dtype) {
   float scale = 1;
@@ -155,6 +255,7 @@ void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) 
     return in_precision(*this, static_cast<const std::byte*>(in), from, static_cast<std::uint8_t*>(out),
                         count);
   }
+  if (!is_checked_by_op(from) && must_check(from)) check(in, from, count);
   convert(in, from, out, to, count);
   auto* values = static_cast<float*>(out);
   const std::int64_t channels = std::ssize(mean);
@@ -164,6 +265,22 @@ void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) 
     const float spread = deviation[c];
     for (std::int64_t i = c; i < count; i += channels) values[i] = (values[i] / one - centre) / spread;
   }
+}
+
+bool ValueMap::must_check(DType from) const {
+  if (!warning || warning->given() || from == to || from == DType::boolean) return false;
+  const SafeRange given = safe_range(from, false);
+  const SafeRange kept = safe_range(to, !is_float(from));
+  // An integer has no NaN or infinity. The top of uint64 is beyond its safe range.
+  const bool beyond = is_float(from) ? to <= DType::int64 : from == DType::uint64 && to == DType::int64;
+  return beyond || given.low < kept.low || given.high > kept.high;
+}
+
+void ValueMap::check(const void* in, DType from, std::int64_t count) const {
+  with_type(from, [&]<class From>(From) {
+    if (const auto change = describe_first_change<From>(static_cast<const std::byte*>(in), to, count))
+      warning->give(proto::concat("cast: ", *change, ". Cast to a dtype that has it, or leave the cast out"));
+  });
 }
 
 }  // namespace stoker::daemon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "proto/field.hpp"
@@ -19,6 +20,8 @@ constexpr bool is_float(proto::DType dtype) {
 /// saturates at an integer type's limits, and NaN becomes 0.
 void convert(const void* in, proto::DType from, void* out, proto::DType to, std::int64_t count);
 
+class SampleWarning;
+
 /// An op that changes each value by itself: a cast, with a mean a normalisation, or with a scale a
 /// quantisation.
 struct ValueMap {
@@ -27,9 +30,21 @@ struct ValueMap {
   std::vector<float> deviation;  ///< As long as the mean.
   double scale = 0;
   int zero_point = 0;
+  std::shared_ptr<SampleWarning> warning{};  ///< A cast gives it for a value that does not fit.
 
   /// Maps `count` values, whose channels are interleaved. `out` is aligned, and apart from `in`.
   void apply(const void* in, proto::DType from, void* out, std::int64_t count) const;
+
+  /// Whether it is a cast that has yet to warn, and `to` lacks some values of `from`.
+  [[nodiscard]] bool must_check(proto::DType from) const;
+  /// Whether the op must call check() on its sample, because apply() does not. An image of uint8, normalised
+  /// or not, is mapped through a table of all 256 levels, and an integer type may lack one that the sample
+  /// has not.
+  [[nodiscard]] bool is_checked_by_op(proto::DType from) const {
+    return !is_float(to) && (from == proto::DType::uint8 || from == proto::DType::float32);
+  }
+  /// Gives the warning if the cast does more to one of the values than round it or drop its fraction.
+  void check(const void* in, proto::DType from, std::int64_t count) const;
 };
 
 }  // namespace stoker::daemon
