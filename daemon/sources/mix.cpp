@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "common/errors.hpp"
@@ -46,12 +47,10 @@ proto::FieldType join(proto::FieldType a, const proto::Field& other) {
 
 class Mix final : public Source {
  public:
-  explicit Mix(std::vector<MixedPart> parts)
+  Mix(std::vector<MixedPart> parts, Reporter& reporter)
       : parts_(std::move(parts)), places_(parts_.back().end, 0), parts_read_(parts_.size()) {
     info_.count = parts_.back().end;
-    for (const proto::Field& field : parts_[0].source->info().fields) add_if_common(field);
-    if (info_.fields.empty())
-      throw BadSpec("mix: the sources have no field in common; give them the same names with fields");
+    choose_fields(reporter);
     for (MixedPart& part : parts_) {
       const SourceInfo& own = part.source->info();
       part.sample.resize(own.fields.size());
@@ -100,21 +99,34 @@ class Mix final : public Source {
   }
 
  private:
-  void add_if_common(proto::Field field) {
-    const auto find = [&](const MixedPart& part) {
-      return std::ranges::find(part.source->info().fields, field.name, &proto::Field::name);
-    };
-    if (std::ranges::any_of(
-            parts_, [&](const MixedPart& part) { return find(part) == part.source->info().fields.end(); }))
-      return;
-    for (MixedPart& part : parts_) {
-      field.type = join(field.type, *find(part));
-      part.fields.push_back(find(part) - part.source->info().fields.begin());
+  /// The mix has the fields that all its sources have, in the order of the first source's.
+  void choose_fields(Reporter& reporter) {
+    // For each name, its position in each source that has it.
+    std::map<std::string_view, std::vector<std::size_t>> positions;
+    for (const MixedPart& part : parts_) {
+      for (std::size_t position = 0; const proto::Field& field : part.source->info().fields)
+        positions[field.name].push_back(position++);
     }
-    info_.fields.push_back(std::move(field));
+    for (proto::Field field : parts_[0].source->info().fields) {
+      const auto own = positions.find(field.name);
+      if (own->second.size() < parts_.size()) continue;
+      for (std::size_t part = 0; part < parts_.size(); ++part) {
+        field.type = join(field.type, parts_[part].source->info().fields[own->second[part]]);
+        parts_[part].fields.push_back(own->second[part]);
+      }
+      positions.erase(own);
+      info_.fields.push_back(std::move(field));
+    }
+    if (info_.fields.empty())
+      throw BadSpec("mix: the sources have no field in common; give them the same names with fields");
+    if (positions.empty()) return;
+    reporter.warn(concat("mix: only some sources have the field \"", positions.begin()->first,
+                         "\", so it is left out",
+                         positions.size() > 1 ? concat(", with ", positions.size() - 1, " more") : "",
+                         ". To keep it, give every source a field of that name"));
   }
 
-  /// A source gives each of its samples once before it gives any twice.
+  /// A source's samples repeat evenly over its places, which are scattered over the ids.
   std::pair<MixedPart&, std::uint64_t> locate(std::uint64_t id) {
     const std::uint64_t place = places_(id);
     MixedPart& part = *std::ranges::upper_bound(parts_, place, {}, &MixedPart::end);
@@ -148,10 +160,14 @@ std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& re
     std::unique_ptr<Source> source = open_source(sources[i], reporter);
     const common::Permutation order(source->info().count, i + 1);
     sum += weights[i];
-    parts.push_back(
-        {std::move(source), static_cast<std::uint64_t>(std::llround(sum / total * samples)), order});
+    const auto end = static_cast<std::uint64_t>(std::llround(sum / total * samples));
+    if (weights[i] > 0 && end == (parts.empty() ? 0 : parts.back().end)) {
+      reporter.warn(concat("mix: the share of ", source->info().origin,
+                           " rounds to no sample, so it is left out: raise its weight, or samples"));
+    }
+    parts.push_back({std::move(source), end, order});
   }
-  return std::make_unique<Mix>(std::move(parts));
+  return std::make_unique<Mix>(std::move(parts), reporter);
 }
 
 }  // namespace stoker::daemon

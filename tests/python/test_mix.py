@@ -22,7 +22,7 @@ def values(source, **options):
         return column(loader, "x")
 
 
-def test_sources_come_by_weight_and_repeat_no_sample_before_all_have_come(part):
+def test_sources_come_by_weight_and_their_samples_equally_often(part):
     few, many = part("few", x=np.arange(10), y=np.ones(10)), part("many", x=np.arange(1000, 2000))
     mixed = sources.mix([few, many, few], [1, 3, 0], 420)
     got = values(mixed)
@@ -35,6 +35,23 @@ def test_sources_come_by_weight_and_repeat_no_sample_before_all_have_come(part):
     assert Counter(values(mixed, shuffle=True)) == counts
     with stoker.Loader(mixed, batch_size=1) as loader:
         assert [field.name for field in loader.fields] == ["x"]
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_only_a_whole_epoch_is_sure_to_hold_each_sample_of_a_repeated_source(part, shuffle):
+    got = values(sources.mix([part("a", x=np.arange(1000))], [1], 2000), shuffle=shuffle)
+    assert Counter(got) == dict.fromkeys(range(1000), 2)
+    # Both copies of a sample fall in the second half with a chance of a quarter.
+    assert 700 < len(set(got[:1000])) < 800
+
+
+def test_what_a_mix_leaves_out_is_warned_of(part, caplog):
+    wide, narrow = part("wide", x=np.arange(5), y=np.ones(5)), part("narrow", x=np.arange(5))
+    values(sources.mix([narrow, narrow], [1, 0], 10))
+    assert not caplog.text
+    values(sources.mix([narrow, wide], [1000, 1], 10))
+    assert 'only some sources have the field "y", so it is left out' in caplog.text
+    assert "wide.npz rounds to no sample" in caplog.text
 
 
 def test_a_mixs_order_never_changes(part):
