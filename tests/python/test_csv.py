@@ -267,3 +267,13 @@ def test_fetch_and_shards_equal_the_matrix(tmp_path):
     matrix = np.random.default_rng(0).normal(size=(37, 3)).astype("f4")
     np.savetxt(tmp_path / "a.csv", matrix, delimiter=",")
     check_fetch_and_shards(sources.csv(tmp_path / "a.csv"), "features", matrix)
+
+
+def test_very_many_columns_go_by_name(saved):
+    count = 30_000
+    order = np.random.default_rng(0).permutation(count)
+    content = ",".join(f"gene_{column}" for column in range(count)) + "\n" + ",".join(map(str, range(count)))
+    for spelling in ("gene_{}", "Gene {}"):
+        assert features(saved(content, columns=[spelling.format(column) for column in order])) == [
+            order.tolist()
+        ]

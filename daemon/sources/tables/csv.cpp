@@ -154,7 +154,7 @@ std::unique_ptr<Source> open_csv(const proto::Arguments& arguments, Reporter& re
       ::malloc_trim(0);
     };
     return std::make_unique<CsvSource>(
-        options, classes, open_parsed(options.path, file, {"csv", 1, given, write}, cache), reporter);
+        options, classes, open_parsed(options.path, file, {"csv", 2, given, write}, cache), reporter);
   };
   try {
     return open(nullptr);

@@ -1,9 +1,10 @@
 #include "daemon/sources/tables/csv_layout.hpp"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
+#include <span>
+#include <unordered_map>
 
+#include "daemon/sources/tables/csv_head.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
@@ -17,74 +18,7 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
-bool is_number(std::string_view cell) { return !is_missing(cell) && any_number(cell); }
-
-struct Record {
-  std::vector<std::string_view> cells;
-  std::uint64_t line = 0;
-  const char* start = nullptr;
-  std::string_view rest;
-  std::uint64_t next_line = 0;
-  std::size_t number_bytes = 0;
-
-  /// A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
-  [[nodiscard]] bool comment() const {
-    return *start == '#' && !is_missing(cells[0]) && (!cells[0].ends_with('!') || number_bytes == 0);
-  }
-  [[nodiscard]] std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
-};
-
-/// The first records that have something in them, as one delimiter splits them.
-struct Head {
-  char delimiter = ',';
-  std::vector<Record> records;
-  std::string fault;  ///< Why there are no more, if they did not just end.
-  /// The number of cells that suits them best, and how well. A wrong delimiter leaves few numbers whole.
-  std::size_t width = 0;
-  std::size_t weight = 0;
-
-  Head(std::string_view text, char separator, std::uint64_t line) : delimiter(separator) {
-    CsvRecords reader(text, delimiter, line);
-    std::map<std::size_t, std::size_t> weights;
-    while (wants_more(text.size() - reader.rest().size()) && reader.next()) {
-      if (filled_width(reader.cells()) == 0) continue;
-      Record record{reader.cells(), reader.line(), reader.start(), reader.rest(), reader.next_line()};
-      for (const std::string_view cell : record.cells)
-        record.number_bytes += is_number(cell) ? cell.size() : 0;
-      if (!record.comment()) weights[record.cells.size()] += 2 + record.number_bytes;
-      records.push_back(std::move(record));
-    }
-    if (!reader.fault().empty()) fault = concat(", line ", reader.line(), " ", reader.fault());
-    for (const auto& [cells, sum] : weights) {
-      if (sum >= weight) std::tie(width, weight) = std::pair(cells, sum);
-    }
-  }
-
-  [[nodiscard]] bool wants_more(std::size_t bytes) const {
-    return records.size() < (bytes < std::size_t{1} << 18U ? 200 : 5);
-  }
-};
-
-/// From the header's line on, if that is given.
-Head choose_delimiter(std::string_view text, const CsvOptions& options) {
-  std::optional<char> given = options.delimiter;
-  // Excel's own hint.
-  const bool hinted = text.starts_with("sep=") && text.substr(0, 6).find_first_of("\r\n") == 5;
-  if (hinted && !given) given = text[4];
-  const std::uint64_t line = std::max<std::uint64_t>(options.header_line.value_or(0), hinted ? 2 : 1);
-  for (std::uint64_t at = 1; at < line && !text.empty(); ++at) skip_line(text);
-  Head best(text, given.value_or(','), line);
-  if (given) return best;
-  // Numbers and prose have commas and spaces in them, so a comma loses a tie, and a space comes last.
-  for (const char delimiter : {'|', ';', '\t', ' '}) {
-    if (delimiter == ' ' && best.width > 1) break;
-    Head other(text, delimiter, line);
-    if (other.width > 1 && (best.width < 2 || other.weight >= best.weight)) best = std::move(other);
-  }
-  return best;
-}
-
-std::vector<std::string> names_in(const Record& header, char delimiter) {
+std::vector<std::string> names_in(const HeadRecord& header, char delimiter) {
   std::vector<std::string> names(filled_width(header.cells));
   for (std::size_t column = 0; column < names.size(); ++column) {
     unescape(header.cells[column], names[column]);
@@ -95,22 +29,31 @@ std::vector<std::string> names_in(const Record& header, char delimiter) {
   return names;
 }
 
-/// The columns of exactly that name, or if there are none, those whose names are like it.
-std::vector<std::size_t> columns_named(const std::vector<std::string>& names, const std::string& name) {
-  std::vector<std::size_t> found;
-  for (std::size_t column = 0; column < names.size(); ++column) {
-    if (names[column] == name) found.push_back(column);
+/// Finds columns by name in constant time.
+class ColumnsByName {
+ public:
+  /// The names must outlive it.
+  explicit ColumnsByName(const std::vector<std::string>& names) {
+    for (std::size_t column = 0; column < names.size(); ++column) {
+      exact_[names[column]].push_back(column);
+      alike_[folded(names[column])].push_back(column);
+    }
   }
-  if (!found.empty()) return found;
-  const std::string like = folded(name);
-  for (std::size_t column = 0; column < names.size(); ++column) {
-    if (folded(names[column]) == like) found.push_back(column);
+
+  /// The columns of exactly that name, or if there are none, those whose names are like it.
+  [[nodiscard]] std::span<const std::size_t> find(const std::string& name) const {
+    if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+    const auto found = alike_.find(folded(name));
+    return found == alike_.end() ? std::span<const std::size_t>() : found->second;
   }
-  return found;
-}
+
+ private:
+  std::unordered_map<std::string_view, std::vector<std::size_t>> exact_;
+  std::unordered_map<std::string, std::vector<std::size_t>> alike_;
+};
 
 /// Whether its numbers count up from 0, as pandas names columns, or from a year.
-bool counts_up(const Record& record, bool from_anywhere) {
+bool counts_up(const HeadRecord& record, bool from_anywhere) {
   std::vector<double> numbers;
   for (const std::string_view cell : record.cells) {
     if (const auto number = plain_number(cell)) numbers.push_back(*number);
@@ -123,7 +66,7 @@ bool counts_up(const Record& record, bool from_anywhere) {
 class LayoutFinder {
  public:
   LayoutFinder(std::string_view text, const CsvOptions& options)
-      : text_(text), options_(options), head_(choose_delimiter(text, options)) {
+      : text_(text), options_(options), head_(read_head(text, options)) {
     layout_.delimiter = head_.delimiter;
   }
 
@@ -147,36 +90,23 @@ class LayoutFinder {
   }
 
   void find_top() {
-    const std::vector<Record>& records = head_.records;
+    const std::vector<HeadRecord>& records = head_.records;
     // Columns at the end that are always empty come from a delimiter that ends each line.
-    for (const Record& record : records) {
+    for (const HeadRecord& record : records) {
       if (record.cells.size() != head_.width || record.comment()) continue;
       layout_.width = std::max(layout_.width, filled_width(record.cells));
     }
-    const auto is_full = [&](const Record& record) {
+    const auto is_full = [&](const HeadRecord& record) {
       return !record.comment() && record.cells.size() >= layout_.width;
     };
     const auto data = std::ranges::find_if(
-        records, [&](const Record& each) { return is_full(each) && each.number_bytes > 0; });
-    const Record* header = nullptr;
-    if (!options_.header_line) {
-      header = header_with_names();
-      if (header == nullptr) header = header_among({records.begin(), data});
-    }
-    const Record& top = header != nullptr ? *header : *std::ranges::find_if(records, is_full);
-    for (const Record& above : std::span(records.data(), &top)) {
-      if (above.comment()) continue;
-      if (header == nullptr && !options_.header_line) {
-        refuse(", line ", above.line, " has ", above.cells.size(), " cells but line ", top.line, " has ",
-               top.cells.size(),
-               ", and neither is clearly a header: set header_line (0 for none), or delimiter if it is not ",
-               excerpt({&head_.delimiter, 1}));
-      }
-      if (above.number_bytes > 0 && layout_.warnings.empty()) {
-        layout_.warnings.push_back(concat(": the table starts at line ", top.line,
-                                          ", so the numbers in line ", above.line, " are left out"));
-      }
-    }
+        records, [&](const HeadRecord& each) { return is_full(each) && each.number_bytes > 0; });
+    const std::span<const HeadRecord> above_data(records.begin(), data);
+    const HeadRecord* named = options_.header_line ? nullptr : header_with_names();
+    const HeadRecord* header = named != nullptr || options_.header_line ? named : header_among(above_data);
+    const HeadRecord& top = header != nullptr ? *header : *std::ranges::find_if(records, is_full);
+    leave_out_above(top, header != nullptr);
+    if (header != named) question_header(top, numeric_columns(above_data));
     if (header != nullptr) return take_header(top);
     if (!options_.header_line && &top != &records.back() && counts_up(top, false) &&
         !counts_up((&top)[1], true)) {
@@ -187,35 +117,100 @@ class LayoutFinder {
     layout_.first_line = top.line;
   }
 
+  /// Warns of each line above the table that could have been meant as a row. Where no header is found or
+  /// ruled out, such a line is refused.
+  void leave_out_above(const HeadRecord& top, bool is_header) {
+    LineTally numbers;
+    LineTally titles;
+    for (const HeadRecord& above : std::span(head_.records.data(), &top)) {
+      if (above.comment()) {
+        if (comment_resembles_row(above.start, above.cells, layout_.width)) layout_.comments.add(above.line);
+        continue;
+      }
+      if (!is_header && !options_.header_line) {
+        refuse(", line ", above.line, " has ", above.cells.size(), " cells but line ", top.line, " has ",
+               top.cells.size(),
+               ", and neither is clearly a header: set header_line (0 for none), or delimiter if it is not ",
+               excerpt({&head_.delimiter, 1}));
+      }
+      (above.number_bytes > 0 ? numbers : titles).add(above.line);
+    }
+    const auto warn = [&](const std::string& what) {
+      layout_.warnings.push_back(concat(
+          ": the table starts at line ", top.line, ", so ", what, ". If that is right, ",
+          is_header ? concat("set header_line to ", top.line) : "start each line above it with \"# \""));
+    };
+    if (numbers.count > 0) warn(concat("the numbers in ", numbers.text(), " are left out"));
+    if (titles.count > 0) warn(concat("the text in ", titles.text(), " is left out"));
+    if (!is_header) layout_.empty_rows = head_.leading_empty_rows;
+  }
+
+  /// Warns if a header that was only guessed is much like a row.
+  void question_header(const HeadRecord& header, const std::vector<bool>& numeric) {
+    layout_.guessed_header_line = header.line;
+    const std::vector<std::string> names = names_in(header, head_.delimiter);
+    const std::span<const HeadRecord> below(&header + 1, head_.records.data() + head_.records.size());
+    std::vector<std::string_view> above_numbers;
+    for (std::size_t column = 0; column < std::min(names.size(), numeric.size()); ++column) {
+      const std::string& name = names[column];
+      if (name.empty()) continue;
+      const auto repeats = [&](const HeadRecord& row) {
+        return column < row.cells.size() && row.cells[column] == name;
+      };
+      if (std::ranges::any_of(below, repeats))
+        return layout_.doubt_header(excerpt(name) + " is also in a row");
+      if (numeric[column]) above_numbers.emplace_back(name);
+    }
+    const auto odd = std::ranges::find_if_not(above_numbers, resembles_name);
+    if (odd != above_numbers.end() &&
+        2 * std::ranges::count_if(above_numbers, resembles_name) <= std::ssize(above_numbers))
+      return layout_.doubt_header(excerpt(*odd) + " is more like a value than a name");
+    if (above_numbers.size() > 1 &&
+        std::ranges::count(above_numbers, above_numbers[0]) == std::ssize(above_numbers))
+      layout_.doubt_header("it names every column of numbers " + excerpt(above_numbers[0]));
+  }
+
   /// The first record that has the names which the options use.
-  [[nodiscard]] const Record* header_with_names() const {
+  [[nodiscard]] const HeadRecord* header_with_names() const {
     std::vector<CsvColumn> wanted = options_.columns;
     if (options_.label) wanted.push_back(*options_.label);
     std::erase_if(wanted,
                   [](const CsvColumn& column) { return !std::holds_alternative<std::string>(column); });
     if (wanted.empty()) return nullptr;
-    for (const Record& record : head_.records) {
+    for (const HeadRecord& record : head_.records) {
       if (record.filled() + 1 < layout_.width || (record.filled() == 1 && layout_.width > 1)) continue;
       const std::vector<std::string> names = names_in(record, head_.delimiter);
+      const ColumnsByName columns(names);
       const auto is_there = [&](const CsvColumn& column) {
-        return !columns_named(names, std::get<std::string>(column)).empty();
+        return !columns.find(std::get<std::string>(column)).empty();
       };
       if (std::ranges::all_of(wanted, is_there)) return &record;
     }
     return nullptr;
   }
 
-  /// Of the records above the first number, the fullest that has words where the rows have numbers. Titles
-  /// and the names of groups of columns are less full.
-  [[nodiscard]] const Record* header_among(std::span<const Record> above) const {
-    std::vector<bool> numeric(layout_.width, above.size() == head_.records.size());
-    for (const Record& record : std::span(head_.records).subspan(above.size())) {
+  /// Which columns have numbers below the records `above`. In a table with no number they are the columns of
+  /// True and False, or failing that all.
+  [[nodiscard]] std::vector<bool> numeric_columns(std::span<const HeadRecord> above) const {
+    const bool has_numbers = above.size() < head_.records.size();
+    std::vector<bool> numeric(layout_.width);
+    for (const HeadRecord& record : std::span(head_.records).subspan(has_numbers ? above.size() : 0)) {
       for (std::size_t column = 0; column < std::min(numeric.size(), record.cells.size()); ++column) {
-        numeric[column] = numeric[column] || is_number(record.cells[column]);
+        const std::string_view cell = record.cells[column];
+        numeric[column] =
+            numeric[column] || (has_numbers ? is_number_cell(cell) : truth_in(cell).has_value());
       }
     }
-    const Record* best = nullptr;
-    for (const Record& record : above) {
+    if (!has_numbers && std::find(numeric.begin(), numeric.end(), true) == numeric.end()) numeric.flip();
+    return numeric;
+  }
+
+  /// Of the records above the first number, the fullest that has words where the rows have numbers. Titles
+  /// and the names of groups of columns are less full.
+  [[nodiscard]] const HeadRecord* header_among(std::span<const HeadRecord> above) const {
+    const std::vector<bool> numeric = numeric_columns(above);
+    const HeadRecord* best = nullptr;
+    for (const HeadRecord& record : above) {
       if (record.comment() || record.cells.size() < layout_.width || 2 * record.filled() < layout_.width)
         continue;
       bool words = false;
@@ -229,7 +224,7 @@ class LayoutFinder {
     return names_in(above.back(), head_.delimiter).size() == layout_.width ? &above.back() : nullptr;
   }
 
-  void take_header(const Record& header) {
+  void take_header(const HeadRecord& header) {
     layout_.names = names_in(header, head_.delimiter);
     layout_.width = layout_.names.size();
     layout_.rows = header.rest;
@@ -237,31 +232,34 @@ class LayoutFinder {
   }
 
   void choose_columns() {
-    if (options_.label) layout_.label = position_of(*options_.label);
-    for (const CsvColumn& column : options_.columns) layout_.features.push_back(position_of(column));
+    const ColumnsByName by_name(layout_.names);
+    if (options_.label) layout_.label = position_of(*options_.label, by_name);
+    for (const CsvColumn& column : options_.columns) layout_.features.push_back(position_of(column, by_name));
     if (!options_.columns.empty()) return;
+    std::vector<std::size_t> unnamed;
     for (std::size_t column = 0; column < layout_.width; ++column) {
       if (column == layout_.label) continue;
-      if (layout_.names.empty() || !layout_.names[column].empty()) {
-        layout_.features.push_back(column);
-      } else if (layout_.warnings.size() < 3) {
-        layout_.warnings.push_back(
-            concat(": ", layout_.describe(column),
-                   " has no name, like an index, so it is left out. To read it, list it in columns"));
-      }
+      (layout_.names.empty() || !layout_.names[column].empty() ? layout_.features : unnamed)
+          .push_back(column);
+    }
+    if (!unnamed.empty()) {
+      layout_.warnings.push_back(
+          concat(": ", layout_.describe(unnamed[0]), " has no name, like an index, so it is left out",
+                 unnamed.size() > 1 ? concat(", with ", unnamed.size() - 1, " more") : "",
+                 ". To read it, list it in columns"));
     }
     if (layout_.features.empty())
       refuse(" has no column but its label: is ", excerpt({&head_.delimiter, 1}), " its delimiter?");
   }
 
-  [[nodiscard]] std::size_t position_of(const CsvColumn& column) const {
+  [[nodiscard]] std::size_t position_of(const CsvColumn& column, const ColumnsByName& by_name) const {
     if (const auto* position = std::get_if<std::size_t>(&column)) {
       if (*position >= layout_.width)
         refuse(" has no column at position ", *position, ": they go from 0 to ", layout_.width - 1);
       return *position;
     }
     const auto& name = std::get<std::string>(column);
-    const std::vector<std::size_t> found = columns_named(layout_.names, name);
+    const std::span<const std::size_t> found = by_name.find(name);
     if (found.size() == 1) return found[0];
     if (!found.empty())
       refuse(" has ", excerpt(name), " at positions ", found[0], " and ", found[1], ": give one of those");
@@ -280,7 +278,7 @@ class LayoutFinder {
 
   std::string_view text_;
   const CsvOptions& options_;
-  Head head_;
+  CsvHead head_;
   CsvLayout layout_;
 };
 
@@ -289,6 +287,14 @@ class LayoutFinder {
 std::string CsvLayout::describe(std::size_t column) const {
   const bool named = column < names.size() && !names[column].empty();
   return concat("column ", column + 1, named ? concat(" (", excerpt(names[column]), ")") : "");
+}
+
+void CsvLayout::doubt_header(const std::string& reason) {
+  const std::uint64_t line = std::exchange(guessed_header_line, 0);
+  if (line == 0) return;
+  warnings.push_back(concat(": line ", line, " is taken for the header and left out, but it may be a row: ",
+                            reason, ". If it is the header, set header_line to ", line,
+                            ". If it is a row, set header_line to 0, and write NA where it lacks a number"));
 }
 
 CsvLayout find_layout(std::string_view text, const CsvOptions& options) {

@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "daemon/sources/tables/line_tally.hpp"
+
 namespace stoker::daemon {
 
 /// A name, or a position from 0.
@@ -32,9 +34,15 @@ struct CsvLayout {
   std::vector<std::size_t> features;
   std::optional<std::size_t> label;
   std::vector<std::string> warnings;  ///< Each is to follow the file's name.
+  LineTally comments;                 ///< Those that are left out though they resemble rows.
+  LineTally empty_rows;               ///< Those that are left out.
+  /// The line of a header that no option named or placed, until a warning has doubted it. Otherwise 0.
+  std::uint64_t guessed_header_line = 0;
 
   /// For a message: `column 3 ("mass")`, counting from 1 as lines do.
   [[nodiscard]] std::string describe(std::size_t column) const;
+  /// Warns that the header may be a row, if it was only guessed.
+  void doubt_header(const std::string& reason);
 };
 
 /// Judges by the text's first records. Throws BadSpec, which names the option that would settle a doubt.

@@ -4,7 +4,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "daemon/sources/tables/csv_head.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
+#include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
@@ -21,14 +23,6 @@ constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 /// They must fit in a message.
 constexpr std::size_t kMostClasses = 1'000'000;
 constexpr std::size_t kMostClassBytes = std::size_t{8} << 20U;
-
-/// How often something was met, and where first.
-struct Tally {
-  std::uint64_t count = 0;
-  std::uint64_t line = 0;
-
-  void add(std::uint64_t at) { line = count++ == 0 ? at : line; }
-};
 
 /// What the text of a label's cell stands for.
 struct Spelling {
@@ -57,14 +51,19 @@ class Parser {
       writer.put(CsvRow{records_.line(), layout_.label ? read_label(*layout_.label) : 0});
       writer.put_all<float>(features_);
       ++summary_.rows;
-      gaps_ = empty_rows_;
+      gaps_ = blank_lines_;
     }
     if (!records_.fault().empty()) refuse(" ", records_.fault());
     if (summary_.rows == 0) throw BadSpec(options_.path + " has a header, but no rows");
     if (text_labels_) write_classes(writer);
     summary_.features = features_.size();
     summary_.hash = writer.hash();
-    warn(gaps_, "rows of nothing but delimiters are left out");
+    warn(layout_.empty_rows, "rows of nothing but delimiters are left out",
+         "To keep such a row, write NA in it");
+    warn(gaps_, "empty lines in a table of one column are left out", "To keep such a row, write NA in it");
+    warn(layout_.comments, "lines that start with # are left out as comments, but some resemble rows",
+         "To keep such a row, give it all its cells and put the first in quotes");
+    warn_of_changes();
     warn(unlabelled_, "rows with no label are bad samples");
     for (const std::string& warning : layout_.warnings) writer.put_text(warning);
     writer.put(summary_);
@@ -76,10 +75,29 @@ class Parser {
     throw BadSpec(concat(options_.path, ", line ", records_.line(), parts...));
   }
 
-  void warn(const Tally& tally, std::string_view what) {
+  void warn(const LineTally& tally, std::string_view what, std::string_view remedy = {}) {
     if (tally.count == 0) return;
-    const std::string more = tally.count > 1 ? concat(" and ", tally.count - 1, " more") : "";
-    layout_.warnings.push_back(concat(": ", what, ": line ", tally.line, more));
+    layout_.warnings.push_back(concat(": ", what, ": ", tally.text(), remedy.empty() ? "" : ". ", remedy));
+  }
+
+  void warn_of_changes() {
+    constexpr std::size_t kMostColumns = 5;
+    for (std::size_t shown = 0; const auto& [column, changes] : changed_features_) {
+      if (shown++ == kMostColumns) {
+        layout_.warnings.push_back(concat(": float32 changes numbers in ",
+                                          changed_features_.size() - kMostColumns, " more columns, from ",
+                                          layout_.describe(column), " on"));
+        break;
+      }
+      layout_.warnings.push_back(changes.warning(kFeatureRemedy));
+    }
+    if (summary_.fractions > 0 && !changed_labels_.empty())
+      layout_.warnings.push_back(changed_labels_.warning(kLabelRemedy));
+  }
+
+  void note_change(Float32Changes& changes, std::size_t column, double value) {
+    changes.add(value, records_.cells()[column],
+                [&] { return concat(", line ", records_.line(), ", ", layout_.describe(column)); });
   }
 
   /// As opposed to an empty line, a comment or the totals. Throws BadSpec if it has too many or too few
@@ -88,11 +106,17 @@ class Parser {
     const std::vector<std::string_view>& cells = records_.cells();
     const std::size_t filled = filled_width(cells);
     if (filled == 0) {
-      if (cells.size() > 1) empty_rows_.add(records_.line());
       // So pandas writes a missing value that is alone in its row.
-      return layout_.width == 1 && *records_.start() == '"';
+      if (layout_.width == 1 && *records_.start() == '"') return true;
+      if (cells.size() > 1) layout_.empty_rows.add(records_.line());
+      if (cells.size() == 1 && layout_.width == 1) blank_lines_.add(records_.line());
+      return false;
     }
-    if (cells.size() < layout_.width && *records_.start() == '#') return false;
+    if (cells.size() < layout_.width && *records_.start() == '#') {
+      if (comment_resembles_row(records_.start(), cells, layout_.width))
+        layout_.comments.add(records_.line());
+      return false;
+    }
     if (cells.size() < layout_.width || filled > layout_.width) {
       refuse(" has ", filled > layout_.width ? filled : cells.size(), " cells, but the table has ",
              layout_.width, " columns: ",
@@ -101,7 +125,8 @@ class Parser {
                  : "is it cut short, or a note that needs a # before it?");
     }
     if (!is_totals()) return true;
-    layout_.warnings.push_back(concat(": line ", records_.line(), " has the totals, so it is left out"));
+    layout_.warnings.push_back(concat(
+        ": line ", records_.line(), " has the totals, so it is left out. To keep it, change its first cell"));
     return false;
   }
 
@@ -159,15 +184,18 @@ class Parser {
     for (std::size_t i = 0; i < features_.size(); ++i) {
       const std::size_t column = layout_.features[i];
       double value = 0;
-      if (!read_short_number(cells[column], mark, value)) value = read_feature(column);
+      const bool is_short = read_short_number(cells[column], mark, value);
+      if (!is_short) value = read_feature(column);
+      if ((!is_short || std::abs(value) > kLargestExactFloat32) && float32_changes(value, cells[column]))
+        note_change(changed_features_[column], column, value);
       features_[i] = static_cast<float>(value);
       sums_[i] += std::isnan(value) ? 0 : value;
     }
   }
 
-  float read_feature(std::size_t column) {
+  double read_feature(std::size_t column) {
     const std::optional<double> value = number_in(column);
-    if (value && fits_float(*value)) return static_cast<float>(*value);
+    if (value && fits_float(*value)) return *value;
     const std::string_view cell = records_.cells()[column];
     if (const std::optional<bool> truth = truth_in(cell)) return *truth ? 1 : 0;
     const bool first = summary_.rows == 0;
@@ -197,6 +225,8 @@ class Parser {
     if (!fits_float(*label)) throw BadSpec(not_a_number(column));
     if (std::isnan(*label)) unlabelled_.add(records_.line());
     if (!std::isnan(*label) && !is_whole(*label)) ++summary_.fractions;
+    if (!text_labels_ && float32_changes(*label, records_.cells()[column]))
+      note_change(changed_labels_, column, *label);
     return *label;
   }
 
@@ -242,6 +272,10 @@ class Parser {
   void write_classes(PayloadWriter& writer) {
     check_labels_are_classes();
     warn(number_labels_, "numbers among labels of text are names of classes");
+    if (const std::size_t column = layout_.label.value_or(0);
+        column < layout_.names.size() && classes_.contains(layout_.names[column])) {
+      layout_.doubt_header(excerpt(layout_.names[column]) + " is also in a row");
+    }
     std::map<std::string, std::string_view> alike;
     bool warned = false;
     for (const auto& [name, place] : classes_) {
@@ -276,14 +310,16 @@ class Parser {
   std::vector<float> features_;
   std::vector<double> sums_;
   CsvSummary summary_;
-  Tally empty_rows_;
-  Tally gaps_;  ///< The empty rows that have a row below them.
-  Tally unlabelled_;
+  LineTally blank_lines_;  ///< Of a table of one column, where each may stand for a missing value.
+  LineTally gaps_;         ///< Those of them that have a row below them.
+  LineTally unlabelled_;
+  std::map<std::size_t, Float32Changes> changed_features_;  ///< By column.
+  Float32Changes changed_labels_;                           ///< They change only if some label is not whole.
 
   std::map<std::string, std::uint64_t> classes_;
   std::size_t class_bytes_ = 0;
   std::unordered_map<std::string_view, Spelling> spellings_;
-  Tally number_labels_;
+  LineTally number_labels_;
   bool has_fractions_ = false;
   std::uint64_t word_labels_ = 0;
 };

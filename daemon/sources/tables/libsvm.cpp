@@ -5,6 +5,7 @@
 #include "daemon/cache/bytes.hpp"
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/payload.hpp"
 #include "daemon/sources/tables/rows.hpp"
@@ -30,7 +31,8 @@ struct Row {
   std::uint32_t values = 0;
 };
 
-/// Ends the payload, after the rows and the offset of each. A line is the first such, or 0 if there is none.
+/// Ends the payload, after the rows, the offset of each, and the warnings. A line is the first such, or 0 if
+/// there is none.
 struct Summary {
   std::uint64_t rows = 0;
   std::uint64_t rows_bytes = 0;
@@ -66,6 +68,9 @@ class LibsvmParser {
     summary_.rows_bytes = writer.size();
     summary_.hash = writer.hash();
     for (const std::uint64_t offset : offsets) writer.put(offset);
+    if (!changed_values_.empty()) writer.put_text(changed_values_.warning(kSparseRemedy));
+    if (summary_.fraction_line != 0 && !changed_labels_.empty())
+      writer.put_text(changed_labels_.warning(kLabelRemedy));
     writer.put(summary_);
   }
 
@@ -108,10 +113,12 @@ class LibsvmParser {
   void read_labels(std::string_view word) {
     for (std::size_t start = 0, end = 0; start <= word.size(); start = end + 1) {
       end = std::min(word.find(',', start), word.size());
-      const auto label = plain_number(word.substr(start, end - start));
+      const std::string_view text = word.substr(start, end - start);
+      const auto label = plain_number(text);
       if (!label || !std::isfinite(static_cast<float>(*label)))
         fail(word, "is not a label, which is a number");
       if (!is_whole(*label)) note(summary_.fraction_line);
+      check_change(changed_labels_, *label, text);
       labels_.push_back(*label);
     }
     std::ranges::sort(labels_);
@@ -140,6 +147,7 @@ class LibsvmParser {
       summary_.highest_index = *index;
       summary_.highest_index_line = row_.line;
     }
+    check_change(changed_values_, *value, word.substr(colon + 1));
     indices_.push_back(*index);
     values_.push_back(static_cast<float>(*value));
   }
@@ -160,9 +168,16 @@ class LibsvmParser {
     if (first_line == 0) first_line = row_.line;
   }
 
+  void check_change(Float32Changes& changes, double value, std::string_view text) const {
+    if (float32_changes(value, text)) changes.add(value, text, [&] { return place_of(text); });
+  }
+
+  [[nodiscard]] std::string place_of(std::string_view word) const {
+    return concat(", line ", row_.line, ", column ", word.data() - line_start_ + 1);
+  }
+
   [[noreturn]] void fail(std::string_view word, std::string_view problem) const {
-    throw BadSpec(concat(path_, ", line ", row_.line, ", column ", word.data() - line_start_ + 1, ": ",
-                         excerpt(word), " ", problem));
+    throw BadSpec(concat(path_, place_of(word), ": ", excerpt(word), " ", problem));
   }
 
   std::string_view text_;
@@ -174,16 +189,20 @@ class LibsvmParser {
   std::vector<double> labels_;
   std::vector<std::int32_t> indices_;
   std::vector<float> values_;
+  Float32Changes changed_values_;
+  Float32Changes changed_labels_;  ///< They change only if some label is not whole.
 };
 
 class LibsvmSource final : public Source {
  public:
-  LibsvmSource(std::string path, CachedFile cached, std::optional<bool> zero_based, std::int64_t width)
+  LibsvmSource(std::string path, CachedFile cached, std::optional<bool> zero_based, std::int64_t width,
+               Reporter& reporter)
       : path_(std::move(path)), mapping_(std::move(cached.mapping)) {
     PayloadReader payload(cached.payload);
     summary_ = payload.get_last<Summary>();
     rows_ = payload.take(summary_.rows_bytes);
     offsets_ = payload.take(summary_.rows * sizeof(std::uint64_t));
+    while (!payload.done()) reporter.warn(concat(path_, payload.get_text()));
     first_index_ = zero_based.value_or(summary_.zero_index_line != 0) ? 0 : 1;
     if (first_index_ == 1 && summary_.zero_index_line != 0) {
       throw BadSpec(
@@ -274,8 +293,8 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
     // Every worker would inherit the heap that the parser has freed.
     ::malloc_trim(0);
   };
-  return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 1, "", write}, cache),
-                                        zero_based, width);
+  return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 2, "", write}, cache),
+                                        zero_based, width, reporter);
 }
 
 }  // namespace stoker::daemon

@@ -1,17 +1,17 @@
 #include "daemon/codecs/npy.hpp"
 
-#include <bit>
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/sources/data_file.hpp"
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
-#include "daemon/sources/tables/npz.hpp"
-#include "daemon/sources/tables/payload.hpp"
+#include "daemon/sources/tables/csr_matrix.hpp"
 #include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
@@ -20,7 +20,6 @@
 namespace stoker::daemon {
 namespace {
 
-using common::BadSample;
 using common::TensorView;
 using proto::BadSpec;
 using proto::concat;
@@ -52,6 +51,10 @@ class StringReader {
       for (const char32_t code :
            std::span(reinterpret_cast<const char32_t*>(characters), values.shape.elements())) {
         append_utf8(text_, code);
+        if (code != 0xfffd && text_.ends_with("\ufffd") && !replaced_.given()) {
+          replaced_.give(concat("the code point U+", std::hex, std::uppercase, std::uint32_t{code},
+                                " is no character, so it becomes U+FFFD: save such strings as bytes"));
+        }
       }
     }
     return std::string_view(text_).substr(0, text_.find_last_not_of('\0') + 1);
@@ -60,6 +63,7 @@ class StringReader {
  private:
   std::vector<std::byte> scratch_;
   std::string text_;
+  SampleWarning replaced_;
 };
 
 Array dense_array(const NpyColumn& column, const std::string& name, const std::string& path) {
@@ -90,130 +94,39 @@ Array dense_array(const NpyColumn& column, const std::string& name, const std::s
   return array;
 }
 
-/// One of the vectors that make up a sparse matrix.
-struct Vector {
-  std::string path;
-  std::string_view file;
-  NpyValues values;
-
-  [[nodiscard]] std::int64_t size() const { return values.shape[0]; }
-
-  template <class To>
-  void read(std::int64_t start, std::span<To> to, std::vector<std::byte>& scratch) const {
-    NpyValues part = values;
-    part.shape[0] = std::ssize(to);
-    convert_numbers(values.dtype, part.dense(scratch, start * values.strides[0]), to);
-  }
-
-  [[nodiscard]] std::string damage_at(std::int64_t index) const {
-    return concat(path, " is damaged at byte ", values.data - file.data() + index * values.strides[0], ": ");
-  }
-};
-
-/// Reads a row of SciPy's CSR matrix, whose columns may be out of order, and may repeat to be added up.
-struct SparseRows {
-  Vector indptr;
-  Vector indices;
-  Vector data;
-  std::int64_t width = 0;
-  std::vector<std::byte> scratch{};
-  std::vector<std::int64_t> columns{};
-  std::vector<double> values{};
-  std::vector<std::pair<std::int64_t, double>> entries{};
-  std::vector<std::int32_t> sample{};
-
-  TensorView operator()(std::uint64_t id) {
-    const auto row = static_cast<std::int64_t>(id);
-    std::array<std::int64_t, 2> ends{};
-    indptr.read<std::int64_t>(row, ends, scratch);
-    const auto [start, end] = ends;
-    if (start < 0 || end < start || end > indices.size()) {
-      throw BadSample(concat(indptr.damage_at(row), "a row runs from ", start, " to ", end, " of ",
-                             indices.size(), " values"));
-    }
-    columns.resize(end - start);
-    values.resize(end - start);
-    indices.read(start, std::span(columns), scratch);
-    data.read(start, std::span(values), scratch);
-    const auto stray =
-        std::ranges::find_if(columns, [&](auto column) { return column < 0 || column >= width; });
-    if (stray != columns.end()) {
-      throw BadSample(concat(indices.damage_at(start + (stray - columns.begin())), "it has column ", *stray,
-                             " of ", width));
-    }
-    if (std::ranges::adjacent_find(columns, std::greater_equal()) != columns.end()) sort_and_sum();
-    sample.resize(2 * columns.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      sample[i] = static_cast<std::int32_t>(columns[i]);
-      sample[columns.size() + i] = std::bit_cast<std::int32_t>(static_cast<float>(values[i]));
-    }
-    return {DType::int32, {2, std::ssize(columns)}, data_of(sample.data())};
-  }
-
-  void sort_and_sum() {
-    entries.clear();
-    for (std::size_t i = 0; i < columns.size(); ++i) entries.emplace_back(columns[i], values[i]);
-    std::ranges::sort(entries, {}, &std::pair<std::int64_t, double>::first);
-    columns.clear();
-    values.clear();
-    for (const auto& [column, value] : entries) {
-      if (!columns.empty() && columns.back() == column) {
-        values.back() += value;
-      } else {
-        columns.push_back(column);
-        values.push_back(value);
-      }
-    }
-  }
-};
-
-const Npz::Member* find_member(const Npz& npz, std::string_view name) {
-  const auto found = std::ranges::find(npz.members, name, &Npz::Member::name);
-  return found == npz.members.end() ? nullptr : &*found;
-}
-
 /// As "csr", if scipy.sparse.save_npz wrote the archive.
 std::optional<std::string> sparse_format(const Npz& npz, const std::string& path) {
-  const Npz::Member* format = find_member(npz, "format");
-  if (format == nullptr || find_member(npz, "shape") == nullptr) return std::nullopt;
+  const Npz::Member* format = npz.find("format");
+  if (format == nullptr || npz.find("shape") == nullptr) return std::nullopt;
   const NpyColumn column = parse_npy_file(format->bytes, path + "/format")[0];
   if (!column.strings || column.values.shape.rank() != 1) return std::nullopt;
   return std::string(StringReader().read(column.values, 0));
 }
 
-Array sparse_array(const Npz& npz, const std::string& name, const std::string& path) {
-  const auto vector = [&](const std::string& part) {
-    const Npz::Member* member = find_member(npz, part);
-    if (member == nullptr) throw BadSpec(concat(path, " is a sparse matrix that lacks its ", part));
-    const std::string inner = concat(path, "/", part);
-    const NpyColumn column = parse_npy_file(member->bytes, inner)[0];
-    const DType dtype = column.values.dtype;
-    if (column.strings || column.values.shape.rank() != 1 ||
-        (part == "data" ? dtype == DType::float16 : !is_integer(dtype))) {
-      throw BadSpec(concat(inner, " is ", proto::name(dtype), " ", to_string(column.values.shape),
-                           ", which a CSR matrix does not have"));
-    }
-    return Vector{inner, member->bytes, column.values};
-  };
-  SparseRows rows{vector("indptr"), vector("indices"), vector("data")};
-  const Vector dims = vector("shape");
-  if (dims.size() != 2)
-    throw BadSpec(concat(path, " is a sparse array of ", dims.size(), " dimensions, not 2"));
-  std::array<std::int64_t, 2> shape{};
-  dims.read<std::int64_t>(0, shape, rows.scratch);
-  rows.width = shape[1];
-  if (shape[0] < 1 || shape[1] < 1 || shape[1] > INT32_MAX) {
-    throw BadSpec(concat(path, " has ", shape[0], " rows and ", shape[1],
-                         " columns, but must have a row, and 1 to ", INT32_MAX, " columns"));
+Array sparse_array(CsrMatrix matrix, const std::string& name, const std::string& path) {
+  Array array{{name, {FieldKind::sparse, DType::float32, {matrix.width()}}}, path, matrix.rows()};
+  array.read = [matrix = std::move(matrix)](std::uint64_t id) mutable { return matrix.read(id); };
+  return array;
+}
+
+/// For a message: "x, y or z".
+std::string names_of(const Npz& npz) {
+  std::vector<std::string_view> names;
+  names.reserve(npz.members.size());
+  for (const Npz::Member& member : npz.members) names.emplace_back(member.name);
+  return proto::alternatives(names);
+}
+
+/// A path that leads on through a file names a member of it. Returns that file, or else the path itself.
+std::string outer_file(const std::string& path) {
+  std::error_code error;
+  for (std::size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0;
+       slash = path.rfind('/', slash - 1)) {
+    const auto status = std::filesystem::status(path.substr(0, slash), error);
+    if (is_regular_file(status)) return path.substr(0, slash);
+    if (exists(status)) break;
   }
-  if (rows.indptr.size() - 1 != shape[0] || rows.indices.size() != rows.data.size()) {
-    throw BadSpec(concat(path, " is damaged: it has ", rows.indptr.size(), " of indptr for ", shape[0],
-                         " rows, and ", rows.indices.size(), " indices for ", rows.data.size(), " values"));
-  }
-  return {.field = {name, {FieldKind::sparse, DType::float32, {shape[1]}}},
-          .path = path,
-          .rows = static_cast<std::uint64_t>(shape[0]),
-          .read = std::move(rows)};
+  return path;
 }
 
 class NpySource final : public Source {
@@ -284,42 +197,42 @@ class NpySource final : public Source {
   }
 
   void add_path(const std::string& name, const std::string& path, Cache& cache, Reporter& reporter) {
-    // A path that leads on through a file names a member.
-    const std::string outer = path.substr(0, path.rfind('/'));
-    std::error_code error;
-    const bool inside = outer != path && std::filesystem::is_regular_file(outer, error);
-    const File& file = open(inside ? outer : path, cache, reporter);
+    const std::string outer = outer_file(path);
+    const bool inside = outer != path;
+    const File& file = open(outer, cache, reporter);
     const std::string lone_name = name.empty() ? "data" : name;
     if (!file.npz) {
       if (inside) throw BadSpec(concat("cannot open ", path, ": ", outer, " is not an .npz"));
       return add_array(name, path, file.contents.bytes, nullptr);
     }
     const Npz& npz = *file.npz;
-    if (npz.members.empty())
-      throw BadSpec((inside ? outer : path) + " is a zip archive with no .npy file in it");
-    std::vector<std::string_view> names;
-    names.reserve(npz.members.size());
-    for (const Npz::Member& member : npz.members) names.emplace_back(member.name);
+    if (npz.members.empty()) throw BadSpec(outer + " is a zip archive with no .npy file in it");
     if (inside) {
       const std::string wanted = path.substr(outer.size() + 1);
-      const Npz::Member* member = find_member(npz, wanted);
+      const Npz::Member* member = npz.find(wanted);
       if (member == nullptr)
-        throw BadSpec(concat(outer, " has no array \"", wanted, "\": name ", proto::alternatives(names)));
-      add_array(name.empty() ? wanted : name, path, member->bytes, nullptr);
+        throw BadSpec(concat(outer, " has no array \"", wanted, "\": name ", names_of(npz)));
+      add_array(name.empty() ? member->name : name, path, member->bytes, nullptr);
     } else if (const auto format = sparse_format(npz, path)) {
       if (*format != "csr")
         throw BadSpec(
             concat(path, " is a sparse matrix in ", excerpt(*format), " format: save matrix.tocsr()"));
-      arrays_.push_back(sparse_array(npz, lone_name, path));
+      CsrMatrix matrix(npz, path);
+      matrix.warn_of_changes(file.contents, cache, reporter);
+      arrays_.push_back(sparse_array(std::move(matrix), lone_name, path));
       for (const Npz::Member& member : npz.members) note(lone_name, member.bytes);
-    } else if (name.empty() || names.size() == 1) {
+    } else if (name.empty() || npz.members.size() == 1) {
+      if (name.empty() && !npz.others.empty()) {
+        reporter.warn(concat(path, "/", npz.others[0], " is not a NumPy array, so it is left out",
+                             npz.others.size() > 1 ? concat(", with ", npz.others.size() - 1, " more") : ""));
+      }
       for (const auto& [inner, bytes] : npz.members) {
         add_array(name.empty() ? inner : name, concat(path, "/", inner), bytes,
                   name.empty() ? &reporter : nullptr);
       }
     } else {
-      throw BadSpec(concat(path, " has several arrays: name ", proto::alternatives(names), ", as in \"", path,
-                           "/", names[0], "\""));
+      throw BadSpec(concat(path, " has several arrays: name ", names_of(npz), ", as in \"", path, "/",
+                           npz.members[0].name, "\""));
     }
   }
 

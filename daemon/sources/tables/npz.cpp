@@ -1,13 +1,15 @@
 #include "daemon/sources/tables/npz.hpp"
-#include "daemon/sources/scoped_locale.hpp"
 
 #include <archive.h>
 #include <archive_entry.h>
 
 #include <memory>
+#include <optional>
 
-#include "daemon/sources/names.hpp"
+#include "daemon/codecs/npy.hpp"
+#include "daemon/sources/scoped_locale.hpp"
 #include "daemon/sources/tables/payload.hpp"
+#include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -20,10 +22,40 @@ using proto::concat;
 /// In the index, it follows a member's name.
 struct Place {
   static constexpr std::uint64_t kInflated = 0;  ///< Its bytes follow.
+  static constexpr std::uint64_t kNoArray = 1;
 
   std::uint64_t offset;
   std::uint64_t size;
 };
+
+/// What macOS adds to an archive. Other hidden names may be arrays, since numpy.savez takes any.
+bool is_litter(std::string_view member) {
+  const std::string_view name = member.substr(member.rfind('/') + 1);
+  return name.starts_with("._") || name == ".DS_Store" || member.starts_with("__MACOSX/");
+}
+
+std::string without_ending(const std::string& name) {
+  return name.substr(0, name.size() - (name.ends_with(".npy") ? 4 : 0));
+}
+
+/// `stored` have their names in the archive. Of those that share a name, NumPy takes the last that lacks
+/// ".npy", or else the last.
+void add_members(Npz& npz, const std::vector<Npz::Member>& stored, const std::string& path,
+                 Reporter& reporter) {
+  std::vector<bool> lacks_ending(stored.size());
+  bool warned = false;
+  for (const auto& [stored_name, bytes] : stored) {
+    const std::string name = without_ending(stored_name);
+    const auto [known, is_new] = npz.positions.try_emplace(name, npz.members.size());
+    const std::size_t position = known->second;
+    if (is_new) npz.members.push_back({name, bytes});
+    if (name == stored_name) lacks_ending[position] = true;
+    if (name == stored_name || !lacks_ending[position]) npz.members[position].bytes = bytes;
+    if (is_new || std::exchange(warned, true)) continue;
+    reporter.warn(concat(path, " has more than one array named ", excerpt(name),
+                         ", and only the one that NumPy takes is read: give each a name of its own"));
+  }
+}
 
 class ZipIndexer {
  public:
@@ -42,37 +74,51 @@ class ZipIndexer {
     for (int status = 0; (status = archive_read_next_header(archive_.get(), &entry)) != ARCHIVE_EOF;) {
       if (status != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr) fail(position());
       member_ = archive_entry_pathname(entry);
-      if (member_.ends_with(".npy") && !is_hidden(member_.substr(member_.rfind('/') + 1))) {
-        if (archive_entry_is_encrypted(entry) != 0) throw BadSpec(path_ + " is encrypted: unpack it first");
-        write_member(archive_entry_size(entry), index);
-      }
+      if (!member_.ends_with('/') && !is_litter(member_)) write_member(entry, index);
       member_.clear();
     }
   }
 
  private:
-  void write_member(std::uint64_t size, PayloadWriter& index) {
+  void write_member(archive_entry* entry, PayloadWriter& index) {
+    const auto size = static_cast<std::uint64_t>(archive_entry_size(entry));
     const std::uint64_t start = position();
     const bool stored = std::string_view(archive_format_name(archive_.get())).ends_with("(uncompressed)");
-    if (stored && (start > zip_.size() || size > zip_.size() - start)) fail(start);
-    index.put_text(member_.substr(0, member_.size() - 4));
+    const bool named_as_array = member_.ends_with(".npy");
+    const bool encrypted = archive_entry_is_encrypted(entry) != 0;
+    if (encrypted && named_as_array) throw BadSpec(path_ + " is encrypted: unpack it first");
+    index.put_text(member_);
+    std::string head;
+    std::optional<std::string_view> piece;
+    while (!encrypted && head.size() < kNpyMagic.size() && (piece = next_piece()) && !piece->empty())
+      head += *piece;
+    // One that is named as an array is kept even if it is none, so that reading it says what is wrong.
+    if (!named_as_array && !head.starts_with(kNpyMagic)) return index.put(Place{Place::kNoArray, 0});
+    if (!piece || (stored && (start > zip_.size() || size > zip_.size() - start))) fail(start);
     index.put(Place{stored ? start : Place::kInflated, size});
     if (!stored) index.align();
     std::uint64_t done = 0;
-    while (true) {
-      const void* block = nullptr;
-      std::size_t count = 0;
-      la_int64_t offset = 0;
-      const int status = archive_read_data_block(archive_.get(), &block, &count, &offset);
-      if (status == ARCHIVE_EOF) break;
-      if (status != ARCHIVE_OK || count > size - done) fail(start);
-      const std::string_view piece(static_cast<const char*>(block), count);
-      if (stored && piece != zip_.substr(start + done, count)) fail(start);
-      if (!stored) index.add(piece);
-      done += count;
+    for (piece = head; piece && !piece->empty(); piece = next_piece()) {
+      if (piece->size() > size - done || (stored && *piece != zip_.substr(start + done, piece->size())))
+        fail(start);
+      if (!stored) index.add(*piece);
+      done += piece->size();
       reporter_.progress(concat("reading ", member_, " in ", path_, ": ", proto::format_bytes(done)));
     }
-    if (done != size) fail(start);
+    if (!piece || done != size) fail(start);
+  }
+
+  /// The next bytes of the member, which last until the next call. They are empty at its end, and nothing
+  /// where it cannot be read.
+  std::optional<std::string_view> next_piece() {
+    const void* block = nullptr;
+    for (std::size_t count = 0;;) {
+      la_int64_t offset = 0;
+      const int status = archive_read_data_block(archive_.get(), &block, &count, &offset);
+      if (status == ARCHIVE_EOF) return std::string_view();
+      if (status != ARCHIVE_OK) return std::nullopt;
+      if (count > 0) return std::string_view(static_cast<const char*>(block), count);
+    }
   }
 
   std::uint64_t position() { return archive_filter_bytes(archive_.get(), 0); }
@@ -94,17 +140,28 @@ class ZipIndexer {
 
 }  // namespace
 
+const Npz::Member* Npz::find(const std::string& name) const {
+  const auto found = positions.find(positions.contains(name) ? name : without_ending(name));
+  return found == positions.end() ? nullptr : &members[found->second];
+}
+
 Npz open_npz(const Contents& zip, const std::string& path, Cache& cache, Reporter& reporter) {
   const auto write = [&](PayloadWriter& index) { ZipIndexer(zip.bytes, path, reporter).write(index); };
-  CachedFile cached = open_parsed(path, zip, {"npz", 1, "", write, true}, cache);
+  CachedFile cached = open_parsed(path, zip, {"npz", 2, "", write, true}, cache);
   Npz npz{std::move(cached.mapping), {}};
+  std::vector<Npz::Member> stored;
   for (PayloadReader index(cached.payload); !index.done();) {
-    const std::string_view name = index.get_text();
+    const std::string name(index.get_text());
     const auto [offset, size] = index.get<Place>();
+    if (offset == Place::kNoArray) {
+      npz.others.push_back(name);
+      continue;
+    }
     const bool inflated = offset == Place::kInflated;
     if (inflated) index.align();
-    npz.members.push_back({std::string(name), inflated ? index.take(size) : zip.bytes.substr(offset, size)});
+    stored.push_back({name, inflated ? index.take(size) : zip.bytes.substr(offset, size)});
   }
+  add_members(npz, stored, path, reporter);
   return npz;
 }
 

@@ -1,0 +1,59 @@
+#pragma once
+
+// The first records of a table, from which its layout is judged.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/sources/tables/csv_layout.hpp"
+
+namespace stoker::daemon {
+
+struct HeadRecord {
+  std::vector<std::string_view> cells;
+  std::uint64_t line = 0;
+  const char* start = nullptr;
+  std::string_view rest;
+  std::uint64_t next_line = 0;
+  std::size_t number_bytes = 0;
+
+  /// A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+  [[nodiscard]] bool comment() const;
+  /// How many cells have something in them.
+  [[nodiscard]] std::size_t filled() const;
+};
+
+/// The first records that have something in them, as one delimiter splits them.
+struct CsvHead {
+  /// `line` is the number of the text's first.
+  CsvHead(std::string_view text, char separator, std::uint64_t line);
+
+  char delimiter = ',';
+  std::vector<HeadRecord> records;
+  std::string fault;  ///< Why there are no more, if they did not just end.
+  /// The lines before the first record that have only delimiters or empty quotes.
+  LineTally leading_empty_rows;
+  /// The number of cells that suits them best, and how well. A wrong delimiter leaves few numbers whole.
+  std::size_t width = 0;
+  std::size_t weight = 0;
+};
+
+/// Splits by the delimiter that is given, or else by the one that suits the text best. It starts at the
+/// header's line, if that is given.
+CsvHead read_head(std::string_view text, const CsvOptions& options);
+
+/// Whether the cell is a number, and not a word for a missing one.
+bool is_number_cell(std::string_view cell);
+
+/// Whether a line that starts with "#" could be a row of a table of that width, perhaps one that is cut
+/// short.
+bool comment_resembles_row(const char* start, const std::vector<std::string_view>& cells, std::size_t width);
+
+/// Whether a cell above a column of numbers is more like a name than like a value that cannot be read, such
+/// as
+/// "-", "12 kg" or "unknown".
+bool resembles_name(std::string_view cell);
+
+}  // namespace stoker::daemon
