@@ -128,6 +128,8 @@ def test_classes_that_look_alike_are_joined_or_warned_of(saved, caplog):
     assert not caplog.text
     assert len(whole(saved("k,x\né,1\ne\u0301,2\n", "k"))[1]) == 2
     assert "accents as separate characters" in caplog.text
+    assert len(whole(saved("k,x\ndog,1\n\uff24\uff4f\uff47,2\n", "k"))[1]) == 2
+    assert '"dog" and "\uff24\uff4f\uff47" are different classes' in caplog.text
 
 
 def test_a_last_row_that_is_only_called_total_is_a_sample(saved):

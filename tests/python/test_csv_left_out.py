@@ -105,6 +105,12 @@ def test_each_other_line_that_could_be_a_row_is_warned_of(read):
     assert read("Pets\nkind,x,y\ndog,1,2\n", 0, header_line=2) == ([[1, 2]], "")
 
 
+def test_a_title_that_is_read_as_a_row_is_warned_of(read):
+    assert 'line 1 is read as a row, but has only "Pets", like a title' in read("Pets,,\ndog,1,2\n", 0)[1]
+    assert read("Pets,,\ndog,1,2\n", 0, header_line=0) == ([[-1, -1], [1, 2]], "")
+    assert read("# Pets,,\ndog,1,2\n", 0) == ([[1, 2]], "")
+
+
 def test_every_column_with_no_name_is_counted(read):
     assert (
         "column 1 has no name, like an index, so it is left out, with 3 more"

@@ -113,6 +113,11 @@ class LayoutFinder {
       refuse(", line ", top.line, " counts up, so it may be a header or a row: set header_line to ", top.line,
              ", or to 0 for none");
     }
+    if (!options_.header_line && layout_.width > 2 && top.filled() == 1 && resembles_name(top.cells[0])) {
+      layout_.warnings.push_back(
+          concat(": line ", top.line, " is read as a row, but has only ", excerpt(top.cells[0]),
+                 ", like a title. Start it with \"# \" if it is one, or else set header_line to 0"));
+    }
     layout_.rows = {top.start, text_.data() + text_.size()};
     layout_.first_line = top.line;
   }
@@ -315,7 +320,15 @@ std::optional<bool> truth_in(std::string_view cell) {
 }
 
 std::string folded(std::string_view name) {
-  std::string text = proto::lowered(name);
+  std::string text;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    // U+FF01 to U+FF5E are the full-width forms of "!" to "~", which East Asian keyboards type.
+    const std::string_view character = name.substr(at, 3);
+    const bool wide = character.size() == 3 && character >= "\uff01" && character <= "\uff5e";
+    text += wide ? static_cast<char>(' ' + (character[1] & 1) * 64 + (character[2] & 63)) : name[at];
+    if (wide) at += 2;
+  }
+  text = proto::lowered(text);
   std::erase_if(text, [](char c) { return std::string_view(" \t\n_-.#").find(c) != std::string_view::npos; });
   return text;
 }

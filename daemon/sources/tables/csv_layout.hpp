@@ -53,7 +53,7 @@ bool is_missing(std::string_view cell);
 
 std::optional<bool> truth_in(std::string_view cell);
 
-/// A name without its case and separators, so that "Body Mass" is "body_mass".
+/// A name without its case, width and separators, so that "Body Mass" is "body_mass".
 std::string folded(std::string_view name);
 
 }  // namespace stoker::daemon
