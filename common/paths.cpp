@@ -52,7 +52,8 @@ std::set<fs::path> all_socket_paths() {
   std::set<fs::path> directories{socket_path().parent_path()};
   if (!environment("STOKER_SOCKET"))
     directories.insert({temporary_directory(), concat("/run/user/", ::geteuid(), "/stoker")});
-  std::set<fs::path> sockets;
+  // The daemon at the usual path may run though its files have been deleted.
+  std::set<fs::path> sockets{socket_path()};
   for (const fs::path& directory : directories) {
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "common/errors.hpp"
+#include "common/random.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::common {
@@ -15,16 +16,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using ConnectOrBind = int (*)(int, const sockaddr*, socklen_t);
+
 /// Makes a socket, and connects or binds it.
-Fd socket_at(const fs::path& path, int (*call)(int, const sockaddr*, socklen_t)) {
+Fd socket_named(const std::string& name, ConnectOrBind call) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  std::string name = path;
-  Fd directory;
-  if (name.size() >= sizeof(address.sun_path)) {
-    directory.reset(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!directory) return {};
-    name = proto::concat("/proc/self/fd/", directory.get(), "/", path.filename().string());
-  }
   if (name.size() >= sizeof(address.sun_path)) {
     errno = ENAMETOOLONG;
     return {};
@@ -37,9 +33,39 @@ Fd socket_at(const fs::path& path, int (*call)(int, const sockaddr*, socklen_t))
   return socket;
 }
 
+Fd socket_at(const fs::path& path, ConnectOrBind call) {
+  if (path.native().size() < sizeof(sockaddr_un::sun_path)) return socket_named(path, call);
+  const Fd directory(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return {};
+  return socket_named(proto::concat("/proc/self/fd/", directory.get(), "/", path.filename().string()), call);
+}
+
+/// Containers and chroots may share their abstract sockets, though one path names different files in them.
+std::string alias_of(const fs::path& path) {
+  std::uint64_t key = derive(::geteuid(), path.lexically_normal().native());
+  for (const char* place : {"/", "/proc/self/ns/mnt", "/proc/self/ns/pid"}) {
+    struct stat info {};
+    ::stat(place, &info);
+    key = derive(derive(key, info.st_dev), info.st_ino);
+  }
+  return proto::concat('\0', "stoker-", std::hex, key);
+}
+
 }  // namespace
 
 Fd connect_to(const fs::path& path) { return socket_at(path, ::connect); }
+
+Fd connect_to_alias(const fs::path& path) {
+  Fd socket = socket_named(alias_of(path), ::connect);
+  if (socket && peer_of(socket.get()).uid != ::geteuid()) socket.reset();
+  return socket;
+}
+
+Fd listen_at_alias(const fs::path& path) {
+  Fd socket = socket_named(alias_of(path), ::bind);
+  if (socket && ::listen(socket.get(), SOMAXCONN) != 0) socket.reset();
+  return socket;
+}
 
 Fd listen_at(const fs::path& path) {
   if (fs::is_socket(fs::symlink_status(path))) fs::remove(path);

@@ -16,6 +16,15 @@ Fd connect_to(const std::filesystem::path& path);
 /// Replaces any socket at `path`, so the caller must hold the lock on it. Throws std::system_error.
 Fd listen_at(const std::filesystem::path& path);
 
+// A path's alias is an abstract socket, which has no file that could be deleted. Any user could have bound
+// it.
+
+/// Gives no descriptor unless a process of this user listens there.
+Fd connect_to_alias(const std::filesystem::path& path);
+
+/// On failure it gives no descriptor.
+Fd listen_at_alias(const std::filesystem::path& path);
+
 /// Throws std::system_error.
 std::pair<Fd, Fd> socket_pair();
 

@@ -101,7 +101,7 @@ struct StartWorker {
   std::uint32_t worker = 0;
 };
 
-/// Template to a worker that it execs, in place of Open. The ring's segment and the stack file come with it.
+/// Template to a worker that it execs, in place of Open. The ring's segment comes with it.
 struct BeWorker {
   Document spec;
   RingShape ring;

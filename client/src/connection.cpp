@@ -17,9 +17,12 @@ std::optional<Connection> Connection::find(const std::filesystem::path& path) {
   common::Fd socket = common::connect_to(path);
   if (!socket) {
     const int error = errno;
-    if (error == ENOENT || error == ECONNREFUSED) return std::nullopt;
-    throw DaemonUnavailable(
-        printable(concat("cannot reach a daemon at ", path.string(), ": ", std::strerror(error))));
+    if (error != ENOENT && error != ECONNREFUSED) {
+      throw DaemonUnavailable(
+          printable(concat("cannot reach a daemon at ", path.string(), ": ", std::strerror(error))));
+    }
+    socket = common::connect_to_alias(path);
+    if (!socket) return std::nullopt;
   }
   const ucred peer = common::peer_of(socket.get());
   Connection connection(std::move(socket), path, peer.pid);
@@ -31,14 +34,19 @@ std::optional<Connection> Connection::find(const std::filesystem::path& path) {
 }
 
 Connection Connection::find_or_start(bool leave_when_idle, const Hooks& hooks) {
-  // A start that lost to another daemon finds that one about to listen, or else about to leave.
+  constexpr int kSilentStarts = 3;
+  int silent_starts = 0;
   for (Patience patience(kAnswerTimeout, hooks);; std::this_thread::sleep_for(kSlice * 4)) {
     if (auto connection = find()) return *std::move(connection);
-    const std::string said = launch_daemon(leave_when_idle, hooks).value_or("stokerd left without a word");
+    const std::optional<std::string> said = launch_daemon(leave_when_idle, hooks);
     if (auto connection = find()) return *std::move(connection);
-    if (said.find(proto::kAlreadyRunning) == std::string::npos || !patience.remains()) {
-      throw DaemonUnavailable(printable(concat("no daemon could be started: ", said)));
-    }
+    // A start that lost to another daemon finds that one about to listen, or else about to leave.
+    // A daemon that has gone without a word may have been killed just then.
+    const bool again = said ? said->find(proto::kAlreadyRunning) != std::string::npos && patience.remains()
+                            : ++silent_starts < kSilentStarts;
+    if (again) continue;
+    throw DaemonUnavailable(
+        printable(concat("no daemon could be started: ", said.value_or("stokerd left without a word"))));
   }
 }
 

@@ -40,10 +40,24 @@ Hooks guarded(Hooks hooks, bool& busy) {
 
 Feed::Feed(Request request, Hooks hooks)
     : request_(std::move(request)),
-      hooks_(guarded(std::move(hooks), busy_)),
-      link_(std::make_unique<Link>(request_, hooks_)),
-      opened_(link_->opened()),
-      slots_(link_->slots()) {}
+      program_hooks_(guarded(std::move(hooks), busy_)),
+      hooks_{[this] {
+               flush_warnings();
+               program_hooks_.on_wait();
+             },
+             [this](const std::string& text) {
+               warnings_.add(text);
+               flush_warnings();
+             }} {
+  std::vector<Cause> losses;
+  link_ = open_link(losses);
+  opened_ = link_->opened();
+  slots_ = link_->slots();
+  // If this loader leaves a shared queue, its own must run the same code.
+  if (common::Fd modules = link_->modules()) request_.fds.at(proto::Open::modules) = std::move(modules);
+  report_healing(losses);
+  flush_warnings();
+}
 
 bool Feed::has_room() {
   // Workers outlive a stopped daemon, and would keep a killed queue going.
@@ -61,6 +75,7 @@ void Feed::cancel() {
 }
 
 std::shared_ptr<BatchData> Feed::take() {
+  flush_warnings();
   if (pending_.empty()) {
     if (link_->cause()) {
       recover();
@@ -75,8 +90,10 @@ std::shared_ptr<BatchData> Feed::take() {
   }
   const Handle slot = pending_.front().slot;
   if (!await(slot)) return nullptr;
-  std::shared_ptr<BatchData> batch = collect(slot, pending_.front().order);
-  count_skips(*batch);
+  const bool report = !std::exchange(pending_.front().reported, true);
+  std::shared_ptr<BatchData> batch = collect(slot, pending_.front().order, report);
+  if (report) count_skips(*batch);
+  flush_warnings();
   if (pending_.front().peeked) {
     batch = pending_.front().peeked;
   } else {
@@ -114,8 +131,9 @@ std::shared_ptr<BatchData> Feed::fetch(const Order& order, const std::atomic<boo
     } else if (std::exchange(posted_in, openings_) != openings_) {
       slots_->post_fetch(order);
     } else {
-      std::shared_ptr<BatchData> batch = collect(slot, order);
+      std::shared_ptr<BatchData> batch = collect(slot, order, true);
       slots_->hand_over(slot, *batch);
+      flush_warnings();
       return batch;
     }
   }
@@ -140,14 +158,14 @@ bool Feed::await(Handle slot) {
   return false;
 }
 
-std::shared_ptr<BatchData> Feed::collect(Handle slot, const Order& order) {
+std::shared_ptr<BatchData> Feed::collect(Handle slot, const Order& order, bool report) {
   std::optional<Cause> cause;
   try {
     for (const std::string& bytes : slots_->collect(slot)) {
       const proto::Message note = proto::decode(bytes);
-      if (const auto* skips = std::get_if<proto::Warning>(&note)) {
+      if (const auto* skips = std::get_if<proto::Warning>(&note); skips != nullptr && report) {
         std::istringstream lines(skips->text);
-        for (std::string line; std::getline(lines, line);) hooks_.warn(line);
+        for (std::string line; std::getline(lines, line);) warnings_.add(line);
       }
       if (const auto* killed = std::get_if<proto::Killed>(&note); killed != nullptr && !cause)
         cause = killed->cause;
@@ -184,47 +202,56 @@ void Feed::count_skips(const BatchData& batch) {
 }
 
 void Feed::recover() {
-  Cause cause = link_->cause().value();
-  proto::Restarts& restarts = request_.open.restarts = link_->restarts();
-  for (;;) {
-    if (!cause.reopening_helps) fail(cause);
-    if (!restarts.spend(epoch_, request_.spec.restarts)) {
-      cause.detail = proto::describe_restarts(request_.spec.restarts, "open the queue again");
-      failure_ = cause;
-      fail(cause);
-    }
-    try {
-      reopen();
-      return hooks_.warn(
-          concat(cause.message, "; the queue was opened again ", describe(restarts, request_.spec.restarts)));
-    } catch (const LostWhileOpening& error) {
-      cause = error.cause;
-    } catch (const Error& error) {
-      failure_ = {cause.reason, cause.message, concat("It could not be opened again: ", error.what()),
-                  cause.pid};
-      fail(cause);
-    }
-  }
+  const Cause cause = link_->cause().value();
+  if (!cause.reopening_helps) fail(cause);
+  reopen(cause);
+  flush_warnings();
 }
 
 void Feed::leave_share(const std::string& why) {
   const std::string subject = concat("this loader of share \"", request_.spec.share.value_or(""), "\" ", why);
-  try {
-    reopen();
-  } catch (const LostWhileOpening& error) {
-    fail(error.cause);
-  } catch (const Error& error) {
-    fail({Reason::stopped, subject, concat("It could not get a queue of its own: ", error.what())});
-  }
+  reopen({Reason::stopped, subject});
   hooks_.warn(subject + ", and goes on with a queue of its own");
 }
 
-void Feed::reopen() {
+void Feed::reopen(const Cause& why) {
   // The others who shared the queue are elsewhere in the stream by now. Lanes and pending orders must fit.
   request_.open.share.reset();
   request_.open.workers = opened_->ring.workers;
   request_.open.capacity = opened_->ring.capacity;
-  auto link = with_public_errors([&] { return std::make_unique<Link>(request_, hooks_); });
+  // If a hook has interrupted an earlier call, this takes back the restarts that it spent.
+  request_.open.restarts = link_->restarts();
+  std::vector<Cause> losses;
+  if (why.reopening_helps) losses.push_back(why);
+  try {
+    with_public_errors([&] { adopt(open_link(losses)); });
+    return report_healing(losses);
+  } catch (const LostWhileOpening& error) {
+    failure_ = error.cause;
+  } catch (const Error& error) {
+    const char* what =
+        why.reopening_helps ? "It could not be opened again: " : "It could not get a queue of its own: ";
+    failure_ = {why.reason, why.message, concat(what, error.what()), why.pid};
+  }
+  fail(*failure_);
+}
+
+std::unique_ptr<Link> Feed::open_link(std::vector<Cause>& losses) {
+  for (;;) {
+    if (!losses.empty() && !request_.open.restarts.spend(epoch_, request_.spec.restarts)) {
+      losses.back().detail = proto::describe_restarts(request_.spec.restarts, "open the queue again");
+      throw LostWhileOpening(losses.back());
+    }
+    try {
+      return std::make_unique<Link>(request_, hooks_);
+    } catch (const LostWhileOpening& error) {
+      if (!error.cause.reopening_helps) throw;
+      losses.push_back(error.cause);
+    }
+  }
+}
+
+void Feed::adopt(std::unique_ptr<Link> link) {
   const proto::Opened& now = *link->opened();
   if (now.count != opened_->count || now.fingerprint != opened_->fingerprint ||
       now.fields != opened_->fields) {
@@ -239,11 +266,22 @@ void Feed::reopen() {
   for (Pending& each : pending_) each.slot = slots_->post(each.order);
 }
 
+void Feed::report_healing(const std::vector<Cause>& losses) {
+  proto::Restarts restarts = request_.open.restarts;
+  restarts.in_epoch -= static_cast<std::uint32_t>(losses.size());
+  for (const Cause& loss : losses) {
+    ++restarts.in_epoch;
+    warnings_.add(
+        concat(loss.message, "; the queue was opened again ", describe(restarts, request_.spec.restarts)));
+  }
+}
+
 void Feed::fail(const Cause& cause) {
   // A loss that could have been healed is no reason to hide a bad sample that came before it.
   const bool superseded = link_->cause() && link_->cause()->reopening_helps;
   link_->kill(cause);
   if (!failure_) failure_ = superseded ? cause : link_->cause().value();
+  flush_warnings();
   throw to_error(*failure_);
 }
 

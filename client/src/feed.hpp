@@ -5,16 +5,17 @@
 #include <optional>
 
 #include "client/src/link.hpp"
+#include "client/src/notices.hpp"
 #include "client/src/slots.hpp"
 
 namespace stoker::client {
 
 /// Turns orders into batches, first in, first out. It keeps each order until its batch is delivered, so
 /// where the daemon is lost, or a shared queue drops it, it can open a queue again and go on. One thread at a
-/// time.
+/// time. A hook may throw at any call. Nothing is lost by that, and the call can be made again.
 class Feed {
  public:
-  /// Opens the queue, and throws as Link does.
+  /// Opens the queue, again if it is lost meanwhile and restarts allow. Throws as Link does.
   Feed(Request request, Hooks hooks);
 
   [[nodiscard]] const std::shared_ptr<const proto::Opened>& opened() const { return opened_; }
@@ -48,21 +49,31 @@ class Feed {
     Handle slot;
     Order order;
     std::shared_ptr<BatchData> peeked{};
+    bool reported = false;  ///< Whether its skipped samples have been counted, and their warnings added.
   };
 
   /// Waits one slice for the slot to settle. If the queue is killed first, it recovers or throws.
   bool await(Handle slot);
-  std::shared_ptr<BatchData> collect(Handle slot, const Order& order);
+  /// With `report`, it adds the workers' warnings to the pending ones.
+  std::shared_ptr<BatchData> collect(Handle slot, const Order& order, bool report);
   void count_skips(const BatchData& batch);
   /// For a killed queue: opens it again if that can help and restarts allow, or else throws QueueKilled.
   void recover();
   void leave_share(const std::string& why);
-  void reopen();
+  /// Goes on with a new queue of its own, for the reason `why`. Throws QueueKilled if it cannot.
+  void reopen(const proto::Cause& why);
+  /// Opens a queue, and spends a restart on each of `losses`, to which it adds those on the way.
+  std::unique_ptr<Link> open_link(std::vector<proto::Cause>& losses);
+  void adopt(std::unique_ptr<Link> link);
+  void report_healing(const std::vector<proto::Cause>& losses);
+  void flush_warnings() { warnings_.flush(program_hooks_.warn); }
   [[noreturn]] void fail(const proto::Cause& cause);
 
   bool busy_ = false;
   Request request_;
-  Hooks hooks_;
+  Hooks program_hooks_;
+  PendingWarnings warnings_;
+  Hooks hooks_;  ///< The program's, by way of the pending warnings.
   std::unique_ptr<Link> link_;
   std::shared_ptr<const proto::Opened> opened_;
   std::unique_ptr<Slots> slots_;

@@ -6,6 +6,7 @@
 
 #include "client/src/errors.hpp"
 #include "client/src/notices.hpp"
+#include "common/limits.hpp"
 
 namespace stoker::client {
 
@@ -16,6 +17,7 @@ namespace {
 
 /// The supervisor ticks ten times a second, and a loaded machine can make it miss a few.
 constexpr Seconds kLeastSilence(1);
+constexpr int kAttempts = 5;
 
 }  // namespace
 
@@ -24,25 +26,32 @@ Link::Link(const Request& request, const Hooks& hooks)
       timeout_(request.spec.timeout),
       connection_(Connection::find_or_start(true, hooks)),
       restarts_(request.open.restarts) {
-  // An idle daemon may leave just as a client comes.
-  for (int attempt = 1; !open(request); ++attempt) {
-    if (attempt == 3) throw LostWhileOpening(daemon_lost());
+  // An idle daemon may leave just as a client comes, and one under tighter limits makes way for a new one.
+  // If the new ones have such limits too, the last attempts make do with them.
+  for (int attempt = 1; !open(request, attempt <= kAttempts - 2); ++attempt) {
+    if (attempt == kAttempts) throw LostWhileOpening(daemon_lost());
     connection_ = Connection::find_or_start(true, hooks);
   }
 }
 
-bool Link::open(const Request& request) {
+bool Link::open(const Request& request, bool can_replace_daemon) {
   std::vector<int> fds(request.fds.size());
   std::transform(request.fds.begin(), request.fds.end(), fds.begin(),
                  [](const common::Fd& fd) { return fd.get(); });
-  connection_.channel().send(request.open, fds);
+  proto::Open message = request.open;
+  // These are read now, so that a daemon which this thread starts can always grant them.
+  message.limits = common::inherited_limits();
+  message.can_replace_daemon = can_replace_daemon;
+  connection_.channel().send(message, fds);
   ProgressLine progress;
+  LongSteps steps;
+  common::ObservedTime since_progress(kLeastSilence / 4);
   bool answered = false;
   Patience patience(std::clamp(timeout_, kLeastSilence * 2, kStartTimeout), hooks_);
   for (; auto received = connection_.await(patience); patience.renew()) {
     answered = true;
     if (const auto* step = std::get_if<proto::Progress>(&received->message)) {
-      progress.show(step->text);
+      if (steps.is_long(step->text, since_progress.advance())) progress.show(step->text);
       continue;
     }
     progress.clear();
@@ -54,6 +63,7 @@ bool Link::open(const Request& request) {
       ring_.emplace(common::Segment(std::move(received->fds.at(0))), opened->ring);
       timeout_ = Seconds(opened->timeout.value_or(std::numeric_limits<double>::infinity()));
       if (received->fds.size() > 1) dealer_ = std::move(received->fds[1]);
+      if (received->fds.size() > 2) modules_ = std::move(received->fds[2]);
       opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
       return true;
     }
@@ -69,6 +79,8 @@ std::unique_ptr<Slots> Link::slots() {
 }
 
 void Link::hear(const proto::Message& message) {
+  // The hook may throw, so it is called only when a message has had all its other effects.
+  if (std::holds_alternative<proto::Status>(message)) --statuses_owed_;
   if (const auto* warning = std::get_if<proto::Warning>(&message)) hooks_.warn(warning->text);
   if (const auto* healed = std::get_if<proto::Healed>(&message)) {
     restarts_ = healed->restarts;
@@ -130,10 +142,11 @@ void Link::kill(const proto::Cause& cause) {
 
 proto::QueueStatus Link::status() {
   connection_.channel().send(proto::AskStatus{true});
+  ++statuses_owed_;
   Patience patience(kAnswerTimeout, hooks_);
   while (const auto received = connection_.await(patience)) {
-    if (const auto* status = std::get_if<proto::Status>(&received->message)) return status->queues.at(0);
     hear(received->message);
+    if (statuses_owed_ == 0) return std::get<proto::Status>(received->message).queues.at(0);
   }
   throw connection_.unavailable("has gone");
 }

@@ -30,6 +30,8 @@ class Link {
   [[nodiscard]] proto::Seat& seat() const { return ring().header().seats.at(opened_->seat); }
   /// The way to the ring's slots, which must not outlive the link. It can be had once.
   std::unique_ptr<Slots> slots();
+  /// A shared Python queue's record of its modules, and otherwise no descriptor. It can be had once.
+  common::Fd modules() { return std::move(modules_); }
 
   /// Takes in the daemon's messages and checks the deadlines. Call it on every read, when it is cheap,
   /// and with `starved` after every slice of a wait for the workers.
@@ -46,8 +48,8 @@ class Link {
   void close();
 
  private:
-  /// Returns false if the daemon left before it took the request.
-  bool open(const Request& request);
+  /// Returns false if the daemon hung up before it took the request.
+  bool open(const Request& request, bool can_replace_daemon);
   void hear(const proto::Message& message);
   void check_deadlines(bool starved);
   [[nodiscard]] proto::Cause daemon_lost() const;
@@ -58,6 +60,8 @@ class Link {
   std::shared_ptr<const proto::Opened> opened_;
   std::optional<common::Ring> ring_;
   common::Fd dealer_;  ///< Where the queue is shared.
+  common::Fd modules_;
+  std::uint32_t statuses_owed_ = 0;  ///< A wait for one may be abandoned, and its answer still come.
   std::optional<proto::Cause> cause_;
   proto::Restarts restarts_;
 

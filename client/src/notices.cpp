@@ -17,6 +17,18 @@ void print_warning(const std::string& text) {
   common::write_all(STDERR_FILENO, concat("stoker: warning: ", printable(text), "\n"));
 }
 
+void PendingWarnings::flush(const std::function<void(const std::string&)>& warn) {
+  for (; !pending_.empty(); pending_.pop_front()) {
+    if (++pending_.front().tries <= 2) warn(pending_.front().text);
+  }
+}
+
+bool LongSteps::is_long(const std::string& report, common::Seconds elapsed) {
+  spent_[last_step_] += elapsed;
+  last_step_ = report.substr(0, report.find(' '));
+  return spent_[last_step_] >= 1s;
+}
+
 ProgressLine::ProgressLine()
     : terminal_(::isatty(STDERR_FILENO) == 1), due_(common::Clock::now() + (terminal_ ? 300ms : 1000ms)) {}
 

@@ -34,6 +34,7 @@ Fd locked_file() {
 void use(const Interpreter& interpreter, Request& request) {
   request.open.command = interpreter.command;
   request.fds.push_back(Fd::copy_of(interpreter.job));
+  request.fds.push_back(Fd::copy_of(interpreter.modules));
   for (const std::string& setting : interpreter.environment) {
     const std::string name = setting.substr(0, setting.find('=') + 1);
     std::erase_if(request.open.environment, [&](const std::string& each) { return each.starts_with(name); });

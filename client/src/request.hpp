@@ -21,7 +21,8 @@ struct Interpreter {
   std::vector<std::string> command;
   std::vector<std::string> environment;  ///< Settings that replace this process's.
   proto::Document identity{};            ///< Of the job, where it is to be shared.
-  int job = -1;                          ///< It stays the caller's.
+  int job = -1;                          ///< It stays the caller's, as does the next.
+  int modules = -1;
 };
 
 /// Throws SpecError.

@@ -7,6 +7,7 @@
 
 #include "common/errors.hpp"
 #include "common/socket.hpp"
+#include "daemon/supervisor/log.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -46,19 +47,81 @@ Fd take_lock(const fs::path& path, const fs::path& socket) {
   }
 }
 
+/// Whether the path still leads to the open file.
+bool leads_to(const fs::path& path, const Fd& file) {
+  struct stat named {};
+  struct stat held {};
+  return ::lstat(path.c_str(), &named) == 0 && ::fstat(file.get(), &held) == 0 &&
+         named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
 }  // namespace
 
-Listener::Listener(fs::path path) : path_(std::move(path)), lock_path_(concat(path_.string(), ".lock")) {
-  prepare_directory(path_.parent_path());
-  lock_ = take_lock(lock_path_, path_);
-  socket_ = common::listen_at(path_);
+/// Passes the connections of one listening socket to the listener.
+class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
+ public:
+  Acceptor(Listener& listener, Fd socket)
+      : listener_(listener), socket_(std::move(socket)), watch_(listener.loop_, socket_.get()) {
+    await_connection();
+  }
+
+ private:
+  void await_connection() {
+    watch_.when_readable([this] { shared_from_this()->accept(); });
+  }
+
+  void accept() {
+    Fd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!connection && errno != EAGAIN) {
+      // With no descriptor to spare, the connection waits in the backlog, and asking at once would spin.
+      return listener_.loop_.after(common::Seconds(0.1), [weak = weak_from_this()] {
+        if (const auto self = weak.lock()) self->await_connection();
+      });
+    }
+    await_connection();
+    if (connection) listener_.take(std::move(connection));
+  }
+
+  Listener& listener_;
+  Fd socket_;
+  EventLoop::Watch watch_;
+};
+
+Listener::Listener(EventLoop& loop, fs::path path, OnConnection on_connection)
+    : loop_(loop),
+      path_(std::move(path)),
+      lock_path_(concat(path_.string(), ".lock")),
+      on_connection_(std::move(on_connection)) {
+  // The alias comes first, since a daemon whose lock has been deleted still has that.
+  if (Fd alias = common::listen_at_alias(path_)) {
+    by_alias_ = std::make_shared<Acceptor>(*this, std::move(alias));
+  } else if (common::connect_to_alias(path_)) {
+    throw std::runtime_error(concat(proto::kAlreadyRunning, path_.string()));
+  }
+  make_files();
 }
 
 Listener::~Listener() {
-  ::unlink(path_.c_str());
-  ::unlink(lock_path_.c_str());
+  if (leads_to(path_, socket_file_)) ::unlink(path_.c_str());
+  if (leads_to(lock_path_, lock_)) ::unlink(lock_path_.c_str());
 }
 
-Fd Listener::accept() const { return Fd(::accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); }
+void Listener::make_files() {
+  if (leads_to(lock_path_, lock_) && leads_to(path_, socket_file_)) return;
+  prepare_directory(path_.parent_path());
+  if (!leads_to(lock_path_, lock_)) lock_ = take_lock(lock_path_, path_);
+  if (leads_to(path_, socket_file_)) return;
+  by_path_ = std::make_shared<Acceptor>(*this, common::listen_at(path_));
+  socket_file_ = common::open_file(path_.c_str(), O_PATH | O_NOFOLLOW);
+}
+
+void Listener::take(Fd connection) {
+  try {
+    make_files();
+  } catch (const std::exception& error) {
+    log_warning(concat("the socket's files have been deleted, and cannot be made again: ", error.what()));
+  }
+  on_connection_(std::move(connection));
+}
 
 }  // namespace stoker::daemon

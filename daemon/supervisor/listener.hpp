@@ -1,30 +1,41 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 
 #include "common/fd.hpp"
+#include "daemon/supervisor/event_loop.hpp"
 
 namespace stoker::daemon {
 
 /// The daemon's socket, and the lock that makes it this daemon's for life. It removes both files at the end.
+/// If they are deleted sooner, clients come by the socket's alias, and it makes the files again.
 class Listener {
  public:
+  using OnConnection = std::function<void(common::Fd)>;
+
   /// Makes the socket's directory if need be. Throws if it cannot listen, as where another daemon does.
-  explicit Listener(std::filesystem::path path);
+  Listener(EventLoop& loop, std::filesystem::path path, OnConnection on_connection);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  /// On failure, or where nobody waits, it gives no descriptor, with errno set.
-  [[nodiscard]] common::Fd accept() const;
-  [[nodiscard]] int fd() const { return socket_.get(); }
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
  private:
+  class Acceptor;
+
+  /// Makes whichever of the directory, the lock and the socket is missing.
+  void make_files();
+  void take(common::Fd connection);
+
+  EventLoop& loop_;
   std::filesystem::path path_;
   std::filesystem::path lock_path_;
+  OnConnection on_connection_;
   common::Fd lock_;
-  common::Fd socket_;
+  common::Fd socket_file_;  ///< The file that the socket was bound to, which may have been deleted since.
+  std::shared_ptr<Acceptor> by_path_;
+  std::shared_ptr<Acceptor> by_alias_;
 };
 
 }  // namespace stoker::daemon

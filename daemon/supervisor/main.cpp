@@ -10,6 +10,7 @@
 
 #include "common/errors.hpp"
 #include "common/paths.hpp"
+#include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/supervisor/notify.hpp"
 #include "daemon/supervisor/server.hpp"
@@ -122,6 +123,8 @@ Options read_options(CLI::App& app, int argc, char** argv) {
     options.server.max_ring_bytes = read_size("STOKER_MAX_RING_MEMORY", *text);
   if (const auto text = common::environment("STOKER_LOG_LEVEL"); text && level->empty())
     options.log_level = read_log_level("STOKER_LOG_LEVEL", *text);
+  // A daemon in the foreground is a service's or a user's own, and a replacement would escape a cap.
+  options.server.replaceable = options.background && !options.server.max_ring_bytes;
   return options;
 }
 
@@ -161,6 +164,7 @@ int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == daemon::kTemplateFlag) {
     return daemon::run_template(daemon::make_native_filler);
   }
+  if (argc == 2 && std::string_view(argv[1]) == daemon::kCleanupFlag) return daemon::run_cleanup();
   CLI::App app("Stoker's daemon. A loader starts one by itself where none runs.", "stokerd");
   try {
     daemon::supervise(daemon::read_options(app, argc, argv));

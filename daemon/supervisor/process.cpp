@@ -10,9 +10,12 @@
 #include <cstdio>
 
 #include "common/errors.hpp"
+#include "common/limits.hpp"
 #include "common/socket.hpp"
+#include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 
 namespace stoker::daemon {
@@ -34,8 +37,21 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
   ::sched_setaffinity(0, sizeof(sets), sets.data());
 }
 
+/// Gives each descriptor the number of its place in the list, and closes all others.
+bool renumber(std::vector<int> fds) {
+  const int count = static_cast<int>(fds.size());
+  // They are copied out of the way first, so that none is overwritten before its turn.
+  for (int& fd : fds) fd = ::fcntl(fd, F_DUPFD, count);
+  for (int number = 0; const int fd : fds) {
+    if (::dup2(fd, number++) < 0) return false;
+  }
+  common::close_from(count);
+  return true;
+}
+
 /// Runs in the forked child. The supervisor has one thread, so anything may be called here.
-[[noreturn]] void become_template(const Open& open, std::span<const Fd> fds, int control, int supervisor) {
+[[noreturn]] void become_template(const Open& open, std::span<const Fd> fds, int control, int stack_file,
+                                  int supervisor) {
   // A session of its own, so that job control on the daemon's terminal cannot stop it.
   ::setsid();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -46,17 +62,23 @@ void set_affinity(const std::vector<std::uint32_t>& cpus) {
   const bool python = !open.command.empty();
   const std::vector<std::string> command =
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
-  // The daemon's own descriptors fill the numbers up to kJobFd, so none is overwritten before it is copied.
+  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<char*> environment = pointers_to(open.environment);
   // A shared queue keeps the daemon's output, or its first client's pipes could outlive that client.
-  const bool ready =
-      ::fchdir(fds[Open::directory].get()) == 0 &&
-      (open.share || (::dup2(fds[Open::output].get(), 1) == 1 && ::dup2(fds[Open::errors].get(), 2) == 2)) &&
-      ::dup2(::open("/dev/null", O_RDONLY), 0) == 0 && ::dup2(control, kControlFd) == kControlFd &&
-      (!python || ::dup2(fds[Open::job].get(), kJobFd) == kJobFd);
-  if (ready) {
-    common::close_from((python ? kJobFd : kControlFd) + 1);
-    ::execve(python ? command[0].c_str() : "/proc/self/exe", pointers_to(command).data(),
-             pointers_to(open.environment).data());
+  std::vector<int> inherited{::open("/dev/null", O_RDONLY),
+                             open.share ? STDOUT_FILENO : fds[Open::output].get(),
+                             open.share ? STDERR_FILENO : fds[Open::errors].get()};
+  inherited.resize((python ? kStackFd : kControlFd) + 1);
+  inherited[kControlFd] = control;
+  if (python) {
+    inherited[kJobFd] = fds[Open::job].get();
+    inherited[kModulesFd] = fds[Open::modules].get();
+    inherited[kStackFd] = stack_file;
+  }
+  if (::fchdir(fds[Open::directory].get()) == 0 && renumber(std::move(inherited))) {
+    if (python) spawn_cleanup();
+    if (open.limits) common::apply_limits(*open.limits);
+    ::execve(python ? command[0].c_str() : "/proc/self/exe", arguments.data(), environment.data());
   }
   std::perror(proto::concat("stoker: cannot run ", command[0]).c_str());
   ::_exit(127);
@@ -78,7 +100,7 @@ void become_subreaper() {
   require(::prctl(PR_SET_PDEATHSIG, signal) == 0, "PR_SET_PDEATHSIG");
 }
 
-Spawned spawn_template(const Open& open, std::span<const Fd> fds) {
+Spawned spawn_template(const Open& open, std::span<const Fd> fds, int stack_file) {
   auto [ours, theirs] = common::socket_pair();
   // Until the child has reset them, a handler there would wake the supervisor's loop.
   sigset_t all;
@@ -87,7 +109,7 @@ Spawned spawn_template(const Open& open, std::span<const Fd> fds) {
   ::sigprocmask(SIG_SETMASK, &all, &before);
   const int supervisor = ::getpid();
   const int pid = ::fork();
-  if (pid == 0) become_template(open, fds, theirs.get(), supervisor);
+  if (pid == 0) become_template(open, fds, theirs.get(), stack_file, supervisor);
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   if (pid < 0) common::throw_errno("the daemon cannot fork");
   log_debug(proto::concat("started pid ", pid, ", a template process"));

@@ -21,10 +21,10 @@ struct Spawned {
 /// do that, or could not end them with it.
 void become_subreaper();
 
-/// Forks and execs a queue's template, with the client's directory, environment and affinity, and unless the
-/// queue is shared, its output. `fds` came with `open`. It does not wait for the exec.
-/// Throws std::system_error.
-Spawned spawn_template(const proto::Open& open, std::span<const common::Fd> fds);
+/// Forks and execs a queue's template, with the client's directory, environment, affinity and limits, and
+/// unless the queue is shared, its output. `fds` came with `open`. A Python template dumps its stack into
+/// `stack_file`. It does not wait for the exec. Throws std::system_error.
+Spawned spawn_template(const proto::Open& open, std::span<const common::Fd> fds, int stack_file);
 
 /// Sends SIGKILL to a child that has not been reaped, and to its process group.
 void kill_group(int pid);

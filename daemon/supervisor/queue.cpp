@@ -21,20 +21,40 @@ using common::Seconds;
 using proto::concat;
 using State = QueueMachine::State;
 
-Spawned spawn_for(const proto::Open& open, std::span<const common::Fd> fds) {
-  const std::size_t expected = proto::Open::job + (open.command.empty() ? 0U : 1U);
+void check_complete(const proto::Open& open, std::span<const common::Fd> fds) {
+  const std::size_t expected = open.command.empty() ? proto::Open::job : proto::Open::modules + 1;
   if (fds.size() != expected || open.workers < 1 || open.workers > proto::kMaxWorkers) {
     throw proto::BadMessage("a request to open a queue is incomplete");
   }
-  return spawn_template(open, fds);
+}
+
+common::Fd make_stack_file() {
+  common::Fd file =
+      common::Fd::checked(::memfd_create("stoker-stack", MFD_CLOEXEC), "cannot make a stack file");
+  ::fcntl(file.get(), F_SETFL, O_APPEND);
+  return file;
+}
+
+/// Fills `stack_files` if the queue's workers are Python ones.
+Spawned spawn_for(const proto::Open& open, std::span<const common::Fd> fds,
+                  std::vector<common::Fd>& stack_files) {
+  check_complete(open, fds);
+  if (open.command.empty()) return spawn_template(open, fds, -1);
+  while (stack_files.size() <= open.workers) stack_files.push_back(make_stack_file());
+  return spawn_template(open, fds, stack_files.back().get());
 }
 
 QueueMachine::Settings settings_for(const proto::Spec& spec, const proto::Open& open) {
+  const bool python = !open.command.empty();
   // An interpreter may take minutes to import its frameworks from a cold network disk.
-  const double least = open.command.empty() ? 10 : 300;
-  return {open.workers, Seconds(spec.timeout), Seconds(std::max(spec.timeout, least)),
-          spec.seed,    spec.restarts,         spec.on_error == proto::OnError::skip,
-          open.restarts};
+  return {.workers = open.workers,
+          .timeout = Seconds(spec.timeout),
+          .open_timeout = Seconds(std::max(spec.timeout, python ? 300.0 : 10.0)),
+          .seed = spec.seed,
+          .restarts = spec.restarts,
+          .skip = spec.on_error == proto::OnError::skip,
+          .earlier = open.restarts,
+          .python = python};
 }
 
 /// "image_folder imagenet/train"
@@ -51,20 +71,20 @@ std::string describe_source(const proto::Document& source) {
 }  // namespace
 
 Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open,
-             std::span<const common::Fd> fds)
+             std::span<common::Fd> fds)
     : id_(id),
       spec_(proto::read_spec(open.spec)),
       source_(describe_source(spec_.source)),
       share_(open.share),
       cpus_(common::Resources().usable_cpus(open.cpus.size())),
       account_(budget),
-      spawned_(spawn_for(open, fds)),
+      spawned_(spawn_for(open, fds, stack_files_)),
       template_(loop, std::move(spawned_.control),
                 [this](common::Received& received) { hear_template(received); }),
       machine_(settings_for(spec_, open), spawned_.pid, *this) {
   open.allowance = account_.allowance();
   template_.send(open);
-  if (!open.command.empty()) stack_files_.resize(open.workers);
+  if (share_ && !open.command.empty()) modules_ = std::move(fds[proto::Open::modules]);
 }
 
 std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout) {
@@ -185,15 +205,17 @@ void Queue::tick(Seconds elapsed) {
 void Queue::start_worker(common::WorkerId worker) {
   ++workers_awaited_;
   if (stack_files_.empty()) return template_.send(proto::StartWorker{worker});
-  common::Fd& file = stack_files_.at(worker);
-  if (!file) file = common::Fd::checked(::memfd_create("stoker-stack", MFD_CLOEXEC), "cannot start a worker");
-  if (::ftruncate(file.get(), 0) == 0) ::fcntl(file.get(), F_SETFL, O_APPEND);
-  template_.send(proto::StartWorker{worker}, std::array{file.get()});
+  clear_stack(worker);
+  template_.send(proto::StartWorker{worker}, std::array{stack_files_.at(worker).get()});
 }
 
-void Queue::ask_for_stack(common::WorkerId worker, int pid) {
-  if (!stack_files_.empty() && ::ftruncate(stack_files_.at(worker).get(), 0) == 0)
-    ::kill(pid, stack_signal());
+bool Queue::ask_for_stack(common::WorkerId worker, int pid) {
+  clear_stack(worker);
+  return !stack_files_.empty() && ::kill(pid, stack_signal()) == 0;
+}
+
+void Queue::clear_stack(common::WorkerId worker) {
+  if (!stack_files_.empty()) std::ignore = ::ftruncate(stack_files_.at(worker).get(), 0);
 }
 
 std::string Queue::stack_of(common::WorkerId worker) {
@@ -224,6 +246,7 @@ void Queue::hand_ring_to(std::uint32_t seat) {
     template_.send(proto::Join{seat, consumer.share_timeout},
                    std::array{consumer.dealer_sockets.second.get()});
     fds.push_back(consumer.dealer_sockets.first.get());
+    if (modules_) fds.push_back(modules_.get());
   }
   opened_.value().seat = seat;
   consumer.peer->send(opened_.value(), fds);

@@ -16,9 +16,8 @@ namespace stoker::daemon {
 /// consumers' sockets.
 class Queue final : private QueueEffects {
  public:
-  /// Starts the template. `fds` came with `open`. Throws if the request cannot be met.
-  Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open,
-        std::span<const common::Fd> fds);
+  /// Starts the template. `fds` came with `open`, and it may take some. Throws if the request cannot be met.
+  Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open, std::span<common::Fd> fds);
 
   /// Returns the new consumer's seat. `peer` must last until it leaves.
   std::uint32_t join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout);
@@ -55,7 +54,9 @@ class Queue final : private QueueEffects {
   void read_seats();
 
   void start_worker(common::WorkerId worker) override;
-  void ask_for_stack(common::WorkerId worker, int pid) override;
+  common::Usage usage_of(int pid) override { return common::group_usage(pid); }
+  bool ask_for_stack(common::WorkerId worker, int pid) override;
+  void clear_stack(common::WorkerId worker) override;
   std::string stack_of(common::WorkerId worker) override;
   void admit(common::WorkerId worker, int pid) override { ring_.value().admit(worker, pid); }
   common::Sighting look_at(common::WorkerId worker) override { return ring_.value().look_at(worker); }
@@ -75,7 +76,9 @@ class Queue final : private QueueEffects {
   std::optional<proto::Share> share_;
   std::size_t cpus_;
   RingBudget::Account account_;
+  std::vector<common::Fd> stack_files_;  ///< One for each Python worker, and then the template's.
   Spawned spawned_;
+  common::Fd modules_;  ///< Of a shared Python queue, for members that go on with a queue of their own.
   Consumers consumers_;
   Peer template_;
   QueueMachine machine_;
@@ -84,7 +87,6 @@ class Queue final : private QueueEffects {
   std::optional<proto::Opened> opened_;
   std::optional<common::Ring> ring_;
   Meter meter_;
-  std::vector<common::Fd> stack_files_;  ///< One for each Python worker.
   /// Children that ended while a worker's pid was still on its way from the template.
   std::vector<Exit> early_exits_;
   std::uint32_t workers_awaited_ = 0;

@@ -1,8 +1,12 @@
 #include "daemon/supervisor/queue_machine.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <iomanip>
+
+#include "daemon/worker/idle_pulse.hpp"
+#include "proto/spec.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -13,8 +17,19 @@ using proto::Cause;
 using proto::concat;
 using proto::Reason;
 
-/// How long before its timeout a worker is asked for its stack.
-constexpr Seconds kStackTime(0.35);
+/// How long before its timeout a process is asked for its stack. A start's deadline comes nearer in steps, so
+/// this is longer than one of those.
+constexpr Seconds kStackTime = StartWatch::kInterval * 1.5;
+/// How long a warning waits for the stack. A process that is stopped, or waits for storage, dumps none.
+constexpr Seconds kStackPatience(1);
+
+// However short the timeout, a start earns no warning before it has slept this long, or computed this long
+// with nothing to show for it, or taken this long in all.
+constexpr Seconds kLongSleep(1);
+constexpr Seconds kLongComputation(2);
+constexpr Seconds kLongStart(60);
+/// Nor is it killed before it has slept this long.
+constexpr Seconds kFatalSleep(2);
 
 std::string describe(const Exit& exit) {
   if (exit.out_of_memory) {
@@ -28,6 +43,14 @@ std::string describe(const Exit& exit) {
 
 std::string describe(Seconds time) {
   return concat(std::setprecision(time.count() < 1000 ? 3 : 6), time.count(), " s");
+}
+
+std::string describe_worker(WorkerId id, int pid) { return concat("worker ", id, " (pid ", pid, ")"); }
+
+std::string describe_template(int pid) { return concat("the queue's template process (pid ", pid, ")"); }
+
+std::string describe_doing(const common::Sighting& seen) {
+  return seen.sample ? "on " + proto::describe_sample(*seen.sample, seen.name) : "between samples";
 }
 
 Reason reason_for(const Exit& exit) {
@@ -53,7 +76,7 @@ void QueueMachine::template_opened() {
 
 void QueueMachine::worker_started(WorkerId worker, int pid) {
   workers_.at(worker) = {.pid = pid};
-  silence_ = {};
+  template_progressed();
   if (!live()) return effects_.kill_process(pid);
   effects_.admit(worker, pid);
   const bool all =
@@ -66,10 +89,11 @@ bool QueueMachine::exited(const Exit& exit) {
     template_pid_ = 0;
     kill({.reason = reason_for(exit),
           .message =
-              concat("the queue's template process (pid ", exit.pid, ") ", describe(exit),
+              concat(describe_template(exit.pid), " ", describe(exit),
                      state_ == State::opening ? " while it opened the dataset" : " while the queue ran"),
           .pid = exit.pid,
           .signal = signal_of(exit),
+          .traceback = effects_.stack_of(template_id()),
           .reopening_helps = true});
     return true;
   }
@@ -86,58 +110,125 @@ bool QueueMachine::exited(const Exit& exit) {
 }
 
 void QueueMachine::tick(Seconds elapsed) {
-  if (state_ == State::opening || state_ == State::starting) {
-    silence_ += elapsed;
-    if (silence_ < settings_.open_timeout) return;
-    kill({.reason = Reason::timeout,
-          .message = concat("opening the dataset made no progress for ", describe(settings_.open_timeout)),
-          .detail = "Raise timeout if its storage is that slow.",
-          .pid = template_pid_});
-  }
+  if (state_ == State::opening || state_ == State::starting) watch_template(elapsed);
   for (WorkerId id = 0; id < workers_.size() && state_ == State::running; ++id) watch(id, elapsed);
+}
+
+void QueueMachine::watch_template(Seconds elapsed) {
+  template_stall_.still += elapsed;
+  const Deadline deadline = judge_start(template_pid_, template_stall_, elapsed,
+                                        settings_.python ? kFatalSleep : settings_.open_timeout);
+  report_stall(template_id(), template_pid_, template_stall_, deadline, describe_template(template_pid_),
+               "opening the dataset");
+  if (deadline.left > Seconds()) return;
+  kill({.reason = Reason::timeout,
+        .message = concat("opening the dataset made no progress for ", describe(deadline.limit)),
+        .detail = "Raise timeout if it may take that long.",
+        .pid = template_pid_,
+        .traceback = latest_stack(template_id(), template_stall_)});
 }
 
 void QueueMachine::watch(WorkerId id, Seconds elapsed) {
   Worker& worker = workers_[id];
   const common::Sighting seen = effects_.look_at(id);
   if (seen.pulse != worker.pulse && !worker.doomed) {
-    worker = {.pid = worker.pid, .pulse = seen.pulse};
-    return;
+    worker.pulse = seen.pulse;
+    return end_stall(id, worker.stall);
   }
-  worker.still += elapsed;
+  worker.stall.still += elapsed;
   if (worker.doomed) {
     // It could still write to its slot, so its rows cannot go to another.
-    if (worker.still >= kKillTimeout)
+    if (worker.stall.still >= kKillTimeout)
       kill(blame(id, worker.pid, Reason::timeout, "does not die of SIGKILL, stalled"));
     return;
   }
-  if (worker.pid == 0) {
-    if (worker.still < std::min(settings_.timeout + kKillTimeout, settings_.open_timeout)) return;
-    return kill({.reason = Reason::timeout,
-                 .message = concat("the queue's template process (pid ", template_pid_,
-                                   ") does not replace worker ", id),
-                 .pid = template_pid_,
-                 .reopening_helps = true});
-  }
+  if (worker.pid == 0) return await_replacement(id);
   // A worker that has had no pulse yet is still loading its program.
-  const Seconds limit = seen.pulse == 0 ? settings_.open_timeout : settings_.timeout;
-  if (seen.pulse != 0 && !worker.asked && worker.still >= limit - kStackTime) {
-    worker.asked = true;
-    effects_.ask_for_stack(id, worker.pid);
+  const bool starting = seen.pulse == 0;
+  const Deadline deadline = starting ? judge_start(worker.pid, worker.stall, elapsed, kFatalSleep)
+                                     : judge_work(worker.stall, seen.sample.has_value());
+  const std::string subject = describe_worker(id, worker.pid);
+  const std::string doing = starting ? "before its first sample" : describe_doing(seen);
+  report_stall(id, worker.pid, worker.stall, deadline, subject, doing);
+  if (deadline.left > Seconds()) return;
+  Cause cause = blame(id, worker.pid, Reason::timeout, {});
+  cause.message = concat(subject, " made no progress for ", describe(deadline.limit), " ", doing);
+  cause.detail += concat(" Raise timeout if ", starting ? "its start" : "a sample", " may take that long.");
+  cause.traceback = latest_stack(id, worker.stall);
+  if (!forgive(id, cause)) return;
+  worker = {.pid = worker.pid, .doomed = true};
+  effects_.kill_process(worker.pid);
+}
+
+void QueueMachine::await_replacement(WorkerId id) {
+  Stall& stall = workers_[id].stall;
+  const std::string text = concat(describe_template(template_pid_), " does not replace worker ", id);
+  if (stall.still >= std::min(settings_.timeout + kKillTimeout, settings_.open_timeout))
+    return kill({.reason = Reason::timeout, .message = text, .pid = template_pid_, .reopening_helps = true});
+  if (stall.warned_at || stall.still < Seconds(proto::warning_time(settings_.timeout.count())) + kKillTimeout)
+    return;
+  stall.warned_at = stall.still;
+  effects_.warn(text);
+}
+
+QueueMachine::Deadline QueueMachine::judge_start(int pid, Stall& stall, Seconds elapsed,
+                                                 Seconds least_sleep) {
+  stall.start.tick(elapsed, [&] { return effects_.usage_of(pid); });
+  const Seconds warning(proto::warning_time(settings_.timeout.count()));
+  const bool overdue = stall.start.blocked() >= std::max(warning, kLongSleep) ||
+                       stall.start.computed() >= std::max(warning, kLongComputation) ||
+                       stall.still >= std::max(warning, kLongStart);
+  const Seconds longest_sleep = std::max(settings_.timeout, least_sleep);
+  const Deadline blocked{overdue, longest_sleep, longest_sleep - stall.start.blocked()};
+  const Deadline silent{overdue, settings_.open_timeout, settings_.open_timeout - stall.still};
+  return blocked.left < silent.left ? blocked : silent;
+}
+
+QueueMachine::Deadline QueueMachine::judge_work(const Stall& stall, bool on_sample) const {
+  Seconds warning(proto::warning_time(settings_.timeout.count()));
+  if (!on_sample) warning = std::max(warning, 2 * idle_pulse_interval(settings_.timeout));
+  return {stall.still >= warning, settings_.timeout, settings_.timeout - stall.still};
+}
+
+void QueueMachine::report_stall(WorkerId id, int pid, Stall& stall, const Deadline& deadline,
+                                const std::string& subject, const std::string& doing) {
+  const bool last_chance = deadline.left <= Seconds();
+  if (!stall.warned_at) {
+    if (!deadline.overdue) return;
+    stall.warned_at = stall.still;
+    stall.warning =
+        concat(subject, " has spent ", describe(stall.still), " ", doing, "; ",
+               std::isinf(deadline.limit.count())
+                   ? "there is no timeout, so the wait goes on"
+                   : concat(settings_.restarts > 0 ? "the timeout is " : "the queue is killed at ",
+                            describe(deadline.limit)));
+    if (!effects_.ask_for_stack(id, pid) || last_chance) send_warning(id, stall);
+  } else if (!stall.warning.empty()) {
+    // A stack is written in many pieces, so it counts as whole once it has stopped growing.
+    const std::string before = std::exchange(stall.stack, effects_.stack_of(id));
+    const bool whole = !before.empty() && before == stall.stack;
+    if (whole || last_chance || stall.still >= *stall.warned_at + kStackPatience) send_warning(id, stall);
+  } else if (const bool near = deadline.left <= kStackTime; !std::exchange(stall.asked_again, near) && near) {
+    effects_.ask_for_stack(id, pid);
   }
-  if (worker.still >= limit) {
-    Cause cause = blame(id, worker.pid, Reason::timeout, concat("made no progress for ", describe(limit)));
-    cause.detail += " Raise timeout if a sample may take that long.";
-    if (!forgive(id, cause)) return;
-    worker = {.pid = worker.pid, .doomed = true};
-    effects_.kill_process(worker.pid);
-  } else if (seen.sample && !worker.warned && worker.still >= settings_.timeout / 10) {
-    worker.warned = true;
-    effects_.warn(
-        concat(blame(id, worker.pid, Reason::timeout, "has spent " + describe(worker.still)).message,
-               settings_.restarts > 0 ? "; the timeout is " : "; the queue is killed at ",
-               describe(settings_.timeout)));
-  }
+}
+
+void QueueMachine::send_warning(WorkerId id, Stall& stall) {
+  stall.stack = effects_.stack_of(id);
+  effects_.warn(concat(std::exchange(stall.warning, {}), stall.stack.empty() ? "" : "\n", stall.stack));
+  // If the process dies later, this stack must not pass for that of its death.
+  effects_.clear_stack(id);
+}
+
+void QueueMachine::end_stall(WorkerId id, Stall& stall) {
+  if (!stall.warning.empty()) send_warning(id, stall);
+  if (stall.warned_at) effects_.clear_stack(id);
+  stall = {};
+}
+
+std::string QueueMachine::latest_stack(WorkerId id, const Stall& stall) {
+  std::string stack = effects_.stack_of(id);
+  return stack.empty() ? stall.stack : stack;
 }
 
 bool QueueMachine::forgive(WorkerId id, Cause cause) {
@@ -171,10 +262,8 @@ void QueueMachine::replace(WorkerId id) {
 
 Cause QueueMachine::blame(WorkerId id, int pid, Reason reason, const std::string& what) {
   const common::Sighting seen = effects_.look_at(id);
-  const std::string doing =
-      seen.sample ? "on " + proto::describe_sample(*seen.sample, seen.name) : "between samples";
   return {.reason = reason,
-          .message = concat("worker ", id, " (pid ", pid, ") ", what, " ", doing),
+          .message = concat(describe_worker(id, pid), " ", what, " ", describe_doing(seen)),
           .detail = proto::describe_place(seen.epoch, seen.step, settings_.seed),
           .pid = pid,
           .sample = seen.sample,
@@ -193,7 +282,7 @@ void QueueMachine::close() { enter(State::closed); }
 void QueueMachine::enter(State state) {
   const bool was_live = live();
   state_ = state;
-  silence_ = {};
+  template_stall_ = {};
   if (state == State::starting) {
     for (WorkerId id = 0; id < workers_.size(); ++id) effects_.start_worker(id);
   }

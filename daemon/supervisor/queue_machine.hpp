@@ -9,6 +9,7 @@
 
 #include "common/clock.hpp"
 #include "common/ring.hpp"
+#include "daemon/supervisor/start_watch.hpp"
 #include "proto/cause.hpp"
 
 namespace stoker::daemon {
@@ -32,8 +33,11 @@ class QueueEffects {
   virtual void start_worker(common::WorkerId worker) = 0;
   virtual void admit(common::WorkerId worker, int pid) = 0;
   virtual common::Sighting look_at(common::WorkerId worker) = 0;
-  /// A Python worker dumps its stack when it is asked to, or crashes. A native one has none.
-  virtual void ask_for_stack(common::WorkerId worker, int pid) = 0;
+  virtual common::Usage usage_of(int pid) = 0;
+  /// A Python process dumps its stack when it is asked to, or crashes. A native one has none, and gives
+  /// false. In these three, the id after the last worker's is the template's.
+  virtual bool ask_for_stack(common::WorkerId worker, int pid) = 0;
+  virtual void clear_stack(common::WorkerId worker) = 0;
   virtual std::string stack_of(common::WorkerId worker) = 0;
   virtual void kill_process(int pid) = 0;
   virtual void free_claims(common::WorkerId worker) = 0;
@@ -61,17 +65,20 @@ class QueueMachine {
   struct Settings {
     std::uint32_t workers = 0;
     common::Seconds timeout{};
-    /// The longest that the template may be silent. It has a program to load, so this is never short.
+    /// The longest that a process may be silent while it starts. It has a program to load, so this is never
+    /// short.
     common::Seconds open_timeout{};
     std::uint64_t seed = 0;
     std::uint32_t restarts = 0;
     bool skip = false;
     proto::Restarts earlier{};  ///< Those of the queue that this one replaces.
+    /// Whether the template runs the user's code, which unlike a native source does not report its progress.
+    bool python = false;
   };
 
   QueueMachine(const Settings& settings, int template_pid, QueueEffects& effects);
 
-  void template_progressed() { silence_ = {}; }
+  void template_progressed() { end_stall(template_id(), template_stall_); }
   void template_opened();
   void worker_started(common::WorkerId worker, int pid);
   /// Returns whether the process was this queue's.
@@ -93,21 +100,51 @@ class QueueMachine {
   [[nodiscard]] int pid_of(common::WorkerId worker) const { return workers_.at(worker).pid; }
   /// How long the worker's pulse has been `pulse`, to within a tick.
   [[nodiscard]] common::Seconds still_for(common::WorkerId worker, std::uint64_t pulse) const {
-    return workers_.at(worker).pulse == pulse ? workers_.at(worker).still : common::Seconds();
+    return workers_.at(worker).pulse == pulse ? workers_.at(worker).stall.still : common::Seconds();
   }
 
  private:
+  /// The time since a process last showed a pulse or sent a message.
+  struct Stall {
+    common::Seconds still{};
+    StartWatch start{};
+    std::optional<common::Seconds> warned_at{};
+    std::string warning{};     ///< Until it is sent, with the stack.
+    std::string stack{};       ///< As it was last read for the warning.
+    bool asked_again = false;  ///< For the stack that the error will have.
+  };
+
+  /// How a stall stands against its limits.
+  struct Deadline {
+    bool overdue = false;     ///< Whether it deserves a warning.
+    common::Seconds limit{};  ///< The one that is nearest.
+    common::Seconds left{};
+  };
+
   struct Worker {
     int pid = 0;
     std::uint64_t pulse = 0;
-    common::Seconds still{};  ///< Since its pulse last moved.
-    bool warned = false;
-    bool asked = false;   ///< For its stack.
+    Stall stall{};
     bool doomed = false;  ///< It was killed for a stall, and the kernel has not confirmed that yet.
   };
 
   void enter(State state);
+  [[nodiscard]] common::WorkerId template_id() const { return settings_.workers; }
+  void watch_template(common::Seconds elapsed);
   void watch(common::WorkerId id, common::Seconds elapsed);
+  void await_replacement(common::WorkerId id);
+  /// For a process that has yet to show a pulse. It may sleep for the timeout, or for `least_sleep` if that
+  /// is longer.
+  Deadline judge_start(int pid, Stall& stall, common::Seconds elapsed, common::Seconds least_sleep);
+  [[nodiscard]] Deadline judge_work(const Stall& stall, bool on_sample) const;
+  /// Warns of a stall once, and gets the process's stack for the warning and again for the error.
+  /// `subject` and `doing` are as in "<subject> has spent 3 s <doing>".
+  void report_stall(common::WorkerId id, int pid, Stall& stall, const Deadline& deadline,
+                    const std::string& subject, const std::string& doing);
+  void send_warning(common::WorkerId id, Stall& stall);
+  void end_stall(common::WorkerId id, Stall& stall);
+  /// The stack that a stalled process has just dumped, or else the one in its warning.
+  std::string latest_stack(common::WorkerId id, const Stall& stall);
   /// Decides about a worker that has died, or has stalled and will be killed. Returns whether it is to be
   /// replaced; if not, the queue has been killed.
   bool forgive(common::WorkerId id, proto::Cause cause);
@@ -120,7 +157,7 @@ class QueueMachine {
   State state_ = State::opening;
   std::optional<proto::Cause> cause_;
   int template_pid_;
-  common::Seconds silence_{};  ///< Of the template, while it owes an answer.
+  Stall template_stall_;  ///< While it owes an answer.
   std::vector<Worker> workers_;
   proto::Restarts restarts_;
   /// The epoch, step and sample that workers were lost on. Deaths at different visits are not held together.

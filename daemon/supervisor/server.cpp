@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/limits.hpp"
 #include "common/random.hpp"
 #include "common/socket.hpp"
 #include "daemon/supervisor/log.hpp"
@@ -43,31 +44,25 @@ Server::Client::Client(Server& server, common::Fd socket, int client_pid)
       }) {}
 
 Server::Server(const std::filesystem::path& socket, const Settings& settings)
-    : budget_(settings.max_ring_bytes),
-      listener_(socket),
-      listening_(loop_, listener_.fd()),
-      settings_(settings),
-      time_(kTick * 2),
-      look_time_(kTick) {
+    : budget_(settings.max_ring_bytes), settings_(settings), time_(kTick * 2), look_time_(kTick) {
   become_subreaper();
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
-  listening_.when_readable([this] { accept(); });
+  listen_at(socket);
 }
 
 void Server::run() {
-  log_info(concat("Stoker ", proto::kVersion, " listens at ", listener_.path().string()));
+  log_info(concat("Stoker ", proto::kVersion, " listens at ", socket_.string()));
   for (tidy(); !done(); tidy()) loop_.run_one();
   log_info("leaving");
 }
 
-void Server::accept() {
-  const auto listen = [this] { listening_.when_readable([this] { accept(); }); };
-  common::Fd socket = listener_.accept();
-  // With no descriptor to spare, the connection waits in the backlog, and asking at once would spin.
-  if (!socket && errno != EAGAIN) return loop_.after(kTick, listen);
-  listen();
-  if (!socket) return;
+void Server::listen_at(const std::filesystem::path& socket) {
+  listener_.emplace(loop_, socket, [this](common::Fd connection) { accept(std::move(connection)); });
+  socket_ = socket;
+}
+
+void Server::accept(common::Fd socket) {
   const ucred peer = common::peer_of(socket.get());
   if (peer.uid != ::geteuid()) {
     common::Channel(std::move(socket)).send(proto::Refused{concat("it belongs to uid ", ::geteuid())});
@@ -109,6 +104,7 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
            share->rank == request.share->rank;
   });
   std::shared_ptr<Queue> queue = shared == queues_.end() ? nullptr : *shared;
+  std::optional<std::string> too_late;
   if (queue) {
     const proto::Share& share = queue->share().value();
     const std::string subject = concat("share \"", share.name, "\"");
@@ -119,14 +115,17 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
                          false});
     }
     if (!queue->takes_members()) {
-      client.peer.send(proto::Warning{concat(subject,
-                                             " has begun, so this loader gets a queue of its own; "
-                                             "share_count=N makes the first batch wait for N loaders")});
+      too_late = concat(subject,
+                        " has begun, so this loader gets a queue of its own; "
+                        "share_count=N makes the first batch wait for N loaders");
       request.share.reset();
       queue.reset();
     }
   }
   if (!queue) {
+    client.gone = !grant_limits(client, request);
+    if (client.gone) return;
+    if (too_late) client.peer.send(proto::Warning{*too_late});
     if (live_queues() >= kMaxQueues)
       throw proto::BadMessage(concat("it has ", kMaxQueues, " open queues, the limit"));
     if (live_queues() == 0) oom_ = OomEvidence();
@@ -135,6 +134,40 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
   }
   client.seat = queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::life)), share_timeout);
   client.queue = std::move(queue);
+}
+
+bool Server::grant_limits(Client& client, const proto::Open& request) {
+  if (!request.limits) return true;
+  const std::vector<common::Shortfall> shortfalls = common::loosen_limits(*request.limits);
+  if (!shortfalls.empty() && settings_.replaceable && request.can_replace_daemon) {
+    log_info(concat("pid ", client.pid, " needs another daemon, since this one cannot grant its ",
+                    shortfalls.front().name));
+    make_way();
+    return false;
+  }
+  std::string names;
+  for (const common::Shortfall& shortfall : shortfalls) {
+    if (shortfall.restricts) names += concat(names.empty() ? "" : ", ", shortfall.name);
+  }
+  if (names.empty()) return true;
+  client.peer.send(proto::Warning{concat("the workers get tighter limits than this job has (", names,
+                                         "), since the daemon (pid ", ::getpid(),
+                                         ") runs under them: start it without them, or set STOKER_SOCKET to "
+                                         "another path")});
+  return true;
+}
+
+void Server::make_way() {
+  if (std::exchange(made_way_, true)) return;
+  listener_.reset();
+  if (queues_.empty()) return;
+  try {
+    listen_at(concat(socket_.string(), ".", ::getpid()));
+    log_info(concat("serving the open queues to their end, at ", socket_.string()));
+  } catch (const std::exception& error) {
+    // The queues do not need the socket. It is only for `stoker status --all`.
+    log_warning(error.what());
+  }
 }
 
 void Server::kill_queue(Client& client, const std::string& name) {
@@ -246,6 +279,7 @@ std::size_t Server::live_queues() const {
 }
 
 bool Server::done() const {
+  if (made_way_ && queues_.empty()) return true;
   if (state_ == State::serving)
     return clients_.empty() && settings_.idle_exit && idle_ >= *settings_.idle_exit;
   return stopping_for_ > kKillTimeout ||
@@ -253,8 +287,7 @@ bool Server::done() const {
 }
 
 proto::Status Server::status(const Queue* only) const {
-  proto::Status status{
-      ::getpid(), std::string(proto::kVersion), listener_.path(), settings_.max_ring_bytes, {}, {}};
+  proto::Status status{::getpid(), std::string(proto::kVersion), socket_, settings_.max_ring_bytes, {}, {}};
   for (const std::shared_ptr<Queue>& queue : queues_) {
     if (only == nullptr || only == queue.get()) status.queues.push_back(queue->status());
   }

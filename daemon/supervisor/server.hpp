@@ -21,6 +21,8 @@ class Server {
     std::optional<common::Seconds> stop_timeout;
     /// For the rings of all its queues together.
     std::optional<std::uint64_t> max_ring_bytes;
+    /// Whether it gives its socket up to a job whose limits it cannot grant, so that the job starts another.
+    bool replaceable = false;
   };
 
   /// Throws what Listener does.
@@ -48,9 +50,15 @@ class Server {
     common::Seconds waiting{};
   };
 
-  void accept();
+  void listen_at(const std::filesystem::path& socket);
+  void accept(common::Fd socket);
   void hear(Client& client, common::Received& received);
   void open(Client& client, proto::Open request, std::vector<common::Fd> fds);
+  /// Makes ready to start a queue under the client's limits. Returns false if it has made way for another
+  /// daemon instead.
+  bool grant_limits(Client& client, const proto::Open& request);
+  /// Moves to a socket beside the usual one, and leaves when its queues have ended.
+  void make_way();
   void kill_queue(Client& client, const std::string& name);
   void on_signal(int signal);
   void reap_children();
@@ -69,8 +77,9 @@ class Server {
   std::list<std::shared_ptr<Queue>> queues_;  ///< Each stays for as long as a client has it.
   std::list<Client> clients_;
   // After the clients, so that the socket has gone when one who asked for a stop sees its connection end.
-  Listener listener_;
-  EventLoop::Watch listening_;
+  std::optional<Listener> listener_;
+  std::filesystem::path socket_;
+  bool made_way_ = false;
   Settings settings_;
   State state_ = State::serving;
   common::ObservedTime time_;

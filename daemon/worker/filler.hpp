@@ -46,8 +46,8 @@ class Filler {
 
   /// Calls `fork`, which returns 0 in the child, with whatever must be done around it.
   virtual int around_fork(const std::function<int()>& fork) { return fork(); }
-  /// Runs once in each worker. `stack_file` is for a Python worker to dump its stack in.
-  virtual void start(common::WorkerId /*worker*/, std::uint32_t /*workers*/, int /*stack_file*/) {}
+  /// Runs once in each worker.
+  virtual void start(common::WorkerId /*worker*/, std::uint32_t /*workers*/) {}
 };
 
 }  // namespace stoker::daemon

@@ -12,6 +12,7 @@
 #include "common/errors.hpp"
 #include "common/socket.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 
 namespace stoker::daemon {
@@ -25,11 +26,11 @@ int fork_worker() {
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) common::throw_errno("cannot start a worker");
   const Fd reader(ends[0]);
   Fd writer(ends[1]);
-  const pid_t middle = ::fork();
+  const pid_t middle = fork_surviving_job_signals();
   if (middle < 0) common::throw_errno("cannot start a worker");
   if (middle == 0) {
     const pid_t self = ::getpid();
-    pid_t worker = ::fork();
+    pid_t worker = fork_surviving_job_signals();
     if (worker != 0) {
       if (worker < 0) worker = -errno;
       ::_exit(::write(writer.get(), &worker, sizeof(worker)) == sizeof(worker) ? 0 : 1);
@@ -51,10 +52,10 @@ int fork_worker() {
   return worker;
 }
 
-int exec_worker(const proto::Open& open, const proto::BeWorker& order, std::span<const int> fds) {
+int exec_worker(const proto::Open& open, const proto::BeWorker& order, int segment, int stack_file) {
   auto [ours, theirs] = common::socket_pair();
   common::Channel channel(std::move(ours));
-  channel.send(order, fds);
+  channel.send(order, std::array{segment});
   STOKER_CHECK(channel.flush());
   // The child must not allocate, since another thread may have held the allocator's lock.
   const std::vector<char*> command = pointers_to(open.command);
@@ -63,8 +64,9 @@ int exec_worker(const proto::Open& open, const proto::BeWorker& order, std::span
   if (pid != 0) return pid;
   block_job_signals();
   ::dup2(theirs.get(), kControlFd);
-  ::fcntl(kJobFd, F_SETFD, 0);
-  common::close_from(kJobFd + 1);
+  ::dup2(stack_file, kStackFd);
+  for (const int fd : {kJobFd, kModulesFd}) ::fcntl(fd, F_SETFD, 0);
+  common::close_from(kStackFd + 1);
   ::execve(command[0], command.data(), environment.data());
   ::_exit(127);
 }

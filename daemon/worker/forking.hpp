@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -10,8 +8,9 @@ namespace stoker::daemon {
 /// Returns the worker's pid, once it is that; or 0 in the worker.
 int fork_worker();
 
-/// The same, but the worker runs the template's command afresh, and finds `order` and `fds` on its socket.
-int exec_worker(const proto::Open& open, const proto::BeWorker& order, std::span<const int> fds);
+/// The same, but the worker runs the template's command afresh, and finds `order` and the ring's
+/// `segment` on its socket.
+int exec_worker(const proto::Open& open, const proto::BeWorker& order, int segment, int stack_file);
 
 bool has_other_threads();
 

@@ -10,6 +10,10 @@ namespace stoker::daemon {
 /// It does not allocate.
 void remove_openmp_mark(int pid);
 
+/// Removes the marks of all this user's processes that have died. It is for those that someone else reaped,
+/// whose ids are not known.
+void remove_stale_openmp_marks();
+
 /// Has each fork remove what was left under its pid. It must come before OpenMP is loaded, since handlers
 /// run in the order in which they were added.
 void remove_openmp_marks_at_forks();

@@ -12,6 +12,7 @@
 #include "daemon/worker/dealer.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/ring_sizing.hpp"
 #include "daemon/worker/worker.hpp"
 
@@ -21,19 +22,6 @@ namespace {
 using common::Channel;
 using common::Fd;
 using namespace std::chrono_literals;
-
-/// By empty handlers: a signal that is ignored would stay so in programs that a dataset runs.
-void survive_job_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int) {};
-  action.sa_flags = SA_RESTART;
-  for (const int signal : kJobSignals) ::sigaction(signal, &action, nullptr);
-  // A closed pipe, or a file past `ulimit -f`, is then an error like any other.
-  for (const int signal : {SIGPIPE, SIGXFSZ}) ::sigaction(signal, &action, nullptr);
-  sigset_t none;
-  sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-}
 
 /// Codecs allocate for each image. Handing that memory back each time would cost a fault for every page.
 void keep_freed_memory() {
@@ -83,11 +71,11 @@ class Control final : public Reporter {
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,
-                                const proto::Spec& spec, int stack_file) {
+                                const proto::Spec& spec) {
   ::prctl(PR_SET_NAME, "stoker-worker");
   ::close(kControlFd);
   try {
-    filler.start(id, ring.shape().workers, stack_file);
+    filler.start(id, ring.shape().workers);
     work(ring, id, filler, spec);
   } catch (const std::exception& error) {
     std::cerr << proto::printable(proto::concat("stoker: worker ", id, ": ", error.what())) << std::endl;
@@ -101,7 +89,7 @@ class Control final : public Reporter {
   const auto& be = std::get<proto::BeWorker>(order.message);
   const proto::Spec spec = proto::read_spec(be.spec);
   const common::Ring ring(common::Segment(std::move(order.fds.at(0))), be.ring);
-  become_worker(ring, be.worker, *control.open(spec, make_filler), spec, order.fds.at(1).get());
+  become_worker(ring, be.worker, *control.open(spec, make_filler), spec);
 }
 
 void be_template(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
@@ -122,12 +110,13 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
     const int stack_file = request->fds.empty() ? -1 : request->fds[0].get();
     // A fork would copy the locks that other threads hold, but not the threads that would free them.
     const bool exec = !open.command.empty() && has_other_threads();
-    const int pid =
-        exec ? exec_worker(open, {open.spec, ring.shape(), id}, std::array{ring.segment().fd(), stack_file})
-             : filler->around_fork(fork_worker);
+    const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id}, ring.segment().fd(), stack_file)
+                         : filler->around_fork(fork_worker);
     if (pid == 0) {
       dealer.reset();
-      become_worker(ring, id, *filler, spec, stack_file);
+      if (stack_file >= 0) ::dup3(stack_file, kStackFd, O_CLOEXEC);
+      request.reset();
+      become_worker(ring, id, *filler, spec);
     }
     control.send(proto::WorkerStarted{id, pid});
   }

@@ -7,6 +7,7 @@
 #include "common/futex.hpp"
 #include "common/ring_worker.hpp"
 #include "daemon/remote/target.hpp"
+#include "daemon/worker/idle_pulse.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -69,8 +70,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
 }  // namespace
 
 void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const proto::Spec& spec) {
-  // An idle worker shows a pulse several times in each timeout, so that a stopped one stands out.
-  const common::Seconds nap(std::min(1.0, spec.timeout / 4));
+  const common::Seconds nap = idle_pulse_interval(common::Seconds(spec.timeout));
   const auto& sealed = ring.header().sealed;
 
   // The supervisor can only free the claims of a worker that it knows.

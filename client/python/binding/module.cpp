@@ -48,7 +48,8 @@ Request request_for(nb::handle spec, nb::handle python) {
   Interpreter interpreter{.command = {},
                           .environment = {},
                           .identity = common::to_document(python["identity"]),
-                          .job = nb::cast<int>(python["job"])};
+                          .job = nb::cast<int>(python["job"]),
+                          .modules = nb::cast<int>(python["modules"])};
   for (const nb::handle word : python["command"]) interpreter.command.push_back(common::to_bytes(word));
   for (const nb::handle word : python["environment"])
     interpreter.environment.push_back(common::to_bytes(word));

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from . import _client, _shipping, _wire
 from ._digest import identity
 from ._frameworks import Convert
+from ._modules import ModuleFile
 
 if TYPE_CHECKING:
     from ._worker import Opening, Ticket
@@ -65,10 +66,18 @@ class PythonQueue(Generic[AnySession]):
     """A queue whose workers run a job in this interpreter's executable.
 
     `kind` is Session or Stream, and `options` are the spec's, with a batch_size at least. `subject` is
-    what an error calls the job where it cannot be pickled.
+    what an error calls the job where it cannot be pickled. Queues with the same `modules` run the same code.
     """
 
-    def __init__(self, kind: type[AnySession], job: Job, options: dict[str, Any], subject: str = "") -> None:
+    def __init__(
+        self,
+        kind: type[AnySession],
+        job: Job,
+        options: dict[str, Any],
+        subject: str = "",
+        modules: ModuleFile | None = None,
+    ) -> None:
+        modules = modules or ModuleFile()
         self.classes: list[type] = []
         shared = options.get("share") is not None
         path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parent.parent)]
@@ -79,6 +88,7 @@ class PythonQueue(Generic[AnySession]):
                     "command": [sys.executable, "-c", _BOOTSTRAP, *path],
                     "environment": [f"{library}_NUM_THREADS=1" for library in _ONE_THREAD],
                     "job": file.fileno(),
+                    "modules": modules.fileno(),
                     "identity": identity(job) if shared else None,
                 },
             )

@@ -60,6 +60,10 @@ def importable(kind: type | types.FunctionType) -> bool:
     return found is kind
 
 
+def _is_in_main(value: type | types.FunctionType) -> bool:
+    return value.__module__ == "__main__" and getattr(sys.modules["__main__"], value.__name__, None) is value
+
+
 def _open_map(path: str, mode: Any, offset: int, dtype: Any, shape: Any, strides: Any, kind: Any) -> Any:
     return np.ndarray(shape, dtype, np.memmap(path, mode=mode), offset, strides).view(kind)
 
@@ -113,6 +117,8 @@ class Pickler(cloudpickle.Pickler):
 
         super().__init__(file, protocol=5, buffer_callback=in_band)
         self.classes: list[type] = []
+        self.main_names: dict[str, Any] = {}
+        """The functions and classes at the top level of __main__ that it has pickled."""
         self._storages: dict[tuple[int, int], NDArray[Any]] = {}
 
     def reducer_override(self, value: Any) -> Any:
@@ -130,6 +136,8 @@ class Pickler(cloudpickle.Pickler):
             return reduced
         if isinstance(value, type) and not importable(value) and value.__module__ != "builtins":
             self.classes.append(value)
+        if isinstance(value, type | types.FunctionType) and _is_in_main(value):
+            self.main_names[value.__name__] = value
         torch = sys.modules.get("torch")
         if torch is not None and kind is torch.Tensor and _is_plain(value):
             # torch's own pickling would write a storage again for each tensor that views it.
@@ -199,10 +207,10 @@ def culprit(value: Any, seen: frozenset[int] = frozenset()) -> str | None:
     return None
 
 
-def _memory_file() -> BinaryIO:
+def memory_file(name: str) -> BinaryIO:
     # conda's Python is built for a C library that lacks this call, and so has no os.memfd_create.
     close_on_exec = 1
-    fd = ctypes.CDLL(None, use_errno=True).memfd_create(b"stoker-job", close_on_exec)
+    fd = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), close_on_exec)
     if fd < 0:
         raise Error(f"cannot make a file for the dataset: {os.strerror(ctypes.get_errno())}")
     return open(fd, "w+b")
@@ -213,7 +221,7 @@ def pack(job: Any, shipped: list[type], subject: str = "", shared: bool = False)
 
     The classes that workers cannot import go by value, and are added to `shipped`, the queue's list of those.
     """
-    file = _memory_file()
+    file = memory_file("stoker-job")
     buffers: list[pickle.PickleBuffer] = []
     pickler = Pickler(file, buffers)
     try:
@@ -230,6 +238,7 @@ def pack(job: Any, shipped: list[type], subject: str = "", shared: bool = False)
     shipped.extend(kind for kind in classes if kind not in shipped)
     # The same pickler, so that these are the very classes that the job's objects get.
     pickler.dump([(shipped.index(kind), kind) for kind in classes])
+    pickler.dump(dict(pickler.main_names))
 
     extents = []
     for buffer in buffers:
@@ -254,4 +263,6 @@ def load(path: str) -> Any:
             if id(kind) not in received:
                 _kept.append(kind)
             received[id(kind)] = index
+        # multiprocessing pickles these by name, for the processes that a dataset forks.
+        vars(sys.modules["__main__"]).update(unpickler.load())
     return job

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import gc
 import io
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 from . import _shipping, _worker
 from ._errors import Error, summary, utf8
 from ._job import Job
+from ._modules import ModuleRecord
 from ._seeding import Generators
 from ._wire import Slot
 
@@ -37,18 +39,23 @@ def _flush() -> None:
             stream.flush()
 
 
+def _enable_stack_dumps() -> None:
+    faulthandler.enable(_worker.STACK_FILE, all_threads=False)
+    faulthandler.register(_worker.STACK_SIGNAL, _worker.STACK_FILE, all_threads=False)
+
+
 class Runner:
     """Runs a job for the native worker loop."""
 
-    def __init__(self, job: Job, opening: _worker.Opening) -> None:
+    def __init__(self, job: Job, opening: _worker.Opening, modules: ModuleRecord) -> None:
+        self._modules = modules
         self._job = job
         self.opened = job.open(opening)
         self._generators = Generators()
         self._unstarted: tuple[int, int] | None = None
 
-    def start(self, worker: int, workers: int, stack_file: int, stack_signal: int) -> None:
-        faulthandler.enable(stack_file, all_threads=False)
-        faulthandler.register(stack_signal, stack_file, all_threads=False)
+    def start(self, worker: int, workers: int) -> None:
+        _enable_stack_dumps()
         self._unstarted = (worker, workers)
 
     def fill(self, ticket: _worker.Ticket) -> tuple[str, str, bool] | None:
@@ -61,6 +68,7 @@ class Runner:
                 self._generators = Generators()
             ticket.seed_with(self._generators.seeder)
             self._job.deliver(Slot(ticket, _shipping.received))
+            self._modules.raise_if_changed()
         except BaseException as error:
             return summary(error), _traceback(error), isinstance(error, MemoryError)
         finally:
@@ -68,9 +76,11 @@ class Runner:
         return None
 
 
-def _open(opening: _worker.Opening, path: str) -> Runner | str:
+def _open(modules: ModuleRecord, opening: _worker.Opening, path: str) -> Runner | str:
     try:
-        runner = Runner(_shipping.load(path), opening)
+        modules.install()
+        runner = Runner(_shipping.load(path), opening, modules)
+        modules.raise_if_changed()
     except BaseException as error:
         trace = _traceback(error)
         return (
@@ -86,4 +96,7 @@ def _open(opening: _worker.Opening, path: str) -> Runner | str:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    os._exit(_worker.serve(_open))
+    _enable_stack_dumps()
+    # The crash of a process that the dataset forks must not pass for its worker's.
+    os.register_at_fork(after_in_child=faulthandler.disable)
+    os._exit(_worker.serve(functools.partial(_open, ModuleRecord(_worker.MODULES_FILE))))

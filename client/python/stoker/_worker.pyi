@@ -5,6 +5,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+MODULES_FILE: int
+"""The descriptor of the loader's record of the modules that its workers have imported."""
+STACK_FILE: int
+"""The descriptor into which this process dumps its stack, when it crashes or gets STACK_SIGNAL."""
+STACK_SIGNAL: int
+
 def serve(open: Callable[[Opening, str], Any]) -> int:
     """Lives the life of a template process, and returns its exit code.
 

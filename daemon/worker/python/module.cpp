@@ -71,7 +71,6 @@ class PythonFiller final : public Filler {
  public:
   PythonFiller(nb::handle open, const proto::Spec& spec, Reporter& reporter) {
     const nb::gil_scoped_acquire gil;
-    ::fcntl(kJobFd, F_SETFD, FD_CLOEXEC);
     runner_ = open(Opening{reporter, spec.cache}, proto::concat("/proc/self/fd/", kJobFd)).release();
     if (nb::isinstance<nb::str>(runner_)) throw proto::BadSpec(nb::cast<std::string>(runner_));
     const nb::object opened = runner_.attr("opened");
@@ -92,12 +91,12 @@ class PythonFiller final : public Filler {
     return pid;
   }
 
-  void start(common::WorkerId worker, std::uint32_t workers, int stack_file) override {
+  void start(common::WorkerId worker, std::uint32_t workers) override {
     const nb::gil_scoped_acquire gil;
     ::close(kJobFd);
     // A batch's samples are freed together, and the next batch's would have to fault that memory in again.
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
-    runner_.attr("start")(worker, workers, stack_file, stack_signal());
+    runner_.attr("start")(worker, workers);
   }
 
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
@@ -184,6 +183,7 @@ void bind_ticket(nb::module_& module) {
 }
 
 int serve(nb::handle open) {
+  for (const int fd : {kJobFd, kModulesFd, kStackFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   remove_openmp_marks_at_forks();
   const nb::gil_scoped_release released;
   return run_template([open](const proto::Spec& spec, Reporter& reporter) {
@@ -198,5 +198,8 @@ NB_MODULE(_worker, module) {
   nanobind::register_exception_translator(stoker::daemon::translate);
   stoker::daemon::bind_native_parts(module);
   stoker::daemon::bind_ticket(module);
+  module.attr("MODULES_FILE") = stoker::daemon::kModulesFd;
+  module.attr("STACK_FILE") = stoker::daemon::kStackFd;
+  module.attr("STACK_SIGNAL") = stoker::daemon::stack_signal();
   module.def("serve", stoker::daemon::serve);
 }

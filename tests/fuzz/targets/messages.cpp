@@ -22,6 +22,7 @@ std::vector<std::string> seeds() {
   open.environment = {"A=b"};
   open.cpus = {0, 1};
   open.share = {"sweep", 0, open.spec};
+  open.limits = {.soft = {1}, .hard = {UINT64_MAX}, .nice = -1, .memory_nodes = {1}};
   Opened opened;
   opened.fields = {{"image", FieldType::of_bytes()}, {"label", {FieldKind::tensor, DType::int64, {2, 3}}}};
   opened.classes = {"cat"};
@@ -44,7 +45,7 @@ std::vector<std::string> seeds() {
                                       AskStatus{},
                                       Stop{},
                                       KillQueue{"1"},
-                                      Join{3},
+                                      Join{3, 0.5},
                                       Want{1, {{.rows = 2}, {4, 5}, "x"}},
                                       Dealt{},
                                       Release{},

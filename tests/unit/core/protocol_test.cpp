@@ -1,9 +1,11 @@
 #include <stoker/stoker.hpp>
 
 #include "client/src/batch_data.hpp"
+#include "client/src/encoding.hpp"
 #include "common/channel.hpp"
 #include "common/ring.hpp"
 #include "common/socket.hpp"
+#include "proto/spec.hpp"
 #include "proto/version.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
@@ -62,6 +64,19 @@ TEST_CASE("a spec file is read as people save it") {
         std::string(R"({"version": 1, "source": {}, "batch_size": 7.0, "workers": null})")}) {
     CHECK(Spec::from_json(text).batch_size == 7);
   }
+}
+
+TEST_CASE("a spec file's share_timeout reaches the daemon, also where it is infinite") {
+  const auto sent = [](const std::string& value) {
+    const Spec spec =
+        Spec::from_json(R"({"source": {}, "batch_size": 1, "share": "s", "share_timeout": )" + value + "}");
+    const proto::Join join{0, proto::read_spec(client::to_document(spec)).share_timeout};
+    return std::get<proto::Join>(proto::decode(proto::encode(join))).share_timeout;
+  };
+  CHECK(sent("12.5") == 12.5);
+  CHECK(sent(R"("inf")") == std::numeric_limits<double>::infinity());
+  CHECK_FALSE(sent(R"("auto")").has_value());
+  CHECK_FALSE(sent("null").has_value());
 }
 
 TEST_CASE("a spec that is wrong says where") {

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/queue_machine.hpp"
 
 #include <csignal>
+#include <limits>
 #include <set>
 
 #include "tests/support/catch.hpp"
@@ -17,12 +18,18 @@ using test::has;
 /// A queue whose template is pid 100 and whose two workers will be 200 and 201.
 struct World final : QueueEffects {
   explicit World(std::uint32_t restarts = 0, bool skip = false)
-      : machine({2, Seconds(100), Seconds(200), 9, restarts, skip}, 100, *this) {}
+      : World({2, Seconds(100), Seconds(200), 9, restarts, skip}) {}
+  explicit World(const QueueMachine::Settings& settings) : machine(settings, 100, *this) {}
 
   void start_worker(WorkerId worker) override { requested.push_back(worker); }
   void admit(WorkerId /*worker*/, int pid) override { admitted.insert(pid); }
   common::Sighting look_at(WorkerId worker) override { return records.at(worker); }
-  void ask_for_stack(WorkerId /*worker*/, int /*pid*/) override { stack = "line 7 in read"; }
+  common::Usage usage_of(int /*pid*/) override { return usage; }
+  bool ask_for_stack(WorkerId /*worker*/, int /*pid*/) override {
+    stack = "line 7 in read";
+    return true;
+  }
+  void clear_stack(WorkerId /*worker*/) override { stack.clear(); }
   std::string stack_of(WorkerId /*worker*/) override { return stack; }
   void kill_process(int pid) override { killed.insert(pid); }
   void free_claims(WorkerId worker) override { freed.push_back(worker); }
@@ -62,6 +69,7 @@ struct World final : QueueEffects {
   std::vector<proto::Cause> causes;
   std::vector<std::string> warnings;
   std::string stack;
+  common::Usage usage;
   bool sealed = false;
   bool announced = false;
 };
@@ -118,7 +126,7 @@ TEST_CASE("a stall is warned of at a tenth of the timeout, once, and progress fo
   CHECK(world.warnings.empty());
   world.pass(90);
   REQUIRE(world.warnings.size() == 1);
-  CHECK_THAT(world.warnings[0], has("has spent 10 s on sample 42 (a/b.jpg)"));
+  CHECK_THAT(world.warnings[0], has("has spent 10 s on sample 42 (a/b.jpg)") && has("\nline 7 in read"));
   ++world.records[1].pulse;
   world.pass(100);
   CHECK(world.machine.state() == State::running);
@@ -138,6 +146,43 @@ TEST_CASE("an open may take any time while it reports progress") {
   CHECK(world.machine.state() == State::opening);
   world.pass(200);
   CHECK_THAT(world.causes.at(0).message, has("opening the dataset made no progress for 200 s"));
+}
+
+TEST_CASE("without a timeout, a stall is warned of once with its stack, and never killed") {
+  const Seconds never(std::numeric_limits<double>::infinity());
+  World world({2, never, never});
+  const bool opening = GENERATE(false, true);
+  if (!opening) world.start();
+  world.pass(29);
+  CHECK(world.warnings.empty());
+  world.pass(10000);
+  REQUIRE(world.warnings.size() == 1);
+  CHECK_THAT(world.warnings[0], has(opening ? "30 s opening the dataset" : "30 s on sample 42") &&
+                                    has("there is no timeout") && has("line 7 in read"));
+  CHECK(world.machine.live());
+}
+
+TEST_CASE("a start is killed at a short timeout only if it sleeps with nothing to show for it") {
+  World world({.workers = 2, .timeout = Seconds(2), .open_timeout = Seconds(300), .python = true});
+  const auto go_on = [&](const common::Usage& each_second) {
+    for (int second = 0; second < 20; ++second) {
+      world.usage = {world.usage.bytes + each_second.bytes, world.usage.page_faults + each_second.page_faults,
+                     world.usage.cpu_seconds + each_second.cpu_seconds, each_second.busy};
+      world.pass(1);
+    }
+  };
+  go_on({.bytes = 1});
+  go_on({.page_faults = 1000});
+  CHECK(world.warnings.empty());
+  go_on({.cpu_seconds = 1});
+  CHECK(world.warnings.size() == 1);
+  // It waits for a CPU or a disk.
+  go_on({.busy = true});
+  CHECK(world.machine.live());
+  // It polls.
+  go_on({.cpu_seconds = 0.001});
+  CHECK_THAT(world.causes.at(0).message, has("opening the dataset made no progress for 2 s"));
+  CHECK(world.causes.at(0).traceback == "line 7 in read");
 }
 
 TEST_CASE("a worker that starts after the close is killed, never admitted") {

@@ -13,6 +13,7 @@ from .._client import BatchData, Session
 from .._errors import Error, SpecError
 from .._gpu.pinned_batches import PinnedBatches
 from .._job import PythonQueue
+from .._modules import ModuleFile
 from .._passes import OrderedPass
 from ._folder import Folder, log
 from ._job import Header, Recipe, TorchJob
@@ -57,11 +58,11 @@ class NativeQueue(Queue):
 class TorchQueue(Queue):
     """Python workers, to which another recipe can be sent."""
 
-    def __init__(self, recipe: Recipe, options: Options) -> None:
+    def __init__(self, recipe: Recipe, options: Options, modules: ModuleFile) -> None:
         # Leases get half of the ring, and the pending tickets need the other half.
         capacity = max(2 * options.depth + 2, _PINNED_CAPACITY if options.pinned else 0)
         spec = {**options.spec(), "capacity": min(capacity, _MOST_CAPACITY)}
-        self._queue = PythonQueue(Session, TorchJob(recipe, options.skip_among), spec)
+        self._queue = PythonQueue(Session, TorchJob(recipe, options.skip_among), spec, modules=modules)
         super().__init__(self._queue.session, options)
         self._serial = recipe.serial
         self._shipment: Any = None
@@ -116,6 +117,7 @@ class Workers:
         self._idle: list[Queue] = []
         self._refused: Folder | None = None
         self._announced = False
+        self._modules = ModuleFile()
         self.fell_back = False
         """Whether Python has taken over from native ops, whose draws are others."""
 
@@ -125,7 +127,7 @@ class Workers:
     def python(self, recipe: Recipe, options: Options) -> TorchQueue:
         queue = self._take_idle(options)
         if not isinstance(queue, TorchQueue):
-            return TorchQueue(recipe, options)
+            return TorchQueue(recipe, options, self._modules)
         queue.load(recipe)
         return queue
 

@@ -1,0 +1,67 @@
+#include "daemon/supervisor/cleanup.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "common/fd.hpp"
+#include "common/processes.hpp"
+#include "daemon/supervisor/queue_machine.hpp"
+#include "daemon/worker/inheritance.hpp"
+#include "daemon/worker/openmp_marks.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+constexpr const char* kCleanupName = "stoker-cleanup";
+
+sigset_t every_signal() {
+  sigset_t signals;
+  sigfillset(&signals);
+  return signals;
+}
+
+/// Sends SIGKILL to the other processes of this session. Returns whether any of them was still alive.
+/// The session's id cannot pass to another while this process is in it.
+bool kill_rest_of_session() {
+  bool alive = false;
+  for (const int pid : common::all_pids()) {
+    if (pid == ::getpid() || ::getsid(pid) != ::getsid(0)) continue;
+    if (::kill(pid, SIGKILL) == 0 && common::is_alive(pid)) alive = true;
+  }
+  return alive;
+}
+
+}  // namespace
+
+void spawn_cleanup() {
+  if (::fork() != 0) return;
+  // A group of its own spares it when the supervisor kills the template's group.
+  ::setpgid(0, 0);
+  const sigset_t signals = every_signal();
+  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
+  common::close_from(0);
+  // The exec lets go of the supervisor's memory, in which other queues' rings are mapped.
+  const std::vector<std::string> command{kCleanupName, kCleanupFlag};
+  if (::chdir("/") == 0) ::execve("/proc/self/exe", pointers_to(command).data(), environ);
+  ::_exit(127);
+}
+
+int run_cleanup() {
+  // Run by hand, it would take a shell's session for a queue's. Only spawn_cleanup blocks this signal.
+  sigset_t blocked;
+  ::sigprocmask(SIG_SETMASK, nullptr, &blocked);
+  if (sigismember(&blocked, SIGRTMAX) != 1) return 2;
+  ::prctl(PR_SET_NAME, kCleanupName);
+  ::prctl(PR_SET_PDEATHSIG, SIGHUP);
+  while (::getppid() == ::getsid(0)) ::sigwaitinfo(&blocked, nullptr);
+  const auto deadline = common::Clock::now() + kKillTimeout;
+  while (kill_rest_of_session() && common::Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  remove_stale_openmp_marks();
+  return 0;
+}
+
+}  // namespace stoker::daemon
