@@ -89,7 +89,15 @@ class Control final : public Reporter {
   const auto& be = std::get<proto::BeWorker>(order.message);
   const proto::Spec spec = proto::read_spec(be.spec);
   const common::Ring ring(common::Segment(std::move(order.fds.at(0))), be.ring);
-  become_worker(ring, be.worker, *control.open(spec, make_filler), spec);
+  std::unique_ptr<Filler> filler;
+  try {
+    filler = control.open(spec, make_filler);
+  } catch (const std::exception& error) {
+    // Nobody reads its socket, but the supervisor reports what the stack file holds with its death.
+    common::write_all(kStackFd, error.what());
+    ::_exit(1);
+  }
+  become_worker(ring, be.worker, *filler, spec);
 }
 
 void be_template(const proto::Open& open, Control& control, const FillerFactory& make_filler) {

@@ -200,3 +200,13 @@ def test_a_change_to_an_installed_library_is_an_error_even_if_the_dataset_catche
     with pytest.raises(stoker.QueueKilled, match=r"edited_lazily\.py has changed since"):
         got.extend(loader)
     assert column(got, "data") == list(range(4 * len(got)))
+
+
+def test_a_worker_that_is_executed_names_the_library_that_has_changed(edit, tmp_path):
+    module = edit(0, threaded=True, folder=tmp_path / "site-packages")
+    loader = stoker.Loader(computed(40, module.sample), batch_size=4, workers=1, capacity=2, restarts=1)
+    assert column(loader, "data") == list(range(40))
+    edit(100, threaded=True, folder=tmp_path / "site-packages")
+    kill_worker()
+    with pytest.raises(stoker.QueueKilled, match=r"edited\.py has changed since"):
+        list(loader)

@@ -149,8 +149,8 @@ TEST_CASE("workers have the client's directory, environment and CPUs, and none o
   CHECK_THAT(common::read_file(worker / "status").value(),
              has(concat("Cpus_allowed_list:\t", cpu, "\n")) && has("Threads:\t1\n"));
   CHECK(fs::read_symlink(worker / "fd/2") == fs::read_symlink("/proc/self/fd/2"));
-  // The three standard streams, and the ring.
-  CHECK(std::distance(fs::directory_iterator(worker / "fd"), {}) == 4);
+  // The three standard streams, the two files of the source, and the ring.
+  CHECK(std::distance(fs::directory_iterator(worker / "fd"), {}) == 6);
 }
 
 }  // namespace stoker::test
