@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _errors, _frameworks
+from . import _errors, _frameworks, _not_datasets
 
 __all__ = [
     "Source",
@@ -133,4 +133,5 @@ def python(dataset: Any, lanes: int | None = None) -> Source:
     It must survive cloudpickle. An iterable runs in one lane, unless `lanes` says that it shards itself: then
     that many copies run, and learn their shares from `stoker.current_lane()` or torch's `get_worker_info()`.
     """
+    _not_datasets.refuse_non_dataset(dataset)
     return Source({"kind": "python", "dataset": dataset, "lanes": lanes})
