@@ -43,6 +43,7 @@ sources.recordio path label_dtype='int64'
 sources.tfrecord paths fields=None
 sources.tokens paths length stride=None file_dtype=None
 sources.webdataset paths fields=None
+ops.as_list
 ops.cast dtype
 ops.center_crop size
 ops.decode_audio

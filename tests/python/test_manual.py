@@ -84,6 +84,10 @@ def for_torch(jpeg):
     pytest.importorskip("torch")
 
 
+def for_python(jpeg):
+    pytest.importorskip("torchvision")
+
+
 def for_gpu(jpeg):
     return {"source": numbers(Path(), 10), "ops": {}}
 

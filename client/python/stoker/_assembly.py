@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from ._batch import Batch, Origin, Sparse, TupleBatch
+from ._batch_attributes import attach_origin
 from ._client import BatchData, Session
 from ._errors import SpecError
+from ._field_forms import FieldForms
 from ._frameworks import Convert, to_numpy
 from ._job import PythonQueue
+from ._losses import Warnings
 
 Assemble = Callable[[BatchData], Any]
 
@@ -24,7 +27,7 @@ def _select(output: Sequence[Any], fields: Mapping[Any, Any]) -> list[Any]:
 
 
 def _conversion(
-    convert: Convert, bfloat16: bool, shape: tuple[int, ...], kind: str
+    convert: Convert, bfloat16: bool, shape: tuple[int, ...], kind: str, field: str
 ) -> Callable[[Any], Any] | None:
     """What makes the user's value of a field from the binding's, unless they are the same."""
 
@@ -37,8 +40,8 @@ def _conversion(
     if kind in ("bytes", "text") or (convert is to_numpy and not bfloat16):
         return None
     if kind == "ragged":
-        return lambda rows: [convert(row, bfloat16) for row in rows]
-    return lambda array: convert(array, bfloat16)
+        return lambda rows: [convert(row, bfloat16, field) for row in rows]
+    return lambda array: convert(array, bfloat16, field)
 
 
 def native_assembler(session: Session, convert: Convert, output: Sequence[str] | None) -> Assemble:
@@ -49,9 +52,9 @@ def native_assembler(session: Session, convert: Convert, output: Sequence[str] |
     # Small batches come by the ten thousand each second, so a field that needs nothing gets no call.
     conversions = [
         (index, conversion)
-        for index, (_, dtype, shape, kind) in enumerate(session.fields)
+        for index, (name, dtype, shape, kind) in enumerate(session.fields)
         if (chosen is None or index in chosen)
-        and (conversion := _conversion(convert, dtype == "bfloat16", shape, kind))
+        and (conversion := _conversion(convert, dtype == "bfloat16", shape, kind, f'the field "{name}"'))
     ]
 
     def assemble(data: BatchData) -> Any:
@@ -81,6 +84,13 @@ class PythonAssembler:
         self._output = output
         self._lanes = lanes
         self._padded = padded
+        self.warnings = Warnings()
+        self._forms = FieldForms(self.warnings)
+        self._fetched: list[BatchData] = []
+
+    def note_fetched(self, data: BatchData) -> None:
+        """Says that this batch is no part of the stream, and so must not decide the forms of later ones."""
+        self._fetched.append(data)
 
     def __call__(self, data: BatchData) -> Any:
         return self.finish((data, self.unpack(data)))
@@ -89,17 +99,18 @@ class PythonAssembler:
         return self._queue.unpack(data, self._convert)
 
     def finish(self, unpacked: tuple[BatchData, Any]) -> Any:
-        data, (contents, rows) = unpacked
+        data, (contents, rows, forms, warnings) = unpacked
+        self.warnings.log_all(warnings)
+        if data in self._fetched:
+            self._fetched.remove(data)
+        else:
+            self._forms.learn(forms, contents, data.step)
+        contents = self._forms.apply(forms, contents)
         if self._output is not None:
             fields = contents if isinstance(contents, Mapping) else dict(enumerate(contents))
             contents = tuple(_select(self._output, fields))
-        # What a user's collate made in a type of its own stays so.
-        if type(contents) not in (dict, tuple):
-            return contents
-        batch = Batch(contents) if isinstance(contents, dict) else TupleBatch(contents)
-        batch._origin = data
-        if self._lanes:
-            ids = data.ids()
-            places = np.arange(len(ids) if self._padded else rows)
-            batch._origin = Origin(data.epoch, data.step, ids[places % rows], places < rows)
-        return batch
+        if not self._lanes:
+            return attach_origin(contents, data)
+        ids = data.ids()
+        places = np.arange(len(ids) if self._padded else rows)
+        return attach_origin(contents, Origin(data.epoch, data.step, ids[places % rows], places < rows))

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._errors import Error, SpecError
+from ._frameworks import dtype_name
 from ._loader import Loader
+from ._losses import Warnings, first_change
 
 
 class _NameAndShape(NamedTuple):
@@ -57,6 +59,7 @@ class DataIter(Iterator[DataBatch]):
         self._peeked: list[Any] = []
         self._current: DataBatch | None = None
         self.dtype = dtype
+        self._warnings = Warnings()
         data, label = _pair(self._example())
         self.batch_size: int = getattr(loader, "batch_size", None) or data.shape[0]
         self.provide_data = [self._describe(data_name, data)]
@@ -98,13 +101,22 @@ class DataIter(Iterator[DataBatch]):
         if not 0 < rows <= self.batch_size:
             raise Error(f"a batch has {rows} rows, and DataIter can pad only 1 to {self.batch_size}")
         pad = self.batch_size - rows + _padded_rows(batch)
-        self._current = DataBatch([self._fit(data)], [self._fit(label)], pad)
+        self._current = DataBatch([self._fit(data, "data")], [self._fit(label, "label")], pad)
         return True
 
-    def _fit(self, tensor: Any) -> Any:
+    def _fit(self, tensor: Any, name: str) -> Any:
         if (rows := tensor.shape[0]) < self.batch_size:
             tensor = tensor[np.arange(self.batch_size) % rows]
-        return tensor if self.dtype is None else _cast(tensor, self.dtype)
+        if self.dtype is None:
+            return tensor
+        cast = _cast(tensor, self.dtype)
+        if name not in self._warnings and (change := _large_change(tensor, cast)):
+            self._warnings.log(
+                name,
+                f"DataIter casts the {name} from {dtype_name(tensor.dtype)} to {dtype_name(cast.dtype)}, and "
+                f"{change}: pass dtype=None to keep the loader's dtypes",
+            )
+        return cast
 
     def __next__(self) -> DataBatch:
         if not self.iter_next():
@@ -157,6 +169,21 @@ def _padded_rows(batch: Any) -> int:
     """The rows that the loader has put at the end as padding."""
     valid = getattr(batch, "valid", None)
     return 0 if valid is None or valid[-1] else len(valid) - len(np.trim_zeros(valid, "b"))
+
+
+def _large_change(before: Any, after: Any) -> str | None:
+    """Rounding a fraction is what the cast is asked to do. A change by a whole unit or more is not."""
+    with suppress(TypeError):
+        if np.can_cast(dtype_name(before.dtype), dtype_name(after.dtype)):
+            return None
+    return first_change(_on_host(before), _on_host(after), least=1)
+
+
+def _on_host(tensor: Any) -> Any:
+    if dtype_name(tensor.dtype) == "bfloat16":
+        tensor = _cast(tensor, "float32")
+    torch = sys.modules.get("torch")
+    return tensor.numpy(force=True) if torch and isinstance(tensor, torch.Tensor) else np.asarray(tensor)
 
 
 def _cast(tensor: Any, dtype: Any) -> Any:

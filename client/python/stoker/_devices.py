@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
 from ._errors import SpecError
-from ._frameworks import Convert, converter, to_jax
+from ._frameworks import Convert, ToJax, converter
 
 if TYPE_CHECKING:
     from ._gpu.cuda import Cuda
@@ -19,7 +18,7 @@ def resolve(framework: str, device: Any) -> tuple[Convert, Cuda | None]:
     if device is None:
         return convert, None
     if framework == "jax":
-        return functools.partial(to_jax, device=_jax_device(device)), None
+        return ToJax(_jax_device(device)), None
     if framework == "torch":
         return convert, _torch_device(device)
     if str(device) != "cpu":

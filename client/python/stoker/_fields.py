@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _torchvision
 from ._errors import Error, SpecError
 from ._frameworks import to_numpy
+from ._losses import loss_in, worker_warnings
 
 if TYPE_CHECKING:
     from ._worker import Chain, ImageStores, Trails
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 
 _GEOMETRY = ("center_crop", "follow", "random_crop", "random_flip", "random_resized_crop", "resize")
+_STACKING = ("center_crop", "decode_image", "pad_sequence", "random_crop", "random_resized_crop")
+
+
+def as_list(value: Any) -> Any:
+    """The function of ops.as_list, which FieldOps recognises."""
+    return value
 
 
 def fields_of(sample: Any) -> dict[Any, Any] | tuple[Any, ...]:
@@ -41,17 +49,28 @@ def fields_of(sample: Any) -> dict[Any, Any] | tuple[Any, ...]:
 
 
 class NativeOps:
-    """Neighbouring native ops, which fuse. They are compiled for each type of value that they meet."""
+    """Neighbouring native ops, which fuse. They are compiled for each type of value that they meet.
+
+    `channels_first` says that their input is an image of shape (C, H, W).
+    """
 
     _MOST_TYPES = 64
 
     def __init__(
-        self, field: str, place: int, ops: list[Options], stores: ImageStores, trails: Trails
+        self,
+        field: str,
+        place: int,
+        ops: list[Options],
+        stores: ImageStores,
+        trails: Trails,
+        channels_first: bool,
     ) -> None:
         self._field = field
         # The first group draws as it would with a native source.
         self._draws = f"{field}/{place}" if place else field
-        self._ops = ops
+        # A chain takes (H, W, C), so such an input is turned, and the chain's first op turns it back.
+        self._turns = channels_first and _find(ops, "layout", "normalize", *_GEOMETRY) is not None
+        self._ops = [{"op": "layout", "order": "CHW"}, *ops] if self._turns else ops
         self._shared = (stores, trails, field)
         self._decodes = ops[0]["op"].startswith("decode_")
         self._any_length = any(op["op"] == "pad_sequence" for op in ops)
@@ -65,10 +84,7 @@ class NativeOps:
         if isinstance(value, str):
             value = value.encode(errors="surrogateescape")
         if not isinstance(value, bytes | bytearray | memoryview):
-            # NumPy makes floats of an empty list, where the other samples are likely to be tokens.
-            value = np.asarray(value, np.int64 if isinstance(value, list) and not value else None, order="C")
-            if not value.dtype.isnative:
-                value = value.astype(value.dtype.newbyteorder())
+            value = self._as_array(value)
             # torchvision.io.read_file gives a file's bytes so.
             if not (self._decodes and value.dtype == np.uint8 and value.ndim == 1):
                 kind = (
@@ -85,6 +101,17 @@ class NativeOps:
         chain = self._chains[kind]
         return (chain, *chain.prepare(value, key, self._draws))
 
+    def _as_array(self, value: Any) -> NDArray[Any]:
+        # NumPy makes floats of an empty list, where the other samples are likely to be tokens.
+        array = np.asarray(value, np.int64 if isinstance(value, list) and not value else None)
+        if array is not value and (loss := loss_in(value, array)):
+            worker_warnings.setdefault(
+                (self._field, "input"), f'the input of the ops for "{self._field}" {loss}'
+            )
+        if self._turns and array.ndim == 3:
+            array = np.moveaxis(array, 0, -1)
+        return np.asarray(array, array.dtype.newbyteorder("="), order="C")
+
     def run(self, value: Any, key: int, extras: dict[Any, Any]) -> NDArray[Any]:
         """The fields that the ops add go into `extras`."""
         chain, dtype, shape = self.prepare(value, key)
@@ -95,12 +122,19 @@ class NativeOps:
 
 
 class PythonOp:
-    """A user's function, whose time status shows under its name."""
+    """A user's function, whose time status shows under its name.
 
-    def __init__(self, function: Callable[[Any], Any]) -> None:
+    `channels_first` is the layout of an image before it and, as an attribute, after it. None is unknown.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], channels_first: bool | None) -> None:
         from ._worker import OpActivity
 
         self._function = function
+        self.channels_first: bool | None = None
+        if _torchvision.is_transform(function):
+            self._function = _torchvision.Transform(function, channels_first)
+            self.channels_first = self._function.channels_first
         inner = getattr(function, "func", function)
         self._enter = OpActivity(f"python({getattr(inner, '__name__', type(inner).__name__)})").enter
 
@@ -122,28 +156,85 @@ def _find(ops: list[Options], *names: str) -> Options | None:
     return next((op for op in ops if op["op"] in names), None)
 
 
+def _layout_after(ops: list[Options], channels_first: bool | None) -> bool | None:
+    for op in ops:
+        if op["op"] == "layout":
+            channels_first = op["order"] == "CHW"
+        elif op["op"] in ("decode_image", "reshape", *_GEOMETRY):
+            channels_first = bool(channels_first) and op["op"] in _GEOMETRY
+    return channels_first
+
+
+def _ragged_after(ops: list[Options], ragged: bool | None) -> bool | None:
+    for op in ops:
+        name = op["op"]
+        if name in ("decode_audio", "decode_npy"):
+            ragged = True
+        elif name in ("follow", "python"):
+            ragged = False if ragged is False else None
+        elif _gives_one_shape(op):
+            ragged = False
+    return ragged
+
+
+def _gives_one_shape(op: Options) -> bool:
+    if op["op"] == "reshape":
+        return -1 not in np.ravel(op["shape"])
+    return np.size(op["size"]) == 2 if op["op"] == "resize" else op["op"] in _STACKING
+
+
 class FieldOps:
-    """The ops of one field. `defer` says that its last ones may wait for the batch."""
+    """The ops of one field. `defer` says that its last ones may wait for the batch.
+
+    `ragged` says whether its input, and as an attribute its result, would be a list under native workers.
+    None means that only the samples can tell.
+    """
 
     def __init__(
-        self, field: Any, ops: list[Options], stores: ImageStores, trails: Trails, defer: bool
+        self,
+        field: Any,
+        ops: list[Options],
+        stores: ImageStores,
+        trails: Trails,
+        defer: bool,
+        ragged: bool | None,
     ) -> None:
         self.field = self.input = field
         if ops and ops[0]["op"] == "field":
             self.input, ops = ops[0]["field"], ops[1:]
+        self.ragged = _ragged_after(ops, ragged)
+        if ops and ops[-1].get("fn") is as_list:
+            self.ragged, ops = True, ops[:-1]
+        if any(op.get("fn") is as_list for op in ops):
+            raise SpecError(f'ops for "{field}": put as_list last')
         self.follows = _find(ops, "follow") is not None
         self.is_image = _find(ops, "decode_image", "layout", *_GEOMETRY) is not None
         self.padding = _find(ops, "pad_sequence")
         if self.padding and self.padding["length"] is None and self.padding is not ops[-1]:
             raise SpecError(f'ops for "{field}": put a pad_sequence with no length last, or give it one')
-        self._defer = defer and _find(ops, "decode_audio", "decode_npy", "follow", "pad_sequence") is None
+        after_padding = itertools.dropwhile(lambda op: op is not self.padding, ops)
+        self.ends_padded = self.padding is not None and not (
+            self.ragged or _find(list(after_padding), "python")
+        )
+        self._defer = (
+            defer
+            and self.ragged is False
+            and _find(ops, "decode_audio", "decode_npy", "follow", "pad_sequence") is None
+        )
         self._steps: list[NativeOps | PythonOp] = []
         groups = itertools.count()
+        channels_first: bool | None = None
         for in_python, group in itertools.groupby(ops, lambda op: op["op"] == "python"):
             if in_python:
-                self._steps.extend(PythonOp(op["fn"]) for op in group)
+                for op in group:
+                    self._steps.append(step := PythonOp(op["fn"], channels_first))
+                    channels_first = step.channels_first
             else:
-                self._steps.append(NativeOps(str(field), next(groups), list(group), stores, trails))
+                native = list(group)
+                self._steps.append(
+                    NativeOps(str(field), next(groups), native, stores, trails, bool(channels_first))
+                )
+                channels_first = _layout_after(native, channels_first)
 
     def apply(self, value: Any, key: int, extras: dict[Any, Any]) -> Any:
         for step in self._steps:
@@ -157,9 +248,14 @@ class FieldOps:
 
 
 class SampleOps:
-    """The ops of every field. With `defer`, a field's last ops may wait for the batch."""
+    """The ops of every field. With `defer`, a field's last ops may wait for the batch.
 
-    def __init__(self, ops: dict[Any, list[Options]], stores: ImageStores, defer: bool) -> None:
+    `ragged_input` is None if the source may have ragged fields, and False if it cannot.
+    """
+
+    def __init__(
+        self, ops: dict[Any, list[Options]], stores: ImageStores, defer: bool, ragged_input: bool | None
+    ) -> None:
         from ._worker import Trails
 
         follows = {str(field): op["field"] for field, chain in ops.items() if (op := _find(chain, "follow"))}
@@ -168,9 +264,12 @@ class SampleOps:
                 raise SpecError(f'ops for "{field}": follow must name a field that has ops and follows none')
         self._trails = Trails(list(follows.values()))
         chains = [
-            FieldOps(field, chain, stores, self._trails, defer and str(field) not in follows.values())
+            FieldOps(
+                field, chain, stores, self._trails, defer and str(field) not in follows.values(), ragged_input
+            )
             for field, chain in ops.items()
         ]
+        self.ragged_input = ragged_input
         self.chains = sorted(chains, key=lambda chain: chain.follows)
 
     def apply(self, sample: Any, key: int) -> dict[Any, Any] | tuple[Any, ...]:

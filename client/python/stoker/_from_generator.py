@@ -13,6 +13,7 @@ from ._frameworks import Convert, converter
 from ._generator_recipe import Reader, Recipe, columns_of_batch, columns_of_sample_list, columns_of_samples
 from ._generator_thread import ThreadPass
 from ._generator_worker import WorkerPass
+from ._losses import Warnings
 
 
 def from_generator(
@@ -57,6 +58,7 @@ class GeneratorLoader:
         self._convert = converter(framework)
         self._recipe: Recipe | None = None
         self._passes = 0
+        self._warnings = Warnings()
 
     def set_sample_generator(
         self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None
@@ -99,9 +101,11 @@ class GeneratorLoader:
                 "or set_batch_generator first"
             )
         if not self._in_worker:
-            return ThreadPass(self._recipe, self._convert, self._capacity, self._timeout)
+            return ThreadPass(self._recipe, self._convert, self._warnings, self._capacity, self._timeout)
         epoch, self._passes = self._passes, self._passes + 1
-        return WorkerPass(self._recipe, self._convert, self._capacity, self._timeout, self._seed, epoch)
+        return WorkerPass(
+            self._recipe, self._convert, self._warnings, self._capacity, self._timeout, self._seed, epoch
+        )
 
 
 def _count(name: str, value: Any) -> int:
@@ -117,4 +121,4 @@ def _to_paddle_place(place: Any) -> Convert:
     place = paddle.get_device() if place is None else place
     if "cpu" in str(place):
         return view
-    return lambda array, bfloat16: paddle.to_tensor(view(array, bfloat16), place=place)
+    return lambda array, bfloat16, field="": paddle.to_tensor(view(array, bfloat16), place=place)

@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._losses import loss_in
+
 Reader = Callable[[], Iterable[Any]]
 Arrays = list[NDArray[Any]]
+Warn = Callable[[int, str], Any]
+"""Takes a field's number, and a message about a value of that field that has changed."""
 
 KILLED = "Blocking queue is killed because the data reader failed."
 """Opens every QueueKilled. Code written for Paddle looks for its first four words."""
@@ -41,17 +45,17 @@ class Recipe:
     rows: int = 1
     drop_last: bool = True
 
-    def batch(self, items: list[Any], *, copy: bool) -> Arrays | None:
+    def batch(self, items: list[Any], warn: Warn, *, copy: bool) -> Arrays | None:
         """An array for each field, or None where `items` are the end of the pass.
 
         Without `copy` the arrays may be the reader's own, which it is free to overwrite for its next item.
         """
         if not items or (self.drop_last and len(items) < self.rows):
             return None
-        return [_regular(column, field, copy) for field, column in enumerate(self.columns(items))]
+        return [_regular(column, field, warn, copy) for field, column in enumerate(self.columns(items))]
 
 
-def _regular(column: Any, field: int, copy: bool) -> NDArray[Any]:
+def _regular(column: Any, field: int, warn: Warn, copy: bool) -> NDArray[Any]:
     problem = f"field {field} of the batch is not a regular array"
     hint = "Does it hold lists of different lengths, or values that are not numbers?"
     try:
@@ -60,6 +64,8 @@ def _regular(column: Any, field: int, copy: bool) -> NDArray[Any]:
         raise ValueError(f"{problem}: {error} {hint}") from None
     if array.dtype.hasobject:
         raise TypeError(f"{problem}: it has Python objects in it. {hint}")
+    if array is not column and (loss := loss_in(column, array)):
+        warn(field, f"field {field} of the generator's batch {loss}")
     # Stacking a list has made a new array already.
     copy = copy and not isinstance(column, list | tuple)
     return array.astype(array.dtype.newbyteorder("="), order="C", copy=copy)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from ._errors import QueueKilled
 from ._frameworks import Convert
 from ._generator_recipe import KILLED, Arrays, Recipe
+from ._losses import Warnings
 
 _TICK = 0.05
 """Seconds between looks at the producer. A longer gap, as when the process is stopped, is not counted."""
@@ -35,9 +36,10 @@ class _Fault(NamedTuple):
 class _Producer(threading.Thread):
     """Fills a bounded queue. It holds no reference to its pass, so that dropping the pass can stop it."""
 
-    def __init__(self, recipe: Recipe, capacity: int) -> None:
+    def __init__(self, recipe: Recipe, warnings: Warnings, capacity: int) -> None:
         super().__init__(name="stoker-generator", daemon=True)
         self._recipe = recipe
+        self._warnings = warnings
         self._capacity = capacity
         self._changed = threading.Condition()
         self._ready: deque[Arrays] = deque()
@@ -66,7 +68,7 @@ class _Producer(threading.Thread):
                     items.append(next(source))
                 except StopIteration:
                     break
-            batch = self._recipe.batch(items, copy=True)
+            batch = self._recipe.batch(items, self._warnings.log, copy=True)
             if batch is None or not self._put(batch) or len(items) < self._recipe.rows:
                 return
 
@@ -116,13 +118,18 @@ class _Producer(threading.Thread):
 class ThreadPass(Iterator[list[Any]]):
     """Once it is dropped, its thread leaves at the generator's next item."""
 
-    def __init__(self, recipe: Recipe, convert: Convert, capacity: int, timeout: float) -> None:
+    def __init__(
+        self, recipe: Recipe, convert: Convert, warnings: Warnings, capacity: int, timeout: float
+    ) -> None:
         self._convert = convert
         self._timeout = timeout
-        self._producer = _Producer(recipe, capacity)
+        self._producer = _Producer(recipe, warnings, capacity)
         weakref.finalize(self, self._producer.end)
         self._producer.start()
 
     def __next__(self) -> list[Any]:
         arrays = self._producer.take(self._timeout)
-        return [self._convert(array, False) if array.dtype.kind in "biufc" else array for array in arrays]
+        return [
+            self._convert(array, False, f"field {field}") if array.dtype.kind in "biufc" else array
+            for field, array in enumerate(arrays)
+        ]

@@ -12,6 +12,7 @@ from ._frameworks import Convert
 from ._generator_recipe import KILLED, Arrays, Recipe
 from ._job import Job, PythonQueue
 from ._lane import LaneRunner
+from ._losses import Warnings, worker_warnings
 from ._passes import LanePass
 from ._wire import Slot
 
@@ -25,15 +26,23 @@ class _GeneratorJob(Job):
     def start(self, worker: int, workers: int) -> None:
         self._runner = LaneRunner(self.recipe.reader, worker, workers)
 
-    def fill(self, slot: Slot) -> Arrays | None:
-        return self.recipe.batch(self._runner.read(slot.ticket), copy=False)
+    def fill(self, slot: Slot) -> tuple[Arrays, dict[Any, str]] | None:
+        arrays = self.recipe.batch(self._runner.read(slot.ticket), worker_warnings.setdefault, copy=False)
+        return None if arrays is None else (arrays, worker_warnings)
 
 
 class WorkerPass(Iterator[list[Any]]):
     """Opens a queue of its own, as Paddle forks for each pass: the worker gets the generator as it is now."""
 
     def __init__(
-        self, recipe: Recipe, convert: Convert, capacity: int, timeout: float, seed: int, epoch: int
+        self,
+        recipe: Recipe,
+        convert: Convert,
+        warnings: Warnings,
+        capacity: int,
+        timeout: float,
+        seed: int,
+        epoch: int,
     ) -> None:
         options = {
             "batch_size": recipe.rows,
@@ -44,6 +53,7 @@ class WorkerPass(Iterator[list[Any]]):
         }
         queue = PythonQueue(Session, _GeneratorJob(recipe), options, "the generator")
         self._session = queue.session
+        self._warnings = warnings
         self._batches = LanePass(
             queue.session, partial(queue.unpack, convert=convert), rows=recipe.rows, epoch=epoch
         )
@@ -51,11 +61,12 @@ class WorkerPass(Iterator[list[Any]]):
 
     def __next__(self) -> list[Any]:
         try:
-            batch: list[Any] = next(self._batches)[1]
+            batch, warnings = next(self._batches)[1]
         except StopIteration:
             self._session.close()
             raise
         except QueueKilled as error:
             error.args = (f"{KILLED}\n{error}",)
             raise
-        return batch
+        self._warnings.log_all(warnings)
+        return list(batch)

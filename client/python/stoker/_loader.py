@@ -182,6 +182,7 @@ class Loader(EpochReader):
             assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
             self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
             self._contents = assembler.unpack
+            assembler.warnings.log_all(job.warnings())
         else:
             self._session = kind({"source": origin, "ops": chains, **options})
             self._assemble = native_assembler(self._session, convert, output)
@@ -246,6 +247,8 @@ class Loader(EpochReader):
         if isinstance(self._epochs, LaneEpochs):
             raise SpecError("fetch needs random access, which an iterable lacks")
         data = self._session.fetch(as_ids(ids), self.epoch)
+        if isinstance(self._assemble, PythonAssembler):
+            self._assemble.note_fetched(data)
         return self._mover.move(data) if self._mover else self._assemble(data)
 
     def stats(self) -> dict[str, Any]:

@@ -7,12 +7,16 @@ import zlib
 from collections.abc import Callable, Sized
 from typing import TYPE_CHECKING, Any
 
+from . import _albumentations, _torchvision
 from ._collate import Collator
 from ._errors import Error, SpecError, summary
 from ._fields import Deferred, SampleOps, fields_of
+from ._held_generators import GeneratorWatch, find_generators, warning_of
 from ._iterables import is_iterable, restart, restartable
 from ._job import Job, Opened
 from ._lane import LaneRunner, tell_torch
+from ._losses import worker_warnings
+from ._ragged import RaggedFields
 from ._sequences import Sequences
 from ._shipping import culprit
 from ._wire import Slot
@@ -20,9 +24,14 @@ from ._wire import Slot
 if TYPE_CHECKING:
     from ._worker import Opening, Source, Ticket
 
+_SOURCES_WITH_RAGGED_FIELDS = ("libsvm", "mix", "recordio", "tfrecord")
+
 
 class LoaderJob(Job):
-    """A batch is (its contents, its number of real rows), or None where a lane has ended."""
+    """Its batch is None where a lane has ended.
+
+    Any other is (its contents, its number of real rows, its fields' forms, the worker's warnings so far).
+    """
 
     def __init__(
         self,
@@ -48,16 +57,39 @@ class LoaderJob(Job):
         self._lane: LaneRunner | None = None
         self._samples: list[Any] = []
 
+    def warnings(self) -> dict[Any, str]:
+        """Those that the trainer can give at once. Workers report the generators that only they have."""
+        return warning_of(find_generators(self._user_code()))
+
+    def _user_code(self) -> dict[str, Any]:
+        """All of it that any worker may run for any sample, by name. An iterable's samples come in order."""
+        code = {
+            f"ops[{field!r}][{index}]": op["fn"]
+            for field, chain in self.ops.items()
+            for index, op in enumerate(chain)
+            if "fn" in op
+        }
+        if self.source is None and not is_iterable(self.dataset):
+            code = {"dataset": self.dataset, **code}
+        return {**code, "collate": self.collate}
+
     def open(self, opening: Opening) -> Opened:
+        _albumentations.seed_for_each_sample()
+        _torchvision.warn_of_ignored_arrays()
+        self._generators = GeneratorWatch(self._user_code())
+        self._seeds_each_sample = False
         opened = self._open_source(opening)
         origin = (
             self._native.origin if self._native else f"{type(self.dataset).__name__} of {self._count} samples"
         )
         decodes = any(op["op"] == "decode_image" for ops in self.ops.values() for op in ops)
         stores = opening.image_stores(origin, decodes)
-        self._ops = SampleOps(self.ops, stores, defer=not (self.collate or self._skip or self._time_major))
+        defer = not (self.collate or self._skip or self._time_major)
+        may_be_ragged = self.source and self.source["kind"] in _SOURCES_WITH_RAGGED_FIELDS
+        self._ops = SampleOps(self.ops, stores, defer, None if may_be_ragged else False)
         known = ["tokens"] if self.source and self.source["kind"] == "tokens" else []
         self._sequences = Sequences(self._ops.chains, self._time_major, known)
+        self._ragged = RaggedFields(self._ops, self._count, self._read)
         if self._native is not None:
             names = self._native.fields
             for field in {chain.input for chain in self._ops.chains}.difference(names):
@@ -108,13 +140,27 @@ class LoaderJob(Job):
             if self._last_batch == "pad":
                 samples.extend(samples[row % rows] for row in range(len(ids) - rows))
         ticket.unmark()
-        samples = self._sequences.pad(samples)
+        self._generators.look()
         if self.collate is not None:
-            return self.collate(list(samples)), rows
-        samples = [fields_of(sample) for sample in samples]
-        return Collator(slot, self._mark, self._sequences.time_major(samples[0])).collate(samples), rows
+            return self.collate(list(self._sequences.pad(samples))), rows, {}, worker_warnings
+        self._sequences.check(samples, self._mark)
+        samples = [fields_of(sample) for sample in self._sequences.pad(samples)]
+        ragged = self._ragged.names(samples[0], ticket)
+        collator = Collator(slot, self._mark, self._sequences.time_major(samples[0]), ragged)
+        return collator.collate(samples), rows, collator.forms, worker_warnings
+
+    def _read(self, id: int) -> Any:
+        return self.dataset[id] if self._native is None else self._native.read(id)
 
     def _load(self, row: int, id: int) -> Any:
+        sample = self._load_once(row, id)
+        if _albumentations.was_seeded_by_user() and not self._seeds_each_sample:
+            # If the pipeline is made at its first use, its seed must not decide each worker's first sample.
+            sample = self._load_once(row, id)
+            self._seeds_each_sample = _albumentations.was_seeded_by_user()
+        return sample
+
+    def _load_once(self, row: int, id: int) -> Any:
         if self._native is None:
             self._ticket.begin(row)
             sample = self.dataset[id]
@@ -130,9 +176,8 @@ class LoaderJob(Job):
             except (MemoryError, SpecError):
                 raise
             except Exception as error:
-                name = f" ({self._native.name(id).decode(errors='backslashreplace')})" if self._native else ""
                 stand_in = self._ticket.stand_in(
-                    row, attempt, self._count, f"sample {id}{name}: {summary(error)}"
+                    row, attempt, self._count, f"{self._name(id)}: {summary(error)}"
                 )
                 if stand_in is None:
                     raise
@@ -141,8 +186,14 @@ class LoaderJob(Job):
     def _transform(self, sample: Any) -> Any:
         return self._ops.apply(sample, self._ticket.key(len(self._samples))) if self.ops else sample
 
-    def _mark(self, row: int) -> None:
+    def _name(self, id: int) -> str:
+        file = self._native.name(id).decode(errors="backslashreplace") if self._native else ""
+        return f"sample {id} ({file})" if file else f"sample {id}"
+
+    def _mark(self, row: int) -> str:
+        """Posts the row as the sample in hand, and gives its name."""
         self._ticket.mark(row, self._native.name(self._ids[row]) if self._native else b"")
+        return self._name(self._ids[row])
 
     def blame(self, ticket: Ticket) -> None:
         ticket.unmark()

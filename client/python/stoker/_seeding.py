@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ._albumentations import next_seed
 from ._worker import Seeder
 
 _WORDS = 624
@@ -26,7 +27,7 @@ class Generators:
         self.has_torch = "torch" in sys.modules
         self._python: Any = random.random.__self__  # type: ignore[attr-defined]
         self._numpy: Any = vars(np.random)["get_bit_generator"]()
-        others: list[Callable[[int], Any]] = []
+        others: list[Callable[[int], Any]] = [next_seed.append]
 
         # A generator that is not laid out as expected is seeded the slow way.
         python = id(self._python) + object.__basicsize__

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._errors import SpecError
+from ._errors import Error, SpecError
 from ._fields import FieldOps, name_in
 
 
@@ -18,6 +18,27 @@ class Sequences:
         self._chains = chains
         self._time_major = time_major
         self._known = known
+
+    def check(self, samples: list[Any], mark: Callable[[int], str]) -> None:
+        """Raises Error unless the padded fields agree in their other dimensions, as mono and stereo do not.
+
+        `mark` blames a row, and gives its name.
+        """
+        for chain in self._chains:
+            if not chain.ends_padded:
+                continue
+            first = samples[0]
+            name = name_in(range(len(first)) if isinstance(first, tuple) else first, chain.field)
+            for row, sample in enumerate(samples):
+                if sample[name].shape[1:] != first[name].shape[1:]:
+                    other = mark(0)
+                    mark(row)
+                    raise Error(
+                        f'its "{chain.field}" has the shape {sample[name].shape}, but that of {other} in the '
+                        f"same batch has {first[name].shape}, and pad_sequence pads only the first "
+                        "dimension. Make the others agree before it: for mono and stereo clips, with "
+                        "ops.python(lambda clip: clip.mean(1, keepdims=True))"
+                    )
 
     def pad(self, samples: list[Any]) -> list[Any]:
         """The samples are dicts or tuples that the ops have made."""

@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _errors, _frameworks
+from . import _errors, _fields, _frameworks
 
 __all__ = [
     "Op",
+    "as_list",
     "cast",
     "center_crop",
     "decode_audio",
@@ -160,7 +161,18 @@ def follow(field: str | int, fill: float = 0) -> Op:
 
 
 def python(fn: Callable[[Any], Any]) -> Op:
-    """Calls `fn` on one sample's field, in the workers, with the global generators seeded for it."""
+    """Calls `fn` on one sample's field, in the workers, with the global generators seeded for it.
+
+    A torchvision transform gets the Pillow image or tensor that it takes, in the place of an array.
+    """
     if not callable(fn):
         raise _errors.SpecError(f"python: fn must be callable, not {fn!r}")
     return _op("python", fn=fn)
+
+
+def as_list() -> Op:
+    """Last in a chain, makes the field a list in every batch, even where its samples have one shape.
+
+    It is a Python op.
+    """
+    return _op("python", fn=_fields.as_list)

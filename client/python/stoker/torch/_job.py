@@ -30,7 +30,7 @@ from .. import _shipping
 from .._errors import SpecError, summary
 from .._job import Job, Opened
 from .._lane import LaneRunner
-from .._wire import Slot
+from .._wire import Slot, forget_sparse_tensors
 from ._collate import collate_into
 from ._failure import Failure, name_samples
 from ._settings import Settings
@@ -159,6 +159,7 @@ class TorchJob(Job):
             apply_random_seed(dataset, torch.Generator().manual_seed(header.shared_seed))
         if not fresh:
             return
+        forget_sparse_tensors()
         self._stock_collate = self.loader.settings.has_stock_collate()
         self.loader.settings.apply()
         seed = header.base_seed + self._worker
