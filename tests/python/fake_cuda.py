@@ -2,6 +2,9 @@
 
 A copy from pinned memory reads its bytes as late as CUDA might: when something waits for it. The fake
 holds no reference to that memory. A broken rule is noted, since some calls come from finalizers and threads.
+
+CUDA's rules for capturing a graph are these. No thread may wait for the whole device. No thread may allocate,
+register, query or wait for anything else unless it has relaxed its capture mode.
 """
 
 from __future__ import annotations
@@ -10,13 +13,17 @@ import contextlib
 import ctypes
 import gc
 import os
+import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-from support import eventually, in_ring
+from support import in_ring
 
 torch = pytest.importorskip("torch")
+
+from stoker._gpu import captures, cleanup  # noqa: E402
 
 
 @dataclass(eq=False)
@@ -46,6 +53,10 @@ class Gpu:
         self.out_of_memory = False
         self.idle = threading.Event()
         self.idle.set()
+        self.waiting = threading.Event()
+        """Set once a thread has begun to wait for the device while that is not idle."""
+        self.captures = 0
+        self.device_waits = 0
         self.thread = threading.local()
         self.thread.adopted = True
 
@@ -58,6 +69,26 @@ class Gpu:
             os._exit(70)
         self.require(getattr(self.thread, "adopted", False), "a thread made a context on device 0")
         self.require(not getattr(self.thread, "failed", False), "an earlier error was left to this call")
+
+    def enter_unsafe(self, call):
+        """For the calls that CUDA refuses during a capture, unless the thread is relaxed."""
+        self.enter()
+        self.require(not self.captures or getattr(self.thread, "relaxed", False), f"{call} broke a capture")
+
+    def wait_until_idle(self):
+        if not self.idle.is_set():
+            self.waiting.set()
+        self.require(self.idle.wait(600), "the device was never let finish")
+
+    @contextlib.contextmanager
+    def whole_device(self, call):
+        self.enter()
+        self.device_waits += 1
+        self.require(not self.captures, f"{call} broke a capture")
+        try:
+            yield
+        finally:
+            self.device_waits -= 1
 
     def covers(self, address, size):
         spans = list(self.pinned.items())
@@ -104,6 +135,7 @@ class Gpu:
 
     def pin_memory(self, tensor, device=None):
         """Tensor.pin_memory, which copies what is not pinned."""
+        self.enter_unsafe("cudaHostAlloc")
         return tensor if self.covers(tensor.data_ptr(), tensor.nbytes) else tensor.clone()
 
     @contextlib.contextmanager
@@ -117,17 +149,51 @@ class Gpu:
             self.idle.set()
 
 
+class Graph:
+    """torch.cuda.CUDAGraph."""
+
+    def __init__(self, gpu):
+        self.gpu = gpu
+
+    def capture_begin(self):
+        self.gpu.require(not self.gpu.device_waits, "a capture began during a wait for the device")
+        self.gpu.captures += 1
+
+    def capture_end(self):
+        self.gpu.captures -= 1
+
+
+captures.watch(Graph)
+
+
+@contextlib.contextmanager
+def capturing(gpu):
+    """Another thread captures a graph meanwhile."""
+    graph = Graph(gpu)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(graph.capture_begin).result()
+        try:
+            yield
+        finally:
+            thread.submit(graph.capture_end).result()
+
+
 class Event:
     def __init__(self, gpu):
         self.gpu = gpu
         self.copies = list(gpu.copies)
 
     def query(self):
-        self.gpu.enter()
+        self.gpu.enter_unsafe("cudaEventQuery")
+        # A copy must end at some time, so it does for the background thread, which does nothing but ask.
+        if threading.current_thread().name == "stoker-release" and self.gpu.idle.is_set():
+            self.gpu.finish(self.copies)
         return all(copy.done for copy in self.copies)
 
     def synchronize(self):
-        self.gpu.enter()
+        self.gpu.enter_unsafe("cudaEventSynchronize")
+        if not self.query():
+            self.gpu.wait_until_idle()
         self.gpu.finish(self.copies)
 
 
@@ -137,6 +203,15 @@ def seam(gpu):
         def count():
             return 2
 
+        @staticmethod
+        @contextlib.contextmanager
+        def relaxed():
+            before, gpu.thread.relaxed = getattr(gpu.thread, "relaxed", False), True
+            try:
+                yield
+            finally:
+                gpu.thread.relaxed = before
+
         def __init__(self, index=None):
             gpu.devices.append(index)
 
@@ -144,7 +219,7 @@ def seam(gpu):
             gpu.thread.adopted = True
 
         def register(self, address, size):
-            gpu.enter()
+            gpu.enter_unsafe("cudaHostRegister")
             gpu.registered.append(address)
             gpu.require(
                 in_ring(address) and in_ring(address + size - 1), "memory outside the ring was pinned"
@@ -157,7 +232,8 @@ def seam(gpu):
             gpu.pinned[address] = size
 
         def unregister(self, address):
-            gpu.enter()
+            with gpu.whole_device("cudaHostUnregister"):
+                gpu.wait_until_idle()
             gpu.require(in_ring(address), "memory was unmapped before it was unregistered")
             size = gpu.pinned.pop(address, 0)
             gpu.require(size, "memory was unregistered that is not registered")
@@ -167,6 +243,7 @@ def seam(gpu):
         def copy(self, host):
             if gpu.out_of_memory:
                 raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+            gpu.enter_unsafe("cudaMalloc")
             return gpu.start(host).target
 
         def mark(self):
@@ -181,22 +258,28 @@ def seam(gpu):
                 gpu.copy_of(tensor).recorded = True
 
         def move(self, value):
-            gpu.enter()
+            gpu.enter_unsafe("cudaMalloc")
             gpu.moved.append(type(value))
             return value.clone() if isinstance(value, torch.Tensor) else value.to("cpu")
 
         def synchronize(self):
-            gpu.enter()
-            queued = list(gpu.copies)
-            gpu.require(gpu.idle.wait(60), "the trainer waited for a busy device")
-            gpu.finish(queued)
+            with gpu.whole_device("cudaDeviceSynchronize"):
+                queued = list(gpu.copies)
+                gpu.wait_until_idle()
+                gpu.finish(queued)
 
     return Cuda
 
 
 def settle():
-    """Waits for the threads that wait for the device."""
-    eventually(lambda: all(thread.name != "stoker-release" for thread in threading.enumerate()))
+    """Waits until the background thread has done its jobs, and those that they have led to."""
+    cleanup.start_thread()
+    idle = seam(Gpu())()
+    more = queue.SimpleQueue()
+    while True:
+        cleanup.in_background(idle, lambda: more.put(not cleanup._jobs.empty()))
+        if not more.get(timeout=60):
+            return
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from fake_cuda import settle
 from support import computed, eventually, kill_daemon, numbers, run_script
 
 import stoker
@@ -59,6 +60,7 @@ def test_kept_batches_hold_no_slot_and_each_extent_is_pinned_once(gpu, tmp_path,
     assert len(gpu.registered) == len(set(gpu.registered)) <= 4
     assert {len(copy.expected) for copy in gpu.copies} == ({40} if output else {40, 80})
     loader.close()
+    settle()
     assert not gpu.pinned
     assert labels(gpu, kept, 0 if output else "label") == [*range(100)] * 2
 
@@ -143,6 +145,7 @@ def test_outgrown_extents_are_unpinned(gpu):
     loader = on_gpu(computed(24, lambda i: np.full(20_000 * (i + 1), i, np.uint8)), batch_size=1, capacity=4)
     for index, batch in enumerate(loader):
         assert gpu.read(batch["data"]) == [[index] * 20_000 * (index + 1)]
+        settle()
         assert len(gpu.pinned) <= 5
     assert len(gpu.registered) > 8
     assert all(copy.pinned for copy in gpu.copies)
@@ -155,11 +158,12 @@ def test_a_ring_that_is_opened_again_is_pinned_in_the_old_ones_place(gpu, tmp_pa
     kill_daemon()
     assert labels(gpu, [first, *batches]) == list(range(100))
     assert loader.stats()["restarts"] == 1
+    settle()
     assert len(gpu.pinned) <= 4 < len(gpu.registered)
 
 
 @pytest.mark.parametrize("closed", [True, False])
-def test_copies_under_way_end_before_the_loader_does(gpu, tmp_path, closed):
+def test_copies_under_way_end_before_a_closed_loaders_ring_is_unpinned(gpu, tmp_path, closed):
     gpu.quick = False
     loader = on_gpu(numbers(tmp_path, 100), batch_size=2)
     batches, first = begun(loader)
@@ -168,6 +172,7 @@ def test_copies_under_way_end_before_the_loader_does(gpu, tmp_path, closed):
         loader.close()
     else:
         del loader, batches
+    settle()
     assert not gpu.pinned
     assert gpu.read(first["label"]) == [0, 1]
 
@@ -244,13 +249,28 @@ def test_a_collates_own_types_move_themselves_or_keep_their_slot(gpu):
         return [Opaque(values), packed, torch.eye(2).to_sparse(), torch.Size([2])]
 
     loader = on_gpu(sources.python(range(40)), batch_size=2, collate=collate, capacity=4)
-    with gpu.busy():
-        copies = [gpu.start(batch[0].values) for batch in loader]
+    gpu.quick = False
+    copies = [gpu.start(batch[0].values) for batch in loader]
     loader.close()
     assert copies[0].pinned
     gpu.finish(copies)
     assert [value for copy in copies for value in copy.target.tolist()] == list(range(40))
     assert gpu.moved == [torch.nn.utils.rnn.PackedSequence, torch.Tensor] * 20
+
+
+def test_a_collates_type_keeps_its_attributes_and_its_tensors_their_strides(gpu):
+    pair = collections.namedtuple("Pair", "images rest")
+    box = dataclasses.make_dataclass("Box", ["images"])
+
+    def collate(ids):
+        images = torch.arange(48.0).reshape(2, 3, 2, 4).contiguous(memory_format=torch.channels_last)
+        return [pair(images, None), box(images), collections.UserDict(images=images)][ids[0] // 2]
+
+    batches = list(on_gpu(sources.python(range(6)), batch_size=2, collate=collate))
+    assert [(batch.step, batch.ids.tolist()) for batch in batches] == [(0, [0, 1]), (1, [2, 3]), (2, [4, 5])]
+    for images in (batches[0].images, batches[1].images, batches[2]["images"]):
+        assert images.stride() == (24, 1, 12, 3)
+        assert gpu.read(images) == np.arange(48).reshape(2, 3, 2, 4).tolist()
 
 
 def test_a_device_may_be_named_as_torch_names_it(gpu, tmp_path):

@@ -1,8 +1,10 @@
 """What only a real GPU can show."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from support import Computed, computed, in_ring, kill_daemon, numbers, run_script
+from support import Computed, computed, in_ring, kill_daemon, numbers, run_script, start_script
 
 import stoker
 
@@ -132,6 +134,51 @@ def test_a_fork_and_an_exit_with_batches_held_are_silent():
         print(os.wait()[1], next(batches)["data"].tolist())
     """
     assert run_script(script) == ("0 [2, 3]\n", "")
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+@pytest.mark.parametrize("mode", ["global", "thread_local"])
+def test_a_graph_is_captured_while_another_thread_opens_reads_and_drops_a_loader(pinned, mode):
+    def read():
+        if pinned:
+            return list(stoker.torch.DataLoader(Computed(COUNT, filled), num_workers=1, pin_memory=True))
+        return [batch["data"] for batch in on_gpu(computed(COUNT, filled), workers=1)]
+
+    counter = torch.zeros(1, device="cuda")
+    counter += 1
+    graph = torch.cuda.CUDAGraph()
+    with ThreadPoolExecutor(1) as thread, torch.cuda.graph(graph, capture_error_mode=mode):
+        counter += 1
+        thread.submit(read).result()
+        batches = thread.submit(read).result()
+    graph.replay()
+    assert counter.item() == 2
+    assert_each_is_its_index([extremes(batch) for batch in batches])
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        "stoker.torch.DataLoader(range(99), num_workers=1, pin_memory=True)",
+        "stoker.Loader(stoker.sources.python(range(99)), batch_size=1, framework='torch', device='cuda')",
+    ],
+)
+def test_a_trainer_that_raises_under_an_endless_kernel_prints_its_traceback_and_exits(loader):
+    script = f"""
+        import stoker, torch
+        def train():
+            for step, batch in enumerate({loader}):
+                if step == 3:
+                    torch.cuda._sleep(2**62)
+                    raise ValueError("the collective timed out")
+        train()
+    """
+    with start_script(script) as process:
+        try:
+            _, err = process.communicate(timeout=200)
+        finally:
+            process.kill()
+    assert (process.returncode, err.splitlines()[-1]) == (1, "ValueError: the collective timed out")
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="it needs two CUDA GPUs")

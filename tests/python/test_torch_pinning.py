@@ -53,11 +53,13 @@ def test_a_batch_that_outlives_its_loader_stays_pinned_until_its_copy_is_done(gp
     dropped = gpu.start(next(batches))
     held = next(batches)
     del batches
+    settle()
     assert dropped.target.tolist() == [0, 1]
     assert len(gpu.pinned) == 1
     last = gpu.start(held)
     assert not last.done
     del held
+    settle()
     assert last.target.tolist() == [2, 3]
     assert not gpu.pinned
 

@@ -1,15 +1,44 @@
-"""Finalizers that call CUDA."""
+"""Cleanup that has to wait for a GPU.
+
+A GPU may never finish, as when a collective has lost a peer. So all such waits are left to one daemon thread:
+neither a finalizer, nor `close`, nor the interpreter's exit waits for a device.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
+import queue
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .cuda import Cuda
+
+# Unlike anything with a lock, a SimpleQueue can be filled from a finalizer.
+_jobs: queue.SimpleQueue[tuple[Cuda, Callable[[], None]]] = queue.SimpleQueue()
+_starting = threading.Lock()
+_thread: threading.Thread | None = None
+
+
+def start_thread() -> None:
+    """Call it before `in_background`, which a finalizer may call, and so cannot start a thread."""
+    global _thread
+    with _starting:
+        if _thread is None or not _thread.is_alive():
+            _thread = threading.Thread(target=_serve, name="stoker-release", daemon=True)
+            _thread.start()
+
+
+def in_background(cuda: Cuda, action: Callable[..., None], *arguments: Any) -> None:
+    """Has the thread call the action, after those before it. The arguments live until it has returned."""
+    _jobs.put((cuda, functools.partial(action, *arguments)))
+
 
 def when_collected(owner: object, action: Callable[..., None], *arguments: Any) -> None:
-    """Calls the action once the owner is gone, and keeps the arguments alive until it has returned.
+    """Calls the action, which must not wait, once the owner is gone. It keeps the arguments alive until then.
 
     It is not called in a forked child, which cannot use CUDA, nor at exit, when the driver lets go by itself.
     """
@@ -21,3 +50,16 @@ def when_collected(owner: object, action: Callable[..., None], *arguments: Any) 
 
     finalizer: Any = weakref.finalize(owner, run)
     finalizer.atexit = False
+
+
+def _serve() -> None:
+    while True:
+        _run(*_jobs.get())
+
+
+def _run(cuda: Cuda, job: Callable[[], None]) -> None:
+    # The trainer's own calls report a device's fault.
+    with contextlib.suppress(RuntimeError):
+        cuda.adopt_thread()
+        with cuda.relaxed():
+            job()

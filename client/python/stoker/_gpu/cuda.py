@@ -1,13 +1,45 @@
-"""Every CUDA call that Stoker makes. They go through torch, so the package links no CUDA library."""
+"""Every CUDA call that Stoker makes. The package links no CUDA library, and uses those that torch loads."""
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
+import functools
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import torch
 
 _PORTABLE = 1
 """cudaHostRegisterPortable: the memory counts as pinned on every device."""
+_RELAXED = 2
+"""cudaStreamCaptureModeRelaxed."""
+
+
+@functools.cache
+def _runtime(name: str) -> Any:
+    """A function of the runtime that torch has loaded, by its name after "cuda"; None if torch hides it.
+
+    Calls that may wait for the device are made so. If one returns to a daemon thread while the interpreter
+    exits, Python unwinds that thread, which aborts the process inside torch's bindings but not inside ctypes.
+    """
+    return getattr(ctypes.CDLL(torch._C.__file__), ("hip" if torch.version.hip else "cuda") + name, None)
+
+
+@functools.cache
+def _capture_mode_exchange() -> Any:
+    """The driver's function, since the runtime's could make a context on a device that is not in use."""
+    if torch.version.cuda is None:
+        return _runtime("ThreadExchangeStreamCaptureMode")
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode
+    except OSError:
+        return None
+
+
+def _check(code: Any) -> None:
+    if int(code):
+        raise torch.cuda.CudaError(int(code))
 
 
 class Event(Protocol):
@@ -22,9 +54,26 @@ class Cuda:
     def count() -> int:
         return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 
+    @staticmethod
+    @contextlib.contextmanager
+    def relaxed() -> Iterator[None]:
+        """Lets this thread allocate, register, query and wait while another thread captures a CUDA graph.
+
+        By default CUDA refuses those calls in every thread, and the capture fails.
+        """
+        exchange = _capture_mode_exchange()
+        mode = ctypes.c_int(_RELAXED)
+        exchanged = exchange is not None and exchange(ctypes.byref(mode)) == 0
+        try:
+            yield
+        finally:
+            if exchanged:
+                exchange(ctypes.byref(mode))
+
     def __init__(self, index: int | None = None) -> None:
         self.device = torch.device("cuda", torch.cuda.current_device() if index is None else index)
-        self._side = torch.cuda.Stream(self.device)
+        with torch.cuda.device(self.device), self.relaxed():
+            self._side = torch.cuda.Stream(self.device)
 
     def adopt_thread(self) -> None:
         """A new thread calls this first, or else it would make a context on device 0."""
@@ -32,11 +81,16 @@ class Cuda:
 
     def register(self, address: int, size: int) -> None:
         """Raises RuntimeError, and then the calling thread's next kernel launch would fail too."""
-        if code := int(torch.cuda.cudart().cudaHostRegister(address, size, _PORTABLE)):
-            raise torch.cuda.CudaError(code)
+        if function := _runtime("HostRegister"):
+            _check(function(ctypes.c_void_p(address), ctypes.c_size_t(size), _PORTABLE))
+        else:
+            _check(torch.cuda.cudart().cudaHostRegister(address, size, _PORTABLE))
 
     def unregister(self, address: int) -> None:
-        with torch.cuda.device(self.device):
+        """It may wait for the device."""
+        if function := _runtime("HostUnregister"):
+            function(ctypes.c_void_p(address))
+        else:
             torch.cuda.cudart().cudaHostUnregister(address)
 
     def copy(self, host: Any) -> Any:
@@ -65,5 +119,10 @@ class Cuda:
     def synchronize(self) -> None:
         """Waits for the work queued so far on every stream of every device that this process uses."""
         for index in range(torch.cuda.device_count()):
-            if torch._C._cuda_hasPrimaryContext(index):
+            if not torch._C._cuda_hasPrimaryContext(index):
+                continue
+            if function := _runtime("DeviceSynchronize"):
+                with torch.cuda.device(index):
+                    _check(function())
+            else:
                 torch.cuda.synchronize(index)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import threading
 from collections import deque
 
 from .._client import BatchData
-from .cleanup import when_collected
+from . import captures
+from .cleanup import in_background, when_collected
 from .cuda import Cuda
 from .pinning import Hold
 
@@ -17,14 +16,14 @@ class Loans:
     """Keeps a slot leased after its last view is dropped, until the GPU has done all that was queued by then.
 
     torch follows the copies from pinned memory of its own only. Nothing says which stream reads ours, so
-    the wait is for whole devices, in a thread.
+    the wait is for whole devices, in the background.
     """
 
     def __init__(self, cuda: Cuda) -> None:
         self._cuda = cuda
-        self._pid = os.getpid()
         self._dropped: deque[Hold] = deque()
-        self._waiter: threading.Thread | None = None
+        self._due: deque[Hold] = deque()
+        """The holds that the next wait to begin is for."""
         self._closed = False
 
     def lend(self, data: BatchData, hold: Hold) -> None:
@@ -35,40 +34,40 @@ class Loans:
     def collect(self) -> None:
         """Starts the wait for the batches dropped so far.
 
-        A drop does not start it, because it may come while a CUDA graph is captured, which the wait would
-        break.
+        A drop does not start it, because it may come while a library other than torch captures a CUDA graph,
+        which the wait would break.
         """
-        if self._dropped and os.getpid() == self._pid and not (self._waiter and self._waiter.is_alive()):
-            self._waiter = threading.Thread(target=self._wait, args=(self._take(),), name="stoker-release")
-            self._waiter.start()
+        if holds := _take_all(self._dropped):
+            self._due.extend(holds)
+            holds.clear()
+            in_background(self._cuda, self._release)
 
     def close(self) -> None:
-        """Waits for the batches dropped so far. From now on, a drop waits for itself."""
+        """Starts the wait for the batches dropped so far. From now on, a drop starts its own."""
         self._closed = True
-        self._release(self._take())
+        self.collect()
 
     def _drop(self, hold: Hold) -> None:
         self._dropped.append(hold)
         if self._closed:
-            self._release(self._take())
+            self.collect()
 
-    def _take(self) -> list[Hold]:
-        holds = []
-        with contextlib.suppress(IndexError):
-            while True:
-                holds.append(self._dropped.popleft())
-        return holds
-
-    def _wait(self, holds: list[Hold]) -> None:
-        self._cuda.adopt_thread()
-        self._release(holds)
-
-    def _release(self, holds: list[Hold]) -> None:
-        if not holds:
+    def _release(self) -> None:
+        if not self._due:
             return
-        try:
-            self._cuda.synchronize()
-        except RuntimeError:
-            # The trainer's own calls report a device's fault. Its copies are not known to be done.
-            self._dropped.extend(holds)
-        holds.clear()
+        with captures.excluded():
+            holds = _take_all(self._due)
+            try:
+                self._cuda.synchronize()
+            except RuntimeError:
+                # Their copies are not known to be done.
+                self._dropped.extend(holds)
+
+
+def _take_all(holds: deque[Hold]) -> list[Hold]:
+    """Other threads and finalizers may use the deque meanwhile."""
+    taken = []
+    with contextlib.suppress(IndexError):
+        while True:
+            taken.append(holds.popleft())
+    return taken

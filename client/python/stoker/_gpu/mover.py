@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .._batch import Batch, Origin, TupleBatch
+from .._batch_attributes import attach_origin, origin_of
 from .._client import BatchData, Session
 from .._errors import Error
 from .._nesting import Rebuilder
@@ -50,12 +50,13 @@ class Mover:
     def next(self, items: Iterator[Any]) -> Any:
         if os.getpid() == self._pid:
             # Where uploads have all the leases, waiting for one is quicker than having a batch copied out.
-            self._uploads.release(None if self._ahead else max(0, self._session.capacity // 2 - 1))
+            with self._cuda.relaxed():
+                self._uploads.release(None if self._ahead else max(0, self._session.capacity // 2 - 1))
             self._loans.collect()
         item = next(items)
         batch = self.move(item, self._take_ahead())
         # What fails now, such as the device's memory, is tried again in that batch's turn.
-        with contextlib.suppress(RuntimeError, Error):
+        with contextlib.suppress(RuntimeError, Error), self._cuda.relaxed():
             self._look_ahead()
         return batch
 
@@ -63,21 +64,23 @@ class Mover:
         """The item's batch on the device. The upload is used if it is that batch's."""
         data: BatchData = item[0] if isinstance(item, tuple) else item
         batch = self._assemble(item)
-        if isinstance(batch, Batch | TupleBatch):
-            batch._origin = Origin(batch.epoch, batch.step, batch.ids, batch.valid)
-        if upload is None or not upload.data.same_as(data):
-            del upload
-            self._uploads.release()
-            upload = self._uploads.start(self._pins.hold(data))
-        upload.hand_over()
-        rebuild = Rebuilder(upload.counterpart, self._cuda.move)
-        try:
-            return rebuild(batch)
-        finally:
-            if rebuild.opaque:
-                self._loans.lend(data, self._pins.hold(data))
+        with self._cuda.relaxed():
+            if upload is None or not upload.data.same_as(data):
+                del upload
+                self._uploads.release()
+                upload = self._uploads.start(self._pins.hold(data))
+            upload.hand_over()
+            rebuild = Rebuilder(upload.counterpart, self._cuda.move)
+            try:
+                moved = rebuild(batch)
+            finally:
+                if rebuild.opaque:
+                    self._loans.lend(data, self._pins.hold(data))
+        origin = origin_of(batch)
+        return moved if origin is None else attach_origin(moved, origin)
 
     def close(self) -> None:
+        """It does not wait for the device."""
         if os.getpid() == self._pid:
             _close(self._ahead, self._uploads, self._loans, self._pins)
 
@@ -116,6 +119,6 @@ def _tensor_fields(session: Session, output: Sequence[Any] | None) -> list[int]:
 
 def _close(ahead: list[Upload], uploads: Uploads, loans: Loans, pins: Pins) -> None:
     ahead.clear()
-    uploads.release(0)
+    uploads.close()
     loans.close()
     pins.clear()

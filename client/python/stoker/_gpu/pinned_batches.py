@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from torch.utils.data._utils import pin_memory as torch_pinning
+
 from .._client import BatchData
 from . import cuda
 from .cleanup import when_collected
@@ -25,6 +29,12 @@ class PinnedBatches:
     def collect(self) -> None:
         """Sets about taking back the slots of dropped batches. It does not wait."""
         self._loans.collect()
+
+
+def pin_memory(batch: Any) -> Any:
+    """torch's function, made safe to call while another thread captures a CUDA graph."""
+    with cuda.Cuda.relaxed():
+        return torch_pinning.pin_memory(batch)
 
 
 def _close(pins: Pins, loans: Loans) -> None:

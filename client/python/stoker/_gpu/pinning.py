@@ -7,7 +7,8 @@ import threading
 from typing import NamedTuple
 
 from .._client import BatchData, Extent
-from .cleanup import when_collected
+from . import captures
+from .cleanup import in_background, start_thread, when_collected
 from .cuda import Cuda
 
 
@@ -27,7 +28,8 @@ class Hold(NamedTuple):
 
 
 def _unregister(cuda: Cuda, extent: Extent) -> None:
-    cuda.unregister(extent.address)
+    with captures.excluded():
+        cuda.unregister(extent.address)
 
 
 class Pins:
@@ -37,6 +39,7 @@ class Pins:
         self._cuda = cuda
         self._registrations: dict[int, Registration] = {}
         self._failure: str | None = None
+        start_thread()
 
     def hold(self, data: BatchData) -> Hold:
         """The hold does not keep the object `data` alive."""
@@ -47,7 +50,7 @@ class Pins:
         return Hold(data.share(), self._find(data.extent()))
 
     def clear(self) -> None:
-        """Each extent is unregistered as soon as it has no hold."""
+        """Each extent is unregistered, in the background, as soon as it has no hold."""
         self._registrations.clear()
 
     def _find(self, extent: Extent | None) -> Registration | None:
@@ -58,7 +61,7 @@ class Pins:
         if registration is new and self._failure is None:
             # A failed call leaves an error that the same thread's next kernel launch would raise, and torch
             # has no call that clears it. So it is left to a thread that ends.
-            thread = threading.Thread(target=self._register, args=(new,), name="stoker-pin")
+            thread = threading.Thread(target=self._register, args=(new,), name="stoker-pin", daemon=True)
             thread.start()
             thread.join()
             if self._failure is not None:
@@ -69,12 +72,13 @@ class Pins:
         extent = registration.extent
         try:
             self._cuda.adopt_thread()
-            self._cuda.register(extent.address, extent.size)
+            with self._cuda.relaxed():
+                self._cuda.register(extent.address, extent.size)
         except RuntimeError as error:
             self._failure = (
                 f"CUDA cannot pin {extent.size / 2**20:.1f} MiB of the ring: {error}. "
                 "Batches will reach the GPU by plain copies, which are slower."
             )
         else:
-            when_collected(registration, _unregister, self._cuda, extent)
+            when_collected(registration, in_background, self._cuda, _unregister, self._cuda, extent)
             registration.pinned = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +10,11 @@ import numpy as np
 import torch
 
 from .._client import BatchData
+from .cleanup import in_background
 from .cuda import Cuda, Event
 from .pinning import Hold
+
+_POLL_SECONDS = 0.005
 
 
 class Upload:
@@ -33,10 +37,10 @@ class Upload:
     def counterpart(self, host: Any) -> Any:
         """The tensor on the device. One that is not a part, such as a sparse one, is moved now."""
         plain = type(host) is torch.Tensor and host.layout is torch.strided and not host.is_nested
-        copy = self._copies.get(host.data_ptr()) if plain and host.is_contiguous() else None
+        copy = self._copies.get(host.data_ptr()) if plain else None
         if copy is None or copy.nbytes != host.nbytes:
             return self._cuda.move(host)
-        return copy.view(host.dtype).view(host.shape)
+        return copy.view(host.dtype).as_strided(host.shape, host.stride())
 
 
 class Uploads:
@@ -70,3 +74,15 @@ class Uploads:
         for event in events:
             if event.query():
                 self._under_way.pop(event, None)
+
+    def close(self) -> None:
+        """Leaves the holds of the uploads under way to be ended in the background."""
+        if self._under_way:
+            in_background(self._cuda, self._drain)
+
+    def _drain(self) -> None:
+        # It polls, since a daemon thread that returns from one of torch's waits during the exit aborts.
+        self.release()
+        while self._under_way:
+            time.sleep(_POLL_SECONDS)
+            self.release()

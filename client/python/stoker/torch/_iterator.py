@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch.utils.data import IterableDataset
-from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from .._errors import Error, QueueKilled
+from .._gpu.pinned_batches import pin_memory
 from .._passes import LanePass, OrderedPass
 from .._ranks import sampler_rank
 from ._failure import Failure
