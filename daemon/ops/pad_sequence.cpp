@@ -1,6 +1,8 @@
+#include <cmath>
 #include <memory>
 
 #include "common/errors.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/ops/op.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -19,9 +21,19 @@ std::string misfit(const Padder& padder, proto::DType dtype) {
                 " cannot hold: cast before it");
 }
 
-std::int64_t steps_in(const Editor& sample, const Padder& padder) {
+/// Warns if a float makes the value infinite, zero or another integer. Rounding a fraction is to be expected.
+void warn_if_changed(const Padder& padder, proto::DType dtype, SampleWarning& warning) {
+  if (warning.given() || !is_float(dtype)) return;
+  const double stored = padder.value_as(dtype);
+  if (stored == padder.value || !(padder.whole || stored == 0 || std::isinf(stored))) return;
+  warning.give(concat("pad_sequence: the value ", describe_change(number_text(padder.value), stored, dtype),
+                      ". Choose one that the dtype has, or cast to a wider dtype first"));
+}
+
+std::int64_t steps_in(const Editor& sample, const Padder& padder, SampleWarning& warning) {
   if (sample.shape().rank() == 0) throw BadSample("pad_sequence takes a sequence, not a single number");
   if (!padder.suits(sample.dtype())) throw BadSample(misfit(padder, sample.dtype()));
+  warn_if_changed(padder, sample.dtype(), warning);
   return sample.shape()[0];
 }
 
@@ -31,7 +43,9 @@ Op make_pad_sequence(const proto::Arguments& arguments, Form& form) {
   arguments.allow({"length", "value", "truncate", "multiple"});
   const std::optional<double> value = arguments.has("value") ? arguments["value"].number() : 0;
   if (!value) arguments.refuse("value", "a number");
-  const Padder padder{*value, arguments.integer("multiple", 1, kLongest, 1)};
+  const Padder padder{*value, arguments.integer("multiple", 1, kLongest, 1),
+                      arguments.has("value") ? arguments["value"].integer() : 0};
+  const auto warning = std::make_shared<SampleWarning>();
   const std::int64_t length = arguments.integer("length", 1, kLongest, proto::kVaries);
   const bool truncate = arguments.flag("truncate", false);
   if (truncate && length == proto::kVaries) arguments.refuse("length", "given where truncate is true");
@@ -48,11 +62,11 @@ Op make_pad_sequence(const proto::Arguments& arguments, Form& form) {
   form.extras.emplace_back("_length");
   if (length == proto::kVaries) {
     form.padder = padder;
-    return [padder](Editor& sample, common::Draws&) { sample.report(steps_in(sample, padder)); };
+    return [=](Editor& sample, common::Draws&) { sample.report(steps_in(sample, padder, *warning)); };
   }
 
   return [=, scratch = std::make_shared<Scratch>()](Editor& sample, common::Draws&) {
-    const std::int64_t steps = steps_in(sample, padder);
+    const std::int64_t steps = steps_in(sample, padder, *warning);
     if (steps > length && !truncate) {
       throw BadSample(concat("pad_sequence: it has ", steps, " steps, and length is ", length,
                              ": raise that, or set truncate"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "daemon/ops/values.hpp"
 
@@ -12,23 +13,31 @@ namespace stoker::daemon {
 struct Padder {
   double value = 0;
   std::int64_t multiple = 1;
+  std::optional<std::int64_t> whole{};  ///< The value, if it is an integer, which a double may round.
 
   [[nodiscard]] std::int64_t round_up(std::int64_t steps) const {
     return (steps + multiple - 1) / multiple * multiple;
   }
 
-  /// Whether the dtype has the value, or is a float that has one near it.
-  [[nodiscard]] bool suits(proto::DType dtype) const {
+  /// What the value becomes in that dtype.
+  [[nodiscard]] double value_as(proto::DType dtype) const {
     std::uint64_t stored = 0;
     double back = 0;
     convert(&value, proto::DType::float64, &stored, dtype, 1);
     convert(&stored, dtype, &back, proto::DType::float64, 1);
-    return is_float(dtype) || back == value;
+    return back;
   }
+
+  /// Whether the dtype has the value, or is a float, which rounds it.
+  [[nodiscard]] bool suits(proto::DType dtype) const { return is_float(dtype) || value_as(dtype) == value; }
 
   void fill(proto::DType dtype, std::byte* out, std::int64_t bytes) const {
     if (bytes == 0) return;
-    convert(&value, proto::DType::float64, out, dtype, 1);
+    if (whole && !is_float(dtype)) {
+      convert(&*whole, proto::DType::int64, out, dtype, 1);
+    } else {
+      convert(&value, proto::DType::float64, out, dtype, 1);
+    }
     for (std::int64_t done = bytes_of(dtype); done < bytes; done *= 2)
       std::memcpy(out + done, out, std::min(done, bytes - done));
   }
