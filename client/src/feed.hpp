@@ -26,6 +26,7 @@ class Feed {
   /// Whether a slot is free for post.
   bool has_room();
   void post(Order order);
+  [[nodiscard]] bool has_pending() const { return !pending_.empty(); }
   /// Forgets all pending orders, and the samples skipped so far.
   void cancel();
   /// The batch of the oldest pending order; or null after a slice of waiting for it, or for room.

@@ -37,7 +37,14 @@ void Session::post(Order order) {
 std::shared_ptr<BatchData> Session::take() {
   const auto locked = lock();
   feed().check();
+  if (!feed().has_pending()) throw Error("no batch has been ordered, so none can be taken");
   return with_public_errors([&] { return feed().take(); });
+}
+
+bool Session::await_room() {
+  const auto locked = lock();
+  if (!has_room() && !feed().has_pending()) with_public_errors([&] { feed().take(); });
+  return has_room();
 }
 
 std::shared_ptr<BatchData> Session::peek() {

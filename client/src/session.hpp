@@ -25,8 +25,11 @@ class Session {
   /// As Feed's. They are not for a Stream, which posts its own tickets.
   bool has_room();
   void post(Order order);
-  std::shared_ptr<BatchData> take();
   void cancel();
+  /// The batch of the oldest pending order, or null after a slice of waiting. Throws if none is pending.
+  std::shared_ptr<BatchData> take();
+  /// Returns whether post has room, after waiting a slice for it if no order is pending.
+  bool await_room();
 
   /// As Feed's, and for a Stream too.
   std::shared_ptr<BatchData> peek();

@@ -25,30 +25,55 @@ Stream::Stream(Request request, Hooks hooks, Sampling sampling)
 
 std::shared_ptr<BatchData> Stream::poll(const std::shared_ptr<Pass>& pass) {
   const auto locked = lock();
+  std::shared_ptr<BatchData> batch = offer(pass);
+  if (batch) commit(*pass);
+  return batch;
+}
+
+std::shared_ptr<BatchData> Stream::offer(const std::shared_ptr<Pass>& pass) {
+  const auto locked = lock_position();
   return with_public_errors([&]() -> std::shared_ptr<BatchData> {
     if (pass->ended) return nullptr;
     feed().check();
     if (!std::exchange(pass->started, true)) {
       seek(upcoming());
       pass_ = pass;
-    } else if (pass_.lock() != pass) {
-      throw Error("this pass is over: a newer one has begun, or the loader was moved to another epoch");
     }
-    if (course_->ended(cursor_)) {
+    check(pass);
+    if (course_->ended(offered_)) {
       pass->ended = true;
-      seek(course_->next_epoch(cursor_));
+      seek(course_->next_epoch(offered_));
       return nullptr;
     }
     top_up();
     std::shared_ptr<BatchData> batch = feed().take();
     if (batch) {
-      cursor_ = course_->advance(cursor_);
-      moved_ = true;
+      offered_ = course_->advance(offered_);
+      pass->offer = ++offers_;
       // A batch that was copied out has left its slot free, to be filled while the user works.
       if (!batch->lease) top_up();
     }
     return batch;
   });
+}
+
+void Stream::commit(const Pass& pass) {
+  if (pass.offer == offers_) committed_ = pass.offer;
+}
+
+void Stream::check(const std::shared_ptr<Pass>& pass) {
+  const auto locked = lock();
+  if (pass_.lock() != pass)
+    throw Error("this pass is over: a newer one has begun, or the loader was moved to another epoch");
+}
+
+std::unique_lock<std::recursive_mutex> Stream::lock_position() {
+  auto locked = lock();
+  if (committed_ == offers_) {
+    cursor_ = offered_;
+    moved_ = true;
+  }
+  return locked;
 }
 
 Cursor Stream::upcoming() const {
@@ -57,12 +82,13 @@ Cursor Stream::upcoming() const {
 }
 
 void Stream::seek(const Cursor& cursor) {
-  // The pending orders follow on from the present cursor, into the next epoch too.
+  // The pending orders follow on from the last offer, into the next epoch too.
   const bool follows =
-      cursor == cursor_ || (course_->ended(cursor_) && cursor == course_->next_epoch(cursor_));
+      cursor == offered_ || (course_->ended(offered_) && cursor == course_->next_epoch(offered_));
   if (!follows) feed().cancel();
-  if (!follows || ahead_ == cursor_) ahead_ = cursor;
-  cursor_ = cursor;
+  if (!follows || ahead_ == offered_) ahead_ = cursor;
+  offered_ = cursor_ = cursor;
+  ++offers_;
   moved_ = false;
   pass_.reset();
 }
@@ -80,17 +106,17 @@ void Stream::top_up() {
 }
 
 std::uint64_t Stream::steps() {
-  const auto locked = lock();
+  const auto locked = lock_position();
   return course_->steps(pass_.expired() ? upcoming() : cursor_);
 }
 
 std::uint64_t Stream::epoch() {
-  const auto locked = lock();
+  const auto locked = lock_position();
   return cursor_.epoch;
 }
 
 void Stream::set_epoch(std::uint64_t epoch) {
-  const auto locked = lock();
+  const auto locked = lock_position();
   if (!moved_ && epoch == cursor_.epoch) return;
   // Naming the epoch that would come anyway keeps its carry.
   const bool next = course_->ended(cursor_) && epoch == cursor_.epoch + 1;
@@ -98,12 +124,12 @@ void Stream::set_epoch(std::uint64_t epoch) {
 }
 
 proto::Document Stream::state() {
-  const auto locked = lock();
+  const auto locked = lock_position();
   return course_->save(cursor_);
 }
 
 void Stream::restore(const proto::Document& state) {
-  const auto locked = lock();
+  const auto locked = lock_position();
   with_public_errors([&] {
     seek(course_->load(state));
     top_up();
@@ -111,7 +137,7 @@ void Stream::restore(const proto::Document& state) {
 }
 
 void Stream::reshard(proto::Shard shard, bool packed) {
-  const auto locked = lock();
+  const auto locked = lock_position();
   with_public_errors([&] {
     feed().cancel();
     feed().set_shard(shard);
@@ -119,9 +145,8 @@ void Stream::reshard(proto::Shard shard, bool packed) {
     proto::Spec resharded = spec();
     resharded.shard = shard;
     course_ = std::make_unique<Plan>(resharded, opened().count, opened().fingerprint, packed);
-    ahead_ = cursor_ = start;
-    moved_ = false;
-    pass_.reset();
+    ahead_ = offered_ = start;
+    seek(start);
     top_up();
   });
 }

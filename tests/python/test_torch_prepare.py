@@ -8,24 +8,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from loader_kinds import accelerator
 from support import numbers
 from torch_support import Mapped, data, draws, sharing_workers, torch
 
 import stoker
 from stoker.torch import DataLoader, prepare
-
-
-def accelerator(rank=0, ranks=1, **settings):
-    passes = []
-    state = SimpleNamespace(passes=passes, _add_dataloader=passes.append, _remove_dataloader=passes.remove)
-    usual = {"split_batches": False, "even_batches": True, "device_placement": False}
-    return SimpleNamespace(
-        process_index=rank,
-        num_processes=ranks,
-        gradient_state=state,
-        dataloader_config=SimpleNamespace(data_seed=7),
-        **usual | settings,
-    )
 
 
 def gathered(make, ranks, **settings):

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "client/python/binding/handover.hpp"
+#include "client/python/binding/signals.hpp"
 #include "client/src/errors.hpp"
 #include "client/src/ranks.hpp"
 #include "client/src/stream.hpp"
@@ -15,19 +17,15 @@
 namespace stoker::client {
 namespace {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 using common::to_str;
 using proto::DType;
 
-template <class Action>
-auto without_gil(const Action& action) {
-  const nb::gil_scoped_release released;
-  return action();
-}
+nb::object from_errors(const char* name) { return nb::module_::import_("stoker._errors").attr(name); }
 
-void run_signal_handlers() {
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+[[noreturn]] void raise_still_waiting() {
+  PyErr_SetNone(from_errors("StillWaiting").ptr());
+  throw nb::python_error();
 }
 
 Hooks python_hooks() {
@@ -37,8 +35,7 @@ Hooks python_hooks() {
           },
           [](const std::string& text) {
             const nb::gil_scoped_acquire gil;
-            nb::module_::import_("logging").attr("getLogger")("stoker").attr("warning")(
-                "stoker: %s", proto::printable(text));
+            call_python(from_errors("warn"), nb::make_tuple(proto::printable(text)));
           }};
 }
 
@@ -99,7 +96,7 @@ nb::list values_of(nb::handle self) {
 
 template <class T>
 nb::object copy_as_array(const std::vector<T>& values, DType dtype) {
-  return common::borrow_array(dtype, {std::ssize(values)}, values.data()).attr("copy")();
+  return call_python(common::borrow_array(dtype, {std::ssize(values)}, values.data()).attr("copy"));
 }
 
 struct PySession {
@@ -108,6 +105,11 @@ struct PySession {
   PySession& operator=(const PySession&) = delete;
   ~PySession() {
     without_gil([&] { session.reset(); });
+  }
+
+  void close() const {
+    // A thread that Python has stopped may hold the session's lock. The queue ends with the process anyway.
+    if (!python_is_exiting()) without_gil([&] { session->close(); });
   }
 
   std::unique_ptr<Session> session;
@@ -130,12 +132,10 @@ struct PyPass {
   std::shared_ptr<Pass> pass = std::make_shared<Pass>();
 };
 
-nb::object next_batch(PyPass& self) {
-  for (;; run_signal_handlers()) {
-    if (auto data = without_gil([&] { return self.stream.poll(self.pass); }))
-      return nb::cast(PyBatch{std::move(data)});
-    if (self.pass->ended) throw nb::stop_iteration();
-  }
+PyBatch offer_batch(PyPass& self) {
+  if (auto data = without_gil([&] { return self.stream.offer(self.pass); })) return {std::move(data)};
+  if (self.pass->ended) throw nb::stop_iteration();
+  raise_still_waiting();
 }
 
 void post(PySession& self, std::vector<std::int64_t> ids, std::uint64_t epoch, std::uint64_t step,
@@ -163,8 +163,9 @@ nb::list fields_of(const PySession& self) {
 
 template <class... Details>
 void raise(const char* type, const Error& error, const Details&... details) {
-  const nb::object kind = nb::module_::import_("stoker._errors").attr(type);
-  PyErr_SetObject(kind.ptr(), kind(proto::printable(error.what()), details...).ptr());
+  const nb::object kind = from_errors(type);
+  PyErr_SetObject(kind.ptr(),
+                  call_python(kind, nb::make_tuple(proto::printable(error.what()), details...)).ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -226,18 +227,16 @@ void bind_session(nb::module_& module) {
           "has_room", [](PySession& self) { return self.session->has_room(); }, no_gil)
       .def("await_room",
            [](PySession& self) {
-             while (!without_gil([&] { return self.session->has_room() || self.session->take(); }))
-               run_signal_handlers();
+             if (!without_gil([&] { return self.session->await_room(); })) raise_still_waiting();
            })
       .def("post", post, "ids"_a, nb::kw_only(), "epoch"_a, "step"_a, "position"_a,
            "real_rows"_a = nb::none(), "lane"_a = nb::none(), "seed"_a = nb::none(),
            "payload"_a = nb::bytes(""))
       .def("take",
            [](PySession& self) {
-             for (;; run_signal_handlers()) {
-               if (auto data = without_gil([&] { return self.session->take(); }))
-                 return PyBatch{std::move(data)};
-             }
+             auto data = without_gil([&] { return self.session->take(); });
+             if (!data) raise_still_waiting();
+             return PyBatch{std::move(data)};
            })
       .def(
           "peek",
@@ -256,12 +255,14 @@ void bind_session(nb::module_& module) {
           no_gil)
       .def(
           "stats", [](PySession& self) { return to_document(self.session->status()).dump(); }, no_gil)
-      .def(
-          "close", [](PySession& self) { self.session->close(); }, no_gil);
+      .def("close", &PySession::close);
 
   nb::class_<PyPass>(module, "Pass")
       .def("__iter__", [](nb::handle self) { return self; })
-      .def("__next__", next_batch);
+      .def("__next__", offer_batch)
+      .def(
+          "check", [](PyPass& self) { self.stream.check(self.pass); }, no_gil)
+      .def("commit", [](PyPass& self) { self.stream.commit(*self.pass); });
 
   nb::class_<PyStream, PySession>(module, "Stream")
       .def("__init__", open<PyStream, Stream>, "spec"_a, "interpreter"_a = nb::none())
@@ -303,4 +304,7 @@ NB_MODULE(_client, module) {
   module.def("launched_shard", stoker::client::launched_shard);
   stoker::client::bind_batch(module);
   stoker::client::bind_session(module);
+  stoker::client::bind_handover(module);
+  nanobind::module_::import_("atexit").attr("register")(
+      nanobind::cpp_function(stoker::client::survive_daemon_threads));
 }

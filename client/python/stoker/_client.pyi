@@ -1,11 +1,33 @@
-"""The C++ client. Any thread may call it, and its waits release the GIL and yield to Ctrl-C."""
+"""The C++ client. Any thread may call it, and its waits release the GIL and yield to Ctrl-C.
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+A call that waits for a batch, or for room, raises StillWaiting after 25 ms.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 __version__: str
+_Result = TypeVar("_Result")
+
+class LoaderLock:
+    """Lets one thread at a time work on a loader. A copy of it is a new lock."""
+
+    def call(self, function: Callable[..., _Result], /, *arguments: Any) -> _Result:
+        """Calls the function under the lock, and defers signal handlers until it returns. Calls may nest."""
+
+def next_batch(iterator: Any, /) -> Any:
+    """BatchIterator.__next__."""
+
+def run_signal_handlers() -> None:
+    """Runs those that are due, even under a LoaderLock. The caller must be able to try again afterwards."""
+
+def call_interruptibly(function: Callable[..., _Result], /, *arguments: Any) -> _Result:
+    """Calls the function with no signal handler deferred. The caller must be able to try again afterwards."""
+
+def interrupted_safely() -> bool:
+    """Whether one of those two, or a long wait, has raised on this thread since this was last called."""
 
 def launched_shard() -> tuple[int, int]:
     """Rank and world size by the variables of torchrun, MPI or srun; (0, 1) where there are none."""
@@ -67,7 +89,7 @@ class Session:
         given from (seed, position + row). Only worker `lane`, if given, takes it, and in the order posted.
         """
     def take(self) -> BatchData:
-        """Waits for the oldest pending ticket's batch. After a KeyboardInterrupt it is still pending."""
+        """The oldest pending ticket's batch. Raises Error if no ticket is pending."""
     def peek(self) -> BatchData | None:
         """The oldest pending ticket's batch, if it is ready and can be leased. It stays pending."""
     def cancel(self) -> None:
@@ -76,10 +98,17 @@ class Session:
     def stats(self) -> str: ...
     def close(self) -> None: ...
 
+class Pass(Iterator[BatchData]):
+    """An EpochPass over a Stream."""
+
+    def __next__(self) -> BatchData: ...
+    def check(self) -> None: ...
+    def commit(self) -> None: ...
+
 class Stream(Session):
     """A session that posts its own tickets, from the spec's plan."""
 
-    def read(self) -> Iterator[BatchData]:
+    def read(self) -> Pass:
         """One pass. It begins at the first `next`."""
     def state(self) -> str: ...
     def restore(self, state: Any) -> None: ...

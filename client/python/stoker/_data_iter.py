@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._client import LoaderLock
 from ._errors import Error, SpecError
 from ._frameworks import dtype_name
+from ._handover import NO_COMMIT, BatchIterator, Offer, locked, offer_of
 from ._loader import Loader
 from ._losses import Warnings, first_change
 
@@ -38,7 +40,7 @@ class DataBatch:
     index: None = None
 
 
-class DataIter(Iterator[DataBatch]):
+class DataIter(BatchIterator):
     """One pass over a loader of (data, label) pairs, and another after each `reset`.
 
     A batch may also be a mapping of two fields, of which the label is "label", or else the second.
@@ -54,6 +56,7 @@ class DataIter(Iterator[DataBatch]):
         label_name: str = "softmax_label",
         dtype: Any = "float32",
     ) -> None:
+        self._lock = LoaderLock()
         self._loader = loader
         self._pass: Iterator[Any] | None = None
         self._peeked: list[Any] = []
@@ -82,27 +85,30 @@ class DataIter(Iterator[DataBatch]):
         description.dtype = tensor.dtype if self.dtype is None else self.dtype
         return description
 
+    @locked
     def reset(self) -> None:
         """Makes the next batch the first of a pass."""
-        self._current = None
+        self._current = self._offer = None
+        self._broken = False
         if not self._peeked:
             self._pass = None
 
     def iter_next(self) -> bool:
         """Moves to the next batch, for the getters. False at the end of the pass."""
+        return next(self, None) is not None
+
+    def _prepare(self) -> Offer:
         self._current = None
         if self._pass is None:
             self._pass = iter(self._loader)
-        batch = self._peeked.pop() if self._peeked else next(self._pass, None)
-        if batch is None:
-            return False
+        batch, commit = (self._peeked.pop(), NO_COMMIT) if self._peeked else offer_of(self._pass)
         data, label = _pair(batch)
         rows = data.shape[0]
         if not 0 < rows <= self.batch_size:
             raise Error(f"a batch has {rows} rows, and DataIter can pad only 1 to {self.batch_size}")
         pad = self.batch_size - rows + _padded_rows(batch)
         self._current = DataBatch([self._fit(data, "data")], [self._fit(label, "label")], pad)
-        return True
+        return self._current, commit
 
     def _fit(self, tensor: Any, name: str) -> Any:
         if (rows := tensor.shape[0]) < self.batch_size:
@@ -118,13 +124,9 @@ class DataIter(Iterator[DataBatch]):
             )
         return cast
 
-    def __next__(self) -> DataBatch:
-        if not self.iter_next():
-            raise StopIteration
-        return self._batch()
-
     def next(self) -> DataBatch:
-        return self.__next__()
+        batch: DataBatch = next(self)
+        return batch
 
     def getdata(self) -> list[Any]:
         return self._batch().data

@@ -6,10 +6,12 @@ import itertools
 import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-from ._client import BatchData, Session, Stream
+from ._client import BatchData, LoaderLock, Session, Stream
 from ._errors import Error, SpecError
+from ._handover import BatchIterator, Commit, Offer, assignment, locked, wait_for
 from ._passes import LanePass, Order, OrderedPass
 from ._ranks import sampler_rank
 
@@ -52,44 +54,89 @@ class NextEpoch:
     def _forget(self) -> None:
         self._epoch = None
 
-    def _before(self, batches: Iterator[Any], set_epoch: Callable[[int], None]) -> Iterator[Any]:
-        """The pass, which calls `set_epoch` as it begins if an epoch has been told by then."""
 
-        def begin() -> Iterator[Any]:
-            if self._epoch is not None:
-                set_epoch(self._epoch)
-            yield from ()
+class EpochPass(Protocol):
+    """The items of one epoch. It begins at the first `next`, which may raise StillWaiting."""
 
-        return itertools.chain(begin(), batches)
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def __next__(self) -> Any: ...
+
+    def check(self) -> None:
+        """Raises Error if the loader has been moved since the pass began."""
+
+    @property
+    def commit(self) -> Commit:
+        """Moves the loader's position past the latest item."""
 
 
 class EpochReader:
     """What every kind of loader does with its epochs."""
 
     _epochs: Stream | Epochs
+    _lock: LoaderLock
     sampler: NextEpoch
 
     def __bool__(self) -> bool:
         return True
 
     @property
+    @locked
     def epoch(self) -> int:
         return self._epochs.epoch()
 
+    @locked
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass that epoch, and ends the pass under way. A sampler is told too."""
         self._epochs.set_epoch(as_epoch(epoch))
         self.sampler._forget()
 
+    @locked
     def state_dict(self) -> dict[str, Any]:
         """The place just after the last batch handed out. It is plain JSON, and the same on every rank."""
         epochs = self._epochs
         return dict(json.loads(epochs.state())) if isinstance(epochs, Stream) else epochs.save()
 
+    @locked
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from there, at any world size. Another dataset's or seed's is refused."""
         self._epochs.restore(state)
         self.sampler._forget()
+
+    def _begin_told_epoch(self, epoch: int) -> None:
+        """Runs as a pass begins, if `sampler.set_epoch` has named its epoch."""
+        self.set_epoch(epoch)
+
+
+class EpochIterator(BatchIterator):
+    """One pass over a reader. `assemble` turns the pass's items into batches."""
+
+    def __init__(self, reader: EpochReader, assemble: Callable[[EpochPass], Iterator[Any]] = iter) -> None:
+        self._lock = reader._lock
+        self._reader = reader
+        self._items: EpochPass = reader._epochs.read()
+        self._batches = assemble(self._items)
+        self._begun = False
+
+    def _prepare(self) -> Offer:
+        if not self._begun:
+            if (epoch := self._reader.sampler._epoch) is not None:
+                self._reader._begin_told_epoch(epoch)
+            self._begun = True
+        return next(self._batches), self._items.commit
+
+    def _check(self) -> None:
+        self._items.check()
+
+
+@dataclass
+class Position:
+    """Where a loader is. Each seek makes a new one, so that an older pass's commit has no effect."""
+
+    epoch: int = 0
+    place: int = 0
+    moved: bool = False
+    """Whether a batch has been handed out since the seek."""
 
 
 class Epochs:
@@ -98,69 +145,73 @@ class Epochs:
     def __init__(self, identity: dict[str, Any], cancel: Callable[[], None] | None = None) -> None:
         self._identity = identity
         self._cancel = cancel
-        self._epoch = 0
-        self._place = 0
-        self._moved = False
-        self._reader: object = None
+        self._position = Position()
+        self._reading = False
 
     def _start(self) -> Iterator[Any]:
         """The rest of the epoch."""
         raise NotImplementedError
 
-    def _advance(self, items: Any) -> None:
-        """Moves the place past the batch that `items` has just given."""
+    def _after(self, items: Any, item: Any) -> dict[str, Any]:
+        """What changes in the position when `item`, which `items` has just given, is handed out."""
         raise NotImplementedError
 
     def _seek(self, epoch: int, place: int = 0) -> None:
         if self._cancel:
             self._cancel()
-        self._epoch, self._place = epoch, place
-        self._moved = False
-        self._reader = None
+        self._position = Position(epoch, place)
+        self._reading = False
 
     def epoch(self) -> int:
-        return self._epoch
+        return self._position.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        if self._moved or epoch != self._epoch:
+        if self._position.moved or epoch != self.epoch():
             self._seek(epoch)
 
     def save(self) -> dict[str, Any]:
-        return {"version": STATE_VERSION, **self._identity, "epoch": self._epoch, "place": self._place}
+        epoch, place = self.epoch(), self._position.place
+        return {"version": STATE_VERSION, **self._identity, "epoch": epoch, "place": place}
 
     def restore(self, state: Any) -> None:
         check_state(state, self._identity)
         self._seek(state["epoch"], state["place"])
 
-    def read(self) -> Iterator[Any]:
+    def read(self) -> EpochPass:
         return _Pass(self)
 
 
 class _Pass(Iterator[Any]):
+    commit: Commit
+
     def __init__(self, epochs: Epochs) -> None:
         self._epochs = epochs
-        self._token = object()
+        self._position: Position | None = None
         self._items: Iterator[Any] | None = None
         self._ended = False
+
+    def check(self) -> None:
+        if self._epochs._position is not self._position:
+            raise Error("this pass is over: a newer one has begun, or the loader was moved to another epoch")
 
     def __next__(self) -> Any:
         epochs = self._epochs
         if self._ended:
             raise StopIteration
         if self._items is None:
-            epochs._seek(*((epochs._epoch + 1, 0) if epochs._moved else (epochs._epoch, epochs._place)))
-            epochs._reader = self._token
+            now = epochs._position
+            epochs._seek(*((now.epoch + 1, 0) if now.moved else (now.epoch, now.place)))
+            self._position = epochs._position
             self._items = epochs._start()
-        elif epochs._reader is not self._token:
-            raise Error("this pass is over: a newer one has begun, or the loader was moved to another epoch")
+            epochs._reading = True
+        self.check()
         try:
             item = next(self._items)
         except StopIteration:
             self._ended = True
-            epochs._seek(epochs._epoch + 1)
+            epochs._seek(epochs.epoch() + 1)
             raise
-        epochs._advance(self._items)
-        epochs._moved = True
+        self.commit = assignment(self._position, moved=True, **epochs._after(self._items, item))
         return item
 
 
@@ -175,17 +226,19 @@ class LaneEpochs(Epochs):
         self._unpack = unpack
 
     def _start(self) -> LanePass:
-        return LanePass(self._session, self._unpack, rows=self._rows, epoch=self._epoch, turn=self._place)
+        turn = self._position.place
+        return LanePass(self._session, self._unpack, rows=self._rows, epoch=self.epoch(), turn=turn)
 
-    def _advance(self, items: Any) -> None:
-        self._place = items.turn
+    def _after(self, items: Any, item: Any) -> dict[str, Any]:
+        return {"place": items.turn}
 
-    def peek(self) -> Iterator[Any]:
-        """The epoch from its start, without moving."""
-        if self._reader is not None:
+    def first_batch(self, epoch: int) -> Any:
+        """The contents of that epoch's first batch, or None if it has none. The position does not move."""
+        if self._reading:
             raise Error("an iterable's fields cannot be looked up in the middle of a pass")
         self._session.cancel()
-        return LanePass(self._session, self._unpack, rows=self._rows, epoch=self._epoch)
+        batches = LanePass(self._session, self._unpack, rows=self._rows, epoch=epoch)
+        return wait_for(lambda: next((contents[0] for _, contents in batches), None))
 
 
 def as_ids(values: Iterable[Any]) -> list[int]:
@@ -218,7 +271,7 @@ class SamplerEpochs(Epochs):
         self._tail: list[int] = []
 
     def steps(self) -> int:
-        count = len(self._sampler) + len(self._carry.get(self._epoch, ()))  # type: ignore[arg-type]
+        count = len(self._sampler) + len(self._carry.get(self.epoch(), ()))  # type: ignore[arg-type]
         size = self._batch_size or 1
         return (count + (size - 1 if self._last_batch in ("keep", "pad") else 0)) // size
 
@@ -231,19 +284,19 @@ class SamplerEpochs(Epochs):
         for sampler in self._samplers:
             if hasattr(sampler, "set_epoch"):
                 if always or getattr(sampler, "epoch", self._told) == self._told:
-                    sampler.set_epoch(self._epoch)
-                    self._told = self._epoch
+                    sampler.set_epoch(self.epoch())
+                    self._told = self.epoch()
                 return
 
     def _seek(self, epoch: int, place: int = 0) -> None:
         # Only a pass whose batches were all taken leaves a carry. A trainer that counts them asks no further.
         last, self._pass = self._pass, None
-        if last and self._last_batch == "rollover" and epoch == self._epoch + 1 and last.is_spent():
+        if last and self._last_batch == "rollover" and epoch == self.epoch() + 1 and last.is_spent():
             self._carry[epoch] = self._tail
         super()._seek(epoch, place)
 
     def save(self) -> dict[str, Any]:
-        return {**super().save(), "carry": list(self._carry.get(self._epoch, ()))}
+        return {**super().save(), "carry": list(self._carry.get(self.epoch(), ()))}
 
     def restore(self, state: Any) -> None:
         check_state(state, self._identity)
@@ -254,17 +307,17 @@ class SamplerEpochs(Epochs):
         super().restore(state)
 
     def _start(self) -> Iterator[BatchData]:
-        epoch = self._epoch
+        epoch = self.epoch()
         self._tell_sampler()
         self._carry = {epoch: self._carry.get(epoch, [])}
         self._tail = []
         batches = _batches(self._sampler, self._carry[epoch], self._batch_size, self._last_batch, self._tail)
         orders = _orders(epoch, sampler_rank(self._samplers), batches)
-        self._pass = OrderedPass(self._session, itertools.islice(orders, self._place, None))
+        self._pass = OrderedPass(self._session, itertools.islice(orders, self._position.place, None))
         return self._pass
 
-    def _advance(self, items: Any) -> None:
-        self._place += 1
+    def _after(self, items: Any, item: Any) -> dict[str, Any]:
+        return {"place": item.step + 1}
 
 
 def _orders(epoch: int, rank: int, batches: Iterable[tuple[list[int], int]]) -> Iterator[Order]:

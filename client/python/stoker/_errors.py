@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import traceback as tracebacks
 
 
@@ -47,6 +48,14 @@ class QueueKilled(Error, RuntimeError):
         self.signal = signal
         self.sample = sample
         self.traceback = traceback
+
+
+class StillWaiting(BaseException):
+    """A short wait has ended with no result, and the call is to be made again. Users never see it."""
+
+
+def warn(text: str) -> None:
+    logging.getLogger("stoker").warning("stoker: %s", text)
 
 
 def utf8(text: str) -> str:

@@ -9,13 +9,14 @@ import time
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Iterator
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ._errors import QueueKilled
+from ._client import LoaderLock
+from ._errors import QueueKilled, StillWaiting
 from ._frameworks import Convert
 from ._generator_recipe import KILLED, Arrays, Recipe
+from ._handover import NO_COMMIT, BatchIterator, Offer
 from ._losses import Warnings
 
 _TICK = 0.05
@@ -46,6 +47,9 @@ class _Producer(threading.Thread):
         self._ended = False
         self._fault: _Fault | None = None
         self._in_hand = 0
+        self._awaited = 0
+        self._waited = 0.0
+        """The seconds for which the trainer has waited for item `_awaited`."""
 
     def run(self) -> None:
         try:
@@ -90,21 +94,27 @@ class _Producer(threading.Thread):
                 self._changed.notify_all()
 
     def take(self, timeout: float) -> Arrays:
+        """Raises StillWaiting if a tick goes by with no batch."""
         with self._changed:
-            waited, awaited = 0.0, self._in_hand
-            while not self._ready and not self._ended:
-                if awaited != self._in_hand:
-                    waited, awaited = 0.0, self._in_hand
-                if waited >= timeout:
-                    self.end(self._stall(timeout))
-                    break
-                before = time.monotonic()
-                self._changed.wait(_TICK)
-                waited += min(time.monotonic() - before, 2 * _TICK)
+            if not self._ready and not self._ended:
+                self._wait(timeout)
             if self._ready:
+                self._waited = 0.0
                 self._changed.notify_all()
                 return self._ready.popleft()
+            if not self._ended:
+                raise StillWaiting
         raise self._fault.error() if self._fault else StopIteration
+
+    def _wait(self, timeout: float) -> None:
+        if self._awaited != self._in_hand:
+            self._waited, self._awaited = 0.0, self._in_hand
+        if self._waited >= timeout:
+            self.end(self._stall(timeout))
+            return
+        before = time.monotonic()
+        self._changed.wait(_TICK)
+        self._waited += min(time.monotonic() - before, 2 * _TICK)
 
     def _stall(self, timeout: float) -> _Fault:
         frame = sys._current_frames().get(self.ident or 0)
@@ -115,21 +125,23 @@ class _Producer(threading.Thread):
         return _Fault("timeout", f"{what} Raise timeout if it is only slow.", self._in_hand, stack)
 
 
-class ThreadPass(Iterator[list[Any]]):
+class ThreadPass(BatchIterator):
     """Once it is dropped, its thread leaves at the generator's next item."""
 
     def __init__(
         self, recipe: Recipe, convert: Convert, warnings: Warnings, capacity: int, timeout: float
     ) -> None:
+        self._lock = LoaderLock()
         self._convert = convert
         self._timeout = timeout
         self._producer = _Producer(recipe, warnings, capacity)
         weakref.finalize(self, self._producer.end)
         self._producer.start()
 
-    def __next__(self) -> list[Any]:
+    def _prepare(self) -> Offer:
         arrays = self._producer.take(self._timeout)
-        return [
+        batch = [
             self._convert(array, False, f"field {field}") if array.dtype.kind in "biufc" else array
             for field, array in enumerate(arrays)
         ]
+        return batch, NO_COMMIT

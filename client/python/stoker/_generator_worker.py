@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ._client import Session
+from ._client import LoaderLock, Session
 from ._errors import QueueKilled
 from ._frameworks import Convert
 from ._generator_recipe import KILLED, Arrays, Recipe
+from ._handover import NO_COMMIT, BatchIterator, Offer
 from ._job import Job, PythonQueue
 from ._lane import LaneRunner
 from ._losses import Warnings, worker_warnings
@@ -31,7 +31,7 @@ class _GeneratorJob(Job):
         return None if arrays is None else (arrays, worker_warnings)
 
 
-class WorkerPass(Iterator[list[Any]]):
+class WorkerPass(BatchIterator):
     """Opens a queue of its own, as Paddle forks for each pass: the worker gets the generator as it is now."""
 
     def __init__(
@@ -52,6 +52,7 @@ class WorkerPass(Iterator[list[Any]]):
             "seed": seed,
         }
         queue = PythonQueue(Session, _GeneratorJob(recipe), options, "the generator")
+        self._lock = LoaderLock()
         self._session = queue.session
         self._warnings = warnings
         self._batches = LanePass(
@@ -59,7 +60,7 @@ class WorkerPass(Iterator[list[Any]]):
         )
         self._batches.top_up()
 
-    def __next__(self) -> list[Any]:
+    def _prepare(self) -> Offer:
         try:
             batch, warnings = next(self._batches)[1]
         except StopIteration:
@@ -69,4 +70,4 @@ class WorkerPass(Iterator[list[Any]]):
             error.args = (f"{KILLED}\n{error}",)
             raise
         self._warnings.log_all(warnings)
-        return list(batch)
+        return list(batch), NO_COMMIT

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from ._assembly import PythonAssembler, native_assembler
 from ._batch import Sparse, register_with_jax
-from ._client import Session, Stream
+from ._client import LoaderLock, Session, Stream
 from ._devices import resolve
-from ._epochs import EpochReader, LaneEpochs, NextEpoch, SamplerEpochs, as_ids
+from ._epochs import EpochIterator, EpochReader, LaneEpochs, NextEpoch, SamplerEpochs, as_ids
 from ._errors import SpecError
 from ._frameworks import dtype_name
+from ._handover import locked
 from ._iterables import is_iterable
 from ._job import PythonQueue
 from ._loader_job import LoaderJob
@@ -156,6 +157,7 @@ class Loader(EpochReader):
         self.batch_size = batch_size
         self.batch_sampler = batch_sampler
         self.sampler = NextEpoch()
+        self._lock = LoaderLock()
         self._time_major = time_major
         self._framework = framework
         self._collates = collate is not None
@@ -203,12 +205,14 @@ class Loader(EpochReader):
 
             self._mover = Mover(cuda, self._session, self._assemble, output, self._in_python)
 
+    @locked
     def __iter__(self) -> Iterator[Any]:
         self._ranks.follow_group()
-        items = self._epochs.read()
-        batches = self._mover.read(items) if self._mover else map(self._assemble, items)
-        return self.sampler._before(batches, self._begin_told_epoch)
+        return EpochIterator(
+            self, self._mover.read if self._mover else functools.partial(map, self._assemble)
+        )
 
+    @locked
     def __len__(self) -> int:
         """The number of batches in the pass under way, or else in the next."""
         if isinstance(self._epochs, LaneEpochs):
@@ -217,6 +221,7 @@ class Loader(EpochReader):
         return self._epochs.steps()
 
     @functools.cached_property
+    @locked
     def fields(self) -> list[Field]:
         """Where the workers run Python, this loads the first sample, and describes that."""
         if not self._in_python:
@@ -229,7 +234,9 @@ class Loader(EpochReader):
                 for name, dtype, shape, kind in self._session.fields
             ]
         if isinstance(self._epochs, LaneEpochs):
-            batch: Any = next((contents[0] for _, contents in self._epochs.peek()), {})
+            batch: Any = self._epochs.first_batch(self.epoch)
+            if batch is None:
+                return []
         else:
             batch = self._contents(self._session.fetch([0], self.epoch))[0]
         return [
@@ -242,6 +249,7 @@ class Loader(EpochReader):
         """None where the source has none."""
         return self._session.classes or None
 
+    @locked
     def fetch(self, ids: Iterable[int]) -> Any:
         """One batch of exactly these samples, repeats allowed. The stream is not disturbed."""
         if isinstance(self._epochs, LaneEpochs):
@@ -251,6 +259,7 @@ class Loader(EpochReader):
             self._assemble.note_fetched(data)
         return self._mover.move(data) if self._mover else self._assemble(data)
 
+    @locked
     def stats(self) -> dict[str, Any]:
         """The queue's entry in `stoker status --json`."""
         return dict(json.loads(self._session.stats()))

@@ -15,7 +15,7 @@ Order = dict[str, Any]
 class OrderedPass(Iterator[BatchData]):
     """Keeps at most `depth` of the orders pending, and gives their batches.
 
-    It is no generator, because a KeyboardInterrupt would end one. The session must have nothing pending.
+    The session must have nothing pending. After StillWaiting, `next` can be called again.
     """
 
     def __init__(self, session: Session, orders: Iterator[Order], depth: int | None = None) -> None:
@@ -26,11 +26,8 @@ class OrderedPass(Iterator[BatchData]):
         self._failure: Exception | None = None
 
     def top_up(self) -> None:
-        while self._pending < self._depth and self._failure is None:
-            if self._pending == 0:
-                self._session.await_room()
-            elif not self._session.has_room():
-                return
+        """Posts as many orders as there is room for. It never waits."""
+        while self._pending < self._depth and self._failure is None and self._session.has_room():
             try:
                 order = next(self._orders, None)
                 if order is None:
@@ -46,6 +43,8 @@ class OrderedPass(Iterator[BatchData]):
         return self._pending == 0 and self._failure is None and next(self._orders, None) is None
 
     def __next__(self) -> BatchData:
+        if self._pending == 0 and self._failure is None:
+            self._session.await_room()
         self.top_up()
         if self._pending == 0:
             raise self._failure or StopIteration

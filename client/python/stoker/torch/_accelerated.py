@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .._errors import StillWaiting
+from .._handover import BatchIterator, Offer, assignment, locked, offer_of, take_from
 from .._loader import Loader
 from ._progress import length
 from ._seeded import SeededLoader
@@ -20,6 +21,102 @@ class _Pass:
 
     end_of_dataloader: bool = False
     remainder: int = -1
+
+
+class _AcceleratedIterator(BatchIterator):
+    """Accelerate knows of the pass from its first `next` until it ends or is dropped."""
+
+    def __init__(self, owner: AcceleratedLoader) -> None:
+        self._lock = owner._lock
+        self._owner = owner
+        self._announced: _Pass | None = None
+        self._batches: Any = None
+        self._closed = False
+        self._skipped = 0
+        """How many batches of an iterable are still to be left out."""
+        self._counted = False
+        """Whether the loader knows its number of batches."""
+        self._asked = 0
+        self._steps: int | None = None
+        """If it does: how many this pass has, of which `_asked` have been given or have failed."""
+        self._held: list[Any] = []
+        """If not: the next batch and the state after it. It waits until the one after it has come."""
+
+    def _begin(self) -> None:
+        owner, loader = self._owner, self._owner._loader
+        owner._behind = None
+        self._skipped, owner._skipped = owner._skipped, 0
+        if self._skipped and not loader._iterable:
+            owner._move_past(self._skipped)
+            self._skipped = 0
+        self._batches = iter(loader)
+        self._counted = not loader._iterable and length(loader) is not None
+        self._announced = _Pass()
+        owner._accelerator.gradient_state._add_dataloader(self._announced)
+
+    def _prepare(self) -> Offer:
+        if self._closed:
+            raise StopIteration
+        if self._batches is None:
+            self._begin()
+        try:
+            (batch, commit), last = self._next_counted() if self._counted else self._next_held()
+        except StopIteration:
+            self._owner._behind = None
+            self.close()
+            raise
+        assert self._announced is not None
+        self._announced.end_of_dataloader = last
+        if last:
+            self._announced.remainder = self._owner._tail_rows()
+        return self._owner._adapt(batch), commit
+
+    def _next_counted(self) -> tuple[Offer, bool]:
+        """The next batch's offer, and whether it is the last."""
+        try:
+            offer = offer_of(self._batches)
+        except Exception:
+            self._asked += 1
+            raise
+        self._asked += 1
+        if self._steps is None:
+            # The position is still where the pass began.
+            self._steps = len(self._owner._loader) - self._owner._steps_done()
+        return offer, self._asked == self._steps
+
+    def _next_held(self) -> tuple[Offer, bool]:
+        owner = self._owner
+        if not self._held:
+            if self._skipped:
+                take_from(self._batches)
+                self._skipped -= 1
+                raise StillWaiting
+            batch, commit = offer_of(self._batches)
+            owner._behind = owner._loader.state_dict()
+            commit()
+            self._held = [batch, owner._loader.state_dict()]
+        batch, state = self._held
+        if batch is _END:
+            raise StopIteration
+        try:
+            following = take_from(self._batches)
+        except StopIteration:
+            following = _END
+        self._held = [following, owner._loader.state_dict()]
+        return (batch, assignment(owner, _behind=state)), following is _END
+
+    def _check(self) -> None:
+        # A loader that has been read ahead may have ended its own pass. Moving it forgets `_behind`.
+        if self._owner._behind is None:
+            self._batches._check()
+
+    def close(self) -> None:
+        self._closed = True
+        announced, self._announced = self._announced, None
+        if announced is not None:
+            self._owner._accelerator.gradient_state._remove_dataloader(announced)
+
+    __del__ = close
 
 
 class AcceleratedLoader:
@@ -37,6 +134,7 @@ class AcceleratedLoader:
         tail_rows: Callable[[], int],
     ) -> None:
         self.batch_size = loader.batch_size
+        self._lock = loader._lock
         self._loader = loader
         self._accelerator = accelerator
         self._adapt = adapt
@@ -46,52 +144,20 @@ class AcceleratedLoader:
         """The state, while an iterable has been read one batch further."""
 
     def __iter__(self) -> Iterator[Any]:
-        skipped, self._skipped = self._skipped, 0
-        batches = self._of_iterable(skipped) if self._loader._iterable else self._counted(skipped)
-        current = _Pass()
-        self._accelerator.gradient_state._add_dataloader(current)
-        try:
-            for batch, last in batches:
-                current.end_of_dataloader = last
-                if last:
-                    current.remainder = self._tail_rows()
-                yield self._adapt(batch)
-        finally:
-            self._accelerator.gradient_state._remove_dataloader(current)
+        return _AcceleratedIterator(self)
 
-    def _counted(self, skipped: int) -> Iterator[tuple[Any, bool]]:
-        """Each batch, and whether it is the last."""
-        loader = self._loader
-        if skipped:
-            state = loader.state_dict()
-            if "place" in state:
-                state["place"] = skipped
-            else:
-                state["position"] = min(skipped * self._global_batch(), state["carry"] + state["samples"])
-            loader.load_state_dict(state)
-        if length(loader) is None:
-            yield from self._of_iterable(0)
-            return
-        left = None
-        for batch in loader:
-            if left is None:
-                state = loader.state_dict()
-                done = state["place"] if "place" in state else -(-state["position"] // self._global_batch())
-                left = len(loader) - done + 1
-            left -= 1
-            yield batch, left == 0
+    def _move_past(self, batches: int) -> None:
+        """Moves a loader that is at the start of an epoch past that many batches."""
+        state = self._loader.state_dict()
+        if "place" in state:
+            state["place"] = batches
+        else:
+            state["position"] = min(batches * self._global_batch(), state["carry"] + state["samples"])
+        self._loader.load_state_dict(state)
 
-    def _of_iterable(self, skipped: int) -> Iterator[tuple[Any, bool]]:
-        """Where nothing tells the last batch but that none follows."""
-        self._behind = None
-        batches = itertools.islice(self._loader, skipped, None)
-        batch = next(batches, _END)
-        while batch is not _END:
-            self._behind = self._loader.state_dict()
-            following = next(batches, _END)
-            yield batch, following is _END
-            batch = following
-        self._behind = None
+    def _steps_done(self) -> int:
+        state = self._loader.state_dict()
+        return int(state["place"] if "place" in state else -(-state["position"] // self._global_batch()))
 
     def _global_batch(self) -> int:
         assert isinstance(self._loader, Loader)
@@ -116,16 +182,20 @@ class AcceleratedLoader:
         return None if loader._iterable else range(loader._session.count)
 
     @property
+    @locked
     def epoch(self) -> int:
         return int(self._behind["epoch"]) if self._behind else self._loader.epoch
 
+    @locked
     def set_epoch(self, epoch: int) -> None:
         self._loader.set_epoch(epoch)
         self._behind = None
 
+    @locked
     def state_dict(self) -> dict[str, Any]:
         return dict(self._behind or self._loader.state_dict())
 
+    @locked
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._loader.load_state_dict(state)
         self._behind = None

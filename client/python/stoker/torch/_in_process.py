@@ -9,14 +9,17 @@ from torch.utils.data import IterableDataset
 from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _SingleProcessDataLoaderIter
 
+from .._client import call_interruptibly
+from .._handover import BatchIterator, Offer, assignment
 from ._origins import Origins
 from ._progress import Progress, Seeds
 from ._replay import Reader
 from ._steps import batches_of
 
 
-class InProcessIterator(_SingleProcessDataLoaderIter):
+class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
     def __init__(self, loader: Any, progress: Progress) -> None:
+        self._lock = progress.lock
         self._iterable = isinstance(loader.dataset, IterableDataset)
 
         def start() -> Iterator[Any]:
@@ -27,27 +30,39 @@ class InProcessIterator(_SingleProcessDataLoaderIter):
             return zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
 
         self._record = progress.begin(loader)
+        self._place = self._record.place
+        self._unfetched: list[Any] = []
+        """The keys of a batch whose fetching was interrupted."""
         resumed = self._record.reads > 0
         self._reader = Reader(start, self._record, Origins(loader), ahead=0)
         if not resumed:
             progress.seeds = Seeds(self._base_seed, 1)
 
+    def _prepare(self) -> Offer:
+        batch = _SingleProcessDataLoaderIter.__next__(self)
+        return batch, assignment(self._record, place=self._place, asked=True)
+
     def _next_data(self) -> Any:
-        self._record.asked = True
         try:
             batch = self._read()
         except StopIteration:
-            self._record.ended = True
+            self._record.ended = self._record.asked = True
             raise
         except Exception:
             # As with workers, the pass goes on after the batch that failed.
-            self._record.place += 1
+            self._unfetched.clear()
+            self._place += 1
             raise
-        self._record.place += 1
+        self._place += 1
         return pin_memory(batch) if self._pin_memory else batch
 
     def _read(self) -> Any:
-        item = next(self._reader)
         if self._iterable:
-            return item[0]
-        return self._dataset_fetcher.fetch(item if self._auto_collation else item[0])
+            return next(self._reader)[0]
+        if not self._unfetched:
+            self._unfetched.append(next(self._reader))
+        [keys] = self._unfetched
+        # Unlike an iterable, a map-style dataset can be asked again, so signals need not wait for it.
+        batch = call_interruptibly(self._dataset_fetcher.fetch, keys if self._auto_collation else keys[0])
+        self._unfetched.clear()
+        return batch

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from .._errors import Error, QueueKilled
+from .._errors import Error, QueueKilled, StillWaiting
 from .._gpu.pinned_batches import pin_memory
+from .._handover import BatchIterator, Offer, assignment
 from .._passes import LanePass, OrderedPass
 from .._ranks import sampler_rank
 from ._failure import Failure
@@ -40,7 +41,7 @@ class _Drawless:
         return getattr(self._loader, name)
 
 
-class LoaderIterator(_BaseDataLoaderIter):
+class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     """One pass; or with persistent workers, one for each _reset. It borrows a queue during a pass.
 
     It does not refer to the loader, which may refer to it: a cycle would keep the workers alive.
@@ -49,6 +50,8 @@ class LoaderIterator(_BaseDataLoaderIter):
     _base_seed: int
     _queue: Queue | None = None
     _steps: Steps | None = None
+    _over = True
+    """Whether the pass has given its queue back for good."""
 
     def __init__(self, loader: Any, workers: Workers, progress: Progress) -> None:
         seeds = progress.restored_seeds(loader)
@@ -56,6 +59,7 @@ class LoaderIterator(_BaseDataLoaderIter):
         if not loader.prefetch_factor:
             raise ValueError("prefetch_factor must be at least 1 where num_workers is not 0")
         self._index_sampler = loader._index_sampler
+        self._lock = progress.lock
         self._workers = workers
         self._progress = progress
         self._options = Options.of(loader)
@@ -67,6 +71,7 @@ class LoaderIterator(_BaseDataLoaderIter):
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
         self._release()
+        self._offer, self._broken = None, False
         if not first_iter and hasattr(self._dataset, "set_epoch"):
             # Such a dataset reaches torch's persistent workers through shared memory, but these have a copy.
             self._recipe = Recipe.of(loader, self._world_size, self._rank)
@@ -91,16 +96,22 @@ class LoaderIterator(_BaseDataLoaderIter):
         turn = self._passes - 1 + (sampler_rank(origins.samplers) << 32)
         self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
         self._epoch = self._progress.epoch
+        self._place = record.place
+        """Just after the last batch that was taken from the queue."""
+        self._python_step: int | None = None
+        """The one batch that a prepared loader's native workers have left to Python."""
         self._steps = None
         if not isinstance(self._dataset, IterableDataset):
             self._steps = Steps(reader, self._options.depth, record.place, reader.rows)
+        self._over = False
         self._begin()
 
-    def _begin(self) -> None:
+    def _begin(self) -> Queue:
         """Borrows a queue, and posts the first of the pass's remaining tickets."""
         common = {"epoch": self._epoch, "seed": self._seed}
         queue: Queue
-        if self._steps and self._folder and (native := self._workers.native(self._folder, self._options)):
+        folder = None if self._place == self._python_step else self._folder
+        if self._steps and folder and (native := self._workers.native(folder, self._options)):
             queue = native
             self._batches: OrderedPass | LanePass = OrderedPass(
                 queue.session, self._steps.native_orders(queue.session.count, common), queue.depth
@@ -118,34 +129,41 @@ class LoaderIterator(_BaseDataLoaderIter):
                     queue.unpack,
                     rows=self._options.batch_size,
                     depth=queue.depth,
-                    turn=self._record.place,
+                    turn=self._place,
                     payload=header,
                     **common,
                 )
         self._queue = queue
         self._batches.top_up()
+        return queue
+
+    def _prepare(self) -> Offer:
+        batch = _BaseDataLoaderIter.__next__(self)
+        return batch, assignment(self._record, place=self._place, asked=True)
 
     def _next_data(self) -> Any:
-        if self._queue is None:
+        if self._over:
             if self._all_taken():
                 self._end()
             raise StopIteration
-        self._record.asked = True
+        queue = self._queue or self._begin()
         try:
-            contents = self._take(self._queue)
+            contents = self._take(queue)
         except QueueKilled as error:
-            self._queue.killed = True
-            unread = isinstance(self._queue, NativeQueue) and error.reason == "sample_error"
+            queue.killed = True
+            unread = isinstance(queue, NativeQueue) and error.reason == "sample_error"
             # Where bad samples are skipped, going on would get round max_errors.
             if not unread or self._options.skip_among is not None:
                 raise
             # Pillow may read what the native codecs refuse. If not, its own error is the one to raise.
-            return self._go_on_in_python(str(error).partition("\n")[0].removeprefix("queue killed: "))
+            self._leave_native(str(error).partition("\n")[0].removeprefix("queue killed: "))
         except StopIteration:
-            if self._steps and self._steps.waiting:
-                return self._go_on_in_python("the sampler gave a key that is not the index of an image")
-            self._end()
-            raise
+            if not (self._steps and self._steps.waiting):
+                self._end()
+                raise
+            self._leave_native("the sampler gave a key that is not the index of an image")
+        if self._place - 1 == self._python_step:
+            self._return_queue()
         if self._all_taken():
             # A trainer that counts batches asks no further, and begins the next pass while it holds this one.
             self._release()
@@ -158,7 +176,7 @@ class LoaderIterator(_BaseDataLoaderIter):
         return self._steps is not None and not self._steps.waiting
 
     def _end(self) -> None:
-        self._record.ended = True
+        self._record.ended = self._record.asked = True
         self._release()
         if self._steps:
             self._steps.raise_failure()
@@ -170,29 +188,41 @@ class LoaderIterator(_BaseDataLoaderIter):
         if isinstance(self._batches, LanePass):
             data, contents = next(self._batches)
             self._batches.top_up()
-            self._record.place = self._batches.turn
+            self._place = self._batches.turn
         else:
             assert self._steps is not None
             data = next(self._batches)
             self._steps.advance()
             self._batches.top_up()
-            self._record.place = self._steps.taken
+            self._place = self._steps.taken
             contents = queue.unpack(data)
         if queue.pinned:
             queue.pinned.pin(data)
         return contents
 
-    def _go_on_in_python(self, why: str) -> Any:
+    def _leave_native(self, why: str) -> NoReturn:
+        """Has Python workers make the next batch, and unless the loader is prepared, all later ones.
+
+        Their draws differ from the native ones. A trainer resumes a prepared loader by a count of batches, so
+        which workers make a batch must depend on that batch alone.
+        """
         assert isinstance(self._queue, NativeQueue)
-        log.warning("stoker: going on with the dataset's own transforms, in Python: %s", why)
-        self._workers.fall_back(self._folder)
+        if self._progress.aimed:
+            log.warning("stoker: making one batch with the dataset's own transforms, in Python: %s", why)
+            self._python_step = self._place
+        else:
+            log.warning("stoker: going on with the dataset's own transforms, in Python: %s", why)
+            self._workers.fall_back(self._folder)
         self._queue.session.close()
         self._queue = None
-        self._begin()
-        return self._next_data()
+        raise StillWaiting
 
     def _release(self) -> None:
-        """Ends the pass, and gives its queue back."""
+        """Ends the pass."""
+        self._over = True
+        self._return_queue()
+
+    def _return_queue(self) -> None:
         queue, self._queue = self._queue, None
         if queue is not None:
             del self._batches

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeVar
 
 import torch.utils.data
 
+from .._client import LoaderLock
+from .._handover import locked
 from ._folder import Folder, log
 from ._in_process import InProcessIterator
 from ._iterator import LoaderIterator
@@ -84,10 +86,19 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         self._stoker_workers = Workers()
         self._stoker_progress = Progress()
 
+    @property
+    def _lock(self) -> LoaderLock:
+        return self._stoker_progress.lock
+
+    def __iter__(self) -> Any:
+        return self._lock.call(super().__iter__)
+
+    @locked
     def state_dict(self) -> dict[str, Any]:
         """Plain JSON that points just after the last batch that the newest pass has handed out."""
         return {**self._stoker_progress.save(self), "fell_back": self._stoker_workers.fell_back}
 
+    @locked
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from the state. Raises SpecError for that of another kind of loader.
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from torch.utils.data import IterableDataset
 
+from .._client import LoaderLock
 from .._epochs import STATE_VERSION, check_state
 from .._errors import Error, SpecError, summary
 from ._origins import Origins, States
@@ -27,9 +28,13 @@ class Progress:
     """Follows a loader's newest pass. It does not refer to the loader, and a copy of it starts afresh."""
 
     def __init__(self) -> None:
+        self.lock = LoaderLock()
+        """Of the loader and all its iterators."""
         self.epoch = -1
         """Of the newest pass."""
         self.seeds = Seeds(0, 0)
+        self.aimed = False
+        """Whether the loader is a prepared one, whose passes depend on nothing that came before them."""
         self._record: Record | None = None
         self._restored = False
         """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
@@ -69,6 +74,7 @@ class Progress:
     def aim(self, loader: Any, epoch: int, place: int, seed: int) -> None:
         """The next pass is as if restored to there, and draws from `seed`. Its sampler must not draw."""
         origins = Origins(loader)
+        self.aimed = True
         self.epoch = epoch
         self.seeds = Seeds(seed, 1)
         self._record = self._saved = Record(origins.save_samplers(), place, place + 1, {}, seed)

@@ -32,7 +32,7 @@ class Record:
     draws: dict[int, States] = field(default_factory=dict)
     pipe_seed: int = 0
     asked: bool = False
-    """Whether this process has asked the pass for a batch."""
+    """Whether the pass has handed this process a batch, or has told it of its end."""
     ended: bool = False
 
 

@@ -7,7 +7,6 @@ So here an epoch's order and draws come from a seed and that number alone.
 from __future__ import annotations
 
 import copy
-import itertools
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,8 +14,10 @@ from typing import Any
 import numpy as np
 from torch.utils.data import IterableDataset
 
-from .._epochs import EpochReader, Epochs, NextEpoch
-from .._errors import SpecError
+from .._client import LoaderLock
+from .._epochs import EpochIterator, EpochReader, Epochs, NextEpoch
+from .._errors import SpecError, StillWaiting
+from .._handover import locked, take_from
 from .._ranks import Shard, current_shard, process_group
 from ._iterator import LoaderIterator
 from ._origins import Origins
@@ -27,6 +28,22 @@ from ._shares import Shares
 def _derive(*numbers: int) -> int:
     """The stream for a seed never changes, so neither may this."""
     return int(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0]) >> 2
+
+
+class _Batches(Iterator[Any]):
+    """A DataLoader's batches, without the first `skipped`. `count` includes those."""
+
+    def __init__(self, batches: Iterator[Any], skipped: int) -> None:
+        self.count = 0
+        self._batches = batches
+        self._skipped = skipped
+
+    def __next__(self) -> Any:
+        batch = take_from(self._batches)
+        self.count += 1
+        if self.count <= self._skipped:
+            raise StillWaiting
+        return batch
 
 
 class _SeededEpochs(Epochs):
@@ -85,23 +102,24 @@ class _SeededEpochs(Epochs):
     def _start(self) -> Iterator[Any]:
         self._agree_on_seed()
         rank = self._follow_ranks()
+        epoch, place = self.epoch(), self._position.place
         for owner in (*Origins(self._loader).samplers, self._loader.dataset):
             if hasattr(owner, "set_epoch"):
-                owner.set_epoch(self._epoch)
+                owner.set_epoch(epoch)
         # An older pass is over, but whoever still holds it would keep its workers from this one.
         if self._newest and isinstance(older := self._newest(), LoaderIterator):
             older._release()
-        self.shares.seed = _derive(self._seed, self._epoch, 0)
+        self.shares.seed = _derive(self._seed, epoch, 0)
         # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
-        draws = _derive(self._seed, self._epoch, 1 if self.iterable and self._shard else 1 + rank)
-        self._inner._stoker_progress.aim(self._inner, self._epoch, 0 if self.iterable else self._place, draws)
+        draws = _derive(self._seed, epoch, 1 if self.iterable and self._shard else 1 + rank)
+        self._inner._stoker_progress.aim(self._inner, epoch, 0 if self.iterable else place, draws)
         items = iter(self._inner)
         self._newest = weakref.ref(items)
-        return itertools.islice(items, self._place, None) if self.iterable else items
+        return _Batches(items, place if self.iterable else 0)
 
-    def _advance(self, items: Any) -> None:
+    def _after(self, items: Any, item: Any) -> dict[str, Any]:
         # A pass goes on after a batch that failed.
-        self._place = self._place + 1 if self.iterable else self._inner._stoker_progress.place
+        return {"place": items.count if self.iterable else self._inner._stoker_progress.place}
 
 
 class SeededLoader(EpochReader):
@@ -116,10 +134,12 @@ class SeededLoader(EpochReader):
         self.dataset = loader.dataset
         self.batch_size = self._epochs.batch_size
         self.sampler = NextEpoch()
+        self._lock = LoaderLock()
 
     def __iter__(self) -> Iterator[Any]:
-        return self.sampler._before(self._epochs.read(), self.set_epoch)
+        return EpochIterator(self)
 
+    @locked
     def __len__(self) -> int:
         return self._epochs.steps()
 

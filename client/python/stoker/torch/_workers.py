@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import Any
+from collections import deque
+from typing import Any, TypeVar
 
 import torch
 
@@ -12,6 +13,7 @@ from .. import _shipping
 from .._client import BatchData, Session
 from .._errors import Error, SpecError
 from .._gpu.pinned_batches import PinnedBatches
+from .._handover import wait_for
 from .._job import PythonQueue
 from .._modules import ModuleFile
 from .._passes import OrderedPass
@@ -38,7 +40,7 @@ class Queue:
     def drain(self) -> None:
         """Makes ready for another pass. Raises Error if the queue cannot serve one."""
         # The queue may have been killed, or its daemon stopped, since the last pass.
-        self.session.await_room()
+        wait_for(self.session.await_room)
 
     def unpack(self, data: BatchData) -> Any:
         """A tuple of one batch, a Failure, or None for the end of a lane."""
@@ -89,8 +91,8 @@ class TorchQueue(Queue):
             deadline = threading.Timer(_DRAIN_SECONDS, self.session.close)
             deadline.start()
             try:
-                for _ in OrderedPass(self.session, probes):
-                    pass
+                answers = OrderedPass(self.session, probes)
+                wait_for(lambda: deque(answers, maxlen=0))
             finally:
                 deadline.cancel()
                 deadline.join()
@@ -110,11 +112,15 @@ class TorchQueue(Queue):
             shipment.close()
 
 
+_Kind = TypeVar("_Kind", bound=Queue)
+
+
 class Workers:
     """Lends a queue to each live iterator of one loader. A copy of it starts with none."""
 
     def __init__(self) -> None:
-        self._idle: list[Queue] = []
+        self._idle: dict[type[Queue], Queue] = {}
+        """A prepared loader may need a native and a Python queue by turns."""
         self._refused: Folder | None = None
         self._announced = False
         self._modules = ModuleFile()
@@ -125,8 +131,8 @@ class Workers:
         return Workers, ()
 
     def python(self, recipe: Recipe, options: Options) -> TorchQueue:
-        queue = self._take_idle(options)
-        if not isinstance(queue, TorchQueue):
+        queue = self._take_idle(TorchQueue, options)
+        if queue is None:
             return TorchQueue(recipe, options, self._modules)
         queue.load(recipe)
         return queue
@@ -135,13 +141,12 @@ class Workers:
         """None where native workers would not give exactly the folder's samples."""
         if folder == self._refused:
             return None
-        idle = self._take_idle(options)
-        if isinstance(idle, NativeQueue) and idle.folder == folder:
+        idle = self._take_idle(NativeQueue, options)
+        if idle is not None and idle.folder == folder:
             return idle
         queue = _open_native(folder, options)
         if queue is None:
             self._refused = folder
-            self._idle = [idle] if idle else []
         elif not self._announced:
             self._announced = True
             names = ", ".join(op["op"] for op in folder.ops)
@@ -158,15 +163,15 @@ class Workers:
     def keep(self, queue: Queue) -> None:
         if not queue.killed:
             queue.session.cancel()
-            self._idle = [queue]
+            self._idle[type(queue)] = queue
 
-    def _take_idle(self, options: Options) -> Queue | None:
+    def _take_idle(self, kind: type[_Kind], options: Options) -> _Kind | None:
+        queue = self._idle.pop(kind, None)
+        if not isinstance(queue, kind) or queue.killed or queue.options != options:
+            return None
         try:
-            queue = self._idle.pop()
-            if queue.killed or queue.options != options:
-                return None
             queue.drain()
-        except (IndexError, Error):
+        except Error:
             return None
         return queue
 
