@@ -190,6 +190,7 @@ def _on_host(tensor: Any) -> Any:
 
 def _cast(tensor: Any, dtype: Any) -> Any:
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(tensor, torch.Tensor):
+    # Another thread may be in the middle of importing it.
+    if torch is not None and isinstance(tensor, getattr(torch, "Tensor", ())):
         return tensor.to(dtype if isinstance(dtype, torch.dtype) else getattr(torch, np.dtype(dtype).name))
     return tensor.astype(dtype)
