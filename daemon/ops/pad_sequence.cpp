@@ -25,7 +25,8 @@ std::string misfit(const Padder& padder, proto::DType dtype) {
 void warn_if_changed(const Padder& padder, proto::DType dtype, SampleWarning& warning) {
   if (warning.given() || !is_float(dtype)) return;
   const double stored = padder.value_as(dtype);
-  if (stored == padder.value || !(padder.whole || stored == 0 || std::isinf(stored))) return;
+  const bool only_rounded = !padder.whole && stored != 0 && !std::isinf(stored);
+  if (stored == padder.value || only_rounded) return;
   warning.give(concat("pad_sequence: the value ", describe_change(number_text(padder.value), stored, dtype),
                       ". Choose one that the dtype has, or cast to a wider dtype first"));
 }

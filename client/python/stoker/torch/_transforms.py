@@ -111,14 +111,14 @@ def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
     return ops.random_resized_crop(size, _numbers(transform.scale), _numbers(transform.ratio), interpolation)
 
 
-def _interpolation(value: Any, v2: bool) -> str | None:
+def _interpolation(value: Any, v2: bool) -> str:
     """The name of an InterpolationMode or of one of Pillow's constants. v2 also takes the name itself."""
     if isinstance(value, int):
-        return _PILLOW_FILTERS.get(value)
+        return _PILLOW_FILTERS.get(value, "")
     if isinstance(value, sys.modules["torchvision.transforms"].InterpolationMode):
         value = value.value
     elif not (v2 and isinstance(value, str)):
-        return None
+        raise _Unknown
     # Pillow has one filter for both.
     return "nearest" if value == "nearest-exact" else str(value)
 
