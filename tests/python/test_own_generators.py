@@ -170,3 +170,12 @@ def test_the_search_for_generators_leaves_most_of_a_long_list_alone():
     assert not find_generators({"dataset": dataset})
     dataset.rng.reverse()
     assert list(find_generators({"dataset": dataset})) == ["dataset.rng[0]"]
+
+
+def test_the_functions_of_the_global_generators_draw_alike_when_a_dataset_holds_them(caplog):
+    held = [random.random, np.random.rand]
+    holding = computed(6, lambda _: [draw() for draw in held])
+    calling = computed(6, lambda _: [random.random(), np.random.rand()])
+    got, expected = (column(stoker.Loader(each, batch_size=2), "data") for each in (holding, calling))
+    assert got == expected
+    assert not caplog.text

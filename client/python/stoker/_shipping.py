@@ -10,6 +10,7 @@ import marshal
 import mmap
 import os
 import pickle
+import random
 import struct
 import sys
 import types
@@ -128,6 +129,8 @@ class Pickler(cloudpickle.Pickler):
             return marshal.loads, (marshal.dumps(value),)
         if _is_odd_module(value):
             return importlib.import_module, (value.__name__,)
+        if reduced := _global_generator(value):
+            return reduced
         if kind is functools.cached_property:
             return _cached_property, (value.func, value.attrname)
         if kind is _CACHED and not importable(value):
@@ -153,6 +156,18 @@ class Pickler(cloudpickle.Pickler):
                 value.stride(),
             )
         return super().reducer_override(value)
+
+
+def _global_generator(value: Any) -> tuple[Any, ...] | None:
+    """Reduces it to its name. `random.random` is a method of one, and a copy would never be seeded."""
+    if value is vars(random)["_inst"]:
+        return getattr, (random, "_inst")
+    if value is vars(np.random.mtrand)["_rand"]:
+        return getattr, (np.random.mtrand, "_rand")
+    torch = sys.modules.get("torch")
+    if torch is not None and value is torch.default_generator:
+        return getattr, (torch, "default_generator")
+    return None
 
 
 def _is_odd_module(value: Any) -> bool:
