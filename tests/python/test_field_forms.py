@@ -119,3 +119,10 @@ def test_mono_and_stereo_clips_in_one_padded_batch_name_the_sample_and_a_remedy_
     assert caught.value.sample == 2
     assert "clip.mean(1, keepdims=True)" in str(caught.value)
     assert padded(lambda clip: clip.mean(1, keepdims=True))[0].shape == (3, length or 6, 1)
+
+
+def test_a_sources_field_is_a_list_from_the_first_batch_though_only_its_last_sample_differs(tmp_path):
+    (tmp_path / "rows").write_text("1,2 1:1\n" * 999 + "1,2,3 1:1\n")
+    chains = {"features": [ops.python(lambda row: row)]}
+    batches = columns(sources.libsvm(tmp_path / "rows"), chains, "label", batch_size=500)
+    assert [type(rows) for rows in batches] == [list, list]

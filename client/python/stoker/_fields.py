@@ -186,8 +186,7 @@ def _gives_one_shape(op: Options) -> bool:
 class FieldOps:
     """The ops of one field. `defer` says that its last ones may wait for the batch.
 
-    `ragged` says whether its input, and as an attribute its result, would be a list under native workers.
-    None means that only the samples can tell.
+    `ragged` says whether native workers would give it as a list. None means that only the samples can tell.
     """
 
     def __init__(
@@ -197,12 +196,12 @@ class FieldOps:
         stores: ImageStores,
         trails: Trails,
         defer: bool,
-        ragged: bool | None,
+        ragged_inputs: list[str],
     ) -> None:
         self.field = self.input = field
         if ops and ops[0]["op"] == "field":
             self.input, ops = ops[0]["field"], ops[1:]
-        self.ragged = _ragged_after(ops, ragged)
+        self.ragged = _ragged_after(ops, self.input in ragged_inputs)
         if ops and ops[-1].get("fn") is as_list:
             self.ragged, ops = True, ops[:-1]
         if any(op.get("fn") is as_list for op in ops):
@@ -250,11 +249,11 @@ class FieldOps:
 class SampleOps:
     """The ops of every field. With `defer`, a field's last ops may wait for the batch.
 
-    `ragged_input` is None if the source may have ragged fields, and False if it cannot.
+    `ragged_inputs` names the source's ragged fields.
     """
 
     def __init__(
-        self, ops: dict[Any, list[Options]], stores: ImageStores, defer: bool, ragged_input: bool | None
+        self, ops: dict[Any, list[Options]], stores: ImageStores, defer: bool, ragged_inputs: list[str]
     ) -> None:
         from ._worker import Trails
 
@@ -265,11 +264,16 @@ class SampleOps:
         self._trails = Trails(list(follows.values()))
         chains = [
             FieldOps(
-                field, chain, stores, self._trails, defer and str(field) not in follows.values(), ragged_input
+                field,
+                chain,
+                stores,
+                self._trails,
+                defer and str(field) not in follows.values(),
+                ragged_inputs,
             )
             for field, chain in ops.items()
         ]
-        self.ragged_input = ragged_input
+        self.ragged_inputs = ragged_inputs
         self.chains = sorted(chains, key=lambda chain: chain.follows)
 
     def apply(self, sample: Any, key: int) -> dict[Any, Any] | tuple[Any, ...]:

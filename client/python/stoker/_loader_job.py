@@ -24,8 +24,6 @@ from ._wire import Slot
 if TYPE_CHECKING:
     from ._worker import Opening, Source, Ticket
 
-_SOURCES_WITH_RAGGED_FIELDS = ("libsvm", "mix", "recordio", "tfrecord")
-
 
 class LoaderJob(Job):
     """Its batch is None where a lane has ended.
@@ -85,8 +83,7 @@ class LoaderJob(Job):
         decodes = any(op["op"] == "decode_image" for ops in self.ops.values() for op in ops)
         stores = opening.image_stores(origin, decodes)
         defer = not (self.collate or self._skip or self._time_major)
-        may_be_ragged = self.source and self.source["kind"] in _SOURCES_WITH_RAGGED_FIELDS
-        self._ops = SampleOps(self.ops, stores, defer, None if may_be_ragged else False)
+        self._ops = SampleOps(self.ops, stores, defer, self._native.ragged_fields if self._native else [])
         known = ["tokens"] if self.source and self.source["kind"] == "tokens" else []
         self._sequences = Sequences(self._ops.chains, self._time_major, known)
         self._ragged = RaggedFields(self._ops, self._count, self._read)

@@ -33,7 +33,7 @@ class RaggedFields:
         """`sample` is any dict or tuple that the ops have made. This may leave the generators reseeded."""
         if self._ragged is None:
             fields = _by_name(sample)
-            ragged: dict[Any, bool | None] = dict.fromkeys(fields, self._ops.ragged_input)
+            ragged: dict[Any, bool | None] = {name: name in self._ops.ragged_inputs for name in fields}
             for chain in self._ops.chains:
                 ragged[name_in(fields, chain.field)] = chain.ragged
             unknown = [name for name, value in fields.items() if ragged[name] is None and _shape(value)]

@@ -201,6 +201,14 @@ void bind_native_parts(nb::module_& module) {
                        names.append(to_str(field.name));
                      return names;
                    })
+      .def_prop_ro("ragged_fields",
+                   [](const PySource& self) {
+                     nb::list names;
+                     for (const proto::Field& field : self.source->info().fields) {
+                       if (field.type.kind == proto::FieldKind::ragged) names.append(to_str(field.name));
+                     }
+                     return names;
+                   })
       .def("name",
            [](const PySource& self, std::int64_t id) {
              const std::string_view name = self.source->name(self.checked(id));
