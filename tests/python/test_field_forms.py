@@ -66,6 +66,11 @@ def test_a_python_op_that_gives_one_shape_stacks_even_where_it_changes_nothing(t
     assert [batch.shape for batch in batches] == [(2, 4, 1)] * 3 + [(1, 4, 1)]
 
 
+def test_clips_that_all_have_one_length_are_stacked():
+    batches = columns(computed(3, lambda _: {"image": clip(4)}), {"image": [ops.decode_audio()]})
+    assert [batch.shape for batch in batches] == [(2, 4, 1), (1, 4, 1)]
+
+
 @pytest.mark.parametrize("time_major", [False, True])
 def test_a_field_that_has_been_a_list_stays_one(caplog, time_major):
     source = computed(5, lambda i: np.full((LENGTHS[2 + i], 3), i))

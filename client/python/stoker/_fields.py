@@ -169,7 +169,8 @@ def _ragged_after(ops: list[Options], ragged: bool | None) -> bool | None:
     for op in ops:
         name = op["op"]
         if name in ("decode_audio", "decode_npy"):
-            ragged = True
+            # Files of one size, such as clips of one second, are stacked.
+            ragged = None
         elif name in ("follow", "python"):
             ragged = False if ragged is False else None
         elif _gives_one_shape(op):
@@ -186,7 +187,7 @@ def _gives_one_shape(op: Options) -> bool:
 class FieldOps:
     """The ops of one field. `defer` says that its last ones may wait for the batch.
 
-    `ragged` says whether native workers would give it as a list. None means that only the samples can tell.
+    `ragged` says whether it is a list in every batch. None means that only the samples can tell.
     """
 
     def __init__(

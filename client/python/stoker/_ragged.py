@@ -16,9 +16,9 @@ _PROBED_SAMPLES = 32
 
 
 class RaggedFields:
-    """A field is ragged if it would be under native workers, or if it ends with as_list.
+    """A field is ragged if its native source says so, or if it ends with as_list.
 
-    A Python op may give a ragged value one shape, as a crop does, or may not. Only its results can tell, so
+    A decoder or a Python op may give every value one shape, or may not. Only its results can tell, so
     each worker runs the ops on the same few samples, under the same seeds, and so gets the same answer.
     `count` is 0 without random access, and `read` gives a sample by its id.
     """
