@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections import deque
+from typing import TypeVar
 
 from .._client import BatchData
 from . import captures
 from .cleanup import in_background, when_collected
 from .cuda import Cuda
 from .pinning import Hold
+
+_Item = TypeVar("_Item")
 
 
 class Loans:
@@ -21,7 +25,8 @@ class Loans:
 
     def __init__(self, cuda: Cuda) -> None:
         self._cuda = cuda
-        self._dropped: deque[Hold] = deque()
+        self._lent: dict[weakref.ref[BatchData], Hold] = {}
+        self._dropped: deque[weakref.ref[BatchData]] = deque()
         self._due: deque[Hold] = deque()
         """The holds that the next wait to begin is for."""
         self._closed = False
@@ -29,7 +34,9 @@ class Loans:
     def lend(self, data: BatchData, hold: Hold) -> None:
         """`data` is the object that the user's views keep alive."""
         if hold.registration is not None:
-            when_collected(data, self._drop, hold)
+            when_collected(data, self._after_drop)
+            # This callback comes first, and runs no Python code that a KeyboardInterrupt could cut short.
+            self._lent[weakref.ref(data, self._dropped.append)] = hold
 
     def collect(self) -> None:
         """Starts the wait for the batches dropped so far.
@@ -37,9 +44,8 @@ class Loans:
         A drop does not start it, because it may come while a library other than torch captures a CUDA graph,
         which the wait would break.
         """
-        if holds := _take_all(self._dropped):
-            self._due.extend(holds)
-            holds.clear()
+        if dropped := _take_all(self._dropped):
+            self._due.extend(map(self._lent.pop, dropped))
             in_background(self._cuda, self._release)
 
     def close(self) -> None:
@@ -47,8 +53,7 @@ class Loans:
         self._closed = True
         self.collect()
 
-    def _drop(self, hold: Hold) -> None:
-        self._dropped.append(hold)
+    def _after_drop(self) -> None:
         if self._closed:
             self.collect()
 
@@ -61,13 +66,13 @@ class Loans:
                 self._cuda.synchronize()
             except RuntimeError:
                 # Their copies are not known to be done.
-                self._dropped.extend(holds)
+                self._due.extend(holds)
 
 
-def _take_all(holds: deque[Hold]) -> list[Hold]:
+def _take_all(items: deque[_Item]) -> list[_Item]:
     """Other threads and finalizers may use the deque meanwhile."""
     taken = []
     with contextlib.suppress(IndexError):
         while True:
-            taken.append(holds.popleft())
+            taken.append(items.popleft())
     return taken
