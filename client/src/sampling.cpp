@@ -1,6 +1,7 @@
 #include "client/src/sampling.hpp"
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <deque>
 #include <nlohmann/json.hpp>
 
@@ -15,6 +16,15 @@ using proto::concat;
 using proto::LastBatch;
 using Ids = std::vector<std::int64_t>;
 
+/// A sampler works even where a launcher's variables name no rank.
+proto::Shard own_rank() {
+  try {
+    return find_launch().value_or(Launch()).shard;
+  } catch (const proto::BadSpec&) {
+    return {};
+  }
+}
+
 class SampledCourse final : public Course {
  public:
   SampledCourse(Sampling sampling, const proto::Spec& spec, const proto::Opened& queue)
@@ -22,8 +32,10 @@ class SampledCourse final : public Course {
         batch_size_(spec.batch_size),
         last_batch_(spec.last_batch),
         seed_(spec.seed),
+        launch_(own_rank()),
+        first_position_(spec.shard ? 0 : std::uint64_t{launch_.rank} << kPositionBits),
+        fingerprint_(concat(std::hex, queue.fingerprint)),
         identity_({{"order", "sampler"},
-                   {"fingerprint", concat(std::hex, queue.fingerprint)},
                    {"seed", std::to_string(spec.seed)},
                    {"samples", queue.count},
                    {"batch_size", sampling_.sampler ? nlohmann::json(batch_size_) : nlohmann::json()}}) {}
@@ -44,8 +56,11 @@ class SampledCourse final : public Course {
   [[nodiscard]] bool foreseeable() const override { return false; }
 
   [[nodiscard]] proto::Document save(const Cursor& cursor) const override {
+    nlohmann::json provenance{{"ranks", launch_.world_size}};
+    if (launch_.world_size == 1 && cursor.position > 0) provenance["last_ids"] = last_ids(cursor);
     nlohmann::json state = identity_;
     state.update({{"version", proto::kStateVersion},
+                  {"fingerprint", concat(fingerprint_, " ", provenance.dump())},
                   {"epoch", cursor.epoch},
                   {"place", cursor.position},
                   {"carry", carry_named(cursor.carry)}});
@@ -63,10 +78,48 @@ class SampledCourse final : public Course {
     const auto count = [&](const char* name) {
       return static_cast<std::uint64_t>(saved.integer(name, 0, INT64_MAX));
     };
-    return {count("epoch"), count("place"), name_carry(saved.integers("carry", 0, INT64_MAX))};
+    const Cursor cursor{count("epoch"), count("place"), name_carry(saved.integers("carry", 0, INT64_MAX))};
+    const std::string fingerprint = saved.text("fingerprint");
+    const std::size_t space = fingerprint.find(' ');
+    if (fingerprint.substr(0, space) != fingerprint_) {
+      throw proto::BadSpec(concat("the saved state has fingerprint ", fingerprint.substr(0, space),
+                                  ", but this loader has ", fingerprint_));
+    }
+    if (space != std::string::npos && cursor.position > 0)
+      check_provenance(proto::Document::parse(fingerprint.substr(space + 1)), cursor);
+    return cursor;
   }
 
  private:
+  /// A sample's draws depend on its position, and each rank has this many bits of positions to itself.
+  static constexpr unsigned kPositionBits = 40;
+
+  /// The count of batches before the cursor, and the checksum of the ids in the last of them.
+  [[nodiscard]] nlohmann::json last_ids(const Cursor& cursor) const {
+    const std::vector<Order>& orders = epoch_at(cursor).orders;
+    boost::crc_32_type checksum;
+    if (cursor.position <= orders.size()) {
+      const Ids& ids = orders[cursor.position - 1].ids;
+      checksum.process_bytes(ids.data(), ids.size() * sizeof(std::int64_t));
+    }
+    return {cursor.position, checksum.checksum()};
+  }
+
+  /// For a state from the middle of an epoch. stoker/_provenance.py describes what it holds.
+  void check_provenance(const proto::Document& saved, const Cursor& cursor) const {
+    if (const auto ranks = saved["ranks"].integer(); ranks && *ranks != launch_.world_size) {
+      throw proto::BadSpec(concat("the saved state is from the middle of an epoch on ", *ranks,
+                                  " ranks, and there are now ", launch_.world_size,
+                                  ". Resume on as many ranks, or from the end of an epoch."));
+    }
+    const nlohmann::json ids = saved["last_ids"].json();
+    if (ids.is_array() && !ids.empty() && ids[0] == cursor.position && ids != last_ids(cursor)) {
+      throw proto::BadSpec(concat("the sampler gives other ids for batch ", cursor.position - 1,
+                                  " than it gave before the state was saved. Make its order depend only on a "
+                                  "seed and on the epoch."));
+    }
+  }
+
   struct Epoch {
     Cursor start;
     std::vector<Order> orders{};
@@ -99,7 +152,7 @@ class SampledCourse final : public Course {
 
   [[nodiscard]] Epoch cut(const Cursor& start) const {
     Epoch epoch{start};
-    std::uint64_t position = 0;
+    std::uint64_t position = first_position_;
     const auto add = [&](Ids ids, std::size_t real_rows) {
       const auto rows = static_cast<std::uint32_t>(ids.size());
       epoch.orders.push_back({{start.epoch, epoch.orders.size(), position, rows,
@@ -131,6 +184,9 @@ class SampledCourse final : public Course {
   std::uint32_t batch_size_;
   LastBatch last_batch_;
   std::uint64_t seed_;
+  proto::Shard launch_;
+  std::uint64_t first_position_;
+  std::string fingerprint_;
   nlohmann::json identity_;
   mutable std::deque<Epoch> epochs_;
   mutable std::deque<Carry> carries_;

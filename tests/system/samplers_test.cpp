@@ -57,6 +57,41 @@ TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not a
   CHECK_THROWS_AS(loader.load_state_dict(planned.state_dict()), SpecError);
 }
 
+TEST_CASE("a sampler's state is refused if the sampler gives other ids, or the ranks are others") {
+  const Sandbox sandbox;
+  Spec spec{.source = sandbox.numbers(100), .batch_size = 2, .sampler = five_from};
+  Loader loader(spec);
+  const std::string at_start = loader.state_dict();
+  CHECK(loader.begin()->step() == 0);
+  {
+    const ScopedVariable rank("RANK", "0");
+    const ScopedVariable ranks("WORLD_SIZE", "2");
+    Loader wider(spec);
+    CHECK_THROWS_WITH(wider.load_state_dict(loader.state_dict()), has("on 1 ranks, and there are now 2"));
+    CHECK_NOTHROW(wider.load_state_dict(at_start));
+  }
+  spec.sampler = [](std::uint64_t epoch) { return five_from(epoch + 1); };
+  CHECK_THROWS_WITH(Loader(spec).load_state_dict(loader.state_dict()), has("other ids for batch 0"));
+}
+
+TEST_CASE("ranks with a sampler each and one seed draw differently, unless they have the shard (0, 1)") {
+  const Sandbox sandbox;
+  Spec spec{.source = sandbox.photos(30), .ops = recipe(), .batch_size = 3, .sampler = five_from};
+  const auto on_rank = [&](const char* number) {
+    const ScopedVariable rank("RANK", number);
+    const ScopedVariable ranks("WORLD_SIZE", "3");
+    Loader loader(spec);
+    return contents(loader);
+  };
+  Loader alone(spec);
+  const auto first = contents(alone);
+  CHECK(on_rank("0") == first);
+  CHECK(on_rank("1") != first);
+  CHECK(on_rank("1") != on_rank("2"));
+  spec.shard = Shard{0, 1};
+  CHECK(on_rank("1") == first);
+}
+
 TEST_CASE("a spec file lists a sampler's or a batch sampler's ids") {
   const Sandbox sandbox;
   const auto open = [&](const std::string& options) {

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ._client import BatchData, LoaderLock, Session, Stream
+from ._description import digest
 from ._errors import Error, SpecError
 from ._handover import BatchIterator, Commit, Offer, assignment, locked, wait_for
 from ._passes import LanePass, Order, OrderedPass
-from ._ranks import sampler_rank
+from ._provenance import Evidence, Provenance, check_last_ids, last_ids
+from ._ranks import sampler_rank, samplers_in
 
 STATE_VERSION = 1
 
@@ -75,6 +79,7 @@ class EpochReader:
 
     _epochs: Stream | Epochs
     _lock: LoaderLock
+    _provenance: Provenance
     sampler: NextEpoch
 
     def __bool__(self) -> bool:
@@ -95,13 +100,36 @@ class EpochReader:
     def state_dict(self) -> dict[str, Any]:
         """The place just after the last batch handed out. It is plain JSON, and the same on every rank."""
         epochs = self._epochs
-        return dict(json.loads(epochs.state())) if isinstance(epochs, Stream) else epochs.save()
+        if isinstance(epochs, Stream):
+            state, evidence = dict(json.loads(epochs.state())), Evidence()
+        else:
+            state, evidence = epochs.save(), epochs.evidence()
+        self._add_provenance(state, self._provenance.save(evidence))
+        return state
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from there, at any world size. Another dataset's or seed's is refused."""
-        self._epochs.restore(state)
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass go on from there. Raises SpecError, with what differs, if that cannot be exact.
+
+        Without `strict`, another Python dataset, sampler or world size is only a warning.
+        """
+        provenance = ""
+        if isinstance(state, Mapping) and isinstance(state.get("fingerprint"), str):
+            fingerprint, _, provenance = state["fingerprint"].partition(" ")
+            state = {**state, "fingerprint": fingerprint}
+        epochs = self._epochs
+        if isinstance(epochs, Stream):
+            self._provenance.check(provenance, False, strict)
+            epochs.restore(state)
+        else:
+            epochs.check(state)
+            first_batch = functools.partial(epochs.first_batch_for, state)
+            epochs.restore(state, self._provenance.check(provenance, state["place"] > 0, strict, first_batch))
         self.sampler._forget()
+
+    def _add_provenance(self, state: dict[str, Any], text: str) -> None:
+        if text != "{}":
+            state["fingerprint"] = f"{state.get('fingerprint', '')} {text}"
 
     def _begin_told_epoch(self, epoch: int) -> None:
         """Runs as a pass begins, if `sampler.set_epoch` has named its epoch."""
@@ -137,6 +165,8 @@ class Position:
     place: int = 0
     moved: bool = False
     """Whether a batch has been handed out since the seek."""
+    ids: Any = None
+    """What the sampler gave for the last of those."""
 
 
 class Epochs:
@@ -147,6 +177,9 @@ class Epochs:
         self._cancel = cancel
         self._position = Position()
         self._reading = False
+        self._restored = Evidence()
+        """That of a restored state. Its ids count until the loader leaves that position."""
+        self._first_batch: tuple[int, str] | None = None
 
     def _start(self) -> Iterator[Any]:
         """The rest of the epoch."""
@@ -159,6 +192,8 @@ class Epochs:
     def _seek(self, epoch: int, place: int = 0) -> None:
         if self._cancel:
             self._cancel()
+        if (epoch, place) != (self.epoch(), self._position.place):
+            self._restored = Evidence()
         self._position = Position(epoch, place)
         self._reading = False
 
@@ -173,9 +208,25 @@ class Epochs:
         epoch, place = self.epoch(), self._position.place
         return {"version": STATE_VERSION, **self._identity, "epoch": epoch, "place": place}
 
-    def restore(self, state: Any) -> None:
+    def evidence(self) -> Evidence:
+        now = self._position
+        return Evidence(
+            self._first_batch,
+            last_ids(now.place, now.ids) if now.ids is not None else self._restored.last_ids,
+        )
+
+    def check(self, state: Any) -> None:
+        """Raises SpecError if the state is damaged, or is of a loader with other options."""
         check_state(state, self._identity)
+
+    def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
+        """An iterable's first batch in that epoch, as the state's loader got it. It ends a pass under way."""
+        raise NotImplementedError
+
+    def restore(self, state: Mapping[str, Any], evidence: Evidence) -> None:
+        """The state has passed `check`."""
         self._seek(state["epoch"], state["place"])
+        self._restored, self._first_batch = evidence, evidence.first_batch
 
     def read(self) -> EpochPass:
         return _Pass(self)
@@ -230,7 +281,14 @@ class LaneEpochs(Epochs):
         return LanePass(self._session, self._unpack, rows=self._rows, epoch=self.epoch(), turn=turn)
 
     def _after(self, items: Any, item: Any) -> dict[str, Any]:
+        if self._position.place == 0:
+            self._first_batch = (self.epoch(), digest(item[1][0]))
         return {"place": items.turn}
+
+    def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
+        if self._reading:
+            self._seek(self.epoch(), self._position.place)
+        return self.first_batch(epoch)
 
     def first_batch(self, epoch: int) -> Any:
         """The contents of that epoch's first batch, or None if it has none. The position does not move."""
@@ -262,7 +320,7 @@ class SamplerEpochs(Epochs):
         super().__init__({**identity, "samples": session.count, "batch_size": batch_size}, session.cancel)
         self._session = session
         self._sampler = sampler
-        self._samplers: tuple[Any, Any] = (sampler, getattr(sampler, "sampler", None))
+        self._samplers = samplers_in(sampler)
         self._batch_size = batch_size
         self._last_batch = last_batch
         self._carry: dict[int, list[int]] = {}
@@ -298,13 +356,15 @@ class SamplerEpochs(Epochs):
     def save(self) -> dict[str, Any]:
         return {**super().save(), "carry": list(self._carry.get(self.epoch(), ()))}
 
-    def restore(self, state: Any) -> None:
-        check_state(state, self._identity)
+    def check(self, state: Any) -> None:
+        super().check(state)
         if not isinstance(state.get("carry"), list):
             raise SpecError("the saved state: carry must be a list of ids")
+
+    def restore(self, state: Mapping[str, Any], evidence: Evidence) -> None:
         self._carry = {state["epoch"]: as_ids(state["carry"])}
         self._pass = None
-        super().restore(state)
+        super().restore(state, evidence)
 
     def _start(self) -> Iterator[BatchData]:
         epoch = self.epoch()
@@ -313,11 +373,14 @@ class SamplerEpochs(Epochs):
         self._tail = []
         batches = _batches(self._sampler, self._carry[epoch], self._batch_size, self._last_batch, self._tail)
         orders = _orders(epoch, sampler_rank(self._samplers), batches)
-        self._pass = OrderedPass(self._session, itertools.islice(orders, self._position.place, None))
+        place = self._position.place
+        skipped = deque(itertools.islice(orders, place), maxlen=1)
+        check_last_ids(self._restored.last_ids, place, skipped[0]["ids"] if skipped else ())
+        self._pass = OrderedPass(self._session, orders)
         return self._pass
 
     def _after(self, items: Any, item: Any) -> dict[str, Any]:
-        return {"place": item.step + 1}
+        return {"place": item.step + 1, "ids": items.taken["ids"]}
 
 
 def _orders(epoch: int, rank: int, batches: Iterable[tuple[list[int], int]]) -> Iterator[Order]:

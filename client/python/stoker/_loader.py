@@ -19,7 +19,8 @@ from ._handover import locked
 from ._iterables import is_iterable
 from ._job import PythonQueue
 from ._loader_job import LoaderJob
-from ._ranks import Ranks, current_shard
+from ._provenance import Provenance
+from ._ranks import Ranks, current_shard, samplers_in
 from .ops import Op
 from .sources import Source
 
@@ -198,6 +199,12 @@ class Loader(EpochReader):
             self._epochs = SamplerEpochs(self._session, int(seed), chosen, rows, last_batch)
         else:
             self._epochs = LaneEpochs(self._session, int(seed), rows or 0, assembler.unpack)
+
+        dataset = job.dataset if origin["kind"] == "python" else None
+        own_share = kind is Session or not isinstance(shard, str)
+        self._provenance = Provenance(
+            dataset, iterable, samplers_in(chosen), resplits=kind is Stream, own_share=own_share
+        )
 
         self._mover = None
         if cuda is not None:

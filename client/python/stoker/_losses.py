@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._errors import warn
 
 _EXACT_IN_FLOAT64 = np.float64(2**53)
 
@@ -19,7 +20,7 @@ class Warnings(dict[Any, str]):
     def log(self, subject: Any, message: str) -> None:
         if subject not in self:
             self[subject] = message
-            logging.getLogger("stoker").warning("stoker: %s", message)
+            warn(message)
 
     def log_all(self, messages: Mapping[Any, str]) -> None:
         for subject, message in messages.items():

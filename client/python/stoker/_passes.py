@@ -22,34 +22,36 @@ class OrderedPass(Iterator[BatchData]):
         self._session = session
         self._orders = orders
         self._depth = depth or session.capacity
-        self._pending = 0
+        self._pending: deque[Order] = deque()
+        self.taken: Order = {}
+        """The order of the latest batch."""
         self._failure: Exception | None = None
 
     def top_up(self) -> None:
         """Posts as many orders as there is room for. It never waits."""
-        while self._pending < self._depth and self._failure is None and self._session.has_room():
+        while len(self._pending) < self._depth and self._failure is None and self._session.has_room():
             try:
                 order = next(self._orders, None)
                 if order is None:
                     return
                 self._session.post(**order)
-                self._pending += 1
+                self._pending.append(order)
             except Exception as error:
                 # The batches before a sampler's error come first.
                 self._failure = error
 
     def is_spent(self) -> bool:
         """Whether it has given every batch. It cannot go on after this."""
-        return self._pending == 0 and self._failure is None and next(self._orders, None) is None
+        return not self._pending and self._failure is None and next(self._orders, None) is None
 
     def __next__(self) -> BatchData:
-        if self._pending == 0 and self._failure is None:
+        if not self._pending and self._failure is None:
             self._session.await_room()
         self.top_up()
-        if self._pending == 0:
+        if not self._pending:
             raise self._failure or StopIteration
         data = self._session.take()
-        self._pending -= 1
+        self.taken = self._pending.popleft()
         return data
 
 

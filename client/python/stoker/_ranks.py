@@ -21,13 +21,30 @@ def process_group() -> Any:
 
 
 def _group_shard() -> Shard | None:
-    """Lightning and torch's own spawn set no launcher's variables, so only this shows their ranks."""
+    """This process's position among those that get different batches, or None if it is alone.
+
+    Lightning and torch's own spawn set no launcher's variables, so only this shows their ranks.
+    """
     group = process_group()
-    return (group.get_rank(), group.get_world_size()) if group and group.get_world_size() > 1 else None
+    if not group or group.get_world_size() == 1:
+        return None
+    # Lightning's ModelParallelStrategy names the dimension of its device mesh so.
+    for subgroup in list(group.distributed_c10d._world.pg_map):
+        if getattr(subgroup, "group_desc", "") == "mesh_data_parallel":
+            return subgroup.rank(), subgroup.size()
+    # DeepSpeed's AutoTP splits tensors among neighbouring ranks.
+    tensor_group = getattr(sys.modules.get("deepspeed.utils.groups"), "_TENSOR_MODEL_PARALLEL_GROUP", None)
+    together = tensor_group.size() if tensor_group else 1
+    return group.get_rank() // together, group.get_world_size() // together
 
 
 def current_shard() -> Shard:
     return _group_shard() or launched_shard()
+
+
+def samplers_in(sampler: Any) -> tuple[Any, Any]:
+    """A Loader's sampler or batch sampler, and the sampler that it wraps or None."""
+    return sampler, getattr(sampler, "sampler", None)
 
 
 def sampler_rank(samplers: Iterable[Any]) -> int:
@@ -38,12 +55,12 @@ def sampler_rank(samplers: Iterable[Any]) -> int:
 
 class Ranks:
     """A Loader's `shard` option. A trainer may make the ranks after its user has made the loader, so they
-    are looked for again until some are found. It raises SpecError where all would get the same batches.
+    are looked for again before each pass. It raises SpecError where all would get the same batches.
     """
 
     def __init__(self, option: Any, iterable: bool, sampler: Any, shared: bool) -> None:
         self.shard: Shard = (0, 1)
-        """The plan's."""
+        """The (rank, world_size) that the plan uses."""
         self.packed = False
         self.option = option
         """To open the queue with."""
@@ -73,10 +90,14 @@ class Ranks:
         if self._stream is not None:
             self._require_option(shard[1])
         if self._sampler is None or self.option is not None:
-            self.join(shard, packed=False)
+            self._take(shard, packed=False)
 
     def join(self, shard: Shard, packed: bool) -> None:
-        """Takes that share, unless the user has named one. For `packed`, see Stream.reshard."""
+        """Takes that share for good, unless the user has named one. For `packed`, see Stream.reshard."""
+        self._take(shard, packed)
+        self._settled = True
+
+    def _take(self, shard: Shard, packed: bool) -> None:
         if self._stream is not None:
             shard = self.shard if self._named else shard
             packed = packed and shard[1] > 1
@@ -90,12 +111,10 @@ class Ranks:
         elif not self._named and (self._iterable or self.option is not None):
             self._refuse_to_split(shard[1])
         self.require_sharded_sampler(shard[1])
-        self._settled = True
 
     def require_sharded_sampler(self, ranks: int) -> None:
         """For trainers whose users are used to having a sampler sharded for them."""
-        samplers = (self._sampler, getattr(self._sampler, "sampler", None))
-        sharded = any(hasattr(sampler, "num_replicas") for sampler in samplers)
+        sharded = any(hasattr(sampler, "num_replicas") for sampler in samplers_in(self._sampler))
         if self._sampler is not None and ranks > 1 and not self._named and not sharded:
             raise SpecError(
                 f"the loader's sampler would give all {ranks} ranks the same batches. Use a "
@@ -112,7 +131,7 @@ class Ranks:
         raise SpecError("shard cannot be used with sampler or batch_sampler, which must take its own share")
 
     def _require_option(self, ranks: int) -> None:
-        if self.option is None:
+        if self.option is None and ranks > 1:
             raise SpecError(
                 f"shard is not set, but this is one of several ranks (torch.distributed has {ranks}), which "
                 'would all get the same batches. Set shard to "auto"; or to (0, 1), if that is what you want.'

@@ -196,8 +196,8 @@ class AcceleratedLoader:
         return dict(self._behind or self._loader.state_dict())
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._loader.load_state_dict(state)
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        self._loader.load_state_dict(state, strict)
         self._behind = None
 
     def __getattr__(self, name: str) -> Any:

@@ -20,6 +20,7 @@ from ._steps import batches_of
 class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
     def __init__(self, loader: Any, progress: Progress) -> None:
         self._lock = progress.lock
+        self._progress = progress
         self._iterable = isinstance(loader.dataset, IterableDataset)
 
         def start() -> Iterator[Any]:
@@ -31,6 +32,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
 
         self._record = progress.begin(loader)
         self._place = self._record.place
+        self._keys: Any = None
         self._unfetched: list[Any] = []
         """The keys of a batch whose fetching was interrupted."""
         resumed = self._record.reads > 0
@@ -40,7 +42,9 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
 
     def _prepare(self) -> Offer:
         batch = _SingleProcessDataLoaderIter.__next__(self)
-        return batch, assignment(self._record, place=self._place, asked=True)
+        if self._iterable and self._place == 1:
+            self._progress.note_first_batch(batch)
+        return batch, assignment(self._record, place=self._place, keys=self._keys, asked=True)
 
     def _next_data(self) -> Any:
         try:
@@ -61,7 +65,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
             return next(self._reader)[0]
         if not self._unfetched:
             self._unfetched.append(next(self._reader))
-        [keys] = self._unfetched
+        keys = self._keys = self._unfetched[0]
         # Unlike an iterable, a map-style dataset can be asked again, so signals need not wait for it.
         batch = call_interruptibly(self._dataset_fetcher.fetch, keys if self._auto_collation else keys[0])
         self._unfetched.clear()

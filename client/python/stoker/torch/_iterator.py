@@ -139,7 +139,10 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
 
     def _prepare(self) -> Offer:
         batch = _BaseDataLoaderIter.__next__(self)
-        return batch, assignment(self._record, place=self._place, asked=True)
+        if self._steps is None and self._record.place == 0:
+            self._progress.note_first_batch(batch)
+        keys = self._steps.last_keys if self._steps else None
+        return batch, assignment(self._record, place=self._place, keys=keys, asked=True)
 
     def _next_data(self) -> Any:
         if self._over:

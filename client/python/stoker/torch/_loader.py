@@ -9,12 +9,14 @@ import torch.utils.data
 
 from .._client import LoaderLock
 from .._handover import locked
+from .._provenance import Provenance
 from ._folder import Folder, log
 from ._in_process import InProcessIterator
 from ._iterator import LoaderIterator
 from ._job import Recipe
 from ._lightning import go_past_finished_pass, is_resuming
 from ._options import check_options
+from ._origins import Origins
 from ._progress import Progress
 from ._workers import Workers
 
@@ -85,6 +87,10 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         check_options(self)
         self._stoker_workers = Workers()
         self._stoker_progress = Progress()
+        iterable = isinstance(self.dataset, torch.utils.data.IterableDataset)
+        self._stoker_provenance = Provenance(
+            self.dataset, iterable, Origins(self).samplers, resplits=False, own_share=True
+        )
 
     @property
     def _lock(self) -> LoaderLock:
@@ -99,13 +105,15 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         return {**self._stoker_progress.save(self), "fell_back": self._stoker_workers.fell_back}
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from the state. Raises SpecError for that of another kind of loader.
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """The next pass goes on from the state. Raises SpecError, with what differs, if that cannot be exact.
+
+        Without `strict`, another dataset, sampler or world size is only a warning.
 
         The samplers, and a generator that they or the loader were given, are restored. The global
         generators are left alone.
         """
-        self._stoker_progress.restore(self, state)
+        self._stoker_progress.restore(self, state, strict)
         self._iterator = None
         if state.get("fell_back"):
             self._stoker_workers.fall_back(Folder.of(Recipe.of(self, 1, 0)))

@@ -75,6 +75,8 @@ def _data_shard(accelerator: Any) -> Shard:
     """Neighbouring ranks that split tensors or sequences among them work on the same batch."""
     config = getattr(accelerator, "parallelism_config", None)
     together = config.tp_size * config.cp_size if config else 1
+    if deepspeed := getattr(getattr(accelerator, "state", None), "deepspeed_plugin", None):
+        together = deepspeed.deepspeed_config.get("tensor_parallel", {}).get("autotp_size") or together
     return accelerator.process_index // together, accelerator.num_processes // together
 
 

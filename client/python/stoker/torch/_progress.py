@@ -11,11 +11,15 @@ from typing import Any, NamedTuple
 from torch.utils.data import IterableDataset
 
 from .._client import LoaderLock
+from .._description import digest
 from .._epochs import STATE_VERSION, check_state
 from .._errors import Error, SpecError, summary
+from .._provenance import Evidence, last_ids
 from ._origins import Origins, States
 from ._plain import from_plain, to_plain
-from ._replay import Record
+from ._replay import FIRST_READS, Record
+
+_MISFITS = (AttributeError, LookupError, RuntimeError, TypeError, ValueError, zlib.error)
 
 
 class Seeds(NamedTuple):
@@ -35,6 +39,8 @@ class Progress:
         self.seeds = Seeds(0, 0)
         self.aimed = False
         """Whether the loader is a prepared one, whose passes depend on nothing that came before them."""
+        self.first_batch: tuple[int, str] | None = None
+        """For the Evidence of an iterable."""
         self._record: Record | None = None
         self._restored = False
         """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
@@ -71,13 +77,21 @@ class Progress:
     def place(self) -> int:
         return self._record.place if self._record else 0
 
-    def aim(self, loader: Any, epoch: int, place: int, seed: int) -> None:
+    @property
+    def keys(self) -> Any:
+        return self._record.keys if self._record else None
+
+    def note_first_batch(self, batch: Any) -> None:
+        self.first_batch = (self.epoch, digest(batch))
+
+    def aim(self, loader: Any, epoch: int, place: int, seed: int, evidence: Evidence) -> None:
         """The next pass is as if restored to there, and draws from `seed`. Its sampler must not draw."""
         origins = Origins(loader)
         self.aimed = True
         self.epoch = epoch
         self.seeds = Seeds(seed, 1)
         self._record = self._saved = Record(origins.save_samplers(), place, place + 1, {}, seed)
+        self._record.last_ids = evidence.last_ids
         self._restored = True
         self._given = {}
         self._sampler_epochs = origins.epochs()
@@ -99,6 +113,9 @@ class Progress:
                 raise Error(f"the sampler's state cannot be saved: {error}") from error
         if isinstance(record.samplers, Exception):
             raise Error(*record.samplers.args)
+        ids = record.last_ids if record.keys is None else last_ids(record.place, record.keys)
+        samplers = copy.deepcopy(record.samplers)
+        samplers[0]["provenance"] = loader._stoker_provenance.save(Evidence(self.first_batch, ids))
         return {
             "version": STATE_VERSION,
             **_identity(loader),
@@ -111,11 +128,11 @@ class Progress:
             "passes": self.seeds.passes,
             "generators": _plain_states(origins.states(origins.given)),
             # As text, because torch.distributed.checkpoint loads only the keys that a new loader's state has.
-            "samplers": json.dumps(record.samplers),
+            "samplers": json.dumps(samplers),
             "draws": json.dumps({read: _plain_states(states) for read, states in record.draws.items()}),
         }
 
-    def restore(self, loader: Any, state: Any) -> None:
+    def restore(self, loader: Any, state: Any, strict: bool) -> None:
         check_state(state, _identity(loader))
         origins = Origins(loader)
         try:
@@ -126,21 +143,46 @@ class Progress:
             reads, pipe_seed = _whole(state["reads"]), _whole(state["pipe_seed"])
             if len(samplers) != len(origins.samplers) or set(given) != set(origins.given):
                 raise ValueError("its loader had other samplers or generators")
+            provenance = samplers[0].pop("provenance", None)
             with origins.undisturbed():
                 for states in (given, *draws.values()):
                     origins.set_states(states)
+        except _MISFITS as error:
+            raise _misfit(error) from error
+        evidence = loader._stoker_provenance.check(
+            provenance, state["place"] > 0, strict, lambda _: _first_batch(loader, state, samplers)
+        )
+        try:
+            with origins.undisturbed():
                 origins.restore_samplers(samplers)
-        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError, zlib.error) as error:
-            raise SpecError(f"the saved state does not fit this loader: {summary(error)}") from error
+        except _MISFITS as error:
+            raise _misfit(error) from error
         origins.set_states(given)
+        self.first_batch = evidence.first_batch
         self.epoch = state["epoch"] if reads else state["epoch"] - 1
         self.seeds = seeds
         self._record = self._saved = (
-            Record(samplers, state["place"], reads, draws, pipe_seed) if reads else None
+            Record(samplers, state["place"], reads, draws, pipe_seed, last_ids=evidence.last_ids)
+            if reads
+            else None
         )
         self._restored = True
         self._given = given
         self._sampler_epochs = origins.epochs()
+
+
+def _misfit(error: Exception) -> SpecError:
+    return SpecError(f"the saved state does not fit this loader: {summary(error)}")
+
+
+def _first_batch(loader: Any, state: Mapping[str, Any], samplers: list[dict[str, Any]]) -> Any:
+    """Of the state's pass, read through a copy of the loader that has the same workers."""
+    trial = copy.copy(loader)
+    vars(trial).update(_stoker_progress=Progress(), _iterator=None)
+    start = {**state, "place": 0, "reads": min(state["reads"], FIRST_READS), "samplers": json.dumps(samplers)}
+    with Origins(loader).undisturbed():
+        trial._stoker_progress.restore(trial, start, strict=True)
+        return next(iter(trial), None)
 
 
 def length(sized: Any) -> int | None:

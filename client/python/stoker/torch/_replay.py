@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from .._provenance import check_last_ids
 from ._origins import Origins, States
 
 _Result = TypeVar("_Result")
 
 # Orders are mostly drawn by `iter` or for the first batch. Those reads are always kept.
-_FIRST_READS = 2
+FIRST_READS = 2
 _KEPT_BEHIND = 16
 
 
@@ -34,6 +35,10 @@ class Record:
     asked: bool = False
     """Whether the pass has handed this process a batch, or has told it of its end."""
     ended: bool = False
+    keys: Any = None
+    """What the sampler gave for the last batch that this process has handed out."""
+    last_ids: tuple[int, int] | None = None
+    """The checksum of those keys, in a restored record."""
 
 
 class Reader(Iterator[Any]):
@@ -50,7 +55,7 @@ class Reader(Iterator[Any]):
         self.rows = 0
         self._record = record
         self._origins = origins
-        self._most_draws = _FIRST_READS + _KEPT_BEHIND + ahead
+        self._most_draws = FIRST_READS + _KEPT_BEHIND + ahead
         self._replayed: deque[tuple[Any, Exception | None]] = deque()
         if record.reads:
             with origins.undisturbed():
@@ -69,9 +74,9 @@ class Reader(Iterator[Any]):
     def _recorded(self, read: Callable[[], _Result]) -> _Result:
         record, origins = self._record, self._origins
         names = origins.names
-        if record.reads >= _FIRST_READS:
+        if record.reads >= FIRST_READS:
             # Looking at the others for every batch would cost more than a small batch does.
-            first = (name for number in range(_FIRST_READS) for name in record.draws.get(number, ()))
+            first = (name for number in range(FIRST_READS) for name in record.draws.get(number, ()))
             names = list({"torch", *origins.given, *first})
         before = origins.states(names)
         try:
@@ -80,7 +85,7 @@ class Reader(Iterator[Any]):
             if moved := origins.moved_since(before):
                 record.draws[record.reads] = moved
                 if len(record.draws) > self._most_draws:
-                    del record.draws[min(number for number in record.draws if number >= _FIRST_READS)]
+                    del record.draws[min(number for number in record.draws if number >= FIRST_READS)]
             record.reads += 1
 
     def _replay(self, start: Callable[[], Iterator[Any]]) -> None:
@@ -95,6 +100,8 @@ class Reader(Iterator[Any]):
             try:
                 item = next(self._items)
             except StopIteration:
+                if number <= record.place:
+                    check_last_ids(record.last_ids, record.place, ())
                 self._items = iter(())
                 return
             except Exception as error:
@@ -103,3 +110,4 @@ class Reader(Iterator[Any]):
                 self._replayed.append((item, failure))
             elif item is not None:
                 self.rows += len(item)
+                check_last_ids(record.last_ids, number, item)

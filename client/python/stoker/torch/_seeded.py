@@ -18,6 +18,7 @@ from .._client import LoaderLock
 from .._epochs import EpochIterator, EpochReader, Epochs, NextEpoch
 from .._errors import SpecError, StillWaiting
 from .._handover import locked, take_from
+from .._provenance import Evidence
 from .._ranks import Shard, current_shard, process_group
 from ._iterator import LoaderIterator
 from ._origins import Origins
@@ -58,6 +59,8 @@ class _SeededEpochs(Epochs):
         self._shard = shard
         self._seed = seed
         self._agreed = False
+        self.has_begun = False
+        """Whether a pass has begun, or a state with a fingerprint has been restored."""
         self._newest: weakref.ref[Any] | None = None
         # The copy has the same workers.
         self._inner = copy.copy(loader)
@@ -91,35 +94,55 @@ class _SeededEpochs(Epochs):
         self._follow_ranks()
         return {**super().save(), "seed": str(self._seed)}
 
-    def restore(self, state: Any) -> None:
+    def check(self, state: Any) -> None:
         self._follow_ranks()
         seed = state.get("seed") if isinstance(state, Mapping) else "0"
         if not isinstance(seed, str) or not seed.isdecimal():
             raise SpecError("the saved state must be what a prepared loader's state_dict() gave")
-        super().restore(state)
-        self._seed = int(seed)
+        super().check(state)
+
+    def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
+        if self._reading:
+            self._seek(self.epoch(), self._position.place)
+        with Origins(self._loader).undisturbed():
+            return next(self._iterate(int(state["seed"]), epoch, 0), None)
+
+    def restore(self, state: Mapping[str, Any], evidence: Evidence) -> None:
+        super().restore(state, evidence)
+        self._seed = int(state["seed"])
+        self.has_begun = "fingerprint" in state
 
     def _start(self) -> Iterator[Any]:
         self._agree_on_seed()
+        self.has_begun = True
+        place = self._position.place
+        if self.iterable:
+            return _Batches(self._iterate(self._seed, self.epoch(), 0), place)
+        return _Batches(self._iterate(self._seed, self.epoch(), place), 0)
+
+    def _iterate(self, seed: int, epoch: int, place: int) -> Iterator[Any]:
         rank = self._follow_ranks()
-        epoch, place = self.epoch(), self._position.place
         for owner in (*Origins(self._loader).samplers, self._loader.dataset):
             if hasattr(owner, "set_epoch"):
                 owner.set_epoch(epoch)
         # An older pass is over, but whoever still holds it would keep its workers from this one.
         if self._newest and isinstance(older := self._newest(), LoaderIterator):
             older._release()
-        self.shares.seed = _derive(self._seed, epoch, 0)
+        self.shares.seed = _derive(seed, epoch, 0)
         # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
-        draws = _derive(self._seed, epoch, 1 if self.iterable and self._shard else 1 + rank)
-        self._inner._stoker_progress.aim(self._inner, epoch, 0 if self.iterable else place, draws)
-        items = iter(self._inner)
+        draws = _derive(seed, epoch, 1 if self.iterable and self._shard else 1 + rank)
+        self._inner._stoker_progress.aim(self._inner, epoch, place, draws, self._restored)
+        items: Iterator[Any] = iter(self._inner)
         self._newest = weakref.ref(items)
-        return _Batches(items, place if self.iterable else 0)
+        return items
 
     def _after(self, items: Any, item: Any) -> dict[str, Any]:
         # A pass goes on after a batch that failed.
-        return {"place": items.count if self.iterable else self._inner._stoker_progress.place}
+        progress = self._inner._stoker_progress
+        if not self.iterable:
+            return {"place": progress.place, "ids": progress.keys}
+        self._first_batch = progress.first_batch
+        return {"place": items.count}
 
 
 class SeededLoader(EpochReader):
@@ -135,6 +158,8 @@ class SeededLoader(EpochReader):
         self.batch_size = self._epochs.batch_size
         self.sampler = NextEpoch()
         self._lock = LoaderLock()
+        self._provenance = copy.copy(loader._stoker_provenance)
+        self._provenance.resplits, self._provenance.own_share = True, self._iterable
 
     def __iter__(self) -> Iterator[Any]:
         return EpochIterator(self)
@@ -142,6 +167,12 @@ class SeededLoader(EpochReader):
     @locked
     def __len__(self) -> int:
         return self._epochs.steps()
+
+    def _add_provenance(self, state: dict[str, Any], text: str) -> None:
+        # torch.distributed.checkpoint asks a checkpoint for every key of a loader that has not been read. The
+        # first release's states of prepared loaders have no fingerprint.
+        if self._epochs.has_begun:
+            super()._add_provenance(state, text)
 
     def _tail_rows(self) -> int:
         return self._epochs.shares.tail_rows

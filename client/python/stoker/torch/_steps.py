@@ -48,6 +48,7 @@ class Steps:
         self.waiting: deque[_Step] = deque()
         self._sampler: Iterator[Any] | None = batches
         self.taken = taken
+        self.last_keys: Any = None
         self._position = position
         self._failures: list[Exception] = []
         for _ in range(depth):
@@ -55,7 +56,7 @@ class Steps:
 
     def advance(self) -> None:
         """The first waiting batch has been taken."""
-        self.waiting.popleft()
+        self.last_keys = self.waiting.popleft().keys
         self.taken += 1
         self._read()
 

@@ -1,0 +1,171 @@
+"""What a saved state knows of the dataset, the sampler and the ranks that it came from.
+
+A state holds this as JSON text inside a value that it has anyway, since torch.distributed.checkpoint refuses
+a checkpoint that lacks one of a new loader's keys. A state without it is checked only by its other values.
+"""
+
+from __future__ import annotations
+
+import json
+import operator
+import zlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._description import Describer, Description, counts_ranks, describe_samplers, digest
+from ._errors import SpecError, warn
+from ._ranks import Shard, current_shard
+
+_NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict."
+
+
+class Evidence(NamedTuple):
+    """Checksums of what a loader has delivered. Several ranks would differ, so they save none."""
+
+    first_batch: tuple[int, str] | None = None
+    """An iterable's: an epoch, and the digest of its first batch."""
+    last_ids: tuple[int, int] | None = None
+    """A sampler's: a count of batches, and the checksum of the ids in the last of them."""
+
+
+def last_ids(batches: int, keys: Iterable[Any]) -> tuple[int, int] | None:
+    """For Evidence. None unless the keys are ids. C++ loaders make the same checksum."""
+    try:
+        return batches, zlib.crc32(np.array(list(map(operator.index, keys)), "<i8").tobytes())
+    except (TypeError, OverflowError):
+        return None
+
+
+def check_last_ids(saved: tuple[int, int] | None, batches: int, keys: Iterable[Any]) -> None:
+    """Raises SpecError if the sampler, read again for `batches` batches, has not ended with the saved ids."""
+    if saved is not None and saved[0] == batches and saved != last_ids(batches, keys):
+        raise SpecError(
+            f"the sampler gives other ids for batch {batches - 1} than it gave before the state was saved, "
+            "so the rest of the epoch would repeat some samples and leave out others. Make its order depend "
+            f"only on a seed and on set_epoch. {_NOT_STRICT}"
+        )
+
+
+class Provenance:
+    """Of one loader, as it was made. `dataset` is None for a native source, which has a fingerprint.
+
+    `resplits` says that the loader's own values tell at which world sizes it resumes. `own_share` says that
+    each rank may have been given a dataset of its own.
+    """
+
+    def __init__(
+        self, dataset: Any, iterable: bool, samplers: Iterable[Any], *, resplits: bool, own_share: bool
+    ) -> None:
+        describer = Describer()
+        if dataset is not None:
+            (describer.add_iterable if iterable else describer.add_map_style)(dataset)
+        self._iterable = iterable
+        self._dataset = describer.parts
+        self._locations = zlib.crc32(ascii(describer.locations).encode())
+        self._samplers = {} if iterable else describe_samplers(samplers)
+        self.resplits = resplits
+        self.own_share = own_share
+
+    def save(self, evidence: Evidence) -> str:
+        ranks = _shard()[1]
+        saved: dict[str, Any] = {"dataset": self._dataset, "sampler": self._samplers}
+        if not self.resplits:
+            saved["ranks"] = ranks
+        if self._iterable:
+            saved["locations"] = self._locations
+        if ranks == 1 and not self._has_distributed_sampler():
+            saved.update(evidence._asdict())
+        return json.dumps({key: value for key, value in saved.items() if value}, separators=(",", ":"))
+
+    def check(
+        self, text: Any, begun: bool, strict: bool, first_batch: Callable[[int], Any] | None = None
+    ) -> Evidence:
+        """Raises SpecError, or warns unless `strict`, if this loader would not resume the state exactly.
+
+        `begun` says that the state is from the middle of an epoch. `first_batch` reads an epoch's first batch
+        of an iterable.
+        """
+        try:
+            saved = json.loads(text or "{}")
+            evidence = Evidence(*(_pair(saved.get(name)) for name in Evidence._fields))
+            saved["dataset"], saved["sampler"] = (
+                dict(saved.get("dataset", {})),
+                dict(saved.get("sampler", {})),
+            )
+        except (AttributeError, TypeError, ValueError):
+            raise SpecError("the saved state must be what state_dict() gave") from None
+        problem = (begun and self._other_order(saved)) or self._other_dataset(saved, evidence, first_batch)
+        if problem and strict:
+            raise SpecError(f"{problem}. {_NOT_STRICT}")
+        if problem:
+            warn(problem)
+        return evidence if strict else Evidence()
+
+    def _has_distributed_sampler(self) -> bool:
+        return any(counts_ranks(path) and value != "1" for path, value in self._samplers.items())
+
+    def _other_order(self, saved: dict[str, Any]) -> str | None:
+        then = {**saved["dataset"], **saved["sampler"], "the world size": saved.get("ranks")}
+        now = {**self._dataset, **self._samplers, "the world size": _shard()[1]}
+        if not self.resplits:
+            counts = {
+                path: value for path, value in now.items() if counts_ranks(path) or path == "the world size"
+            }
+            if differences := _differences(then, counts):
+                return (
+                    f"the saved state is from the middle of an epoch on other ranks ({differences}), so each "
+                    "rank's share has changed and samples would be lost. Resume on as many ranks, or from "
+                    "the end of an epoch"
+                )
+        samplers = {path: value for path, value in self._samplers.items() if not counts_ranks(path)}
+        differences = _differences(then, samplers) if self._may_compare() else ""
+        return f"the saved state is of another sampler ({differences})" if differences else None
+
+    def _may_compare(self) -> bool:
+        """Ranks that take their own shares may have a dataset each, and yet load the first rank's state."""
+        return not self.own_share or _shard()[0] == 0 or self._has_distributed_sampler()
+
+    def _other_dataset(
+        self, saved: dict[str, Any], evidence: Evidence, first_batch: Callable[[int], Any] | None
+    ) -> str | None:
+        if not self._may_compare():
+            return None
+        own = {path: value for path, value in self._dataset.items() if not counts_ranks(path)}
+        differences = _differences(saved["dataset"], own)
+        if self._iterable and evidence.first_batch and first_batch:
+            # An iterable's settings may be beside the point, as the name of its log is. Its data decides.
+            epoch, expected = evidence.first_batch
+            alike = own.keys() <= saved["dataset"].keys() and saved.get("locations", 0) == self._locations
+            if (alike and not differences) or digest(first_batch(epoch)) == expected:
+                return None
+            differences = "; ".join(filter(None, [differences, "it begins with another batch"]))
+        return f"the saved state is of another dataset ({differences})" if differences else None
+
+
+def _shard() -> Shard:
+    """A loader that takes no share of its own works even where a launcher's variables name no rank."""
+    try:
+        return current_shard()
+    except SpecError:
+        return 0, 1
+
+
+def _pair(value: Any) -> Any:
+    if value is None:
+        return None
+    count, checksum = value
+    return operator.index(count), checksum
+
+
+def _differences(then: Description, now: dict[str, Any]) -> str:
+    """The first few, in words. A part that only one of them has is no difference."""
+    texts = [
+        f"{path} has other contents"
+        if str(value).startswith("#")
+        else f"{path} was {then[path]}, and is {value}"
+        for path, value in now.items()
+        if then.get(path) not in (None, value)
+    ]
+    return "; ".join(texts[:3])

@@ -1,0 +1,369 @@
+"""A state resumes exactly, or is refused with what differs."""
+
+import itertools
+import json
+import os
+import random
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from loader_kinds import accelerator, ids
+from support import run_script
+from torch_support import Mapped, assert_same, data, sharing_workers, torch
+
+import stoker
+from stoker.torch import DataLoader, prepare
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
+
+def as_loader(dataset, **options):
+    return stoker.Loader(stoker.sources.python(dataset), batch_size=4, workers=1, shard=(0, 1), **options)
+
+
+def as_torch(dataset, **options):
+    return DataLoader(dataset, batch_size=4, **options)
+
+
+def as_prepared(dataset, **options):
+    return prepare(as_torch(dataset, **options))
+
+
+every_front_end = pytest.mark.parametrize("make", [as_loader, as_torch, as_prepared])
+
+
+def state_after(loader, batches=2):
+    assert len(list(itertools.islice(loader, batches))) == batches
+    return json.loads(json.dumps(loader.state_dict()))
+
+
+def rest(loader, state, **options):
+    loader.load_state_dict(state, **options)
+    return [number for batch in loader for number in ids(batch)]
+
+
+def launch(monkeypatch, rank, ranks):
+    monkeypatch.setenv("RANK", str(rank))
+    monkeypatch.setenv("WORLD_SIZE", str(ranks))
+
+
+def iterable_of(**settings):
+    """An iterable with these attributes. Its class goes to workers by value, so they need no torch."""
+
+    class Lines:
+        def __iter__(self):
+            with open(self.path) as file:
+                yield from itertools.islice(
+                    map(int, file), getattr(self, "rank", 0), None, getattr(self, "of", 1)
+                )
+
+    def for_front_end(make):
+        dataset = (Lines if make is as_loader else type("Lines", (Lines, data.IterableDataset), {}))()
+        vars(dataset).update(settings)
+        return dataset
+
+    return for_front_end
+
+
+def lines(path, numbers):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f"{number}\n" for number in numbers))
+    return path
+
+
+@every_front_end
+def test_an_iterables_own_share_resumes_only_on_as_many_ranks(tmp_path, monkeypatch, make):
+    path = lines(tmp_path / "all.txt", range(128))
+
+    def on(rank, ranks):
+        launch(monkeypatch, rank, ranks)
+        torch.manual_seed(0)
+        return make(iterable_of(path=path, rank=rank, of=ranks)(make))
+
+    state = state_after(on(0, 2))
+    assert state_after(on(1, 2)) == state
+    assert rest(on(1, 2), state) == list(range(17, 128, 2))
+    for rank in (0, 3):
+        with pytest.raises(stoker.SpecError, match=r"world size was 2, and is 4|global_batch 8"):
+            on(rank, 4).load_state_dict(state)
+
+
+@pytest.mark.parametrize("make", [as_loader, as_torch])
+def test_between_epochs_an_iterable_resumes_on_any_number_of_ranks(tmp_path, monkeypatch, make):
+    path = lines(tmp_path / "all.txt", range(16))
+    launch(monkeypatch, 0, 2)
+    first = make(iterable_of(path=path, world_size=2)(make))
+    list(first)
+    state = first.state_dict()
+    launch(monkeypatch, 0, 4)
+    assert rest(make(iterable_of(path=path, world_size=4)(make)), state) == list(range(16))
+
+
+@every_front_end
+def test_an_iterable_is_known_by_its_data_and_not_by_settings_beside_the_point(tmp_path, make):
+    state = state_after(make(iterable_of(path=lines(tmp_path / "a/train.txt", range(20)), log="1.log")(make)))
+    for other in ("b/train.txt", "a/other.txt"):
+        loader = make(iterable_of(path=lines(tmp_path / other, range(100, 120)), log="1.log")(make))
+        with pytest.raises(stoker.SpecError, match=r"another dataset .*begins with another batch"):
+            loader.load_state_dict(state)
+    assert rest(loader, state, strict=False) == list(range(108, 120))
+    moved = shutil.move(tmp_path / "a/train.txt", tmp_path / "moved.txt")
+    assert rest(make(iterable_of(path=moved, log="2.log")(make)), state) == list(range(8, 20))
+
+
+def test_an_iterable_in_torchs_workers_is_known_by_its_data(tmp_path):
+    make = sharing_workers()
+
+    def loader(name, numbers):
+        return make(iterable_of(path=lines(tmp_path / name, numbers))(as_torch), 1, batch_size=4)
+
+    state = state_after(loader("a", range(20)))
+    with pytest.raises(stoker.SpecError, match=r"dataset\.path has other contents"):
+        loader("b", range(1, 21)).load_state_dict(state)
+    assert rest(loader("c", range(20)), state) == list(range(8, 20))
+
+
+def test_generators_are_known_by_their_function_and_arguments():
+    def count(start):
+        yield from range(start, start + 20)
+
+    def squares():
+        yield from (number * number for number in range(20))
+
+    for first, other in ((count(0), count(1)), (lambda: count(0), squares)):
+        with pytest.raises(stoker.SpecError, match="another dataset"):
+            as_loader(other).load_state_dict(state_after(as_loader(first)))
+
+
+def test_two_streaming_datasets_of_hugging_face_refuse_each_others_state(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+    datasets = pytest.importorskip("datasets")
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+
+    def stream(folder, start):
+        rows = (json.dumps({"data": number}) for number in range(start, start + 20))
+        files = str(lines(tmp_path / folder / "train.jsonl", rows))
+        options = {"split": "train", "streaming": True, "cache_dir": str(tmp_path / "cache")}
+        return as_torch(datasets.load_dataset("json", data_files=files, **options).map(dict))
+
+    state = state_after(stream("a", 0))
+    with pytest.raises(stoker.SpecError, match="another dataset"):
+        stream("b", 100).load_state_dict(state)
+    assert rest(stream("c", 0), state) == list(range(8, 20))
+
+
+def table(numbers):
+    return pytest.importorskip("datasets").Dataset.from_dict({"data": list(range(99))}).select(numbers)
+
+
+class Frame:
+    def __init__(self, numbers):
+        self.rows = pytest.importorskip("pandas").DataFrame({"data": numbers})
+        self.cache = [random.random() for _ in numbers]
+        self.started = random.random()
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, index):
+        return self.rows["data"][index]
+
+
+MAP_STYLE = {
+    "list": list,
+    "array": np.array,
+    "subset": lambda numbers: data.Subset(range(99), numbers),
+    "nested": lambda numbers: data.ConcatDataset([data.Subset(range(99), numbers[:9]), numbers[9:]]),
+    "tensors": lambda numbers: data.TensorDataset(torch.tensor(numbers, dtype=torch.float32)),
+    "table": table,
+    "frame": Frame,
+}
+
+
+@pytest.mark.parametrize("dataset", MAP_STYLE.values(), ids=MAP_STYLE)
+@pytest.mark.parametrize("make", [as_torch, as_prepared])
+def test_another_dataset_of_the_same_length_is_refused(make, dataset):
+    numbers = list(range(0, 40, 2))
+    state = state_after(make(dataset(numbers)))
+    with pytest.raises(stoker.SpecError, match=r"another dataset \(dataset.* has other contents"):
+        make(dataset([1, *numbers[1:]])).load_state_dict(state)
+    assert rest(make(dataset(numbers)), state) == numbers[8:]
+
+
+def test_a_loader_refuses_another_subset_and_takes_a_moved_list_of_files(caplog):
+    def files(root, names):
+        class Files:
+            paths = None
+
+            def __len__(self):
+                return 20
+
+            def __getitem__(self, index):
+                return index
+
+        dataset = Files()
+        dataset.paths = [f"{root}/{name}.jpg" for name in names]
+        return as_loader(dataset)
+
+    state = state_after(files("/data", range(20)))
+    other = files("/data", range(1, 21))
+    with pytest.raises(stoker.SpecError, match=r"dataset\.paths has other contents.*strict=False"):
+        other.load_state_dict(state)
+    assert rest(files("/scratch/job", range(20)), state) == list(range(8, 20))
+    assert not caplog.text
+    assert rest(other, state, strict=False) == list(range(8, 20))
+    assert "another dataset" in caplog.text
+
+
+class Unseeded:
+    def __init__(self, seed):
+        self.order = random.Random(seed).sample(range(40), 40)
+
+    def __len__(self):
+        return 40
+
+    def __iter__(self):
+        return iter(self.order)
+
+
+@every_front_end
+def test_a_sampler_that_gives_other_ids_is_refused(make):
+    state = state_after(make(range(40), sampler=Unseeded(1)))
+    other = make(range(40), sampler=Unseeded(2))
+    with pytest.raises(stoker.SpecError, match="the sampler gives other ids for batch 1"):
+        rest(other, state)
+    assert rest(other, state, strict=False) == Unseeded(2).order[8:]
+    assert rest(make(range(40), sampler=Unseeded(1)), state) == Unseeded(1).order[8:]
+
+
+@pytest.mark.parametrize("make", [as_loader, as_torch])
+def test_a_distributed_sampler_resumes_on_any_rank_but_not_with_other_settings(make):
+    def on(rank, ranks, seed=0):
+        return make(range(64), sampler=data.DistributedSampler(range(64), ranks, rank, seed=seed))
+
+    state = state_after(on(0, 2))
+    assert rest(on(1, 2), state) == list(data.DistributedSampler(range(64), 2, 1))[8:]
+    with pytest.raises(stoker.SpecError, match="num_replicas was 2, and is 4"):
+        on(0, 4).load_state_dict(state)
+    with pytest.raises(stoker.SpecError, match="seed was 0, and is 1"):
+        on(0, 2, seed=1).load_state_dict(state)
+
+
+def test_variables_that_name_no_rank_do_not_keep_a_state_from_being_saved(monkeypatch):
+    launch(monkeypatch, -1, 1)
+    assert rest(as_torch(range(20)), state_after(as_torch(range(20)))) == list(range(8, 20))
+
+
+def test_a_shuffled_pass_is_refused_by_a_loader_in_order():
+    with pytest.raises(stoker.SpecError, match="was RandomSampler, and is SequentialSampler"):
+        as_torch(range(20)).load_state_dict(state_after(as_torch(range(20), shuffle=True)))
+
+
+@every_front_end
+def test_a_new_loader_asks_a_distributed_checkpoint_for_no_key_that_the_first_release_lacked(make):
+    keys = {
+        as_loader: "carry epoch fingerprint order position samples seed shuffle shuffle_block version",
+        as_prepared: "epoch global_batch order place samples seed version",
+        as_torch: "base_seed batch_size draws epoch fell_back generators lanes order passes pipe_seed place "
+        "reads samplers samples version",
+    }
+    assert sorted(make(range(8)).state_dict()) == keys[make].split()
+
+
+@pytest.mark.parametrize("iterable", [False, True], ids=["map-style", "iterable"])
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_batch_that_failed_comes_first_after_a_resume(tmp_path, workers, iterable):
+    def get(index):
+        if index == 9 and not (tmp_path / "repaired").exists():
+            raise OSError("the network is down")
+        return index
+
+    class Streamed(data.IterableDataset):
+        def __iter__(self):
+            return map(get, range(20))
+
+    make = sharing_workers()
+    for wrap in (lambda loader: loader, prepare):
+        (tmp_path / "repaired").unlink(missing_ok=True)
+        loader, resumed = (
+            wrap(make(Streamed() if iterable else Mapped(20, get), workers, batch_size=4)) for _ in range(2)
+        )
+        with pytest.raises(OSError, match="the network is down"):
+            list(loader)
+        (tmp_path / "repaired").touch()
+        assert rest(resumed, loader.state_dict()) == list(range(8, 20))
+
+
+def test_a_batch_that_the_trainer_has_gone_past_does_not_come_again():
+    loader = as_torch(Mapped(20, lambda index: 1 // (index != 1) * index))
+    batches = iter(loader)
+    with pytest.raises(ZeroDivisionError):
+        next(batches)
+    assert ids(next(batches)) == [4, 5, 6, 7]
+    assert rest(loader, loader.state_dict()) == list(range(8, 20))
+
+
+def test_a_prepared_folder_with_a_file_that_only_pillow_reads_resumes_with_the_same_draws(photos):
+    vision = pytest.importorskip("torchvision")
+    pytest.importorskip("PIL.Image").effect_noise((40, 40), 60).save(photos / "ant/05.jpg", "PCX")
+    steps = vision.transforms.Compose([vision.transforms.RandomCrop(8), vision.transforms.ToTensor()])
+
+    def loader():
+        return prepare(as_torch(vision.datasets.ImageFolder(photos, steps), num_workers=1), accelerator())
+
+    unbroken, resumed = loader(), loader()
+    batches, states = zip(
+        *((batch, unbroken.state_dict()) for _ in range(2) for batch in unbroken), strict=True
+    )
+    resumed.load_state_dict(states[2])
+    assert_same((*resumed, *resumed), batches[3:])
+    # Hugging Face's Trainer resumes with no state, by an epoch and a count of batches.
+    counted = loader()
+    counted.set_epoch(1)
+    counted._skip(2)
+    assert_same(tuple(counted), batches[8:])
+
+
+def test_ranks_that_deepspeed_splits_tensors_among_get_the_same_batches():
+    plugin = SimpleNamespace(deepspeed_config={"tensor_parallel": {"autotp_size": 2}})
+    state = SimpleNamespace(deepspeed_plugin=plugin)
+    shares = [
+        list(map(ids, prepare(as_torch(range(8)), accelerator(rank, 4, state=state)))) for rank in range(4)
+    ]
+    assert shares == [[[0, 1, 2, 3]]] * 2 + [[[4, 5, 6, 7]]] * 2
+
+
+def test_ranks_in_one_tensor_parallel_group_of_a_device_mesh_get_the_same_batches(tmp_path):
+    pytest.importorskip("torch", "2.5")
+    script = """
+        import json, os, pathlib, sys, numpy, torch.distributed, stoker.torch
+        from torch.distributed.device_mesh import init_device_mesh
+
+        folder = pathlib.Path(sys.argv[1])
+        numpy.save(folder / "numbers.npy", numpy.arange(8))
+        children = []
+        while len(children) < 3 and (child := os.fork()):
+            children.append(child)
+        rank = len(children)
+        source = stoker.sources.npy(folder / "numbers.npy")
+        native = stoker.Loader(source, batch_size=2, shard="auto", workers=1)
+        prepared = stoker.torch.prepare(stoker.torch.DataLoader(range(8), batch_size=2))
+        torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=4)
+        len(native)
+        # Lightning's ModelParallelStrategy makes this mesh.
+        init_device_mesh("cpu", (2, 2), mesh_dim_names=("data_parallel", "tensor_parallel"))
+        rows = [[batch["data"].tolist() for batch in native], [batch.tolist() for batch in prepared]]
+        everyone = [None] * 4
+        torch.distributed.all_gather_object(everyone, rows)
+        if rank == 3:
+            print(json.dumps(everyone), flush=True)
+            for child in children:
+                os.waitpid(child, 0)
+        torch.distributed.destroy_process_group()
+    """
+    out, _ = run_script(script, tmp_path, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
+    first, second = [[0, 1], [4, 5]], [[2, 3], [6, 7]]
+    assert json.loads(out.splitlines()[-1]) == [[first] * 2] * 2 + [[second] * 2] * 2
