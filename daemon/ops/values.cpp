@@ -255,7 +255,7 @@ void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) 
     return in_precision(*this, static_cast<const std::byte*>(in), from, static_cast<std::uint8_t*>(out),
                         count);
   }
-  if (!is_checked_by_op(from) && must_check(from)) check(in, from, count);
+  if (must_check(from)) check(in, from, count);
   convert(in, from, out, to, count);
   auto* values = static_cast<float*>(out);
   const std::int64_t channels = std::ssize(mean);

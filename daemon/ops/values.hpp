@@ -37,13 +37,8 @@ struct ValueMap {
 
   /// Whether it is a cast that has yet to warn, and `to` lacks some values of `from`.
   [[nodiscard]] bool must_check(proto::DType from) const;
-  /// Whether the op must call check() on its sample, because apply() does not. An image of uint8, normalised
-  /// or not, is mapped through a table of all 256 levels, and an integer type may lack one that the sample
-  /// has not.
-  [[nodiscard]] bool is_checked_by_op(proto::DType from) const {
-    return !is_float(to) && (from == proto::DType::uint8 || from == proto::DType::float32);
-  }
   /// Gives the warning if the cast does more to one of the values than round it or drop its fraction.
+  /// apply() calls it where it must.
   void check(const void* in, proto::DType from, std::int64_t count) const;
 };
 
