@@ -71,7 +71,7 @@ FileWatch::FileWatch(const std::string& path, const struct stat& info)
     : size_(static_cast<std::uint64_t>(info.st_size)),
       modified_(Stamp::of(info)),
       status_changed_(status_change_of(info)) {
-  settle(status_changed_);
+  settle(modified_);
   if (may_hash(size_)) hash_ = hash_file(common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK).get(), size_);
 }
 

@@ -112,7 +112,8 @@ TEST_CASE_METHOD(IdxBox, "a gzipped IDX file is inflated once, and again when it
   CHECK(heard.count("inflating") > 0);
   const auto second = open_both();
   CHECK(heard.count("inflating") == 0);
-  CHECK(open_descriptors() == descriptors);
+  // Each source keeps one, to notice a change to its raw file of labels.
+  CHECK(open_descriptors() == descriptors + 2);
   CHECK(read_sample(*load(gzip(idx_bytes({3, 4, 5}, std::string(60, 'x')))), 0).image ==
         std::string(20, 'x'));
   CHECK(read_sample(*second, 0).image == values.substr(0, 20));
