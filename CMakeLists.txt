@@ -4,6 +4,7 @@ project(stoker VERSION 0.1.0 DESCRIPTION "A data loader that keeps training jobs
 option(STOKER_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_PYTHON "Build the Python extensions, as pip does" OFF)
 option(STOKER_WERROR "Treat compiler warnings as errors" OFF)
+option(STOKER_CHECK_ODR "Fail to link if one name has two definitions, which needs GCC" OFF)
 option(CMAKE_UNITY_BUILD "Compile a target's files together, which saves parsing the same headers for each" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
@@ -30,6 +31,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}
 # Fusing a multiply with an add changes the rounding, and so the bytes, from one CPU to the next.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${STOKER_WERROR}>:-Werror>)
 
+if(STOKER_CHECK_ODR)
+  # Only link-time optimisation compares the definitions in different files.
+  add_compile_options(-flto -ffat-lto-objects)
+  add_link_options(-flto=auto -Werror=odr -Werror=lto-type-mismatch)
+endif()
+
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -53,6 +60,11 @@ endif()
 
 if(STOKER_TESTS)
   enable_testing()
+  if(STOKER_CHECK_ODR)
+    # The product's own links have checked its code, so these use the machine code that is there already.
+    add_compile_options(-fno-lto)
+    add_link_options(-fno-lto)
+  endif()
   add_subdirectory(tests)
   add_subdirectory(docs/examples)
   add_subdirectory(scripts/bench)

@@ -15,35 +15,71 @@ build() {
   cmake --build "$root/build/$preset" ${1:+--target "$@"}
 }
 
-python=$root/build/python/bin/python
+# Usage: install_system_packages --build|--test
+# Without apt they are the user's to install, and CMake names what is missing.
+install_system_packages() {
+  ! command -v apt-get >/dev/null || "$root/scripts/setup" "$1"
+}
 
-# Installs this checkout's package for $python. micromamba, where there is one, brings CPU builds of the
-# frameworks. PyPI's take gigabytes, so without it they are left for you to pip install.
-install_python_package() {
-  # A wheel's own copy of a C++ library clashes with conda's, so these come from where the frameworks do.
-  local tools=(datasets pandas pillow protobuf pyarrow scikit-learn tifffile)
-  if [[ $(cat "$root/build/python/ready" 2>/dev/null) != "${tools[*]}" ]]; then
-    rm -rf "$root/build/python"
-    if command -v micromamba >/dev/null; then
-      micromamba create --yes --quiet --prefix "$root/build/python" --channel conda-forge \
-        python=3.11 pip 'pytorch=*=cpu*' 'torchvision=*=cpu*' jax 'jaxlib=*=cpu*' "${tools[@]}"
-    else
-      python3 -m venv "$root/build/python"
-    fi
-    echo "${tools[*]}" >"$root/build/python/ready"
+python=$root/build/python/bin/python
+export PIP_ROOT_USER_ACTION=ignore
+
+# Usage: make_environment NAME CONDA_PACKAGES PIP_PACKAGES
+# Points $python at build/NAME, and makes that environment unless it was made from the same lists. micromamba,
+# where there is one, installs the first list. Otherwise pip installs the second, in which torch takes 6 GB
+# with its CUDA libraries. An empty first list always means pip.
+make_environment() {
+  local prefix=$root/build/$1 packages
+  python=$prefix/bin/python
+  [[ $(cat "$prefix/ready" 2>/dev/null) != "$2 | $3" ]] || return 0
+  rm -rf "$prefix"
+  if [[ -n $2 ]] && command -v micromamba >/dev/null; then
+    read -ra packages <<<"$2"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge pip "${packages[@]}"
+  else
+    read -ra packages <<<"$3"
+    echo "Installing $3 with pip, in $prefix" >&2
+    python3 -m venv "$prefix"
+    "$python" -m pip install --quiet "${packages[@]}"
   fi
-  export PIP_ROOT_USER_ACTION=ignore
-  "$python" -m pip install --quiet nanobind scikit-build-core pytest pytest-xdist soundfile tfrecord webdataset \
-    "${tools[@]}"
+  "$python" -m pip install --quiet nanobind scikit-build-core pytest pytest-xdist tfrecord
+  echo "$2 | $3" >"$prefix/ready"
+}
+
+# Usage: install_checkout BUILD_FOLDER
+install_checkout() {
   # The package is built against the system's libraries, not against those of a conda environment.
-  "$python" -m pip install --quiet --no-build-isolation "$root" --config-settings=build-dir=build/wheel \
-    --config-settings=cmake.define.CMAKE_IGNORE_PREFIX_PATH="$root/build/python" \
+  "$python" -m pip install --quiet --no-build-isolation "$root" --config-settings=build-dir="build/$1" \
+    --config-settings=cmake.define.CMAKE_IGNORE_PREFIX_PATH="${python%/bin/python}" \
     ${CI:+--config-settings=cmake.define.STOKER_WERROR=ON}
 }
 
-# What only the slow tests need. PyPI's torch would come with these, so they are left out where there is none.
+# Installs this checkout's package for $python, beside the newest torch and all that the quick tests import.
+install_python_package() {
+  # A wheel's own copy of a C++ library clashes with conda's, so these come from where torch does. JAX does
+  # not, since conda's would hold torch back. The lower bound makes any other such package an error.
+  local tools='datasets pandas pillow protobuf pyarrow scikit-learn tifffile'
+  make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
+  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile webdataset
+  install_checkout wheel
+}
+
+# The same in build/oldest, beside the oldest torch that is supported. pip has that only for Python 3.11 or older.
+install_beside_oldest_torch() {
+  make_environment oldest 'python=3.10 pytorch=2.1.*=cpu* torchvision=0.16.*=cpu* numpy<2' \
+    'torch==2.1.* torchvision==0.16.* numpy<2'
+  install_checkout oldest-wheel
+}
+
+# The same in build/newest, beside PyPI's torch, which may be some releases ahead of conda-forge's.
+install_beside_newest_torch() {
+  make_environment newest '' 'torch torchvision'
+  "$python" -m pip install --quiet --upgrade torch torchvision
+  install_checkout newest-wheel
+}
+
+# What only the slow tests need.
 install_trainers() {
-  "$python" -c 'import importlib.util; exit(not importlib.util.find_spec("torch"))' || return 0
   "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
 }
 

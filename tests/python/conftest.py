@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 from support import command, gone
 
 # A shell starts a background job with SIGINT ignored, and the tests' children would inherit that.

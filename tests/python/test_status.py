@@ -135,7 +135,7 @@ def test_promtool_accepts_the_metrics(stalled):
         "promtool", path=f"{Path(__file__).parents[2]}/build/tools/usr/bin:{os.environ['PATH']}"
     )
     if not promtool:
-        pytest.skip("it needs promtool, which scripts/setup --lint fetches")
+        pytest.skip("it needs promtool, which scripts/test fetches")
     checked = subprocess.run([promtool, "check", "metrics"], input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, "")
 

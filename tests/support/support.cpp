@@ -35,6 +35,12 @@ void skip(const std::string& why) {
   skip_flag() = true;
 }
 
+void skip_without(const std::string& package) {
+  const std::string why = "it needs " + package;
+  if (!common::environment("CI").value_or("").empty()) throw std::runtime_error(why);
+  skip(why);
+}
+
 bool skipped() { return skip_flag(); }
 
 std::uint64_t random_seed() {
@@ -54,7 +60,7 @@ std::optional<fs::path> outside_data(const std::string& name) {
 std::optional<fs::path> fashion_mnist(const std::string& name) {
   fs::path path = fs::path("/usr/share/datasets/fashion-mnist") / name;
   if (fs::exists(path)) return path;
-  skip("it needs Debian's dataset-fashion-mnist");
+  skip_without("Debian's dataset-fashion-mnist");
   return std::nullopt;
 }
 

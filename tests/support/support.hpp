@@ -11,6 +11,8 @@ namespace stoker::test {
 
 /// Says why the running test cannot be run here, and has CTest report it as skipped. Return after it.
 void skip(const std::string& why);
+/// The same for something that scripts/test installs. Under CI it throws instead, which fails the test.
+void skip_without(const std::string& package);
 bool skipped();
 
 /// STOKER_TEST_SEED, or else a fresh seed. Either way it is printed.

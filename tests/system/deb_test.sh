@@ -4,7 +4,7 @@ set -euo pipefail
 build=$1
 if ! command -v dpkg-shlibdeps >/dev/null; then
   echo "skipped: it needs dpkg-dev"
-  exit 77
+  [[ -n ${CI:-} ]] && exit 1 || exit 77
 fi
 
 scratch=$(mktemp -d)

@@ -6,7 +6,7 @@ shift 2
 data=/usr/share/datasets/fashion-mnist
 if [[ ! -d $data ]]; then
   echo "skipped: it needs Debian's dataset-fashion-mnist"
-  exit 77
+  [[ -n ${CI:-} ]] && exit 1 || exit 77
 fi
 
 scratch=$(mktemp -d)

@@ -133,7 +133,7 @@ std::optional<std::vector<Array>> pillow(const Ops& ops, const std::vector<std::
   const TempDir folder;
   std::array<std::string, 4> words{PILLOW_PYTHON, PILLOW_SCRIPT, folder.path(), std::to_string(files.size())};
   if (words[0].empty()) {
-    skip("CMake found no python3 that has Pillow and NumPy");
+    skip_without("a python3 with Pillow and NumPy that CMake can find");
     return std::nullopt;
   }
   std::string list;
