@@ -58,9 +58,9 @@ install_checkout() {
 install_python_package() {
   # A wheel's own copy of a C++ library clashes with conda's, so these come from where torch does. JAX does
   # not, since conda's would hold torch back. The lower bound makes any other such package an error.
-  local tools='datasets pandas pillow protobuf pyarrow scikit-learn tifffile'
+  local tools='datasets pandas pillow protobuf pyarrow scikit-learn'
   make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
-  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile webdataset
+  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile tifffile webdataset
   install_checkout wheel
 }
 

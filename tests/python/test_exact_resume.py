@@ -94,11 +94,11 @@ def test_an_iterables_own_share_resumes_only_on_as_many_ranks(tmp_path, monkeypa
 def test_between_epochs_an_iterable_resumes_on_any_number_of_ranks(tmp_path, monkeypatch, make):
     path = lines(tmp_path / "all.txt", range(16))
     launch(monkeypatch, 0, 2)
-    first = make(iterable_of(path=path, world_size=2)(make))
+    first = make(iterable_of(path=path, parts=2)(make))
     list(first)
     state = first.state_dict()
     launch(monkeypatch, 0, 4)
-    assert rest(make(iterable_of(path=path, world_size=4)(make)), state) == list(range(16))
+    assert rest(make(iterable_of(path=path, parts=4)(make)), state) == list(range(16))
 
 
 @every_front_end

@@ -133,8 +133,12 @@ class Provenance:
         if not self._may_compare():
             return None
         own = {path: value for path, value in self._dataset.items() if not counts_ranks(path)}
+        resized = self._iterable and saved.get("ranks", _shard()[1]) != _shard()[1]
+        if resized:
+            # Any setting may follow from the rank's share.
+            own = {path: value for path, value in own.items() if path.endswith(("__class__", "__name__"))}
         differences = _differences(saved["dataset"], own)
-        if self._iterable and evidence.first_batch and first_batch:
+        if self._iterable and not resized and evidence.first_batch and first_batch:
             # An iterable's settings may be beside the point, as the name of its log is. Its data decides.
             epoch, expected = evidence.first_batch
             alike = own.keys() <= saved["dataset"].keys() and saved.get("locations", 0) == self._locations

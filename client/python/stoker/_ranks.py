@@ -29,7 +29,8 @@ def _group_shard() -> Shard | None:
     if not group or group.get_world_size() == 1:
         return None
     # Lightning's ModelParallelStrategy names the dimension of its device mesh so.
-    for subgroup in list(group.distributed_c10d._world.pg_map):
+    world = getattr(sys.modules.get("torch.distributed.distributed_c10d"), "_world", None)
+    for subgroup in list(getattr(world, "pg_map", ())):
         if getattr(subgroup, "group_desc", "") == "mesh_data_parallel":
             return subgroup.rank(), subgroup.size()
     # DeepSpeed's AutoTP splits tensors among neighbouring ranks.

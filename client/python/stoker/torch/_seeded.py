@@ -79,6 +79,8 @@ class _SeededEpochs(Epochs):
         """Gives this rank. Lightning makes its ranks only after its user has made the loaders."""
         rank, ranks = self._shard or current_shard()
         self.shares.take((rank, ranks))
+        if ranks > 1:
+            self._restored = Evidence()
         self._identity.update(
             samples=length(self._loader.dataset), global_batch=(self.batch_size or 1) * ranks
         )
@@ -93,6 +95,9 @@ class _SeededEpochs(Epochs):
     def save(self) -> dict[str, Any]:
         self._follow_ranks()
         return {**super().save(), "seed": str(self._seed)}
+
+    def evidence(self) -> Evidence:
+        return super().evidence() if (self._shard or current_shard())[1] == 1 else Evidence()
 
     def check(self, state: Any) -> None:
         self._follow_ranks()

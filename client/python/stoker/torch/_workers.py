@@ -119,8 +119,8 @@ class Workers:
     """Lends a queue to each live iterator of one loader. A copy of it starts with none."""
 
     def __init__(self) -> None:
-        self._idle: dict[type[Queue], Queue] = {}
-        """A prepared loader may need a native and a Python queue by turns."""
+        self._idle: list[Queue] = []
+        """At most one of each kind. A prepared loader may need both by turns."""
         self._refused: Folder | None = None
         self._announced = False
         self._modules = ModuleFile()
@@ -163,11 +163,12 @@ class Workers:
     def keep(self, queue: Queue) -> None:
         if not queue.killed:
             queue.session.cancel()
-            self._idle[type(queue)] = queue
+            self._idle = [queue, *(other for other in self._idle if type(other) is not type(queue))]
 
     def _take_idle(self, kind: type[_Kind], options: Options) -> _Kind | None:
-        queue = self._idle.pop(kind, None)
-        if not isinstance(queue, kind) or queue.killed or queue.options != options:
+        queue = next((each for each in self._idle if isinstance(each, kind)), None)
+        self._idle = [other for other in self._idle if other is not queue]
+        if queue is None or queue.killed or queue.options != options:
             return None
         try:
             queue.drain()
