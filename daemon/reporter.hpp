@@ -20,6 +20,8 @@ class Reporter {
   virtual void opened_file(const std::string& /*path*/, std::uint64_t /*version*/) {}
   /// How long the user will wait for something that makes no progress: the queue's timeout.
   [[nodiscard]] virtual common::Seconds timeout() const { return common::Seconds(300); }
+  /// Whether the user has asked for bad samples to be replaced: the queue's on_error is "skip".
+  [[nodiscard]] virtual bool skips_bad_samples() const { return false; }
 };
 
 }  // namespace stoker::daemon

@@ -48,6 +48,7 @@ Shape FieldType::batched(const Shape& sample, std::int64_t rows) const {
 
 std::string to_string(const FieldType& type) {
   if (type.kind == FieldKind::bytes || type.kind == FieldKind::text) return std::string(name(type.kind));
+  if (type.kind == FieldKind::bytes_list) return "a list of bytes";
   return concat(type.kind == FieldKind::sparse ? "sparse " : "", type.dtype ? name(*type.dtype) : "any dtype",
                 " ", to_string(type.shape));
 }

@@ -84,16 +84,19 @@ enum class FieldKind : std::uint8_t {
   /// float32 rows of shape (columns,), mostly zeros. A sample is int32 of shape (2, count): the columns of
   /// its values in rising order, then those values' bits. A batch is a CSR matrix: indptr, indices, data.
   sparse,
+  /// A sample is a list of byte strings, packed as bytes_list.hpp says, and a batch is a list of those.
+  bytes_list,
 };
 
-inline constexpr std::array<std::string_view, 6> kFieldKindNames{"tensor", "bytes",  "object",
-                                                                 "text",   "ragged", "sparse"};
+inline constexpr std::array<std::string_view, 7> kFieldKindNames{"tensor", "bytes",  "object",    "text",
+                                                                 "ragged", "sparse", "bytes_list"};
 
 constexpr std::string_view name(FieldKind kind) { return kFieldKindNames.at(static_cast<std::size_t>(kind)); }
 
 /// Whether a batch has a tensor for each row.
 constexpr bool is_list(FieldKind kind) {
-  return kind == FieldKind::bytes || kind == FieldKind::text || kind == FieldKind::ragged;
+  return kind == FieldKind::bytes || kind == FieldKind::text || kind == FieldKind::ragged ||
+         kind == FieldKind::bytes_list;
 }
 
 /// What is known at open about one field of one sample.
@@ -107,6 +110,7 @@ struct FieldType {
 
   static FieldType of_bytes() { return {FieldKind::bytes, DType::uint8, {kVaries}}; }
   static FieldType of_text() { return {FieldKind::text, DType::uint8, {kVaries}}; }
+  static FieldType of_bytes_list() { return {FieldKind::bytes_list, DType::uint8, {kVaries, kVaries}}; }
   /// Whether every sample takes the same, known room.
   [[nodiscard]] bool fixed() const { return kind == FieldKind::tensor && dtype && shape.known(); }
   /// The shape of a tensor field's batch, whose samples have the shape `sample`.

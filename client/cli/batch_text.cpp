@@ -5,6 +5,7 @@
 
 #include "client/cli/terminal.hpp"
 #include "client/cli/values.hpp"
+#include "proto/bytes_list.hpp"
 
 namespace stoker::cli {
 namespace {
@@ -63,6 +64,12 @@ std::string bracketed(std::uint64_t count, const Speller& item) {
   return concat("[", text, count > kValuesShown ? ", …]" : "]");
 }
 
+std::string in_quotes(std::string_view bytes) {
+  // No more than this can be on a line.
+  constexpr std::size_t kLongest = 4096;
+  return concat('"', bytes.substr(0, kLongest), '"');
+}
+
 std::string range_text(std::span<const Values> tensors) {
   Statistics all;
   for (const Values& values : tensors) {
@@ -114,14 +121,21 @@ void add_listed(Sheet& sheet, const proto::Field& field, std::span<const Values>
     if (ragged) {
       sheet.line("", bracketed(row.size(), [&](std::uint64_t index) { return row.text(index); }));
     } else {
-      // No more than this can be on a line.
-      constexpr std::uint64_t kLongest = 4096;
-      sheet.line("", concat('"',
-                            std::string_view(reinterpret_cast<const char*>(row.data),
-                                             std::min(row.size(), kLongest)),
-                            '"'));
+      sheet.line("", in_quotes({reinterpret_cast<const char*>(row.data), row.size()}));
     }
   }
+}
+
+void add_bytes_lists(Sheet& sheet, const proto::Field& field, std::span<const Values> parts) {
+  using Strings = std::vector<std::string_view>;
+  std::vector<Strings> rows;
+  for (const Values& part : parts) rows.push_back(proto::split_bytes_list({part.data, part.size()}));
+  const auto [least, most] = std::ranges::minmax(rows, {}, [](const Strings& row) { return row.size(); });
+  sheet.line("  " + field.name,
+             concat("lists of ", least.size() == most.size() ? "" : concat(least.size(), " to "),
+                    counted(most.size(), "string", "strings")));
+  for (const Strings& row : std::span(rows).first(std::min<std::size_t>(rows.size(), kRowsShown)))
+    sheet.line("", bracketed(row.size(), [&](std::uint64_t index) { return in_quotes(row[index]); }));
 }
 
 void add_sparse(Sheet& sheet, const proto::Field& field, std::span<const Values> parts) {
@@ -183,6 +197,8 @@ std::string batch_text(const client::BatchData& batch, const std::vector<bool>& 
     const std::vector<Values> parts = parts_of(batch, index);
     if (field.type.kind == FieldKind::sparse) {
       add_sparse(sheet, field, parts);
+    } else if (field.type.kind == FieldKind::bytes_list) {
+      add_bytes_lists(sheet, field, parts);
     } else if (is_list(field.type.kind)) {
       add_listed(sheet, field, parts, pictured[index]);
     } else {

@@ -4,6 +4,7 @@
 
 #include "client/src/encoding.hpp"
 #include "client/src/stream.hpp"
+#include "proto/bytes_list.hpp"
 
 namespace stoker {
 
@@ -12,6 +13,7 @@ using proto::concat;
 namespace {
 
 std::string_view accessor_for(proto::FieldKind kind) {
+  if (kind == proto::FieldKind::bytes_list) return "strings()";
   return is_list(kind) ? "list()" : kind == proto::FieldKind::sparse ? "sparse()" : "[]";
 }
 
@@ -55,6 +57,17 @@ Sparse Batch::sparse(std::string_view field) const {
   const std::vector<Tensor>& parts = contents_->tensors[index];
   return {
       parts[0], parts[1], parts[2], {std::ssize(ids()), contents_->data->queue->fields[index].type.shape[0]}};
+}
+
+std::vector<std::vector<std::string_view>> Batch::strings(std::string_view field) const {
+  const std::size_t index = contents_->find(field, proto::FieldKind::bytes_list);
+  const client::BatchData& data = *contents_->data;
+  std::vector<std::vector<std::string_view>> rows;
+  for (const proto::Part& part : data.parts) {
+    if (part.field == index)
+      rows.push_back(proto::split_bytes_list({data.data(part), part.shape.bytes(part.dtype)}));
+  }
+  return rows;
 }
 
 bool Batch::contains(std::string_view field) const {
@@ -118,12 +131,14 @@ Batch Loader::fetch(std::span<const std::int64_t> ids) { return wrap(stream().fe
 std::vector<Field> Loader::fields() const {
   std::vector<Field> fields;
   for (const auto& [field, type] : stream().opened().fields) {
+    const bool strings = type.kind == proto::FieldKind::bytes_list;
     fields.push_back({field,
                       type.dtype ? std::optional(static_cast<DType>(*type.dtype)) : std::nullopt,
                       {type.shape.dims().begin(), type.shape.dims().end()},
-                      is_list(type.kind),
+                      is_list(type.kind) && !strings,
                       type.kind == proto::FieldKind::text,
-                      type.kind == proto::FieldKind::sparse});
+                      type.kind == proto::FieldKind::sparse,
+                      strings});
   }
   return fields;
 }

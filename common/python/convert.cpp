@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "proto/bytes_list.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -72,6 +73,13 @@ std::string to_bytes(nb::handle text) {
 nb::str to_str(std::string_view bytes) {
   return nb::borrow<nb::str>(
       checked(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), static_cast<Py_ssize_t>(bytes.size()))));
+}
+
+nb::list to_bytes_list(std::span<const std::byte> sample) {
+  nb::list strings;
+  for (const std::string_view string : proto::split_bytes_list(sample))
+    strings.append(nb::bytes(string.data(), string.size()));
+  return strings;
 }
 
 nb::tuple to_tuple(const proto::Shape& shape) {

@@ -23,6 +23,8 @@ proto::Document to_document(nb::handle options);
 std::string to_bytes(nb::handle text);
 /// As os.fsdecode does it.
 nb::str to_str(std::string_view bytes);
+/// A sample of a bytes_list field, as a list of bytes.
+nb::list to_bytes_list(std::span<const std::byte> sample);
 nb::tuple to_tuple(const proto::Shape& shape);
 
 /// A NumPy array over `buffer`, which it keeps alive. bfloat16 comes as uint16.

@@ -47,6 +47,11 @@ Op make_op(const proto::Document& options, Form& form) {
   const OpKind& kind = kOps.at(proto::Arguments(options, "an entry of ops").choice("op", names));
   form.op = kind.name;
   if (form.type.kind == proto::FieldKind::sparse) form.refuse("dense values");
+  if (form.type.kind == proto::FieldKind::bytes_list) {
+    throw proto::BadSpec(proto::concat(kind.name,
+                                       " takes one value, not a list of bytes: choose one, or decode ",
+                                       "them all, in a Python op"));
+  }
   if (form.padder) {
     throw proto::BadSpec(
         proto::concat(kind.name, " follows a pad_sequence with no length: put that last, or give it one"));

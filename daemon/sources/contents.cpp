@@ -79,7 +79,8 @@ Contents open_inflated(const std::string& path, const FileState& state,
   const auto build = [&](const Append& append) {
     const std::string_view stored = compressed();
     append(bytes_of(state));
-    (is_gzip(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append, reporter);
+    (is_gzip(stored) || is_zlib(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append,
+                                                                                        reporter);
   };
   CachedFile cached = cache.open_or_build(
       {.kind = "inflated", .path = path, .version = 1, .usable = usable, .build = build, .must_fit = true});
@@ -104,6 +105,12 @@ Contents map_contents(const std::string& path, Reporter& reporter) {
 Contents open_contents(const std::string& path, Cache& cache, Reporter& reporter) {
   Contents stored = map_contents(path, reporter);
   if (!is_compressed(stored.bytes)) return stored;
+  return open_inflated(
+      path, stored.state, [&] { return stored.bytes; }, cache, reporter);
+}
+
+Contents open_compressed_contents(const std::string& path, Cache& cache, Reporter& reporter) {
+  const Contents stored = map_contents(path, reporter);
   return open_inflated(
       path, stored.state, [&] { return stored.bytes; }, cache, reporter);
 }

@@ -32,6 +32,9 @@ Contents map_contents(const std::string& path, Reporter& reporter);
 /// Throws BadSpec, with the path: also if it is damaged, or the directory's budget has no room for it.
 Contents open_contents(const std::string& path, Cache& cache, Reporter& reporter);
 
+/// The same for a file that is known to be compressed, which may then be a zlib stream too.
+Contents open_compressed_contents(const std::string& path, Cache& cache, Reporter& reporter);
+
 /// The same for a compressed file that lies elsewhere. `download` runs only if it has yet to be inflated.
 Contents open_downloaded_contents(const std::string& name, const FileState& state,
                                   const std::function<void(const Append& append)>& download, Cache& cache,

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <limits>
 #include <new>
 
@@ -15,10 +16,20 @@ namespace stoker::daemon {
 using proto::BadSpec;
 using proto::concat;
 
+bool is_zlib(std::string_view bytes) {
+  if (bytes.size() < 2) return false;
+  const unsigned header = static_cast<std::uint8_t>(bytes[0]) * 256U + static_cast<std::uint8_t>(bytes[1]);
+  // The method is deflate, the window is at most 32 KiB, there is no dictionary, and the check bits fit.
+  return (header & 0x8f20U) == 0x0800U && header % 31 == 0;
+}
+
 GzipReader::GzipReader(std::string_view compressed, std::string path)
-    : rest_(compressed), path_(std::move(path)), stream_(std::make_unique<z_stream>()) {
-  constexpr int kGzipOnly = 16;
-  if (inflateInit2(stream_.get(), MAX_WBITS + kGzipOnly) != Z_OK) throw std::bad_alloc();
+    : rest_(compressed),
+      path_(std::move(path)),
+      format_(is_zlib(compressed) ? "zlib" : "gzip"),
+      stream_(std::make_unique<z_stream>()) {
+  constexpr int kGzipOrZlib = 32;
+  if (inflateInit2(stream_.get(), MAX_WBITS + kGzipOrZlib) != Z_OK) throw std::bad_alloc();
 }
 
 GzipReader::~GzipReader() { inflateEnd(stream_.get()); }
@@ -38,10 +49,10 @@ std::string_view GzipReader::read(std::span<char> buffer) {
     } else if (result == Z_MEM_ERROR) {
       throw std::bad_alloc();
     } else if (result == Z_BUF_ERROR) {
-      throw BadSpec(path_ + " is a gzip file that is cut short: download it again");
+      throw BadSpec(concat(path_, " is a ", format_, " file that is cut short: download it again"));
     } else if (result != Z_OK) {
       const std::string_view cause = stream.msg != nullptr ? stream.msg : zError(result);
-      throw BadSpec(concat(path_, " is a damaged gzip file (",
+      throw BadSpec(concat(path_, " is a damaged ", format_, " file (",
                            cause == "incorrect data check" ? "its CRC does not match its data" : cause,
                            "): download it again"));
     }
@@ -52,9 +63,9 @@ std::string_view GzipReader::read(std::span<char> buffer) {
 void GzipReader::start_next_member() {
   rest_.remove_prefix(std::min(rest_.find_first_not_of('\0'), rest_.size()));
   ended_ = rest_.empty();
-  if (!ended_ && !is_gzip(rest_)) {
+  if (!ended_ && !(format_ == "zlib" ? is_zlib(rest_) : is_gzip(rest_))) {
     throw BadSpec(
-        concat(path_, " has ", rest_.size(), " stray bytes after its gzip data: download it again"));
+        concat(path_, " has ", rest_.size(), " stray bytes after its ", format_, " data: download it again"));
   }
   inflateReset(stream_.get());
 }

@@ -11,7 +11,11 @@ namespace stoker::daemon {
 
 inline bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
-/// Inflates a gzip file of one or more members, which zeros may follow.
+/// One pair of arbitrary bytes in 2,000 passes this test, so it can only tell zlib from a format that has a
+/// signature of its own.
+bool is_zlib(std::string_view bytes);
+
+/// Inflates a gzip file of one or more members, or as many zlib streams. Zeros may follow them.
 class GzipReader {
  public:
   /// `compressed` must outlive the reader. `path` is for errors.
@@ -27,6 +31,7 @@ class GzipReader {
 
   std::string_view rest_;
   std::string path_;
+  std::string_view format_;  ///< "gzip" or "zlib"
   std::unique_ptr<z_stream_s> stream_;
   bool ended_ = false;
 };

@@ -58,9 +58,11 @@ class Control final : public Reporter {
   void warn(const std::string& text) override { send(proto::Warning{text}); }
 
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
+  [[nodiscard]] bool skips_bad_samples() const override { return skips_; }
 
   std::unique_ptr<Filler> open(const proto::Spec& spec, const FillerFactory& make_filler) {
     timeout_ = common::Seconds(spec.timeout);
+    skips_ = spec.on_error == proto::OnError::skip;
     return make_filler(spec, *this);
   }
 
@@ -68,6 +70,7 @@ class Control final : public Reporter {
   Channel channel_;
   common::Clock::time_point last_progress_;
   common::Seconds timeout_{};
+  bool skips_ = false;
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,

@@ -7,6 +7,8 @@ import stoker
 def plain(value):
     if isinstance(value, bytes | memoryview):
         return bytes(value)
+    if isinstance(value, list):
+        return [plain(item) for item in value]
     return value if isinstance(value, str) else np.asarray(value).tolist()
 
 

@@ -26,6 +26,22 @@ TEST_CASE("a sparse field comes as compressed rows") {
   CHECK_THROWS_WITH(batch["features"], has("read it with sparse()"));
 }
 
+TEST_CASE("a feature with several strings comes as a list of them for each row") {
+  using namespace std::string_literals;
+  const Sandbox sandbox;
+  // Two records, whose feature "t" is ["cat", ""] and [].
+  write_file(sandbox / "a.tfrecord",
+             "\x12\x00\x00\x00\x00\x00\x00\x00\x24\x1f\x64\x25\x0a\x10\x0a\x0e\x0a\x01\x74\x12\x09\x0a"
+             "\x07\x0a\x03\x63\x61\x74\x0a\x00\x30\x67\xca\x5c"
+             "\x0b\x00\x00\x00\x00\x00\x00\x00\x86\x15\xf5\x04\x0a\x09\x0a\x07\x0a\x01\x74\x12\x02\x0a"
+             "\x00\xb6\x27\xf6\xb9"s);
+  Loader loader({.source = sources::tfrecord({sandbox / "a.tfrecord"}), .batch_size = 2});
+  CHECK(loader.fields().at(0).strings);
+  const Batch batch = loader.fetch({1, 0});
+  CHECK(batch.strings("t") == std::vector<std::vector<std::string_view>>{{}, {"cat", ""}});
+  CHECK_THROWS_WITH(batch.list("t"), has("read it with strings()"));
+}
+
 TEST_CASE("a table's rows are mixed, quantised, padded and turned time-major") {
   const Sandbox sandbox;
   write_file(sandbox / "table.csv", "a,kind,b,c\n1,cat,2,9\n3,dog,4,9\n");

@@ -21,6 +21,7 @@ struct Field {
   bool list = false;                ///< Whether a batch has a tensor for each row, as with bytes.
   bool text = false;                ///< Whether those are UTF-8.
   bool sparse = false;
+  bool strings = false;  ///< Whether each row is a list of byte strings, which Batch::strings gives.
 };
 
 /// A matrix of float32 in compressed sparse rows. Row r has the values data[i] in the columns indices[i],
@@ -40,6 +41,8 @@ class STOKER_API Batch {
   /// A list field's tensors, one for each row.
   [[nodiscard]] const std::vector<Tensor>& list(std::string_view field) const;
   [[nodiscard]] Sparse sparse(std::string_view field) const;
+  /// For each row, its byte strings. The views last as long as this batch or a copy of it.
+  [[nodiscard]] std::vector<std::vector<std::string_view>> strings(std::string_view field) const;
   [[nodiscard]] bool contains(std::string_view field) const;
 
   /// The number of rows.

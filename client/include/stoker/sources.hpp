@@ -42,7 +42,7 @@ using Fields = std::map<std::string, std::string>;
 /// those that a sample has.
 STOKER_API Source webdataset(const Paths& paths, const Fields& fields = {});
 
-/// Records of tf.train.Example. One field for each feature.
+/// Records of tf.train.Example or SequenceExample. One field for each feature or feature list.
 STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {});
 
 /// MXNet's .rec files of images. Fields: "image", bytes; and "label".

@@ -81,6 +81,11 @@ nb::list values_of(nb::handle self) {
   }
   for (const proto::Part& part : data.parts) {
     const proto::FieldKind kind = fields[part.field].type.kind;
+    if (kind == proto::FieldKind::bytes_list) {
+      const std::span sample(data.data(part), part.shape.bytes(part.dtype));
+      nb::borrow<nb::list>(values[part.field]).append(common::to_bytes_list(sample));
+      continue;
+    }
     const bool string = kind == proto::FieldKind::bytes || kind == proto::FieldKind::text;
     nb::object value = string ? nb::bytes(data.data(part), part.shape.bytes(part.dtype))
                               : common::make_array(part.dtype, part.shape, self, part.offset);

@@ -37,7 +37,7 @@ def _conversion(
 
     if kind == "sparse":
         return sparse
-    if kind in ("bytes", "text") or (convert is to_numpy and not bfloat16):
+    if kind in ("bytes", "bytes_list", "text") or (convert is to_numpy and not bfloat16):
         return None
     if kind == "ragged":
         return lambda rows: [convert(row, bfloat16, field) for row in rows]

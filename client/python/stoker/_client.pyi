@@ -68,7 +68,7 @@ class Session:
     capacity: int
     classes: list[str]
     fields: list[tuple[str, str | None, tuple[int, ...], str]]
-    """The name, dtype and shape of each, and its kind: tensor, bytes, text, ragged or sparse."""
+    """The name, dtype and shape of each, and its kind: tensor, bytes, text, ragged, sparse or bytes_list."""
 
     def has_room(self) -> bool:
         """Whether post can be called. With nothing pending, await_room makes it so."""

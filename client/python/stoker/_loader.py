@@ -235,7 +235,7 @@ class Loader(EpochReader):
             return [
                 Field(
                     name,
-                    {"bytes": "bytes", "text": "str"}.get(kind, dtype),
+                    {"bytes": "bytes", "bytes_list": "bytes", "text": "str"}.get(kind, dtype),
                     tuple(None if size < 0 else size for size in shape),
                 )
                 for name, dtype, shape, kind in self._session.fields

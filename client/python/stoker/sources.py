@@ -60,9 +60,9 @@ def webdataset(paths: _Paths, fields: _Fields = None) -> Source:
 
 
 def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
-    """Records of tf.train.Example. One field for each feature; `fields` selects and renames them.
+    """Records of tf.train.Example or SequenceExample. One field for each feature or feature list.
 
-    `paths` may be addresses, as in `webdataset`.
+    `fields` selects and renames them. `paths` may be addresses, as in `webdataset`.
     """
     return Source({"kind": "tfrecord", "paths": paths, "fields": fields})
 

@@ -8,6 +8,7 @@ target_sources(stoker_sources PRIVATE
   shard_source.cpp
   shards.cpp
   tar_scan.cpp
+  tf_example.cpp
   tfrecord.cpp
   webdataset.cpp)
 target_include_directories(stoker_sources SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -120,8 +120,11 @@ void scan_records(ShardScan& scan) {
   }
 }
 
-constexpr ShardFormat kRecordio{
-    .kind = "recordio", .version = 2, .read_size = 4096, .is_raw = nullptr, .scan = scan_records};
+constexpr ShardFormat kRecordio{.kind = "recordio",
+                                .version = 2,
+                                .read_size = 4096,
+                                .is_compressed = is_compressed,
+                                .scan = scan_records};
 
 /// Joins a record's pieces where they lie.
 std::string_view join(std::span<char> stored) {

@@ -51,8 +51,8 @@ struct ShardFormat {
   std::uint64_t version;
   /// How much a scan reads at least: little, where it passes over most of the file.
   std::size_t read_size;
-  /// Whether a file that starts so is surely in this format, although it may look compressed. May be null.
-  bool (*is_raw)(std::string_view start);
+  /// Whether a file that starts so must be inflated first.
+  bool (*is_compressed)(std::string_view start);
   /// Adds one shard's samples. Throws BadSpec.
   void (*scan)(ShardScan& scan);
 };

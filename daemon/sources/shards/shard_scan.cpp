@@ -36,8 +36,7 @@ void ShardScan::scan(std::size_t shard, Cache& cache) {
   shard_ = shard;
   rewind();
   settle(shards_.state(shard).stamp);
-  const std::string_view start = view(0, kStartSize);
-  if (is_compressed(start) && (format_.is_raw == nullptr || !format_.is_raw(start))) {
+  if (format_.is_compressed(view(0, kStartSize))) {
     shards_.inflate(shard, cache, reporter_);
     rewind();
   }

@@ -35,7 +35,7 @@ std::vector<Selection> parse_selections(const proto::Arguments& arguments) {
 
 ShardSource::ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter)
     : info_{.fields = {}, .classes = {}, .origin = origin_of(paths), .reads_ahead = true},
-      shards_(paths, info_.origin, reporter),
+      shards_(paths, info_.origin, format.is_compressed, reporter),
       index_(format, shards_, info_.origin, reporter) {
   const ShardIndex::Footer& totals = index_.totals();
   info_.remote = shards_.remote();
@@ -73,7 +73,7 @@ void ShardSource::read_ahead(std::uint64_t id) {
 
 std::vector<Selection> ShardSource::select_all() const {
   std::vector<Selection> selections;
-  for (const Part& part : index_.parts()) selections.push_back({part.name, part.name});
+  for (const Part& part : index_.parts()) selections.push_back({field_name(part), part.name});
   std::sort(selections.begin(), selections.end(),
             [](const Selection& left, const Selection& right) { return left.field < right.field; });
   return selections;
@@ -90,7 +90,7 @@ void ShardSource::refuse_absent(const Selection& selection) const {
   const std::vector<Selection> all = select_all();
   std::vector<std::string_view> names;
   names.reserve(all.size());
-  for (const Selection& each : all) names.emplace_back(each.from);
+  for (const Selection& each : all) names.emplace_back(each.field);
   throw BadSpec(concat("fields: no sample of ", info_.origin, " has \"", selection.from, "\"; name ",
                        proto::alternatives(names)));
 }
@@ -125,12 +125,16 @@ proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally) {
 common::TensorView view_of_numbers(const proto::Field& field, const void* values, std::size_t count) {
   const proto::FieldType& type = field.type;
   const auto* data = static_cast<const std::byte*>(values);
-  if (type.kind == proto::FieldKind::ragged) return {*type.dtype, {static_cast<std::int64_t>(count)}, data};
-  if (count != type.shape.elements()) {
-    throw common::BadSample(concat("its \"", field.name, "\" has ", count, " values, and not ",
-                                   type.shape.elements(), " as the others'"));
+  proto::Shape shape = type.shape;
+  if (type.kind == proto::FieldKind::ragged) {
+    shape[0] = 1;
+    shape[0] = static_cast<std::int64_t>(count / shape.elements());
   }
-  return {*type.dtype, type.shape, data};
+  if (count != shape.elements()) {
+    throw common::BadSample(concat("its \"", field.name, "\" has ", count, " values, and not ",
+                                   shape.elements(), " as the others'"));
+  }
+  return {*type.dtype, shape, data};
 }
 
 }  // namespace stoker::daemon

@@ -32,7 +32,9 @@ class ShardSource : public Source {
   /// Throws BadSpec, also where no sample is sound. It warns where some are damaged.
   ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter);
 
-  /// Each part under its own name, in the order of those.
+  /// What the part's field is called, unless the user renames it.
+  [[nodiscard]] virtual std::string field_name(const Part& part) const { return part.name; }
+  /// Each part under its field's name, in the order of those.
   [[nodiscard]] std::vector<Selection> select_all() const;
   [[nodiscard]] std::optional<std::uint32_t> find_part(std::string_view name) const;
   /// Throws BadSpec for a selection that no sample has.
@@ -61,7 +63,8 @@ inline common::TensorView view_of_bytes(std::string_view bytes) {
 /// For lists of numbers: a scalar if each has one value, a vector if all have one length, and else ragged.
 proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally);
 
-/// `count` values as a sample of that type. Throws BadSample if the type has another number.
+/// `count` values as a sample of that type, of which a ragged one varies only in its first dimension. Throws
+/// BadSample if the type has another number.
 common::TensorView view_of_numbers(const proto::Field& field, const void* values, std::size_t count);
 
 }  // namespace stoker::daemon

@@ -46,10 +46,11 @@ ssize_t read_fully(int file, std::uint64_t offset, std::span<char> out) {
 
 }  // namespace
 
-Shards::Shards(const std::vector<std::string>& paths, const std::string& origin, Reporter& reporter) {
+Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
+               bool (*compressed)(std::string_view start), Reporter& reporter) {
   std::vector<std::string> addresses;
   std::ranges::copy_if(paths, std::back_inserter(addresses), proto::is_address);
-  if (!addresses.empty()) objects_ = std::make_unique<Objects>(addresses, origin, is_compressed, reporter);
+  if (!addresses.empty()) objects_ = std::make_unique<Objects>(addresses, origin, compressed, reporter);
   shards_.reserve(paths.size());
   for (std::size_t objects = 0; const std::string& path : paths) {
     if (proto::is_address(path)) {
@@ -81,8 +82,8 @@ void Shards::inflate(std::size_t shard, Cache& cache, Reporter& reporter) {
   if (inflated(shard)) return;
   reporter.progress("inflating " + path(shard));
   Contents contents = shards_[shard].object ? download(shards_[shard], cache, reporter)
-                                            : open_contents(path(shard), cache, reporter);
-  if (!contents.inflated || State{contents.state.stamp, contents.state.size} != state(shard))
+                                            : open_compressed_contents(path(shard), cache, reporter);
+  if (State{contents.state.stamp, contents.state.size} != state(shard))
     throw BadSpec(path(shard) + " changed while it was being opened: wait until it is written");
   shards_[shard].contents = std::move(contents);
 }

@@ -26,8 +26,10 @@ class Shards {
   };
 
   /// Takes each file's state. Throws BadSpec unless all are regular files with something in them.
-  /// `origin` names them in the cache directory. The reporter must last until end_opening().
-  Shards(const std::vector<std::string>& paths, const std::string& origin, Reporter& reporter);
+  /// `origin` names them in the cache directory. `compressed` tells which will be inflated.
+  /// The reporter must last until end_opening().
+  Shards(const std::vector<std::string>& paths, const std::string& origin,
+         bool (*compressed)(std::string_view start), Reporter& reporter);
 
   [[nodiscard]] std::size_t count() const { return shards_.size(); }
   [[nodiscard]] bool remote() const { return objects_ != nullptr; }

@@ -1,12 +1,16 @@
 #include <algorithm>
 #include <bit>
-#include <protozero/pbf_reader.hpp>
+#include <map>
+#include <set>
 
 #include "daemon/sources/file_list.hpp"
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/gzip.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
+#include "daemon/sources/shards/tf_example.hpp"
+#include "proto/bytes_list.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -17,8 +21,8 @@ using common::BadSample;
 using proto::BadSpec;
 using proto::concat;
 using proto::DType;
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
+using proto::FieldKind;
+using proto::FieldType;
 
 // A record is a length of 8 bytes and its checksum, then the data and theirs.
 constexpr std::size_t kLengthSize = 8;
@@ -43,104 +47,29 @@ std::string_view checked_data(std::string_view record) {
   return record.substr(kHeaderSize, record.size() - kFrameSize);
 }
 
-/// The first three are the numbers of a Feature's fields.
-enum class Kind : std::uint8_t { none, bytes, floats, integers, sequence };
-
 /// A part's kinds have these bits, and for lists that are empty the same ones, shifted.
-constexpr std::uint64_t bit(Kind kind) { return std::uint64_t{1} << static_cast<unsigned>(kind); }
+constexpr std::uint64_t bit(FeatureKind kind) { return std::uint64_t{1} << static_cast<unsigned>(kind); }
 constexpr unsigned kEmptyShift = 8;
+/// The kinds of a feature list also have this bit, and its fewest and most values are those of one step.
+constexpr std::uint64_t kListBit = std::uint64_t{1} << 16U;
+/// It leads the name of a feature list's part, since a feature of the context may have the same name.
+constexpr std::string_view kListPrefix = "feature_lists/";
 
-[[noreturn]] void fail_to_parse() { throw BadSample("the record is not a tf.train.Example"); }
+bool is_feature_list(const Part& part) { return (part.tally.kinds & kListBit) != 0; }
 
-std::string_view take_bytes(pbf_reader& message) {
-  if (message.wire_type() != pbf_wire_type::length_delimited) fail_to_parse();
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
+std::string_view feature_name(const Part& part) {
+  return std::string_view(part.name).substr(is_feature_list(part) ? kListPrefix.size() : 0);
 }
 
-/// Calls `visit` at each field numbered 1 to `last`, whose value it must take.
-template <class Visit>
-void each_field(std::string_view bytes, std::uint32_t last, const Visit& visit) try {
-  for (pbf_reader message(bytes.data(), bytes.size()); message.next();) {
-    if (message.tag() <= last) {
-      visit(message);
-    } else {
-      message.skip();
-    }
+ShardScan::Values summarise(const FeatureValues& values, bool is_list) {
+  ShardScan::Values summary{is_list ? kListBit : 0, UINT64_MAX, 0};
+  for (const auto& [kind, count] : values.steps) {
+    summary.kinds |= bit(kind) << (count == 0 ? kEmptyShift : 0);
+    summary.fewest = std::min<std::uint64_t>(summary.fewest, count);
+    summary.most = std::max<std::uint64_t>(summary.most, count);
   }
-} catch (const protozero::exception&) {
-  fail_to_parse();
+  return summary;
 }
-
-struct Feature {
-  std::string_view name;
-  std::string_view encoded;
-  bool in_sequence = false;  ///< It is among the feature lists of a SequenceExample, which are its field 2.
-};
-
-/// Of features with one name, the last counts.
-template <class Visit>
-void each_feature(std::string_view example, const Visit& visit) {
-  each_field(example, 2, [&](pbf_reader& top) {
-    const bool in_sequence = top.tag() == 2;
-    each_field(take_bytes(top), 1, [&](pbf_reader& map) {
-      Feature feature{{}, {}, in_sequence};
-      each_field(take_bytes(map), 2, [&](pbf_reader& entry) {
-        std::string_view& member = entry.tag() == 1 ? feature.name : feature.encoded;
-        member = take_bytes(entry);
-      });
-      visit(feature);
-    });
-  });
-}
-
-/// One feature's values. It keeps its memory from one to the next.
-struct Values {
-  void decode(std::string_view feature) {
-    start(Kind::none);
-    each_field(feature, 3, [&](pbf_reader& choice) {
-      if (const auto chosen = static_cast<Kind>(choice.tag()); chosen != kind) start(chosen);
-      each_field(take_bytes(choice), 1, [&](pbf_reader& list) { take(list); });
-    });
-  }
-
-  [[nodiscard]] std::size_t count() const { return strings + floats.size() + integers.size(); }
-
-  Kind kind = Kind::none;
-  std::size_t strings = 0;
-  std::string_view last_string;
-  std::vector<float> floats;
-  std::vector<std::int64_t> integers;
-
- private:
-  void start(Kind next) {
-    kind = next;
-    strings = 0;
-    floats.clear();
-    integers.clear();
-  }
-
-  /// Numbers may come packed or singly.
-  void take(pbf_reader& list) {
-    if (kind == Kind::floats && list.wire_type() == pbf_wire_type::fixed32)
-      return floats.push_back(list.get_float());
-    if (kind == Kind::integers && list.wire_type() == pbf_wire_type::varint)
-      return integers.push_back(list.get_int64());
-    const std::string_view bytes = take_bytes(list);
-    if (kind == Kind::bytes) {
-      last_string = bytes;
-      ++strings;
-    } else if (kind == Kind::floats) {
-      if (bytes.size() % sizeof(float) != 0) fail_to_parse();
-      const std::size_t before = floats.size();
-      floats.resize(before + bytes.size() / sizeof(float));
-      bytes.copy(reinterpret_cast<char*>(floats.data() + before), bytes.size());
-    } else {
-      for (const char *at = bytes.data(), *end = at + bytes.size(); at != end;)
-        integers.push_back(static_cast<std::int64_t>(protozero::decode_varint(&at, end)));
-    }
-  }
-};
 
 /// Reads all of a shard, since any record may change a field's type.
 class RecordScan {
@@ -156,12 +85,6 @@ class RecordScan {
   }
 
  private:
-  struct Found {
-    std::string_view name;
-    Kind kind;
-    std::size_t count;
-  };
-
   /// Returns where the next record starts.
   std::uint64_t add_record(std::uint64_t offset, std::uint64_t length) {
     const std::uint64_t left = scan_.size() - offset;
@@ -184,21 +107,21 @@ class RecordScan {
 
   /// Counts all of them, or else says what is wrong with the record.
   std::optional<std::string> count_features(std::string_view record) {
-    found_.clear();
+    summaries_.clear();
     try {
-      each_feature(checked_data(record), [&](const Feature& feature) {
-        if (feature.in_sequence) return found_.push_back({feature.name, Kind::sequence, 1});
-        values_.decode(feature.encoded);
-        found_.push_back({feature.name, values_.kind, values_.count()});
-      });
+      list_features(checked_data(record), features_);
+      for (const EncodedFeature& feature : features_) {
+        values_.decode(feature);
+        summaries_.push_back(summarise(values_, feature.is_list));
+      }
     } catch (const BadSample& error) {
       return error.what();
     }
-    // The scan counts the first of a name.
-    std::reverse(found_.begin(), found_.end());
-    for (const Found& each : found_)
-      scan_.count(scan_.part_number(each.name),
-                  {bit(each.kind) << (each.count == 0 ? kEmptyShift : 0), each.count, each.count});
+    // They go backwards, because the scan counts the first of a name and the last one holds.
+    for (std::size_t i = features_.size(); i-- > 0;) {
+      part_name_.assign(features_[i].is_list ? kListPrefix : "").append(features_[i].name);
+      scan_.count(scan_.part_number(part_name_), summaries_[i]);
+    }
     return std::nullopt;
   }
 
@@ -206,7 +129,8 @@ class RecordScan {
   std::uint64_t add_unframed(std::uint64_t offset) {
     if (offset == 0) scan_.refuse_if_mistaken("a TFRecord file");
     const std::uint64_t next = find_header(offset + 1);
-    if (offset == 0 && next == scan_.size()) refuse_file();
+    if (offset == 0 && next == scan_.size())
+      throw BadSpec(scan_.place(0) + " has no length that matches its checksum: is it a TFRecord file?");
     scan_.add_damaged(offset,
                       next - offset < kHeaderSize && next == scan_.size()
                           ? "the file is cut short within a record's length"
@@ -223,111 +147,188 @@ class RecordScan {
     return scan_.size();
   }
 
-  [[noreturn]] void refuse_file() {
-    const std::string_view start = scan_.view(0, 2);
-    if (start.size() == 2 && start[0] == 0x78 && (0x7800 + static_cast<std::uint8_t>(start[1])) % 31 == 0)
-      throw BadSpec(scan_.path() +
-                    " is compressed as ZLIB, which is not supported: write it as GZIP, or raw");
-    throw BadSpec(scan_.place(0) + " has no length that matches its checksum: is it a TFRecord file?");
-  }
-
   ShardScan& scan_;
-  Values values_;
-  std::vector<Found> found_;
+  std::vector<EncodedFeature> features_;
+  std::vector<ShardScan::Values> summaries_;
+  FeatureValues values_;
+  std::string part_name_;
 };
 
-// The length 559903 starts with the bytes that gzip does.
-constexpr ShardFormat kTfrecord{.kind = "tfrecord",
-                                .version = 2,
-                                .read_size = kReadSize,
-                                .is_raw = starts_with_header,
-                                .scan = [](ShardScan& scan) { RecordScan(scan).run(); }};
-
-/// Why a feature cannot be a field, if it cannot.
-std::optional<std::string_view> obstacle(const Part::Tally& tally) {
-  const std::uint64_t kinds = tally.kinds % (1U << kEmptyShift);
-  if ((kinds & bit(Kind::sequence)) != 0)
-    return "is a feature list of a tf.train.SequenceExample, which is not supported";
-  if (std::popcount(kinds) > 1) return "has values of different types in different records";
-  if (kinds == bit(Kind::bytes) && tally.most > 1)
-    return "has several byte strings in one record, which is not supported";
-  return std::nullopt;
+/// The length 559903 starts with the bytes that gzip does, and many lengths with those of zlib.
+bool is_compressed_tfrecord(std::string_view start) {
+  return !starts_with_header(start) && (is_compressed(start) || is_zlib(start));
 }
 
-Kind kind_of(const Part::Tally& tally) {
-  if (tally.most > 0) return static_cast<Kind>(std::countr_zero(tally.kinds));
-  return (tally.kinds >> kEmptyShift & bit(Kind::floats)) != 0 ? Kind::floats : Kind::integers;
+constexpr ShardFormat kTfrecord{.kind = "tfrecord",
+                                .version = 3,
+                                .read_size = kReadSize,
+                                .is_compressed = is_compressed_tfrecord,
+                                .scan = [](ShardScan& scan) { RecordScan(scan).run(); }};
+
+bool has_one_type(const Part& part) { return std::popcount(part.tally.kinds % (1U << kEmptyShift)) <= 1; }
+
+FeatureKind kind_of(const Part::Tally& tally) {
+  if (tally.most > 0) return static_cast<FeatureKind>(std::countr_zero(tally.kinds));
+  return (tally.kinds >> kEmptyShift & bit(FeatureKind::floats)) != 0 ? FeatureKind::floats
+                                                                      : FeatureKind::integers;
+}
+
+DType dtype_of(FeatureKind kind) { return kind == FeatureKind::floats ? DType::float32 : DType::int64; }
+
+FieldType type_of_feature(const Part::Tally& tally) {
+  if (kind_of(tally) != FeatureKind::bytes) return type_of_numbers(dtype_of(kind_of(tally)), tally);
+  return tally.most > 1 ? FieldType::of_bytes_list() : FieldType::of_bytes();
+}
+
+/// Whether the shape of a feature list's field shows where each step ends.
+bool shows_steps(const Part::Tally& tally) {
+  const bool no_steps = tally.fewest == UINT64_MAX;
+  return no_steps || (tally.fewest == tally.most && tally.most > 0 &&
+                      (tally.most == 1 || kind_of(tally) != FeatureKind::bytes));
+}
+
+FieldType type_of_feature_list(const Part::Tally& tally) {
+  if (kind_of(tally) == FeatureKind::bytes) return FieldType::of_bytes_list();
+  FieldType type{FieldKind::ragged, dtype_of(kind_of(tally)), {proto::kVaries}};
+  if (shows_steps(tally) && tally.most > 1)
+    type.shape = {proto::kVaries, static_cast<std::int64_t>(tally.most)};
+  return type;
 }
 
 class TfRecord final : public ShardSource {
  public:
   TfRecord(const std::vector<std::string>& paths, std::vector<Selection> selections, Reporter& reporter)
-      : ShardSource(kTfrecord, paths, reporter) {
+      : ShardSource(kTfrecord, paths, reporter), skips_(reporter.skips_bad_samples()) {
     if (index_.parts().empty()) throw BadSpec(concat("no record of ", info_.origin, " has a feature"));
     if (selections.empty()) selections = select_all();
     for (const Selection& selection : selections) add_field(selection, reporter);
+    check_field_names();
+    if (lacked_.empty()) return;
+    reporter.warn(concat("some records of ", info_.origin, " have no value for ",
+                         proto::alternatives(lacked_),
+                         ". Such a field comes as a list, in which those records are empty"));
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    STOKER_CHECK(fields.size() == columns_.size());
+    STOKER_CHECK(fields.size() == info_.fields.size());
     const std::span<char> record = read_record(id);
-    for (auto& [name, encoded] : wanted_) encoded = {};
-    each_feature(checked_data({record.data(), record.size()}), [&](const Feature& feature) {
-      const auto found = wanted_.find(feature.name);
+    list_features(checked_data({record.data(), record.size()}), features_);
+    for (auto& [key, encoded] : wanted_) encoded = {};
+    for (const EncodedFeature& feature : features_) {
+      const auto found = wanted_.find({feature.is_list, feature.name});
       if (found != wanted_.end()) found->second = feature.encoded;
-    });
-    for (std::size_t field = 0; field < fields.size(); ++field)
-      fields[field] = decode(columns_[field], info_.fields[field]);
+    }
+    std::size_t field = 0;
+    for (Column& column : columns_) {
+      fields[field] = decode(column, info_.fields[field]);
+      if (column.has_counts) fields[++field] = count_steps(column);
+      ++field;
+    }
   }
 
  private:
-  using Wanted = std::map<std::string_view, std::string_view>;
+  /// From whether a feature is a feature list, and its name, to its encoding in the record in hand.
+  using Wanted = std::map<std::pair<bool, std::string_view>, std::string_view>;
 
   struct Column {
     Wanted::const_iterator feature;
-    Kind kind;
-    Values values{};
+    FeatureKind kind;
+    bool has_counts;  ///< A second field says how many of the values each step has.
+    FeatureValues values{};
+    std::string strings{};
+    std::vector<std::int64_t> counts{};
   };
 
-  void add_field(const Selection& selection, Reporter& reporter) {
-    const std::optional<std::uint32_t> number = find_part(selection.from);
-    if (!number) refuse_absent(selection);
-    const Part& part = index_.parts()[*number];
-    if (const auto why = obstacle(part.tally)) refuse_feature(part, *why);
-    const Kind kind = kind_of(part.tally);
-    const proto::FieldType type =
-        kind == Kind::bytes
-            ? proto::FieldType::of_bytes()
-            : type_of_numbers(kind == Kind::floats ? DType::float32 : DType::int64, part.tally);
-    if (type.kind != proto::FieldKind::ragged) warn_if_lacked(part, reporter);
-    info_.fields.push_back({selection.field, type});
-    columns_.push_back({wanted_.emplace(part.name, "").first, kind});
+  [[nodiscard]] std::string field_name(const Part& part) const override {
+    return find_part(feature_name(part)) ? part.name : std::string(feature_name(part));
   }
 
-  [[noreturn]] void refuse_feature(const Part& part, std::string_view why) const {
+  [[nodiscard]] const Part& part_for(const Selection& selection) const {
+    std::optional<std::uint32_t> number = find_part(selection.from);
+    if (!number) number = find_part(concat(kListPrefix, selection.from));
+    if (!number) refuse_absent(selection);
+    const Part& part = index_.parts()[*number];
+    if (has_one_type(part)) return part;
+    const std::vector<Selection> all = select_all();
     std::vector<std::string_view> usable;
-    for (const Part& each : index_.parts()) {
-      if (!obstacle(each.tally)) usable.emplace_back(each.name);
+    for (const Selection& each : all) {
+      if (has_one_type(index_.parts()[find_part(each.from).value()])) usable.emplace_back(each.field);
     }
-    std::sort(usable.begin(), usable.end());
-    throw BadSpec(concat("\"", part.name, "\" in ", info_.origin, " ", why,
+    throw BadSpec(concat("\"", field_name(part), "\" in ", info_.origin,
+                         " has values of different types in different records",
                          usable.empty() ? "" : ": choose with fields among " + proto::alternatives(usable)));
   }
 
-  static common::TensorView decode(Column& column, const proto::Field& field) {
-    const auto& [name, encoded] = *column.feature;
-    Values& values = column.values;
-    values.decode(encoded);
-    if (values.count() == 0 && field.type.kind != proto::FieldKind::ragged)
+  void add_field(const Selection& selection, Reporter& reporter) {
+    const Part& part = part_for(selection);
+    const bool is_list = is_feature_list(part);
+    info_.fields.push_back(
+        {selection.field, is_list ? type_of_feature_list(part.tally) : settle_type(part, reporter)});
+    const bool has_counts = is_list && !shows_steps(part.tally);
+    if (has_counts)
+      info_.fields.push_back(
+          {selection.field + "_counts", {FieldKind::ragged, DType::int64, {proto::kVaries}}});
+    columns_.push_back(
+        {wanted_.try_emplace({is_list, feature_name(part)}).first, kind_of(part.tally), has_counts});
+  }
+
+  void check_field_names() const {
+    std::set<std::string_view> names;
+    for (const proto::Field& field : info_.fields) {
+      if (names.insert(field.name).second) continue;
+      throw BadSpec(concat("two fields of ", info_.origin, " would be named \"", field.name,
+                           "\": rename one with a mapping in fields"));
+    }
+  }
+
+  /// The type of a plain feature's field. A record with no value for it is empty there, unless bad samples
+  /// are skipped: then the field keeps the type of the other records, and such a record is a bad one.
+  FieldType settle_type(const Part& part, Reporter& reporter) {
+    const FieldType type = type_of_feature(part.tally);
+    const bool lacked = part.tally.samples < info_.count - index_.totals().damaged || part.tally.fewest == 0;
+    if (!lacked || type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list) return type;
+    if (skips_) {
+      warn_if_lacked(part, reporter);
+      return type;
+    }
+    lacked_.emplace_back(part.name);
+    return type.kind == FieldKind::bytes ? type : FieldType{FieldKind::ragged, type.dtype, {proto::kVaries}};
+  }
+
+  common::TensorView decode(Column& column, const proto::Field& field) const {
+    const auto& [is_list, name] = column.feature->first;
+    FeatureValues& values = column.values;
+    values.decode({name, column.feature->second, is_list});
+    const FieldKind kind = field.type.kind;
+    if (values.count() == 0 && (kind == FieldKind::tensor || (kind == FieldKind::bytes && skips_)))
       throw BadSample(concat("the record has no value for \"", name, "\""));
-    if (values.count() > 0 && values.kind != column.kind)
+    if (std::ranges::any_of(values.steps,
+                            [&](auto step) { return step.count > 0 && step.kind != column.kind; }))
       throw BadSample(concat("the record's \"", name, "\" has changed its type since the file was indexed"));
-    if (column.kind == Kind::bytes) return view_of_bytes(values.last_string);
-    if (column.kind == Kind::floats) return view_of_numbers(field, values.floats.data(), values.count());
+    if (kind == FieldKind::bytes) return view_of_bytes(values.strings.empty() ? "" : values.strings.back());
+    if (kind == FieldKind::bytes_list) {
+      column.strings.clear();
+      for (const std::string_view string : values.strings)
+        proto::append_to_bytes_list(string, column.strings);
+      return view_of_bytes(column.strings);
+    }
+    if (column.kind == FeatureKind::floats)
+      return view_of_numbers(field, values.floats.data(), values.count());
     return view_of_numbers(field, values.integers.data(), values.count());
   }
 
-  Wanted wanted_;  ///< From the features that fields are made of, to their encoding in the record in hand.
+  static common::TensorView count_steps(Column& column) {
+    column.counts.clear();
+    for (const FeatureValues::Step& step : column.values.steps)
+      column.counts.push_back(static_cast<std::int64_t>(step.count));
+    return {
+        DType::int64, {std::ssize(column.counts)}, reinterpret_cast<const std::byte*>(column.counts.data())};
+  }
+
+  bool skips_;
+  std::vector<std::string_view> lacked_;  ///< The features that come as lists only for want of a value.
+  std::vector<EncodedFeature> features_;  ///< Of the record in hand.
+  Wanted wanted_;
   std::vector<Column> columns_;
 };
 

@@ -22,8 +22,11 @@ using proto::FieldType;
 constexpr std::string_view kKeyField = "__key__";
 constexpr std::string_view kGzipEnding = ".gz";
 
-constexpr ShardFormat kWebdataset{
-    .kind = "webdataset", .version = 2, .read_size = kTarReadSize, .is_raw = nullptr, .scan = scan_tar};
+constexpr ShardFormat kWebdataset{.kind = "webdataset",
+                                  .version = 2,
+                                  .read_size = kTarReadSize,
+                                  .is_compressed = is_compressed,
+                                  .scan = scan_tar};
 
 /// As the WebDataset library decodes it, which goes by what follows the last dot.
 FieldType type_of(std::string_view extension) {

@@ -47,6 +47,7 @@ nb::object to_python(const proto::FieldType& type, const common::TensorView& vie
     nb::object bytes = nb::bytes(view.data, view.bytes().size());
     return type.kind == proto::FieldKind::text ? bytes.attr("decode")("utf-8", "surrogateescape") : bytes;
   }
+  if (type.kind == proto::FieldKind::bytes_list) return common::to_bytes_list(view.bytes());
   if (type.kind != proto::FieldKind::sparse) return copy(view.dtype, view.shape, view.data);
   const std::int64_t count = view.shape[1];
   const std::array<std::int32_t, 2> indptr{0, static_cast<std::int32_t>(count)};

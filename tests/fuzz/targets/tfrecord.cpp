@@ -44,11 +44,33 @@ std::string example() {
                       feature("c", 2, field(1, little_endian(0.5F))));
 }
 
+/// One stored block, and the Adler-32 checksum.
+std::string in_zlib(const std::string& bytes) {
+  std::uint32_t low = 1;
+  std::uint32_t high = 0;
+  for (const char byte : bytes) {
+    low = (low + static_cast<std::uint8_t>(byte)) % 65521;
+    high = (high + low) % 65521;
+  }
+  const auto size = static_cast<std::uint16_t>(bytes.size());
+  return "\x78\x01\x01" + little_endian(size) + little_endian(static_cast<std::uint16_t>(~size)) + bytes +
+         little_endian(__builtin_bswap32(high << 16U | low));
+}
+
 std::vector<std::string> seeds() {
   const std::string unpacked = field(1, feature("a", 3, "\x08\x05") + feature("b", 1, field(1, "")) +
                                             feature("c", 2, "\x0d"s + little_endian(2.F)));
-  return {'\0' + record(example()) + record(unpacked) + record(example()), char{kFrame} + example(),
-          char{kFrame} + unpacked, char{kFrame | kSelect} + example() + field(2, feature("d", 1, "")),
+  const std::string pair = field(1, field(3, field(1, "\x01\x02")));
+  const std::string strings = field(1, field(1, field(1, "one") + field(1, "two")));
+  const std::string sequence = field(2, field(1, field(1, "d") + field(2, pair + pair)) +
+                                            field(1, field(1, "e") + field(2, strings + field(1, ""))));
+  return {char{kFrame} + example() + sequence,
+          char{kFrame} + field(1, feature("b", 1, field(1, "x") + field(1, "y"))),
+          '\0' + in_zlib(record(example())),
+          '\0' + record(example()) + record(unpacked) + record(example()),
+          char{kFrame} + example(),
+          char{kFrame} + unpacked,
+          char{kFrame | kSelect} + example() + field(2, feature("d", 1, "")),
           char{kFrame} + example() + field(1, feature("b", 1, field(1, std::string(1600, 'x'))))};
 }
 
