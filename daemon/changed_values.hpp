@@ -2,18 +2,16 @@
 
 // What sources and ops share to warn of a value that changes on its way into a batch.
 
-#include <unistd.h>
-
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "common/fd.hpp"
 #include "proto/field.hpp"
 #include "proto/text.hpp"
 
@@ -59,17 +57,20 @@ inline bool float32_changes(double value) {
 /// A warning about the sample in hand, for what only shows once that is read. Each worker gives it once.
 class SampleWarning {
  public:
+  /// Sets who hears of this process's warnings.
+  static void listen(std::function<void(const std::string&)> listener) { listener_ = std::move(listener); }
+
   [[nodiscard]] bool given() const { return given_; }
 
   void give(const std::string& text) {
     // A Python worker compiles its ops anew for each shape that it meets, so a process has a limit too.
-    constexpr unsigned kMostWarnings = 8;
+    constexpr unsigned kMostWarnings = 4;
     static unsigned warnings = 0;
-    if (!std::exchange(given_, true) && warnings++ < kMostWarnings)
-      common::write_all(STDERR_FILENO, proto::concat("stoker: warning: ", proto::printable(text), "\n"));
+    if (!std::exchange(given_, true) && listener_ && warnings++ < kMostWarnings) listener_(text);
   }
 
  private:
+  static inline std::function<void(const std::string&)> listener_;
   bool given_ = false;
 };
 

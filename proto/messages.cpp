@@ -91,8 +91,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, soft, hard, nice, scheduling_policy, 
                                    io_priority, oom_score_adj, umask, memory_policy, memory_nodes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts, share, capacity,
                                    allowance, limits, can_replace_daemon)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BeWorker, spec, ring, worker)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat, timeout)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BeWorker, spec, ring, worker, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat, timeout, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)
@@ -123,6 +123,14 @@ Message read_alternative(std::size_t index, const Json& body) {
 }
 
 }  // namespace
+
+std::optional<std::string> find_changed_file(const FileVersions& before, const FileVersions& now) {
+  for (const auto& [path, version] : now) {
+    const auto known = before.find(path);
+    if (known != before.end() && known->second != version) return path;
+  }
+  return std::nullopt;
+}
 
 std::string encode(const Message& message) {
   const Json body = std::visit([](const auto& alternative) { return Json(alternative); }, message);

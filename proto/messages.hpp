@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -58,6 +59,13 @@ struct Open {
   bool can_replace_daemon = false;
 };
 
+/// The version of each file that a source has opened, by its path. They are the same in two processes only if
+/// the file has not changed.
+using FileVersions = std::map<std::string, std::uint64_t>;
+
+/// Returns the path of a file that both have, in different versions.
+std::optional<std::string> find_changed_file(const FileVersions& before, const FileVersions& now);
+
 /// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it,
 /// and for the client of a shared queue, a socket to its dealer and any `modules` file.
 struct Opened {
@@ -68,6 +76,7 @@ struct Opened {
   std::vector<std::string> classes;
   std::uint32_t seat = 0;
   std::optional<double> timeout{};  ///< That of whoever opened the queue first, unless it is infinite.
+  FileVersions files{};
 };
 
 /// An open goes on. The supervisor repeats the last text, which may be empty, to show that it is there.
@@ -106,6 +115,7 @@ struct BeWorker {
   Document spec;
   RingShape ring;
   std::uint32_t worker = 0;
+  FileVersions files{};  ///< The template's.
 };
 
 /// Template to supervisor, once the worker has become the supervisor's child.

@@ -165,7 +165,10 @@ std::shared_ptr<BatchData> Feed::collect(Handle slot, const Order& order, bool r
       const proto::Message note = proto::decode(bytes);
       if (const auto* skips = std::get_if<proto::Warning>(&note); skips != nullptr && report) {
         std::istringstream lines(skips->text);
-        for (std::string line; std::getline(lines, line);) warnings_.add(line);
+        for (std::string line; std::getline(lines, line);) {
+          // A worker repeats its other warnings with each batch.
+          if (line.starts_with("skipped ") || value_warnings_.insert(line).second) warnings_.add(line);
+        }
       }
       if (const auto* killed = std::get_if<proto::Killed>(&note); killed != nullptr && !cause)
         cause = killed->cause;
@@ -253,6 +256,8 @@ std::unique_ptr<Link> Feed::open_link(std::vector<Cause>& losses) {
 
 void Feed::adopt(std::unique_ptr<Link> link) {
   const proto::Opened& now = *link->opened();
+  if (const auto file = proto::find_changed_file(opened_->files, now.files))
+    throw Error(concat("the dataset has changed: ", *file, " is not as it was when the loader was opened"));
   if (now.count != opened_->count || now.fingerprint != opened_->fingerprint ||
       now.fields != opened_->fields) {
     throw Error("the dataset has changed");

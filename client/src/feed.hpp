@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "client/src/link.hpp"
 #include "client/src/notices.hpp"
@@ -77,6 +78,7 @@ class Feed {
   Hooks hooks_;  ///< The program's, by way of the pending warnings.
   std::unique_ptr<Link> link_;
   std::shared_ptr<const proto::Opened> opened_;
+  std::set<std::string> value_warnings_;  ///< Those about changed values that have been passed on.
   std::unique_ptr<Slots> slots_;
   std::deque<Pending> pending_;
   std::uint64_t openings_ = 1;

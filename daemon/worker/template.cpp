@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "common/channel.hpp"
+#include "daemon/sources/file_watch.hpp"
 #include "daemon/worker/dealer.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
@@ -57,6 +58,15 @@ class Control final : public Reporter {
 
   void warn(const std::string& text) override { send(proto::Warning{text}); }
 
+  void opened_file(const std::string& path, std::uint64_t version) override {
+    // They must fit in the buffer of a socket.
+    constexpr std::size_t kMostNamed = 100;
+    std::uint64_t& known = files_[files_.size() < kMostNamed ? path : "one of its later files"];
+    known = common::derive(known, version);
+  }
+
+  [[nodiscard]] const proto::FileVersions& files() const { return files_; }
+
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
   [[nodiscard]] bool skips_bad_samples() const override { return skips_; }
 
@@ -71,6 +81,7 @@ class Control final : public Reporter {
   common::Clock::time_point last_progress_;
   common::Seconds timeout_{};
   bool skips_ = false;
+  proto::FileVersions files_;
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,
@@ -95,6 +106,8 @@ class Control final : public Reporter {
   std::unique_ptr<Filler> filler;
   try {
     filler = control.open(spec, make_filler);
+    if (const auto file = proto::find_changed_file(be.files, control.files()))
+      throw FileChanged(*file, "changed");
   } catch (const std::exception& error) {
     // Nobody reads its socket, but the supervisor reports what the stack file holds with its death.
     common::write_all(kStackFd, error.what());
@@ -108,8 +121,10 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
   const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
   const common::Ring ring = make_ring(spec, open, *filler, control);
   const SourceInfo& info = filler->info();
-  control.send(proto::Opened{ring.shape(), info.count, info.fingerprint, info.fields, info.classes},
-               std::array{ring.segment().fd()});
+  control.send(
+      proto::Opened{
+          ring.shape(), info.count, info.fingerprint, info.fields, info.classes, 0, {}, control.files()},
+      std::array{ring.segment().fd()});
   ::malloc_trim(0);
   auto dealer = open.share ? std::make_unique<Dealer>(ring, info.fields, spec, control) : nullptr;
   while (auto request = control.receive(dealer.get())) {
@@ -121,7 +136,8 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
     const int stack_file = request->fds.empty() ? -1 : request->fds[0].get();
     // A fork would copy the locks that other threads hold, but not the threads that would free them.
     const bool exec = !open.command.empty() && has_other_threads();
-    const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id}, ring.segment().fd(), stack_file)
+    const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id, control.files()},
+                                       ring.segment().fd(), stack_file)
                          : filler->around_fork(fork_worker);
     if (pid == 0) {
       dealer.reset();

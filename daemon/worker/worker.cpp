@@ -6,6 +6,7 @@
 #include "common/errors.hpp"
 #include "common/futex.hpp"
 #include "common/ring_worker.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/remote/target.hpp"
 #include "daemon/worker/idle_pulse.hpp"
 #include "proto/messages.hpp"
@@ -33,14 +34,21 @@ std::string to_note(proto::Message note, std::size_t room) {
   return shortened(note, cause.message, cause.traceback, room);
 }
 
-/// Returns what the consumer must be told with the rows, if anything.
+/// What leads a message about the sample that a worker has in hand, if it has one.
+std::string subject_of(const common::Sighting& seen) {
+  return seen.sample ? proto::describe_sample(*seen.sample, seen.name) + ": " : "";
+}
+
+/// Returns what the consumer must be told with the rows, if anything. That includes the lines which the
+/// filler's source and ops add to `warnings`. They go with every later run too, since any one batch may never
+/// be read.
 std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& claim, common::RingWorker& worker,
-                                       common::Extents& extents, common::WorkerId id) {
+                                       common::Extents& extents, common::WorkerId id,
+                                       const std::string& warnings) {
   const auto failure = [&](Reason reason, const std::string& what, const std::string& traceback = {}) {
     const common::Sighting seen = extents.ring().look_at(id);
-    const std::string subject = seen.sample ? proto::describe_sample(*seen.sample, seen.name) + ": " : "";
     return proto::Killed{{.reason = reason,
-                          .message = subject + what,
+                          .message = subject_of(seen) + what,
                           .pid = ::getpid(),
                           .sample = seen.sample,
                           .sample_name = seen.name,
@@ -50,9 +58,10 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
   const common::Activity::Detour detour;
   reading.enter();
   try {
-    std::string skipped = filler.fill(claim, worker, extents);
-    if (skipped.empty()) return std::nullopt;
-    return proto::Warning{std::move(skipped)};
+    std::string lines = filler.fill(claim, worker, extents);
+    lines += warnings;
+    if (lines.empty()) return std::nullopt;
+    return proto::Warning{std::move(lines)};
   } catch (const TracedFailure& error) {
     return failure(error.reason, error.what(), error.traceback);
   } catch (const RemoteError& error) {
@@ -82,11 +91,14 @@ void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const p
   common::Activity::show_in(ring.worker(id));
   common::RingWorker worker(ring, id);
   common::Extents extents(ring, true);
+  std::string warnings;
+  SampleWarning::listen(
+      [&](const std::string& text) { warnings += subject_of(ring.look_at(id)) + text + '\n'; });
   while (sealed == 0) {
     const std::optional<common::Claim> claim = worker.try_claim();
     if (!claim) {
       worker.wait(nap);
-    } else if (const auto note = try_fill(filler, *claim, worker, extents, id)) {
+    } else if (const auto note = try_fill(filler, *claim, worker, extents, id, warnings)) {
       worker.publish(*claim, to_note(*note, worker.note_room()));
     } else {
       worker.publish(*claim);

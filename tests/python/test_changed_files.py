@@ -10,7 +10,7 @@ import threading
 import numpy as np
 import pytest
 from shard_support import overwrite
-from support import run_script
+from support import kill_daemon, run_script
 
 import stoker
 from stoker import ops, sources
@@ -230,3 +230,48 @@ def test_no_batch_is_wrong_whenever_the_file_is_saved_again(tmp_path, seed):
                         writer.start()
                     np.testing.assert_array_equal(batch[field], OLD[batch.ids])
         writer.join()
+
+
+@pytest.mark.parametrize("chain", [None, {"tokens": [ops.python(abs)]}])
+def test_healing_goes_on_over_a_touched_file_but_not_over_a_changed_one(chain, tmp_path):
+    (path := tmp_path / "data").write_bytes(bytes(1 << 20))
+    with open_idle(sources.tokens(path, 4, file_dtype="uint16"), chain, restarts=5) as loader:
+        path.touch()
+        kill_daemon()
+        assert loader.fetch([625])["tokens"].tolist() == [[0] * 4]
+        # The fingerprint of a file this large does not cover this byte.
+        overwrite(path, 5000, b"\1")
+        kill_daemon()
+        with pytest.raises(stoker.QueueKilled, match=f"{path} is not as it was"):
+            loader.fetch([625])
+
+
+def test_a_worker_that_opens_the_source_for_itself_refuses_a_changed_file(tmp_path):
+    (tmp_path / "threaded_op.py").write_text(
+        "import threading\n"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+        "def same(value):\n"
+        "    return value\n"
+    )
+    (tmp_path / "data").write_bytes(bytes(1 << 20))
+    out, _ = run_script(
+        """
+        import stoker, threaded_op
+        from support import kill, status
+        source = stoker.sources.tokens("data", 4, file_dtype="uint16")
+        chain = {"tokens": [stoker.ops.python(threaded_op.same)]}
+        with stoker.Loader(source, chain, batch_size=1, workers=1, sampler=[], restarts=1) as loader:
+            assert loader.fetch([625])["tokens"].tolist() == [[0] * 4]
+            with open("data", "r+b") as file:
+                file.seek(5000)
+                file.write(b"1")
+            kill(status()["queues"][0]["workers"][0]["pid"])
+            try:
+                print(loader.fetch([625])["tokens"])
+            except stoker.QueueKilled as error:
+                print(error)
+        """,
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": os.path.dirname(__file__)},
+    )
+    assert "data has changed since it was opened" in out

@@ -1,5 +1,7 @@
 """A value that changes on its way into a batch gets a warning, and ordinary rounding gets none."""
 
+import re
+
 import numpy as np
 import pytest
 from table_support import assert_same, dense, open_loader, whole
@@ -37,9 +39,15 @@ def warnings_of(caplog):
 
 
 @pytest.fixture
-def said(capfd):
-    """Gives what the workers have warned of since the last call."""
-    return lambda: capfd.readouterr().err
+def said(caplog):
+    """Gives the warnings since the last call."""
+
+    def said():
+        text = caplog.text
+        caplog.clear()
+        return text
+
+    return said
 
 
 def as_float32(text):
@@ -139,15 +147,24 @@ def test_a_cast_warns_once_of_a_value_that_does_not_fit(tmp_path, said):
         ("f4", 256, "uint8", "256 becomes 255"),
         ("f2", np.nan, "int32", "nan becomes 0"),
     ]:
-        cast(
-            tmp_path, np.array([[1, 1], [1, value], [value, value]], dtype), ops.cast(to), ops.cast("float64")
-        )
-        assert said().count(f"cast: {change} as {to}") == 1
+        cast(tmp_path, np.array([[1, 1], [1, value], [value, value]], dtype), ops.cast(to), ops.cast("bool"))
+        assert re.findall(r"row (\d)\): cast: (.*?)\. Cast", said()) == [("1", f"{change} as {to}")]
+
+
+def test_a_cast_warns_once_though_the_batch_that_met_the_value_is_never_read(tmp_path, said):
+    np.save(tmp_path / "a.npy", np.array([1, 300, 300, 300]))
+    with open_loader(
+        sources.npy(tmp_path / "a.npy"), ops={"data": [ops.cast("uint8")]}, batch_size=1
+    ) as loader:
+        next(iter(loader))
+        for _ in range(2):
+            assert loader.fetch([3])["data"].tolist() == [44]
+    assert said().count("300 becomes 44") == 1
 
 
 def test_a_cast_warns_under_a_python_op(tmp_path, said):
     cast(tmp_path, np.array([1, 100]), ops.python(lambda value: value * 3), ops.cast("uint8"))
-    assert "cast: 300 becomes 44 as uint8" in said()
+    assert "a.npy, row 1): cast: 300 becomes 44 as uint8" in said()
 
 
 def test_a_cast_that_fits_or_only_rounds_is_quiet(tmp_path, said):

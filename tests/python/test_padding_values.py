@@ -32,9 +32,9 @@ def test_an_integer_that_a_double_lacks_is_exact(length, tmp_path):
     ("value", "words"),
     [(-1e9, "-1000000000 becomes -inf"), (2049, "2049 becomes 2048"), (1e-10, "becomes 0"), (0.1, None)],
 )
-def test_a_float_dtype_that_does_more_than_round_the_value_gets_a_warning(value, words, tmp_path, capfd):
+def test_a_float_dtype_that_does_more_than_round_the_value_gets_a_warning(value, words, tmp_path, caplog):
     padded(tmp_path, [np.ones(size, np.float16) for size in (2, 1)], value=value)
-    printed = capfd.readouterr().err
+    printed = caplog.text
     assert printed.count(f"{words} as float16") == 1 if words else printed == ""
 
 
