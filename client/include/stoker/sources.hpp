@@ -78,7 +78,7 @@ struct TokensOptions {
   std::optional<std::int64_t> stride{};
   std::optional<DType> file_dtype{};  ///< Of flat files, which have no .idx.
 };
-/// Windows of Megatron's .bin and .idx, or of flat files. Field: "tokens", int64 (length,).
+/// Windows of Megatron's or llm.c's files, or of flat ones. Field: "tokens", int64 (length,).
 STOKER_API Source tokens(const Paths& paths, std::int64_t length, const TokensOptions& options = {});
 
 /// `samples` samples, from each source in proportion to its weight. It has the fields that all have.

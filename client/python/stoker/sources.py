@@ -113,7 +113,7 @@ def libsvm(path: _Path, *, width: int | None = None, zero_based: bool | None = N
 
 
 def tokens(paths: _Paths, length: int, stride: int | None = None, file_dtype: Any = None) -> Source:
-    """Windows of Megatron's .bin and .idx, or of flat files of `file_dtype`. Field: "tokens", int64."""
+    """Windows of Megatron's or llm.c's files, or of flat ones of `file_dtype`. Field: "tokens", int64."""
     dtype = None if file_dtype is None else _frameworks.dtype_name(file_dtype)
     return Source({"kind": "tokens", "paths": paths, "length": length, "stride": stride, "file_dtype": dtype})
 
