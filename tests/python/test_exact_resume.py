@@ -367,3 +367,131 @@ def test_ranks_in_one_tensor_parallel_group_of_a_device_mesh_get_the_same_batche
     out, _ = run_script(script, tmp_path, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
     first, second = [[0, 1], [4, 5]], [[2, 3], [6, 7]]
     assert json.loads(out.splitlines()[-1]) == [[first] * 2] * 2 + [[second] * 2] * 2
+
+
+def on_front_end(make, kind):
+    """The class of an iterable, as the front end needs it."""
+    return kind if make is as_loader else type(kind.__name__, (kind, data.IterableDataset), {})
+
+
+@every_front_end
+def test_looking_at_an_iterables_first_batch_does_not_move_it(make, caplog):
+    class Advancing:
+        def __init__(self, log):
+            self.log, self.start = log, -100
+
+        def __iter__(self):
+            self.start += 100
+            return iter(range(self.start, self.start + 20))
+
+    dataset = on_front_end(make, Advancing)
+    state, resumed = state_after(make(dataset("1.log"))), make(dataset("2.log"))
+    assert rest(resumed, state) == list(range(8, 20))
+    assert ids(next(iter(resumed))) == [100, 101, 102, 103]
+    assert "the dataset has changed since the state was saved (dataset.log" in caplog.text
+
+
+def test_an_iterable_that_can_be_read_only_once_is_known_by_its_settings():
+    class Once(data.IterableDataset):
+        def __init__(self, name):
+            self.name, self.rows = name, (number for number in range(20))
+
+        def __iter__(self):
+            return self.rows
+
+    state, other = state_after(as_torch(Once("a/train"))), as_torch(Once("test"))
+    assert rest(as_torch(Once("b/train")), state) == list(range(8, 20))
+    with pytest.raises(stoker.SpecError, match=r"dataset\.name has other contents"):
+        other.load_state_dict(state)
+    assert rest(other, state, strict=False) == list(range(8, 20))
+
+
+class Wrapped:
+    """A batch that is no container, and raises KeyError for an attribute that it lacks."""
+
+    def __init__(self, rows):
+        self.fields = {"data": torch.tensor(rows, dtype=torch.bfloat16)}
+
+    def __getattr__(self, name):
+        return self.fields[name]
+
+
+@pytest.mark.parametrize("collate", [None, Wrapped])
+@pytest.mark.parametrize("attribute", ["config", "shard_files"])
+def test_an_iterable_is_refused_wherever_it_keeps_its_path(tmp_path, attribute, collate):
+    class Configured(data.IterableDataset):
+        def __iter__(self):
+            return map(int, getattr(self, attribute).path.read_text().split())
+
+    def loader(name, start):
+        dataset = Configured()
+        setattr(dataset, attribute, SimpleNamespace(path=lines(tmp_path / name, range(start, start + 20))))
+        return as_torch(dataset, collate_fn=collate)
+
+    state = state_after(loader("a", 0))
+    loader("b", 0).load_state_dict(state)
+    with pytest.raises(stoker.SpecError, match="begins with another batch"):
+        loader("c", 100).load_state_dict(state)
+
+
+def test_a_sampler_may_get_its_seed_from_its_own_state():
+    class Stateful:
+        def __init__(self, seed):
+            self.seed = seed
+
+        def __iter__(self):
+            return iter(Unseeded(self.seed))
+
+        def state_dict(self):
+            return {"seed": self.seed}
+
+        def load_state_dict(self, state):
+            self.seed = state["seed"]
+
+    state = state_after(as_torch(range(40), sampler=Stateful(1)))
+    assert rest(as_torch(range(40), sampler=Stateful(2)), state) == Unseeded(1).order[8:]
+
+
+@pytest.mark.parametrize("base", [object, list, data.IterableDataset])
+def test_making_a_loader_runs_none_of_the_users_code(base):
+    calls = []
+
+    class Lazy(base):
+        def __len__(self):
+            return calls.append("__len__") or 3
+
+        def __getitem__(self, index):
+            calls.append("__getitem__")
+
+        def __iter__(self):
+            calls.append("__iter__")
+
+        def __getattr__(self, name):
+            calls.append(name)
+            raise AttributeError(name)
+
+    class Sampler:
+        world_size = property(lambda _: calls.append("world_size"))
+
+    dataset = Lazy()
+    vars(dataset).update(rows=[1, 2, 3], dataset=Lazy(), tokenizer=Lazy(), buffer=torch.ones(3))
+    as_torch(dataset, sampler=None if base is data.IterableDataset else Sampler())
+    assert not calls
+    assert dataset.buffer.resize_(1000).shape == (1000,)
+
+
+def test_a_dataset_may_hold_a_tree_with_cycles():
+    dataset = Frame(list(range(20)))
+    dataset.tree = {}
+    dataset.tree["children"] = [{"parent": dataset.tree} for _ in range(3)]
+    assert rest(as_torch(dataset), state_after(as_torch(dataset))) == list(range(8, 20))
+
+
+def test_a_subset_that_forwards_attributes_to_its_table_is_known_by_its_indices():
+    class Forwarding(data.Subset):
+        def __getattr__(self, name):
+            return getattr(self.dataset, name)
+
+    first, other = (as_torch(Forwarding(table(range(99)), range(start, start + 20))) for start in (0, 1))
+    with pytest.raises(stoker.SpecError, match=r"dataset\.indices has other contents"):
+        other.load_state_dict(state_after(first))

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from loader_kinds import BATCHES, KINDS, SAMPLES, Counting, ids, native
+from loader_kinds import BATCHES, KINDS, ROWS, SAMPLES, Counting, ids, native
 from support import eventually, run_script
 
 import stoker
@@ -259,3 +259,10 @@ def test_other_threads_and_a_forked_child_are_not_locked_out_by_a_wait(tmp_path)
 def test_taking_with_nothing_pending_raises(tmp_path):
     with pytest.raises(stoker.Error, match="no batch has been ordered"):
         native(tmp_path, sampler=Counting())._session.take()
+
+
+def test_a_subclass_may_have_a_lock_of_its_own(tmp_path):
+    pytest.importorskip("torch")
+    for loader in (native(tmp_path), stoker.torch.DataLoader(range(SAMPLES), ROWS)):
+        loader._lock = threading.Lock()
+        assert [ids(batch) for batch in loader] == BATCHES

@@ -71,7 +71,7 @@ nb::handle interned(const char* name) { return PyUnicode_InternFromString(name);
 /// GIL is kept. So to every thread and handler, the batch is handed over and the position moves at one
 /// instant.
 nb::object next_batch(nb::handle iterator) {
-  static const nb::handle kLock = interned("_lock");
+  static const nb::handle kLock = interned("_stoker_lock");
   static const nb::handle kMakeOffer = interned("_make_offer");
   static const nb::handle kOffer = interned("_offer");
   for (;;) {

@@ -56,7 +56,7 @@ class DataIter(BatchIterator):
         label_name: str = "softmax_label",
         dtype: Any = "float32",
     ) -> None:
-        self._lock = LoaderLock()
+        self._stoker_lock = LoaderLock()
         self._loader = loader
         self._pass: Iterator[Any] | None = None
         self._peeked: list[Any] = []

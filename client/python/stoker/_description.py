@@ -2,28 +2,39 @@
 
 A description maps the path of each part, such as "dataset.indices", to a short text. Saved states hold these
 texts, so a change to how one is made needs a new name for its path. Strings appear only as digests, since
-they may be secrets.
+they may be secrets. A part that cannot be looked at is left out.
+
+Every loader describes its dataset when it is made, so that reads only what is stored, and runs none of the
+user's code.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
+import itertools
 import os
 import types
-import zlib
+from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from ._value_digest import as_array, digest, spaced, table_digest, table_rows
 
 Description = dict[str, str]
 
 _MOST_PARTS = 128
-_MOST_ROWS = 64
-_MOST_MEMBERS = 16
-_MOST_INTEGERS = 1 << 22
-_DEEPEST = 4
+_MOST_VISITS = 2048
+"""How many values are looked at. A dataset may hold a large tree, or one with cycles."""
+_MOST_SEARCHED = 64
+"""A longer list or dict holds data, and is not searched for tables or datasets."""
+_MOST_NESTED = 2
+_MOST_SETTINGS = 16
+_LONGEST_SETTINGS: dict[type, int] = {dict: _MOST_SETTINGS, list: 4, tuple: 4}
+"""In an iterable, the members of a container up to this length are described one by one."""
 
 _RANK_COUNTS = frozenset(["world", "world_size", "num_replicas", "num_processes", "num_ranks", "ranks"])
 _VARYING = frozenset(["rank", "epoch", "state", "cache", "cached", "process", "worker", "shard", "node"])
@@ -34,178 +45,183 @@ def counts_ranks(path: str) -> bool:
     return path.rpartition(".")[2].lstrip("_") in _RANK_COUNTS
 
 
-def digest(value: Any) -> str:
-    """Of evenly spaced parts of any value, so its cost does not grow with the value."""
-    return _checksum(_outline(value, _MOST_ROWS, _DEEPEST))
-
-
-def _checksum(value: Any) -> str:
-    return f"#{zlib.crc32(value if isinstance(value, bytes) else ascii(value).encode()):08x}"
-
-
-def _spaced(count: int, most: int) -> list[int]:
-    return list(range(count)) if count <= most else [step * (count - 1) // (most - 1) for step in range(most)]
-
-
-def _without_location(text: str) -> str:
-    """A dataset is the same wherever its folder is moved, and however its addresses are signed."""
-    return text.partition("?")[0] if "://" in text else text.rstrip("/").rpartition("/")[2]
-
-
-def _outline(value: Any, most: int, depth: int) -> Any:
-    def members(items: Iterable[Any]) -> list[Any]:
-        return [_outline(item, _MOST_MEMBERS, depth - 1) for item in items] if depth else []
-
-    if value is None or isinstance(value, bool | int):
-        return value
-    if isinstance(value, float):
-        # The last digits of a computed value may differ between machines.
-        return f"{value:.3g}"
-    if isinstance(value, bytes):
-        return len(value), value[-64:]
-    if isinstance(value, str | os.PathLike):
-        text = os.fsdecode(value)
-        return text[-256:] if " " in text and not text.startswith("/") else _without_location(text)
-    if isinstance(value, list | tuple | range):
-        return len(value), members(value[index] for index in _spaced(len(value), most))
-    if isinstance(value, Mapping):
-        return members(item for item, _ in zip(value.items(), range(most), strict=False))
-    if hasattr(value, "iloc"):
-        return members(value.iloc[_spaced(len(value), most)].to_numpy().tolist())
-    if (array := _as_array(value)) is not None:
-        return array.shape, members(array.flat[_spaced(array.size, 4 * most)].tolist())
-    return type(value).__name__
-
-
-def _as_array(value: Any) -> Any:
-    """None unless the value is an array or a tensor that is in this process's memory."""
-    if isinstance(value, np.ndarray | np.generic):
-        return np.asanyarray(value)
-    if type(value).__module__.partition(".")[0] in ("torch", "jax", "jaxlib", "paddle"):
-        with contextlib.suppress(TypeError, ValueError, RuntimeError):
-            return np.asarray(value) if hasattr(value, "__array__") else None
-    return None
-
-
-def _table_digest(table: Any) -> str | None:
-    """Of a list or an array with a row for each sample. None for a cache, whose rows are filled later."""
-    array = _as_array(table)
-    listed = isinstance(table, list | tuple | range)
-    if array is None and not listed and not hasattr(table, "iloc"):
-        return None
-    if listed and any(table[index] is None for index in _spaced(len(table), _MOST_ROWS)):
-        return None
-    if listed and isinstance(table[0], int | np.integer) and len(table) <= _MOST_INTEGERS:
-        array = np.asarray(table)
-    if array is None:
-        return digest(table)
-    if type(array) is np.ndarray and array.dtype.kind in "iub" and array.size <= _MOST_INTEGERS:
-        return _checksum(array.astype("<i8").tobytes()) if array.any() else None
-    return digest(array) if any(array.flat[_spaced(array.size, 4 * _MOST_ROWS)].tolist()) else None
-
-
 def _is_dataset(value: Any) -> bool:
     return any(kind.__name__.endswith(("Dataset", "DataPipe")) for kind in type(value).__mro__)
 
 
-def _attributes(owner: Any) -> list[tuple[str, Any]]:
+def _stored(owner: Any) -> dict[str, Any]:
+    """Its attributes. Unlike getattr, this never falls back on `__getattr__`."""
+    try:
+        return dict(object.__getattribute__(owner, "__dict__"))
+    except AttributeError:
+        return {}
+
+
+def _lasting(attributes: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    """Those that are the same in every copy of a dataset, to judge by their names."""
     return [
-        (name, value)
-        for name, value in getattr(owner, "__dict__", {}).items()
-        if name.lstrip("_") in _RANK_COUNTS or _VARYING.isdisjoint(name.lower().split("_"))
+        (str(name), value)
+        for name, value in attributes.items()
+        if counts_ranks(str(name)) or _VARYING.isdisjoint(str(name).lower().split("_"))
     ]
 
 
+class _Table(NamedTuple):
+    """A list or an array in a dataset. It counts only if it has a row for each of that dataset's samples."""
+
+    dataset: Any
+    rows: int
+    path: str
+    digest: str
+
+
 class Describer:
-    """Collects the description of one dataset. A part that cannot be looked at is left out."""
+    """Collects the description of one dataset."""
 
     def __init__(self) -> None:
-        self.parts: Description = {}
-        self.locations: list[str] = []
-        """The strings among an iterable's settings, in whole."""
+        self._parts: Description = {}
+        self._tables: list[_Table] = []
         self._seen: dict[int, Any] = {}
+        self._visits = 0
 
-    def add_map_style(self, dataset: Any, path: str = "dataset") -> None:
-        """Its class, the datasets that it wraps, and each attribute that has a row for every sample."""
+    def finish(self) -> Description:
+        """The description. This calls the `__len__` of each dataset that has tables, once."""
+        lengths: dict[int, int] = {}
+        for dataset in {id(table.dataset): table.dataset for table in self._tables}.values():
+            with contextlib.suppress(Exception):
+                lengths[id(dataset)] = len(dataset)
+        for table in self._tables:
+            if table.rows == lengths.get(id(table.dataset)) and len(self._parts) < _MOST_PARTS:
+                self._parts[table.path] = table.digest
+        self._tables.clear()
+        return self._parts
+
+    def add(self, dataset: Any, iterable: bool) -> None:
+        (self._add_setting if iterable else self._add_map_style)(dataset, "dataset")
+        self._seen.clear()
+
+    def _add_map_style(self, dataset: Any, path: str) -> None:
+        """Adds its class, the datasets that it wraps, and its tables."""
         with contextlib.suppress(Exception):
             if not self._enter(dataset):
                 return
-            if hasattr(dataset, "_indices") and hasattr(dataset, "column_names"):
+            attributes = _stored(dataset)
+            if "_indices" in attributes and hasattr(type(dataset), "column_names"):
                 self._add_arrow_table(dataset, path)
-            elif len(dataset) and (table := _table_digest(dataset)):
-                self.parts[path] = table
-            elif not isinstance(dataset, list | tuple | range):
-                self.parts[f"{path}.__class__"] = type(dataset).__name__
-                for name, value in _attributes(dataset):
-                    self._add_member(value, f"{path}.{name}", len(dataset), name in ("dataset", "datasets"))
+            elif table_rows(dataset) and (text := table_digest(dataset)):
+                self._parts[path] = text
+            elif type(dataset) not in (list, tuple, range):
+                self._parts[f"{path}.__class__"] = type(dataset).__name__
+                for name, value in _lasting(attributes):
+                    if name == "dataset":
+                        self._add_map_style(value, f"{path}.{name}")
+                    elif name == "datasets" and type(value) in (list, tuple):
+                        for index, each in enumerate(value[:_MOST_SEARCHED]):
+                            self._add_map_style(each, f"{path}.{name}[{index}]")
+                    else:
+                        self._add_member(dataset, value, f"{path}.{name}", _MOST_NESTED)
 
-    def _add_member(self, value: Any, path: str, samples: int, wrapped: bool) -> None:
+    def _add_member(self, dataset: Any, value: Any, path: str, depth: int) -> None:
+        self._visits += 1
+        if self._visits > _MOST_VISITS:
+            return
+        if _is_dataset(value):
+            self._add_map_style(value, path)
+            return
         with contextlib.suppress(Exception):
-            several = isinstance(value, list | tuple | dict) and len(value) <= _MOST_ROWS
-            if _is_dataset(value) or (wrapped and not (several and path.endswith("s"))):
-                self.add_map_style(value, path)
-            elif several and (wrapped or len(value) != samples):
-                for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-                    self._add_member(member, f"{path}[{key}]", samples, wrapped)
-            elif len(value) == samples and len(self.parts) < _MOST_PARTS and (table := _table_digest(value)):
-                self.parts[path] = table
+            if (rows := table_rows(value)) and (text := table_digest(value)):
+                self._tables.append(_Table(dataset, rows, path, text))
+        for kind in (dict, list, tuple):
+            if depth and issubclass(type(value), kind) and kind.__len__(value) <= _MOST_SEARCHED:
+                for key, member in dict.items(value) if kind is dict else enumerate(kind.__iter__(value)):
+                    if not isinstance(member, str | int | float):
+                        self._add_member(dataset, member, f"{path}[{key}]", depth - 1)
 
     def _add_arrow_table(self, dataset: Any, path: str) -> None:
-        """A Dataset of Hugging Face. Its own fingerprint can be random, so this looks at a few rows."""
-        rows = _spaced(len(dataset), 8)
+        """Adds a few rows of a Dataset of Hugging Face, whose own fingerprint can be random."""
+        rows = spaced(dataset.num_rows, 8)
         if dataset._indices is not None:
             indices = dataset._indices.column(0)
             rows = [indices[row].as_py() for row in rows]
-            self.parts[f"{path}.indices"] = _table_digest(indices.to_numpy()) or ""
-        for name in dataset.column_names[:_MOST_MEMBERS]:
+            self._parts[f"{path}.indices"] = table_digest(indices.to_numpy()) or ""
+        for name in dataset.column_names[:_MOST_SETTINGS]:
             column = dataset.data.column(name)
-            self.parts[f"{path}[{name}]"] = digest([column[row].as_py() for row in rows])
-
-    def add_iterable(self, value: Any, path: str = "dataset") -> None:
-        """Its class or function, its plain settings, and the iterables and datasets that it wraps."""
-        with contextlib.suppress(Exception):
-            self._add_setting(value, path)
+            self._parts[f"{path}[{name}]"] = digest([column[row].as_py() for row in rows])
 
     def _add_setting(self, value: Any, path: str) -> None:
-        if len(self.parts) >= _MOST_PARTS:
-            return
-        members: Iterable[tuple[str, Any]] = ()
+        """Adds an iterable's class or function, its plain settings, and whatever iterables it wraps."""
+        if len(self._parts) < _MOST_PARTS:
+            with contextlib.suppress(Exception):
+                for name, member in self._note_setting(value, path):
+                    self._add_setting(member, f"{path}.{name}")
+
+    def _note_setting(self, value: Any, path: str) -> Iterable[tuple[str, Any]]:
+        """Adds the value itself, and returns its members."""
+        kind = type(value)
         if value is None or isinstance(value, bool | int | float):
-            self.parts[path] = repr(value)
+            self._parts[path] = repr(value)
         elif isinstance(value, str | os.PathLike):
-            self.parts[path] = digest(value)
-            self.locations.append(os.fsdecode(value))
+            self._parts[path] = digest(value)
+        elif _is_dataset(value) and ("_indices" in _stored(value) or not hasattr(kind, "__iter__")):
+            self._add_map_style(value, path)
         elif not self._enter(value):
-            return
-        elif isinstance(value, types.FunctionType):
-            self.parts[f"{path}.__name__"] = value.__name__
-            cells = (cell.cell_contents for cell in value.__closure__ or ())
-            named = types.SimpleNamespace(**dict(zip(value.__code__.co_freevars, cells, strict=False)))
-            members = [*_attributes(named), ("__defaults__", value.__defaults__)]
-        elif isinstance(value, functools.partial):
-            members = [("func", value.func), ("args", value.args), ("keywords", value.keywords)]
-        elif isinstance(value, dict) and len(value) <= _MOST_MEMBERS:
-            members = _attributes(types.SimpleNamespace(**{str(key): each for key, each in value.items()}))
-        elif isinstance(value, list | tuple) and len(value) <= 4:
-            members = [(str(index), each) for index, each in enumerate(value)]
-        elif isinstance(value, list | tuple | range) or _as_array(value) is not None:
-            self.parts[path] = digest(value)
-            self.locations.extend(
-                os.fsdecode(each) for each in value[:1] if isinstance(each, str | os.PathLike)
-            )
-        elif _is_dataset(value) and (hasattr(value, "_indices") or not hasattr(value, "__iter__")):
-            del self._seen[id(value)]
-            self.add_map_style(value, path)
-        elif hasattr(value, "__iter__") or path.endswith("._distributed"):
-            self.parts[f"{path}.__class__"] = type(value).__name__
-            members = _attributes(value)
-        for name, member in members:
-            self.add_iterable(member, f"{path}.{name}")
+            pass
+        elif kind is types.FunctionType:
+            self._parts[f"{path}.__name__"] = value.__name__
+            return _lasting(_members(value))
+        elif kind is functools.partial or (
+            kind in _LONGEST_SETTINGS and len(value) <= _LONGEST_SETTINGS[kind]
+        ):
+            return _lasting(_members(value))
+        elif kind in (list, tuple, range) or as_array(value) is not None:
+            self._parts[path] = digest(value)
+        elif hasattr(kind, "__iter__") or path.endswith("._distributed"):
+            self._parts[f"{path}.__class__"] = kind.__name__
+            return _lasting(_members(value))
+        return ()
 
     def _enter(self, value: Any) -> bool:
-        new = id(value) not in self._seen and len(self.parts) < _MOST_PARTS
+        self._visits += 1
+        new = id(value) not in self._seen and len(self._parts) < _MOST_PARTS and self._visits <= _MOST_VISITS
         self._seen[id(value)] = value
         return new
+
+
+def _members(value: Any) -> dict[Any, Any]:
+    """What an object, a function or the start of a container holds, by name."""
+    kind = type(value)
+    if kind is types.FunctionType:
+        members = {"__defaults__": value.__defaults__}
+        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):
+                members[name] = cell.cell_contents
+        return members
+    if kind is functools.partial:
+        return {"func": value.func, "args": value.args, "keywords": value.keywords}
+    if issubclass(kind, dict):
+        return {**dict(itertools.islice(dict.items(value), _MOST_SETTINGS)), **_stored(value)}
+    if kind in (list, tuple):
+        return dict(enumerate(value[:_MOST_SETTINGS]))
+    return {} if issubclass(kind, type | types.ModuleType) else _stored(value)
+
+
+def strings_in(dataset: Any) -> list[str]:
+    """The strings that an iterable holds at any depth, such as whole paths and those in a configuration.
+
+    Many of them say nothing about its data, so a difference is only a reason to look at that.
+    """
+    strings: list[str] = []
+    seen: dict[int, Any] = {}
+    pending = deque([dataset])
+    while pending and len(seen) < _MOST_VISITS:
+        value = pending.popleft()
+        if issubclass(type(value), str | os.PathLike):
+            with contextlib.suppress(Exception):
+                strings.append(os.fsdecode(value))
+        elif id(value) not in seen:
+            seen[id(value)] = value
+            pending.extend(_members(value).values())
+    return strings
 
 
 def describe_samplers(samplers: Iterable[Any]) -> Description:
@@ -214,8 +230,12 @@ def describe_samplers(samplers: Iterable[Any]) -> Description:
     for sampler in samplers:
         if sampler is not None and not isinstance(sampler, list | tuple | range | np.ndarray):
             parts[f"{path}.__class__"] = type(sampler).__name__
-        for name in ("num_replicas", "world_size", "seed", "shuffle", "replacement"):
-            if isinstance(value := getattr(sampler, name, None), int):
+        names = ["num_replicas", "world_size"]
+        # A sampler that has a state of its own may get its seed from there.
+        if not hasattr(type(sampler), "load_state_dict"):
+            names += ["seed", "shuffle", "replacement"]
+        for name in names:
+            if isinstance(value := inspect.getattr_static(sampler, name, None), int):
                 parts[f"{path}.{name}"] = repr(value)
         path += ".sampler"
     return parts

@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ._client import BatchData, LoaderLock, Session, Stream
-from ._description import digest
 from ._errors import Error, SpecError
 from ._handover import BatchIterator, Commit, Offer, assignment, locked, wait_for
+from ._iterables import TRIAL
 from ._passes import LanePass, Order, OrderedPass
 from ._provenance import Evidence, Provenance, check_last_ids, last_ids
 from ._ranks import sampler_rank, samplers_in
+from ._value_digest import batch_digest
 
 STATE_VERSION = 1
 
@@ -78,7 +79,7 @@ class EpochReader:
     """What every kind of loader does with its epochs."""
 
     _epochs: Stream | Epochs
-    _lock: LoaderLock
+    _stoker_lock: LoaderLock
     _provenance: Provenance
     sampler: NextEpoch
 
@@ -140,7 +141,7 @@ class EpochIterator(BatchIterator):
     """One pass over a reader. `assemble` turns the pass's items into batches."""
 
     def __init__(self, reader: EpochReader, assemble: Callable[[EpochPass], Iterator[Any]] = iter) -> None:
-        self._lock = reader._lock
+        self._stoker_lock = reader._stoker_lock
         self._reader = reader
         self._items: EpochPass = reader._epochs.read()
         self._batches = assemble(self._items)
@@ -178,7 +179,7 @@ class Epochs:
         self._position = Position()
         self._reading = False
         self._restored = Evidence()
-        """That of a restored state. Its ids count until the loader leaves that position."""
+        """The evidence in a restored state. Its ids count until the loader leaves that position."""
         self._first_batch: tuple[int, str] | None = None
 
     def _start(self) -> Iterator[Any]:
@@ -282,20 +283,20 @@ class LaneEpochs(Epochs):
 
     def _after(self, items: Any, item: Any) -> dict[str, Any]:
         if self._position.place == 0:
-            self._first_batch = (self.epoch(), digest(item[1][0]))
+            self._first_batch = (self.epoch(), batch_digest(item[1][0]))
         return {"place": items.turn}
 
     def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
         if self._reading:
             self._seek(self.epoch(), self._position.place)
-        return self.first_batch(epoch)
+        return self.first_batch(epoch, TRIAL)
 
-    def first_batch(self, epoch: int) -> Any:
+    def first_batch(self, epoch: int, payload: bytes = b"") -> Any:
         """The contents of that epoch's first batch, or None if it has none. The position does not move."""
         if self._reading:
             raise Error("an iterable's fields cannot be looked up in the middle of a pass")
         self._session.cancel()
-        batches = LanePass(self._session, self._unpack, rows=self._rows, epoch=epoch)
+        batches = LanePass(self._session, self._unpack, rows=self._rows, epoch=epoch, payload=payload)
         return wait_for(lambda: next((contents[0] for _, contents in batches), None))
 
 

@@ -131,7 +131,7 @@ class ThreadPass(BatchIterator):
     def __init__(
         self, recipe: Recipe, convert: Convert, warnings: Warnings, capacity: int, timeout: float
     ) -> None:
-        self._lock = LoaderLock()
+        self._stoker_lock = LoaderLock()
         self._convert = convert
         self._timeout = timeout
         self._producer = _Producer(recipe, warnings, capacity)

@@ -52,7 +52,7 @@ class WorkerPass(BatchIterator):
             "seed": seed,
         }
         queue = PythonQueue(Session, _GeneratorJob(recipe), options, "the generator")
-        self._lock = LoaderLock()
+        self._stoker_lock = LoaderLock()
         self._session = queue.session
         self._warnings = warnings
         self._batches = LanePass(

@@ -33,11 +33,11 @@ NO_COMMIT: Commit = tuple
 
 
 def locked(method: _Method) -> _Method:
-    """Runs a method under its object's `_lock`, with signal handlers deferred."""
+    """Runs a method under its object's `_stoker_lock`, with signal handlers deferred."""
 
     @functools.wraps(method)
     def run(self: Any, *arguments: Any, **options: Any) -> Any:
-        return self._lock.call(functools.partial(method, self, *arguments, **options))
+        return self._stoker_lock.call(functools.partial(method, self, *arguments, **options))
 
     return cast(_Method, run)
 
@@ -57,7 +57,7 @@ class BatchIterator(Iterator[Any]):
 
     __next__ = next_batch
 
-    _lock: LoaderLock
+    _stoker_lock: LoaderLock
     _offer: Offer | Exception | None = None
     _busy = False
     _broken = False
@@ -103,7 +103,7 @@ class BatchIterator(Iterator[Any]):
 def offer_of(batches: Iterator[Any]) -> Offer:
     """For an iterator that wraps another, which nothing else reads. The caller sees to the commit."""
     if isinstance(batches, BatchIterator):
-        return batches._lock.call(batches._prepare)
+        return batches._stoker_lock.call(batches._prepare)
     return next(batches), NO_COMMIT
 
 

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import copy
 import inspect
+import io
+import pickle
 import types
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
+import numpy as np
+
 from ._errors import SpecError
+
+TRIAL = b"trial"
+"""The payload of a lane's ticket that is no part of the stream, and reads a copy of the iterable."""
+
+_SHARED_BYTES = 1 << 26
 
 
 def is_iterable(dataset: Any) -> bool:
@@ -65,3 +74,37 @@ def restart(dataset: Any) -> Iterable[Any]:
     if isinstance(dataset, Iterator):
         return copy.deepcopy(dataset)
     return dataset if hasattr(dataset, "__iter__") else dataset()  # type: ignore[no-any-return]
+
+
+class CannotCopy(Exception):
+    pass
+
+
+def copy_for_trial(dataset: Any) -> Any:
+    """A copy that can be read without moving the dataset's counters and random generators.
+
+    It shares large arrays and tensors, which may be mapped files. Raises CannotCopy if the dataset cannot be
+    pickled, as one that holds a generator cannot.
+    """
+    shared: list[Any] = []
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> int | None:
+            is_array = isinstance(value, np.ndarray) or hasattr(type(value), "untyped_storage")
+            is_code = isinstance(value, type | types.FunctionType | types.ModuleType)
+            if not (is_code or (is_array and value.nbytes >= _SHARED_BYTES)):
+                return None
+            shared.append(value)
+            return len(shared) - 1
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, index: int) -> Any:
+            return shared[index]
+
+    file = io.BytesIO()
+    try:
+        Pickler(file).dump(dataset)
+        file.seek(0)
+        return Unpickler(file).load()
+    except Exception as error:
+        raise CannotCopy from error

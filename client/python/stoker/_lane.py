@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ._iterables import TRIAL
+
 if TYPE_CHECKING:
     from ._worker import Ticket
 
@@ -47,13 +49,14 @@ class LaneRunner:
         self._lane = lane
         self._lanes = lanes
         self._items: Iterator[Any] | None = None
-        self._expected: tuple[int, int] | None = None
+        self._expected: tuple[int, int, bool] | None = None
 
     def read(self, ticket: Ticket, into: list[Any] | None = None) -> list[Any]:
         """An item for each row, each under the row's seed; fewer where the iterable ends."""
         items = [] if into is None else into
-        follows = self._expected == (ticket.epoch, ticket.step)
-        self._expected = (ticket.epoch, ticket.step + 1)
+        trial = ticket.payload == TRIAL
+        follows = self._expected == (ticket.epoch, ticket.step, trial)
+        self._expected = (ticket.epoch, ticket.step + 1, trial)
         try:
             if not follows:
                 self._items = None

@@ -158,7 +158,7 @@ class Loader(EpochReader):
         self.batch_size = batch_size
         self.batch_sampler = batch_sampler
         self.sampler = NextEpoch()
-        self._lock = LoaderLock()
+        self._stoker_lock = LoaderLock()
         self._time_major = time_major
         self._framework = framework
         self._collates = collate is not None
@@ -205,6 +205,8 @@ class Loader(EpochReader):
         self._provenance = Provenance(
             dataset, iterable, samplers_in(chosen), resplits=kind is Stream, own_share=own_share
         )
+        # The workers have their copies, so the loader need not keep the dataset alive.
+        self._provenance.describe_dataset()
 
         self._mover = None
         if cuda is not None:

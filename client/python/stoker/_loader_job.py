@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import zlib
 from collections.abc import Callable, Sized
@@ -12,7 +13,7 @@ from ._collate import Collator
 from ._errors import Error, SpecError, summary
 from ._fields import Deferred, SampleOps, fields_of
 from ._held_generators import GeneratorWatch, find_generators, warning_of
-from ._iterables import is_iterable, restart, restartable
+from ._iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart, restartable
 from ._job import Job, Opened
 from ._lane import LaneRunner, tell_torch
 from ._losses import worker_warnings
@@ -54,6 +55,7 @@ class LoaderJob(Job):
         self._native: Source | None = None
         self._lane: LaneRunner | None = None
         self._samples: list[Any] = []
+        self._ticket: Ticket
 
     def warnings(self) -> dict[Any, str]:
         """Those that the trainer can give at once. Workers report the generators that only they have."""
@@ -111,8 +113,12 @@ class LoaderJob(Job):
             self._lane = LaneRunner(self._iterate, worker, workers)
 
     def _iterate(self) -> Any:
-        tell_torch(self.dataset)
-        return map(self._transform, restart(self.dataset))
+        dataset = self.dataset
+        if self._ticket.payload == TRIAL:
+            with contextlib.suppress(CannotCopy):
+                dataset = copy_for_trial(dataset)
+        tell_torch(dataset)
+        return map(self._transform, restart(dataset))
 
     def fill(self, slot: Slot) -> Any:
         ticket = self._ticket = slot.ticket

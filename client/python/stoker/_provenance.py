@@ -6,6 +6,7 @@ a checkpoint that lacks one of a new loader's keys. A state without it is checke
 
 from __future__ import annotations
 
+import contextlib
 import json
 import operator
 import zlib
@@ -14,9 +15,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._description import Describer, Description, counts_ranks, describe_samplers, digest
+from ._description import Describer, Description, counts_ranks, describe_samplers, strings_in
 from ._errors import SpecError, warn
+from ._iterables import CannotCopy
 from ._ranks import Shard, current_shard
+from ._value_digest import batch_digest
 
 _NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict."
 
@@ -31,7 +34,7 @@ class Evidence(NamedTuple):
 
 
 def last_ids(batches: int, keys: Iterable[Any]) -> tuple[int, int] | None:
-    """For Evidence. None unless the keys are ids. C++ loaders make the same checksum."""
+    """Makes Evidence.last_ids, or None unless the keys are ids. C++ loaders make the same checksum."""
     try:
         return batches, zlib.crc32(np.array(list(map(operator.index, keys)), "<i8").tobytes())
     except (TypeError, OverflowError):
@@ -49,32 +52,35 @@ def check_last_ids(saved: tuple[int, int] | None, batches: int, keys: Iterable[A
 
 
 class Provenance:
-    """Of one loader, as it was made. `dataset` is None for a native source, which has a fingerprint.
+    """Describes one loader as it was made. `dataset` is None for a native source, which has a fingerprint.
 
-    `resplits` says that the loader's own values tell at which world sizes it resumes. `own_share` says that
-    each rank may have been given a dataset of its own.
+    `resplits` says that the loader checks for itself whether a state can resume at another world size.
+    `own_share` says that each rank may have been given a dataset of its own.
     """
 
     def __init__(
         self, dataset: Any, iterable: bool, samplers: Iterable[Any], *, resplits: bool, own_share: bool
     ) -> None:
-        describer = Describer()
+        self._describer = Describer()
         if dataset is not None:
-            (describer.add_iterable if iterable else describer.add_map_style)(dataset)
+            self._describer.add(dataset, iterable)
         self._iterable = iterable
-        self._dataset = describer.parts
-        self._locations = zlib.crc32(ascii(describer.locations).encode())
+        self._strings = zlib.crc32(ascii(strings_in(dataset)).encode()) if iterable else 0
         self._samplers = {} if iterable else describe_samplers(samplers)
         self.resplits = resplits
         self.own_share = own_share
 
+    def describe_dataset(self) -> Description:
+        """The first call asks the dataset for its length, and then lets go of it."""
+        return self._describer.finish()
+
     def save(self, evidence: Evidence) -> str:
         ranks = _shard()[1]
-        saved: dict[str, Any] = {"dataset": self._dataset, "sampler": self._samplers}
+        saved: dict[str, Any] = {"dataset": self.describe_dataset(), "sampler": self._samplers}
         if not self.resplits:
             saved["ranks"] = ranks
         if self._iterable:
-            saved["locations"] = self._locations
+            saved["strings"] = self._strings
         if ranks == 1 and not self._has_distributed_sampler():
             saved.update(evidence._asdict())
         return json.dumps({key: value for key, value in saved.items() if value}, separators=(",", ":"))
@@ -85,7 +91,7 @@ class Provenance:
         """Raises SpecError, or warns unless `strict`, if this loader would not resume the state exactly.
 
         `begun` says that the state is from the middle of an epoch. `first_batch` reads an epoch's first batch
-        of an iterable.
+        of an iterable, or raises CannotCopy.
         """
         try:
             saved = json.loads(text or "{}")
@@ -108,7 +114,7 @@ class Provenance:
 
     def _other_order(self, saved: dict[str, Any]) -> str | None:
         then = {**saved["dataset"], **saved["sampler"], "the world size": saved.get("ranks")}
-        now = {**self._dataset, **self._samplers, "the world size": _shard()[1]}
+        now = {**self.describe_dataset(), **self._samplers, "the world size": _shard()[1]}
         if not self.resplits:
             counts = {
                 path: value for path, value in now.items() if counts_ranks(path) or path == "the world size"
@@ -132,19 +138,25 @@ class Provenance:
     ) -> str | None:
         if not self._may_compare():
             return None
-        own = {path: value for path, value in self._dataset.items() if not counts_ranks(path)}
+        own = {path: value for path, value in self.describe_dataset().items() if not counts_ranks(path)}
         resized = self._iterable and saved.get("ranks", _shard()[1]) != _shard()[1]
         if resized:
             # Any setting may follow from the rank's share.
             own = {path: value for path, value in own.items() if path.endswith(("__class__", "__name__"))}
         differences = _differences(saved["dataset"], own)
-        if self._iterable and not resized and evidence.first_batch and first_batch:
+        alike = own.keys() <= saved["dataset"].keys() and saved.get("strings", 0) == self._strings
+        if evidence.first_batch and first_batch and not resized and (differences or not alike):
             # An iterable's settings may be beside the point, as the name of its log is. Its data decides.
             epoch, expected = evidence.first_batch
-            alike = own.keys() <= saved["dataset"].keys() and saved.get("locations", 0) == self._locations
-            if (alike and not differences) or digest(first_batch(epoch)) == expected:
-                return None
-            differences = "; ".join(filter(None, [differences, "it begins with another batch"]))
+            with contextlib.suppress(CannotCopy):
+                if batch_digest(first_batch(epoch)) == expected:
+                    if differences:
+                        warn(
+                            f"the dataset has changed since the state was saved ({differences}). It begins "
+                            "with the same batch, so the loader resumes, but later batches may be others"
+                        )
+                    return None
+                differences = "; ".join(filter(None, [differences, "it begins with another batch"]))
         return f"the saved state is of another dataset ({differences})" if differences else None
 
 

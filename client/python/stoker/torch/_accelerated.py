@@ -27,7 +27,7 @@ class _AcceleratedIterator(BatchIterator):
     """Accelerate knows of the pass from its first `next` until it ends or is dropped."""
 
     def __init__(self, owner: AcceleratedLoader) -> None:
-        self._lock = owner._lock
+        self._stoker_lock = owner._stoker_lock
         self._owner = owner
         self._announced: _Pass | None = None
         self._batches: Any = None
@@ -134,7 +134,7 @@ class AcceleratedLoader:
         tail_rows: Callable[[], int],
     ) -> None:
         self.batch_size = loader.batch_size
-        self._lock = loader._lock
+        self._stoker_lock = loader._stoker_lock
         self._loader = loader
         self._accelerator = accelerator
         self._adapt = adapt

@@ -19,7 +19,7 @@ from ._steps import batches_of
 
 class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
     def __init__(self, loader: Any, progress: Progress) -> None:
-        self._lock = progress.lock
+        self._stoker_lock = progress.lock
         self._progress = progress
         self._iterable = isinstance(loader.dataset, IterableDataset)
 

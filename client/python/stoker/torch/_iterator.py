@@ -59,7 +59,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         if not loader.prefetch_factor:
             raise ValueError("prefetch_factor must be at least 1 where num_workers is not 0")
         self._index_sampler = loader._index_sampler
-        self._lock = progress.lock
+        self._stoker_lock = progress.lock
         self._workers = workers
         self._progress = progress
         self._options = Options.of(loader)

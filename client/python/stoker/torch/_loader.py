@@ -93,11 +93,11 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         )
 
     @property
-    def _lock(self) -> LoaderLock:
+    def _stoker_lock(self) -> LoaderLock:
         return self._stoker_progress.lock
 
     def __iter__(self) -> Any:
-        return self._lock.call(super().__iter__)
+        return self._stoker_lock.call(super().__iter__)
 
     @locked
     def state_dict(self) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from torch.utils.data import IterableDataset
 
 from .._client import LoaderLock
-from .._description import digest
 from .._epochs import STATE_VERSION, check_state
 from .._errors import Error, SpecError, summary
+from .._iterables import copy_for_trial
 from .._provenance import Evidence, last_ids
+from .._value_digest import batch_digest
 from ._origins import Origins, States
 from ._plain import from_plain, to_plain
 from ._replay import FIRST_READS, Record
@@ -40,7 +41,7 @@ class Progress:
         self.aimed = False
         """Whether the loader is a prepared one, whose passes depend on nothing that came before them."""
         self.first_batch: tuple[int, str] | None = None
-        """For the Evidence of an iterable."""
+        """An iterable's newest epoch and the digest of its first batch, which a state saves as Evidence."""
         self._record: Record | None = None
         self._restored = False
         """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
@@ -82,7 +83,7 @@ class Progress:
         return self._record.keys if self._record else None
 
     def note_first_batch(self, batch: Any) -> None:
-        self.first_batch = (self.epoch, digest(batch))
+        self.first_batch = (self.epoch, batch_digest(batch))
 
     def aim(self, loader: Any, epoch: int, place: int, seed: int, evidence: Evidence) -> None:
         """The next pass is as if restored to there, and draws from `seed`. Its sampler must not draw."""
@@ -175,9 +176,17 @@ def _misfit(error: Exception) -> SpecError:
     return SpecError(f"the saved state does not fit this loader: {summary(error)}")
 
 
-def _first_batch(loader: Any, state: Mapping[str, Any], samplers: list[dict[str, Any]]) -> Any:
-    """Of the state's pass, read through a copy of the loader that has the same workers."""
+def with_own_dataset(loader: Any) -> Any:
+    """A copy of the loader, whose passes leave its dataset alone. Workers have their own copies anyway."""
     trial = copy.copy(loader)
+    if loader.num_workers == 0:
+        vars(trial)["dataset"] = copy_for_trial(loader.dataset)
+    return trial
+
+
+def _first_batch(loader: Any, state: Mapping[str, Any], samplers: list[dict[str, Any]]) -> Any:
+    """The first batch of the state's pass, read through a copy of the loader that has the same workers."""
+    trial = with_own_dataset(loader)
     vars(trial).update(_stoker_progress=Progress(), _iterator=None)
     start = {**state, "place": 0, "reads": min(state["reads"], FIRST_READS), "samplers": json.dumps(samplers)}
     with Origins(loader).undisturbed():

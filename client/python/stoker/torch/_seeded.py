@@ -22,7 +22,7 @@ from .._provenance import Evidence
 from .._ranks import Shard, current_shard, process_group
 from ._iterator import LoaderIterator
 from ._origins import Origins
-from ._progress import Progress, length
+from ._progress import Progress, length, with_own_dataset
 from ._shares import Shares
 
 
@@ -110,7 +110,8 @@ class _SeededEpochs(Epochs):
         if self._reading:
             self._seek(self.epoch(), self._position.place)
         with Origins(self._loader).undisturbed():
-            return next(self._iterate(int(state["seed"]), epoch, 0), None)
+            trial = with_own_dataset(self._inner)
+            return next(self._iterate(trial, int(state["seed"]), epoch, 0), None)
 
     def restore(self, state: Mapping[str, Any], evidence: Evidence) -> None:
         super().restore(state, evidence)
@@ -122,12 +123,12 @@ class _SeededEpochs(Epochs):
         self.has_begun = True
         place = self._position.place
         if self.iterable:
-            return _Batches(self._iterate(self._seed, self.epoch(), 0), place)
-        return _Batches(self._iterate(self._seed, self.epoch(), place), 0)
+            return _Batches(self._iterate(self._inner, self._seed, self.epoch(), 0), place)
+        return _Batches(self._iterate(self._inner, self._seed, self.epoch(), place), 0)
 
-    def _iterate(self, seed: int, epoch: int, place: int) -> Iterator[Any]:
+    def _iterate(self, inner: Any, seed: int, epoch: int, place: int) -> Iterator[Any]:
         rank = self._follow_ranks()
-        for owner in (*Origins(self._loader).samplers, self._loader.dataset):
+        for owner in (*Origins(self._loader).samplers, inner.dataset):
             if hasattr(owner, "set_epoch"):
                 owner.set_epoch(epoch)
         # An older pass is over, but whoever still holds it would keep its workers from this one.
@@ -136,8 +137,8 @@ class _SeededEpochs(Epochs):
         self.shares.seed = _derive(seed, epoch, 0)
         # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
         draws = _derive(seed, epoch, 1 if self.iterable and self._shard else 1 + rank)
-        self._inner._stoker_progress.aim(self._inner, epoch, place, draws, self._restored)
-        items: Iterator[Any] = iter(self._inner)
+        inner._stoker_progress.aim(inner, epoch, place, draws, self._restored)
+        items: Iterator[Any] = iter(inner)
         self._newest = weakref.ref(items)
         return items
 
@@ -162,7 +163,7 @@ class SeededLoader(EpochReader):
         self.dataset = loader.dataset
         self.batch_size = self._epochs.batch_size
         self.sampler = NextEpoch()
-        self._lock = LoaderLock()
+        self._stoker_lock = LoaderLock()
         self._provenance = copy.copy(loader._stoker_provenance)
         self._provenance.resplits, self._provenance.own_share = True, self._iterable
 
