@@ -78,16 +78,63 @@ def test_containers_keep_the_attributes_through_a_copy_and_a_pickle():
         collections.OrderedDict: lambda x: collections.OrderedDict(x=x),
         collections.defaultdict: lambda x: collections.defaultdict(list, x=x),
         types.SimpleNamespace: lambda x: types.SimpleNamespace(x=x),
-        Pair: lambda x: Pair(x, None),
-        Slotted: Slotted,
+        collections.deque: lambda x: collections.deque([x]),
         list: lambda x: [x],
     }
     for step, (kind, batch) in enumerate(zip(makers, collated(*makers.values()), strict=True)):
         for each in (batch, copy.copy(batch), pickle.loads(pickle.dumps(batch))):
             assert isinstance(each, kind)
-            assert described(each) == (0, step, list(range(13))[2 * step : 2 * step + 2])
-            x = each[0] if kind is list else each["x"] if isinstance(each, dict) else each.x
+            assert described(each) == (0, step, list(range(11))[2 * step : 2 * step + 2])
+            x = (
+                each[0]
+                if kind in (list, collections.deque)
+                else each["x"]
+                if isinstance(each, dict)
+                else each.x
+            )
             assert x[0] == 2 * step
+
+
+def test_a_class_with_only_slots_stays_that_class():
+    kinds = {Pair: lambda x: Pair(x, None), Slotted: Slotted}
+    for step, (kind, make) in enumerate(kinds.items()):
+        batch = collated(*kinds.values())[step]
+        assert type(batch) is kind
+        assert described(batch) == (0, step, [0, 1, 2][2 * step : 2 * step + 2])
+        del batch
+        # One of these is likely to take the place of the batch in memory.
+        assert not any(hasattr(other, "ids") for other in [make(0) for _ in range(1000)])
+
+
+@pytest.mark.parametrize("module", ["jax.tree_util", "torch.utils._pytree"])
+def test_containers_are_still_trees_to_jax_and_torch(module):
+    trees = pytest.importorskip(module)
+    if not hasattr(trees, "register_pytree_node"):
+        pytest.skip("this version cannot be told of other containers")
+    makers = [lambda x: [x, [x]], lambda x: collections.defaultdict(list, x=x), lambda x: Pair(x, x)]
+    for make, batch in zip(makers, collated(*makers), strict=True):
+        lengths = trees.tree_map(len, batch)
+        assert (type(lengths), lengths) == (type(make(2)), make(2))
+
+
+class Stored:
+    """Like a graph of PyTorch Geometric, it keeps its attributes in a mapping."""
+
+    def __getattr__(self, name):
+        try:
+            return vars(self)["store"][name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name, value):
+        vars(self).setdefault("store", {})[name] = value
+
+
+def test_an_attribute_that_the_trainer_sets_takes_the_place_of_the_loaders():
+    (batch,) = collated(lambda _: Stored())
+    assert batch.step == 0
+    batch.step = "mine"
+    assert batch.step == "mine"
 
 
 def test_the_users_own_attributes_and_keys_are_kept():

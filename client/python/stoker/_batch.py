@@ -79,10 +79,6 @@ class TupleBatch(_Described, tuple[Any, ...]):
     __module__ = "stoker"
 
 
-class ListBatch(_Described, list[Any]):
-    """The list that a collate has returned."""
-
-
 @dataclass
 class Sparse:
     """A float32 matrix in compressed sparse rows. `indptr` and `indices` are int32."""
@@ -122,7 +118,6 @@ def register_with_jax() -> None:
     register = sys.modules["jax"].tree_util.register_pytree_node
     register(Batch, lambda batch: (tuple(batch.values()), tuple(batch)), rebuild)
     register(TupleBatch, lambda batch: (tuple(batch), None), lambda _, values: TupleBatch(values))
-    register(ListBatch, lambda batch: (tuple(batch), None), lambda _, values: ListBatch(values))
     register(
         Sparse,
         lambda rows: ((rows.indptr, rows.indices, rows.data), rows.shape),
