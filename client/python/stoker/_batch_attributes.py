@@ -154,7 +154,8 @@ def _register_pytree(kind: type) -> None:
 
 def _copy_as(batch: Any, kind: type) -> Any:
     """A shallow copy of another class, made as pickle would make one."""
-    function, arguments, *rest = object.__reduce_ex__(batch, 4)
+    reduced: Any = object.__reduce_ex__(batch, 4)
+    function, arguments, *rest = reduced
     function, *arguments = (kind if item is type(batch) else item for item in (function, *arguments))
     return copy.copy(_Reduced((function, tuple(arguments), *rest)))
 
