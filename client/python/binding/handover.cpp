@@ -1,7 +1,5 @@
 #include "client/python/binding/handover.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -56,11 +54,11 @@ class LoaderLock {
 
    private:
     LoaderLock& lock_;
-    pid_t process_ = ::getpid();
+    unsigned process_ = fork_count();
     unsigned long thread_ = PyThread_get_thread_ident();
   };
 
-  pid_t process_ = 0;
+  unsigned process_ = 0;
   std::vector<unsigned long> line_;  ///< The thread that has the lock comes first.
   std::atomic<std::uint32_t> bell_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "client/python/binding/interpreter.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <exception>
@@ -20,6 +21,12 @@ nb::object call_python(nb::handle function, nb::handle arguments) {
   PyObject* result = call_without_unwinding(function.ptr(), arguments.ptr());
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+unsigned fork_count() {
+  static unsigned count = 0;
+  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count;
 }
 
 void survive_daemon_threads() {

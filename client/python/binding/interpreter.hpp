@@ -20,6 +20,9 @@ nb::object call_python(nb::handle function, nb::handle arguments = {});
 /// stopped while they held a lock.
 inline bool python_is_exiting() { return Py_IsInitialized() == 0; }
 
+/// A number that is different in a forked child. Unlike getpid, it needs no system call.
+unsigned fork_count();
+
 /// Keeps a daemon thread that is still reading from aborting the program at its exit.
 ///
 /// Before 3.14, an exiting Python ends such a thread with pthread_exit when it next asks for the GIL. That

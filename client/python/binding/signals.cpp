@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <bitset>
 #include <csignal>
 #include <ctime>
 #include <exception>
@@ -55,13 +57,18 @@ void on_signal(nb::object handler, int number, nb::handle frame);
 
 /// What one process knows of its signals. Only its main thread changes it.
 struct Signals {
-  pid_t process = ::getpid();
+  unsigned process = fork_count();
   nb::object get_handler = nb::module_::import_("_signal").attr("getsignal");
   nb::object set_handler = nb::module_::import_("_signal").attr("signal");
   nb::object partial = nb::module_::import_("functools").attr("partial");
   nb::object defer = nb::cpp_function(on_signal, nb::arg(), nb::arg(), nb::arg().none());
   unsigned long main_thread = nb::cast<unsigned long>(
       call_python(nb::module_::import_("threading").attr("main_thread")).attr("ident"));
+  /// What Python has the kernel do for a signal that has a handler.
+  std::optional<struct sigaction> pythons_action;
+  /// The signals that had a handler at the last look at all of them, and those that often get one.
+  std::bitset<NSIG> likely;
+  common::Clock::time_point next_full_look;
   bool deferring = false;
   std::vector<DeferredSignal> deferred;
 };
@@ -69,7 +76,7 @@ struct Signals {
 /// It is never freed, so nothing touches its objects after Python has gone. A forked child starts afresh.
 Signals& signals() {
   static Signals* current = nullptr;
-  if (current == nullptr || current->process != ::getpid()) current = new Signals();
+  if (current == nullptr || current->process != fork_count()) current = new Signals();
   return *current;
 }
 
@@ -132,11 +139,13 @@ nb::object python_handler(const Signals& all, int number) {
 
 /// Changes what Python calls, and leaves what the kernel calls: a library may have put its own there.
 /// Python first runs the handlers that are due, so this may throw, and then nothing has changed.
-void set_python_handler(const Signals& all, int number, nb::handle handler) {
-  struct sigaction action {};
-  ::sigaction(number, nullptr, &action);
+void set_python_handler(Signals& all, int number, nb::handle handler) {
+  struct sigaction before {};
+  ::sigaction(number, nullptr, &before);
   all.set_handler(number, handler);
-  ::sigaction(number, &action, nullptr);
+  if (!all.pythons_action) ::sigaction(number, nullptr, &all.pythons_action.emplace());
+  if (before.sa_handler != all.pythons_action->sa_handler || before.sa_flags != all.pythons_action->sa_flags)
+    ::sigaction(number, &before, nullptr);
 }
 
 struct ReplacedHandler {
@@ -145,10 +154,21 @@ struct ReplacedHandler {
   nb::object replacement;
 };
 
-void replace_handlers(const Signals& all, std::vector<ReplacedHandler>& replaced) {
+void replace_handlers(Signals& all, std::vector<ReplacedHandler>& replaced) {
+  // Asking Python about all 64 signals would take a good part of a small batch's time.
+  constexpr std::array kUsual{SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGUSR1, SIGUSR2};
+  if (const common::Clock::time_point now = common::Clock::now(); now >= all.next_full_look) {
+    all.next_full_look = now + std::chrono::milliseconds(1);
+    all.likely.set();
+  }
+  for (const int number : kUsual) all.likely.set(static_cast<std::size_t>(number));
   for (int number = 1; number < NSIG; ++number) {
+    if (!all.likely[static_cast<std::size_t>(number)]) continue;
     nb::object handler = python_handler(all, number);
-    if (PyCallable_Check(handler.ptr()) == 0) continue;
+    if (PyCallable_Check(handler.ptr()) == 0) {
+      all.likely.reset(static_cast<std::size_t>(number));
+      continue;
+    }
     nb::object replacement = all.partial(all.defer, handler);
     replaced.push_back({number, std::move(handler), std::move(replacement)});
     set_python_handler(all, number, replaced.back().replacement);
@@ -156,7 +176,7 @@ void replace_handlers(const Signals& all, std::vector<ReplacedHandler>& replaced
 }
 
 /// A handler that was installed in the meantime stays.
-void restore_handlers(const Signals& all, std::vector<ReplacedHandler>& replaced) {
+void restore_handlers(Signals& all, std::vector<ReplacedHandler>& replaced) {
   for (; !replaced.empty(); replaced.pop_back()) {
     const ReplacedHandler& each = replaced.back();
     if (python_handler(all, each.number).is(each.replacement))
