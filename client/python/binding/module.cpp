@@ -35,7 +35,7 @@ Hooks python_hooks() {
           },
           [](const std::string& text) {
             const nb::gil_scoped_acquire gil;
-            call_python(from_errors("warn"), nb::make_tuple(proto::printable(text)));
+            call_interruptibly(from_errors("warn"), nb::make_tuple(proto::printable(text)));
           }};
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from ._client import LoaderLock
 from ._errors import Error, SpecError
 from ._frameworks import dtype_name
 from ._handover import NO_COMMIT, BatchIterator, Offer, locked, offer_of
+from ._imported import imported
 from ._loader import Loader
 from ._losses import Warnings, first_change
 
@@ -184,13 +184,12 @@ def _large_change(before: Any, after: Any) -> str | None:
 def _on_host(tensor: Any) -> Any:
     if dtype_name(tensor.dtype) == "bfloat16":
         tensor = _cast(tensor, "float32")
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     return tensor.numpy(force=True) if torch and isinstance(tensor, torch.Tensor) else np.asarray(tensor)
 
 
 def _cast(tensor: Any, dtype: Any) -> Any:
-    torch = sys.modules.get("torch")
-    # Another thread may be in the middle of importing it.
-    if torch is not None and isinstance(tensor, getattr(torch, "Tensor", ())):
+    torch = imported("torch")
+    if torch is not None and isinstance(tensor, torch.Tensor):
         return tensor.to(dtype if isinstance(dtype, torch.dtype) else getattr(torch, np.dtype(dtype).name))
     return tensor.astype(dtype)

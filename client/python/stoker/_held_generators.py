@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ._imported import imported
 from ._losses import worker_warnings
 
 _ITEMS_PER_CONTAINER = 64
@@ -29,7 +30,7 @@ def find_generators(roots: Mapping[str, Any]) -> dict[str, Any]:
     """The generators that the roots lead to, nearest first, by their paths from the roots' names."""
     kinds: tuple[type, ...] = _GENERATORS
     seeded = [vars(random)["_inst"], vars(np.random.mtrand)["_rand"]]
-    if torch := sys.modules.get("torch"):
+    if torch := imported("torch"):
         kinds += (torch.Generator,)
         seeded.append(torch.default_generator)
     found = {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import warn
+from ._imported import imported
 
 _EXACT_IN_FLOAT64 = np.float64(2**53)
 
@@ -58,7 +58,7 @@ def loss_in(value: Any, array: NDArray[Any]) -> str | None:
             "is a masked array, whose mask is dropped, so the hidden values come as data: "
             "give its filled(...), and its mask as another field if you need that"
         )
-    pillow = sys.modules.get("PIL.Image")
+    pillow = imported("PIL.Image")
     if pillow is not None and isinstance(value, pillow.Image) and value.mode in ("P", "PA"):
         return (
             "is a palette image, and comes as indices without their colours: "

@@ -9,15 +9,15 @@ from typing import Any
 
 from ._client import Stream, launched_shard
 from ._errors import SpecError
+from ._imported import imported
 
 Shard = tuple[int, int]
 
 
 def process_group() -> Any:
     """torch.distributed, once it has joined this process to others; else None."""
-    group: Any = sys.modules.get("torch.distributed")
-    # It lacks the function where it is not available, and while another thread is importing it.
-    return group if hasattr(group, "is_initialized") and group.is_initialized() else None
+    group: Any = imported("torch.distributed")
+    return group if group and group.is_available() and group.is_initialized() else None
 
 
 def _group_shard() -> Shard | None:

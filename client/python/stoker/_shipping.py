@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import Error, SpecError
+from ._imported import imported
 
 _LARGE = 1 << 16
 _FOOTER = struct.Struct("<Q")
@@ -141,7 +142,7 @@ class Pickler(cloudpickle.Pickler):
             self.classes.append(value)
         if isinstance(value, type | types.FunctionType) and _is_in_main(value):
             self.main_names[value.__name__] = value
-        torch = sys.modules.get("torch")
+        torch = imported("torch")
         if torch is not None and kind is torch.Tensor and _is_plain(value):
             # torch's own pickling would write a storage again for each tensor that views it.
             storage = value.untyped_storage()
@@ -164,7 +165,7 @@ def _global_generator(value: Any) -> tuple[Any, ...] | None:
         return getattr, (random, "_inst")
     if value is vars(np.random.mtrand)["_rand"]:
         return getattr, (np.random.mtrand, "_rand")
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     if torch is not None and value is torch.default_generator:
         return getattr, (torch, "default_generator")
     return None

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ._errors import SpecError
 from ._import_hooks import after_import
+from ._imported import imported
 from ._losses import worker_warnings
 
 _CONTAINERS = ("Compose", "RandomApply", "RandomChoice", "RandomOrder")
@@ -44,7 +45,7 @@ def _name(transform: Any) -> str | None:
 
 def _steps(transform: Any) -> list[str | None]:
     """The names of the transforms in it, in order, without the containers."""
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     if torch is not None and type(transform) in (torch.nn.Sequential, torch.nn.ModuleList):
         members = transform
     elif (name := _name(transform)) in _CONTAINERS:
