@@ -85,6 +85,7 @@ Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& stora
                    std::int64_t most_values) {
   ClipBuilder clip(storage, most_values);
   std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
+  std::uint64_t unread_bytes = 0;
   do {
     const AudioStream stream = first_audio_stream(rest);
     const std::string_view chosen = stream.corrected.empty() ? stream.bytes : stream.corrected;
@@ -94,9 +95,12 @@ Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& stora
     } else {
       SoundFile(bytes, stream.format).decode(stream.least_frames, clip);
     }
+    unread_bytes += stream.unread_bytes;
     rest = stream.rest;
   } while (!rest.empty());
-  return clip.clip();
+  Audio audio = clip.clip();
+  audio.unread_bytes = unread_bytes;
+  return audio;
 }
 
 }  // namespace stoker::daemon

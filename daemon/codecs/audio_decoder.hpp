@@ -14,6 +14,8 @@ struct Audio {
   std::int64_t frames = 0;
   std::int64_t channels = 0;
   std::int64_t rate = 0;  ///< In hertz.
+  /// How many bytes of the file were left out because no header counts them, though they could be audio.
+  std::uint64_t unread_bytes = 0;
 };
 
 /// Decodes a whole file into `storage`, with all the streams that follow each other in it. The bytes decide

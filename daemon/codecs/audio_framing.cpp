@@ -82,19 +82,23 @@ class ChunkedFile {
     std::uint64_t size = rf64_ ? number(file_, kRf64DataSize, 8) : size_at(chunk);
     if (!rf64_ && size >= kUnknownSize) size = left;
     if (size > left) return false;
-    if (has_uncounted_data(start, size)) {
+    // A writer that never came back to its header may have left the size of no audio there. After any other
+    // size, audio cannot be told from stray bytes, so the header is believed.
+    const bool empty = size <= (aiff_ ? 8U : 0U);
+    const bool uncounted = has_uncounted_bytes(start, size, empty);
+    if (uncounted && empty) {
       size = left;
       if (!stream.mpeg) stream.corrected = with_data_to_the_end(chunk);
     } else {
       end_at_signature(stream, aiff_ ? "FORM????AIF" : concat(file_.substr(0, 4), "????WAVE"), start + size);
+      if (uncounted) stream.unread_bytes = stream.bytes.size() - (start + size);
     }
     if (stream.mpeg) stream.bytes = file_.substr(start, size);
     return true;
   }
 
-  /// Whether audio goes on after the size in the header, as when the writer never came back to that.
-  [[nodiscard]] bool has_uncounted_data(std::uint64_t start, std::uint64_t size) const {
-    const bool empty = size <= (aiff_ ? 8U : 0U);
+  /// Whether the data that the header counts are followed by something that could be more audio.
+  [[nodiscard]] bool has_uncounted_bytes(std::uint64_t start, std::uint64_t size, bool empty) const {
     const std::uint64_t end = start + size;
     if (file_.size() - end < (empty ? 1 : kLeastUncounted) || file_.size() < kRf64DataSize + 8) return false;
     const std::size_t after_padding = file_.find_first_not_of('\0', end);
@@ -141,6 +145,7 @@ bool frame_flac(AudioStream& stream) {
     throw BadSample(concat(bits, "-bit FLAC is not supported: convert it to 8, 16 or 24 bits"));
   end_at_signature(stream, "fLaC?\0\0\x22"sv, kStreamInfoEnd);
   if ((format & kFramesMask) != 0) {
+    // A length of 0 means an unknown one, with which libsndfile reads on to the last frame.
     stream.least_frames = format & kFramesMask;
     stream.corrected = stream.bytes;
     set_number(stream.corrected, kFormatOffset, 8, true, format & ~kFramesMask);

@@ -123,10 +123,7 @@ def test_data_beyond_the_length_in_the_header_is_read(tmp_path):
 
     wav, rf64, aiff, flac = sound(), sound("RF64"), sound("AIFF"), sound("FLAC")
     pairs = [
-        *(
-            (with_sizes(wav, "<I", {4: whole, 40: data}), wav)
-            for whole, data in [(0, 0), (36, 0), (436, 400)]
-        ),
+        *((with_sizes(wav, "<I", {4: whole, 40: 0}), wav) for whole in (0, 36, 436)),
         (with_sizes(rf64, "<Q", {20: 0, 28: 0, 36: 0}), rf64),
         (with_sizes(aiff, ">I", {4: 0, aiff.index(b"COMM") + 10: 0, aiff.index(b"SSND") + 4: 0}), aiff),
         (flac_of_length(flac, 100), flac),
@@ -135,12 +132,20 @@ def test_data_beyond_the_length_in_the_header_is_read(tmp_path):
     assert_as_soundfile(tmp_path, *zip(*pairs, strict=True))
 
 
-def test_tags_and_padding_after_the_audio_are_not_audio(tmp_path):
+@pytest.mark.parametrize("format", ["WAV", "RF64", "AIFF"])
+def test_stray_bytes_after_the_counted_audio_are_left_out_with_a_warning(format, tmp_path, caplog):
+    file = sound(format)
+    assert_as_soundfile(tmp_path, [file + np.random.default_rng(0).bytes(2000)], [file])
+    assert "the 2000 bytes after the audio that the file's header counts are left out" in caplog.text
+
+
+def test_tags_and_padding_after_the_audio_are_not_audio(tmp_path, caplog):
     picture = np.random.default_rng(0).bytes(5000)
     tails = [b"TAG" + bytes(125), b"APETAGEX" + picture, b"LIST\x88\x13\0\0" + picture, bytes(5000), b"\n"]
     originals = [sound(), sound("FLAC"), sound("FLAC", frames=8192), *(sound(*kind) for kind in LOSSY)]
     files = [file + tail for file in originals for tail in tails]
     assert_as_soundfile(tmp_path, files, [file for file in originals for _ in tails], tolerance=1e-4)
+    assert "left out" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", [("WAV", "PCM_16"), ("AIFF", "PCM_16"), ("FLAC", "PCM_16"), *LOSSY])
