@@ -6,6 +6,7 @@
 
 #include "common/activity.hpp"
 #include "common/errors.hpp"
+#include "daemon/ops/padder.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -17,6 +18,13 @@ using proto::concat;
 bool is_image(const proto::Shape& shape) {
   return (shape.rank() == 2 || shape.rank() == 3) && shape.elements() > 0 &&
          shape[0] <= kMaxPixels / shape[1];
+}
+
+void warn_if_fill_changes(double fill, proto::DType dtype, SampleWarning& warning) {
+  const Padder padder{fill};
+  if (fill == 0 || warning.given() || !padder.changes_in(dtype)) return;
+  warning.give(concat("the fill ", describe_change(number_text(fill), padder.value_as(dtype), dtype),
+                      ". Choose one that the dtype has, or cast to a dtype that has it first"));
 }
 
 }  // namespace
@@ -54,7 +62,13 @@ Size Editor::size() {
 std::span<const std::uint8_t> Editor::file(std::string_view op) {
   if (dtype() != proto::DType::uint8)
     throw BadSample(concat(op, " takes a file's bytes, not ", name(dtype()), " values"));
-  return {realise(), static_cast<std::size_t>(draft_.elements())};
+  const std::span<const std::uint8_t> bytes(realise(), static_cast<std::size_t>(draft_.elements()));
+  if (bytes.size() >= 2 && bytes[0] == 0x1f && bytes[1] == 0x8b) {
+    throw BadSample(concat(
+        "the file is compressed with gzip, which ", op, " does not inflate: ",
+        "name a tar member without its \".gz\" in fields, or else put ops.python(gzip.decompress) first"));
+  }
+  return bytes;
 }
 
 void Editor::open_image(ImageMode mode, bool exif, bool shrinkable) {
@@ -92,6 +106,7 @@ void Editor::pad(const Padding& padding, PaddingMode mode, std::span<const doubl
     // A draft has one fill, which goes in before the values are mapped.
     if (!draft_.values.empty() || (!draft_.fill.empty() && !std::ranges::equal(fill, draft_.fill))) settle();
     draft_.fill = fill;
+    for (const double value : fill) warn_if_fill_changes(value, draft_.base.dtype, fill_warning_);
   }
   draft_.x.pad(padding.left, padding.right, mode);
   draft_.y.pad(padding.top, padding.bottom, mode);

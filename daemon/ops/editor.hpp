@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/tensor.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/codecs/image_decoder.hpp"
 #include "daemon/ops/draft.hpp"
 #include "daemon/ops/renderer.hpp"
@@ -34,7 +35,7 @@ class Editor {
 
   /// Computes the sample, for an op that makes another from it. It lasts until the next start.
   common::TensorView value() { return {dtype(), shape(), reinterpret_cast<const std::byte*>(realise())}; }
-  /// The same, for the decoder `op`, which takes only uint8.
+  /// The same, for the decoder `op`, which takes only uint8. Throws BadSample, also for a gzip file.
   std::span<const std::uint8_t> file(std::string_view op);
   /// Gives the sample's value for the next of Form::extras.
   void report(std::int64_t extra) { extras_.push_back(extra); }
@@ -79,6 +80,7 @@ class Editor {
 
   std::vector<std::int64_t> extras_;
   Trail* trail_;
+  SampleWarning fill_warning_;
 
   ImageDecoder decoder_;
   Renderer renderer_;

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <memory>
 
 #include "common/errors.hpp"
@@ -23,11 +22,9 @@ std::string misfit(const Padder& padder, proto::DType dtype) {
 
 /// Warns if a float makes the value infinite, zero or another integer. Rounding a fraction is to be expected.
 void warn_if_changed(const Padder& padder, proto::DType dtype, SampleWarning& warning) {
-  if (warning.given() || !is_float(dtype)) return;
-  const double stored = padder.value_as(dtype);
-  const bool only_rounded = !padder.whole && stored != 0 && !std::isinf(stored);
-  if (stored == padder.value || only_rounded) return;
-  warning.give(concat("pad_sequence: the value ", describe_change(number_text(padder.value), stored, dtype),
+  if (warning.given() || !is_float(dtype) || !padder.changes_in(dtype)) return;
+  warning.give(concat("pad_sequence: the value ",
+                      describe_change(number_text(padder.value), padder.value_as(dtype), dtype),
                       ". Choose one that the dtype has, or cast to a wider dtype first"));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -30,6 +31,13 @@ struct Padder {
 
   /// Whether the dtype has the value, or is a float, which rounds it.
   [[nodiscard]] bool suits(proto::DType dtype) const { return is_float(dtype) || value_as(dtype) == value; }
+
+  /// Whether the dtype does more to the value than round its fraction to a float's precision.
+  [[nodiscard]] bool changes_in(proto::DType dtype) const {
+    const double stored = value_as(dtype);
+    const bool only_rounded = is_float(dtype) && !whole && stored != 0 && !std::isinf(stored);
+    return stored != value && !only_rounded;
+  }
 
   void fill(proto::DType dtype, std::byte* out, std::int64_t bytes) const {
     if (bytes == 0) return;

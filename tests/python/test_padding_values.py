@@ -1,4 +1,4 @@
-"""What pad_sequence puts in a batch is the value that it was given, or else it says so."""
+"""Padding has the value that was asked for, or else a warning says what it became."""
 
 import io
 
@@ -7,7 +7,7 @@ import pytest
 from media_support import served
 
 import stoker
-from stoker import ops
+from stoker import ops, sources
 
 
 def padded(folder, arrays, **options):
@@ -43,3 +43,28 @@ def test_sequences_of_different_dtypes_are_an_error_that_names_both(length, tmp_
     words = r"00001\.jpg.* steps of float32 \(\), but .*00000\.jpg.* int16 \(\): cast them to one dtype"
     with pytest.raises(stoker.QueueKilled, match=words):
         padded(tmp_path, [np.ones(2, np.int16), np.ones(1, np.float32)], length=length)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "stored", "words"),
+    [
+        ("uint8", -100, 0, "the fill -100 becomes 0 as uint8"),
+        ("uint8", 300, 255, "the fill 300 becomes 255 as uint8"),
+        ("float16", 1e9, np.inf, "the fill 1000000000 becomes inf as float16"),
+        ("uint8", 255, 255, None),
+        ("int64", -100, -100, None),
+        ("float32", 0.1, np.float32(0.1), None),
+    ],
+)
+def test_a_fill_that_an_image_or_a_mask_lacks_gets_a_warning(dtype, fill, stored, words, tmp_path, caplog):
+    np.save(tmp_path / "a.npy", np.ones((1, 1, 1, 1), "uint8"))
+    source = sources.npy({"image": tmp_path / "a.npy", "mask": tmp_path / "a.npy"})
+    for chains in (
+        {"mask": [ops.cast(dtype), ops.random_crop(3, padding=1, fill=fill)]},
+        {"image": [ops.random_crop(3, padding=1)], "mask": [ops.cast(dtype), ops.follow("image", fill)]},
+    ):
+        caplog.clear()
+        with stoker.Loader(source, chains, batch_size=1, workers=1) as loader:
+            [batch] = loader
+        assert batch["mask"][0, 0, 0, 0] == stored
+        assert words in caplog.text if words else caplog.text == ""

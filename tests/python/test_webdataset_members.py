@@ -9,6 +9,7 @@ from shard_support import fault, read
 from support import public_file
 from test_webdataset import write_tar
 
+import stoker
 from stoker import ops, sources
 
 
@@ -78,6 +79,21 @@ def test_a_gzip_member_is_inflated_when_it_is_asked_for_without_its_ending(tmp_p
         ]
     assert caplog.text == ""
     assert read(sources.webdataset(path, ["txt.gz"]), sampler=[0]) == [{"txt.gz": packed[0][1]}]
+
+
+def test_a_decoder_that_is_given_gzip_bytes_says_how_to_inflate_them(tmp_path):
+    np.save(array := io.BytesIO(), np.arange(3))
+    source = sources.webdataset(
+        write_tar(tmp_path / "a.tar", [("a.npy.gz", gzip.compress(array.getvalue()))])
+    )
+    for decode in ops.decode_npy, ops.decode_image, ops.decode_audio:
+        with pytest.raises(
+            stoker.QueueKilled, match=f"compressed with gzip, which {decode.__name__} does not"
+        ):
+            read(source, {"npy.gz": [decode()]})
+    assert read(source, {"npy.gz": [ops.python(gzip.decompress), ops.decode_npy()]}) == [
+        {"npy.gz": [0, 1, 2]}
+    ]
 
 
 def test_a_public_shard_of_gzip_members_is_inflated():
