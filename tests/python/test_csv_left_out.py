@@ -36,6 +36,7 @@ def test_a_header_that_may_be_a_row_is_warned_of(read):
         "emu,n.a.,NA",
         "emu,NA,unknown",
         "emu,12 kg,$5",
+        "emu,12kg,3 m2",
         "emu,<0.1,<LOD",
         "emu,#DIV/0!,#REF!",
         "#ff0000,5,6",
@@ -60,6 +61,8 @@ def test_an_ordinary_header_and_ordinary_notes_are_quiet(read):
     for top in (
         "kind,x,y",
         "kind,Na,Mg",
+        "label,1x1,1x2",
+        "kind,2020Q1,2020Q2",
         "Art,größe,%",
         "种类,长,宽",
         "# kind,a,b",

@@ -86,8 +86,11 @@ bool resembles_name(std::string_view cell) {
       "na",      "n/a", "nd",  "n/d", "nan",    "nil",          "none",      "null",
       "missing", "unk", "tbd", "tba", "nodata", "notavailable", "undefined", "unknown"};
   if (std::ranges::find(kPlaceholders, folded(cell)) != kPlaceholders.end()) return false;
-  const auto* first = std::ranges::find_if(cell, [](char c) { return starts_letter(c) || is_digit(c); });
-  return first != cell.end() && !is_digit(*first);
+  const auto* letter = std::ranges::find_if(cell, starts_letter);
+  if (letter == cell.end()) return false;
+  // A number with a unit has its digits first. A name such as "1x1" or "2020Q1" has more after a letter.
+  const bool starts_with_number = std::any_of(cell.begin(), letter, is_digit);
+  return !starts_with_number || (is_digit(cell.back()) && cell.find(' ') == std::string_view::npos);
 }
 
 }  // namespace stoker::daemon

@@ -51,9 +51,8 @@ bool is_number_cell(std::string_view cell);
 /// short.
 bool comment_resembles_row(const char* start, const std::vector<std::string_view>& cells, std::size_t width);
 
-/// Whether a cell above a column of numbers is more like a name than like a value that cannot be read, such
-/// as
-/// "-", "12 kg" or "unknown".
+/// Whether a cell above a column of numbers is more like a name than like a value that cannot be read,
+/// such as "-", "12 kg" or "unknown".
 bool resembles_name(std::string_view cell);
 
 }  // namespace stoker::daemon
