@@ -16,18 +16,21 @@ namespace stoker::daemon {
 class FolderIndex {
  public:
   /// Raise it with any change to the layout, to which files are samples, or to their order.
-  static constexpr std::uint64_t kVersion = 1;
+  static constexpr std::uint64_t kVersion = 2;
 
+  struct Text {
+    std::uint32_t offset = 0;
+    std::uint32_t size = 0;
+  };
   struct Header {
     std::uint64_t folders = 0;
     std::uint64_t classes = 0;
     std::uint64_t files = 0;
     std::uint64_t loose_images = 0;  ///< Those beside the class folders, which are not samples.
     std::uint64_t paths_hash = 0;    ///< Of the samples' relative paths, in order.
-  };
-  struct Text {
-    std::uint32_t offset = 0;
-    std::uint32_t size = 0;
+    std::uint64_t overlooked_images =
+        0;                          ///< Those in class folders whose names keep them from being samples.
+    Text first_overlooked_image{};  ///< Its relative path.
   };
   /// A directory that was listed, or a broken link that may come to lead to one.
   struct Folder {

@@ -54,7 +54,7 @@ class Scan {
 
   void write(const Append& append) const {
     append(bytes_of(FolderIndex::Header{folders_.size(), classes_.size(), files_.size(), loose_images_,
-                                        paths_hasher_.value()}));
+                                        paths_hasher_.value(), overlooked_images_, first_overlooked_image_}));
     append(bytes_of_all(std::span(folders_)));
     append(bytes_of_all(std::span(classes_)));
     append(bytes_of_all(std::span(files_)));
@@ -112,7 +112,7 @@ class Scan {
 
   void add_entry(DIR* directory, const dirent& entry, const std::string& path, Listing& listing) {
     const std::string_view name = entry.d_name;
-    if (is_hidden(name)) return;
+    if (is_hidden(name)) return pass_over(entry, path);
     bool is_folder = entry.d_type == DT_DIR;
     bool broken = false;
     if (entry.d_type == DT_LNK || entry.d_type == DT_UNKNOWN) {
@@ -128,7 +128,15 @@ class Scan {
     } else if (broken) {
       // Its target can appear, as when a disk is mounted, with no change to this directory.
       watch(join_path(path, name), Stamp{});
+    } else {
+      pass_over(entry, path);
     }
+  }
+
+  /// Counts an entry that is no sample, if it seems to be an image in a class folder.
+  void pass_over(const dirent& entry, const std::string& path) {
+    if (path.empty() || entry.d_type == DT_DIR || !is_overlooked_image(entry.d_name)) return;
+    if (overlooked_images_++ == 0) first_overlooked_image_ = keep(join_path(path, entry.d_name));
   }
 
   std::uint32_t watch(std::string_view path, const Stamp& stamp) {
@@ -168,6 +176,8 @@ class Scan {
   std::vector<Identity> ancestors_;
   std::uint64_t images_found_ = 0;
   std::uint64_t loose_images_ = 0;
+  std::uint64_t overlooked_images_ = 0;
+  Text first_overlooked_image_;
   Hasher paths_hasher_;
   std::vector<FolderIndex::Folder> folders_;
   std::vector<FolderIndex::Class> classes_;

@@ -109,6 +109,16 @@ void check_has_samples(const FolderIndex::Header& found, const std::string& root
                        proto::alternatives(kImageExtensions)));
 }
 
+void warn_of_overlooked_images(const FolderIndex& index, const std::string& root, Reporter& reporter) {
+  const std::uint64_t count = index.header().overlooked_images;
+  if (count == 0) return;
+  reporter.warn(concat(join_path(root, index.text(index.header().first_overlooked_image)), " is left out",
+                       count > 1 ? concat(", with ", count - 1, " more images") : "",
+                       ": a sample's name must not start with a dot, and must end in ",
+                       proto::alternatives(kImageExtensions),
+                       ". To read such images, rename or convert them"));
+}
+
 CachedFile open_index(const std::string& root, Reporter& reporter) {
   const auto usable = [&](std::string_view payload) {
     const std::optional<FolderIndex> index = FolderIndex::parse(payload);
@@ -137,6 +147,7 @@ std::unique_ptr<Source> open_image_folder(const proto::Arguments& arguments, Rep
   const std::optional<FolderIndex> index = FolderIndex::parse(cached.payload);
   if (!index) throw common::Bug("the index of " + root + " is malformed");
   check_has_samples(index->header(), root);
+  warn_of_overlooked_images(*index, root, reporter);
   return std::make_unique<ImageFolder>(root, std::move(cached.mapping), *index,
                                        label_classes(*index, classes, root, reporter));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "proto/ascii.hpp"
 
@@ -28,13 +29,23 @@ char32_t take_code_point(std::string_view& text) {
   return length == 0 ? lead : 0xdc00U + lead;
 }
 
-}  // namespace
-
-bool has_image_extension(std::string_view name) {
+bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions) {
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
-  const std::string extension = proto::lowered(name.substr(dot));
-  return std::find(kImageExtensions.begin(), kImageExtensions.end(), extension) != kImageExtensions.end();
+  return std::find(extensions.begin(), extensions.end(), proto::lowered(name.substr(dot))) !=
+         extensions.end();
+}
+
+}  // namespace
+
+bool has_image_extension(std::string_view name) { return has_extension_among(name, kImageExtensions); }
+
+bool is_overlooked_image(std::string_view name) {
+  constexpr std::array<std::string_view, 10> kOtherExtensions{".gif",  ".jfif", ".jpe",  ".pbm", ".pnm",
+                                                              ".avif", ".heic", ".heif", ".jp2", ".jxl"};
+  // macOS keeps the attributes of NAME in ._NAME.
+  if (name.starts_with("._")) return false;
+  return has_extension_among(name, kOtherExtensions) || (is_hidden(name) && has_image_extension(name));
 }
 
 bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }

@@ -13,6 +13,10 @@ inline constexpr std::array<std::string_view, 9> kImageExtensions{".jpg", ".jpeg
 /// In any case.
 bool has_image_extension(std::string_view name);
 
+/// Whether a file that is no sample of an image folder is likely to have been meant as one: its name is
+/// hidden, or has the extension of an image that torchvision does not list.
+bool is_overlooked_image(std::string_view name);
+
 /// Whether a file or folder of this name is litter from a desktop or a notebook, and no part of a dataset.
 bool is_hidden(std::string_view name);
 

@@ -54,7 +54,7 @@ TEST_CASE_METHOD(FolderBox, "an image folder's classes and samples come in torch
   const Names expected{"Zebra/1.png", "cat/10.jpg",    "cat/2.JPEG",    "cat/B.WebP",       "cat/z.bmp",
                        "cat/a/1.tif", "cat/a b/1.pgm", "cat/a/b/1.ppm", "cat/x.jpg/1.tiff", "cat-2/1.jpg"};
   add(Names(expected.rbegin(), expected.rend()));
-  add({"cat/notes.txt", "cat/1.gif", "cat/jpg", "loose.jpg"});
+  add({"cat/notes.txt", "cat/._1.gif", "cat/jpg", "loose.jpg"});
   CHECK(paths() == expected);
   CHECK(labels() == Labels{0, 1, 1, 1, 1, 1, 1, 1, 1, 2});
   const auto descriptors = open_descriptors();
@@ -78,6 +78,17 @@ TEST_CASE_METHOD(FolderBox, "hidden files and folders are neither samples nor cl
        "__MACOSX/a/1.jpg", ".ipynb_checkpoints/1.jpg"});
   CHECK(paths() == Names{"a/1.jpg"});
   CHECK(load()->info().classes == Names{"a"});
+}
+
+TEST_CASE_METHOD(FolderBox, "every open warns of the images in class folders that are not samples") {
+  const std::string overlooked = GENERATE("a/2.gif", "a/b/2.JFIF", "a/.2.jpg");
+  add({"a/1.jpg", overlooked, "b/1.jpg", "b/2.avif", "logo.gif"});
+  for (int opens = 0; opens < 2; ++opens) {
+    heard.warnings.clear();
+    CHECK(load()->info().count == 2);
+    REQUIRE(heard.warnings.size() == 1);
+    CHECK_THAT(heard.warnings[0], has(overlooked + " is left out, with 1 more"));
+  }
 }
 
 TEST_CASE_METHOD(FolderBox, "symbolic links are followed, and loops are not") {
