@@ -23,12 +23,12 @@ constexpr Seconds kStackTime = StartWatch::kInterval * 1.5;
 /// How long a warning waits for the stack. A process that is stopped, or waits for storage, dumps none.
 constexpr Seconds kStackPatience(1);
 
-// However short the timeout, a start earns no warning before it has slept this long, or computed this long
-// with nothing to show for it, or taken this long in all.
-constexpr Seconds kLongSleep(1);
-constexpr Seconds kLongComputation(2);
-constexpr Seconds kLongStart(60);
-/// Nor is it killed before it has slept this long.
+// However short the timeout, a process that is starting gets no warning before one of these has passed.
+constexpr Seconds kLongSleep(1);        ///< Asleep, with no progress.
+constexpr Seconds kLongComputation(2);  ///< Of CPU time, with no progress.
+constexpr Seconds kLongPolling(4);      ///< Asleep in all, with or without progress in between.
+constexpr Seconds kLongStart(60);       ///< Since it began.
+/// However short the timeout, it is not killed before it has slept this long with no progress.
 constexpr Seconds kFatalSleep(2);
 
 std::string describe(const Exit& exit) {
@@ -177,6 +177,7 @@ QueueMachine::Deadline QueueMachine::judge_start(int pid, Stall& stall, Seconds 
   const Seconds warning(proto::warning_time(settings_.timeout.count()));
   const bool overdue = stall.start.blocked() >= std::max(warning, kLongSleep) ||
                        stall.start.computed() >= std::max(warning, kLongComputation) ||
+                       stall.start.slept() >= std::max(warning, kLongPolling) ||
                        stall.still >= std::max(warning, kLongStart);
   const Seconds longest_sleep = std::max(settings_.timeout, least_sleep);
   const Deadline blocked{overdue, longest_sleep, longest_sleep - stall.start.blocked()};

@@ -104,21 +104,21 @@ class QueueMachine {
   }
 
  private:
-  /// The time since a process last showed a pulse or sent a message.
+  /// What is known about the time since a process last showed a pulse or sent a message.
   struct Stall {
     common::Seconds still{};
     StartWatch start{};
     std::optional<common::Seconds> warned_at{};
-    std::string warning{};     ///< Until it is sent, with the stack.
-    std::string stack{};       ///< As it was last read for the warning.
-    bool asked_again = false;  ///< For the stack that the error will have.
+    std::string warning{};     ///< It waits here until the process has dumped its stack.
+    std::string stack{};       ///< The stack as it was last read for the warning.
+    bool asked_again = false;  ///< Whether a second stack has been asked for, to go with the error.
   };
 
   /// How a stall stands against its limits.
   struct Deadline {
     bool overdue = false;     ///< Whether it deserves a warning.
-    common::Seconds limit{};  ///< The one that is nearest.
-    common::Seconds left{};
+    common::Seconds limit{};  ///< Of the limits that would kill the process, the nearest.
+    common::Seconds left{};   ///< The time until that limit.
   };
 
   struct Worker {

@@ -16,6 +16,8 @@ void StartWatch::tick(common::Seconds elapsed, const std::function<common::Usage
   const common::Seconds span = std::exchange(since_look_, {});
   const common::Usage now = look();
   const common::Seconds used(now.cpu_seconds - std::exchange(cpu_seconds_, now.cpu_seconds));
+  const bool computing = used >= span * kShareOfComputing;
+  if (!computing && !now.busy) slept_ += span;
   // The sums fall when a process of the group ends, which is progress too: the difference then wraps around.
   if (now.bytes != at_progress_.bytes || now.page_faults - at_progress_.page_faults >= kFaultsOfProgress) {
     at_progress_ = now;
@@ -23,7 +25,7 @@ void StartWatch::tick(common::Seconds elapsed, const std::function<common::Usage
     return;
   }
   computed_ += used;
-  if (used >= span * kShareOfComputing) {
+  if (computing) {
     blocked_ = {};
   } else if (!now.busy) {
     blocked_ += span;

@@ -19,6 +19,8 @@ class StartWatch {
 
   /// How long the group has slept since it last made progress or computed.
   [[nodiscard]] common::Seconds blocked() const { return blocked_; }
+  /// How long the group has slept in all. A loop that polls a file reads, and so seems to make progress.
+  [[nodiscard]] common::Seconds slept() const { return slept_; }
   /// The CPU time that the group has used since it last made progress.
   [[nodiscard]] common::Seconds computed() const { return computed_; }
 
@@ -27,6 +29,7 @@ class StartWatch {
   double cpu_seconds_ = 0;  ///< At the last look.
   common::Seconds since_look_{};
   common::Seconds blocked_{};
+  common::Seconds slept_{};
   common::Seconds computed_{};
 };
 

@@ -172,3 +172,21 @@ def test_without_a_timeout_a_stall_gives_a_warning_and_no_error(where, tmp_path,
         opened = pool.submit(open_gate)
         assert [batch.item() for batch in stoker.torch.DataLoader(dataset, num_workers=1)] == [0, 1, 2, 3]
         opened.result()
+
+
+def test_a_dataset_that_polls_a_file_while_it_is_opened_gives_its_stack(tmp_path, caplog):
+    marker = tmp_path / "marker"
+    marker.write_text("wait")
+
+    def poll_marker():
+        while marker.read_text() != "go":
+            time.sleep(0.05)
+
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(stoker.Loader, sources.python(Unpickled(poll_marker)), batch_size=2, timeout=20)
+        try:
+            eventually(lambda: "opening the dataset" in caplog.text)
+        finally:
+            marker.write_text("go")
+        opening.result().close()
+    assert "in poll_marker" in caplog.text

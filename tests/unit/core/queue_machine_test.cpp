@@ -171,11 +171,15 @@ TEST_CASE("a start is killed at a short timeout only if it sleeps with nothing t
       world.pass(1);
     }
   };
-  go_on({.bytes = 1});
-  go_on({.page_faults = 1000});
+  go_on({.bytes = 1, .cpu_seconds = 1});
+  go_on({.page_faults = 1000, .cpu_seconds = 1});
   CHECK(world.warnings.empty());
-  go_on({.cpu_seconds = 1});
-  CHECK(world.warnings.size() == 1);
+  SECTION("it computes with no progress") { go_on({.cpu_seconds = 1}); }
+  SECTION("it sleeps between reads") { go_on({.bytes = 1}); }
+  SECTION("it sleeps between allocations") { go_on({.page_faults = 1000}); }
+  REQUIRE(world.warnings.size() == 1);
+  // The rule for a start that takes long in all would have waited for 60 s.
+  CHECK_THAT(world.warnings[0], has("has spent 4"));
   // It waits for a CPU or a disk.
   go_on({.busy = true});
   CHECK(world.machine.live());
