@@ -16,8 +16,9 @@ Fd connect_to(const std::filesystem::path& path);
 /// Replaces any socket at `path`, so the caller must hold the lock on it. Throws std::system_error.
 Fd listen_at(const std::filesystem::path& path);
 
-// A path's alias is an abstract socket, which has no file that could be deleted. Any user could have bound
-// it.
+// A path's alias is an abstract socket whose name is derived from the path. It has no file that could be
+// deleted. It has no permissions either, so any user may bind it or connect to it, and each end must check
+// the other's uid.
 
 /// Gives no descriptor unless a process of this user listens there.
 Fd connect_to_alias(const std::filesystem::path& path);

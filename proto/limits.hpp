@@ -7,7 +7,7 @@ namespace stoker::proto {
 
 /// The limits and priorities that a child inherits from its parent, as the system calls give them.
 struct Limits {
-  std::vector<std::uint64_t> soft;  ///< The rlimits, by the number of their resource.
+  std::vector<std::uint64_t> soft;  ///< The rlimits, in the order that common/limits.cpp lists them.
   std::vector<std::uint64_t> hard;
   std::int32_t nice = 0;
   std::int32_t scheduling_policy = 0;

@@ -56,6 +56,7 @@ int run_cleanup() {
   if (sigismember(&blocked, SIGRTMAX) != 1) return 2;
   ::prctl(PR_SET_NAME, kCleanupName);
   ::prctl(PR_SET_PDEATHSIG, SIGHUP);
+  // The template leads the session, so its pid is the session's id. It is the parent until it dies.
   while (::getppid() == ::getsid(0)) ::sigwaitinfo(&blocked, nullptr);
   const auto deadline = common::Clock::now() + kKillTimeout;
   while (kill_rest_of_session() && common::Clock::now() < deadline)
