@@ -137,22 +137,74 @@ def test_generators_are_known_by_their_function_and_arguments():
             as_loader(other).load_state_dict(state_after(as_loader(first)))
 
 
-def test_two_streaming_datasets_of_hugging_face_refuse_each_others_state(tmp_path, monkeypatch):
+@pytest.fixture
+def stream(tmp_path, monkeypatch):
+    """Makes a streaming dataset of Hugging Face, which reads 20 numbers from a new file in a folder."""
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     datasets = pytest.importorskip("datasets")
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
 
-    def stream(folder, start):
+    def make(folder, start=0):
         rows = (json.dumps({"data": number}) for number in range(start, start + 20))
         files = str(lines(tmp_path / folder / "train.jsonl", rows))
         options = {"split": "train", "streaming": True, "cache_dir": str(tmp_path / "cache")}
-        return as_torch(datasets.load_dataset("json", data_files=files, **options).map(dict))
+        return datasets.load_dataset("json", data_files=files, **options).map(dict)
 
-    state = state_after(stream("a", 0))
+    return make
+
+
+def test_two_streaming_datasets_of_hugging_face_refuse_each_others_state(stream):
+    state = state_after(as_torch(stream("a")))
     with pytest.raises(stoker.SpecError, match="another dataset"):
-        stream("b", 100).load_state_dict(state)
-    assert rest(stream("c", 0), state) == list(range(8, 20))
+        as_torch(stream("b", 100)).load_state_dict(state)
+    assert rest(as_torch(stream("c")), state) == list(range(8, 20))
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_streaming_dataset_may_be_copied_but_not_shuffled_by_another_seed(stream, monkeypatch, ranks):
+    launch(monkeypatch, 0, ranks)
+    assert rest(as_torch(stream("b")), state_after(as_torch(stream("a")))) == list(range(8, 20))
+    state = state_after(as_torch(stream("a").shuffle(seed=1)))
+    with pytest.raises(stoker.SpecError, match="generator has other contents"):
+        as_torch(stream("a").shuffle(seed=2)).load_state_dict(state)
+
+
+def test_several_ranks_warn_of_files_of_the_same_names_in_another_folder(stream, monkeypatch, caplog):
+    launch(monkeypatch, 0, 2)
+    dataset = stream("english")
+    first, same = as_torch(dataset), as_torch(dataset)
+    state = state_after(first)
+    same.load_state_dict(state)
+    assert not caplog.text
+    as_torch(stream("german", 100)).load_state_dict(state)
+    assert "other paths, settings or code" in caplog.text
+
+
+def test_a_dataset_may_be_told_its_epoch_after_the_state_is_loaded_but_not_never(stream, caplog):
+    first, told, untold = (as_torch(stream(folder).shuffle(seed=1)) for folder in "abc")
+    first.dataset.set_epoch(3)
+    order = [row["data"] for row in first.dataset]
+    state = state_after(first)
+    told.load_state_dict(state)
+    told.dataset.set_epoch(3)
+    assert [number for batch in told for number in ids(batch)] == order[8:]
+    assert not caplog.text
+    rest(untold, state)
+    assert "call dataset.set_epoch(3)" in caplog.text
+
+
+def test_between_epochs_a_random_iterable_resumes_with_other_settings():
+    class Shuffled(data.IterableDataset):
+        def __init__(self, log):
+            self.log = log
+
+        def __iter__(self):
+            return iter(torch.randperm(100).tolist())
+
+    first = as_torch(Shuffled("1.log"))
+    list(first)
+    assert sorted(rest(as_torch(Shuffled("2.log")), first.state_dict())) == list(range(100))
 
 
 def table(numbers):

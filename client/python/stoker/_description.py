@@ -37,8 +37,13 @@ _LONGEST_SETTINGS: dict[type, int] = {dict: _MOST_SETTINGS, list: 4, tuple: 4}
 """In an iterable, the members of a container up to this length are described one by one."""
 
 _RANK_COUNTS = frozenset(["world", "world_size", "num_replicas", "num_processes", "num_ranks", "ranks"])
-_VARYING = frozenset(["rank", "epoch", "state", "cache", "cached", "process", "worker", "shard", "node"])
-"""An attribute with one of these words in its name may differ between two copies of one dataset."""
+_VARYING = frozenset(
+    ["rank", "epoch", "state", "cache", "cached", "process", "worker", "shard", "node", "origin"]
+)
+"""An attribute with one of these words in its name may differ between two copies of one dataset.
+
+Hugging Face keeps its files' times of change in `origin_metadata`.
+"""
 
 
 def counts_ranks(path: str) -> bool:
@@ -59,10 +64,11 @@ def _stored(owner: Any) -> dict[str, Any]:
 
 def _lasting(attributes: Mapping[Any, Any]) -> list[tuple[str, Any]]:
     """Those that are the same in every copy of a dataset, to judge by their names."""
+    named = ((str(name), value) for name, value in attributes.items() if isinstance(name, str | int))
     return [
-        (str(name), value)
-        for name, value in attributes.items()
-        if counts_ranks(str(name)) or _VARYING.isdisjoint(str(name).lower().split("_"))
+        (name, value)
+        for name, value in named
+        if counts_ranks(name) or _VARYING.isdisjoint(name.lower().split("_"))
     ]
 
 
@@ -162,6 +168,9 @@ class Describer:
             self._parts[path] = repr(value)
         elif isinstance(value, str | os.PathLike):
             self._parts[path] = digest(value)
+        elif kind is np.random.Generator and path.endswith(".generator"):
+            # This is all that Hugging Face keeps of a shuffle's seed.
+            self._parts[path] = digest(value.bit_generator.state)
         elif _is_dataset(value) and ("_indices" in _stored(value) or not hasattr(kind, "__iter__")):
             self._add_map_style(value, path)
         elif not self._enter(value):
@@ -205,23 +214,28 @@ def _members(value: Any) -> dict[Any, Any]:
     return {} if issubclass(kind, type | types.ModuleType) else _stored(value)
 
 
-def strings_in(dataset: Any) -> list[str]:
-    """The strings that an iterable holds at any depth, such as whole paths and those in a configuration.
+def hints_in(dataset: Any) -> list[Any]:
+    """The strings, integers and code that an iterable holds at any depth, such as in a configuration.
 
     Many of them say nothing about its data, so a difference is only a reason to look at that.
     """
-    strings: list[str] = []
+    hints: list[Any] = []
     seen: dict[int, Any] = {}
     pending = deque([dataset])
     while pending and len(seen) < _MOST_VISITS:
         value = pending.popleft()
-        if issubclass(type(value), str | os.PathLike):
+        kind = type(value)
+        if issubclass(kind, str | os.PathLike):
             with contextlib.suppress(Exception):
-                strings.append(os.fsdecode(value))
+                hints.append(os.fsdecode(value))
         elif id(value) not in seen:
             seen[id(value)] = value
-            pending.extend(_members(value).values())
-    return strings
+            members = _members(value)
+            hints.extend(member for _, member in _lasting(members) if type(member) is int)
+            if kind is types.FunctionType:
+                hints.append((value.__code__.co_code, digest(value.__code__.co_consts)))
+            pending.extend(members.values())
+    return hints
 
 
 def describe_samplers(samplers: Iterable[Any]) -> Description:

@@ -15,13 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._description import Describer, Description, counts_ranks, describe_samplers, strings_in
+from ._description import Describer, Description, counts_ranks, describe_samplers, hints_in
 from ._errors import SpecError, warn
 from ._iterables import CannotCopy
 from ._ranks import Shard, current_shard
 from ._value_digest import batch_digest
 
 _NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict."
+_KIND_PATHS = ("dataset.__class__", "dataset.__name__")
+"""The parts of a description that name the class or the function of the dataset itself."""
 
 
 class Evidence(NamedTuple):
@@ -65,7 +67,7 @@ class Provenance:
         if dataset is not None:
             self._describer.add(dataset, iterable)
         self._iterable = iterable
-        self._strings = zlib.crc32(ascii(strings_in(dataset)).encode()) if iterable else 0
+        self._hints = zlib.crc32(ascii(hints_in(dataset)).encode()) if iterable else 0
         self._samplers = {} if iterable else describe_samplers(samplers)
         self.resplits = resplits
         self.own_share = own_share
@@ -80,7 +82,7 @@ class Provenance:
         if not self.resplits:
             saved["ranks"] = ranks
         if self._iterable:
-            saved["strings"] = self._strings
+            saved["hints"] = self._hints
         if ranks == 1 and not self._has_distributed_sampler():
             saved.update(evidence._asdict())
         return json.dumps({key: value for key, value in saved.items() if value}, separators=(",", ":"))
@@ -102,7 +104,9 @@ class Provenance:
             )
         except (AttributeError, TypeError, ValueError):
             raise SpecError("the saved state must be what state_dict() gave") from None
-        problem = (begun and self._other_order(saved)) or self._other_dataset(saved, evidence, first_batch)
+        problem = (begun and self._other_order(saved)) or self._other_dataset(
+            saved, begun, evidence, first_batch
+        )
         if problem and strict:
             raise SpecError(f"{problem}. {_NOT_STRICT}")
         if problem:
@@ -134,30 +138,43 @@ class Provenance:
         return not self.own_share or _shard()[0] == 0 or self._has_distributed_sampler()
 
     def _other_dataset(
-        self, saved: dict[str, Any], evidence: Evidence, first_batch: Callable[[int], Any] | None
+        self, saved: dict[str, Any], begun: bool, evidence: Evidence, first_batch: Callable[[int], Any] | None
     ) -> str | None:
         if not self._may_compare():
             return None
         own = {path: value for path, value in self.describe_dataset().items() if not counts_ranks(path)}
-        resized = self._iterable and saved.get("ranks", _shard()[1]) != _shard()[1]
-        if resized:
-            # Any setting may follow from the rank's share.
-            own = {path: value for path, value in own.items() if path.endswith(("__class__", "__name__"))}
+        if self._iterable and not begun:
+            # The next pass starts afresh, so no setting can keep it from being whole.
+            own = {path: value for path, value in own.items() if path in _KIND_PATHS}
         differences = _differences(saved["dataset"], own)
-        alike = own.keys() <= saved["dataset"].keys() and saved.get("strings", 0) == self._strings
-        if evidence.first_batch and first_batch and not resized and (differences or not alike):
-            # An iterable's settings may be beside the point, as the name of its log is. Its data decides.
-            epoch, expected = evidence.first_batch
-            with contextlib.suppress(CannotCopy):
-                if batch_digest(first_batch(epoch)) == expected:
-                    if differences:
-                        warn(
-                            f"the dataset has changed since the state was saved ({differences}). It begins "
-                            "with the same batch, so the loader resumes, but later batches may be others"
-                        )
-                    return None
-                differences = "; ".join(filter(None, [differences, "it begins with another batch"]))
+        if self._iterable and begun and (differences or saved.get("hints", self._hints) != self._hints):
+            differences = _judge_by_data(differences, evidence, first_batch)
         return f"the saved state is of another dataset ({differences})" if differences else None
+
+
+def _judge_by_data(differences: str, evidence: Evidence, first_batch: Callable[[int], Any] | None) -> str:
+    """The differences that count, for an iterable that is not quite as it was.
+
+    Its settings may be beside the point, as the name of its log is. So its first batch decides, where the
+    state has that and it can be read again.
+    """
+    if evidence.first_batch and first_batch:
+        epoch, expected = evidence.first_batch
+        with contextlib.suppress(CannotCopy):
+            if batch_digest(first_batch(epoch)) != expected:
+                return "; ".join(filter(None, [differences, "it begins with another batch"]))
+            if differences:
+                warn(
+                    f"the dataset has changed since the state was saved ({differences}). It begins with the "
+                    "same batch, so the loader resumes, but later batches may be others"
+                )
+            return ""
+    if not differences:
+        warn(
+            "the dataset holds other paths, settings or code than when the state was saved. The loader "
+            "resumes, which is exact only if the dataset gives the same samples as before"
+        )
+    return differences
 
 
 def _shard() -> Shard:

@@ -25,6 +25,7 @@ class Origins:
     """
 
     def __init__(self, loader: Any) -> None:
+        self._dataset = loader.dataset
         self.samplers: list[Any] = []
         sampler = loader._index_sampler
         while sampler is not None and all(sampler is not outer for outer in self.samplers):
@@ -44,6 +45,10 @@ class Origins:
             self.given.append(f"generator {len(self.given)}")
             self._generators[self.given[-1]] = (generator.get_state, generator.set_state)
         self.names = list(self._generators)
+
+    @property
+    def dataset_epoch(self) -> int | None:
+        return _epoch(self._dataset) if hasattr(type(self._dataset), "set_epoch") else None
 
     def states(self, names: Iterable[str]) -> States:
         return {name: self._generators[name][0]() for name in names}
@@ -76,7 +81,7 @@ class Origins:
             self.set_states(states)
 
     def save_samplers(self) -> list[dict[str, Any]]:
-        """As plain JSON, from the outermost sampler in."""
+        """As plain JSON, from the outermost sampler in. The first also has the dataset's epoch."""
         saved: list[dict[str, Any]] = []
         for sampler in self.samplers:
             saved.append({})
@@ -84,6 +89,8 @@ class Origins:
                 saved[-1]["epoch"] = epoch
             if hasattr(sampler, "state_dict") and hasattr(sampler, "load_state_dict"):
                 saved[-1]["state"] = to_plain(sampler.state_dict())
+        if self.dataset_epoch is not None:
+            saved[0]["dataset_epoch"] = self.dataset_epoch
         return saved
 
     def restore_samplers(self, saved: list[dict[str, Any]]) -> None:
@@ -104,9 +111,10 @@ def _own_generators(owners: list[Any]) -> Iterator[Any]:
             yield generator
 
 
-def _epoch(sampler: Any) -> int | None:
-    epoch = getattr(sampler, "epoch", None)
-    return int(epoch) if hasattr(sampler, "set_epoch") and isinstance(epoch, (int, np.integer)) else None
+def _epoch(owner: Any) -> int | None:
+    """The epoch that a sampler or a dataset has been told, if it has a `set_epoch`."""
+    epoch = getattr(owner, "epoch", None) if hasattr(owner, "set_epoch") else None
+    return int(epoch) if isinstance(epoch, (int, np.integer)) else None
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -12,7 +12,7 @@ from torch.utils.data import IterableDataset
 
 from .._client import LoaderLock
 from .._epochs import STATE_VERSION, check_state
-from .._errors import Error, SpecError, summary
+from .._errors import Error, SpecError, summary, warn
 from .._iterables import copy_for_trial
 from .._provenance import Evidence, last_ids
 from .._value_digest import batch_digest
@@ -64,6 +64,12 @@ class Progress:
             origins.set_states(self._given)
             # An earlier iterator that was never asked for a batch keeps a record of its own.
             record = copy.deepcopy(self._saved)
+            if (epoch := _other_dataset_epoch(origins, record.samplers)) is not None:
+                warn(
+                    f"the saved state is from the dataset's epoch {epoch}, but it is at epoch "
+                    f"{origins.dataset_epoch}, so the rest of this pass may repeat some samples and leave "
+                    f"out others: call dataset.set_epoch({epoch}) before you iterate"
+                )
         else:
             self._restored = False
             self.epoch += 1
@@ -176,17 +182,26 @@ def _misfit(error: Exception) -> SpecError:
     return SpecError(f"the saved state does not fit this loader: {summary(error)}")
 
 
-def with_own_dataset(loader: Any) -> Any:
-    """A copy of the loader, whose passes leave its dataset alone. Workers have their own copies anyway."""
+def _other_dataset_epoch(origins: Origins, samplers: Any) -> int | None:
+    """The dataset's epoch in the saved samplers, if it is now at another."""
+    epoch: int | None = samplers[0].get("dataset_epoch")
+    return None if origins.dataset_epoch in (None, epoch) else epoch
+
+
+def with_own_dataset(loader: Any, epoch: int | None = None) -> Any:
+    """A copy of the loader, whose passes leave its dataset alone. With an epoch, its dataset is told that."""
     trial = copy.copy(loader)
-    if loader.num_workers == 0:
+    # Workers have their own copies anyway.
+    if loader.num_workers == 0 or epoch is not None:
         vars(trial)["dataset"] = copy_for_trial(loader.dataset)
+    if epoch is not None:
+        trial.dataset.set_epoch(epoch)
     return trial
 
 
 def _first_batch(loader: Any, state: Mapping[str, Any], samplers: list[dict[str, Any]]) -> Any:
     """The first batch of the state's pass, read through a copy of the loader that has the same workers."""
-    trial = with_own_dataset(loader)
+    trial = with_own_dataset(loader, _other_dataset_epoch(Origins(loader), samplers))
     vars(trial).update(_stoker_progress=Progress(), _iterator=None)
     start = {**state, "place": 0, "reads": min(state["reads"], FIRST_READS), "samplers": json.dumps(samplers)}
     with Origins(loader).undisturbed():
