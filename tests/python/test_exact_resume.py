@@ -173,7 +173,9 @@ def test_a_streaming_dataset_may_be_copied_but_not_shuffled_by_another_seed(stre
 def test_several_ranks_warn_of_files_of_the_same_names_in_another_folder(stream, monkeypatch, caplog):
     launch(monkeypatch, 0, 2)
     dataset = stream("english")
-    first, same = as_torch(dataset), as_torch(dataset)
+    first = as_torch(dataset)
+    dataset.files_cache = {"token": "another in each process"}
+    same = as_torch(dataset)
     state = state_after(first)
     same.load_state_dict(state)
     assert not caplog.text

@@ -234,7 +234,12 @@ def hints_in(dataset: Any) -> list[Any]:
             hints.extend(member for _, member in _lasting(members) if type(member) is int)
             if kind is types.FunctionType:
                 hints.append((value.__code__.co_code, digest(value.__code__.co_consts)))
-            pending.extend(members.values())
+            # A cache may differ in every process, as that of Hugging Face's file systems does.
+            pending.extend(
+                member
+                for name, member in members.items()
+                if not (isinstance(name, str) and name.endswith("cache"))
+            )
     return hints
 
 

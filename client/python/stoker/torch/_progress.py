@@ -34,7 +34,7 @@ class Progress:
 
     def __init__(self) -> None:
         self.lock = LoaderLock()
-        """Of the loader and all its iterators."""
+        """The lock that the loader and all its iterators share."""
         self.epoch = -1
         """Of the newest pass."""
         self.seeds = Seeds(0, 0)
