@@ -311,6 +311,20 @@ def test_variables_that_name_no_rank_do_not_keep_a_state_from_being_saved(monkey
     assert rest(as_torch(range(20)), state_after(as_torch(range(20)))) == list(range(8, 20))
 
 
+def test_a_variable_makes_a_refusal_a_warning_where_a_trainer_loads_the_state(monkeypatch, caplog):
+    state = state_after(as_torch(range(20)))
+    monkeypatch.setenv("STOKER_STRICT_RESUME", "0")
+    assert rest(as_torch(range(100, 120)), state) == list(range(108, 120))
+    assert "another dataset" in caplog.text
+
+
+def test_another_iterable_that_takes_over_between_epochs_gives_a_warning(tmp_path, caplog):
+    first, other = (as_torch(iterable_of(path=lines(tmp_path / name, range(8)))(as_torch)) for name in "ab")
+    list(first)
+    assert rest(other, first.state_dict()) == list(range(8))
+    assert "dataset.path has other contents" in caplog.text
+
+
 def test_a_shuffled_pass_is_refused_by_a_loader_in_order():
     with pytest.raises(stoker.SpecError, match="was RandomSampler, and is SequentialSampler"):
         as_torch(range(20)).load_state_dict(state_after(as_torch(range(20), shuffle=True)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import operator
+import os
 import zlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from ._iterables import CannotCopy
 from ._ranks import Shard, current_shard
 from ._value_digest import batch_digest
 
-_NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict."
+_NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict, or set STOKER_STRICT_RESUME=0."
 _KIND_PATHS = ("dataset.__class__", "dataset.__name__")
 """The parts of a description that name the class or the function of the dataset itself."""
 
@@ -104,6 +105,8 @@ class Provenance:
             )
         except (AttributeError, TypeError, ValueError):
             raise SpecError("the saved state must be what state_dict() gave") from None
+        # Trainers call load_state_dict themselves, so their users need another way to say it.
+        strict = strict and os.environ.get("STOKER_STRICT_RESUME") != "0"
         problem = (begun and self._other_order(saved)) or self._other_dataset(
             saved, begun, evidence, first_batch
         )
@@ -145,7 +148,12 @@ class Provenance:
         own = {path: value for path, value in self.describe_dataset().items() if not counts_ranks(path)}
         if self._iterable and not begun:
             # The next pass starts afresh, so no setting can keep it from being whole.
-            own = {path: value for path, value in own.items() if path in _KIND_PATHS}
+            resized = saved.get("ranks", _shard()[1]) != _shard()[1]
+            kinds = {path: value for path, value in own.items() if path in _KIND_PATHS}
+            changes = "" if resized else _differences(saved["dataset"], own)
+            if changes and not _differences(saved["dataset"], kinds):
+                warn(f"the dataset has changed since the state was saved ({changes})")
+            own = kinds
         differences = _differences(saved["dataset"], own)
         if self._iterable and begun and (differences or saved.get("hints", self._hints) != self._hints):
             differences = _judge_by_data(differences, evidence, first_batch)
