@@ -42,7 +42,7 @@ make_environment() {
     python3 -m venv "$prefix"
     "$python" -m pip install --quiet "${packages[@]}"
   fi
-  "$python" -m pip install --quiet nanobind scikit-build-core pytest pytest-xdist tfrecord
+  "$python" -m pip install --quiet nanobind scikit-build-core pytest pytest-xdist tfrecord tifffile
   echo "$2 | $3" >"$prefix/ready"
 }
 
@@ -60,7 +60,7 @@ install_python_package() {
   # not, since conda's would hold torch back. The lower bound makes any other such package an error.
   local tools='datasets pandas pillow protobuf pyarrow scikit-learn'
   make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
-  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile tifffile webdataset
+  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile webdataset
   install_checkout wheel
 }
 
