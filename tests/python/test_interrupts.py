@@ -69,15 +69,20 @@ def check_timed_interrupts(loader, rng):
 
 def check_interrupts_between_calls(loader, rng):
     """SIGINT comes as a function is called or returns, the sampler's and torch's included."""
+    events_left = 0
 
-    def interrupt_soon(slack):
-        events = iter(range(rng.randrange(150 * slack)))
-
-        def count(frame, event, argument):
-            if frame.f_code.co_filename != __file__ and next(events, None) is None:
+    # Python 3.11 may call a profiler once more after a finalizer has removed it, so this one stays alive.
+    def count(frame, event, argument):
+        nonlocal events_left
+        if frame.f_code.co_filename != __file__:
+            events_left -= 1
+            if events_left == 0:
                 sys.setprofile(None)
                 signal.raise_signal(signal.SIGINT)
 
+    def interrupt_soon(slack):
+        nonlocal events_left
+        events_left = rng.randint(1, 150 * slack)
         sys.setprofile(count)
 
     batches, got = iter(loader), []
