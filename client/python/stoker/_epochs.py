@@ -198,6 +198,11 @@ class Epochs:
         self._position = Position(epoch, place)
         self._reading = False
 
+    def _end_pass(self) -> None:
+        """Ends a pass that is under way, and keeps the position."""
+        if self._reading:
+            self._seek(self.epoch(), self._position.place)
+
     def epoch(self) -> int:
         return self._position.epoch
 
@@ -287,8 +292,7 @@ class LaneEpochs(Epochs):
         return {"place": items.turn}
 
     def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
-        if self._reading:
-            self._seek(self.epoch(), self._position.place)
+        self._end_pass()
         return self.first_batch(epoch, TRIAL)
 
     def first_batch(self, epoch: int, payload: bytes = b"") -> Any:

@@ -28,7 +28,7 @@ def _group_shard() -> Shard | None:
     group = process_group()
     if not group or group.get_world_size() == 1:
         return None
-    # Lightning's ModelParallelStrategy names the dimension of its device mesh so.
+    # Lightning's ModelParallelStrategy makes a device mesh whose "data_parallel" ranks get different batches.
     world = getattr(sys.modules.get("torch.distributed.distributed_c10d"), "_world", None)
     for subgroup in list(getattr(world, "pg_map", ())):
         if getattr(subgroup, "group_desc", "") == "mesh_data_parallel":

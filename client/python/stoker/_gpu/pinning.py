@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 from typing import NamedTuple
 
 from .._client import BatchData, Extent
+from .._errors import warn
 from . import captures
 from .cleanup import in_background, start_thread, when_collected
 from .cuda import Cuda
@@ -65,7 +65,7 @@ class Pins:
             thread.start()
             thread.join()
             if self._failure is not None:
-                logging.getLogger("stoker").warning("stoker: %s", self._failure)
+                warn(self._failure)
         return registration if registration.pinned else None
 
     def _register(self, registration: Registration) -> None:

@@ -210,7 +210,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         which workers make a batch must depend on that batch alone.
         """
         assert isinstance(self._queue, NativeQueue)
-        if self._progress.aimed:
+        if self._progress.is_prepared:
             log.warning("stoker: making one batch with the dataset's own transforms, in Python: %s", why)
             self._python_step = self._place
         else:

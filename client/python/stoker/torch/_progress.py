@@ -38,7 +38,7 @@ class Progress:
         self.epoch = -1
         """Of the newest pass."""
         self.seeds = Seeds(0, 0)
-        self.aimed = False
+        self.is_prepared = False
         """Whether the loader is a prepared one, whose passes depend on nothing that came before them."""
         self.first_batch: tuple[int, str] | None = None
         """An iterable's newest epoch and the digest of its first batch, which a state saves as Evidence."""
@@ -94,7 +94,7 @@ class Progress:
     def aim(self, loader: Any, epoch: int, place: int, seed: int, evidence: Evidence) -> None:
         """The next pass is as if restored to there, and draws from `seed`. Its sampler must not draw."""
         origins = Origins(loader)
-        self.aimed = True
+        self.is_prepared = True
         self.epoch = epoch
         self.seeds = Seeds(seed, 1)
         self._record = self._saved = Record(origins.save_samplers(), place, place + 1, {}, seed)

@@ -107,8 +107,7 @@ class _SeededEpochs(Epochs):
         super().check(state)
 
     def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
-        if self._reading:
-            self._seek(self.epoch(), self._position.place)
+        self._end_pass()
         with Origins(self._loader).undisturbed():
             trial = with_own_dataset(self._inner)
             return next(self._iterate(trial, int(state["seed"]), epoch, 0), None)
