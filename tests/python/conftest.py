@@ -22,6 +22,12 @@ def pytest_configure():
                 mark.unlink()
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keeps file contents out of the tests' ids. Formats such as gzip and zip record the time of writing,
+    and pytest-xdist runs nothing unless all its processes collect the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def private_daemon(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("daemon")
