@@ -13,12 +13,24 @@ namespace {
 
 using proto::concat;
 
+/// The variables in which a launcher gives a process its rank and the number of ranks.
+struct RankVariables {
+  const char* rank;
+  const char* size;
+  /// Whether they count only where `shard` is "auto". Programs under these launchers may divide their data
+  /// themselves and leave `shard` out, and must not be refused for it.
+  bool only_for_auto = false;
+};
+
 /// Innermost first, since srun often starts torchrun. Ray Train sets torchrun's variables. sbatch sets
 /// SLURM_NTASKS for its one process too, so only a step's count will do.
-constexpr std::array<std::pair<const char*, const char*>, 4> kVariables{{
+constexpr std::array<RankVariables, 7> kVariables{{
     {"RANK", "WORLD_SIZE"},
+    {"PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", true},
+    {"HOROVOD_RANK", "HOROVOD_SIZE", true},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", true},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 }};
 
@@ -42,8 +54,9 @@ std::size_t count_in(const char* variable) {
 
 }  // namespace
 
-std::optional<Launch> find_launch() {
-  for (const auto& [rank_name, size_name] : kVariables) {
+std::optional<Launch> find_launch(bool for_auto) {
+  for (const auto& [rank_name, size_name, only_for_auto] : kVariables) {
+    if (only_for_auto && !for_auto) continue;
     const auto rank = common::environment(rank_name);
     const auto size = common::environment(size_name);
     if (!rank || !size) continue;
@@ -59,7 +72,7 @@ std::optional<Launch> find_launch() {
 
 proto::Shard resolve_shard(const proto::Spec& spec) {
   if (spec.shard) return *spec.shard;
-  const Launch launch = find_launch().value_or(Launch());
+  const Launch launch = find_launch(spec.shard_by_launcher).value_or(Launch());
   if (spec.shard_by_launcher || launch.shard.world_size == 1) return launch.shard;
   throw proto::BadSpec(concat("shard is not set, but this is one of several ranks (", launch.evidence,
                               "), which would all get the same batches. Set shard to \"auto\"; or to (0, 1), "

@@ -7,14 +7,15 @@
 
 namespace stoker::client {
 
-/// This process's place among those that torchrun, MPI or srun started.
+/// This process's rank among those that a launcher, such as torchrun, mpirun or srun, started.
 struct Launch {
   proto::Shard shard;
   std::string evidence;  ///< "WORLD_SIZE=8"
 };
 
 /// From the environment. Nothing where no launcher shows in it. Throws BadSpec if what shows is absurd.
-std::optional<Launch> find_launch();
+/// `for_auto` says that a plan is being split by shard="auto", which knows some more launchers.
+std::optional<Launch> find_launch(bool for_auto = false);
 
 /// The shard that the spec asks for. Throws BadSpec where it asks for none, and there are several ranks.
 proto::Shard resolve_shard(const proto::Spec& spec);

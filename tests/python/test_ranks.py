@@ -47,6 +47,26 @@ def test_auto_follows_ranks_that_only_torch_distributed_knows(shuffled, join, ma
     assert ids(loader) + ids(loader) == ids(named) + ids(named)
 
 
+@pytest.mark.parametrize(
+    ("rank", "size"),
+    [
+        ("HOROVOD_RANK", "HOROVOD_SIZE"),
+        ("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM"),
+        ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ],
+)
+def test_auto_follows_launchers_under_which_shard_may_be_left_out(shuffled, monkeypatch, rank, size):
+    monkeypatch.setenv(rank, "1")
+    monkeypatch.setenv(size, "3")
+    assert sorted(column(shuffled(), "label")) == list(range(23))
+    # srun may have started one such launcher on each node.
+    monkeypatch.setenv("SLURM_PROCID", "0")
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
+    automatic = shuffled(shard="auto")
+    assert len(automatic) == 2
+    assert ids(automatic) == ids(shuffled(shard=(1, 3)))
+
+
 def test_a_state_loaded_before_the_ranks_were_known_is_kept(shuffled, join):
     named, loader = shuffled(shard=(1, 2)), shuffled(shard="auto")
     batches = iter(named)

@@ -188,8 +188,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-nb::tuple launched_shard() {
-  const proto::Shard shard = with_public_errors([] { return find_launch().value_or(Launch()).shard; });
+nb::tuple launched_shard(bool for_auto) {
+  const proto::Shard shard =
+      with_public_errors([&] { return find_launch(for_auto).value_or(Launch()).shard; });
   return nb::make_tuple(shard.rank, shard.world_size);
 }
 
@@ -306,7 +307,7 @@ NB_MODULE(_client, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(stoker::client::translate);
   module.attr("__version__") = stoker::common::to_str(stoker::proto::kVersion);
-  module.def("launched_shard", stoker::client::launched_shard);
+  module.def("launched_shard", stoker::client::launched_shard, nanobind::arg("for_auto"));
   stoker::client::bind_batch(module);
   stoker::client::bind_session(module);
   stoker::client::bind_handover(module);

@@ -29,8 +29,11 @@ def call_interruptibly(function: Callable[..., _Result], /, *arguments: Any) -> 
 def interrupted_safely() -> bool:
     """Whether one of those two, or a long wait, has raised on this thread since this was last called."""
 
-def launched_shard() -> tuple[int, int]:
-    """Rank and world size by the variables of torchrun, MPI or srun; (0, 1) where there are none."""
+def launched_shard(for_auto: bool) -> tuple[int, int]:
+    """The rank and world size by a launcher's variables, or (0, 1) where there are none.
+
+    `for_auto` says that a plan is being split by shard="auto", which knows some more launchers.
+    """
 
 class Extent:
     """A slot's memory, which stays mapped at this address while the handle lives. It holds no lease."""

@@ -39,8 +39,8 @@ def _group_shard() -> Shard | None:
     return group.get_rank() // together, group.get_world_size() // together
 
 
-def current_shard() -> Shard:
-    return _group_shard() or launched_shard()
+def current_shard(for_auto: bool = False) -> Shard:
+    return _group_shard() or launched_shard(for_auto)
 
 
 def samplers_in(sampler: Any) -> tuple[Any, Any]:
@@ -82,7 +82,7 @@ class Ranks:
     def attach(self, stream: Stream) -> None:
         """It was opened with `option`, which is therefore sound."""
         self._stream = stream
-        rank, ranks = self.option if self._named else current_shard()
+        rank, ranks = self.option if self._named else current_shard(for_auto=self.option == "auto")
         self.shard = int(rank), int(ranks)
 
     def follow_group(self) -> None:
