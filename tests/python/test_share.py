@@ -80,6 +80,7 @@ def test_four_processes_get_a_private_queues_bytes_whatever_one_of_them_does(pho
     assert len({queue for _, queue, _ in others}) == 1
     assert all(3 * 24 <= loaded <= 3 * 24 + 4 * 2 for _, _, loaded in others)
     if fault != "SIGKILL":
+        assert jobs[0].returncode == 0, err
         digest, queue, _ = json.loads(out)
         assert digest == private
         assert (queue != others[0][1]) == ("kept the others waiting" in err) == (fault == "SIGSTOP")
