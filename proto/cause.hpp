@@ -48,9 +48,9 @@ inline std::string describe(const Restarts& restarts, std::uint32_t limit) {
 }
 
 /// What to do about a fault that restarts would have healed by doing `remedy`.
-inline std::string describe_restarts(std::uint32_t limit, std::string_view remedy) {
+inline std::string describe_restarts(const Restarts& restarts, std::uint32_t limit, std::string_view remedy) {
   return limit == 0 ? concat("Set restarts=N to ", remedy, " and go on.")
-                    : concat("This epoch has used up restarts=", limit, ".");
+                    : concat("Epoch ", restarts.epoch, " has used up restarts=", limit, ".");
 }
 
 /// As the user reads it.

@@ -64,7 +64,17 @@ bool Feed::has_room() {
   return slots_->reclaim() && !link_->cause();
 }
 
-void Feed::post(Order order) { pending_.push_back({slots_->post(order), std::move(order)}); }
+void Feed::post(Order order) {
+  // A worker may die on this order before it is asked for, and must not be charged to the epoch before.
+  if (pending_.empty()) enter_epoch(order.ticket.epoch);
+  pending_.push_back({slots_->post(order), std::move(order)});
+}
+
+void Feed::enter_epoch(std::uint64_t epoch) {
+  if (epoch == epoch_) return;
+  link_->ring().header().epoch = epoch_ = epoch;
+  skipped_ = 0;
+}
 
 void Feed::cancel() {
   // Newest first, since the workers are taking the oldest.
@@ -84,10 +94,7 @@ std::shared_ptr<BatchData> Feed::take() {
     }
     return nullptr;
   }
-  if (const std::uint64_t epoch = pending_.front().order.ticket.epoch; epoch != epoch_) {
-    link_->ring().header().epoch = epoch_ = epoch;
-    skipped_ = 0;
-  }
+  enter_epoch(pending_.front().order.ticket.epoch);
   const Handle slot = pending_.front().slot;
   if (!await(slot)) return nullptr;
   const bool report = !std::exchange(pending_.front().reported, true);
@@ -242,7 +249,8 @@ void Feed::reopen(const Cause& why) {
 std::unique_ptr<Link> Feed::open_link(std::vector<Cause>& losses) {
   for (;;) {
     if (!losses.empty() && !request_.open.restarts.spend(epoch_, request_.spec.restarts)) {
-      losses.back().detail = proto::describe_restarts(request_.spec.restarts, "open the queue again");
+      losses.back().detail =
+          proto::describe_restarts(request_.open.restarts, request_.spec.restarts, "open the queue again");
       throw LostWhileOpening(losses.back());
     }
     try {

@@ -54,6 +54,8 @@ class Feed {
     bool reported = false;  ///< Whether its skipped samples have been counted, and their warnings added.
   };
 
+  /// From now on, restarts and skipped samples count in this epoch.
+  void enter_epoch(std::uint64_t epoch);
   /// Waits one slice for the slot to settle. If the queue is killed first, it recovers or throws.
   bool await(Handle slot);
   /// With `report`, it adds the workers' warnings to the pending ones.
@@ -82,7 +84,7 @@ class Feed {
   std::unique_ptr<Slots> slots_;
   std::deque<Pending> pending_;
   std::uint64_t openings_ = 1;
-  std::uint64_t epoch_ = 0;    ///< Of the batch that the user last asked for.
+  std::uint64_t epoch_ = 0;    ///< The one that the user is reading, or has just begun.
   std::uint64_t skipped_ = 0;  ///< In that epoch.
   std::optional<proto::Cause> failure_;
 };

@@ -250,7 +250,8 @@ bool QueueMachine::forgive(WorkerId id, Cause cause) {
     });
     return true;
   } else {
-    cause.detail += concat(" ", proto::describe_restarts(settings_.restarts, "replace dead workers"));
+    cause.detail +=
+        concat(" ", proto::describe_restarts(restarts_, settings_.restarts, "replace dead workers"));
   }
   kill(cause);
   return false;

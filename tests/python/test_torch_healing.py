@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import kill, kill_daemon, status
+from support import eventually, kill, kill_daemon, status
 from torch_support import (
     Batched,
     Make,
@@ -81,6 +81,28 @@ def test_healed_passes_equal_undisturbed_ones(
     assert "made no progress" in caplog.text
     assert_same(two_passes(loader, midway=kill_daemon), expected)
     assert "opened again" in caplog.text
+
+
+@pytest.mark.parametrize("kind", [Mapped, Streamed])
+def test_a_death_before_a_pass_gives_its_first_batch_counts_in_that_pass(
+    kind: Any, make: Make, tmp_path: Path
+) -> None:
+    dying = tmp_path / "dying"
+
+    def get(index: int) -> int:
+        first_time(dying, die)
+        return index
+
+    def deaths_judged() -> int:
+        queue = status()["queues"][0]
+        return queue["restarts"] + bool(queue["error"])
+
+    loader = make(kind(6, get), 1, batch_size=None, restarts=1)
+    for epoch in range(3):
+        dying.touch()
+        batches = iter(loader)
+        eventually(lambda epoch=epoch: deaths_judged() > epoch)
+        assert list(batches) == list(range(6))
 
 
 def augmented(root: Path) -> Any:

@@ -212,7 +212,7 @@ TEST_CASE("deaths are healed until the epoch's restarts are used up, and the nex
   CHECK(world.machine.restarts().total == 2);
   CHECK(world.causes.empty());
   world.machine.exited({.pid = 201, .signal = SIGKILL});
-  CHECK_THAT(world.causes.at(0).detail, has("used up restarts=1"));
+  CHECK_THAT(world.causes.at(0).detail, has("Epoch 4 has used up restarts=1"));
 }
 
 TEST_CASE("a stalled worker's rows are freed only once its death is confirmed") {
