@@ -188,9 +188,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-nb::tuple launched_shard(bool for_auto) {
-  const proto::Shard shard =
-      with_public_errors([&] { return find_launch(for_auto).value_or(Launch()).shard; });
+nb::tuple launched_shard() {
+  const proto::Shard shard = with_public_errors([] { return find_launch().value_or(Launch()).shard; });
   return nb::make_tuple(shard.rank, shard.world_size);
 }
 
@@ -285,6 +284,11 @@ void bind_session(nb::module_& module) {
             without_gil([&] { self.stream().restore(document); });
           },
           "state"_a.none())
+      .def("opened_shard",
+           [](PyStream& self) {
+             const proto::Shard shard = self.stream().spec().shard.value();
+             return nb::make_tuple(shard.rank, shard.world_size);
+           })
       .def(
           "reshard",
           [](PyStream& self, std::uint32_t rank, std::uint32_t size, bool packed) {
@@ -307,7 +311,7 @@ NB_MODULE(_client, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(stoker::client::translate);
   module.attr("__version__") = stoker::common::to_str(stoker::proto::kVersion);
-  module.def("launched_shard", stoker::client::launched_shard, nanobind::arg("for_auto"));
+  module.def("launched_shard", stoker::client::launched_shard);
   stoker::client::bind_batch(module);
   stoker::client::bind_session(module);
   stoker::client::bind_handover(module);

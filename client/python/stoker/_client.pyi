@@ -29,11 +29,8 @@ def call_interruptibly(function: Callable[..., _Result], /, *arguments: Any) -> 
 def interrupted_safely() -> bool:
     """Whether one of those two, or a long wait, has raised on this thread since this was last called."""
 
-def launched_shard(for_auto: bool) -> tuple[int, int]:
-    """The rank and world size by a launcher's variables, or (0, 1) where there are none.
-
-    `for_auto` says that a plan is being split by shard="auto", which knows some more launchers.
-    """
+def launched_shard() -> tuple[int, int]:
+    """Rank and world size by the variables of torchrun, MPI or srun; (0, 1) where there are none."""
 
 class Extent:
     """A slot's memory, which stays mapped at this address while the handle lives. It holds no lease."""
@@ -115,6 +112,8 @@ class Stream(Session):
         """One pass. It begins at the first `next`."""
     def state(self) -> str: ...
     def restore(self, state: Any) -> None: ...
+    def opened_shard(self) -> tuple[int, int]:
+        """The rank and world size that the `shard` option resolved to when the stream was opened."""
     def reshard(self, rank: int, world_size: int, packed: bool, /) -> None:
         """Ends the pass under way. With `packed`, a tail fills the first ranks' batches, then is padded."""
     def steps(self) -> int: ...

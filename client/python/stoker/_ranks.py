@@ -39,8 +39,8 @@ def _group_shard() -> Shard | None:
     return group.get_rank() // together, group.get_world_size() // together
 
 
-def current_shard(for_auto: bool = False) -> Shard:
-    return _group_shard() or launched_shard(for_auto)
+def current_shard() -> Shard:
+    return _group_shard() or launched_shard()
 
 
 def samplers_in(sampler: Any) -> tuple[Any, Any]:
@@ -80,10 +80,9 @@ class Ranks:
                 self.option = shard
 
     def attach(self, stream: Stream) -> None:
-        """It was opened with `option`, which is therefore sound."""
+        """Takes the stream that was opened with `option`, and the shard that it resolved that to."""
         self._stream = stream
-        rank, ranks = self.option if self._named else current_shard(for_auto=self.option == "auto")
-        self.shard = int(rank), int(ranks)
+        self.shard = stream.opened_shard()
 
     def follow_group(self) -> None:
         if self._settled or (shard := _group_shard()) is None:
