@@ -65,7 +65,7 @@ bool Feed::has_room() {
 }
 
 void Feed::post(Order order) {
-  // A worker may die on this order before it is asked for, and must not be charged to the epoch before.
+  // A worker may die on this order before take is called. That restart must count in the order's epoch.
   if (pending_.empty()) enter_epoch(order.ticket.epoch);
   pending_.push_back({slots_->post(order), std::move(order)});
 }

@@ -84,7 +84,7 @@ class Feed {
   std::unique_ptr<Slots> slots_;
   std::deque<Pending> pending_;
   std::uint64_t openings_ = 1;
-  std::uint64_t epoch_ = 0;    ///< The one that the user is reading, or has just begun.
+  std::uint64_t epoch_ = 0;    ///< The epoch that the user is reading, or has just begun.
   std::uint64_t skipped_ = 0;  ///< In that epoch.
   std::optional<proto::Cause> failure_;
 };

@@ -14,7 +14,7 @@ struct Launch {
 };
 
 /// From the environment. Nothing where no launcher shows in it. Throws BadSpec if what shows is absurd.
-/// `for_auto` says that a plan is being split by shard="auto", which knows some more launchers.
+/// With `for_auto`, it also reads the variables of Horovod, Paddle and MVAPICH, as shard="auto" does.
 std::optional<Launch> find_launch(bool for_auto = false);
 
 /// The shard that the spec asks for. Throws BadSpec where it asks for none, and there are several ranks.

@@ -93,7 +93,7 @@ def test_a_death_before_a_pass_gives_its_first_batch_counts_in_that_pass(
         first_time(dying, die)
         return index
 
-    def deaths_judged() -> int:
+    def healed_or_fatal_deaths() -> int:
         queue = status()["queues"][0]
         return queue["restarts"] + bool(queue["error"])
 
@@ -101,7 +101,7 @@ def test_a_death_before_a_pass_gives_its_first_batch_counts_in_that_pass(
     for epoch in range(3):
         dying.touch()
         batches = iter(loader)
-        eventually(lambda epoch=epoch: deaths_judged() > epoch)
+        eventually(lambda epoch=epoch: healed_or_fatal_deaths() > epoch)
         assert list(batches) == list(range(6))
 
 
