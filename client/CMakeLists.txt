@@ -3,11 +3,10 @@ find_package(PNG REQUIRED)
 file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 
 # All of the client. The CLI and the tests link it directly, to reach what libstoker hides.
-add_library(stoker_client_code STATIC
-  src/batch_data.cpp src/connection.cpp src/copies.cpp src/errors.cpp src/feed.cpp src/identity.cpp src/launcher.cpp src/link.cpp src/loader.cpp
-  src/notices.cpp src/own_slots.cpp src/plan.cpp src/ranks.cpp src/request.cpp src/sampling.cpp src/session.cpp src/shared_slots.cpp src/spec.cpp src/stream.cpp src/tensor.cpp)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(stoker_client_code STATIC ${library_sources})
 target_include_directories(stoker_client_code PUBLIC include ${DLPACK_INCLUDE_DIR})
-set_source_files_properties(src/launcher.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_BIN_FROM_LIB="${bin_from_lib}")
+set_source_files_properties(src/queue/launcher.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_BIN_FROM_LIB="${bin_from_lib}")
 target_link_libraries(stoker_client_code PUBLIC stoker_common ${CMAKE_DL_LIBS})
 
 add_library(stoker_client SHARED $<TARGET_OBJECTS:stoker_client_code>)
@@ -19,12 +18,8 @@ target_compile_features(stoker_client PUBLIC cxx_std_20)
 set_target_properties(stoker_client PROPERTIES
   OUTPUT_NAME stoker EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-add_executable(stoker
-  cli/asking.cpp cli/metrics.cpp cli/screen.cpp cli/top.cpp
-  cli/bench.cpp cli/cache.cpp cli/data.cpp cli/daemon_commands.cpp cli/main.cpp cli/status_text.cpp
-  cli/terminal.cpp
-  cli/batch_text.cpp cli/check.cpp cli/completion.cpp cli/image_field.cpp cli/output_file.cpp cli/peek.cpp cli/picture.cpp
-  cli/progress_bar.cpp cli/survey.cpp cli/trial_queue.cpp cli/values.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(stoker ${cli_sources})
 target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11 PNG::PNG)
 # One unit, so that the headers of CLI11 and JSON are parsed once.
 set_target_properties(stoker PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

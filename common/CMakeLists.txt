@@ -1,6 +1,5 @@
-add_library(stoker_common STATIC
-  activity.cpp cache_files.cpp channel.cpp crash_point.cpp errors.cpp fd.cpp futex.cpp limits.cpp paths.cpp processes.cpp resources.cpp
-  ring.cpp ring_consumer.cpp ring_worker.cpp segment.cpp socket.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ring/*.cpp)
+add_library(stoker_common STATIC ${sources})
 target_link_libraries(stoker_common PUBLIC stoker_proto Threads::Threads PRIVATE Boost::headers rt)
 
 # An extension module of the Python package. It exports nothing but its entry point, so that no other

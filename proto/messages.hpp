@@ -153,7 +153,8 @@ struct Want {
   bool fetch = false;
 };
 
-/// Dealer to member: the order is in that slot for as long as the slot's ticket has that number.
+/// SharedQueueScheduler to member: the order is in that slot for as long as the slot's ticket has that
+/// number.
 struct Dealt {
   std::uint32_t handle = 0;
   std::uint32_t slot = 0;
@@ -165,7 +166,7 @@ struct Release {
   std::uint32_t handle = 0;
 };
 
-/// Dealer to member, who is to go on with a queue of its own.
+/// SharedQueueScheduler to member, who is to go on with a queue of its own.
 struct Dropped {
   std::string why;
 };

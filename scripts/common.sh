@@ -89,7 +89,7 @@ install_seaweedfs() {
   micromamba create --yes --quiet --prefix "$root/build/seaweedfs" --channel conda-forge seaweedfs
 }
 
-# The network that tests/python/test_pretrained.py runs on real photos. Without it, that test is skipped.
+# The network that tests/python/pipeline/test_pretrained.py runs on real photos. Without it, that test is skipped.
 fetch_weights() {
   [[ -n ${STOKER_TEST_DATA:-} && ! -f $root/build/resnet18/model.safetensors ]] || return 0
   "$python" -c 'import huggingface_hub, sys; huggingface_hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])' \

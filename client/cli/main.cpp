@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "client/cli/commands.hpp"
+#include "client/cli/commands/commands.hpp"
 #include "client/cli/completion.hpp"
 #include "proto/spec.hpp"
 #include "proto/text.hpp"

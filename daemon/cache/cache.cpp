@@ -139,10 +139,10 @@ Fd lock(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
 }
 
 /// A file on its way into the cache. It has no name until it is whole, where the filesystem allows that.
-class Draft {
+class PendingImage {
  public:
   /// Under the lock every builder uses one name, and so clears away what a killed one left.
-  Draft(fs::path path, bool locked)
+  PendingImage(fs::path path, bool locked)
       : path_(std::move(path)),
         draft_path_(concat(path_.string(), ".part", locked ? "" : std::to_string(std::random_device()()))) {
     ::unlink(draft_path_.c_str());
@@ -151,9 +151,9 @@ class Draft {
     if (named_) file_ = common::open_file(draft_path_.c_str(), O_RDWR | O_CREAT | O_EXCL);
     if (!file_) throw_unwritable();
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() { ::unlink(draft_path_.c_str()); }
+  PendingImage(const PendingImage&) = delete;
+  PendingImage& operator=(const PendingImage&) = delete;
+  ~PendingImage() { ::unlink(draft_path_.c_str()); }
 
   [[nodiscard]] const Fd& file() const { return file_; }
 
@@ -179,7 +179,7 @@ CachedFile build_on_disk(const fs::path& path, const Recipe& recipe, Reporter& r
   if (!make_private_directory(path.parent_path())) throw_unwritable();
   const Fd held = lock(path, recipe, reporter);
   if (auto built_meanwhile = load(path, recipe, reporter)) return std::move(*built_meanwhile);
-  Draft draft(path, static_cast<bool>(held));
+  PendingImage draft(path, static_cast<bool>(held));
   CachedFile built = build_into(draft.file(), recipe);
   common::mark_in_use(draft.file().get());
   const std::uint64_t bytes = built.mapping.bytes().size();

@@ -9,7 +9,7 @@
 
 #include "common/errors.hpp"
 #include "common/random.hpp"
-#include "daemon/codecs/quads.hpp"
+#include "daemon/codecs/rgba8.hpp"
 #include "daemon/codecs/signature.hpp"
 #include "proto/text.hpp"
 

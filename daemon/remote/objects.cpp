@@ -1,6 +1,6 @@
 #include "daemon/remote/objects.hpp"
 
-#include "common/activity.hpp"
+#include "common/ring/activity.hpp"
 #include "daemon/cache/hash.hpp"
 #include "proto/text.hpp"
 

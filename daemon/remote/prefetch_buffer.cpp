@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "common/errors.hpp"
-#include "common/futex.hpp"
+#include "common/ring/futex.hpp"
 #include "daemon/cache/hash.hpp"
 
 namespace stoker::daemon {

@@ -10,11 +10,11 @@
 
 #include "common/errors.hpp"
 #include "common/paths.hpp"
+#include "daemon/pipeline/native_filler.hpp"
 #include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/supervisor/notify.hpp"
 #include "daemon/supervisor/server.hpp"
-#include "daemon/worker/native_filler.hpp"
 #include "daemon/worker/template.hpp"
 #include "proto/version.hpp"
 

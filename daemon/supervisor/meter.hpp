@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "common/activity.hpp"
 #include "common/clock.hpp"
+#include "common/ring/activity.hpp"
 #include "proto/status.hpp"
 
 namespace stoker::daemon {

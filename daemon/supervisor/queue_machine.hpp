@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/clock.hpp"
-#include "common/ring.hpp"
+#include "common/ring/ring.hpp"
 #include "daemon/supervisor/start_watch.hpp"
 #include "proto/cause.hpp"
 

@@ -10,11 +10,11 @@
 
 #include "common/channel.hpp"
 #include "daemon/sources/file_watch.hpp"
-#include "daemon/worker/dealer.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/ring_sizing.hpp"
+#include "daemon/worker/shared_queue_scheduler.hpp"
 #include "daemon/worker/worker.hpp"
 
 namespace stoker::daemon {
@@ -41,7 +41,7 @@ class Control final : public Reporter {
   }
 
   /// Gives nothing once the other end has closed. A dealer does its work meanwhile.
-  std::optional<common::Received> receive(Dealer* dealer = nullptr) {
+  std::optional<common::Received> receive(SharedQueueScheduler* dealer = nullptr) {
     while (!channel_.ended()) {
       if (dealer != nullptr) dealer->serve_until_readable(kControlFd);
       if (auto received = channel_.receive(1h)) return received;
@@ -126,7 +126,8 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
           ring.shape(), info.count, info.fingerprint, info.fields, info.classes, 0, {}, control.files()},
       std::array{ring.segment().fd()});
   ::malloc_trim(0);
-  auto dealer = open.share ? std::make_unique<Dealer>(ring, info.fields, spec, control) : nullptr;
+  auto dealer =
+      open.share ? std::make_unique<SharedQueueScheduler>(ring, info.fields, spec, control) : nullptr;
   while (auto request = control.receive(dealer.get())) {
     if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && dealer) {
       dealer->join(*join, std::move(request->fds.at(0)));

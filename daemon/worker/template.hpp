@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "daemon/worker/filler.hpp"
+#include "daemon/pipeline/filler.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "common/activity.hpp"
 #include "common/errors.hpp"
-#include "common/futex.hpp"
-#include "common/ring_worker.hpp"
+#include "common/ring/activity.hpp"
+#include "common/ring/futex.hpp"
+#include "common/ring/worker.hpp"
 #include "daemon/changed_values.hpp"
 #include "daemon/remote/target.hpp"
 #include "daemon/worker/idle_pulse.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/ring.hpp"
-#include "daemon/worker/filler.hpp"
+#include "common/ring/ring.hpp"
+#include "daemon/pipeline/filler.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {

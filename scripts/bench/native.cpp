@@ -6,7 +6,7 @@
 #include <stoker/stoker.hpp>
 #include <thread>
 
-#include "client/src/connection.hpp"
+#include "client/src/queue/connection.hpp"
 #include "common/resources.hpp"
 #include "scripts/bench/decode_floor.hpp"
 

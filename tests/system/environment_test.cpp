@@ -13,7 +13,7 @@
 #include <list>
 #include <ranges>
 
-#include "client/src/connection.hpp"
+#include "client/src/queue/connection.hpp"
 #include "common/paths.hpp"
 #include "common/socket.hpp"
 #include "proto/version.hpp"

@@ -11,7 +11,7 @@
 #include <iostream>
 #include <numeric>
 
-#include "client/src/connection.hpp"
+#include "client/src/queue/connection.hpp"
 #include "common/errors.hpp"
 #include "tests/unit/images/encode.hpp"
 #include "tests/unit/sources/fixtures.hpp"

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstddef>
 
-#include "client/src/connection.hpp"
+#include "client/src/queue/connection.hpp"
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"

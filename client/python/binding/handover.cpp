@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "client/python/binding/signals.hpp"
-#include "client/src/connection.hpp"
-#include "common/futex.hpp"
+#include "client/src/queue/connection.hpp"
+#include "common/ring/futex.hpp"
 
 namespace stoker::client {
 namespace {

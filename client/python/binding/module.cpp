@@ -8,9 +8,9 @@
 
 #include "client/python/binding/handover.hpp"
 #include "client/python/binding/signals.hpp"
-#include "client/src/errors.hpp"
-#include "client/src/ranks.hpp"
-#include "client/src/stream.hpp"
+#include "client/src/api/errors.hpp"
+#include "client/src/order/ranks.hpp"
+#include "client/src/order/stream.hpp"
 #include "common/python/convert.hpp"
 #include "proto/version.hpp"
 
@@ -21,7 +21,7 @@ using namespace nb::literals;
 using common::to_str;
 using proto::DType;
 
-nb::object from_errors(const char* name) { return nb::module_::import_("stoker._errors").attr(name); }
+nb::object from_errors(const char* name) { return nb::module_::import_("stoker._shared.errors").attr(name); }
 
 [[noreturn]] void raise_still_waiting() {
   PyErr_SetNone(from_errors("StillWaiting").ptr());

@@ -4,13 +4,13 @@ import importlib as _importlib
 import typing as _typing
 
 from . import ops, sources
-from ._batch import Batch, Sparse, TupleBatch
 from ._client import __version__
-from ._data_iter import DataIter
-from ._errors import DaemonUnavailable, Error, QueueKilled, SpecError
-from ._from_generator import from_generator
-from ._lane import Lane, current_lane
-from ._loader import Field, Loader
+from ._compat.data_iter import DataIter
+from ._compat.from_generator import from_generator
+from ._shared.batch import Batch, Sparse, TupleBatch
+from ._shared.errors import DaemonUnavailable, Error, QueueKilled, SpecError
+from ._trainer.loader import Field, Loader
+from ._workers.lane import Lane, current_lane
 
 __all__ = [
     "Batch",

@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _errors, _fields, _frameworks
+from ._shared import errors as _errors
+from ._shared import frameworks as _frameworks
+from ._workers import fields as _fields
 
 __all__ = [
     "Op",

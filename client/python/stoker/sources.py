@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _errors, _frameworks, _not_datasets
+from ._shared import errors as _errors
+from ._shared import frameworks as _frameworks
+from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
     "Source",

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "daemon/cache/store.hpp"
-#include "daemon/codecs/jpeg/painter.hpp"
+#include "daemon/codecs/jpeg/block_renderer.hpp"
 #include "daemon/codecs/jpeg/scan.hpp"
 #include "daemon/codecs/jpeg/seek_index.hpp"
 
@@ -25,7 +25,7 @@ class Decoder {
   bool seek(std::int64_t mcu);
 
   Scan scan_;
-  Painter painter_;
+  BlockRenderer painter_;
   SeekIndex index_;
   bool indexed_ = false;
   std::int64_t mcus_ = 0;

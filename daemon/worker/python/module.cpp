@@ -9,14 +9,14 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include "common/activity.hpp"
 #include "common/python/convert.hpp"
+#include "common/ring/activity.hpp"
+#include "daemon/pipeline/replacements.hpp"
+#include "daemon/pipeline/slot_writer.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/python/native_parts.hpp"
 #include "daemon/worker/python/seeder.hpp"
-#include "daemon/worker/slot_writer.hpp"
-#include "daemon/worker/stand_ins.hpp"
 #include "daemon/worker/template.hpp"
 #include "proto/errors.hpp"
 
@@ -143,9 +143,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const common::OutOfMemory& error) {
     raise(PyExc_MemoryError, error);
   } catch (const common::BadSample& error) {
-    raise(nb::module_::import_("stoker._errors").attr("Error"), error);
+    raise(nb::module_::import_("stoker._shared.errors").attr("Error"), error);
   } catch (const proto::BadSpec& error) {
-    raise(nb::module_::import_("stoker._errors").attr("SpecError"), error);
+    raise(nb::module_::import_("stoker._shared.errors").attr("SpecError"), error);
   }
 }
 

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "common/activity.hpp"
 #include "common/python/convert.hpp"
+#include "common/ring/activity.hpp"
 #include "daemon/codecs/image_stores.hpp"
-#include "daemon/ops/chain.hpp"
+#include "daemon/pipeline/chain.hpp"
+#include "daemon/pipeline/filler.hpp"
 #include "daemon/sources/bus_error_guard.hpp"
-#include "daemon/worker/filler.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
@@ -51,7 +51,7 @@ nb::object to_python(const proto::FieldType& type, const common::TensorView& vie
   if (type.kind != proto::FieldKind::sparse) return copy(view.dtype, view.shape, view.data);
   const std::int64_t count = view.shape[1];
   const std::array<std::int32_t, 2> indptr{0, static_cast<std::int32_t>(count)};
-  return nb::module_::import_("stoker._batch")
+  return nb::module_::import_("stoker._shared.batch")
       .attr("Sparse")(copy(proto::DType::int32, {2}, indptr.data()),
                       copy(proto::DType::int32, {count}, view.data),
                       copy(proto::DType::float32, {count}, view.data + count * sizeof(std::int32_t)),
@@ -105,8 +105,8 @@ struct PyStores {
   std::shared_ptr<ImageStores> stores;
 };
 
-struct PyTrails {
-  explicit PyTrails(const std::vector<std::string>& leaders) {
+struct PyGeometryLogs {
+  explicit PyGeometryLogs(const std::vector<std::string>& leaders) {
     for (const std::string& leader : leaders) (*trails)[leader];
   }
 
@@ -114,13 +114,13 @@ struct PyTrails {
     for (auto& [leader, trail] : *trails) trail.steps.clear();
   }
 
-  std::shared_ptr<Trails> trails = std::make_shared<Trails>();
+  std::shared_ptr<GeometryLogs> trails = std::make_shared<GeometryLogs>();
 };
 
 class PyChain {
  public:
   PyChain(nb::handle ops, const std::optional<std::string>& dtype, const std::vector<std::int64_t>& shape,
-          const PyStores& images, const PyTrails& trails, const std::string& field)
+          const PyStores& images, const PyGeometryLogs& trails, const std::string& field)
       : input_(type_of(dtype, shape)),
         chain_(common::to_document(ops).list().value(), input_, {images.stores, trails.trails, field}) {}
 
@@ -218,13 +218,13 @@ void bind_native_parts(nb::module_& module) {
       .def("read_ahead", &PySource::read_ahead)
       .def("read", &PySource::read);
 
-  nb::class_<PyTrails>(module, "Trails")
+  nb::class_<PyGeometryLogs>(module, "Trails")
       .def(nb::init<const std::vector<std::string>&>())
-      .def("clear", &PyTrails::clear);
+      .def("clear", &PyGeometryLogs::clear);
 
   nb::class_<PyChain>(module, "Chain")
       .def(nb::init<nb::handle, const std::optional<std::string>&, const std::vector<std::int64_t>&,
-                    const PyStores&, const PyTrails&, const std::string&>(),
+                    const PyStores&, const PyGeometryLogs&, const std::string&>(),
            "ops"_a, "dtype"_a.none(), "shape"_a, "stores"_a, "trails"_a, "field"_a)
       .def("extras", &PyChain::extras)
       .def("prepare", &PyChain::prepare)

@@ -13,7 +13,7 @@ struct Opening {
 };
 
 /// Gives Python workers the native sources and ops: the classes Opening, Source, OpActivity, ImageStores,
-/// Trails and Chain.
+/// GeometryLogs and Chain.
 void bind_native_parts(nanobind::module_& module);
 
 }  // namespace stoker::daemon

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "daemon/ops/chain.hpp"
+#include "daemon/pipeline/chain.hpp"
 #include "proto/errors.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "proto/state.hpp"
 
-#include "client/src/plan.hpp"
+#include "client/src/order/plan.hpp"
 #include "proto/errors.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/src/notices.hpp"
+#include "client/src/queue/notices.hpp"
 
 #include "tests/support/catch.hpp"
 

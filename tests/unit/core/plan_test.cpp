@@ -1,4 +1,4 @@
-#include "client/src/plan.hpp"
+#include "client/src/order/plan.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,9 +1,9 @@
 #include <stoker/stoker.hpp>
 
-#include "client/src/batch_data.hpp"
-#include "client/src/encoding.hpp"
+#include "client/src/api/encoding.hpp"
+#include "client/src/queue/batch_data.hpp"
 #include "common/channel.hpp"
-#include "common/ring.hpp"
+#include "common/ring/ring.hpp"
 #include "common/socket.hpp"
 #include "proto/spec.hpp"
 #include "proto/version.hpp"

@@ -12,7 +12,7 @@ find_program(STOKER_PILLOW_PYTHON python3 VALIDATOR stoker_has_pillow DOC "A Pyt
 
 add_library(stoker_image_fixtures STATIC encode.cpp harness.cpp jpeg_peers.cpp)
 target_link_libraries(stoker_image_fixtures
-  PUBLIC stoker_ops stoker_codecs stoker_test_support PRIVATE JPEG::JPEG PNG::PNG PkgConfig::WEBP_ENCODER)
+  PUBLIC stoker_pipeline stoker_codecs stoker_test_support PRIVATE JPEG::JPEG PNG::PNG PkgConfig::WEBP_ENCODER)
 target_compile_definitions(stoker_image_fixtures PRIVATE
   PILLOW_PYTHON="$<$<BOOL:${STOKER_PILLOW_PYTHON}>:${STOKER_PILLOW_PYTHON}>"
   PILLOW_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/pillow.py")

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/ops/chain.hpp"
+#include "daemon/pipeline/chain.hpp"
 
 namespace stoker::test {
 

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/ring_worker.hpp"
+#include "common/ring/worker.hpp"
 
 namespace stoker::test {
 

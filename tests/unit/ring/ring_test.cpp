@@ -1,7 +1,7 @@
 #include <deque>
 #include <numeric>
 
-#include "common/ring_consumer.hpp"
+#include "common/ring/consumer.hpp"
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"

@@ -16,7 +16,7 @@ from .pinning import Hold
 _Item = TypeVar("_Item")
 
 
-class Loans:
+class DeferredRelease:
     """Keeps a slot leased after its last view is dropped, until the GPU has done all that was queued by then.
 
     torch follows the copies from pinned memory of its own only. Nothing says which stream reads ours, so

@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .._batch_attributes import attach_origin, origin_of
 from .._client import BatchData, Session
-from .._errors import Error
-from .._nesting import Rebuilder
+from .._shared.errors import Error
+from .._shared.nesting import Rebuilder
+from .._trainer.batch_attributes import attach_origin, origin_of
 from .cleanup import when_collected
 from .cuda import Cuda
-from .loans import Loans
+from .loans import DeferredRelease
 from .pinning import Pins
 from .uploads import Upload, Uploads
 
@@ -38,7 +38,7 @@ class Mover:
         self._assemble = assemble
         self._pid = os.getpid()
         self._pins = Pins(cuda)
-        self._loans = Loans(cuda)
+        self._loans = DeferredRelease(cuda)
         self._uploads = Uploads(cuda, None if in_python else _tensor_fields(session, output))
         self._ahead: list[Upload] = []
         """The next batch's upload, if it has been started."""
@@ -117,7 +117,7 @@ def _tensor_fields(session: Session, output: Sequence[Any] | None) -> list[int]:
     ]
 
 
-def _close(ahead: list[Upload], uploads: Uploads, loans: Loans, pins: Pins) -> None:
+def _close(ahead: list[Upload], uploads: Uploads, loans: DeferredRelease, pins: Pins) -> None:
     ahead.clear()
     uploads.close()
     loans.close()

@@ -9,7 +9,7 @@ from torch.utils.data._utils import pin_memory as torch_pinning
 from .._client import BatchData
 from . import cuda
 from .cleanup import when_collected
-from .loans import Loans
+from .loans import DeferredRelease
 from .pinning import Pins
 
 
@@ -19,7 +19,7 @@ class PinnedBatches:
     def __init__(self) -> None:
         device = cuda.Cuda()
         self._pins = Pins(device)
-        self._loans = Loans(device)
+        self._loans = DeferredRelease(device)
         when_collected(self, _close, self._pins, self._loans)
 
     def pin(self, data: BatchData) -> None:
@@ -37,6 +37,6 @@ def pin_memory(batch: Any) -> Any:
         return torch_pinning.pin_memory(batch)
 
 
-def _close(pins: Pins, loans: Loans) -> None:
+def _close(pins: Pins, loans: DeferredRelease) -> None:
     loans.close()
     pins.clear()

@@ -6,7 +6,7 @@ import threading
 from typing import NamedTuple
 
 from .._client import BatchData, Extent
-from .._errors import warn
+from .._shared.errors import warn
 from . import captures
 from .cleanup import in_background, start_thread, when_collected
 from .cuda import Cuda

@@ -1,7 +1,7 @@
 """A replacement for torch.utils.data.DataLoader, and what trainers need of either loader."""
 
-from ._loader import DataLoader
-from ._prepare import prepare
-from ._trainer import TrainerMixin
+from ._integrations.prepare import prepare
+from ._integrations.transformers import TrainerMixin
+from ._trainer.loader import DataLoader
 
 __all__ = ["DataLoader", "TrainerMixin", "prepare"]

@@ -1,0 +1,148 @@
+#include "client/cli/data/data.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <stoker/stoker.hpp>
+
+#include "client/cli/display/terminal.hpp"
+#include "client/src/api/encoding.hpp"
+#include "client/src/queue/session.hpp"
+#include "proto/address.hpp"
+
+namespace stoker::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kBatchSize = 64;
+constexpr std::int64_t kTokens = 1024;
+/// Sooner than a loader's, since a check may have to wait it out for several samples.
+constexpr double kCheckTimeout = 60;
+
+bool is_one_of(const fs::path& path, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, path.extension().string()) > 0;
+}
+
+/// Empty unless it is a regular file, since a pipe can be read only once.
+std::string start_of(const fs::path& data) {
+  if (std::error_code ignored; !fs::is_regular_file(data, ignored)) return {};
+  std::string start(256, '\0');
+  start.resize(static_cast<std::size_t>(std::ifstream(data).read(start.data(), std::ssize(start)).gcount()));
+  return start;
+}
+
+/// MNIST and its kin name the labels after the images.
+std::optional<fs::path> labels_beside(const fs::path& images) {
+  std::string name = images.filename();
+  for (const auto& [from, to] : {std::pair{"images", "labels"}, {"idx3", "idx1"}}) {
+    if (const std::size_t at = name.find(from); at != std::string::npos)
+      name.replace(at, std::strlen(from), to);
+  }
+  const fs::path labels = images.parent_path() / name;
+  return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
+}
+
+/// A file is known by its name, less that of a compression; or by its first bytes, if it is IDX.
+std::optional<Source> source_at(const fs::path& data) {
+  if (std::error_code ignored; fs::is_directory(data, ignored)) return sources::image_folder(data);
+  const fs::path name = proto::without_secrets(data.string());
+  const fs::path plain = is_one_of(name, {".gz", ".bz2", ".xz", ".zst"}) ? name.stem() : name;
+  if (is_one_of(plain, {".tar", ".tgz"})) return sources::webdataset(data);
+  if (plain.filename().string().find(".tfrec") != std::string::npos) return sources::tfrecord(data);
+  if (is_one_of(plain, {".rec"})) return sources::recordio(data);
+  if (proto::is_address(data.string())) {
+    throw SpecError(one_line(name.string()) +
+                    " is an address, but not of a .tar, .tfrecord or .rec: download " +
+                    "it, or give a spec file that names the source");
+  }
+  if (is_one_of(plain, {".npy", ".npz"})) return sources::npy(data);
+  if (is_one_of(plain, {".csv", ".tsv"})) return sources::csv(data);
+  if (is_one_of(plain, {".libsvm", ".svm", ".svmlight"})) return sources::libsvm(data);
+  if (is_one_of(plain, {".bin"})) return sources::tokens(data, kTokens);
+  const std::string magic = start_of(data).substr(0, 2);
+  if (magic == "\x1f\x8b" || magic == std::string(2, '\0')) return sources::idx(data, labels_beside(data));
+  return std::nullopt;
+}
+
+Spec read_spec_file(const fs::path& data) {
+  // What a JSON parser says of a file that was never meant as a spec would mislead.
+  const std::string start = start_of(data);
+  const std::size_t first = start.find_first_not_of(std::string_view(" \t\r\n\0\xef\xbb\xbf\xfe\xff", 10));
+  if (first != std::string::npos && start[first] != '{' && start[first] != '/' &&
+      !is_one_of(data, {".json"})) {
+    throw SpecError(
+        one_line(data.string()) +
+        " is neither a spec file nor a dataset whose format is recognised: give a folder of class "
+        "folders, an IDX file, a .tar, .tfrecord, .rec, .npy, .npz, .csv, .libsvm or .bin, or a spec "
+        "file that names the source");
+  }
+  return Spec::from_file(data);
+}
+
+std::vector<proto::Field> fields_of(const Source& source) {
+  // The open that follows gives the warnings.
+  const client::Session session(client::make_request(client::to_document(
+                                    {.source = source, .batch_size = 1, .workers = 1, .capacity = 1})),
+                                {.warn = [](const std::string&) {}});
+  return session.opened().fields;
+}
+
+/// Whether the field holds files, and its name ends in one of these, as "seg.png" does in "png".
+bool holds_files(const proto::Field& field, std::initializer_list<std::string_view> endings) {
+  return field.type.kind == proto::FieldKind::bytes && is_one_of("field." + field.name, endings);
+}
+
+bool holds_images(const proto::Field& field) {
+  return holds_files(field, {".image", ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
+                             ".ppm", ".pgm", ".pbm"}) ||
+         (field.type.kind == proto::FieldKind::bytes && field.name == "image/encoded");
+}
+
+std::vector<Op> image_ops(Purpose purpose, bool several) {
+  // A resize needs every pixel, and gives images of any size one shape.
+  if (purpose == Purpose::check) return {ops::decode_image(), ops::resize({8, 8})};
+  // Fields draw independently, so random crops of an image and its mask would not line up.
+  if (purpose == Purpose::peek && several)
+    return {ops::decode_image(), ops::resize(224), ops::center_crop(224)};
+  return {ops::decode_image(), ops::random_resized_crop(224), ops::random_flip(),
+          ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")};
+}
+
+/// Large for the rows of a table, and small where a sample may be large.
+std::int64_t check_batch_size(const std::vector<proto::Field>& fields) {
+  if (!proto::all_fixed(fields)) return 16;
+  std::uint64_t bytes = 1;
+  for (const proto::Field& field : fields) bytes += field.type.shape.bytes(field.type.dtype.value());
+  return static_cast<std::int64_t>(std::clamp<std::uint64_t>((1U << 20U) / bytes, 1, 1024));
+}
+
+}  // namespace
+
+bool is_spec_file(const fs::path& data) { return !source_at(data); }
+
+Spec spec_for(const fs::path& data, Purpose purpose) {
+  if (data.empty()) throw SpecError("DATA is empty: give the path of a spec file or a dataset");
+  const std::optional<Source> source = source_at(data);
+  if (!source) return read_spec_file(data);
+  std::error_code ignored;
+  const std::vector<proto::Field> fields =
+      fs::is_directory(data, ignored) ? std::vector<proto::Field>{{"image", proto::FieldType::of_bytes()}}
+                                      : fields_of(*source);
+  Spec spec{.source = *source, .batch_size = kBatchSize, .shuffle = true};
+  const bool several = std::ranges::count_if(fields, holds_images) > 1;
+  for (const proto::Field& field : fields) {
+    if (holds_images(field)) spec.ops[field.name] = image_ops(purpose, several);
+    if (purpose == Purpose::bench) continue;
+    if (holds_files(field, {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff"}))
+      spec.ops[field.name] = {ops::decode_audio()};
+    if (holds_files(field, {".npy"})) spec.ops[field.name] = {ops::decode_npy()};
+  }
+  if (purpose == Purpose::check) {
+    spec.batch_size = check_batch_size(fields);
+    spec.timeout = kCheckTimeout;
+  }
+  return spec;
+}
+
+}  // namespace stoker::cli

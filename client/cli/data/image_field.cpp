@@ -1,0 +1,205 @@
+#include "client/cli/data/image_field.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stoker::cli {
+namespace {
+
+using proto::Document;
+
+/// Images are enlarged or reduced by a whole factor, to bring their longer side between these.
+constexpr std::int64_t kSmallestTile = 64;
+constexpr std::int64_t kLargestTile = 384;
+/// An array with a shorter side is taken for an image only if its ops or its name say that it is one.
+constexpr std::int64_t kLeastGuessedSide = 8;
+constexpr Rgb kNotANumber{255, 0, 255};
+
+bool has_op(std::span<const Document> ops, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(
+      ops, [&](const Document& op) { return std::ranges::count(names, op["op"].text().value_or("")) > 0; });
+}
+
+bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+/// Whether the channels come first, if the ops say.
+std::optional<bool> planar_after(std::span<const Document> ops) {
+  std::optional<bool> planar;
+  for (const Document& op : ops) {
+    const std::optional<std::string> name = op["op"].text();
+    if (name == "decode_image") planar = false;
+    if (name == "layout") planar = op["order"].text() == "CHW";
+    if (name == "reshape") planar.reset();
+  }
+  return planar;
+}
+
+/// Of an option that is one number, or one for each channel.
+double for_channel(const Document& option, std::size_t channel) {
+  const std::vector<Document> numbers = option.list().value_or(std::vector{option});
+  return numbers.at(std::min(channel, numbers.size() - 1)).number().value();
+}
+
+/// Black for 0, white for 255, which usually means "ignore", and hues far apart for neighbours.
+Rgb class_colour(double label) {
+  if (label == 0) return {0, 0, 0};
+  if (label == 255) return {255, 255, 255};
+  constexpr double kGoldenTurn = 0.618033988749895;
+  const double hue = 6 * std::fmod(std::abs(label - 1) * kGoldenTurn, 1);
+  const auto level = [&](double from) {
+    const double place = std::fmod(from + hue, 6);
+    return static_cast<std::uint8_t>(240 - 190 * std::clamp(std::min(place, 4 - place), 0.0, 1.0));
+  };
+  return {level(5), level(3), level(1)};
+}
+
+}  // namespace
+
+std::optional<ImageField> ImageField::find(const client::BatchData& batch, std::size_t field,
+                                           std::span<const Document> ops, std::size_t rows) {
+  const auto& [name, type] = batch.queue->fields[field];
+  const bool stacked = type.kind == proto::FieldKind::tensor;
+  if ((!stacked && type.kind != proto::FieldKind::ragged) || type.sequence || has_op(ops, {"decode_audio"}))
+    return std::nullopt;
+  const bool masklike = has_op(ops, {"follow"}) || mentions(name, {"mask", "seg"});
+  const bool declared = masklike || mentions(name, {"image", "img"}) ||
+                        has_op(ops, {"decode_image", "layout", "resize", "center_crop", "random_crop",
+                                     "random_resized_crop", "random_flip"});
+  if (!declared && has_op(ops, {"pad_sequence"})) return std::nullopt;
+
+  ImageField found;
+  const std::vector<Values> parts = parts_of(batch, field);
+  std::int64_t longest = 1;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const auto image = as_image(stacked ? parts.at(0).row(row) : parts.at(row), planar_after(ops), declared);
+    if (!image) return std::nullopt;
+    found.images_.push_back(*image);
+    longest = std::max({longest, image->height, image->width});
+  }
+  found.zoom_ = (kSmallestTile + longest - 1) / longest;
+  found.decoded_ = has_op(ops, {"decode_image"});
+  found.undo(ops);
+  found.choose_levels(masklike);
+  return found;
+}
+
+std::optional<ImageField::Image> ImageField::as_image(const Values& values, std::optional<bool> planar,
+                                                      bool declared) {
+  const proto::Shape& shape = values.shape;
+  if (shape.rank() != 2 && shape.rank() != 3) return std::nullopt;
+  Image image{values, shape[0], shape[1], 1};
+  if (shape.rank() == 3) {
+    image.planar = planar.value_or(shape[2] > 4 && shape[0] < shape[2]);
+    image = image.planar ? Image{values, shape[1], shape[2], shape[0], true}
+                         : Image{values, shape[0], shape[1], shape[2], false};
+  }
+  const bool plausible = std::min(image.height, image.width) >= kLeastGuessedSide && image.channels <= 4;
+  return image.channels > 0 && (declared || plausible) ? std::optional(image) : std::nullopt;
+}
+
+void ImageField::undo(std::span<const Document> ops) {
+  for (const Document& op : ops) {
+    const std::string name = op["op"].text().value_or("");
+    if (name != "normalize" && name != "quantize") continue;
+    undone_ += (undone_.empty() ? "" : " and ") + name;
+    for (std::size_t channel = 0; channel < inverses_.size(); ++channel) {
+      const double scale = for_channel(op[name == "normalize" ? "std" : "scale"], channel);
+      const double offset = name == "normalize" ? for_channel(op["mean"], channel)
+                                                : -scale * for_channel(op["zero_point"], channel);
+      Inverse& earlier = inverses_[channel];
+      earlier = {earlier.scale * scale, earlier.scale * offset + earlier.offset};
+    }
+  }
+}
+
+void ImageField::choose_levels(bool masklike) {
+  Statistics all;
+  bool labels = undone_.empty();
+  bool bytes = undone_.empty();
+  for (const Image& image : images_) {
+    labels = labels && image.channels == 1 && image.values.integers();
+    bytes = bytes && image.values.dtype == proto::DType::uint8;
+    for (std::int64_t channel = 0; channel < std::min<std::int64_t>(image.channels, 4); ++channel) {
+      for (std::int64_t y = 0; y < image.height; ++y) {
+        for (std::int64_t x = 0; x < image.width; ++x) all.add(restored(image, y, x, channel));
+      }
+    }
+  }
+  mask_ = labels && masklike && all.high <= 255;
+  if (mask_ || bytes || all.finite == 0) return;
+  // Rounding and a bicubic filter overshoot a little.
+  const auto within = [&](double white) { return all.low >= -white / 8 && all.high <= white * 9 / 8; };
+  if (within(1)) {
+    white_ = 1;
+  } else if (!within(255) || all.high < 64) {
+    stretched_ = true;
+    black_ = all.low;
+    white_ = all.high > all.low ? all.high : all.low + std::max(1.0, std::abs(all.low));
+  }
+}
+
+double ImageField::restored(const Image& image, std::int64_t y, std::int64_t x, std::int64_t channel) const {
+  const std::int64_t pixel = y * image.width + x;
+  const std::int64_t index =
+      image.planar ? channel * image.height * image.width + pixel : pixel * image.channels + channel;
+  const Inverse& inverse = inverses_[static_cast<std::size_t>(channel)];
+  return image.values[static_cast<std::uint64_t>(index)] * inverse.scale + inverse.offset;
+}
+
+Rgb ImageField::colour(const Image& image, std::int64_t y, std::int64_t x) const {
+  if (mask_) return class_colour(restored(image, y, x, 0));
+  const auto level = [&](std::int64_t channel) {
+    return std::clamp((restored(image, y, x, channel) - black_) / (white_ - black_), 0.0, 1.0);
+  };
+  const bool has_alpha = !stretched_ && (image.channels == 4 || (image.channels == 2 && decoded_));
+  const double alpha = has_alpha ? level(image.channels - 1) : 1;
+  const std::int64_t square = std::max<std::int64_t>(std::max(image.height, image.width) / 12, 1);
+  const double behind = (y / square + x / square) % 2 == 0 ? 1 : 0.8;
+  Rgb rgb{};
+  for (std::size_t channel = 0; channel < rgb.size(); ++channel) {
+    const double mixed =
+        alpha * level(image.channels < 3 ? 0 : static_cast<std::int64_t>(channel)) + (1 - alpha) * behind;
+    if (std::isnan(mixed)) return kNotANumber;
+    rgb[channel] = static_cast<std::uint8_t>(std::lround(mixed * 255));
+  }
+  return rgb;
+}
+
+Picture ImageField::draw(std::size_t row) const {
+  const Image& image = images_.at(row);
+  const std::int64_t shrink = (std::max<std::int64_t>({image.height, image.width, 1}) - 1) / kLargestTile + 1;
+  const auto scaled = [&](std::int64_t side) { return (side * zoom_ + shrink - 1) / shrink; };
+  // A blend of two classes' colours would look like a third.
+  const std::int64_t box = mask_ ? 1 : shrink;
+  Picture picture(scaled(image.height), scaled(image.width));
+  for (std::int64_t y = 0; y < picture.height; ++y) {
+    for (std::int64_t x = 0; x < picture.width; ++x) {
+      const std::int64_t top = y * shrink / zoom_;
+      const std::int64_t left = x * shrink / zoom_;
+      const std::int64_t width = std::min(box, image.width - left);
+      const std::int64_t count = std::min(box, image.height - top) * width;
+      std::array<std::int64_t, 3> sums{};
+      for (std::int64_t index = 0; index < count; ++index) {
+        const Rgb rgb = colour(image, top + index / width, left + index % width);
+        for (std::size_t channel = 0; channel < rgb.size(); ++channel) sums[channel] += rgb[channel];
+      }
+      std::ranges::transform(sums, picture.at(y, x).begin(), [&](std::int64_t sum) {
+        return static_cast<std::uint8_t>((sum + count / 2) / count);
+      });
+    }
+  }
+  return picture;
+}
+
+std::string ImageField::manner() const {
+  if (mask_) return "with a colour for each value";
+  std::string undone = undone_.empty() ? "" : "with " + undone_ + " undone";
+  if (!stretched_) return undone;
+  return proto::concat(undone, undone.empty() ? "" : ", ", "from black at ", number_text(black_),
+                       " to white at ", number_text(white_));
+}
+
+}  // namespace stoker::cli

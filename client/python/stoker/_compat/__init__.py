@@ -1,0 +1,1 @@
+"""Replacements for Paddle's and MXNet's loaders."""

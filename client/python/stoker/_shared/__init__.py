@@ -1,0 +1,1 @@
+"""What both the trainer and the workers use."""

@@ -1,0 +1,89 @@
+"""Each framework's tensor as a view of a NumPy array, which it keeps alive, and the lease with it."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import SpecError
+from .losses import Warnings, first_change
+
+
+class Convert(Protocol):
+    def __call__(self, array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
+        """Makes a tensor of an array, whose uint16 values are bfloat16 if the flag is set.
+
+        `field` is what a warning calls the array.
+        """
+
+
+def dtype_name(dtype: Any) -> str:
+    """Of a name, or of any framework's dtype."""
+    return str(np.dtype(dtype) if isinstance(dtype, type) else dtype).rpartition(".")[2]
+
+
+def to_numpy(array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
+    if not bfloat16:
+        return array
+    try:
+        return array.view(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError:
+        raise SpecError("NumPy has no bfloat16: install ml_dtypes, or choose another framework") from None
+
+
+def to_torch(array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
+    torch = sys.modules.get("torch") or importlib.import_module("torch")
+    return torch.from_numpy(array.view("int16")).view(torch.bfloat16) if bfloat16 else torch.from_numpy(array)
+
+
+class ToJax:
+    """For one loader. It warns once for each field whose values JAX changes, by narrowing them to 32 bits."""
+
+    def __init__(self, device: Any = None) -> None:
+        self._device = device
+        self._warnings = Warnings()
+
+    def __call__(self, array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
+        jax = sys.modules["jax"]
+        if array.itemsize >= 8 and field not in self._warnings:
+            self._check(array, jax.dtypes.canonicalize_dtype(array.dtype), field)
+        # On the CPU this shares aligned memory. Elsewhere JAX keeps the array until its copy is done.
+        return jax.device_put(to_numpy(array, bfloat16), self._device)
+
+    def _check(self, array: NDArray[Any], dtype: np.dtype[Any], field: str) -> None:
+        if dtype == array.dtype:
+            return
+        with np.errstate(over="ignore"):
+            change = first_change(array, array.astype(dtype))
+        if change:
+            self._warnings.log(
+                field,
+                f"JAX narrows {field or 'an array of the batch'} from {array.dtype} to {dtype}, and "
+                f'{change}. Call jax.config.update("jax_enable_x64", True) to keep the values, or make them '
+                f"{dtype} yourself, as ops.cast does",
+            )
+
+
+def to_paddle(array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
+    paddle = sys.modules["paddle"]
+    if bfloat16:
+        return to_paddle(array.view("int16"), False).view(paddle.bfloat16)
+    return paddle.utils.dlpack.from_dlpack(np.asarray(array, order="C").__dlpack__())
+
+
+_CONVERTERS: dict[str, Convert] = {"numpy": to_numpy, "torch": to_torch, "paddle": to_paddle}
+
+
+def converter(framework: str) -> Convert:
+    """Imports the framework."""
+    if framework not in (*_CONVERTERS, "jax"):
+        raise SpecError(f"framework must be numpy, torch, jax or paddle, not {framework!r}")
+    try:
+        importlib.import_module(framework)
+    except ImportError as error:
+        raise SpecError(f"framework is {framework!r}, which cannot be imported: {error}") from error
+    return ToJax() if framework == "jax" else _CONVERTERS[framework]

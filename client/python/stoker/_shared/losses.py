@@ -1,0 +1,95 @@
+"""Finding the values that change on their way into a batch, and warning of each kind once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import warn
+from .imported import imported
+
+_EXACT_IN_FLOAT64 = np.float64(2**53)
+
+
+class Warnings(dict[Any, str]):
+    """The first message about each subject. Only that one is logged."""
+
+    def log(self, subject: Any, message: str) -> None:
+        if subject not in self:
+            self[subject] = message
+            warn(message)
+
+    def log_all(self, messages: Mapping[Any, str]) -> None:
+        for subject, message in messages.items():
+            self.log(subject, message)
+
+
+worker_warnings: dict[Any, str] = {}
+"""In a worker: messages by their subjects. They go with every batch, since any batch may be cancelled."""
+
+
+def first_change(before: NDArray[Any], after: NDArray[Any], least: float = 0) -> str | None:
+    """Describes the first value that a cast has changed, and by at least `least`, or gives None."""
+    with np.errstate(all="ignore"):
+        # A cast back finds rounding, and a comparison finds a change of sign.
+        restored = (after if before.dtype.kind == "c" else after.real).astype(before.dtype)
+        changed = ((restored != before) | (after != before)) & ~(np.isnan(before) & np.isnan(after))
+    if not changed.any():
+        return None
+    if least and before.dtype.kind in "fc":
+        changed &= ~(abs(np.where(changed, before, 0) - np.where(changed, after, 0)) < least)
+    if not changed.any():
+        return None
+    index = np.unravel_index(changed.argmax(), changed.shape)
+    where = f" at {list(map(int, index))}" if index else ""
+    return f"{before[index].item()!r}{where} becomes {after[index].item()!r}"
+
+
+def loss_in(value: Any, array: NDArray[Any]) -> str | None:
+    """What `array` lacks of the value that NumPy made it from, with the remedy, or None.
+
+    The text follows the value's name. The value may be a list, of anything that this takes.
+    """
+    if isinstance(value, np.ma.MaskedArray) and value.recordmask.any():
+        return (
+            "is a masked array, whose mask is dropped, so the hidden values come as data: "
+            "give its filled(...), and its mask as another field if you need that"
+        )
+    pillow = imported("PIL.Image")
+    if pillow is not None and isinstance(value, pillow.Image) and value.mode in ("P", "PA"):
+        return (
+            "is a palette image, and comes as indices without their colours: "
+            'give its convert("RGB"), or numpy.asarray(image) if you want the indices'
+        )
+    if isinstance(value, list | tuple):
+        if array.ndim > 1:
+            return next(filter(None, map(loss_in, value, array)), None)
+        if array.dtype.kind in "SU" and any(isinstance(item, int | float | np.number) for item in value):
+            return "mixes numbers with text, so the numbers become text: give them one type"
+    return _rounded_integer(value, array)
+
+
+def may_be_rounded(array: NDArray[Any]) -> NDArray[np.bool_]:
+    """True where a value is so large that float64 cannot hold every integer near it."""
+    return np.greater_equal(abs(array), _EXACT_IN_FLOAT64)  # type: ignore[no-any-return]
+
+
+def _rounded_integer(value: Any, array: NDArray[Any]) -> str | None:
+    """NumPy's common type for 64-bit integers and floats, or for int64 and uint64, is float64."""
+    if array.dtype not in (np.float64, np.complex128) or "int" not in str(getattr(value, "dtype", "int")):
+        return None
+    large = np.flatnonzero(may_be_rounded(array))
+    if not large.size:
+        return None
+    items = value if isinstance(value, list | tuple) else np.asarray(value).reshape(-1)
+    for index in large:
+        exact, rounded = np.asarray(items[index]).item(), array.flat[index].item()
+        if exact != rounded:
+            return (
+                f"has the integer {exact}, which becomes {rounded:.0f}, since only {array.dtype} can hold "
+                "the values beside it: give all of them one integer type"
+            )
+    return None

@@ -1,0 +1,1 @@
+"""stoker.Loader, and all of it that runs in the trainer's process."""

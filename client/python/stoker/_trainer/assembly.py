@@ -1,0 +1,116 @@
+"""From what a slot holds to the batch that the user gets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._client import BatchData, Session
+from .._shared.batch import Batch, Origin, Sparse, TupleBatch
+from .._shared.errors import SpecError
+from .._shared.frameworks import Convert, to_numpy
+from .._shared.losses import Warnings
+from .._workers.job import PythonQueue
+from .batch_attributes import attach_origin
+from .field_forms import FieldForms
+
+Assemble = Callable[[BatchData], Any]
+
+
+def _select(output: Sequence[Any], fields: Mapping[Any, Any]) -> list[Any]:
+    for name in output:
+        if name not in fields:
+            raise SpecError(f"output: there is no field {name!r}; name {' or '.join(map(repr, fields))}")
+    return [fields[name] for name in output]
+
+
+def _conversion(
+    convert: Convert, bfloat16: bool, shape: tuple[int, ...], kind: str, field: str
+) -> Callable[[Any], Any] | None:
+    """What makes the user's value of a field from the binding's, unless they are the same."""
+
+    def sparse(parts: list[Any]) -> Sparse:
+        indptr, indices, data = (convert(part, False) for part in parts)
+        return Sparse(indptr, indices, data, (len(parts[0]) - 1, shape[0]))
+
+    if kind == "sparse":
+        return sparse
+    if kind in ("bytes", "bytes_list", "text") or (convert is to_numpy and not bfloat16):
+        return None
+    if kind == "ragged":
+        return lambda rows: [convert(row, bfloat16, field) for row in rows]
+    return lambda array: convert(array, bfloat16, field)
+
+
+def native_assembler(session: Session, convert: Convert, output: Sequence[str] | None) -> Assemble:
+    names = [name for name, _, _, _ in session.fields]
+    chosen = (
+        _select(output, {name: index for index, name in enumerate(names)}) if output is not None else None
+    )
+    # Small batches come by the ten thousand each second, so a field that needs nothing gets no call.
+    conversions = [
+        (index, conversion)
+        for index, (name, dtype, shape, kind) in enumerate(session.fields)
+        if (chosen is None or index in chosen)
+        and (conversion := _conversion(convert, dtype == "bfloat16", shape, kind, f'the field "{name}"'))
+    ]
+
+    def assemble(data: BatchData) -> Any:
+        values = data.values()
+        for index, conversion in conversions:
+            values[index] = conversion(values[index])
+        batch = Batch(zip(names, values)) if chosen is None else TupleBatch([values[i] for i in chosen])  # noqa: B905
+        batch._origin = data
+        return batch
+
+    return assemble
+
+
+class PythonAssembler:
+    """For a LoaderJob's batches. `lanes` says that a batch may be shorter than its ticket."""
+
+    def __init__(
+        self,
+        queue: PythonQueue[Any],
+        convert: Convert,
+        output: Sequence[Any] | None,
+        lanes: bool,
+        padded: bool,
+    ) -> None:
+        self._queue = queue
+        self._convert = convert
+        self._output = output
+        self._lanes = lanes
+        self._padded = padded
+        self.warnings = Warnings()
+        self._forms = FieldForms(self.warnings)
+        self._fetched: list[BatchData] = []
+
+    def note_fetched(self, data: BatchData) -> None:
+        """Says that this batch is no part of the stream, and so must not decide the forms of later ones."""
+        self._fetched.append(data)
+
+    def __call__(self, data: BatchData) -> Any:
+        return self.finish((data, self.unpack(data)))
+
+    def unpack(self, data: BatchData) -> Any:
+        return self._queue.unpack(data, self._convert)
+
+    def finish(self, unpacked: tuple[BatchData, Any]) -> Any:
+        data, (contents, rows, forms, warnings) = unpacked
+        self.warnings.log_all(warnings)
+        if data in self._fetched:
+            self._fetched.remove(data)
+        else:
+            self._forms.learn(forms, contents, data.step)
+        contents = self._forms.apply(forms, contents)
+        if self._output is not None:
+            fields = contents if isinstance(contents, Mapping) else dict(enumerate(contents))
+            contents = tuple(_select(self._output, fields))
+        if not self._lanes:
+            return attach_origin(contents, data)
+        ids = data.ids()
+        places = np.arange(len(ids) if self._padded else rows)
+        return attach_origin(contents, Origin(data.epoch, data.step, ids[places % rows], places < rows))

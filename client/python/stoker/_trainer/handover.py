@@ -1,0 +1,114 @@
+"""How every loader hands a batch over, so that no signal and no other thread can lose it or get it twice.
+
+A batch is first *offered*: it is taken from the queue and assembled, under the loader's lock and with signal
+handlers deferred. The handlers then run. If one raises, the offer is kept for the next call, and a state that
+one saves still lies before the batch. Only after that does C++ *commit* the offer, which moves the loader's
+position, and return the batch.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+from .._client import LoaderLock, interrupted_safely, next_batch, run_signal_handlers
+from .._shared.errors import Error, StillWaiting
+
+Commit = Callable[[], object]
+"""Moves a position. It must run no Python code, since a signal handler could interrupt that."""
+
+Offer = tuple[Any, Commit]
+
+_Result = TypeVar("_Result")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def assignment(target: object, **values: Any) -> Commit:
+    """A commit that sets these attributes of the target."""
+    return functools.partial(vars(target).update, values)
+
+
+NO_COMMIT: Commit = tuple
+
+
+def locked(method: _Method) -> _Method:
+    """Runs a method under its object's `_stoker_lock`, with signal handlers deferred."""
+
+    @functools.wraps(method)
+    def run(self: Any, *arguments: Any, **options: Any) -> Any:
+        return self._stoker_lock.call(functools.partial(method, self, *arguments, **options))
+
+    return cast(_Method, run)
+
+
+def wait_for(attempt: Callable[[], _Result]) -> _Result:
+    """Calls `attempt` until it does not raise StillWaiting. Signal handlers run between the calls."""
+    while True:
+        try:
+            return attempt()
+        except StillWaiting:
+            pass
+        run_signal_handlers()
+
+
+class BatchIterator(Iterator[Any]):
+    """The base of every iterator that users get. Each batch goes to exactly one caller of `next`."""
+
+    __next__ = next_batch
+
+    _stoker_lock: LoaderLock
+    _offer: Offer | Exception | None = None
+    _busy = False
+    _broken = False
+
+    def _prepare(self) -> Offer:
+        """Takes the next batch, and leaves the position where it is.
+
+        It raises StillWaiting in place of a long wait, and StopIteration at the end. If it raises an error in
+        place of a batch, the position stays before that batch until a later one is handed over.
+        """
+        raise NotImplementedError
+
+    def _check(self) -> None:
+        """Raises Error if the loader has been moved since the last batch was prepared."""
+
+    def _make_offer(self) -> Offer | Exception | None:
+        """`next_batch` calls this under the lock. None says that it is to call again."""
+        if self._busy:
+            raise Error("a signal handler cannot read from the loader in the middle of this call to it")
+        if self._broken:
+            raise Error(
+                "this pass cannot go on, since an interrupt has ended its sampler or iterable. To resume at "
+                "the same batch, call loader.load_state_dict(loader.state_dict()) and iterate again."
+            )
+        if self._offer is None:
+            self._busy = True
+            try:
+                self._offer = self._prepare()
+            except StillWaiting:
+                pass
+            except Exception as error:
+                self._offer = error
+            except BaseException:
+                self._broken = not interrupted_safely()
+                raise
+            finally:
+                self._busy = False
+        elif isinstance(self._offer, tuple):
+            self._check()
+        return self._offer
+
+
+def offer_of(batches: Iterator[Any]) -> Offer:
+    """For an iterator that wraps another, which nothing else reads. The caller sees to the commit."""
+    if isinstance(batches, BatchIterator):
+        return batches._stoker_lock.call(batches._prepare)
+    return next(batches), NO_COMMIT
+
+
+def take_from(batches: Iterator[Any]) -> Any:
+    """The wrapped iterator's next batch, for a wrapper that keeps a position of its own."""
+    batch, commit = offer_of(batches)
+    commit()
+    return batch

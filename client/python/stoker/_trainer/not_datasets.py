@@ -1,0 +1,94 @@
+"""Refuses the things that can be indexed and measured like a dataset, but whose items are no samples."""
+
+from __future__ import annotations
+
+import os
+from pathlib import PurePosixPath
+from typing import Any
+
+from .._shared.errors import SpecError
+
+_OPENERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstandard"}
+_PARQUET = (
+    "sources.python(pyarrow.parquet.read_table(path).to_pylist()) if it fits in memory, "
+    "or else sources.python(datasets.Dataset.from_parquet(path))"
+)
+_JSON_LINES = (
+    "sources.python([json.loads(line) for line in open(path)]) if it fits in memory, "
+    "or else sources.python(datasets.Dataset.from_json(path))"
+)
+_BY_EXTENSION = {
+    (".csv", ".tsv"): "sources.csv(path)",
+    (".npy", ".npz"): "sources.npy(path)",
+    (".tar", ".tgz"): "sources.webdataset(path)",
+    (".tfrecord", ".tfrecords", ".tfrec"): "sources.tfrecord(path)",
+    (".rec",): "sources.recordio(path)",
+    (".libsvm", ".svm", ".svmlight"): "sources.libsvm(path)",
+    (".bin", ".idx"): "sources.tokens(path, length)",
+    (".parquet", ".pq"): _PARQUET,
+    (".jsonl", ".ndjson"): _JSON_LINES,
+    (".json",): "sources.python(datasets.Dataset.from_json(path))",
+    (".arrow",): "sources.python(datasets.Dataset.from_file(path))",
+    (".txt",): "sources.python(open(path).read().splitlines()) for its lines",
+}
+_ANY_FILE = (
+    "the source for its format (image_folder, webdataset, tfrecord, recordio, npy, csv, libsvm, idx or "
+    "tokens), or open it yourself and pass an object with __getitem__ and __len__"
+)
+_SPLITS = 'has splits, not samples: pass one of them, as in dataset["train"]'
+_BY_CLASS = {
+    "pandas.DataFrame": 'is indexed by column, not by row: pass its to_dict("records")',
+    "pyarrow.Table": "is indexed by column, not by row: pass its to_pylist()",
+    "pyarrow.RecordBatch": "is indexed by column, not by row: pass its to_pylist()",
+    "numpy.NpzFile": "is indexed by the names of its arrays: use sources.npy(path)",
+    "datasets.DatasetDict": _SPLITS,
+    "datasets.IterableDatasetDict": _SPLITS,
+    "builtins.dict": (
+        "has names for keys, where a dataset has 0, 1, 2 and so on: for a dict of columns pass "
+        "[dict(zip(columns, row)) for row in zip(*columns.values())], "
+        "and for a dict of samples list(samples.values())"
+    ),
+}
+
+
+def refuse_non_dataset(dataset: Any) -> None:
+    """Raises SpecError, with the call to make instead."""
+    if isinstance(dataset, str | bytes) or (
+        isinstance(dataset, os.PathLike) and not hasattr(dataset, "__getitem__")
+    ):
+        path = os.fsdecode(dataset)
+        # A URL's query and user may hold secrets.
+        shown = path.partition("?")[0].rpartition("@")[2] if "://" in path else path
+        raise SpecError(f"python takes a dataset, not a path such as {shown[:200]!r}: use {_reader_of(path)}")
+    for kind in type(dataset).__mro__:
+        name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+        if name in _BY_CLASS and (kind is not dict or _has_only_names(dataset)):
+            raise SpecError(f"python: the {type(dataset).__name__} {_BY_CLASS[name]}")
+        # A subclass may look its samples up in its own way.
+        if "__getitem__" in vars(kind):
+            return
+
+
+def _has_only_names(mapping: dict[Any, Any]) -> bool:
+    return (
+        bool(mapping) and not hasattr(mapping, "__missing__") and all(isinstance(key, str) for key in mapping)
+    )
+
+
+def _reader_of(path: str) -> str:
+    if os.path.isdir(path):
+        return "sources.image_folder(path) for a folder of classes, or else the source for its files"
+    name = PurePosixPath((path.partition("?")[0] if "://" in path else path).lower())
+    opener = _OPENERS.get(name.suffix)
+    if opener:
+        name = name.with_suffix("")
+    if name.name.endswith("ubyte"):
+        return "sources.idx(images, labels)"
+    # TensorFlow Datasets puts the shard's number after the extension.
+    extension = name.suffix.partition("-")[0]
+    reader = next((text for known, text in _BY_EXTENSION.items() if extension in known), _ANY_FILE)
+    if "://" in path and not reader.startswith(
+        ("sources.webdataset", "sources.tfrecord", "sources.recordio")
+    ):
+        return f"a local copy of it, with {reader}"
+    return reader.replace("open(path)", f'{opener}.open(path, "rt")') if opener else reader

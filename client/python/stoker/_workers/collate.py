@@ -1,0 +1,229 @@
+"""Loader's way from samples to a batch: each array is copied once, from its sample into its row."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._shared.batch import Sparse
+from .._shared.errors import Error
+from .._shared.losses import loss_in, may_be_rounded, worker_warnings
+from .._shared.wire import Slot
+from .._trainer.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
+from .fields import Deferred
+
+_NUMBERS = (bool, int, float, complex, np.number, np.bool_)
+
+
+class Collator:
+    """`mark` posts a row as the sample in hand, which an error is then blamed on, and gives its name.
+
+    `time_major` names the fields whose first dimension comes before the rows.
+    `ragged` names those that are lists even where their samples have one shape.
+    """
+
+    def __init__(
+        self, slot: Slot, mark: Callable[[int], str], time_major: Iterable[Any], ragged: Iterable[Any]
+    ) -> None:
+        self.forms: dict[str, Form] = {}
+        """What became of each field, by its path."""
+        self._ragged = {f"[{name!r}]" for name in ragged}
+        self._time_major = {f"[{name!r}]" for name in time_major}
+        self._slot = slot
+        self._mark = mark
+
+    def collate(self, values: Sequence[Any], path: str = "") -> Any:
+        """The values are one field of every sample. Those that cannot be stacked stay a list."""
+        first = values[0]
+        if isinstance(first, Deferred):
+            return self._render(values, path)
+        if isinstance(first, _NUMBERS):
+            return self._numbers(values, path)
+        if isinstance(first, str | bytes):
+            return self._objects(values, path)
+        if isinstance(first, Sparse):
+            return _stack_sparse(values)
+        if hasattr(first, "__array__") or hasattr(first, "__array_interface__"):
+            return self._arrays(values, path)
+        if isinstance(first, Mapping):
+            self._check(
+                values, path, lambda value: isinstance(value, Mapping) and value.keys() == first.keys()
+            )
+            return {key: self.collate([value[key] for value in values], f"{path}[{key!r}]") for key in first}
+        if isinstance(first, tuple):
+            self._check(values, path, lambda value: isinstance(value, tuple) and len(value) == len(first))
+            columns = [
+                self.collate(column, f"{path}[{i}]") for i, column in enumerate(zip(*values, strict=True))
+            ]
+            return type(first)(*columns) if hasattr(first, "_fields") else tuple(columns)
+        if dataclasses.is_dataclass(first) and not isinstance(first, type):
+            self._check(values, path, lambda value: type(value) is type(first))
+            batch = copy.copy(first)
+            for name in (field.name for field in dataclasses.fields(first)):
+                column = self.collate([getattr(value, name) for value in values], f"{path}.{name}")
+                object.__setattr__(batch, name, column)
+            return batch
+        if isinstance(first, list):
+            return self._lists(values, path)
+        return self._objects(values, path)
+
+    def _objects(self, values: Sequence[Any], path: str) -> list[Any]:
+        self.forms[path] = (OBJECTS, None)
+        return list(values)
+
+    def _warn_of_loss(self, values: Sequence[Any], arrays: Iterable[Any], path: str) -> None:
+        if (path, "loss") in worker_warnings:
+            return
+        for row, (value, array) in enumerate(zip(values, arrays, strict=True)):
+            if array is not value and (loss := loss_in(value, array)):
+                worker_warnings[path, "loss"] = f"in {self._mark(row)}, sample{path} {loss}"
+                self._slot.ticket.unmark()
+                return
+
+    def _check(self, values: Sequence[Any], path: str, agrees: Callable[[Any], bool]) -> None:
+        for row, value in enumerate(values):
+            if not agrees(value):
+                self._mark(row)
+                raise Error(
+                    f"sample{path} is {_outline(value)}, but the batch's first has {_outline(values[0])}"
+                )
+
+    def _numbers(self, values: Sequence[Any], path: str) -> Any:
+        kinds = set(map(type, values))
+        if path in self._ragged or not all(issubclass(kind, _NUMBERS) for kind in kinds):
+            return self._objects(values, path)
+        array = np.array(values)
+        if array.dtype.hasobject:
+            return self._objects(values, path)
+        if kinds != {float} and array.dtype.kind in "fc" and loss_in(values, array):
+            self._warn_of_loss(values, map(np.asarray, array), path)
+        self.forms[path] = (STACKED, _numeric_name(array.dtype))
+        return self._place(array.dtype, array.shape, [(..., array)], path)
+
+    def _lists(self, values: Sequence[Any], path: str) -> Any:
+        """Lists of numbers, such as tokens, are arrays."""
+        try:
+            arrays = [np.asarray(value) for value in values]
+        except (ValueError, TypeError, RuntimeError):
+            return self._objects(values, path)
+        dtypes = {array.dtype for array in arrays if array.size}
+        if not dtypes:
+            return list(values)
+        if any(dtype.kind not in "biufc" for dtype in dtypes):
+            return self._objects(values, path)
+        dtype = np.result_type(*dtypes)
+        arrays = [array.astype(dtype, copy=False) for array in arrays]
+        if dtype.kind in "fc" and may_be_rounded(np.concatenate(arrays, axis=None)).any():
+            self._warn_of_loss(values, arrays, path)
+        return self._stack(arrays, dtype, path)
+
+    def _arrays(self, values: Sequence[Any], path: str) -> Any:
+        arrays = [
+            value if type(value) is np.ndarray else self._as_array(row, value, path)
+            for row, value in enumerate(values)
+        ]
+        given = {getattr(value, "dtype", None) for value in values}
+        bfloat16 = {dtype for dtype in given if _is_bfloat16(dtype)}
+        dtype: Any
+        if bfloat16 == given:
+            dtype, arrays = "bfloat16", [array.view(np.uint16) for array in arrays]
+        else:
+            if bfloat16:
+                arrays = [
+                    _widen_bfloat16(array) if getattr(value, "dtype", None) in bfloat16 else array
+                    for value, array in zip(values, arrays, strict=True)
+                ]
+            dtypes = {array.dtype for array in arrays}
+            # NumPy would make text of the numbers that are mixed with text.
+            if any(each.hasobject for each in dtypes) or len({each.kind in "SU" for each in dtypes}) > 1:
+                return self._objects(values, path)
+            dtype = np.result_type(*dtypes)
+            if len(dtypes) > 1 or not all(map(_is_plain_array, set(map(type, values)))):
+                self._warn_of_loss(values, (array.astype(dtype, copy=False) for array in arrays), path)
+        return self._stack(arrays, dtype, path)
+
+    def _stack(self, arrays: Sequence[Any], dtype: Any, path: str) -> Any:
+        name = _numeric_name(dtype)
+        if path in self._ragged or len({array.shape for array in arrays}) > 1:
+            self.forms[path] = (ARRAYS, name)
+            return [self._place(dtype, array.shape, [(..., array)], path) for array in arrays]
+        if path in self._time_major:
+            self.forms[path] = (TIME_MAJOR, name)
+            steps, *rest = arrays[0].shape
+            pieces = ((np.s_[:, row], array) for row, array in enumerate(arrays))
+            return self._place(dtype, (steps, len(arrays), *rest), pieces, path)
+        self.forms[path] = (STACKED, name)
+        return self._place(dtype, (len(arrays), *arrays[0].shape), enumerate(arrays), path)
+
+    def _place(self, dtype: Any, shape: tuple[int, ...], pieces: Any, path: str) -> Any:
+        placed, out = self._slot.array(dtype, shape, field=f"sample{path}")
+        for where, piece in pieces:
+            out[where] = piece
+        return placed
+
+    def _as_array(self, row: int, value: Any, path: str) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is None or not isinstance(value, torch.Tensor):
+            return np.asarray(value)
+        if not value.is_cpu:
+            self._mark(row)
+            raise Error(f"sample{path} is a tensor on {value.device}, and workers can give only CPU tensors")
+        return (value.view(torch.int16) if value.dtype is torch.bfloat16 else value).numpy(force=True)
+
+    def _render(self, values: Sequence[Deferred], path: str) -> Any:
+        first = None
+        for row, value in enumerate(values):
+            self._mark(row)
+            chain, dtype, shape = value.ops.prepare(value.value, value.key)
+            if first is None:
+                first = (dtype, shape)
+                placed, out = self._slot.array(dtype, (len(values), *shape), field=f"sample{path}")
+                self.forms[path] = (STACKED, dtype)
+            elif (dtype, shape) != first:
+                raise Error(
+                    f"sample{path} is {dtype} {shape}, but the batch's first has {first[0]} {first[1]}: "
+                    "give them one size, with resize([height, width]) or a crop"
+                )
+            chain.write(out[row, ...])
+        return placed
+
+
+@functools.cache
+def _numeric_name(dtype: Any) -> str | None:
+    return dtype if isinstance(dtype, str) else dtype.name if dtype.kind in "biufc" else None
+
+
+@functools.cache
+def _is_bfloat16(dtype: Any) -> bool:
+    return str(dtype).endswith("bfloat16")
+
+
+def _is_plain_array(kind: type) -> bool:
+    return kind is np.ndarray or kind.__module__ == "torch"
+
+
+def _widen_bfloat16(bits: Any) -> Any:
+    """bfloat16 is the upper half of float32."""
+    return np.asarray(bits.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+
+
+def _stack_sparse(blocks: Sequence[Sparse]) -> Sparse:
+    counts = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
+    return Sparse(
+        np.cumsum(counts, dtype=np.int32),
+        np.concatenate([block.indices for block in blocks]),
+        np.concatenate([block.data for block in blocks]),
+        (len(counts) - 1, max(block.shape[1] for block in blocks)),
+    )
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"a mapping of {', '.join(map(repr, value))}"
+    return f"a tuple of {len(value)}" if isinstance(value, tuple) else f"a {type(value).__name__}"

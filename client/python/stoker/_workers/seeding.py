@@ -1,0 +1,54 @@
+"""Finds the states of the global random generators, for the native Seeder to write."""
+
+from __future__ import annotations
+
+import ctypes
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._worker import Seeder
+from .albumentations import next_seed
+
+_WORDS = 624
+
+
+def _words_at(address: int) -> list[int]:
+    return list((ctypes.c_uint32 * (_WORDS + 1)).from_address(address))
+
+
+class Generators:
+    """It keeps alive the generators that its seeder points into."""
+
+    def __init__(self) -> None:
+        self.has_torch = "torch" in sys.modules
+        self._python: Any = random.random.__self__  # type: ignore[attr-defined]
+        self._numpy: Any = vars(np.random)["get_bit_generator"]()
+        others: list[Callable[[int], Any]] = [next_seed.append]
+
+        # A generator that is not laid out as expected is seeded the slow way.
+        python = id(self._python) + object.__basicsize__
+        *words, index = self._python.getstate()[1]
+        if _words_at(python) != [index, *words]:
+            python = 0
+            others.append(random.seed)
+
+        numpy = self._numpy.ctypes.state_address
+        state = self._numpy.state["state"]
+        if not isinstance(self._numpy, np.random.MT19937) or _words_at(numpy) != [
+            *state["key"],
+            state["pos"],
+        ]:
+            numpy = 0
+            others.append(np.random.seed)
+
+        if self.has_torch:
+            others.append(sys.modules["torch"].default_generator.manual_seed)
+        self.seeder = Seeder(python, numpy, self._forget_variates, others)
+
+    def _forget_variates(self) -> None:
+        self._python.gauss_next = None
+        np.random.seed(0)

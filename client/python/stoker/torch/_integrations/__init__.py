@@ -1,0 +1,1 @@
+"""What Accelerate, Lightning and Transformers need of a loader."""

@@ -1,0 +1,34 @@
+"""What a DataLoader must do otherwise when it is Lightning that restores it."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from torch.utils.data import IterableDataset
+
+from .._state.progress import length
+from .._state.sampler_rng_state import SamplerRngState
+
+_RESTORERS = ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader")
+
+
+def is_resuming() -> bool:
+    """Whether Lightning is among the callers. Nothing that it passes or sets tells so."""
+    return any(frame.f_globals.get("__name__") in _RESTORERS for frame, _ in traceback.walk_stack(None))
+
+
+def go_past_finished_pass(loader: Any, state: Mapping[str, Any]) -> None:
+    """A state from after a pass's last batch resumes with an empty pass, which Lightning would take for the
+    whole of the next epoch. It counts batches, so it never reads a pass to its end.
+    """
+    steps = length(loader)
+    if isinstance(loader.dataset, IterableDataset) or not steps or state["place"] < steps:
+        return
+    next(iter(loader), None)
+    # Lightning tells the sampler its epoch only after the first pass has begun.
+    origins = SamplerRngState(loader)
+    for sampler, epoch in zip(origins.samplers, origins.epochs(), strict=True):
+        if epoch is not None:
+            sampler.set_epoch(epoch + 1)

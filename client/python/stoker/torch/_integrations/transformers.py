@@ -1,0 +1,105 @@
+"""stoker.torch.TrainerMixin."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Collection
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..._shared.batch import Batch
+from ..._shared.errors import SpecError
+from ..._trainer.loader import Loader
+from .._trainer.loader import DataLoader
+from .accelerated import AcceleratedLoader
+from .prepare import accelerate
+
+if TYPE_CHECKING:
+    _Trainer = Any
+else:
+    _Trainer = object
+
+
+class TrainerMixin(_Trainer):
+    """Lets Hugging Face's Trainer take a stoker.Loader or a stoker.torch.DataLoader in place of any dataset.
+
+    It goes first: `class Trainer(stoker.torch.TrainerMixin, transformers.Trainer)`. Other datasets are
+    loaded as they would be without it.
+    """
+
+    __module__ = "stoker.torch"
+
+    def get_train_dataloader(self) -> Any:
+        loader = self.train_dataset
+        if not isinstance(loader, Loader | DataLoader):
+            return super().get_train_dataloader()
+        if isinstance(loader, Loader) and loader._options["last_batch"] == "rollover":
+            raise SpecError('the Trainer needs epochs of equal length, so last_batch cannot be "rollover"')
+        return _prepared(self, loader, self._train_batch_size, "per_device_train_batch_size")
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        loader = self.eval_dataset if eval_dataset is None else eval_dataset
+        if isinstance(loader, str):
+            loader = self.eval_dataset[loader]
+        if not isinstance(loader, Loader | DataLoader):
+            return super().get_eval_dataloader(eval_dataset)
+        return _for_evaluation(self, loader)
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        if not isinstance(test_dataset, Loader | DataLoader):
+            return super().get_test_dataloader(test_dataset)
+        return _for_evaluation(self, test_dataset)
+
+    def train(self, *arguments: Any, **options: Any) -> Any:
+        # To resume, the Trainer hands its loader to this function, and has no method to override for it.
+        module: Any = import_module("transformers.trainer")
+        theirs = module.skip_first_batches
+
+        def skip_first_batches(loader: Any, num_batches: int = 0) -> Any:
+            if not isinstance(loader, AcceleratedLoader):
+                return theirs(loader, num_batches)
+            loader._skip(num_batches)
+            return loader
+
+        module.skip_first_batches = skip_first_batches
+        try:
+            return super().train(*arguments, **options)
+        finally:
+            module.skip_first_batches = theirs
+
+
+def _for_evaluation(trainer: Any, loader: Loader | DataLoader[Any]) -> AcceleratedLoader:
+    prepared = _prepared(trainer, loader, trainer.args.eval_batch_size, "per_device_eval_batch_size")
+    # Every evaluation then has the same draws, also after a resume.
+    prepared.set_epoch(0)
+    return prepared
+
+
+def _prepared(trainer: Any, loader: Loader | DataLoader[Any], size: int, option: str) -> AcceleratedLoader:
+    # The Trainer weighs its losses, and counts its samples, by its own figure.
+    if loader.batch_size not in (None, size):
+        raise SpecError(
+            f"the loader has batch_size {loader.batch_size}, but {option} makes batches of {size}: "
+            "set them to agree"
+        )
+    if not isinstance(loader, Loader) or loader._collates:
+        return accelerate(loader, trainer.accelerator)
+    trainer._set_signature_columns_if_needed()
+    taken = trainer._signature_columns if trainer.args.remove_unused_columns else None
+    return accelerate(loader, trainer.accelerator, functools.partial(_as_inputs, taken))
+
+
+def _as_inputs(taken: Collection[str] | None, batch: Any) -> Any:
+    """The fields as the Trainer's own collator would leave them, for a model that has these arguments."""
+    if not isinstance(batch, Batch):
+        raise SpecError(
+            "the Trainer needs batches with named fields: give samples that are dicts, and no output"
+        )
+    inputs = copy.copy(batch)
+    if taken is not None:
+        for name in batch.keys() - taken:
+            del inputs[name]
+    if "label" in inputs:
+        inputs.setdefault("labels", inputs.pop("label"))
+    return inputs

@@ -1,0 +1,1 @@
+"""Saving and restoring a DataLoader's position."""

@@ -1,0 +1,1 @@
+"""DataLoader, and all of it that runs in the trainer's process."""

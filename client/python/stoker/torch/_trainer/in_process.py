@@ -1,0 +1,72 @@
+"""torch's own iterator for num_workers=0, with a record from which it can resume."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch.utils.data import IterableDataset
+from torch.utils.data._utils.pin_memory import pin_memory
+from torch.utils.data.dataloader import _SingleProcessDataLoaderIter
+
+from ..._client import call_interruptibly
+from ..._trainer.handover import BatchIterator, Offer, assignment
+from .._state.progress import Progress, Seeds
+from .._state.replay import Reader
+from .._state.sampler_rng_state import SamplerRngState
+from .steps import batches_of
+
+
+class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
+    def __init__(self, loader: Any, progress: Progress) -> None:
+        self._stoker_lock = progress.lock
+        self._progress = progress
+        self._iterable = isinstance(loader.dataset, IterableDataset)
+
+        def start() -> Iterator[Any]:
+            _SingleProcessDataLoaderIter.__init__(self, loader)
+            if not self._iterable:
+                return batches_of(self._sampler_iter, self._auto_collation)
+            # An iterable is its own order, so it is what gets replayed.
+            return zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
+
+        self._record = progress.begin(loader)
+        self._place = self._record.place
+        self._keys: Any = None
+        self._unfetched: list[Any] = []
+        """The keys of a batch whose fetching was interrupted."""
+        resumed = self._record.reads > 0
+        self._reader = Reader(start, self._record, SamplerRngState(loader), ahead=0)
+        if not resumed:
+            progress.seeds = Seeds(self._base_seed, 1)
+
+    def _prepare(self) -> Offer:
+        batch = _SingleProcessDataLoaderIter.__next__(self)
+        if self._iterable and self._place == 1:
+            self._progress.note_first_batch(batch)
+        return batch, assignment(self._record, place=self._place, keys=self._keys, asked=True)
+
+    def _next_data(self) -> Any:
+        try:
+            batch = self._read()
+        except StopIteration:
+            self._record.ended = self._record.asked = True
+            raise
+        except Exception:
+            # As with workers, the pass goes on after the batch that failed.
+            self._unfetched.clear()
+            self._place += 1
+            raise
+        self._place += 1
+        return pin_memory(batch) if self._pin_memory else batch
+
+    def _read(self) -> Any:
+        if self._iterable:
+            return next(self._reader)[0]
+        if not self._unfetched:
+            self._unfetched.append(next(self._reader))
+        keys = self._keys = self._unfetched[0]
+        # Unlike an iterable, a map-style dataset can be asked again, so signals need not wait for it.
+        batch = call_interruptibly(self._dataset_fetcher.fetch, keys if self._auto_collation else keys[0])
+        self._unfetched.clear()
+        return batch

@@ -1,0 +1,237 @@
+"""What iter(loader) gives. torch's base class draws the seeds, so generators advance as under torch."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import torch
+from torch.utils.data import IterableDataset
+from torch.utils.data.dataloader import _BaseDataLoaderIter
+
+from ..._gpu.pinned_batches import pin_memory
+from ..._shared.errors import Error, QueueKilled, StillWaiting
+from ..._trainer.handover import BatchIterator, Offer, assignment
+from ..._trainer.passes import LanePass, OrderedPass
+from ..._trainer.ranks import sampler_rank
+from .._state.progress import Progress, Seeds
+from .._state.replay import Reader
+from .._state.sampler_rng_state import SamplerRngState
+from .._workers.failure import Failure
+from .._workers.job import Recipe
+from .folder import Folder, log
+from .options import Options
+from .queues import NativeQueue, Queue, Workers
+from .steps import Steps, batches_of
+
+_SEED_STRIDE = 0x9E3779B97F4A7C15
+
+
+class _Drawless:
+    """A loader, as torch's base class is to see it where the run that was saved has made its draws."""
+
+    _index_sampler = ()
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self.generator = torch.Generator()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+
+class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
+    """One pass; or with persistent workers, one for each _reset. It borrows a queue during a pass.
+
+    It does not refer to the loader, which may refer to it: a cycle would keep the workers alive.
+    """
+
+    _base_seed: int
+    _queue: Queue | None = None
+    _steps: Steps | None = None
+    _over = True
+    """Whether the pass has given its queue back for good."""
+
+    def __init__(self, loader: Any, workers: Workers, progress: Progress) -> None:
+        seeds = progress.restored_seeds(loader)
+        super().__init__(loader if seeds is None else _Drawless(loader))
+        if not loader.prefetch_factor:
+            raise ValueError("prefetch_factor must be at least 1 where num_workers is not 0")
+        self._index_sampler = loader._index_sampler
+        self._stoker_lock = progress.lock
+        self._workers = workers
+        self._progress = progress
+        self._options = Options.of(loader)
+        self._recipe = Recipe.of(loader, self._world_size, self._rank)
+        self._folder = Folder.of(self._recipe) if loader.native else None
+        self._in_order = loader.in_order
+        self._base_seed, self._passes = seeds or (self._base_seed, 0)
+        self._reset(loader, first_iter=self._passes == 0)
+
+    def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        self._release()
+        self._offer, self._broken = None, False
+        if not first_iter and hasattr(self._dataset, "set_epoch"):
+            # Such a dataset reaches torch's persistent workers through shared memory, but these have a copy.
+            self._recipe = Recipe.of(loader, self._world_size, self._rank)
+        first_seed = self._shared_seed
+
+        def start() -> Iterator[Any]:
+            _BaseDataLoaderIter._reset(self, loader, first_iter)
+            return batches_of(self._sampler_iter, self._auto_collation)
+
+        record = self._record = self._progress.begin(loader)
+        resumed = record.reads > 0
+        origins = SamplerRngState(loader)
+        reader = Reader(start, record, origins, self._options.depth)
+        if resumed:
+            self._base_seed, self._passes = self._progress.seeds
+        else:
+            # torch starts its workers before the first reset, so they never see the datapipe seed it draws.
+            record.pipe_seed = (first_seed if first_iter else self._shared_seed) or 0
+            self._passes += 1
+            self._progress.seeds = Seeds(self._base_seed, self._passes)
+        # Persistent workers keep one base seed, and so may all ranks, yet each needs draws of its own.
+        turn = self._passes - 1 + (sampler_rank(origins.samplers) << 32)
+        self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
+        self._epoch = self._progress.epoch
+        self._place = record.place
+        """Just after the last batch that was taken from the queue."""
+        self._python_step: int | None = None
+        """The one batch that a prepared loader's native workers have left to Python."""
+        self._steps = None
+        if not isinstance(self._dataset, IterableDataset):
+            self._steps = Steps(reader, self._options.depth, record.place, reader.rows)
+        self._over = False
+        self._begin()
+
+    def _begin(self) -> Queue:
+        """Borrows a queue, and posts the first of the pass's remaining tickets."""
+        common = {"epoch": self._epoch, "seed": self._seed}
+        queue: Queue
+        folder = None if self._place == self._python_step else self._folder
+        if self._steps and folder and (native := self._workers.native(folder, self._options)):
+            queue = native
+            self._batches: OrderedPass | LanePass = OrderedPass(
+                queue.session, self._steps.native_orders(queue.session.count, common), queue.depth
+            )
+        else:
+            queue = self._workers.python(self._recipe, self._options)
+            header = queue.header(self._base_seed, self._record.pipe_seed)
+            if self._steps:
+                lanes = self._num_workers if self._in_order else None
+                orders = self._steps.python_orders(header, lanes, self._options.skip_among, common)
+                self._batches = OrderedPass(queue.session, orders, queue.depth)
+            else:
+                self._batches = LanePass(
+                    queue.session,
+                    queue.unpack,
+                    rows=self._options.batch_size,
+                    depth=queue.depth,
+                    turn=self._place,
+                    payload=header,
+                    **common,
+                )
+        self._queue = queue
+        self._batches.top_up()
+        return queue
+
+    def _prepare(self) -> Offer:
+        batch = _BaseDataLoaderIter.__next__(self)
+        if self._steps is None and self._record.place == 0:
+            self._progress.note_first_batch(batch)
+        keys = self._steps.last_keys if self._steps else None
+        return batch, assignment(self._record, place=self._place, keys=keys, asked=True)
+
+    def _next_data(self) -> Any:
+        if self._over:
+            if self._all_taken():
+                self._end()
+            raise StopIteration
+        queue = self._queue or self._begin()
+        try:
+            contents = self._take(queue)
+        except QueueKilled as error:
+            queue.killed = True
+            unread = isinstance(queue, NativeQueue) and error.reason == "sample_error"
+            # Where bad samples are skipped, going on would get round max_errors.
+            if not unread or self._options.skip_among is not None:
+                raise
+            # Pillow may read what the native codecs refuse. If not, its own error is the one to raise.
+            self._leave_native(str(error).partition("\n")[0].removeprefix("queue killed: "))
+        except StopIteration:
+            if not (self._steps and self._steps.waiting):
+                self._end()
+                raise
+            self._leave_native("the sampler gave a key that is not the index of an image")
+        if self._place - 1 == self._python_step:
+            self._return_queue()
+        if self._all_taken():
+            # A trainer that counts batches asks no further, and begins the next pass while it holds this one.
+            self._release()
+        if isinstance(contents, Failure):
+            raise contents.to_exception()
+        # This copies only the tensors that are not in a pinned ring.
+        return pin_memory(contents[0]) if self._pin_memory else contents[0]
+
+    def _all_taken(self) -> bool:
+        return self._steps is not None and not self._steps.waiting
+
+    def _end(self) -> None:
+        self._record.ended = self._record.asked = True
+        self._release()
+        if self._steps:
+            self._steps.raise_failure()
+
+    def _take(self, queue: Queue) -> Any:
+        """A Failure, or a tuple of one batch."""
+        if queue.pinned:
+            queue.pinned.collect()
+        if isinstance(self._batches, LanePass):
+            data, contents = next(self._batches)
+            self._batches.top_up()
+            self._place = self._batches.turn
+        else:
+            assert self._steps is not None
+            data = next(self._batches)
+            self._steps.advance()
+            self._batches.top_up()
+            self._place = self._steps.taken
+            contents = queue.unpack(data)
+        if queue.pinned:
+            queue.pinned.pin(data)
+        return contents
+
+    def _leave_native(self, why: str) -> NoReturn:
+        """Has Python workers make the next batch, and unless the loader is prepared, all later ones.
+
+        Their draws differ from the native ones. A trainer resumes a prepared loader by a count of batches, so
+        which workers make a batch must depend on that batch alone.
+        """
+        assert isinstance(self._queue, NativeQueue)
+        if self._progress.is_prepared:
+            log.warning("stoker: making one batch with the dataset's own transforms, in Python: %s", why)
+            self._python_step = self._place
+        else:
+            log.warning("stoker: going on with the dataset's own transforms, in Python: %s", why)
+            self._workers.fall_back(self._folder)
+        self._queue.session.close()
+        self._queue = None
+        raise StillWaiting
+
+    def _release(self) -> None:
+        """Ends the pass."""
+        self._over = True
+        self._return_queue()
+
+    def _return_queue(self) -> None:
+        queue, self._queue = self._queue, None
+        if queue is not None:
+            del self._batches
+            queue.abandoned = None if self._record.ended or self._all_taken() else self._epoch
+            self._workers.keep(queue)
+
+    def __del__(self) -> None:
+        with contextlib.suppress(Error):
+            self._release()

@@ -1,0 +1,94 @@
+"""default_collate, with its tensors stacked straight into the slot."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data._utils import collate as torch_collate
+
+from ..._shared.wire import Slot
+
+_ARRAYS = (np.ndarray, np.memmap)
+# The dtypes that torch has too.
+_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
+_LEAVES = (torch.Tensor, np.ndarray, np.generic, int, float, str, bytes)
+
+
+def is_stock(functions: Mapping[Any, Any]) -> bool:
+    """Whether this is default_collate_fn_map as torch made it."""
+    return functions == {
+        torch.Tensor: torch_collate.collate_tensor_fn,
+        np.ndarray: torch_collate.collate_numpy_array_fn,
+        (np.bool_, np.number, np.object_): torch_collate.collate_numpy_scalar_fn,
+        float: torch_collate.collate_float_fn,
+        int: torch_collate.collate_int_fn,
+        str: torch_collate.collate_str_fn,
+        bytes: torch_collate.collate_str_fn,
+    }
+
+
+def collate_into(slot: Slot, samples: Any) -> Any:
+    """The result may hold stand-ins for its tensors, and is good only for packing into this slot."""
+    functions = torch_collate.default_collate_fn_map
+    if _has_plain_containers(samples[0]):
+        functions = {
+            **functions,
+            torch.Tensor: partial(_stack_tensors, slot),
+            np.ndarray: partial(_stack_arrays, slot),
+        }
+    return torch_collate.collate(samples, collate_fn_map=functions)
+
+
+def stack_privately(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    """Replaces torch's function in workers, where that would make a shared segment for every tensor."""
+    first = batch[0]
+    if not _is_dense(first):
+        return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
+    return torch.stack(batch, out=torch.empty((len(batch), *first.shape), dtype=first.dtype))
+
+
+def _has_plain_containers(sample: Any) -> bool:
+    """Any other container's own code could look at what is put into it."""
+    kind = type(sample)
+    if kind in (dict, OrderedDict):
+        return all(map(_has_plain_containers, sample.values()))
+    if kind in (tuple, list) or (kind.__base__ is tuple and hasattr(kind, "_fields")):
+        return all(map(_has_plain_containers, sample))
+    return isinstance(sample, _LEAVES)
+
+
+def _is_dense(tensor: Any) -> bool:
+    # Stacking torchvision's subclasses gives a plain tensor. Others may keep their type.
+    kind = type(tensor)
+    plain = kind is torch.Tensor or kind.__module__.startswith("torchvision.tv_tensors.")
+    return (
+        plain
+        and tensor.is_cpu
+        and tensor.layout is torch.strided
+        and not (tensor.is_nested or tensor.is_quantized)
+    )
+
+
+def _stack_tensors(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    first = batch[0]
+    if not _is_dense(first):
+        return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
+    placed, out = slot.tensor(first.dtype, (len(batch), *first.shape))
+    torch.stack(batch, out=out)
+    return placed
+
+
+def _stack_arrays(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    dtype, shape = batch[0].dtype, batch[0].shape
+    alike = all(type(array) in _ARRAYS and array.shape == shape and array.dtype == dtype for array in batch)
+    if not alike or dtype not in _DTYPES:
+        return torch_collate.collate_numpy_array_fn(batch, collate_fn_map=collate_fn_map)
+    placed, out = slot.array(dtype, (len(batch), *shape), as_torch=True)
+    for row, array in enumerate(batch):
+        out[row] = array
+    return placed

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "client/src/order/order.hpp"
+#include "common/ring/segment.hpp"
+#include "proto/messages.hpp"
+
+namespace stoker::client {
+
+/// Keeps a slot from being filled again. It may be destroyed on any thread, and after its queue.
+class Lease {
+ public:
+  using Flag = std::shared_ptr<std::atomic<bool>>;
+
+  explicit Lease(Flag held) : held_(std::move(held)) { held_->store(true, std::memory_order_relaxed); }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() { held_->store(false, std::memory_order_release); }
+
+ private:
+  Flag held_;
+};
+
+/// A delivered batch, as both the C++ and the Python interface see it.
+struct BatchData {
+  std::shared_ptr<const proto::Opened> queue;
+  Order order;
+  std::vector<std::uint8_t> valid;
+  std::vector<std::int64_t> skipped;  ///< The bad samples, whose stand-ins are now in the order's ids.
+  /// Each lies within `memory`. A tensor field has one, a sparse field three, and a list field one for each
+  /// row.
+  std::vector<proto::Part> parts;
+  std::shared_ptr<std::byte> memory;  ///< The slot's extent, or a copy of it.
+  std::uint64_t bytes = 0;            ///< How much of it the parts reach.
+  std::uint64_t extent_bytes = 0;     ///< The size of the slot's extent.
+  std::optional<Lease> lease;
+
+  [[nodiscard]] std::byte* data(const proto::Part& part) const { return memory.get() + part.offset; }
+};
+
+/// Describes a filled slot, where `stand_ins` says that the workers skip bad samples. Throws BadMessage if
+/// what the workers left there does not add up.
+std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, Order order,
+                                     const common::Mapping& extent, proto::Manifest manifest, bool stand_ins);
+
+/// Moves the batch to memory of its own.
+void copy_out(BatchData& batch);
+
+}  // namespace stoker::client

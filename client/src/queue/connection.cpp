@@ -1,0 +1,69 @@
+#include "client/src/queue/connection.hpp"
+
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "client/src/queue/launcher.hpp"
+#include "common/socket.hpp"
+
+namespace stoker::client {
+
+using proto::concat;
+using proto::printable;
+
+std::optional<Connection> Connection::find(const std::filesystem::path& path) {
+  common::Fd socket = common::connect_to(path);
+  if (!socket) {
+    const int error = errno;
+    if (error != ENOENT && error != ECONNREFUSED) {
+      throw DaemonUnavailable(
+          printable(concat("cannot reach a daemon at ", path.string(), ": ", std::strerror(error))));
+    }
+    socket = common::connect_to_alias(path);
+    if (!socket) return std::nullopt;
+  }
+  const ucred peer = common::peer_of(socket.get());
+  Connection connection(std::move(socket), path, peer.pid);
+  if (peer.uid != ::geteuid()) {
+    throw connection.unavailable(
+        concat("belongs to uid ", peer.uid, ": set STOKER_SOCKET to a path of your own"));
+  }
+  return connection;
+}
+
+Connection Connection::find_or_start(bool leave_when_idle, const Hooks& hooks) {
+  constexpr int kSilentStarts = 3;
+  int silent_starts = 0;
+  for (Patience patience(kAnswerTimeout, hooks);; std::this_thread::sleep_for(kSlice * 4)) {
+    if (auto connection = find()) return *std::move(connection);
+    const std::optional<std::string> said = launch_daemon(leave_when_idle, hooks);
+    if (auto connection = find()) return *std::move(connection);
+    // A start that lost to another daemon finds that one about to listen, or else about to leave.
+    // A daemon that has gone without a word may have been killed just then.
+    const bool again = said ? said->find(proto::kAlreadyRunning) != std::string::npos && patience.remains()
+                            : ++silent_starts < kSilentStarts;
+    if (again) continue;
+    throw DaemonUnavailable(
+        printable(concat("no daemon could be started: ", said.value_or("stokerd left without a word"))));
+  }
+}
+
+std::optional<common::Received> Connection::await(Patience& patience) {
+  try {
+    do {
+      if (auto received = channel_.receive(kSlice); received || channel_.ended()) return received;
+    } while (patience.remains());
+  } catch (const proto::BadMessage& error) {
+    throw unavailable(
+        concat("cannot be used: ", error.what(), ". Stop it, or set STOKER_SOCKET to another path."));
+  }
+  throw unavailable("does not answer: is it stopped?");
+}
+
+DaemonUnavailable Connection::unavailable(const std::string& what) const {
+  return DaemonUnavailable{printable(concat("the daemon (pid ", daemon_pid_, ") at ", path_, " ", what))};
+}
+
+}  // namespace stoker::client

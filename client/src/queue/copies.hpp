@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "common/ring/segment.hpp"
+
+namespace stoker::client {
+
+/// Copies batches out of a ring. It uses the memory of dropped copies again, since faulting fresh pages in
+/// costs several times the copying.
+class Copies {
+ public:
+  /// `bytes` are aligned as a slot is. So is the copy, which may outlive this. Throws OutOfMemory.
+  common::Mapping make(std::span<const std::byte> bytes);
+
+ private:
+  std::vector<common::Mapping> recent_;
+};
+
+}  // namespace stoker::client

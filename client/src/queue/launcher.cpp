@@ -1,0 +1,98 @@
+#include "client/src/queue/launcher.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <stoker/errors.hpp>
+#include <vector>
+
+#include "client/src/queue/connection.hpp"
+#include "common/errors.hpp"
+#include "common/paths.hpp"
+
+namespace stoker::client {
+namespace {
+
+namespace fs = std::filesystem;
+using common::Fd;
+using proto::concat;
+
+/// STOKER_DAEMON; or the stokerd that was installed with this library or Python package; or else a name to
+/// look up in PATH.
+std::string find_daemon() {
+  if (const auto chosen = common::environment("STOKER_DAEMON")) return *chosen;
+  std::error_code ignored;
+  std::vector<fs::path> places;
+  if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&find_daemon), &library) != 0) {
+    const fs::path file = fs::canonical(library.dli_fname, ignored);
+    if (!file.empty()) places = {file.parent_path() / STOKER_BIN_FROM_LIB, file.parent_path() / "bin"};
+  }
+  places.push_back(fs::canonical("/proc/self/exe", ignored).parent_path());
+  for (const fs::path& place : places) {
+    if (const fs::path program = place / "stokerd"; ::access(program.c_str(), X_OK) == 0) return program;
+  }
+  return "stokerd";
+}
+
+/// The stokerd that was run. It leaves as soon as the daemon that it forks listens.
+class Starter {
+ public:
+  Starter(std::string program, bool leave_when_idle, int errors) {
+    std::vector<std::string> words{std::move(program), "--background"};
+    if (leave_when_idle) words.emplace_back("--idle-exit=60");
+    std::vector<char*> arguments(words.size() + 1);
+    std::transform(words.begin(), words.end(), arguments.begin(),
+                   [](std::string& word) { return word.data(); });
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+    const int error = ::posix_spawnp(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
+    ::posix_spawn_file_actions_destroy(&actions);
+    if (error == 0) return;
+    throw DaemonUnavailable(proto::printable(concat("no daemon runs, and ", words[0],
+                                                    " cannot be started: ", std::strerror(error),
+                                                    ". Set STOKER_DAEMON to stokerd's path.")));
+  }
+  Starter(const Starter&) = delete;
+  Starter& operator=(const Starter&) = delete;
+  ~Starter() {
+    if (ended()) return;
+    ::kill(pid_, SIGKILL);
+    while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+  }
+
+  /// A program that ignores SIGCHLD, or reaps every child, gets ECHILD here.
+  bool ended() {
+    if (pid_ != 0 && ::waitpid(pid_, nullptr, WNOHANG) != 0) pid_ = 0;
+    return pid_ == 0;
+  }
+
+ private:
+  pid_t pid_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> launch_daemon(bool leave_when_idle, const Hooks& hooks) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) common::throw_errno("cannot start a daemon");
+  const Fd reader(ends[0]);
+  const Fd writer(ends[1]);
+  Starter starter(find_daemon(), leave_when_idle, writer.get());
+  for (Patience patience(kStartTimeout, hooks); !starter.ended(); ::poll(nullptr, 0, 1)) {
+    if (!patience.remains()) return concat("stokerd did not start within ", kStartTimeout.count(), " s");
+  }
+  std::string said(4096, '\0');
+  said.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(reader.get(), said.data(), said.size()), 0)));
+  if (said.ends_with('\n')) said.pop_back();
+  return said.empty() ? std::nullopt : std::optional(said);
+}
+
+}  // namespace stoker::client

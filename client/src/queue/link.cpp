@@ -1,0 +1,162 @@
+#include "client/src/queue/link.hpp"
+
+#include <sys/socket.h>
+
+#include <limits>
+
+#include "client/src/api/errors.hpp"
+#include "client/src/queue/notices.hpp"
+#include "common/limits.hpp"
+
+namespace stoker::client {
+
+using common::Seconds;
+using proto::concat;
+
+namespace {
+
+/// The supervisor ticks ten times a second, and a loaded machine can make it miss a few.
+constexpr Seconds kLeastSilence(1);
+constexpr int kAttempts = 5;
+
+}  // namespace
+
+Link::Link(const Request& request, const Hooks& hooks)
+    : hooks_(hooks),
+      timeout_(request.spec.timeout),
+      connection_(Connection::find_or_start(true, hooks)),
+      restarts_(request.open.restarts) {
+  // An idle daemon may leave just as a client comes, and one under tighter limits makes way for a new one.
+  // If the new ones have such limits too, the last attempts make do with them.
+  for (int attempt = 1; !open(request, attempt <= kAttempts - 2); ++attempt) {
+    if (attempt == kAttempts) throw LostWhileOpening(daemon_lost());
+    connection_ = Connection::find_or_start(true, hooks);
+  }
+}
+
+bool Link::open(const Request& request, bool can_replace_daemon) {
+  std::vector<int> fds(request.fds.size());
+  std::transform(request.fds.begin(), request.fds.end(), fds.begin(),
+                 [](const common::Fd& fd) { return fd.get(); });
+  proto::Open message = request.open;
+  // These are read now, so that a daemon which this thread starts can always grant them.
+  message.limits = common::inherited_limits();
+  message.can_replace_daemon = can_replace_daemon;
+  connection_.channel().send(message, fds);
+  ProgressLine progress;
+  LongSteps steps;
+  common::ObservedTime since_progress(kLeastSilence / 4);
+  bool answered = false;
+  Patience patience(std::clamp(timeout_, kLeastSilence * 2, kStartTimeout), hooks_);
+  for (; auto received = connection_.await(patience); patience.renew()) {
+    answered = true;
+    if (const auto* step = std::get_if<proto::Progress>(&received->message)) {
+      if (steps.is_long(step->text, since_progress.advance())) progress.show(step->text);
+      continue;
+    }
+    progress.clear();
+    if (const auto* refused = std::get_if<proto::Refused>(&received->message)) {
+      if (refused->by_daemon) throw connection_.unavailable("refuses: " + refused->text);
+      throw proto::BadSpec(refused->text);
+    }
+    if (auto* opened = std::get_if<proto::Opened>(&received->message)) {
+      ring_.emplace(common::Segment(std::move(received->fds.at(0))), opened->ring);
+      timeout_ = Seconds(opened->timeout.value_or(std::numeric_limits<double>::infinity()));
+      if (received->fds.size() > 1) dealer_ = std::move(received->fds[1]);
+      if (received->fds.size() > 2) modules_ = std::move(received->fds[2]);
+      opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
+      return true;
+    }
+    hear(received->message);
+    if (cause_) throw LostWhileOpening(*cause_);
+  }
+  if (answered) throw LostWhileOpening(daemon_lost());
+  return false;
+}
+
+std::unique_ptr<Slots> Link::slots() {
+  return dealer_ ? shared_slots(ring(), opened_, std::move(dealer_)) : own_slots(ring(), opened_);
+}
+
+void Link::hear(const proto::Message& message) {
+  // The hook may throw, so it is called only when a message has had all its other effects.
+  if (std::holds_alternative<proto::Status>(message)) --statuses_owed_;
+  if (const auto* warning = std::get_if<proto::Warning>(&message)) hooks_.warn(warning->text);
+  if (const auto* healed = std::get_if<proto::Healed>(&message)) {
+    restarts_ = healed->restarts;
+    workers_still_ = {};
+    hooks_.warn(healed->text);
+  }
+  if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && !cause_)
+    cause_ = killed->cause;
+}
+
+void Link::watch(bool starved) {
+  if (!starved) workers_still_ = {};
+  const common::Clock::time_point now = common::Clock::now();
+  if (cause_ || (!starved && now < next_look_)) return;
+  next_look_ = now + std::chrono::duration_cast<common::Clock::duration>(kSlice);
+  common::Channel& channel = connection_.channel();
+  while (const auto received = channel.try_receive()) hear(received->message);
+  if (channel.ended()) kill(daemon_lost());
+  check_deadlines(starved);
+}
+
+void Link::check_deadlines(bool starved) {
+  const Seconds elapsed = time_.advance();
+  const std::uint64_t pulse = ring().header().pulse;
+  daemon_still_ = std::exchange(daemon_pulse_, pulse) == pulse ? daemon_still_ + elapsed : Seconds();
+  if (const Seconds limit = std::max(timeout_, kLeastSilence); daemon_still_ >= limit) {
+    kill({.reason = proto::Reason::timeout,
+          .message = concat("the daemon (pid ", connection_.daemon_pid(), ") has not run for ", limit.count(),
+                            " s: is it stopped?"),
+          .pid = connection_.daemon_pid()});
+  }
+  if (!starved) return;
+  // The supervisor can name a stalled worker, so it gets time to. This is for a stall that it cannot see.
+  // Waiting for another member of a shared queue is no stall: share_timeout limits that.
+  std::uint64_t samples = ring().header().holdups;
+  for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
+    if (ring().worker(id).pulse == 0) workers_still_ = {};
+    samples += ring().worker(id).samples;
+  }
+  workers_still_ = std::exchange(samples_, samples) == samples ? workers_still_ + elapsed : Seconds();
+  if (workers_still_ >= timeout_ + kAnswerTimeout) {
+    kill({.reason = proto::Reason::timeout,
+          .message = concat("no worker has taken up the batch for ", timeout_.count(), " s")});
+  }
+}
+
+proto::Cause Link::daemon_lost() const {
+  return {.reason = proto::Reason::daemon_lost,
+          .message = concat("the daemon (pid ", connection_.daemon_pid(), ") died"),
+          .pid = connection_.daemon_pid(),
+          .reopening_helps = true};
+}
+
+void Link::kill(const proto::Cause& cause) {
+  if (cause_) return;
+  cause_ = cause;
+  connection_.channel().send(proto::Killed{cause});
+}
+
+proto::QueueStatus Link::status() {
+  connection_.channel().send(proto::AskStatus{true});
+  ++statuses_owed_;
+  Patience patience(kAnswerTimeout, hooks_);
+  while (const auto received = connection_.await(patience)) {
+    hear(received->message);
+    if (statuses_owed_ == 0) return std::get<proto::Status>(received->message).queues.at(0);
+  }
+  throw connection_.unavailable("has gone");
+}
+
+void Link::close() {
+  common::Channel& channel = connection_.channel();
+  channel.flush();
+  ::shutdown(channel.fd(), SHUT_WR);
+  const auto deadline = common::Clock::now() + kLeastSilence;
+  while (!channel.ended() && common::Clock::now() < deadline) channel.receive(kSlice);
+}
+
+}  // namespace stoker::client

@@ -1,0 +1,124 @@
+#include <algorithm>
+
+#include "client/src/queue/slots.hpp"
+#include "common/errors.hpp"
+#include "common/ring/consumer.hpp"
+
+namespace stoker::client {
+namespace {
+
+using common::SlotId;
+
+/// A handle is a slot. Each is free, pending under a ticket, leased to the user, or draining of a ticket that
+/// was withdrawn.
+class OwnSlots final : public Slots {
+ public:
+  OwnSlots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue)
+      : ring_(ring), queue_(std::move(queue)), consumer_(ring), extents_(ring, false) {
+    for (SlotId slot = ring.shape().capacity; slot-- > 0;) {
+      free_.push_back(slot);
+      held_.push_back(std::make_shared<std::atomic<bool>>(false));
+    }
+  }
+
+  bool reclaim() override {
+    const auto free_from = [this](std::vector<SlotId>& slots, const auto& is_free) {
+      std::erase_if(slots, [&](SlotId slot) {
+        if (!is_free(slot)) return false;
+        free_.push_back(slot);
+        return true;
+      });
+    };
+    free_from(leased_, [this](SlotId slot) { return !held_[slot]->load(std::memory_order_acquire); });
+    free_from(draining_, [this](SlotId slot) { return ring_.settled(slot); });
+    return !free_.empty();
+  }
+
+  SlotId post(const Order& order) override {
+    STOKER_CHECK(!free_.empty());
+    const SlotId slot = free_.back();
+    consumer_.post(slot, order, queue_->fields, extents_);
+    free_.pop_back();
+    return slot;
+  }
+
+  [[nodiscard]] SlotId fetch_handle() const override { return ring_.fetch_slot(); }
+
+  void post_fetch(const Order& order) override {
+    consumer_.post(ring_.fetch_slot(), order, queue_->fields, extents_);
+  }
+
+  void withdraw(SlotId slot, bool leased) override {
+    consumer_.withdraw(slot);
+    if (!leased && slot != ring_.fetch_slot()) draining_.push_back(slot);
+  }
+
+  [[nodiscard]] std::optional<SlotId> draining() const override {
+    return draining_.empty() ? std::nullopt : std::optional(draining_.front());
+  }
+
+  bool filled(SlotId slot) override { return ring_.settled(slot); }
+  void wait(SlotId slot, common::Seconds limit) override { consumer_.wait(slot, limit); }
+  std::vector<std::string> collect(SlotId slot) override { return consumer_.collect(slot); }
+
+  std::shared_ptr<BatchData> read(SlotId slot, const Order& order, bool stand_ins) override {
+    return read_slot(queue_, order, extents_.of(slot), ring_.slot(slot).manifest, stand_ins);
+  }
+
+  void hand_over(SlotId slot, BatchData& batch) override {
+    if (slot == ring_.fetch_slot()) {
+      constexpr std::uint64_t kWorthKeeping = 64U << 20U;
+      copy_out(batch);
+      if (batch.bytes > kWorthKeeping) extents_.drop(slot);
+    } else if (can_lease()) {
+      batch.lease.emplace(held_[slot]);
+      leased_.push_back(slot);
+    } else {
+      copy_out(batch);
+      free_.push_back(slot);
+    }
+  }
+
+  std::shared_ptr<BatchData> lease_early(SlotId slot, const Order& order, bool stand_ins) override {
+    const bool clean = std::ranges::all_of(ring_.runs(slot), [](const auto& word) {
+      return proto::Run::unpack(word.load()).state == proto::RunState::done;
+    });
+    if (!clean) return nullptr;
+    reclaim();
+    if (!can_lease()) return nullptr;
+    std::shared_ptr<BatchData> batch = read(slot, order, stand_ins);
+    hand_over(slot, *batch);
+    return batch;
+  }
+
+  void release_memory() override {
+    reclaim();
+    for (SlotId slot = 0; slot <= ring_.fetch_slot(); ++slot) {
+      if (std::ranges::find(leased_, slot) == leased_.end()) extents_.drop(slot);
+    }
+  }
+
+ private:
+  /// Leases get half of the ring at most, so a user who keeps batches cannot starve it.
+  [[nodiscard]] bool can_lease() const {
+    const std::uint32_t capacity = ring_.shape().capacity;
+    return leased_.size() < capacity - std::max(1U, capacity / 2);
+  }
+
+  const common::Ring& ring_;
+  std::shared_ptr<const proto::Opened> queue_;
+  common::RingConsumer consumer_;
+  common::Extents extents_;
+  std::vector<SlotId> free_;
+  std::vector<SlotId> leased_;
+  std::vector<SlotId> draining_;
+  std::vector<Lease::Flag> held_;
+};
+
+}  // namespace
+
+std::unique_ptr<Slots> own_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue) {
+  return std::make_unique<OwnSlots>(ring, std::move(queue));
+}
+
+}  // namespace stoker::client

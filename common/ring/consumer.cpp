@@ -1,0 +1,89 @@
+#include "common/ring/consumer.hpp"
+
+#include <algorithm>
+
+#include "common/crash_point.hpp"
+#include "common/ring/futex.hpp"
+
+namespace stoker::common {
+
+using proto::Run;
+using proto::RunState;
+
+void RingConsumer::hint(std::span<const std::int64_t> ids) {
+  proto::RingHeader& header = ring_.header();
+  if (header.wants_hints.load(std::memory_order_relaxed) == 0) return;
+  std::uint64_t given = header.hints_given;
+  const std::uint64_t limit = header.hints_taken + header.hints.size();
+  for (const std::int64_t id : ids.first(std::min<std::uint64_t>(ids.size(), limit - given))) {
+    header.hints[given++ % header.hints.size()].store(id, std::memory_order_relaxed);
+  }
+  header.hints_given = given;
+}
+
+void RingConsumer::post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields,
+                        Extents& extents) {
+  const std::uint64_t bytes =
+      proto::field_offset(fields, proto::all_fixed(fields) ? fields.size() : 0, order.ticket);
+  std::byte* start = extents.at_least(slot, bytes, 0).data.get();
+  std::ranges::copy(order.ids, reinterpret_cast<std::int64_t*>(start));
+  order.payload.copy(reinterpret_cast<char*>(start) + proto::payload_offset(order.ticket),
+                     order.payload.size());
+  hint(order.ids);
+  post(slot, order.ticket);
+}
+
+void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
+  ring_.slot(slot).ticket = ticket;
+  ring_.slot(slot).manifest = {};
+  ring_.slot(slot).lane.store(ticket.lane, std::memory_order_relaxed);
+  reach(CrashPoint::ticket_written);
+  const std::uint64_t number = ++posted_;
+  const auto runs = ring_.runs(slot);
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    const RunState state = run < ticket.rows ? RunState::open : RunState::done;
+    runs[run].store(Run{number, 0, state}.pack(), std::memory_order_release);
+  }
+  reach(CrashPoint::runs_opened);
+  ring_.tickets()[slot].store(number, std::memory_order_release);
+  ring_.header().posted = number;
+  reach(CrashPoint::ticket_posted);
+  // Waking a worker costs more than filling a small batch, so a deep ring does it once for several.
+  const proto::RingShape& shape = ring_.shape();
+  if (++unannounced_ * 4 >= shape.capacity / shape.workers) wake_workers();
+}
+
+void RingConsumer::withdraw(SlotId slot) {
+  const std::uint64_t number = ring_.tickets()[slot].exchange(0);
+  reach(CrashPoint::ticket_withdrawn);
+  for (auto& word : ring_.runs(slot)) {
+    std::uint64_t open = Run{number, 0, RunState::open}.pack();
+    word.compare_exchange_strong(open, Run{number, 0, RunState::done}.pack());
+  }
+}
+
+bool RingConsumer::wait(SlotId slot, Seconds limit) {
+  if (ring_.settled(slot)) return true;
+  wake_workers();
+  proto::RingHeader& header = ring_.header();
+  const std::uint32_t bell = header.batch_bell;
+  // A worker publishes and then reads `awaited`; this does the reverse, so one sees the other.
+  header.awaited = slot + 1;
+  if (!ring_.settled(slot)) futex_wait(header.batch_bell, bell, limit);
+  header.awaited = 0;
+  return ring_.settled(slot);
+}
+
+std::vector<std::string> RingConsumer::collect(SlotId slot) {
+  ring_.tickets()[slot].store(0, std::memory_order_relaxed);
+  reach(CrashPoint::slot_collected);
+  return ring_.notes(slot);
+}
+
+void RingConsumer::wake_workers() {
+  unannounced_ = 0;
+  proto::RingHeader& header = ring_.header();
+  if (header.sleepers != 0 && header.sleepers.exchange(0) != 0) ring_bell(header.work_bell);
+}
+
+}  // namespace stoker::common

@@ -1,0 +1,170 @@
+#include "common/ring/ring.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/crash_point.hpp"
+#include "common/errors.hpp"
+#include "common/ring/futex.hpp"
+#include "proto/errors.hpp"
+#include "proto/spec.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::common {
+namespace {
+
+using proto::Extent;
+using proto::Run;
+using proto::RunState;
+
+proto::RingShape checked(const proto::RingShape& shape) {
+  const auto within = [](std::uint32_t value, std::int64_t max) { return value >= 1 && value <= max; };
+  if (!within(shape.capacity, proto::kMaxCapacity) || !within(shape.workers, proto::kMaxWorkers) ||
+      !within(shape.runs, proto::kMaxRuns) || shape.note_bytes < 1024) {
+    throw proto::BadMessage("a ring has an impossible shape");
+  }
+  return shape;
+}
+
+}  // namespace
+
+void check_allowance(std::uint64_t bytes, std::uint64_t allowance) {
+  if (bytes <= allowance) return;
+  throw OutOfMemory(proto::concat("the ring needs ", proto::format_bytes(bytes),
+                                  ", but the daemon's --max-ring-memory leaves it ",
+                                  proto::format_bytes(allowance)));
+}
+
+Ring::Ring(Segment segment, const proto::RingShape& shape)
+    : segment_(std::move(segment)),
+      shape_(checked(shape)),
+      layout_(shape),
+      control_(segment_.map({0, layout_.bytes}, false)) {
+  choose_crash_point();
+}
+
+Ring Ring::create(const proto::RingShape& shape, std::uint64_t room) {
+  const std::uint64_t bytes = proto::ControlLayout(shape).bytes;
+  Segment segment = Segment::create(room);
+  segment.reserve({0, bytes});
+  Ring ring(std::move(segment), shape);
+  ring.header().end = bytes;
+  ring.header().allowance = UINT64_MAX;
+  return ring;
+}
+
+bool Ring::settled(SlotId id) const {
+  const auto words = runs(id);
+  return std::none_of(words.begin(), words.end(), [](const auto& word) {
+    const RunState state = Run::unpack(word.load()).state;
+    return state == RunState::open || state == RunState::claimed;
+  });
+}
+
+std::uint32_t Ring::ready() const {
+  std::uint32_t count = 0;
+  for (SlotId id = 0; id < shape_.capacity; ++id) count += tickets()[id] != 0 && settled(id) ? 1U : 0U;
+  return count;
+}
+
+std::vector<std::string> Ring::notes(SlotId id) const {
+  std::vector<std::string> all;
+  for (std::uint32_t run = 0; run < shape_.runs; ++run) {
+    if (Run::unpack(runs(id)[run]).state != RunState::noted) continue;
+    const std::span<char> room = note(id, run);
+    std::uint32_t length = 0;
+    std::memcpy(&length, room.data(), sizeof(length));
+    all.emplace_back(room.data() + sizeof(length),
+                     std::min<std::size_t>(length, room.size() - sizeof(length)));
+  }
+  return all;
+}
+
+Sighting Ring::look_at(WorkerId id) const {
+  const proto::WorkerRecord& record = worker(id);
+  Sighting sighting{.pulse = record.pulse, .epoch = record.epoch, .step = record.step};
+  if (record.busy == 0) return sighting;
+  sighting.sample = record.sample;
+  sighting.name = record.name.load();
+  return sighting;
+}
+
+Extent Ring::allocate(std::uint64_t bytes) const {
+  Segment::check_room(bytes);
+  bytes = proto::round_up(bytes, proto::kGranule);
+  check_allowance(segment_.resident_bytes() + bytes, header().allowance);
+  const Extent extent{header().end.fetch_add(bytes), bytes};
+  segment_.reserve(extent);
+  return extent;
+}
+
+void Ring::admit(WorkerId id, int pid) const {
+  worker(id).pid = static_cast<std::uint32_t>(pid);
+  futex_wake(worker(id).pid);
+}
+
+void Ring::free_claims(WorkerId id) const {
+  worker(id).busy = 0;
+  worker(id).activity = 0;
+  worker(id).pulse = 0;
+  worker(id).pid = 0;
+  for (SlotId slot = 0; slot <= fetch_slot(); ++slot) {
+    for (auto& word : runs(slot)) {
+      const Run run = Run::unpack(word);
+      if (run.state != RunState::claimed || run.worker != id) continue;
+      std::uint64_t open = Run{run.ticket, 0, RunState::open}.pack();
+      word = open;
+      reach(CrashPoint::run_offered_again);
+      // The consumer withdraws a ticket and then closes its open runs. This opens a run and then looks for
+      // the ticket, so one of the two closes it.
+      if (tickets()[slot] != run.ticket)
+        word.compare_exchange_strong(open, Run{run.ticket, 0, RunState::done}.pack());
+    }
+  }
+  ++header().offers;
+  ring_bell(header().work_bell);
+  // It may have died between publishing a run and saying so.
+  ring_bell(header().batch_bell);
+}
+
+bool Ring::condemn(std::int64_t sample) const {
+  const std::uint32_t count = header().lethal_count;
+  if (count >= header().lethal.size()) return false;
+  header().lethal[count] = sample;
+  header().lethal_count = count + 1;
+  return true;
+}
+
+void Ring::seal() const {
+  header().sealed = 1;
+  ring_bell(header().work_bell);
+  ring_bell(header().batch_bell);
+}
+
+const Mapping& Extents::of(SlotId slot) {
+  const Extent extent = Extent::unpack(ring_.slot(slot).extent);
+  Mapping& mapping = mappings_[slot];
+  if (mapping.extent != extent) mapping = ring_.segment().map(extent, populate_);
+  return mapping;
+}
+
+const Mapping& Extents::at_least(SlotId slot, std::uint64_t bytes, std::uint64_t keep) {
+  if (const Mapping& present = of(slot); present.extent.bytes >= bytes) return present;
+  const Mapping old = mappings_[slot];
+  // Growing by half at least keeps a run of ever larger batches from costing quadratic time.
+  const Extent extent = ring_.allocate(std::max(bytes, old.extent.bytes + old.extent.bytes / 2));
+  reach(CrashPoint::extent_reserved);
+  mappings_[slot] = ring_.segment().map(extent, populate_);
+  std::copy_n(old.data.get(), std::min(keep, old.extent.bytes), mappings_[slot].data.get());
+  ring_.slot(slot).extent = extent.pack();
+  reach(CrashPoint::extent_replaced);
+  ring_.segment().release(old.extent);
+  return mappings_[slot];
+}
+
+void Extents::drop(SlotId slot) {
+  ring_.segment().release(Extent::unpack(ring_.slot(slot).extent.exchange(0)));
+  mappings_[slot] = {};
+}
+
+}  // namespace stoker::common

@@ -1,0 +1,56 @@
+#include "daemon/image/float_resampler.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/errors.hpp"
+
+// Taps that weigh nothing are skipped: a NaN or an infinity under one must not spread.
+
+namespace stoker::daemon {
+
+void FloatResampler::start(const PendingImage& draft, const Raster& pixels, std::int64_t width) {
+  pixels_ = pixels;
+  dtype_ = draft.base.dtype;
+  channels_ = draft.base.channels;
+  STOKER_CHECK(pixels.pixel_bytes == channels_ * bytes_of(dtype_));
+  across_.compute(draft.x);
+  down_.compute(draft.y);
+  source_.resize(width * channels_);
+  sums_.resize(draft.x.size() * channels_);
+  result_.resize(std::ssize(sums_) * bytes_of(dtype_));
+  cache_.reset(down_.count(), std::ssize(sums_));
+}
+
+void FloatResampler::filter_across(std::int64_t y, double* out) {
+  convert(pixels_.at(0, y), dtype_, source_.data(), proto::DType::float64, std::ssize(source_));
+  for (std::int64_t x = 0; x < std::ssize(across_.starts()); ++x) {
+    const double* weights = across_.weights(x);
+    const double* in = &source_[across_.starts()[x] * channels_];
+    for (std::int64_t c = 0; c < channels_; ++c) {
+      double sum = 0;
+      for (std::int64_t tap = 0; tap < across_.count(); ++tap) {
+        if (weights[tap] != 0) sum += weights[tap] * in[tap * channels_ + c];
+      }
+      *out++ = sum;
+    }
+  }
+}
+
+std::uint8_t* FloatResampler::row(std::int64_t y) {
+  std::ranges::fill(sums_, 0);
+  for (std::int64_t tap = 0; tap < down_.count(); ++tap) {
+    const double weight = down_.weights(y)[tap];
+    if (weight == 0) continue;
+    const std::int64_t source = down_.starts()[y] + tap;
+    const double* in = cache_.get(source, [&](double* out) { filter_across(source, out); });
+    for (double& sum : sums_) sum += weight * *in++;
+  }
+  if (!is_float(dtype_)) {
+    for (double& sum : sums_) sum = std::round(sum);
+  }
+  convert(sums_.data(), proto::DType::float64, result_.data(), dtype_, std::ssize(sums_));
+  return result_.data();
+}
+
+}  // namespace stoker::daemon

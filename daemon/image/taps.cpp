@@ -1,0 +1,111 @@
+#include "daemon/image/taps.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stoker::daemon {
+namespace {
+
+/// An axis's filter, placed over its stretch. Positions are counted from the stretch's start.
+class Footprints {
+ public:
+  explicit Footprints(const Axis& axis)
+      : filter_(axis.filter()),
+        length_(axis.length()),
+        start_(axis.start()),
+        scale_(axis.span() / static_cast<double>(axis.resized())),
+        shrink_(1 / widening()),
+        support_(widening() * (filter_ == Filter::bicubic ? 2 : 1)) {}
+
+  /// Shrinking widens the filter, which is what antialiases.
+  [[nodiscard]] double widening() const { return std::max(scale_, 1.0); }
+
+  [[nodiscard]] Stretch of(std::int32_t resized) const {
+    if (filter_ == Filter::nearest) return {resized, 1};
+    // A source pixel counts if its own centre, half a pixel on, lies under the filter.
+    const double middle = centre(resized) + 0.5;
+    const auto first = std::max<std::int64_t>(static_cast<std::int64_t>(middle - support_), 0);
+    const auto end = std::min(static_cast<std::int64_t>(middle + support_), length_);
+    return {first, end - first};
+  }
+
+  /// Not yet normalised.
+  [[nodiscard]] double weight(std::int32_t resized, std::int64_t source) const {
+    const double x = std::abs((static_cast<double>(source) - centre(resized) + 0.5) * shrink_);
+    if (filter_ != Filter::bicubic) return std::max(1 - x, 0.0);
+    if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+    return x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0;
+  }
+
+ private:
+  [[nodiscard]] double centre(std::int32_t resized) const { return start_ + (resized + 0.5) * scale_; }
+
+  Filter filter_;
+  std::int64_t length_;
+  double start_;
+  double scale_;
+  double shrink_;
+  double support_;
+};
+
+}  // namespace
+
+Stretch footprint(const Axis& axis) {
+  // As an unsigned number the fill is larger than any position.
+  auto lowest = static_cast<std::uint32_t>(Axis::kFill);
+  std::int32_t highest = Axis::kFill;
+  for (const std::int32_t entry : axis.map()) {
+    lowest = std::min(lowest, static_cast<std::uint32_t>(entry));
+    highest = std::max(highest, entry);
+  }
+  if (highest == Axis::kFill) return {axis.offset(), 1};
+  const Footprints footprints(axis);
+  const Stretch low = footprints.of(static_cast<std::int32_t>(lowest));
+  const Stretch high = footprints.of(highest);
+  return {axis.offset() + low.first, high.first + high.count - low.first};
+}
+
+void Taps::compute(const Axis& axis) {
+  const Footprints footprints(axis);
+  const Stretch all = footprint(axis);
+  // Weights shrink as the filter widens, so more bits fit an int16. Past 22, a sum overflows an int32.
+  bits_ = std::min(14 + std::ilogb(footprints.widening()), 22);
+  count_ = 1;
+  for (const std::int32_t entry : axis.map()) {
+    if (entry != Axis::kFill) count_ = std::max(count_, footprints.of(entry).count);
+  }
+
+  starts_.assign(axis.size(), 0);
+  weights_.assign(axis.size() * count_, 0);
+  for (std::int64_t position = 0; position < axis.size(); ++position) {
+    const std::int32_t entry = axis.map()[position];
+    if (entry == Axis::kFill) continue;
+    const Stretch own = footprints.of(entry);
+    const std::int64_t first = axis.offset() + own.first - all.first;
+    const std::int64_t start = std::min(first, all.count - count_);
+    starts_[position] = static_cast<std::int32_t>(start);
+
+    double* out = &weights_[position * count_ + first - start];
+    double sum = 0;
+    for (std::int64_t i = 0; i < own.count; ++i) sum += out[i] = footprints.weight(entry, own.first + i);
+    const double scale = 1 / sum;
+    for (std::int64_t i = 0; i < own.count; ++i) out[i] *= scale;
+  }
+}
+
+void Taps::round(std::int64_t position, std::int16_t* out) const {
+  const double* exact = weights(position);
+  const double one = 1 << bits_;
+  double sum = 0;
+  // Sums are kept above zero, where truncating rounds down.
+  std::int32_t rounded = 1 << bits_;
+  for (std::int64_t i = 0; i < count_; ++i) {
+    sum += exact[i];
+    const auto next = static_cast<std::int32_t>(sum * one + (one + 0.5));
+    out[i] = static_cast<std::int16_t>(next - rounded);
+    rounded = next;
+  }
+  if (count_ % 2 != 0) out[count_] = 0;
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "daemon/pipeline/op.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+Padding read_padding(const proto::Arguments& arguments) {
+  if (!arguments.has("padding")) return {};
+  const std::vector<std::int64_t> sides = arguments.integers("padding", 0, kMaxPixels);
+  const std::size_t count = sides.size();
+  if (count != 1 && count != 2 && count != 4) {
+    arguments.refuse("padding",
+                     "one number, two (left and right, top and bottom) or four (left, top, right, bottom)");
+  }
+  return {sides[0], sides[1 % count], sides[2 % count], sides[3 % count]};
+}
+
+std::vector<double> read_fill(const proto::Arguments& arguments, const OpSignature& form) {
+  if (!arguments.has("fill")) return {0};
+  std::vector<double> fill = arguments.numbers("fill");
+  const std::int64_t channels = form.channels();
+  if (fill.empty() || (fill.size() > 1 && channels != proto::kVaries && std::ssize(fill) != channels)) {
+    arguments.refuse("fill", proto::concat("one number, or one for each channel of ", to_string(form.type)));
+  }
+  return fill;
+}
+
+bool too_short(std::int64_t side, std::int64_t padding, std::int64_t wanted) {
+  return side != proto::kVaries && side + padding < wanted;
+}
+
+}  // namespace
+
+Op make_random_crop(const proto::Arguments& arguments, OpSignature& form) {
+  arguments.allow({"size", "padding", "pad_if_needed", "fill", "padding_mode"});
+  const Size size = read_size(arguments);
+  const Padding padding = read_padding(arguments);
+  const bool pad_if_needed = arguments.flag("pad_if_needed", false);
+  const std::vector<double> fill = read_fill(arguments, form);
+  constexpr std::array<std::string_view, 4> kModes{"constant", "edge", "reflect", "symmetric"};
+  const auto mode = static_cast<PaddingMode>(arguments.choice("padding_mode", kModes, 0));
+  if (!pad_if_needed && (too_short(form.size().width, padding.left + padding.right, size.width) ||
+                         too_short(form.size().height, padding.top + padding.bottom, size.height))) {
+    arguments.refuse("size", proto::concat("within ", to_string(form.type),
+                                           " and its padding, unless pad_if_needed is set"));
+  }
+  form.set_size(size);
+
+  return [=](SampleBuilder& sample, common::Draws& draws) {
+    sample.pad(padding, mode, fill);
+    if (pad_if_needed) {
+      // torchvision adds all that is lacking to both sides.
+      const std::int64_t x = std::max<std::int64_t>(size.width - sample.size().width, 0);
+      const std::int64_t y = std::max<std::int64_t>(size.height - sample.size().height, 0);
+      sample.pad({x, y, x, y}, mode, fill);
+    }
+    const Size image = sample.size();
+    if (image.height < size.height || image.width < size.width) {
+      throw common::BadSample(proto::concat("random_crop: size (", size.height, ", ", size.width,
+                                            ") is larger than the image, (", image.height, ", ", image.width,
+                                            "): resize it first, or set pad_if_needed"));
+    }
+    const std::int64_t top = draw_offset(draws, image.height, size.height);
+    const std::int64_t left = draw_offset(draws, image.width, size.width);
+    sample.crop({left, top, size.width, size.height});
+  };
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "daemon/pipeline/op.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+Range read_range(const proto::Arguments& arguments, std::string_view name, Range fallback) {
+  if (!arguments.has(name)) return fallback;
+  const std::vector<double> ends = arguments.numbers(name);
+  if (ends.size() != 2 || ends[0] < 0 || ends[1] <= 0 || ends[0] > ends[1]) {
+    arguments.refuse(name, "two positive numbers, the lower one first");
+  }
+  return {ends[0], ends[1]};
+}
+
+/// Rounds to even, as Python does. Anything too long to fit an image stays so.
+std::int64_t to_side(double length) { return std::llrint(std::fmin(length, kMaxPixels + 1)); }
+
+Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
+  const auto width = static_cast<double>(image.width);
+  const auto height = static_cast<double>(image.height);
+  constexpr int kTries = 10;
+  for (int i = 0; i < kTries; ++i) {
+    const double area = width * height * draws.uniform(scale.low, scale.high);
+    const double aspect = std::exp(draws.uniform(std::log(ratio.low), std::log(ratio.high)));
+    const Size crop{to_side(std::sqrt(area / aspect)), to_side(std::sqrt(area * aspect))};
+    if (crop.width < 1 || crop.width > image.width || crop.height < 1 || crop.height > image.height) continue;
+    const std::int64_t top = draw_offset(draws, image.height, crop.height);
+    const std::int64_t left = draw_offset(draws, image.width, crop.width);
+    return {left, top, crop.width, crop.height};
+  }
+
+  // Failing that, the largest central crop that has an allowed ratio.
+  Size crop = image;
+  if (width / height < ratio.low) crop.height = std::max<std::int64_t>(to_side(width / ratio.low), 1);
+  if (width / height > ratio.high) crop.width = std::max<std::int64_t>(to_side(height * ratio.high), 1);
+  return {(image.width - crop.width) / 2, (image.height - crop.height) / 2, crop.width, crop.height};
+}
+
+}  // namespace
+
+Op make_random_resized_crop(const proto::Arguments& arguments, OpSignature& form) {
+  arguments.allow({"size", "scale", "ratio", "interpolation", "antialias"});
+  const Size size = read_size(arguments);
+  const Range scale = read_range(arguments, "scale", {0.08, 1});
+  const Range ratio = read_range(arguments, "ratio", {3.0 / 4, 4.0 / 3});
+  if (ratio.low == 0) arguments.refuse("ratio", "above zero");
+  const Filter filter = read_filter(arguments);
+  form.set_size(size);
+  return [=](SampleBuilder& sample, common::Draws& draws) {
+    sample.crop(draw_window(sample.size(), scale, ratio, draws));
+    sample.resize(size, filter);
+  };
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,27 @@
+#include "daemon/changed_values.hpp"
+#include "daemon/pipeline/op.hpp"
+
+namespace stoker::daemon {
+
+Op make_cast(const proto::Arguments& arguments, OpSignature& form) {
+  arguments.allow({"dtype"});
+  const ValueMap unchecked{static_cast<proto::DType>(arguments.choice("dtype", proto::kDTypeNames)), {}, {}};
+  ValueMap map = unchecked;
+  map.warning = std::make_shared<SampleWarning>();
+  if (is_list(form.type.kind)) form.type.kind = proto::FieldKind::ragged;
+  form.type.dtype = map.to;
+  return [map, unchecked, values = std::make_shared<Scratch>()](SampleBuilder& sample, common::Draws&) {
+    // Samples of uint8 are mapped through a table of all 256 levels, so the map would warn of a level that
+    // the sample may not have. Their own values are checked instead. An image is not computed for that,
+    // because it may still be encoded, and later ops choose what is decoded.
+    const bool has_levels = sample.dtype() == proto::DType::uint8 && map.must_check(sample.dtype());
+    if (!has_levels || sample.shape().rank() == 3) return sample.map_values(map);
+    const auto count = static_cast<std::int64_t>(sample.shape().elements());
+    auto* computed = values->room<std::byte>(count);
+    sample.write(computed);
+    map.check(computed, sample.dtype(), count);
+    sample.map_values(unchecked);
+  };
+}
+
+}  // namespace stoker::daemon

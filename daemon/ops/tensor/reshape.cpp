@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "daemon/pipeline/op.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+/// `wanted`, with any -1 worked out, or nothing if it cannot hold exactly this many elements.
+std::optional<proto::Shape> fit(proto::Shape wanted, std::uint64_t elements) {
+  for (std::size_t axis = 0; axis < wanted.rank(); ++axis) {
+    if (wanted[axis] != proto::kVaries) continue;
+    wanted[axis] = 1;
+    wanted[axis] = static_cast<std::int64_t>(elements / wanted.elements());
+  }
+  if (wanted.elements() != elements) return std::nullopt;
+  return wanted;
+}
+
+}  // namespace
+
+Op make_reshape(const proto::Arguments& arguments, OpSignature& form) {
+  arguments.allow({"shape"});
+  const std::vector<std::int64_t> dims =
+      arguments.integers("shape", -1, std::numeric_limits<std::int32_t>::max());
+  if (dims.size() > proto::Shape::kMaxRank || std::ranges::count(dims, 0) > 0 ||
+      std::ranges::count(dims, -1) > 1) {
+    arguments.refuse("shape", proto::concat("at most ", proto::Shape::kMaxRank,
+                                            " positive numbers, of which one may be -1"));
+  }
+  const proto::Shape wanted(dims);
+  const auto known = form.type.shape.known() ? fit(wanted, form.type.shape.elements()) : wanted;
+  if (!known) arguments.refuse("shape", proto::concat("one with as many values as ", to_string(form.type)));
+  const bool ragged = form.type.kind == proto::FieldKind::ragged && !known->known();
+  form.type = {ragged ? proto::FieldKind::ragged : proto::FieldKind::tensor, form.type.dtype, *known};
+  form.planar = false;
+
+  return [wanted](SampleBuilder& sample, common::Draws&) {
+    const auto shape = fit(wanted, sample.shape().elements());
+    if (!shape) {
+      throw common::BadSample(proto::concat("reshape: a sample of shape ", to_string(sample.shape()),
+                                            " cannot take the shape ", to_string(wanted)));
+    }
+    sample.reshape(*shape);
+  };
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,167 @@
+"""Both loaders under the real Lightning, Trainer and Accelerate. The runs are in trainer_runs/."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import run_script
+
+pytestmark = pytest.mark.slow
+
+SAMPLES, BATCH, EPOCHS = 22, 3, 3
+HERE = Path(__file__).parents[1]
+
+
+def need(*packages):
+    """As importorskip, without the seconds that importing them here would take."""
+    for package in packages:
+        if find_spec(package) is None:
+            pytest.skip(f"{package} is not installed")
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("MASTER_PORT", str(free.getsockname()[1]))
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+class Runs:
+    """Runs a script's two phases, each in new processes: one for each of the environments."""
+
+    def __init__(self, script, folder, ranks, environments):
+        self.folder, self.ranks = folder, ranks
+        self.steps = math.ceil(SAMPLES / (BATCH * ranks))
+        np.save(folder / "image.npy", np.random.default_rng(0).integers(0, 256, (SAMPLES, 8, 8, 1), np.uint8))
+        np.save(folder / "label.npy", np.arange(SAMPLES))
+        for phase in ("first", "resume"):
+            command = [sys.executable, HERE / "trainer_runs" / script, folder, phase, str(ranks)]
+            with (folder / "log").open("a") as log:
+                options = {"stdout": log, "stderr": log, "start_new_session": True}
+                started = [subprocess.Popen(command, env=os.environ | own, **options) for own in environments]
+            try:
+                for process in started:
+                    assert process.wait(timeout=900) == 0, self.log()
+            finally:
+                for process in started:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def __getitem__(self, name):
+        """What each rank wrote."""
+        return [json.loads((self.folder / f"{name}.{rank}.json").read_text()) for rank in range(self.ranks)]
+
+    def check_unbroken(self, kind, padding):
+        """The ranks' shares are disjoint and cover the data, but for that many rows that repeat others."""
+        run, orders = self[f"{kind}.unbroken"], []
+        for start in range(0, EPOCHS * self.steps, self.steps):
+            rows = [
+                row for rank in run for batch in rank["batches"][start : start + self.steps] for row in batch
+            ]
+            assert (set(rows), len(rows)) == (set(range(SAMPLES)), SAMPLES + padding), kind
+            orders.append(tuple(rows))
+        assert len(set(orders)) == EPOCHS, kind
+        # Padding comes with gathering, after which every rank has all rows.
+        validated = run[0]["validated"] if padding else [row for rank in run for row in rank["validated"]]
+        assert sorted(validated) == list(range(SAMPLES)), kind
+        check_loaded_by_workers(run)
+
+    def check_resumed(self, kind, place, done, exact=True):
+        resumed = self[f"{kind}.{place}"]
+        for ours, unbroken in zip(resumed, self[f"{kind}.unbroken"], strict=True):
+            assert len(ours["batches"]) == EPOCHS * self.steps - done, (kind, place)
+            if exact:
+                assert ours["batches"] == unbroken["batches"][done:], (kind, place)
+                assert ours["weights"] == unbroken["weights"], (kind, place)
+        check_loaded_by_workers(resumed)
+
+    def check_interrupted(self, kind):
+        broken, unbroken = self[f"{kind}.interrupted"][0], self[f"{kind}.unbroken"][0]
+        assert self.steps < len(broken["batches"]) <= 2 * self.steps, kind
+        assert broken["weights"] != unbroken["weights"], kind
+
+
+def check_loaded_by_workers(run):
+    for rank in run:
+        # One worker serves all of a run's epochs.
+        [pid] = rank["pids"]
+        assert pid in rank["workers"]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_lightning_shards_and_resumes_both_loaders(tmp_path, ranks):
+    need("lightning")
+    runs = Runs("under_lightning.py", tmp_path, ranks, [{}])
+    for kind in ("Loader", "prepared", "plain"):
+        runs.check_unbroken(kind, padding=0)
+        runs.check_interrupted(kind)
+        runs.check_resumed(kind, "mid_epoch", runs.steps + 2)
+        runs.check_resumed(kind, "last_batch", runs.steps)
+        for place in ("validated", "epoch_end"):
+            runs.check_resumed(kind, place, runs.steps, exact=kind != "plain")
+
+    for limited, whole in zip(runs["Loader.limited"], runs["Loader.unbroken"], strict=True):
+        starts = range(0, EPOCHS * runs.steps, runs.steps)
+        assert limited["batches"] == [batch for start in starts for batch in whole["batches"][start:][:2]]
+    for shares in zip(*(rank["predicted"] for rank in runs["predict"]), strict=True):
+        assert sorted(row for share in shares for batch in share for row in batch) == list(range(SAMPLES))
+    for rank in runs["predict"]:
+        assert "shard is not set" in rank["refusal"] if ranks > 1 else rank["refusal"] is None
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_trainer_and_accelerate_shard_and_resume_both_loaders(tmp_path, ranks):
+    need("transformers", "accelerate")
+    sizes = dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(ranks))
+    environments = [{"RANK": str(rank), "LOCAL_RANK": str(rank), **sizes} for rank in range(ranks)]
+    runs = Runs("under_transformers.py", tmp_path, ranks, environments if ranks > 1 else [{}])
+    padding = -SAMPLES % (BATCH * ranks) if ranks > 1 else 0
+    for kind in ("Loader", "DataLoader"):
+        runs.check_unbroken(kind, padding)
+        runs.check_interrupted(kind)
+        runs.check_resumed(kind, "mid_epoch", runs.steps + 3)
+        runs.check_resumed(kind, "epoch_end", runs.steps)
+        assert runs[f"{kind}.unbroken"][-1]["validated"] == list(range(SAMPLES))
+
+        runs.check_unbroken(f"accelerate-{kind}", padding)
+        runs.check_resumed(f"accelerate-{kind}", "mid_epoch", runs.steps + 3)
+        synced = [step % 3 == 0 or step == runs.steps for step in range(1, runs.steps + 1)]
+        assert runs[f"accelerate-{kind}.unbroken"][0]["synced"] == synced * EPOCHS
+
+    for rank in runs["others"]:
+        assert rank["streamed"] == list(range(SAMPLES))
+        size, *skips = rank["refusals"]
+        assert "per_device_eval_batch_size makes batches of 3" in size
+        assert ["register_for_checkpointing" in message for message in skips] == [True, True]
+    assert runs.log().count("Accelerate replaces this loader") == ranks
+
+
+def test_the_manuals_examples_run(photos, tmp_path):
+    need("lightning", "transformers", "accelerate")
+    (tmp_path / "imagenet").mkdir()
+    for split in ("train", "val"):
+        (tmp_path / "imagenet" / split).symlink_to(photos)
+    page = (HERE.parents[1] / "docs/trainers.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    out, _ = run_script((HERE / "trainer_runs/for_the_manual.py").read_text(), *examples)
+    assert out.splitlines()[-1] == "all ran"
