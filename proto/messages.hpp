@@ -7,11 +7,11 @@
 #include <variant>
 #include <vector>
 
+#include "proto/batch_request.hpp"
 #include "proto/cause.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
 #include "proto/limits.hpp"
-#include "proto/order.hpp"
 #include "proto/ring_layout.hpp"
 #include "proto/status.hpp"
 
@@ -67,7 +67,7 @@ using FileVersions = std::map<std::string, std::uint64_t>;
 std::optional<std::string> find_changed_file(const FileVersions& before, const FileVersions& now);
 
 /// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it,
-/// and for the client of a shared queue, a socket to its dealer and any `modules` file.
+/// and for the client of a shared queue, a socket to its scheduler and any `modules` file.
 struct Opened {
   RingShape ring;
   std::uint64_t count = 0;
@@ -140,16 +140,16 @@ struct KillQueue {
   std::string queue;
 };
 
-/// Supervisor to the dealer of a shared queue. A socket to the new member comes with it.
+/// Supervisor to the scheduler of a shared queue. A socket to the new member comes with it.
 struct Join {
   std::uint32_t seat = 0;
   std::optional<double> share_timeout{};  ///< That of the member's own spec.
 };
 
-/// Member to dealer. `handle` is the member's own name for the order.
+/// Member to scheduler. `handle` is the member's own name for the order.
 struct Want {
   std::uint32_t handle = 0;
-  Order order;
+  BatchRequest order;
   bool fetch = false;
 };
 
@@ -161,7 +161,7 @@ struct Dealt {
   std::uint64_t number = 0;
 };
 
-/// Member to dealer: it has copied the batch, or no longer wants it.
+/// Member to scheduler: it has copied the batch, or no longer wants it.
 struct Release {
   std::uint32_t handle = 0;
 };

@@ -49,7 +49,7 @@ inline constexpr std::uint32_t kSeats = 64;
 inline constexpr std::uint32_t kEverySlot = UINT32_MAX;
 
 struct RingHeader {
-  // The consumer writes these. In a shared queue the dealer does, but members write `epoch` and `seats`.
+  // The consumer writes these. In a shared queue the scheduler does, but members write `epoch` and `seats`.
   alignas(kAlignment) Word<std::uint64_t> posted;  ///< The latest ticket's number.
   Word<std::uint32_t> work_bell;                   ///< Workers sleep on it. The supervisor rings it too.
   Word<std::uint32_t> sleepers;                    ///< A worker sets it; whoever wakes them clears it.
@@ -58,12 +58,13 @@ struct RingHeader {
   Word<std::uint32_t> batch_bell;   ///< The consumer sleeps on it, and the others ring it.
   alignas(kAlignment)
       Word<std::uint64_t> epoch;  ///< The one that it reads, whose restarts a death is charged to.
-  Word<std::uint64_t> holdups;  ///< Moves while the dealer waits for one member, and so holds up the others.
+  Word<std::uint64_t>
+      holdups;  ///< Moves while the scheduler waits for one member, and so holds up the others.
   std::array<Seat, kSeats> seats;
 
   // The supervisor writes these.
   alignas(kAlignment) Word<std::uint32_t> sealed;  ///< The queue has ended: workers leave.
-  Word<std::uint64_t> pulse;                       ///< Counts its ticks.
+  Word<std::uint64_t> heartbeat;                   ///< Counts its ticks.
   Word<std::uint64_t> allowance;  ///< The most memory that the daemon's cap leaves this ring.
   Word<std::uint32_t> offers;     ///< Counts the times that it freed a dead worker's claims.
   Word<std::uint32_t> lethal_count;
@@ -111,10 +112,10 @@ struct SharedText {
 
 /// What a worker is doing, for status and crash reports. While it lives, it writes all but `pid`.
 struct alignas(kAlignment) WorkerRecord {
-  Word<std::uint32_t> pid;      ///< The supervisor admits a worker by storing this.
-  Word<std::uint32_t> busy;     ///< Whether `sample` is in hand.
-  Word<std::uint64_t> pulse;    ///< 0 until it has started. Moves with each sample, and while it idles.
-  Word<std::uint64_t> samples;  ///< How many it has begun.
+  Word<std::uint32_t> pid;        ///< The supervisor admits a worker by storing this.
+  Word<std::uint32_t> busy;       ///< Whether `sample` is in hand.
+  Word<std::uint64_t> heartbeat;  ///< 0 until it has started. Moves with each sample, and while it idles.
+  Word<std::uint64_t> samples;    ///< How many it has begun.
   Word<std::int64_t> sample;
   Word<std::uint64_t> epoch;
   Word<std::uint64_t> step;
@@ -137,7 +138,7 @@ struct Extent {
 
 inline constexpr std::uint32_t kAnyLane = UINT32_MAX;
 
-/// An order to fill a slot. The slot's extent starts with its sample ids, then a stand-in for each
+/// An order to fill a slot. The slot's extent starts with its sample ids, then a replacement for each
 /// row, which workers write where bad samples are skipped, and then its payload.
 struct Ticket {
   std::uint64_t epoch = 0;
@@ -214,10 +215,12 @@ struct ControlLayout {
   std::uint64_t bytes;
 };
 
-inline constexpr std::int64_t kNoStandIn = -1;
+inline constexpr std::int64_t kNoReplacement = -1;
 
-constexpr std::uint64_t stand_ins_offset(const Ticket& ticket) { return ticket.rows * sizeof(std::int64_t); }
-constexpr std::uint64_t payload_offset(const Ticket& ticket) { return 2 * stand_ins_offset(ticket); }
+constexpr std::uint64_t replacements_offset(const Ticket& ticket) {
+  return ticket.rows * sizeof(std::int64_t);
+}
+constexpr std::uint64_t payload_offset(const Ticket& ticket) { return 2 * replacements_offset(ticket); }
 constexpr std::uint64_t data_offset(const Ticket& ticket) {
   return round_up(payload_offset(ticket) + ticket.payload_bytes, kAlignment);
 }

@@ -41,8 +41,8 @@ void Activity::show_in(proto::WorkerRecord& record) {
   shown_ = &record.activity;
 }
 
-void Activity::pulse() {
-  if (proto::WorkerRecord* record = activity_names().record) ++record->pulse;
+void Activity::heartbeat() {
+  if (proto::WorkerRecord* record = activity_names().record) ++record->heartbeat;
 }
 
 SeenActivity activity_of(const proto::WorkerRecord& record) {

@@ -21,7 +21,7 @@ class Activity {
   static void show_in(proto::WorkerRecord& record);
 
   /// Tells the supervisor that this worker is not stalled, in a wait that has a deadline of its own.
-  static void pulse();
+  static void heartbeat();
 
   void enter() const { shown_->store(word_, std::memory_order_relaxed); }
 

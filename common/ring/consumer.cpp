@@ -21,7 +21,7 @@ void RingConsumer::hint(std::span<const std::int64_t> ids) {
   header.hints_given = given;
 }
 
-void RingConsumer::post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields,
+void RingConsumer::post(SlotId slot, const proto::BatchRequest& order, std::span<const proto::Field> fields,
                         Extents& extents) {
   const std::uint64_t bytes =
       proto::field_offset(fields, proto::all_fixed(fields) ? fields.size() : 0, order.ticket);

@@ -5,7 +5,7 @@
 
 #include "common/clock.hpp"
 #include "common/ring/ring.hpp"
-#include "proto/order.hpp"
+#include "proto/batch_request.hpp"
 
 namespace stoker::common {
 
@@ -15,7 +15,8 @@ class RingConsumer {
   explicit RingConsumer(const Ring& ring) : ring_(ring) {}
 
   /// Writes the order into a settled slot of a queue with those fields, and posts it. Throws OutOfMemory.
-  void post(SlotId slot, const proto::Order& order, std::span<const proto::Field> fields, Extents& extents);
+  void post(SlotId slot, const proto::BatchRequest& order, std::span<const proto::Field> fields,
+            Extents& extents);
   /// Tells the workers of the ids of a ticket that is about to be posted, if they read ahead.
   void hint(std::span<const std::int64_t> ids);
   /// Offers a settled slot to the workers. The ticket's ids must be in its extent.

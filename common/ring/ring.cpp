@@ -80,13 +80,13 @@ std::vector<std::string> Ring::notes(SlotId id) const {
   return all;
 }
 
-Sighting Ring::look_at(WorkerId id) const {
+WorkerSnapshot Ring::look_at(WorkerId id) const {
   const proto::WorkerRecord& record = worker(id);
-  Sighting sighting{.pulse = record.pulse, .epoch = record.epoch, .step = record.step};
-  if (record.busy == 0) return sighting;
-  sighting.sample = record.sample;
-  sighting.name = record.name.load();
-  return sighting;
+  WorkerSnapshot snapshot{.heartbeat = record.heartbeat, .epoch = record.epoch, .step = record.step};
+  if (record.busy == 0) return snapshot;
+  snapshot.sample = record.sample;
+  snapshot.name = record.name.load();
+  return snapshot;
 }
 
 Extent Ring::allocate(std::uint64_t bytes) const {
@@ -106,7 +106,7 @@ void Ring::admit(WorkerId id, int pid) const {
 void Ring::free_claims(WorkerId id) const {
   worker(id).busy = 0;
   worker(id).activity = 0;
-  worker(id).pulse = 0;
+  worker(id).heartbeat = 0;
   worker(id).pid = 0;
   for (SlotId slot = 0; slot <= fetch_slot(); ++slot) {
     for (auto& word : runs(slot)) {

@@ -16,8 +16,8 @@ using WorkerId = std::uint32_t;
 
 /// What a worker's record says at one moment. While the worker runs, the members may be of
 /// neighbouring samples.
-struct Sighting {
-  std::uint64_t pulse = 0;
+struct WorkerSnapshot {
+  std::uint64_t heartbeat = 0;
   std::optional<std::int64_t> sample{};
   std::string name{};
   std::uint64_t epoch = 0;
@@ -64,7 +64,7 @@ class Ring {
   [[nodiscard]] std::vector<std::string> notes(SlotId id) const;
   /// How many of the stream's batches wait for the consumer.
   [[nodiscard]] std::uint32_t ready() const;
-  [[nodiscard]] Sighting look_at(WorkerId id) const;
+  [[nodiscard]] WorkerSnapshot look_at(WorkerId id) const;
 
   /// Reserves a new extent. Throws OutOfMemory.
   [[nodiscard]] proto::Extent allocate(std::uint64_t bytes) const;

@@ -77,7 +77,7 @@ void RingWorker::wait(Seconds limit) {
   header.sleepers = 1;
   if (header.posted == seen_ && header.offers == offers_ && header.sealed == 0)
     futex_wait(header.work_bell, bell, limit);
-  add(record_.pulse, 1);
+  add(record_.heartbeat, 1);
 }
 
 std::span<std::int64_t> RingWorker::take_hints(std::span<std::int64_t> room) {
@@ -95,7 +95,7 @@ void RingWorker::touch_sample(std::int64_t id, std::string_view name) {
   record_.name.store(name);
   record_.sample.store(id, kRelaxed);
   record_.busy.store(1, kRelaxed);
-  add(record_.pulse, 1);
+  add(record_.heartbeat, 1);
 }
 
 void RingWorker::begin_sample(std::int64_t id, std::string_view name) {

@@ -30,7 +30,7 @@ struct Claim {
 class RingWorker {
  public:
   RingWorker(const Ring& ring, WorkerId id) : ring_(ring), record_(ring.worker(id)), id_(id) {
-    ++record_.pulse;
+    ++record_.heartbeat;
   }
 
   /// Takes the next unclaimed rows, or nothing if no ticket is open. A fetch goes first, then the oldest.

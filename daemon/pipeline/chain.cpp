@@ -62,8 +62,8 @@ Op make_op(const proto::Document& options, OpSignature& form) {
 }  // namespace
 
 struct Chain::State {
-  State(const ChainContext& surroundings, GeometryLog* trail)
-      : trails(surroundings.trails), editor(surroundings.stores, trail) {}
+  State(const ChainContext& context, GeometryLog* trail)
+      : trails(context.trails), editor(context.stores, trail) {}
 
   std::shared_ptr<GeometryLogs> trails;
   std::vector<std::pair<Op, common::Activity>> ops;
@@ -76,11 +76,11 @@ struct Chain::State {
 };
 
 Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input,
-             const ChainContext& surroundings) {
-  GeometryLogs* trails = surroundings.trails.get();
+             const ChainContext& context) {
+  GeometryLogs* trails = context.trails.get();
   GeometryLog* own =
-      trails != nullptr && trails->contains(surroundings.field) ? &trails->at(surroundings.field) : nullptr;
-  state_ = std::make_unique<State>(surroundings, own);
+      trails != nullptr && trails->contains(context.field) ? &trails->at(context.field) : nullptr;
+  state_ = std::make_unique<State>(context, own);
   OpSignature& form = state_->form;
   form.type = input;
   form.trails = trails;

@@ -29,7 +29,7 @@ class Chain {
   /// `ops` are `{"op": ..., ...}` objects, perhaps none. Throws BadSpec for an op that is unknown, has
   /// bad options, or cannot take what the one before gives.
   Chain(std::span<const proto::Document> ops, const proto::FieldType& input,
-        const ChainContext& surroundings = {});
+        const ChainContext& context = {});
   Chain(Chain&& other) noexcept;
   Chain& operator=(Chain&& other) noexcept;
   ~Chain();

@@ -61,10 +61,10 @@ std::vector<FieldRequest> wishes_for(const proto::Spec& spec, const std::vector<
   return wishes;
 }
 
-Chain compile(const FieldRequest& wish, const proto::FieldType& input, ChainContext surroundings) {
-  surroundings.field = wish.name;
+Chain compile(const FieldRequest& wish, const proto::FieldType& input, ChainContext context) {
+  context.field = wish.name;
   try {
-    return {wish.ops, input, surroundings};
+    return {wish.ops, input, context};
   } catch (const BadSpec& error) {
     throw BadSpec(concat("ops for \"", wish.name, "\": ", error.what()));
   }
@@ -87,7 +87,7 @@ Columns::Columns(const proto::Spec& spec, const SourceInfo& source, Reporter& re
     }
     (*trails_)[leader->name];
   }
-  const ChainContext surroundings{open_image_stores(source.origin, spec.cache, decodes, reporter), trails_};
+  const ChainContext context{open_image_stores(source.origin, spec.cache, decodes, reporter), trails_};
 
   std::vector<std::size_t> places(wishes.size());
   for (const bool followers : {false, true}) {
@@ -96,7 +96,7 @@ Columns::Columns(const proto::Spec& spec, const SourceInfo& source, Reporter& re
       if ((wish.find("follow") != nullptr) != followers) continue;
       places[i] = columns_.size();
       columns_.push_back(
-          {compile(wish, source.fields[wish.input].type, surroundings), wish.input, 0, field_key(wish.name)});
+          {compile(wish, source.fields[wish.input].type, context), wish.input, 0, field_key(wish.name)});
     }
   }
   for (std::size_t i = 0; i < wishes.size(); ++i)

@@ -70,8 +70,8 @@ class NativeFiller final : public Filler {
       if (info_.reads_ahead) read_ahead(worker);
       const std::uint64_t key = draws_ ? claim.key(row, id) : 0;
       if (skip_) {
-        stand_ins_of(claim, extents)[row] =
-            load_or_stand_in(worker, id, key, row < claim.ticket.real_rows ? &skipped : nullptr);
+        replacements_of(claim, extents)[row] =
+            load_or_replace(worker, id, key, row < claim.ticket.real_rows ? &skipped : nullptr);
       } else {
         load(worker, id, key);
       }
@@ -100,16 +100,16 @@ class NativeFiller final : public Filler {
     columns_.prepare(sample_, key);
   }
 
-  /// Returns the stand-in, or kNoStandIn. The reason for one goes on the `log`.
-  std::int64_t load_or_stand_in(common::RingWorker& worker, std::int64_t id, std::uint64_t key,
-                                std::string* log) {
+  /// Returns the replacement, or kNoReplacement. The reason for one goes on the `log`.
+  std::int64_t load_or_replace(common::RingWorker& worker, std::int64_t id, std::uint64_t key,
+                               std::string* log) {
     for (std::uint32_t attempt = 0;; ++attempt) {
-      const std::int64_t tried = attempt == 0 ? id : choose_stand_in(key, attempt, id, info_.count);
+      const std::int64_t tried = attempt == 0 ? id : choose_replacement(key, attempt, id, info_.count);
       try {
         load(worker, tried, key);
-        return attempt == 0 ? proto::kNoStandIn : tried;
+        return attempt == 0 ? proto::kNoReplacement : tried;
       } catch (const common::BadSample& error) {
-        if (attempt == kStandInAttempts) throw;
+        if (attempt == kReplacementAttempts) throw;
         if (attempt == 0 && log != nullptr)
           *log += concat("skipped ", describe(id), ": ", error.what(), "\n");
       }

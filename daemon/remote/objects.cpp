@@ -81,7 +81,7 @@ std::optional<std::string_view> Objects::find(const PageRun& run) {
     late_ = prefetched_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
     const auto bytes = prefetched_.load(page, buffer_.data()) ? std::string_view(buffer_) : store_.load(run);
     // A worker that waits for the network is not stalled, and its sample must not be taken for a bad one.
-    common::Activity::pulse();
+    common::Activity::heartbeat();
     if (!bytes) return std::nullopt;
     last_bytes_ = *bytes;
   }
@@ -97,14 +97,14 @@ void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> ou
   };
   if (!client_) client_.emplace(timeout_, true);
   client_->add(get_pages(run, take));
-  // Pulses are rare enough for the supervisor to warn of the wait, but not to end it.
-  for (auto pulsed = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
-    if (common::Clock::now() - pulsed < timeout_ / 3) continue;
-    common::Activity::pulse();
-    pulsed = common::Clock::now();
+  // Beats are rare enough for the supervisor to warn of the wait, but not to end it.
+  for (auto beat = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
+    if (common::Clock::now() - beat < timeout_ / 3) continue;
+    common::Activity::heartbeat();
+    beat = common::Clock::now();
   }
   store_.flush();
-  common::Activity::pulse();
+  common::Activity::heartbeat();
 }
 
 void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {

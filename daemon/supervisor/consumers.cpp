@@ -14,7 +14,7 @@ std::uint32_t Consumers::add(Peer& peer, int pid, common::Fd life) {
 void Consumers::leave(std::uint32_t seat) {
   Consumer& consumer = all_.at(seat);
   consumer.peer = nullptr;
-  if (consumer.dealer_sockets.first) ::shutdown(consumer.dealer_sockets.first.get(), SHUT_RDWR);
+  if (consumer.scheduler_sockets.first) ::shutdown(consumer.scheduler_sockets.first.get(), SHUT_RDWR);
 }
 
 std::vector<std::uint32_t> Consumers::present() const {

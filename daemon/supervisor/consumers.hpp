@@ -14,14 +14,14 @@ class Consumers {
     Peer* peer = nullptr;  ///< Null once it has left.
     int pid = 0;
     common::Fd life;  ///< It holds a lock on this file.
-    /// Its own end, and the dealer's. A message that carries one may wait to be sent.
-    std::pair<common::Fd, common::Fd> dealer_sockets{};
+    /// Its own end, and the scheduler's. A message that carries one may wait to be sent.
+    std::pair<common::Fd, common::Fd> scheduler_sockets{};
     std::optional<double> share_timeout{};
   };
 
   /// Returns its seat. `peer` must last until it leaves.
   std::uint32_t add(Peer& peer, int pid, common::Fd life);
-  /// Tells the dealer too. A child that the consumer forked could hold their socket open.
+  /// Tells the scheduler too. A child that the consumer forked could hold their socket open.
   void leave(std::uint32_t seat);
 
   Consumer& operator[](std::uint32_t seat) { return all_.at(seat); }

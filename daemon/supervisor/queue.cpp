@@ -88,9 +88,9 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
 }
 
 std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout) {
-  auto dealer_sockets = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
+  auto scheduler_sockets = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
   const std::uint32_t seat = consumers_.add(peer, pid, std::move(life));
-  consumers_[seat].dealer_sockets = std::move(dealer_sockets);
+  consumers_[seat].scheduler_sockets = std::move(scheduler_sockets);
   consumers_[seat].share_timeout = share_timeout;
   log_info(concat("queue ", id_, ": pid ", pid, seat == 0 ? " opens " : " shares ", source_));
   if (machine_.state() == State::running) hand_ring_to(seat);
@@ -191,7 +191,7 @@ void Queue::tick(Seconds elapsed) {
   }
   machine_.tick(elapsed);
   if (machine_.state() == State::running) {
-    ++ring_.value().header().pulse;
+    ++ring_.value().header().heartbeat;
     account_.set(ring_.value().segment().resident_bytes());
     ring_.value().header().allowance = account_.allowance();
     read_seats();
@@ -244,8 +244,8 @@ void Queue::hand_ring_to(std::uint32_t seat) {
   std::vector<int> fds{ring_.value().segment().fd()};
   if (share_) {
     template_.send(proto::Join{seat, consumer.share_timeout},
-                   std::array{consumer.dealer_sockets.second.get()});
-    fds.push_back(consumer.dealer_sockets.first.get());
+                   std::array{consumer.scheduler_sockets.second.get()});
+    fds.push_back(consumer.scheduler_sockets.first.get());
     if (modules_) fds.push_back(modules_.get());
   }
   opened_.value().seat = seat;

@@ -59,7 +59,7 @@ class Queue final : private QueueEffects {
   void clear_stack(common::WorkerId worker) override;
   std::string stack_of(common::WorkerId worker) override;
   void admit(common::WorkerId worker, int pid) override { ring_.value().admit(worker, pid); }
-  common::Sighting look_at(common::WorkerId worker) override { return ring_.value().look_at(worker); }
+  common::WorkerSnapshot look_at(common::WorkerId worker) override { return ring_.value().look_at(worker); }
   void kill_process(int pid) override { kill_group(pid); }
   void free_claims(common::WorkerId worker) override { ring_.value().free_claims(worker); }
   bool condemn(std::int64_t sample) override { return ring_.value().condemn(sample); }

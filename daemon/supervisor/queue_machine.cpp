@@ -5,7 +5,7 @@
 #include <cstring>
 #include <iomanip>
 
-#include "daemon/worker/idle_pulse.hpp"
+#include "daemon/worker/idle_heartbeat.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {
@@ -49,7 +49,7 @@ std::string describe_worker(WorkerId id, int pid) { return concat("worker ", id,
 
 std::string describe_template(int pid) { return concat("the queue's template process (pid ", pid, ")"); }
 
-std::string describe_doing(const common::Sighting& seen) {
+std::string describe_doing(const common::WorkerSnapshot& seen) {
   return seen.sample ? "on " + proto::describe_sample(*seen.sample, seen.name) : "between samples";
 }
 
@@ -130,9 +130,9 @@ void QueueMachine::watch_template(Seconds elapsed) {
 
 void QueueMachine::watch(WorkerId id, Seconds elapsed) {
   Worker& worker = workers_[id];
-  const common::Sighting seen = effects_.look_at(id);
-  if (seen.pulse != worker.pulse && !worker.doomed) {
-    worker.pulse = seen.pulse;
+  const common::WorkerSnapshot seen = effects_.look_at(id);
+  if (seen.heartbeat != worker.heartbeat && !worker.doomed) {
+    worker.heartbeat = seen.heartbeat;
     return end_stall(id, worker.stall);
   }
   worker.stall.still += elapsed;
@@ -143,8 +143,8 @@ void QueueMachine::watch(WorkerId id, Seconds elapsed) {
     return;
   }
   if (worker.pid == 0) return await_replacement(id);
-  // A worker that has had no pulse yet is still loading its program.
-  const bool starting = seen.pulse == 0;
+  // A worker that has had no heartbeat yet is still loading its program.
+  const bool starting = seen.heartbeat == 0;
   const Deadline deadline = starting ? judge_start(worker.pid, worker.stall, elapsed, kFatalSleep)
                                      : judge_work(worker.stall, seen.sample.has_value());
   const std::string subject = describe_worker(id, worker.pid);
@@ -187,7 +187,7 @@ QueueMachine::Deadline QueueMachine::judge_start(int pid, Stall& stall, Seconds 
 
 QueueMachine::Deadline QueueMachine::judge_work(const Stall& stall, bool on_sample) const {
   Seconds warning(proto::warning_time(settings_.timeout.count()));
-  if (!on_sample) warning = std::max(warning, 2 * idle_pulse_interval(settings_.timeout));
+  if (!on_sample) warning = std::max(warning, 2 * idle_heartbeat_interval(settings_.timeout));
   return {stall.still >= warning, settings_.timeout, settings_.timeout - stall.still};
 }
 
@@ -233,7 +233,7 @@ std::string QueueMachine::latest_stack(WorkerId id, const Stall& stall) {
 }
 
 bool QueueMachine::forgive(WorkerId id, Cause cause) {
-  const common::Sighting seen = effects_.look_at(id);
+  const common::WorkerSnapshot seen = effects_.look_at(id);
   // A sample that has cost two workers is at fault, and no number of restarts would help.
   if (seen.sample && !suspects_.emplace(seen.epoch, seen.step, *seen.sample).second) {
     if (settings_.skip && effects_.condemn(*seen.sample)) {
@@ -263,7 +263,7 @@ void QueueMachine::replace(WorkerId id) {
 }
 
 Cause QueueMachine::blame(WorkerId id, int pid, Reason reason, const std::string& what) {
-  const common::Sighting seen = effects_.look_at(id);
+  const common::WorkerSnapshot seen = effects_.look_at(id);
   return {.reason = reason,
           .message = concat(describe_worker(id, pid), " ", what, " ", describe_doing(seen)),
           .detail = proto::describe_place(seen.epoch, seen.step, settings_.seed),

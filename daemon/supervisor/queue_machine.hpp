@@ -32,7 +32,7 @@ class QueueEffects {
   virtual ~QueueEffects() = default;
   virtual void start_worker(common::WorkerId worker) = 0;
   virtual void admit(common::WorkerId worker, int pid) = 0;
-  virtual common::Sighting look_at(common::WorkerId worker) = 0;
+  virtual common::WorkerSnapshot look_at(common::WorkerId worker) = 0;
   virtual common::Usage usage_of(int pid) = 0;
   /// A Python process dumps its stack when it is asked to, or crashes. A native one has none, and gives
   /// false. In these three, the id after the last worker's is the template's.
@@ -98,13 +98,13 @@ class QueueMachine {
   [[nodiscard]] const proto::Restarts& restarts() const { return restarts_; }
   /// 0 where the worker has no process.
   [[nodiscard]] int pid_of(common::WorkerId worker) const { return workers_.at(worker).pid; }
-  /// How long the worker's pulse has been `pulse`, to within a tick.
-  [[nodiscard]] common::Seconds still_for(common::WorkerId worker, std::uint64_t pulse) const {
-    return workers_.at(worker).pulse == pulse ? workers_.at(worker).stall.still : common::Seconds();
+  /// How long the worker's heartbeat has been `heartbeat`, to within a tick.
+  [[nodiscard]] common::Seconds still_for(common::WorkerId worker, std::uint64_t heartbeat) const {
+    return workers_.at(worker).heartbeat == heartbeat ? workers_.at(worker).stall.still : common::Seconds();
   }
 
  private:
-  /// What is known about the time since a process last showed a pulse or sent a message.
+  /// What is known about the time since a process last showed a heartbeat or sent a message.
   struct Stall {
     common::Seconds still{};
     StartWatch start{};
@@ -123,7 +123,7 @@ class QueueMachine {
 
   struct Worker {
     int pid = 0;
-    std::uint64_t pulse = 0;
+    std::uint64_t heartbeat = 0;
     Stall stall{};
     bool doomed = false;  ///< It was killed for a stall, and the kernel has not confirmed that yet.
   };
@@ -133,8 +133,8 @@ class QueueMachine {
   void watch_template(common::Seconds elapsed);
   void watch(common::WorkerId id, common::Seconds elapsed);
   void await_replacement(common::WorkerId id);
-  /// For a process that has yet to show a pulse. It may sleep for the timeout, or for `least_sleep` if that
-  /// is longer.
+  /// For a process that has yet to show a heartbeat. It may sleep for the timeout, or for `least_sleep` if
+  /// that is longer.
   Deadline judge_start(int pid, Stall& stall, common::Seconds elapsed, common::Seconds least_sleep);
   [[nodiscard]] Deadline judge_work(const Stall& stall, bool on_sample) const;
   /// Warns of a stall once, and gets the process's stack for the warning and again for the error.

@@ -57,10 +57,10 @@ proto::QueueStatus Queue::status() const {
     if (pid == 0) continue;
     constexpr std::array kStageNames{"idle", "read", "decode", "ops"};
     const common::SeenActivity activity = common::activity_of(ring_->worker(id));
-    common::Sighting seen = ring_->look_at(id);
+    common::WorkerSnapshot seen = ring_->look_at(id);
     status.workers.push_back(
         {id, pid, seen.sample, std::move(seen.name),
-         seen.sample ? machine_.still_for(id, seen.pulse).count() : 0,
+         seen.sample ? machine_.still_for(id, seen.heartbeat).count() : 0,
          activity.name.empty() ? kStageNames.at(static_cast<std::size_t>(activity.stage)) : activity.name,
          common::private_memory(pid)});
   }

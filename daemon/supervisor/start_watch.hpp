@@ -8,7 +8,7 @@
 namespace stoker::daemon {
 
 /// Tells a slow start from one that is stuck. A process that imports its modules and unpickles its dataset
-/// has no pulse yet, so it makes progress when its group reads, writes or takes memory.
+/// has no heartbeat yet, so it makes progress when its group reads, writes or takes memory.
 class StartWatch {
  public:
   /// The time between two looks at the group. A quick start needs none.

@@ -14,7 +14,7 @@ using common::Seconds;
 using proto::concat;
 
 constexpr int kLookMilliseconds = 50;
-/// Workers do not tell the dealer when they leave a slot whose ticket was withdrawn.
+/// Workers do not tell the scheduler when they leave a slot whose ticket was withdrawn.
 constexpr int kDrainingMilliseconds = 2;
 constexpr Seconds kLongestStall(10);
 
@@ -23,7 +23,7 @@ bool passes(double seconds, Seconds total, Seconds elapsed) {
   return total.count() < seconds && (total + elapsed).count() >= seconds;
 }
 
-bool is_whole(const proto::Order& order) {
+bool is_whole(const proto::BatchRequest& order) {
   return !order.ids.empty() && order.ids.size() == order.ticket.rows &&
          order.payload.size() == order.ticket.payload_bytes;
 }

@@ -29,7 +29,7 @@ class SharedQueueScheduler {
   using SeatId = std::uint32_t;
 
   struct Entry {
-    proto::Order order;
+    proto::BatchRequest order;
     std::set<SeatId> owed;                      ///< Those who have not released it.
     std::map<SeatId, std::uint32_t> handles{};  ///< Of those among them who have asked for it.
     std::optional<common::SlotId> slot{};

@@ -40,10 +40,10 @@ class Control final : public Reporter {
     while (!channel_.flush()) std::this_thread::sleep_for(1ms);
   }
 
-  /// Gives nothing once the other end has closed. A dealer does its work meanwhile.
-  std::optional<common::Received> receive(SharedQueueScheduler* dealer = nullptr) {
+  /// Gives nothing once the other end has closed. A scheduler does its work meanwhile.
+  std::optional<common::Received> receive(SharedQueueScheduler* scheduler = nullptr) {
     while (!channel_.ended()) {
-      if (dealer != nullptr) dealer->serve_until_readable(kControlFd);
+      if (scheduler != nullptr) scheduler->serve_until_readable(kControlFd);
       if (auto received = channel_.receive(1h)) return received;
     }
     return std::nullopt;
@@ -126,11 +126,11 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
           ring.shape(), info.count, info.fingerprint, info.fields, info.classes, 0, {}, control.files()},
       std::array{ring.segment().fd()});
   ::malloc_trim(0);
-  auto dealer =
+  auto scheduler =
       open.share ? std::make_unique<SharedQueueScheduler>(ring, info.fields, spec, control) : nullptr;
-  while (auto request = control.receive(dealer.get())) {
-    if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && dealer) {
-      dealer->join(*join, std::move(request->fds.at(0)));
+  while (auto request = control.receive(scheduler.get())) {
+    if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && scheduler) {
+      scheduler->join(*join, std::move(request->fds.at(0)));
       continue;
     }
     const common::WorkerId id = std::get<proto::StartWorker>(request->message).worker;
@@ -141,7 +141,7 @@ void be_template(const proto::Open& open, Control& control, const FillerFactory&
                                        ring.segment().fd(), stack_file)
                          : filler->around_fork(fork_worker);
     if (pid == 0) {
-      dealer.reset();
+      scheduler.reset();
       if (stack_file >= 0) ::dup3(stack_file, kStackFd, O_CLOEXEC);
       request.reset();
       become_worker(ring, id, *filler, spec);

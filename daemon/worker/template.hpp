@@ -12,7 +12,7 @@ using FillerFactory = std::function<std::unique_ptr<Filler>(const proto::Spec&, 
 
 /// The life of a queue's template process, which does all that could stall the supervisor: it opens
 /// the dataset and reserves the ring, and then forks a worker whenever it is asked to. If the queue is
-/// shared, it is also the dealer.
+/// shared, it is also the scheduler.
 /// Returns the process's exit code.
 int run_template(const FillerFactory& make_filler);
 

@@ -8,7 +8,7 @@
 #include "common/ring/worker.hpp"
 #include "daemon/changed_values.hpp"
 #include "daemon/remote/target.hpp"
-#include "daemon/worker/idle_pulse.hpp"
+#include "daemon/worker/idle_heartbeat.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -35,7 +35,7 @@ std::string to_note(proto::Message note, std::size_t room) {
 }
 
 /// What leads a message about the sample that a worker has in hand, if it has one.
-std::string subject_of(const common::Sighting& seen) {
+std::string subject_of(const common::WorkerSnapshot& seen) {
   return seen.sample ? proto::describe_sample(*seen.sample, seen.name) + ": " : "";
 }
 
@@ -46,7 +46,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                                        common::Extents& extents, common::WorkerId id,
                                        const std::string& warnings) {
   const auto failure = [&](Reason reason, const std::string& what, const std::string& traceback = {}) {
-    const common::Sighting seen = extents.ring().look_at(id);
+    const common::WorkerSnapshot seen = extents.ring().look_at(id);
     return proto::Killed{{.reason = reason,
                           .message = subject_of(seen) + what,
                           .pid = ::getpid(),
@@ -79,7 +79,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
 }  // namespace
 
 void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const proto::Spec& spec) {
-  const common::Seconds nap = idle_pulse_interval(common::Seconds(spec.timeout));
+  const common::Seconds nap = idle_heartbeat_interval(common::Seconds(spec.timeout));
   const auto& sealed = ring.header().sealed;
 
   // The supervisor can only free the claims of a worker that it knows.

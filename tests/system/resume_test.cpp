@@ -154,7 +154,7 @@ TEST_CASE("another dataset's, seed's or version's state is refused, and the load
 }
 
 // These values are what users' seeds and checkpoints mean. A change that moves one is wrong.
-TEST_CASE("the order, the draws, the stand-ins and a saved state are those of the first release") {
+TEST_CASE("the order, the draws, the replacements and a saved state are those of the first release") {
   const Sandbox sandbox;
   Spec spec{
       .source = sandbox.numbers(20), .batch_size = 6, .shuffle = true, .seed = 7, .last_batch = "rollover"};

@@ -20,7 +20,7 @@ void TrialQueue::post(std::vector<std::int64_t> ids) {
   const auto rows = static_cast<std::uint32_t>(ids.size());
   const proto::Ticket ticket{
       .position = static_cast<std::uint64_t>(ids[0]), .rows = rows, .real_rows = rows, .key = key_};
-  proto::Order order{ticket, std::move(ids)};
+  proto::BatchRequest order{ticket, std::move(ids)};
   consumer_.post(slot, order, opened().fields, extents_);
   free_.pop_back();
   posted_.push_back({slot, std::move(order)});

@@ -36,7 +36,7 @@ class TrialQueue {
  private:
   struct Posted {
     common::SlotId slot;
-    proto::Order order;
+    proto::BatchRequest order;
   };
 
   Trial collect(Posted posted);

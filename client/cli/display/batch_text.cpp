@@ -189,8 +189,9 @@ std::string batch_text(const client::BatchData& batch, const std::vector<bool>& 
   const std::vector<std::int64_t>& ids = batch.order.ids;
   Sheet sheet(fields, columns);
   const auto invalid = static_cast<std::uint64_t>(std::ranges::count(batch.valid, 0));
-  sheet.line("first batch", counted(ids.size(), "row", "rows") +
-                                (invalid > 0 ? concat(", ", invalid, " of them padding or stand-ins") : ""));
+  sheet.line("first batch",
+             counted(ids.size(), "row", "rows") +
+                 (invalid > 0 ? concat(", ", invalid, " of them padding or replacements") : ""));
   sheet.list("  ids", ids.size(), kListed, [&](std::uint64_t row) { return std::to_string(ids[row]); });
   for (std::size_t index = 0; index < fields.size(); ++index) {
     const proto::Field& field = fields[index];

@@ -51,7 +51,7 @@ class STOKER_API Batch {
   [[nodiscard]] std::uint64_t step() const;
   /// The sample in each row.
   [[nodiscard]] std::span<const std::int64_t> ids() const;
-  /// For each row, 0 if it is padding or a stand-in, and otherwise 1.
+  /// For each row, 0 if it is padding or a replacement, and otherwise 1.
   [[nodiscard]] std::span<const std::uint8_t> valid() const;
 
  private:

@@ -149,10 +149,10 @@ void post(PySession& self, std::vector<std::int64_t> ids, std::uint64_t epoch, s
   const auto rows = static_cast<std::uint32_t>(ids.size());
   const std::uint64_t key =
       seed ? draws_key(*seed, 0, false) : draws_key(self.session->spec().seed, epoch, false);
-  Order order{{epoch, step, position, rows, std::min(rows, real_rows.value_or(rows)), key,
-               lane.value_or(proto::kAnyLane), static_cast<std::uint32_t>(payload.size())},
-              std::move(ids),
-              {payload.c_str(), payload.size()}};
+  BatchRequest order{{epoch, step, position, rows, std::min(rows, real_rows.value_or(rows)), key,
+                      lane.value_or(proto::kAnyLane), static_cast<std::uint32_t>(payload.size())},
+                     std::move(ids),
+                     {payload.c_str(), payload.size()}};
   without_gil([&] { self.session->post(std::move(order)); });
 }
 

@@ -96,7 +96,7 @@ class Ticket:
         """Marks the row, and seeds `random`, NumPy and torch for it."""
     def replay(self, back: int) -> None:
         """The same, for a lane's item that came `back` places before the ticket's first."""
-    def stand_in(self, row: int, attempt: int, count: int, what: str) -> int | None:
+    def replacement(self, row: int, attempt: int, count: int, what: str) -> int | None:
         """Gives the row another of `count` samples, chosen by its key and the attempt, which counts from 1.
 
         The first attempt logs "skipped <what>" and counts against max_errors. None means: give up.

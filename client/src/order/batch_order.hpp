@@ -16,7 +16,7 @@ class BatchOrder {
   /// Whether the epoch has no step left.
   [[nodiscard]] virtual bool ended(const Cursor& cursor) const = 0;
   /// These two are of the step that starts at the cursor, whose epoch has not ended.
-  [[nodiscard]] virtual Order order(const Cursor& cursor) const = 0;
+  [[nodiscard]] virtual BatchRequest order(const Cursor& cursor) const = 0;
   [[nodiscard]] virtual Cursor advance(const Cursor& cursor) const = 0;
   /// The start of the epoch after one that has ended.
   [[nodiscard]] virtual Cursor next_epoch(const Cursor& cursor) const = 0;

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/random.hpp"
-#include "proto/order.hpp"
+#include "proto/batch_request.hpp"
 #include "proto/state.hpp"
 
 namespace stoker::client {
@@ -15,7 +15,7 @@ inline std::uint64_t draws_key(std::uint64_t seed, std::uint64_t epoch, bool fet
   return common::derive(common::derive(seed, fetch ? kFetch : kStream), epoch);
 }
 
+using proto::BatchRequest;
 using proto::Cursor;
-using proto::Order;
 
 }  // namespace stoker::client

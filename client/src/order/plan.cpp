@@ -61,7 +61,7 @@ std::uint64_t Plan::steps(const Cursor& cursor) const {
 
 bool Plan::ended(const Cursor& cursor) const { return left(cursor) < (keeps_tail() ? 1 : global_batch_); }
 
-Order Plan::order(const Cursor& cursor) const {
+BatchRequest Plan::order(const Cursor& cursor) const {
   // Unless it is packed, a tail is split evenly, and the first ranks get what does not divide.
   const std::uint64_t taken = std::min(left(cursor), global_batch_);
   const auto before = [&](std::uint64_t rank) {
@@ -71,7 +71,7 @@ Order Plan::order(const Cursor& cursor) const {
   const std::uint64_t first = cursor.position + before(shard_.rank);
   const auto real_rows = static_cast<std::uint32_t>(before(shard_.rank + 1ULL) - before(shard_.rank));
   const std::uint32_t rows = packed_ || last_batch_ == LastBatch::pad ? batch_size_ : std::max(real_rows, 1U);
-  Order order{
+  BatchRequest order{
       {cursor.epoch, step_at(cursor), first, rows, real_rows, draws_key(stream_.seed, cursor.epoch, false)},
       std::vector<std::int64_t>(rows)};
 

@@ -19,7 +19,7 @@ class Plan final : public BatchOrder {
   [[nodiscard]] const proto::StreamIdentity& identity() const { return stream_; }
   [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
   [[nodiscard]] bool ended(const Cursor& cursor) const override;
-  [[nodiscard]] Order order(const Cursor& cursor) const override;
+  [[nodiscard]] BatchRequest order(const Cursor& cursor) const override;
   [[nodiscard]] Cursor advance(const Cursor& cursor) const override;
   [[nodiscard]] Cursor next_epoch(const Cursor& cursor) const override;
   [[nodiscard]] bool foreseeable() const override { return true; }

@@ -25,9 +25,9 @@ proto::Shard own_rank() {
   }
 }
 
-class SampledCourse final : public BatchOrder {
+class SamplerOrder final : public BatchOrder {
  public:
-  SampledCourse(Sampling sampling, const proto::Spec& spec, const proto::Opened& queue)
+  SamplerOrder(Sampling sampling, const proto::Spec& spec, const proto::Opened& queue)
       : sampling_(std::move(sampling)),
         batch_size_(spec.batch_size),
         last_batch_(spec.last_batch),
@@ -44,7 +44,7 @@ class SampledCourse final : public BatchOrder {
     return epoch_at(cursor).orders.size();
   }
   [[nodiscard]] bool ended(const Cursor& cursor) const override { return cursor.position >= steps(cursor); }
-  [[nodiscard]] Order order(const Cursor& cursor) const override {
+  [[nodiscard]] BatchRequest order(const Cursor& cursor) const override {
     return epoch_at(cursor).orders.at(cursor.position);
   }
   [[nodiscard]] Cursor advance(const Cursor& cursor) const override {
@@ -96,7 +96,7 @@ class SampledCourse final : public BatchOrder {
 
   /// The count of batches before the cursor, and the checksum of the ids in the last of them.
   [[nodiscard]] nlohmann::json last_ids(const Cursor& cursor) const {
-    const std::vector<Order>& orders = epoch_at(cursor).orders;
+    const std::vector<BatchRequest>& orders = epoch_at(cursor).orders;
     boost::crc_32_type checksum;
     if (cursor.position <= orders.size()) {
       const Ids& ids = orders[cursor.position - 1].ids;
@@ -122,7 +122,7 @@ class SampledCourse final : public BatchOrder {
 
   struct Epoch {
     Cursor start;
-    std::vector<Order> orders{};
+    std::vector<BatchRequest> orders{};
     Ids tail{};  ///< What rolls over.
   };
 
@@ -210,9 +210,9 @@ Sampling::Sampling(const Spec& spec) : sampler(spec.sampler), batch_sampler(spec
   refuse("last_batch", spec.last_batch != "keep");
 }
 
-std::unique_ptr<BatchOrder> sampled_course(Sampling sampling, const proto::Spec& spec,
-                                           const proto::Opened& queue) {
-  return std::make_unique<SampledCourse>(std::move(sampling), spec, queue);
+std::unique_ptr<BatchOrder> make_sampler_order(Sampling sampling, const proto::Spec& spec,
+                                               const proto::Opened& queue) {
+  return std::make_unique<SamplerOrder>(std::move(sampling), spec, queue);
 }
 
 }  // namespace stoker::client

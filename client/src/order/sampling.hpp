@@ -24,7 +24,7 @@ struct Sampling {
 /// Its batches, their draws and its saved states are those of a Python loader whose sampler gives the same
 /// ids. Unless the spec has a shard, each rank of a launcher gets the draws of a DistributedSampler with that
 /// rank. A cursor's position counts batches.
-std::unique_ptr<BatchOrder> sampled_course(Sampling sampling, const proto::Spec& spec,
-                                           const proto::Opened& queue);
+std::unique_ptr<BatchOrder> make_sampler_order(Sampling sampling, const proto::Spec& spec,
+                                               const proto::Opened& queue);
 
 }  // namespace stoker::client

@@ -18,9 +18,9 @@ Request with_shard(Request request, bool sampled) {
 
 Stream::Stream(Request request, Hooks hooks, Sampling sampling)
     : Session(with_shard(std::move(request), static_cast<bool>(sampling)), std::move(hooks)),
-      course_(sampling ? sampled_course(std::move(sampling), spec(), opened())
-                       : std::make_unique<Plan>(spec(), opened().count, opened().fingerprint)) {
-  if (course_->foreseeable()) with_public_errors([&] { top_up(); });
+      order_(sampling ? make_sampler_order(std::move(sampling), spec(), opened())
+                      : std::make_unique<Plan>(spec(), opened().count, opened().fingerprint)) {
+  if (order_->foreseeable()) with_public_errors([&] { top_up(); });
 }
 
 std::shared_ptr<BatchData> Stream::poll(const std::shared_ptr<Pass>& pass) {
@@ -40,15 +40,15 @@ std::shared_ptr<BatchData> Stream::offer(const std::shared_ptr<Pass>& pass) {
       pass_ = pass;
     }
     check(pass);
-    if (course_->ended(offered_)) {
+    if (order_->ended(offered_)) {
       pass->ended = true;
-      seek(course_->next_epoch(offered_));
+      seek(order_->next_epoch(offered_));
       return nullptr;
     }
     top_up();
     std::shared_ptr<BatchData> batch = feed().take();
     if (batch) {
-      offered_ = course_->advance(offered_);
+      offered_ = order_->advance(offered_);
       pass->offer = ++offers_;
       // A batch that was copied out has left its slot free, to be filled while the user works.
       if (!batch->lease) top_up();
@@ -78,13 +78,13 @@ std::unique_lock<std::recursive_mutex> Stream::lock_position() {
 
 Cursor Stream::upcoming() const {
   if (!moved_) return cursor_;
-  return course_->ended(cursor_) ? course_->next_epoch(cursor_) : Cursor{cursor_.epoch + 1, 0, 0};
+  return order_->ended(cursor_) ? order_->next_epoch(cursor_) : Cursor{cursor_.epoch + 1, 0, 0};
 }
 
 void Stream::seek(const Cursor& cursor) {
   // The pending orders follow on from the last offer, into the next epoch too.
   const bool follows =
-      cursor == offered_ || (course_->ended(offered_) && cursor == course_->next_epoch(offered_));
+      cursor == offered_ || (order_->ended(offered_) && cursor == order_->next_epoch(offered_));
   if (!follows) feed().cancel();
   if (!follows || ahead_ == offered_) ahead_ = cursor;
   offered_ = cursor_ = cursor;
@@ -95,19 +95,19 @@ void Stream::seek(const Cursor& cursor) {
 
 void Stream::top_up() {
   while (feed().has_room()) {
-    if (!course_->foreseeable() && course_->ended(ahead_)) return;
-    const Cursor next = course_->ended(ahead_) ? course_->next_epoch(ahead_) : ahead_;
-    if (course_->ended(next)) return;
-    Order order = course_->order(next);
-    if (!course_->foreseeable()) check_ids(order.ids, "the sampler");
+    if (!order_->foreseeable() && order_->ended(ahead_)) return;
+    const Cursor next = order_->ended(ahead_) ? order_->next_epoch(ahead_) : ahead_;
+    if (order_->ended(next)) return;
+    BatchRequest order = order_->order(next);
+    if (!order_->foreseeable()) check_ids(order.ids, "the sampler");
     feed().post(std::move(order));
-    ahead_ = course_->advance(next);
+    ahead_ = order_->advance(next);
   }
 }
 
 std::uint64_t Stream::steps() {
   const auto locked = lock_position();
-  return course_->steps(pass_.expired() ? upcoming() : cursor_);
+  return order_->steps(pass_.expired() ? upcoming() : cursor_);
 }
 
 std::uint64_t Stream::epoch() {
@@ -119,19 +119,19 @@ void Stream::set_epoch(std::uint64_t epoch) {
   const auto locked = lock_position();
   if (!moved_ && epoch == cursor_.epoch) return;
   // Naming the epoch that would come anyway keeps its carry.
-  const bool next = course_->ended(cursor_) && epoch == cursor_.epoch + 1;
-  seek(next ? course_->next_epoch(cursor_) : Cursor{epoch, 0, 0});
+  const bool next = order_->ended(cursor_) && epoch == cursor_.epoch + 1;
+  seek(next ? order_->next_epoch(cursor_) : Cursor{epoch, 0, 0});
 }
 
 proto::Document Stream::state() {
   const auto locked = lock_position();
-  return course_->save(cursor_);
+  return order_->save(cursor_);
 }
 
 void Stream::restore(const proto::Document& state) {
   const auto locked = lock_position();
   with_public_errors([&] {
-    seek(course_->load(state));
+    seek(order_->load(state));
     top_up();
   });
 }
@@ -144,7 +144,7 @@ void Stream::reshard(proto::Shard shard, bool packed) {
     const Cursor start = upcoming();
     proto::Spec resharded = spec();
     resharded.shard = shard;
-    course_ = std::make_unique<Plan>(resharded, opened().count, opened().fingerprint, packed);
+    order_ = std::make_unique<Plan>(resharded, opened().count, opened().fingerprint, packed);
     ahead_ = offered_ = start;
     seek(start);
     top_up();

@@ -49,7 +49,7 @@ class Stream : public Session {
   void seek(const Cursor& cursor);
   void top_up();
 
-  std::unique_ptr<BatchOrder> course_;
+  std::unique_ptr<BatchOrder> order_;
 
   Cursor cursor_;       ///< Just after the last batch handed out.
   bool moved_ = false;  ///< Whether one has been since the last seek.

@@ -46,26 +46,26 @@ std::vector<Part> listed_parts(const std::vector<proto::Field>& fields, const pr
   return parts;
 }
 
-/// Puts the stand-ins that the workers chose in place of the bad samples' ids.
-void read_stand_ins(BatchData& batch, const common::Mapping& extent) {
+/// Puts the replacements that the workers chose in place of the bad samples' ids.
+void read_replacements(BatchData& batch, const common::Mapping& extent) {
   const proto::Ticket& ticket = batch.order.ticket;
   require(proto::data_offset(ticket) <= extent.extent.bytes);
-  const auto* stand_ins =
-      reinterpret_cast<const std::int64_t*>(extent.data.get() + proto::stand_ins_offset(ticket));
+  const auto* replacements =
+      reinterpret_cast<const std::int64_t*>(extent.data.get() + proto::replacements_offset(ticket));
   for (std::uint32_t row = 0; row < ticket.rows; ++row) {
-    const std::int64_t stand_in = stand_ins[row];
-    if (stand_in == proto::kNoStandIn) continue;
-    require(stand_in >= 0);
+    const std::int64_t replacement = replacements[row];
+    if (replacement == proto::kNoReplacement) continue;
+    require(replacement >= 0);
     if (std::exchange(batch.valid[row], 0) != 0) batch.skipped.push_back(batch.order.ids[row]);
-    batch.order.ids[row] = stand_in;
+    batch.order.ids[row] = replacement;
   }
 }
 
 }  // namespace
 
-std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, Order order,
+std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest order,
                                      const common::Mapping& extent, proto::Manifest manifest,
-                                     bool stand_ins) {
+                                     bool replacements) {
   auto batch = std::make_shared<BatchData>();
   const proto::Ticket& ticket = order.ticket;
   batch->parts = proto::all_fixed(queue->fields)
@@ -82,7 +82,7 @@ std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue,
   batch->extent_bytes = extent.extent.bytes;
   batch->order = std::move(order);
   batch->queue = std::move(queue);
-  if (stand_ins) read_stand_ins(*batch, extent);
+  if (replacements) read_replacements(*batch, extent);
   return batch;
 }
 

@@ -27,9 +27,9 @@ class Lease {
 /// A delivered batch, as both the C++ and the Python interface see it.
 struct BatchData {
   std::shared_ptr<const proto::Opened> queue;
-  Order order;
+  BatchRequest order;
   std::vector<std::uint8_t> valid;
-  std::vector<std::int64_t> skipped;  ///< The bad samples, whose stand-ins are now in the order's ids.
+  std::vector<std::int64_t> skipped;  ///< The bad samples, whose replacements are now in the order's ids.
   /// Each lies within `memory`. A tensor field has one, a sparse field three, and a list field one for each
   /// row.
   std::vector<proto::Part> parts;
@@ -41,10 +41,11 @@ struct BatchData {
   [[nodiscard]] std::byte* data(const proto::Part& part) const { return memory.get() + part.offset; }
 };
 
-/// Describes a filled slot, where `stand_ins` says that the workers skip bad samples. Throws BadMessage if
+/// Describes a filled slot, where `replacements` says that the workers skip bad samples. Throws BadMessage if
 /// what the workers left there does not add up.
-std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, Order order,
-                                     const common::Mapping& extent, proto::Manifest manifest, bool stand_ins);
+std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest order,
+                                     const common::Mapping& extent, proto::Manifest manifest,
+                                     bool replacements);
 
 /// Moves the batch to memory of its own.
 void copy_out(BatchData& batch);

@@ -64,7 +64,7 @@ bool Feed::has_room() {
   return slots_->reclaim() && !link_->cause();
 }
 
-void Feed::post(Order order) {
+void Feed::post(BatchRequest order) {
   // A worker may die on this order before take is called. That restart must count in the order's epoch.
   if (pending_.empty()) enter_epoch(order.ticket.epoch);
   pending_.push_back({slots_->post(order), std::move(order)});
@@ -126,7 +126,7 @@ std::shared_ptr<BatchData> Feed::peek() {
   return next.peeked;
 }
 
-std::shared_ptr<BatchData> Feed::fetch(const Order& order, const std::atomic<bool>& closing) {
+std::shared_ptr<BatchData> Feed::fetch(const BatchRequest& order, const std::atomic<bool>& closing) {
   if (link_->cause()) recover();
   // An earlier fetch may have been abandoned.
   slots_->withdraw(slots_->fetch_handle(), false);
@@ -165,7 +165,7 @@ bool Feed::await(Handle slot) {
   return false;
 }
 
-std::shared_ptr<BatchData> Feed::collect(Handle slot, const Order& order, bool report) {
+std::shared_ptr<BatchData> Feed::collect(Handle slot, const BatchRequest& order, bool report) {
   std::optional<Cause> cause;
   try {
     for (const std::string& bytes : slots_->collect(slot)) {

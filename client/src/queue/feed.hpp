@@ -26,7 +26,7 @@ class Feed {
 
   /// Whether a slot is free for post.
   bool has_room();
-  void post(Order order);
+  void post(BatchRequest order);
   [[nodiscard]] bool has_pending() const { return !pending_.empty(); }
   /// Forgets all pending orders, and the samples skipped so far.
   void cancel();
@@ -38,7 +38,7 @@ class Feed {
   std::shared_ptr<BatchData> peek();
 
   /// Fills an order ahead of all the others, as a copy. It gives up if `closing` is set.
-  std::shared_ptr<BatchData> fetch(const Order& order, const std::atomic<bool>& closing);
+  std::shared_ptr<BatchData> fetch(const BatchRequest& order, const std::atomic<bool>& closing);
 
   /// Throws QueueKilled again, if it has been thrown.
   void check() const;
@@ -49,7 +49,7 @@ class Feed {
  private:
   struct Pending {
     Handle slot;
-    Order order;
+    BatchRequest order;
     std::shared_ptr<BatchData> peeked{};
     bool reported = false;  ///< Whether its skipped samples have been counted, and their warnings added.
   };
@@ -59,7 +59,7 @@ class Feed {
   /// Waits one slice for the slot to settle. If the queue is killed first, it recovers or throws.
   bool await(Handle slot);
   /// With `report`, it adds the workers' warnings to the pending ones.
-  std::shared_ptr<BatchData> collect(Handle slot, const Order& order, bool report);
+  std::shared_ptr<BatchData> collect(Handle slot, const BatchRequest& order, bool report);
   void count_skips(const BatchData& batch);
   /// For a killed queue: opens it again if that can help and restarts allow, or else throws QueueKilled.
   void recover();

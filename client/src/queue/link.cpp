@@ -62,7 +62,7 @@ bool Link::open(const Request& request, bool can_replace_daemon) {
     if (auto* opened = std::get_if<proto::Opened>(&received->message)) {
       ring_.emplace(common::Segment(std::move(received->fds.at(0))), opened->ring);
       timeout_ = Seconds(opened->timeout.value_or(std::numeric_limits<double>::infinity()));
-      if (received->fds.size() > 1) dealer_ = std::move(received->fds[1]);
+      if (received->fds.size() > 1) scheduler_ = std::move(received->fds[1]);
       if (received->fds.size() > 2) modules_ = std::move(received->fds[2]);
       opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
       return true;
@@ -75,7 +75,7 @@ bool Link::open(const Request& request, bool can_replace_daemon) {
 }
 
 std::unique_ptr<Slots> Link::slots() {
-  return dealer_ ? shared_slots(ring(), opened_, std::move(dealer_)) : own_slots(ring(), opened_);
+  return scheduler_ ? shared_slots(ring(), opened_, std::move(scheduler_)) : own_slots(ring(), opened_);
 }
 
 void Link::hear(const proto::Message& message) {
@@ -104,8 +104,9 @@ void Link::watch(bool starved) {
 
 void Link::check_deadlines(bool starved) {
   const Seconds elapsed = time_.advance();
-  const std::uint64_t pulse = ring().header().pulse;
-  daemon_still_ = std::exchange(daemon_pulse_, pulse) == pulse ? daemon_still_ + elapsed : Seconds();
+  const std::uint64_t heartbeat = ring().header().heartbeat;
+  daemon_still_ =
+      std::exchange(daemon_heartbeat_, heartbeat) == heartbeat ? daemon_still_ + elapsed : Seconds();
   if (const Seconds limit = std::max(timeout_, kLeastSilence); daemon_still_ >= limit) {
     kill({.reason = proto::Reason::timeout,
           .message = concat("the daemon (pid ", connection_.daemon_pid(), ") has not run for ", limit.count(),
@@ -117,7 +118,7 @@ void Link::check_deadlines(bool starved) {
   // Waiting for another member of a shared queue is no stall: share_timeout limits that.
   std::uint64_t samples = ring().header().holdups;
   for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
-    if (ring().worker(id).pulse == 0) workers_still_ = {};
+    if (ring().worker(id).heartbeat == 0) workers_still_ = {};
     samples += ring().worker(id).samples;
   }
   workers_still_ = std::exchange(samples_, samples) == samples ? workers_still_ + elapsed : Seconds();

@@ -59,7 +59,7 @@ class Link {
   Connection connection_;
   std::shared_ptr<const proto::Opened> opened_;
   std::optional<common::Ring> ring_;
-  common::Fd dealer_;  ///< Where the queue is shared.
+  common::Fd scheduler_;  ///< Where the queue is shared.
   common::Fd modules_;
   std::uint32_t statuses_owed_ = 0;  ///< A wait for one may be abandoned, and its answer still come.
   std::optional<proto::Cause> cause_;
@@ -67,7 +67,7 @@ class Link {
 
   common::Clock::time_point next_look_;
   common::ObservedTime time_{kSlice * 4};
-  std::uint64_t daemon_pulse_ = 0;
+  std::uint64_t daemon_heartbeat_ = 0;
   common::Seconds daemon_still_{};
   std::uint64_t samples_ = 0;
   common::Seconds workers_still_{};

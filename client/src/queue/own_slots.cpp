@@ -34,7 +34,7 @@ class OwnSlots final : public Slots {
     return !free_.empty();
   }
 
-  SlotId post(const Order& order) override {
+  SlotId post(const BatchRequest& order) override {
     STOKER_CHECK(!free_.empty());
     const SlotId slot = free_.back();
     consumer_.post(slot, order, queue_->fields, extents_);
@@ -44,7 +44,7 @@ class OwnSlots final : public Slots {
 
   [[nodiscard]] SlotId fetch_handle() const override { return ring_.fetch_slot(); }
 
-  void post_fetch(const Order& order) override {
+  void post_fetch(const BatchRequest& order) override {
     consumer_.post(ring_.fetch_slot(), order, queue_->fields, extents_);
   }
 
@@ -61,8 +61,8 @@ class OwnSlots final : public Slots {
   void wait(SlotId slot, common::Seconds limit) override { consumer_.wait(slot, limit); }
   std::vector<std::string> collect(SlotId slot) override { return consumer_.collect(slot); }
 
-  std::shared_ptr<BatchData> read(SlotId slot, const Order& order, bool stand_ins) override {
-    return read_slot(queue_, order, extents_.of(slot), ring_.slot(slot).manifest, stand_ins);
+  std::shared_ptr<BatchData> read(SlotId slot, const BatchRequest& order, bool replacements) override {
+    return read_slot(queue_, order, extents_.of(slot), ring_.slot(slot).manifest, replacements);
   }
 
   void hand_over(SlotId slot, BatchData& batch) override {
@@ -79,14 +79,14 @@ class OwnSlots final : public Slots {
     }
   }
 
-  std::shared_ptr<BatchData> lease_early(SlotId slot, const Order& order, bool stand_ins) override {
+  std::shared_ptr<BatchData> lease_early(SlotId slot, const BatchRequest& order, bool replacements) override {
     const bool clean = std::ranges::all_of(ring_.runs(slot), [](const auto& word) {
       return proto::Run::unpack(word.load()).state == proto::RunState::done;
     });
     if (!clean) return nullptr;
     reclaim();
     if (!can_lease()) return nullptr;
-    std::shared_ptr<BatchData> batch = read(slot, order, stand_ins);
+    std::shared_ptr<BatchData> batch = read(slot, order, replacements);
     hand_over(slot, *batch);
     return batch;
   }

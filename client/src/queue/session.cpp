@@ -28,7 +28,7 @@ bool Session::has_room() {
   return feed().has_room();
 }
 
-void Session::post(Order order) {
+void Session::post(BatchRequest order) {
   const auto locked = lock();
   check_ids(order.ids, "the sampler");
   with_public_errors([&] { feed().post(std::move(order)); });
@@ -62,7 +62,8 @@ std::shared_ptr<BatchData> Session::fetch(std::span<const std::int64_t> ids, std
   feed().check();
   check_ids(ids, "fetch");
   const auto rows = static_cast<std::uint32_t>(ids.size());
-  const Order order{{epoch, 0, 0, rows, rows, draws_key(spec_.seed, epoch, true)}, {ids.begin(), ids.end()}};
+  const BatchRequest order{{epoch, 0, 0, rows, rows, draws_key(spec_.seed, epoch, true)},
+                           {ids.begin(), ids.end()}};
   return with_public_errors([&] { return feed().fetch(order, closing_); });
 }
 

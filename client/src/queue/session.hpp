@@ -24,7 +24,7 @@ class Session {
 
   /// As Feed's. They are not for a Stream, which posts its own tickets.
   bool has_room();
-  void post(Order order);
+  void post(BatchRequest order);
   void cancel();
   /// The batch of the oldest pending order, or null after a slice of waiting. Throws if none is pending.
   std::shared_ptr<BatchData> take();

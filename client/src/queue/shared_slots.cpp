@@ -11,36 +11,36 @@
 namespace stoker::client {
 namespace {
 
-/// The dealer may drop this member at any moment, and use its slots again. So all of a batch is copied first,
-/// and counts only if the slot's ticket still has the number that it was dealt with.
+/// The scheduler may drop this member at any moment, and use its slots again. So all of a batch is copied
+/// first, and counts only if the slot's ticket still has the number that it was dealt with.
 class SharedSlots final : public Slots {
  public:
-  SharedSlots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue, common::Fd dealer)
-      : ring_(ring), queue_(std::move(queue)), dealer_(std::move(dealer)), extents_(ring, false) {}
+  SharedSlots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue, common::Fd scheduler)
+      : ring_(ring), queue_(std::move(queue)), scheduler_(std::move(scheduler)), extents_(ring, false) {}
 
   bool reclaim() override {
-    dealer_.flush();
+    scheduler_.flush();
     return orders_.size() - orders_.count(kFetch) < ring_.shape().capacity;
   }
 
-  Handle post(const Order& order) override {
+  Handle post(const BatchRequest& order) override {
     const Handle handle = next_name();
     ask(handle, handle, order);
     return handle;
   }
 
   [[nodiscard]] Handle fetch_handle() const override { return kFetch; }
-  void post_fetch(const Order& order) override { ask(kFetch, next_name(), order); }
+  void post_fetch(const BatchRequest& order) override { ask(kFetch, next_name(), order); }
 
   void withdraw(Handle handle, bool /*leased*/) override {
     const auto wanted = orders_.extract(handle);
-    if (wanted && !wanted.mapped().copy) dealer_.send(proto::Release{wanted.mapped().name});
+    if (wanted && !wanted.mapped().copy) scheduler_.send(proto::Release{wanted.mapped().name});
   }
 
   bool filled(Handle handle) override {
     if (!orders_.contains(handle)) return true;
     Wanted& wanted = orders_.at(handle);
-    while (!wanted.dealt && hear(dealer_.try_receive())) continue;
+    while (!wanted.dealt && hear(scheduler_.try_receive())) continue;
     if (!wanted.copy && wanted.dealt && !dropped_ && ready(*wanted.dealt)) take(wanted, *wanted.dealt);
     return wanted.copy.has_value();
   }
@@ -48,20 +48,20 @@ class SharedSlots final : public Slots {
   void wait(Handle handle, common::Seconds limit) override {
     const std::optional<proto::Dealt> dealt = orders_.at(handle).dealt;
     if (!dealt) {
-      // A dealer that has died is the supervisor's to report.
-      if (!hear(dealer_.receive(limit)) && dealer_.ended()) std::this_thread::sleep_for(limit);
+      // A scheduler that has died is the supervisor's to report.
+      if (!hear(scheduler_.receive(limit)) && scheduler_.ended()) std::this_thread::sleep_for(limit);
       return;
     }
-    dealer_.flush();
+    scheduler_.flush();
     const std::uint32_t bell = ring_.header().batch_bell;
     if (!ready(*dealt)) common::futex_wait(ring_.header().batch_bell, bell, limit);
   }
 
   std::vector<std::string> collect(Handle handle) override { return orders_.at(handle).copy.value().notes; }
 
-  std::shared_ptr<BatchData> read(Handle handle, const Order& order, bool stand_ins) override {
+  std::shared_ptr<BatchData> read(Handle handle, const BatchRequest& order, bool replacements) override {
     const Copy& copy = orders_.at(handle).copy.value();
-    return read_slot(queue_, order, copy.memory, copy.manifest, stand_ins);
+    return read_slot(queue_, order, copy.memory, copy.manifest, replacements);
   }
 
   void hand_over(Handle handle, BatchData& /*batch*/) override { orders_.erase(handle); }
@@ -79,7 +79,7 @@ class SharedSlots final : public Slots {
 
   struct Wanted {
     std::uint32_t name =
-        0;  ///< The dealer's handle. A fetch's is new each time, since its answer may come late.
+        0;  ///< The scheduler's handle. A fetch's is new each time, since its answer may come late.
     proto::Ticket ticket;
     std::optional<proto::Dealt> dealt{};
     std::optional<Copy> copy{};
@@ -87,8 +87,8 @@ class SharedSlots final : public Slots {
 
   std::uint32_t next_name() { return named_ = named_ % UINT32_MAX + 1; }
 
-  void ask(Handle handle, std::uint32_t name, const Order& order) {
-    dealer_.send(proto::Want{name, order, handle == kFetch});
+  void ask(Handle handle, std::uint32_t name, const BatchRequest& order) {
+    scheduler_.send(proto::Want{name, order, handle == kFetch});
     orders_[handle] = {name, order.ticket};
   }
 
@@ -126,15 +126,15 @@ class SharedSlots final : public Slots {
     std::atomic_thread_fence(std::memory_order_acquire);
     if (still_ours(dealt)) {
       wanted.copy = std::move(copy);
-      return dealer_.send(proto::Release{wanted.name});
+      return scheduler_.send(proto::Release{wanted.name});
     }
     dropped_ = "fell behind the others";
-    while (hear(dealer_.try_receive())) continue;
+    while (hear(scheduler_.try_receive())) continue;
   }
 
   const common::Ring& ring_;
   std::shared_ptr<const proto::Opened> queue_;
-  common::Channel dealer_;
+  common::Channel scheduler_;
   common::Extents extents_;
   Copies copies_;
   std::map<Handle, Wanted> orders_;
@@ -145,8 +145,8 @@ class SharedSlots final : public Slots {
 }  // namespace
 
 std::unique_ptr<Slots> shared_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue,
-                                    common::Fd dealer) {
-  return std::make_unique<SharedSlots>(ring, std::move(queue), std::move(dealer));
+                                    common::Fd scheduler) {
+  return std::make_unique<SharedSlots>(ring, std::move(queue), std::move(scheduler));
 }
 
 }  // namespace stoker::client

@@ -22,11 +22,11 @@ class Slots {
 
   /// Takes back the slots that the user or the workers have let go. Returns whether post has room.
   virtual bool reclaim() = 0;
-  virtual Handle post(const Order& order) = 0;
+  virtual Handle post(const BatchRequest& order) = 0;
   /// The one fetch that there can be at a time has this handle.
   [[nodiscard]] virtual Handle fetch_handle() const = 0;
   /// The last one must have been handed over, or withdrawn and waited for.
-  virtual void post_fetch(const Order& order) = 0;
+  virtual void post_fetch(const BatchRequest& order) = 0;
   /// `leased` says that lease_early gave its batch.
   virtual void withdraw(Handle handle, bool leased) = 0;
   /// A withdrawn order that still takes room, until waiting for it succeeds.
@@ -39,12 +39,12 @@ class Slots {
   /// The workers' notes, in the order of their rows.
   virtual std::vector<std::string> collect(Handle handle) = 0;
   /// Throws BadMessage if what the workers left does not add up.
-  virtual std::shared_ptr<BatchData> read(Handle handle, const Order& order, bool stand_ins) = 0;
+  virtual std::shared_ptr<BatchData> read(Handle handle, const BatchRequest& order, bool replacements) = 0;
   /// Makes the batch safe to keep, under a lease or as a copy.
   virtual void hand_over(Handle handle, BatchData& batch) = 0;
   /// Leases a pending order's slot before its turn. Null unless it is filled, has no note, and can be leased.
-  virtual std::shared_ptr<BatchData> lease_early(Handle /*handle*/, const Order& /*order*/,
-                                                 bool /*stand_ins*/) {
+  virtual std::shared_ptr<BatchData> lease_early(Handle /*handle*/, const BatchRequest& /*order*/,
+                                                 bool /*replacements*/) {
     return nullptr;
   }
 
@@ -57,8 +57,8 @@ class Slots {
 /// For a ring's only consumer. The ring must outlive it, here and in the next.
 std::unique_ptr<Slots> own_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue);
 
-/// For a member of a shared queue, who asks the dealer for slots and copies every batch out.
+/// For a member of a shared queue, who asks the scheduler for slots and copies every batch out.
 std::unique_ptr<Slots> shared_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue,
-                                    common::Fd dealer);
+                                    common::Fd scheduler);
 
 }  // namespace stoker::client

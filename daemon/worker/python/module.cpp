@@ -29,16 +29,16 @@ using namespace nb::literals;
 /// One object for the worker's life, so that a job which keeps it holds nothing that has gone.
 struct PyTicket {
   void mark(std::uint32_t row, const nb::bytes& name) const {
-    worker->begin_sample(stand_ins.at(row) == proto::kNoStandIn ? ids[row] : stand_ins[row],
+    worker->begin_sample(replacements.at(row) == proto::kNoReplacement ? ids[row] : replacements[row],
                          {name.c_str(), name.size()});
   }
   [[nodiscard]] std::uint64_t key(std::uint32_t row) const { return claim.key(row, ids.at(row)); }
 
-  std::optional<std::int64_t> stand_in(std::uint32_t row, std::uint32_t attempt, std::uint64_t count,
-                                       const std::string& what) {
-    if (attempt > kStandInAttempts || count == 0) return std::nullopt;
+  std::optional<std::int64_t> replacement(std::uint32_t row, std::uint32_t attempt, std::uint64_t count,
+                                          const std::string& what) {
+    if (attempt > kReplacementAttempts || count == 0) return std::nullopt;
     if (attempt == 1 && row < claim.ticket.real_rows) skipped += proto::concat("skipped ", what, "\n");
-    return stand_ins.at(row) = choose_stand_in(key(row), attempt, ids[row], count);
+    return replacements.at(row) = choose_replacement(key(row), attempt, ids[row], count);
   }
 
   /// For an item that came `back` places before the ticket's first.
@@ -57,7 +57,7 @@ struct PyTicket {
   common::RingWorker* worker = nullptr;
   const Seeder* seeder = nullptr;
   std::vector<std::int64_t> ids;
-  std::vector<std::int64_t> stand_ins;
+  std::vector<std::int64_t> replacements;
   std::string skipped;
   std::string payload;
   SlotWriter writer;
@@ -110,11 +110,11 @@ class PythonFiller final : public Filler {
     ticket_.worker = &worker;
     ticket_.parts = 0;
     ticket_.writer.begin(claim, extents);
-    ticket_.stand_ins.assign(claim.ticket.rows, proto::kNoStandIn);
+    ticket_.replacements.assign(claim.ticket.rows, proto::kNoReplacement);
     ticket_.skipped.clear();
     run();
     ticket_.writer.finish();
-    std::copy(ticket_.stand_ins.begin(), ticket_.stand_ins.end(), stand_ins_of(claim, extents));
+    std::copy(ticket_.replacements.begin(), ticket_.replacements.end(), replacements_of(claim, extents));
     return ticket_.skipped;
   }
 
@@ -178,7 +178,7 @@ void bind_ticket(nb::module_& module) {
           },
           "row"_a, "name"_a = nb::bytes(""))
       .def("replay", &PyTicket::replay)
-      .def("stand_in", &PyTicket::stand_in)
+      .def("replacement", &PyTicket::replacement)
       .def("add", &PyTicket::add);
 }
 

@@ -101,7 +101,7 @@ def test_a_sample_that_kills_two_workers_is_bad_and_can_be_skipped():
     assert loader.stats()["restarts"] == 1
 
 
-def test_python_workers_skip_with_the_stand_ins_that_native_ones_choose(photos, seed, caplog):
+def test_python_workers_skip_with_the_replacements_that_native_ones_choose(photos, seed, caplog):
     for name in ("ant/03.jpg", "bee/08.jpg"):
         (photos / name).write_bytes(b"<html>")
     recipe = [ops.decode_image(), ops.random_resized_crop(4)]

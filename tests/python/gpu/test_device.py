@@ -1,6 +1,5 @@
 """Loader(device=...), against a fake of CUDA."""
 
-from pathlib import Path
 import collections
 import dataclasses
 import os

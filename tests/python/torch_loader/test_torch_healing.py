@@ -120,7 +120,7 @@ def test_a_native_folder_is_healed(photos: Path, make: Make, caplog: pytest.LogC
         assert text in caplog.text
 
 
-def test_bad_samples_get_the_same_stand_ins_at_any_number_of_workers(
+def test_bad_samples_get_the_same_replacements_at_any_number_of_workers(
     make: Make, caplog: pytest.LogCaptureFixture
 ) -> None:
     def get(index: int) -> Any:

@@ -1,4 +1,4 @@
-"""stoker.torch.prepare, with a stand-in for the Accelerator. test_trainers.py has the real ones."""
+"""stoker.torch.prepare, with a replacement for the Accelerator. test_trainers.py has the real ones."""
 
 import functools
 import json

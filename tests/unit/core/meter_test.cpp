@@ -17,13 +17,13 @@ struct Sighted {
 };
 
 /// Two seconds of one worker on two CPUs, after a minute of decoding that must not count.
-proto::QueueStatus diagnosed(const std::vector<double>& waits, const std::vector<Sighted>& sightings) {
+proto::QueueStatus diagnosed(const std::vector<double>& waits, const std::vector<Sighted>& snapshots) {
   const common::Clock::time_point start;
   Meter meter;
   meter.record(start, std::vector<SeatReading>(waits.size()));
   meter.charge({Stage::decode}, 'R', Seconds(60));
   meter.record(start + std::chrono::seconds(60), std::vector<SeatReading>(waits.size(), {100, 50}));
-  for (const Sighted& each : sightings) meter.charge(each.activity, each.state, Seconds(each.seconds));
+  for (const Sighted& each : snapshots) meter.charge(each.activity, each.state, Seconds(each.seconds));
   std::vector<SeatReading> seats(waits.size());
   for (std::size_t seat = 0; seat < waits.size(); ++seat) seats[seat] = {700, 50 + waits[seat]};
   meter.record(start + std::chrono::seconds(62), seats);

@@ -108,7 +108,7 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
         Ids joined;
         for (const Plan& plan : plans) {
           REQUIRE_FALSE(plan.ended(cursor));
-          const Order order = plan.order(cursor);
+          const BatchRequest order = plan.order(cursor);
           const std::uint32_t real = order.ticket.real_rows;
           REQUIRE((order.ticket.step == step && order.ticket.position == cursor.position + joined.size()));
           REQUIRE(real - taken / plans.size() <= 1);

@@ -23,7 +23,7 @@ struct World final : QueueEffects {
 
   void start_worker(WorkerId worker) override { requested.push_back(worker); }
   void admit(WorkerId /*worker*/, int pid) override { admitted.insert(pid); }
-  common::Sighting look_at(WorkerId worker) override { return records.at(worker); }
+  common::WorkerSnapshot look_at(WorkerId worker) override { return records.at(worker); }
   common::Usage usage_of(int /*pid*/) override { return usage; }
   bool ask_for_stack(WorkerId /*worker*/, int /*pid*/) override {
     stack = "line 7 in read";
@@ -51,7 +51,7 @@ struct World final : QueueEffects {
   /// Worker 0 goes on working.
   void pass(int seconds) {
     for (int second = 0; second < seconds; ++second) {
-      ++records[0].pulse;
+      ++records[0].heartbeat;
       machine.tick(Seconds(1));
     }
   }
@@ -61,8 +61,8 @@ struct World final : QueueEffects {
   std::vector<WorkerId> freed;
   std::set<std::int64_t> condemned;
   std::vector<std::string> healings;
-  std::array<common::Sighting, 2> records{
-      {{}, {.pulse = 1, .sample = 42, .name = "a/b.jpg", .epoch = 3, .step = 316}}};
+  std::array<common::WorkerSnapshot, 2> records{
+      {{}, {.heartbeat = 1, .sample = 42, .name = "a/b.jpg", .epoch = 3, .step = 316}}};
   std::vector<WorkerId> requested;
   std::set<int> admitted;
   std::set<int> killed;
@@ -127,7 +127,7 @@ TEST_CASE("a stall is warned of at a tenth of the timeout, once, and progress fo
   world.pass(90);
   REQUIRE(world.warnings.size() == 1);
   CHECK_THAT(world.warnings[0], has("has spent 10 s on sample 42 (a/b.jpg)") && has("\nline 7 in read"));
-  ++world.records[1].pulse;
+  ++world.records[1].heartbeat;
   world.pass(100);
   CHECK(world.machine.state() == State::running);
   world.pass(1);

@@ -49,7 +49,7 @@ class _Described:
 
     @property
     def valid(self) -> NDArray[Any]:
-        """False for each row that is padding or a stand-in."""
+        """False for each row that is padding or a replacement."""
         return self._origin.valid()  # type: ignore[no-any-return]
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:

@@ -132,7 +132,7 @@ class LoaderJob(Job):
         if self._lane is None:
             if self._native is not None:
                 self._native.read_ahead(ids)
-            load = self._load_or_stand_in if self._skip else self._load
+            load = self._load_or_replace if self._skip else self._load
             for row, id in enumerate(ids):
                 samples.append(load(row, id))
             rows = ticket.real_rows
@@ -173,19 +173,19 @@ class LoaderJob(Job):
             sample = self._native.read(id)
         return self._transform(sample) if self.ops else sample
 
-    def _load_or_stand_in(self, row: int, id: int) -> Any:
+    def _load_or_replace(self, row: int, id: int) -> Any:
         for attempt in itertools.count(1):
             try:
                 return self._load(row, id)
             except (MemoryError, SpecError):
                 raise
             except Exception as error:
-                stand_in = self._ticket.stand_in(
+                replacement = self._ticket.replacement(
                     row, attempt, self._count, f"{self._name(id)}: {summary(error)}"
                 )
-                if stand_in is None:
+                if replacement is None:
                     raise
-                id = self._ids[row] = stand_in
+                id = self._ids[row] = replacement
 
     def _transform(self, sample: Any) -> Any:
         return self._ops.apply(sample, self._ticket.key(len(self._samples))) if self.ops else sample

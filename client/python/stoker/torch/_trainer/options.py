@@ -36,7 +36,7 @@ def check_options(loader: Any) -> None:
         return
     if isinstance(loader.dataset, IterableDataset) or not isinstance(loader.dataset, Sized):
         raise SpecError(
-            'on_error="skip" needs a map-style dataset with a length, to choose stand-ins from: '
+            'on_error="skip" needs a map-style dataset with a length, to choose replacements from: '
             "catch the errors in the dataset instead"
         )
     if loader.num_workers == 0:

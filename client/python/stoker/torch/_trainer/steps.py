@@ -72,7 +72,7 @@ class Steps:
         for number, position, keys in self._remaining():
             if count is not None and _indices(keys, count) is None:
                 raise SpecError(
-                    f'on_error="skip" needs keys from 0 to {count - 1}, among which it chooses stand-ins, '
+                    f'on_error="skip" needs keys from 0 to {count - 1}, among which it chooses replacements, '
                     f"but the sampler gave {reprlib.repr(keys)}"
                 )
             ids, payload = keys, header

@@ -33,7 +33,7 @@ def is_stock(functions: Mapping[Any, Any]) -> bool:
 
 
 def collate_into(slot: Slot, samples: Any) -> Any:
-    """The result may hold stand-ins for its tensors, and is good only for packing into this slot."""
+    """The result may hold replacements for its tensors, and is good only for packing into this slot."""
     functions = torch_collate.default_collate_fn_map
     if _has_plain_containers(samples[0]):
         functions = {

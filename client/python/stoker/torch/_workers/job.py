@@ -80,7 +80,7 @@ class Recipe:
 class TorchJob(Job):
     """Answers a ticket with a tuple of one batch, a Failure, or None for the end of its lane.
 
-    A ticket with no payload only asks for a sign of life. With `skip_among`, bad samples get stand-ins from
+    A ticket with no payload only asks for a sign of life. With `skip_among`, bad samples are replaced from
     that many.
     """
 
@@ -179,7 +179,7 @@ class TorchJob(Job):
         self._keys = keys
         if self._skip_among is not None:
             self._keys = keys = list(keys)
-            return [self._read_or_stand_in(ticket, keys, row) for row in range(len(keys))]
+            return [self._read_or_replace(ticket, keys, row) for row in range(len(keys))]
         if self.loader.batched and _reads_batches(dataset):
             self._doing = "in __getitems__"
             ticket.begin(0, b"or another of its batch, in __getitems__")
@@ -204,21 +204,23 @@ class TorchJob(Job):
             ticket.begin(len(samples) - 1)
         return samples
 
-    def _read_or_stand_in(self, ticket: Any, keys: list[Any], row: int) -> Any:
-        """Puts a stand-in's key in `keys`."""
+    def _read_or_replace(self, ticket: Any, keys: list[Any], row: int) -> Any:
+        """Puts a replacement's key in `keys`."""
         for attempt in itertools.count(1):
             try:
                 ticket.begin(row)
                 return self._read_alone(keys[row])
             except Exception as error:
                 name = name_samples([keys[row]])
-                stand_in = None
+                replacement = None
                 if not isinstance(error, (MemoryError, SpecError)):
-                    stand_in = ticket.stand_in(row, attempt, self._skip_among, f"{name}: {summary(error)}")
-                if stand_in is None:
+                    replacement = ticket.replacement(
+                        row, attempt, self._skip_among, f"{name}: {summary(error)}"
+                    )
+                if replacement is None:
                     self._doing, self._keys = f"on {name}", ()
                     raise
-                keys[row] = stand_in
+                keys[row] = replacement
 
     def _read_alone(self, key: Any) -> Any:
         """A crash in the reading of a whole batch could not be traced to its sample."""

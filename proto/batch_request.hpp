@@ -9,12 +9,12 @@
 namespace stoker::proto {
 
 /// A ticket with its sample ids: all that a worker needs to make one batch.
-struct Order {
+struct BatchRequest {
   Ticket ticket;
   std::vector<std::int64_t> ids;
   std::string payload{};  ///< For a Python worker.
 
-  bool operator==(const Order&) const = default;
+  bool operator==(const BatchRequest&) const = default;
 };
 
 }  // namespace stoker::proto
