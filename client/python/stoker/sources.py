@@ -9,7 +9,7 @@ from typing import Any
 
 from ._shared import errors as _errors
 from ._shared import frameworks as _frameworks
-from ._trainer import not_datasets as _not_datasets
+from ._shared import not_datasets as _not_datasets
 
 __all__ = [
     "Source",

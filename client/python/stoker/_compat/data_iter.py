@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._client import LoaderLock
-from .._shared.errors import Error, SpecError
+from .._shared.changed_values import first_change
+from .._shared.errors import Error, SpecError, Warnings
 from .._shared.frameworks import dtype_name
-from .._shared.imported import imported
-from .._shared.losses import Warnings, first_change
+from .._shared.libraries import imported
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer, locked, offer_of
 from .._trainer.loader import Loader
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any
 
-from .._shared.errors import Error, SpecError
+from .._shared.errors import Error, SpecError, Warnings
 from .._shared.frameworks import Convert, converter
-from .._shared.losses import Warnings
-from .generator_recipe import Reader, Recipe, columns_of_batch, columns_of_sample_list, columns_of_samples
+from .generator_batches import Reader, Recipe, columns_of_batch, columns_of_sample_list, columns_of_samples
 from .generator_thread import ThreadPass
 from .generator_worker import WorkerPass
 

@@ -13,11 +13,10 @@ from itertools import count
 from typing import NamedTuple
 
 from .._client import LoaderLock
-from .._shared.errors import QueueKilled, StillWaiting
+from .._shared.errors import QueueKilled, StillWaiting, Warnings
 from .._shared.frameworks import Convert
-from .._shared.losses import Warnings
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer
-from .generator_recipe import KILLED, Arrays, Recipe
+from .generator_batches import KILLED, Arrays, Recipe
 
 _TICK = 0.05
 """Seconds between looks at the producer. A longer gap, as when the process is stopped, is not counted."""

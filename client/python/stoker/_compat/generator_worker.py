@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from .._client import LoaderLock, Session
-from .._shared.errors import QueueKilled
+from .._shared.errors import QueueKilled, Warnings, worker_warnings
 from .._shared.frameworks import Convert
-from .._shared.losses import Warnings, worker_warnings
 from .._shared.wire import Slot
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer
 from .._trainer.passes import LanePass
-from .._workers.job import Job, PythonQueue
+from .._trainer.python_queue import PythonQueue
+from .._workers.job import Job
 from .._workers.lane import LaneRunner
-from .generator_recipe import KILLED, Arrays, Recipe
+from .generator_batches import KILLED, Arrays, Recipe
 
 _LARGEST_RING = 4096
 

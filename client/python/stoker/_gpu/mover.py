@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._client import BatchData, Session
+from .._shared.batch import TensorMapper
+from .._shared.batch_attributes import attach_info, info_of
 from .._shared.errors import Error
-from .._shared.nesting import Rebuilder
-from .._trainer.batch_attributes import attach_origin, origin_of
 from .cleanup import when_collected
 from .cuda import Cuda
 from .loans import DeferredRelease
@@ -70,14 +70,14 @@ class Mover:
                 self._uploads.release()
                 upload = self._uploads.start(self._pins.hold(data))
             upload.hand_over()
-            rebuild = Rebuilder(upload.counterpart, self._cuda.move)
+            rebuild = TensorMapper(upload.counterpart, self._cuda.move)
             try:
                 moved = rebuild(batch)
             finally:
                 if rebuild.opaque:
                     self._loans.lend(data, self._pins.hold(data))
-        origin = origin_of(batch)
-        return moved if origin is None else attach_origin(moved, origin)
+        origin = info_of(batch)
+        return moved if origin is None else attach_info(moved, origin)
 
     def close(self) -> None:
         """It does not wait for the device."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, MutableMapping, MutableSequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import SimpleNamespace
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Origin:
+class BatchInfo:
     """Where a batch came from, held apart from its slot."""
 
     def __init__(self, epoch: int, step: int, ids: NDArray[Any], valid: NDArray[Any]) -> None:
@@ -32,38 +34,36 @@ class Origin:
 class _Described:
     """A batch that was rebuilt from its items alone has None for each of these."""
 
-    _origin: Any = SimpleNamespace(epoch=None, step=None, ids=lambda: None, valid=lambda: None)
+    _info: Any = SimpleNamespace(epoch=None, step=None, ids=lambda: None, valid=lambda: None)
 
     @property
     def epoch(self) -> int:
-        return self._origin.epoch  # type: ignore[no-any-return]
+        return self._info.epoch  # type: ignore[no-any-return]
 
     @property
     def step(self) -> int:
-        return self._origin.step  # type: ignore[no-any-return]
+        return self._info.step  # type: ignore[no-any-return]
 
     @property
     def ids(self) -> NDArray[Any]:
         """The sample in each row."""
-        return self._origin.ids()  # type: ignore[no-any-return]
+        return self._info.ids()  # type: ignore[no-any-return]
 
     @property
     def valid(self) -> NDArray[Any]:
         """False for each row that is padding or a replacement."""
-        return self._origin.valid()  # type: ignore[no-any-return]
+        return self._info.valid()  # type: ignore[no-any-return]
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:
         """With its torch tensors on the device. Unlike a batch that is rebuilt, it keeps its attributes."""
-        from .nesting import Rebuilder
-
-        return Rebuilder(
+        return TensorMapper(
             lambda tensor: tensor.to(device, non_blocking=non_blocking), lambda other: other.to(device)
         )(self)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
-        if "_origin" in state:
-            state["_origin"] = Origin(self.epoch, self.step, self.ids, self.valid)
+        if "_info" in state:
+            state["_info"] = BatchInfo(self.epoch, self.step, self.ids, self.valid)
         return state
 
 
@@ -101,6 +101,47 @@ class Sparse:
         torch = import_module("torch")
         parts = (torch.as_tensor(part) for part in (self.indptr, self.indices, self.data))
         return torch.sparse_csr_tensor(*parts, size=self.shape, check_invariants=False)
+
+
+_INERT = (str, bytes, bytearray, int, float, complex, type(None), np.generic)
+
+
+class TensorMapper:
+    """`tensor` moves a tensor, and `other` an object that has a `to` method. Anything else stays."""
+
+    def __init__(self, tensor: Callable[[Any], Any], other: Callable[[Any], Any]) -> None:
+        self._tensor_type = import_module("torch").Tensor
+        self._tensor = tensor
+        self._other = other
+        self.opaque = False
+        """Whether it met an object that it could not look into, which may have views of the slot."""
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, self._tensor_type):
+            return self._tensor(value)
+        if isinstance(value, _INERT) or (isinstance(value, np.ndarray) and not value.dtype.hasobject):
+            return value
+        if isinstance(value, MutableMapping | MutableSequence):
+            # The copy keeps the type and its attributes.
+            clone: Any = copy.copy(value)
+            for key, item in value.items() if isinstance(value, MutableMapping) else enumerate(value):
+                clone[key] = self(item)
+            return clone
+        if callable(getattr(value, "to", None)) and not isinstance(value, TupleBatch):
+            self.opaque = True
+            return self._other(value)
+        if isinstance(value, tuple):
+            clone = getattr(value, "_make", type(value))([self(item) for item in value])
+            if hasattr(value, "__dict__"):
+                clone.__dict__.update(value.__dict__)
+            return clone
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            clone = copy.copy(value)
+            for field in dataclasses.fields(value):
+                object.__setattr__(clone, field.name, self(getattr(value, field.name)))
+            return clone
+        self.opaque = True
+        return value
 
 
 _registered: set[str] = set()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import traceback as tracebacks
+from collections.abc import Mapping
+from typing import Any
 
 
 class Error(Exception):
@@ -67,3 +69,20 @@ def summary(error: BaseException) -> str:
     if isinstance(error, Error):
         return utf8(str(error))
     return utf8(tracebacks.format_exception_only(error)[-1 - len(getattr(error, "__notes__", ()))].strip())
+
+
+class Warnings(dict[Any, str]):
+    """The first message about each subject. Only that one is logged."""
+
+    def log(self, subject: Any, message: str) -> None:
+        if subject not in self:
+            self[subject] = message
+            warn(message)
+
+    def log_all(self, messages: Mapping[Any, str]) -> None:
+        for subject, message in messages.items():
+            self.log(subject, message)
+
+
+worker_warnings: dict[Any, str] = {}
+"""In a worker: messages by their subjects. They go with every batch, since any batch may be cancelled."""

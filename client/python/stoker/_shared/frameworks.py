@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import SpecError
-from .losses import Warnings, first_change
+from .changed_values import first_change
+from .errors import SpecError, Warnings
 
 
 class Convert(Protocol):

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._client import BatchData, Session
-from .._shared.batch import Batch, Origin, Sparse, TupleBatch
-from .._shared.errors import SpecError
+from .._shared.batch import Batch, BatchInfo, Sparse, TupleBatch
+from .._shared.batch_attributes import attach_info
+from .._shared.errors import SpecError, Warnings
 from .._shared.frameworks import Convert, to_numpy
-from .._shared.losses import Warnings
-from .._workers.job import PythonQueue
-from .batch_attributes import attach_origin
 from .field_forms import FieldForms
+from .python_queue import PythonQueue
 
 Assemble = Callable[[BatchData], Any]
 
@@ -62,7 +61,7 @@ def native_assembler(session: Session, convert: Convert, output: Sequence[str] |
         for index, conversion in conversions:
             values[index] = conversion(values[index])
         batch = Batch(zip(names, values)) if chosen is None else TupleBatch([values[i] for i in chosen])  # noqa: B905
-        batch._origin = data
+        batch._info = data
         return batch
 
     return assemble
@@ -110,7 +109,7 @@ class PythonAssembler:
             fields = contents if isinstance(contents, Mapping) else dict(enumerate(contents))
             contents = tuple(_select(self._output, fields))
         if not self._lanes:
-            return attach_origin(contents, data)
+            return attach_info(contents, data)
         ids = data.ids()
         places = np.arange(len(ids) if self._padded else rows)
-        return attach_origin(contents, Origin(data.epoch, data.step, ids[places % rows], places < rows))
+        return attach_info(contents, BatchInfo(data.epoch, data.step, ids[places % rows], places < rows))

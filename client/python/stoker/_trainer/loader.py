@@ -14,7 +14,6 @@ from .._shared.errors import SpecError
 from .._shared.frameworks import dtype_name
 from .._shared.iterables import is_iterable
 from .._state.provenance import Provenance
-from .._workers.job import PythonQueue
 from .._workers.loader_job import LoaderJob
 from ..ops import Op
 from ..sources import Source
@@ -22,6 +21,7 @@ from .assembly import PythonAssembler, native_assembler
 from .devices import resolve
 from .epochs import EpochIterator, EpochReader, LaneEpochs, NextEpoch, SamplerEpochs, as_ids
 from .handover import locked
+from .python_queue import PythonQueue
 from .ranks import Ranks, current_shard, samplers_in
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._client import Stream, launched_shard
 from .._shared.errors import SpecError
-from .._shared.imported import imported
+from .._shared.libraries import imported
 
 Shard = tuple[int, int]
 

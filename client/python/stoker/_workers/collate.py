@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._shared.batch import Sparse
-from .._shared.errors import Error
-from .._shared.losses import loss_in, may_be_rounded, worker_warnings
+from .._shared.changed_values import conversion_warning, may_be_rounded
+from .._shared.errors import Error, worker_warnings
 from .._shared.wire import Slot
 from .._trainer.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
 from .fields import Deferred
@@ -81,7 +81,7 @@ class Collator:
         if (path, "loss") in worker_warnings:
             return
         for row, (value, array) in enumerate(zip(values, arrays, strict=True)):
-            if array is not value and (loss := loss_in(value, array)):
+            if array is not value and (loss := conversion_warning(value, array)):
                 worker_warnings[path, "loss"] = f"in {self._mark(row)}, sample{path} {loss}"
                 self._slot.ticket.unmark()
                 return
@@ -101,7 +101,7 @@ class Collator:
         array = np.array(values)
         if array.dtype.hasobject:
             return self._objects(values, path)
-        if kinds != {float} and array.dtype.kind in "fc" and loss_in(values, array):
+        if kinds != {float} and array.dtype.kind in "fc" and conversion_warning(values, array):
             self._warn_of_loss(values, map(np.asarray, array), path)
         self.forms[path] = (STACKED, _numeric_name(array.dtype))
         return self._place(array.dtype, array.shape, [(..., array)], path)

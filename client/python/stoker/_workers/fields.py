@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._shared.errors import Error, SpecError
+from .._shared.changed_values import conversion_warning
+from .._shared.errors import Error, SpecError, worker_warnings
 from .._shared.frameworks import to_numpy
-from .._shared.losses import loss_in, worker_warnings
 from . import torchvision as _torchvision
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class NativeOps:
     def _as_array(self, value: Any) -> NDArray[Any]:
         # NumPy makes floats of an empty list, where the other samples are likely to be tokens.
         array = np.asarray(value, np.int64 if isinstance(value, list) and not value else None)
-        if array is not value and (loss := loss_in(value, array)):
+        if array is not value and (loss := conversion_warning(value, array)):
             worker_warnings.setdefault(
                 (self._field, "input"), f'the input of the ops for "{self._field}" {loss}'
             )

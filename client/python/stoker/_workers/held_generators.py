@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.imported import imported
-from .._shared.losses import worker_warnings
+from .._shared.errors import worker_warnings
+from .._shared.libraries import imported
 
 _ITEMS_PER_CONTAINER = 64
 """A long container's items are alike, as millions of paths are, so only its first are searched."""
@@ -48,7 +48,7 @@ def find_generators(roots: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def warning_of(generators: Mapping[str, Any]) -> dict[Any, str]:
+def generator_warnings(generators: Mapping[str, Any]) -> dict[Any, str]:
     """One message by its subject, or none if there are no generators."""
     names = [f"{path} (a {_type_name(value)})" for path, value in generators.items()]
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
@@ -66,17 +66,17 @@ class GeneratorWatch:
 
     def __init__(self, roots: Mapping[str, Any]) -> None:
         self._roots = roots
-        worker_warnings.update(warning_of(find_generators(roots)))
+        worker_warnings.update(generator_warnings(find_generators(roots)))
         self._looks_left = 0 if "generators" in worker_warnings else 2
         self._found: dict[str, Any] = {}
 
-    def look(self) -> None:
+    def after_batch(self) -> None:
         """Call it after each batch."""
         if not self._looks_left:
             return
         found = find_generators(self._roots)
         kept = {path: value for path, value in found.items() if self._found.get(path) is value}
-        worker_warnings.update(warning_of(kept))
+        worker_warnings.update(generator_warnings(kept))
         self._found = found
         self._looks_left = self._looks_left - 1 if found else 0
 

@@ -29,7 +29,7 @@ def current_lane() -> Lane | None:
     return _current
 
 
-def tell_torch(dataset: Any) -> None:
+def set_torch_worker_info(dataset: Any) -> None:
     """Makes torch's get_worker_info() describe the current lane, for datasets that shard themselves by it."""
     if _current is not None and (worker := sys.modules.get("torch.utils.data._utils.worker")):
         seed = sys.modules["torch"].initial_seed()

@@ -8,18 +8,17 @@ import zlib
 from collections.abc import Callable, Sized
 from typing import TYPE_CHECKING, Any
 
-from .._shared.errors import Error, SpecError, summary
+from .._shared.errors import Error, SpecError, summary, worker_warnings
 from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart, restartable
-from .._shared.losses import worker_warnings
-from .._shared.shipping import culprit
+from .._shared.pickling import find_unpicklable
 from .._shared.wire import Slot
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
 from .collate import Collator
 from .fields import Deferred, SampleOps, fields_of
-from .held_generators import GeneratorWatch, find_generators, warning_of
+from .held_generators import GeneratorWatch, find_generators, generator_warnings
 from .job import Job, Opened
-from .lane import LaneRunner, tell_torch
+from .lane import LaneRunner, set_torch_worker_info
 from .ragged import RaggedFields
 from .sequences import Sequences
 
@@ -60,7 +59,7 @@ class LoaderJob(Job):
 
     def warnings(self) -> dict[Any, str]:
         """Those that the trainer can give at once. Workers report the generators that only they have."""
-        return warning_of(find_generators(self._user_code()))
+        return generator_warnings(find_generators(self._user_code()))
 
     def _user_code(self) -> dict[str, Any]:
         """All of it that any worker may run for any sample, by name. An iterable's samples come in order."""
@@ -118,7 +117,7 @@ class LoaderJob(Job):
         if self._ticket.payload == TRIAL:
             with contextlib.suppress(CannotCopy):
                 dataset = copy_for_trial(dataset)
-        tell_torch(dataset)
+        set_torch_worker_info(dataset)
         return map(self._transform, restart(dataset))
 
     def fill(self, slot: Slot) -> Any:
@@ -144,7 +143,7 @@ class LoaderJob(Job):
             if self._last_batch == "pad":
                 samples.extend(samples[row % rows] for row in range(len(ids) - rows))
         ticket.unmark()
-        self._generators.look()
+        self._generators.after_batch()
         if self.collate is not None:
             return self.collate(list(self._sequences.pad(samples))), rows, {}, worker_warnings
         self._sequences.check(samples, self._mark)
@@ -199,11 +198,11 @@ class LoaderJob(Job):
         self._ticket.mark(row, self._native.name(self._ids[row]) if self._native else b"")
         return self._name(self._ids[row])
 
-    def blame(self, ticket: Ticket) -> None:
+    def explain_pickling_error(self, ticket: Ticket) -> None:
         ticket.unmark()
         for row, sample in enumerate(self._samples):
             fields = fields_of(sample)
             for name, value in enumerate(fields) if isinstance(fields, tuple) else fields.items():
-                if not isinstance(value, Deferred) and (path := culprit(value)) is not None:
+                if not isinstance(value, Deferred) and (path := find_unpicklable(value)) is not None:
                     self._mark(row)
                     raise Error(f"sample[{name!r}]{path} cannot be pickled, so it cannot reach the trainer")

@@ -44,9 +44,9 @@ class RaggedFields:
         """Those of the fields whose shapes differ among the probed samples."""
         if not names:
             return set()
-        from .seeding import Generators
+        from .seeding import GlobalGenerators
 
-        generators = Generators()
+        generators = GlobalGenerators()
         shapes: dict[Any, set[Any]] = {name: set() for name in names}
         for id in random.Random(0).sample(range(self._count), min(self._count, _PROBED_SAMPLES)):
             try:

@@ -20,7 +20,7 @@ def _words_at(address: int) -> list[int]:
     return list((ctypes.c_uint32 * (_WORDS + 1)).from_address(address))
 
 
-class Generators:
+class GlobalGenerators:
     """It keeps alive the generators that its seeder points into."""
 
     def __init__(self) -> None:

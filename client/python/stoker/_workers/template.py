@@ -13,12 +13,12 @@ import traceback
 from pathlib import Path
 
 from .. import _worker
-from .._shared import shipping as _shipping
 from .._shared.errors import Error, summary, utf8
-from .._shared.modules import ModuleRecord
+from .._shared.job_file import class_indices, read_job
 from .._shared.wire import Slot
 from .job import Job
-from .seeding import Generators
+from .module_record import ModuleRecord
+from .seeding import GlobalGenerators
 
 
 def _traceback(error: BaseException) -> str:
@@ -52,7 +52,7 @@ class Runner:
         self._modules = modules
         self._job = job
         self.opened = job.open(opening)
-        self._generators = Generators()
+        self._generators = GlobalGenerators()
         self._unstarted: tuple[int, int] | None = None
 
     def start(self, worker: int, workers: int) -> None:
@@ -66,9 +66,9 @@ class Runner:
                 self._job.start(*self._unstarted)
                 self._unstarted = None
             if self._generators.has_torch != ("torch" in sys.modules):
-                self._generators = Generators()
+                self._generators = GlobalGenerators()
             ticket.seed_with(self._generators.seeder)
-            self._job.deliver(Slot(ticket, _shipping.received))
+            self._job.deliver(Slot(ticket, class_indices))
             self._modules.raise_if_changed()
         except BaseException as error:
             return summary(error), _traceback(error), isinstance(error, MemoryError)
@@ -80,7 +80,7 @@ class Runner:
 def _open(modules: ModuleRecord, opening: _worker.Opening, path: str) -> Runner | str:
     try:
         modules.install()
-        runner = Runner(_shipping.load(path), opening, modules)
+        runner = Runner(read_job(path), opening, modules)
         modules.raise_if_changed()
     except BaseException as error:
         trace = _traceback(error)

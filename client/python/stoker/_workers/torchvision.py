@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._shared.errors import SpecError
-from .._shared.imported import imported
-from .._shared.losses import worker_warnings
+from .._shared.errors import SpecError, worker_warnings
+from .._shared.libraries import imported
 from .import_hooks import after_import
 
 _CONTAINERS = ("Compose", "RandomApply", "RandomChoice", "RandomOrder")

@@ -11,12 +11,11 @@ import torch
 
 from ..._client import BatchData, Session
 from ..._gpu.pinned_batches import PinnedBatches
-from ..._shared import shipping as _shipping
 from ..._shared.errors import Error, SpecError
-from ..._shared.modules import ModuleFile
+from ..._shared.job_file import write_job
 from ..._trainer.handover import wait_for
 from ..._trainer.passes import OrderedPass
-from ..._workers.job import PythonQueue
+from ..._trainer.python_queue import ModuleFile, PythonQueue
 from .._workers.job import Header, Recipe, TorchJob
 from .folder import Folder, log
 from .options import Options
@@ -72,7 +71,7 @@ class TorchQueue(Queue):
     def load(self, recipe: Recipe) -> None:
         if recipe.serial == self._serial:
             return
-        shipment = _shipping.pack(TorchJob(recipe), self._queue.classes)
+        shipment = write_job(TorchJob(recipe), self._queue.classes)
         if self._shipment is None:
             self._shipment = shipment
         else:

@@ -26,8 +26,8 @@ from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data.dataloader import _sharding_worker_init_fn
 from torch.utils.data.graph_settings import apply_random_seed
 
-from ..._shared import shipping as _shipping
 from ..._shared.errors import SpecError, summary
+from ..._shared.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
@@ -152,7 +152,7 @@ class TorchJob(Job):
         if header.serial != self.loader.serial:
             # Dropped first, so that two copies of the dataset never take memory together.
             self._started = self.loader.dataset = torch_worker._worker_info = None
-            self.loader = _shipping.load(f"/proc/{header.pid}/fd/{header.descriptor}").loader
+            self.loader = read_job(f"/proc/{header.pid}/fd/{header.descriptor}").loader
             self.loader.serial = header.serial
         dataset = self.loader.dataset
         if isinstance(dataset, IterDataPipe):

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from .._shared.batch import Batch, Origin, TupleBatch
+from .batch import Batch, BatchInfo, TupleBatch
 
 _OUR_TYPES: dict[type, Any] = {dict: Batch, tuple: TupleBatch}
 _CLOSED_TYPES = (list, deque, defaultdict, SimpleNamespace)
@@ -41,15 +41,15 @@ class _Attribute:
         return value
 
 
-def origin_of(batch: Any) -> Origin | None:
-    """What `attach_origin` gave the batch, in a form that does not keep its slot."""
+def info_of(batch: Any) -> BatchInfo | None:
+    """What `attach_info` gave the batch, in a form that does not keep its slot."""
     if type(batch) in _OUR_TYPES.values():
-        return Origin(batch.epoch, batch.step, batch.ids, batch.valid)
+        return BatchInfo(batch.epoch, batch.step, batch.ids, batch.valid)
     return (_attributes.get(id(batch)) or getattr(batch, "__dict__", {})).get(_ORIGIN)
 
 
-def attach_origin(batch: Any, origin: Any) -> Any:
-    """The batch, with those of the four attributes that it lacks. `origin` is an Origin or a BatchData.
+def attach_info(batch: Any, origin: Any) -> Any:
+    """The batch, with those of the four attributes that it lacks. `origin` is an BatchInfo or a BatchData.
 
     The result is the same object, unless its type is built in: then it is a copy, of a subclass.
     An array, a tensor or a scalar stays as it is.
@@ -59,14 +59,14 @@ def attach_origin(batch: Any, origin: Any) -> Any:
         batch = _OUR_TYPES[kind](batch)
     elif kind not in _OUR_TYPES.values():
         return batch if hasattr(kind, "__array__") else _attach_to_other(batch, origin)
-    batch._origin = origin
+    batch._info = origin
     return batch
 
 
 def _attach_to_other(batch: Any, origin: Any) -> Any:
     offered = {"epoch": origin.epoch, "step": origin.step, "ids": origin.ids(), "valid": origin.valid()}
     attributes = {name: value for name, value in offered.items() if _lacks(batch, name)}
-    attributes[_ORIGIN] = Origin(**offered)
+    attributes[_ORIGIN] = BatchInfo(**offered)
     if isinstance(batch, Mapping | Sequence) and getattr(batch, "__dict__", batch) is not batch:
         vars(batch).update(attributes)
         return batch
@@ -131,8 +131,8 @@ def _subclass(kind: type) -> type:
     """It has the same name, and pickles as the class itself together with the origin."""
 
     def reduce(batch: Any, protocol: int) -> tuple[Any, ...]:
-        plain, origin = _copy_as(batch, kind), origin_of(batch)
-        return (copy.copy, (plain,)) if origin is None else (attach_origin, (plain, origin))
+        plain, origin = _copy_as(batch, kind), info_of(batch)
+        return (copy.copy, (plain,)) if origin is None else (attach_info, (plain, origin))
 
     members = {"__module__": kind.__module__, "__slots__": (), "__reduce_ex__": reduce, "__copy__": None}
     return type(kind.__name__, (kind,), members)

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import binascii
 import contextlib
-import fcntl
 import json
 import marshal
 import os
@@ -19,29 +18,11 @@ import types
 import zipimport
 from collections.abc import Callable
 from importlib import machinery
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
-from .errors import SpecError
-from .shipping import memory_file
+from .._shared.errors import SpecError
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-
-
-class ModuleFile:
-    """The trainer's hold on the file, which is made when it is first needed."""
-
-    _file: BinaryIO | None = None
-
-    def fileno(self) -> int:
-        if self._file is None:
-            file = memory_file("stoker-modules")
-            fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-            self._file = file
-        return self._file.fileno()
-
-    def __del__(self) -> None:
-        if self._file is not None:
-            self._file.close()
 
 
 class _Entry(NamedTuple):

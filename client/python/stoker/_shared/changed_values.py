@@ -2,33 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import warn
-from .imported import imported
+from .libraries import imported
 
 _EXACT_IN_FLOAT64 = np.float64(2**53)
-
-
-class Warnings(dict[Any, str]):
-    """The first message about each subject. Only that one is logged."""
-
-    def log(self, subject: Any, message: str) -> None:
-        if subject not in self:
-            self[subject] = message
-            warn(message)
-
-    def log_all(self, messages: Mapping[Any, str]) -> None:
-        for subject, message in messages.items():
-            self.log(subject, message)
-
-
-worker_warnings: dict[Any, str] = {}
-"""In a worker: messages by their subjects. They go with every batch, since any batch may be cancelled."""
 
 
 def first_change(before: NDArray[Any], after: NDArray[Any], least: float = 0) -> str | None:
@@ -48,7 +29,7 @@ def first_change(before: NDArray[Any], after: NDArray[Any], least: float = 0) ->
     return f"{before[index].item()!r}{where} becomes {after[index].item()!r}"
 
 
-def loss_in(value: Any, array: NDArray[Any]) -> str | None:
+def conversion_warning(value: Any, array: NDArray[Any]) -> str | None:
     """What `array` lacks of the value that NumPy made it from, with the remedy, or None.
 
     The text follows the value's name. The value may be a list, of anything that this takes.
@@ -66,7 +47,7 @@ def loss_in(value: Any, array: NDArray[Any]) -> str | None:
         )
     if isinstance(value, list | tuple):
         if array.ndim > 1:
-            return next(filter(None, map(loss_in, value, array)), None)
+            return next(filter(None, map(conversion_warning, value, array)), None)
         if array.dtype.kind in "SU" and any(isinstance(item, int | float | np.number) for item in value):
             return "mixes numbers with text, so the numbers become text: give them one type"
     return _rounded_integer(value, array)

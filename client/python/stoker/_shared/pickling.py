@@ -1,8 +1,7 @@
-"""How a job gets to its workers: as a pickle in a memory file, with large buffers beside it."""
+"""Pickles a dataset for the workers."""
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import importlib
 import io
@@ -11,7 +10,6 @@ import mmap
 import os
 import pickle
 import random
-import struct
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -21,28 +19,10 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import Error, SpecError
-from .imported import imported
+from .libraries import imported
 
 _LARGE = 1 << 16
-_FOOTER = struct.Struct("<Q")
 _CACHED = type(functools.cache(len))
-
-received: dict[int, int] = {}
-"""In a worker: from the id of each class that came by value to its index among those of the queue."""
-_kept: list[type] = []
-
-
-class _SharedArguments(list[str]):
-    """sys.argv in the workers of a shared queue, whose jobs have a command line each."""
-
-    def __getitem__(self, index: Any) -> Any:
-        if index == 0:
-            return super().__getitem__(0)
-        raise SpecError(
-            "a shared dataset cannot read sys.argv, which differs between the jobs: "
-            "keep the values in the dataset's attributes"
-        )
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
@@ -209,7 +189,7 @@ def _members(value: Any) -> Iterator[tuple[str, Any]]:
             yield "", type(value)
 
 
-def culprit(value: Any, seen: frozenset[int] = frozenset()) -> str | None:
+def find_unpicklable(value: Any, seen: frozenset[int] = frozenset()) -> str | None:
     """The way from a value to the innermost thing in it that cannot be pickled, or None if all can."""
     if id(value) in seen or len(seen) > 32:
         return None
@@ -217,68 +197,7 @@ def culprit(value: Any, seen: frozenset[int] = frozenset()) -> str | None:
         Pickler(io.BytesIO(), []).dump(value)
     except Exception:
         for step, member in _members(value):
-            if (rest := culprit(member, seen | {id(value)})) is not None:
+            if (rest := find_unpicklable(member, seen | {id(value)})) is not None:
                 return step + rest
         return ""
     return None
-
-
-def memory_file(name: str) -> BinaryIO:
-    # conda's Python is built for a C library that lacks this call, and so has no os.memfd_create.
-    close_on_exec = 1
-    fd = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), close_on_exec)
-    if fd < 0:
-        raise Error(f"cannot make a file for the dataset: {os.strerror(ctypes.get_errno())}")
-    return open(fd, "w+b")
-
-
-def pack(job: Any, shipped: list[type], subject: str = "", shared: bool = False) -> BinaryIO:
-    """Throws SpecError, naming what cannot be pickled by its path from `subject`.
-
-    The classes that workers cannot import go by value, and are added to `shipped`, the queue's list of those.
-    """
-    file = memory_file("stoker-job")
-    buffers: list[pickle.PickleBuffer] = []
-    pickler = Pickler(file, buffers)
-    try:
-        pickler.dump(job)
-    except Exception as error:
-        file.close()
-        path = f"{subject}{culprit(job) or ''}".lstrip(".") or "the dataset"
-        raise SpecError(
-            f"{path} cannot be sent to the workers: {error}. "
-            "Make it when it is first used, or leave it out in __getstate__."
-        ) from error
-    # Sorted, so that processes which share a queue agree on each one's index.
-    classes = sorted(pickler.classes, key=lambda kind: (kind.__module__, kind.__qualname__))
-    shipped.extend(kind for kind in classes if kind not in shipped)
-    # The same pickler, so that these are the very classes that the job's objects get.
-    pickler.dump([(shipped.index(kind), kind) for kind in classes])
-    pickler.dump(dict(pickler.main_names))
-
-    extents = []
-    for buffer in buffers:
-        file.seek(-file.tell() % 64, os.SEEK_CUR)
-        extents.append((file.tell(), file.write(buffer.raw())))
-    table = file.tell()
-    pickle.dump((extents, _SharedArguments(sys.argv[:1]) if shared else sys.argv), file)
-    file.write(_FOOTER.pack(table))
-    file.flush()
-    return file
-
-
-def load(path: str) -> Any:
-    """Its large arrays are the file's own pages, shared by all workers until one writes to them."""
-    with open(path, "rb") as file:
-        memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        (table,) = _FOOTER.unpack(memory[-_FOOTER.size :])
-        extents, sys.argv = pickle.loads(memory[table:])
-        unpickler = pickle.Unpickler(file, buffers=[memory[start : start + size] for start, size in extents])
-        job = unpickler.load()
-        for index, kind in unpickler.load():
-            if id(kind) not in received:
-                _kept.append(kind)
-            received[id(kind)] = index
-        # multiprocessing pickles these by name, for the processes that a dataset forks.
-        vars(sys.modules["__main__"]).update(unpickler.load())
-    return job

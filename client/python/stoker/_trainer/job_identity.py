@@ -8,7 +8,7 @@ import sys
 import types
 from typing import Any, TypeVar
 
-from .._shared.shipping import Pickler, importable, storage_bytes
+from .._shared.pickling import Pickler, importable, storage_bytes
 
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__weakref__", "_abc_impl"}
 

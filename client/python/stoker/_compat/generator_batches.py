@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._shared.losses import loss_in
+from .._shared.changed_values import conversion_warning
 
 Reader = Callable[[], Iterable[Any]]
 Arrays = list[NDArray[Any]]
@@ -64,7 +64,7 @@ def _regular(column: Any, field: int, warn: Warn, copy: bool) -> NDArray[Any]:
         raise ValueError(f"{problem}: {error} {hint}") from None
     if array.dtype.hasobject:
         raise TypeError(f"{problem}: it has Python objects in it. {hint}")
-    if array is not column and (loss := loss_in(column, array)):
+    if array is not column and (loss := conversion_warning(column, array)):
         warn(field, f"field {field} of the generator's batch {loss}")
     # Stacking a list has made a new array already.
     copy = copy and not isinstance(column, list | tuple)
