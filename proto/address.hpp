@@ -3,17 +3,18 @@
 #include <string>
 #include <string_view>
 
-// What any process may say of an address, which can hold credentials.
+// An address is the URL of remote data. It can hold credentials, which must never reach a message or a log.
 
 namespace stoker::proto {
 
-/// Whether a path starts with `SCHEME://`, or with what pathlib leaves of that, such as `s3:/`.
+/// Returns whether a path starts with `SCHEME://`. A known scheme with one slash, such as `s3:/`, counts too,
+/// because Python's pathlib collapses the two.
 bool is_address(std::string_view path);
 
-/// An address without its user, password and query. Any other path is left as it is.
+/// Removes the user, password and query from an address. Any other path is returned unchanged.
 std::string without_secrets(std::string_view path);
 
-/// The same for each address in JSON text, which may be cut or malformed.
+/// Applies without_secrets() to each string in JSON text, which may be truncated or malformed.
 std::string json_without_secrets(std::string_view json);
 
 }  // namespace stoker::proto

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-// ASCII text, as protocols and file formats have it, whatever the locale.
+// Helpers for the ASCII text of protocols and file formats. None of them depends on the locale.
 
 namespace stoker::proto {
 
@@ -23,7 +23,7 @@ inline std::string lowered(std::string_view text) {
   return result;
 }
 
-/// Whether it has nothing but letters, digits and those `marks`.
+/// Returns whether every character of the text is a letter, a digit or one of `marks`.
 inline bool has_only(std::string_view text, std::string_view marks) {
   return std::ranges::all_of(text, [&](char each) {
     return (each >= 'a' && each <= 'z') || (each >= 'A' && each <= 'Z') || (each >= '0' && each <= '9') ||
@@ -31,7 +31,8 @@ inline bool has_only(std::string_view text, std::string_view marks) {
   });
 }
 
-/// Nothing unless all of the text is a number that fits. A signed one may have a minus, but none a plus.
+/// Parses the whole text as an integer. Returns nothing if the text holds anything else, or if the number
+/// does not fit. A minus sign is allowed for a signed type. A plus sign is never allowed.
 template <class Integer = std::uint64_t>
 std::optional<Integer> whole_number(std::string_view text, int base = 10) {
   Integer value = 0;

@@ -15,31 +15,32 @@ namespace stoker::proto {
 /// Its strings are bytes: a file's name need not be UTF-8.
 class Document {
  public:
-  /// Null.
+  /// Makes a null value.
   Document();
   explicit Document(nlohmann::json value);
 
-  /// Reads JSON as people save it: with comments or a byte-order mark, or in UTF-16.
+  /// Parses the bytes of a JSON file, which may have comments and any byte-order mark.
   /// Throws BadSpec, with the line and column.
   static Document parse(std::string_view text);
-  /// Reads MessagePack. Throws BadMessage.
+  /// Parses MessagePack. Throws BadMessage.
   static Document unpack(std::string_view bytes);
 
+  /// Returns the value as MessagePack.
   [[nodiscard]] std::string pack() const;
-  /// As JSON text, with every string made printable.
+  /// Returns the value as JSON text, with every string made printable.
   [[nodiscard]] std::string dump(int indent = -1) const;
   [[nodiscard]] const nlohmann::json& json() const { return *value_; }
 
   [[nodiscard]] bool is_null() const;
-  /// Each of these gives nothing where the value is of another type.
+  /// Each of these accessors returns nothing if the value has another type.
   [[nodiscard]] std::optional<bool> boolean() const;
   [[nodiscard]] std::optional<std::int64_t> integer() const;
   [[nodiscard]] std::optional<double> number() const;
   [[nodiscard]] std::optional<std::string> text() const;
   [[nodiscard]] std::optional<std::vector<Document>> list() const;
-  /// Sorted by name.
+  /// Returns the members of an object, sorted by name.
   [[nodiscard]] std::optional<std::vector<std::pair<std::string, Document>>> members() const;
-  /// Null where there is no such member.
+  /// Returns the member of that name, or a null value if there is none.
   Document operator[](std::string_view name) const;
 
  private:

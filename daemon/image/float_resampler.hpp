@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "daemon/codecs/raster.hpp"
+#include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/pending_image.hpp"
 #include "daemon/image/row_cache.hpp"
 #include "daemon/image/taps.hpp"

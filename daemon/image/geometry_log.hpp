@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/codecs/raster.hpp"
+#include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/axis.hpp"
 
 namespace stoker::daemon {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "daemon/codecs/vector_targets.hpp"
+#include "daemon/codecs/image/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "daemon/image/kernels.cpp"
@@ -17,7 +17,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr std::int64_t kQuad = 4;
+constexpr std::int64_t kRgba8Bytes = 4;
 
 float normalized(std::uint8_t level, float mean, float deviation) {
   return (static_cast<float>(level) / 255.F - mean) / deviation;
@@ -30,11 +30,11 @@ std::uint8_t to_level(std::int32_t sum, int bits) {
 }
 
 void horizontal(const std::uint8_t* row, const HorizontalTaps& taps, std::uint8_t* out) {
-  for (std::int64_t i = 0; i < taps.width * kQuad; ++i) {
-    const std::uint8_t* in = row + taps.starts[i / kQuad] + i % kQuad;
+  for (std::int64_t i = 0; i < taps.width * kRgba8Bytes; ++i) {
+    const std::uint8_t* in = row + taps.starts[i / kRgba8Bytes] + i % kRgba8Bytes;
     std::int32_t sum = 0;
     for (std::int64_t pair = 0; pair < taps.pairs; ++pair, in += 2 * taps.pixel_bytes) {
-      const std::int16_t* weights = taps.weights + weight_index(i / kQuad, pair, taps.pairs);
+      const std::int16_t* weights = taps.weights + weight_index(i / kRgba8Bytes, pair, taps.pairs);
       sum += in[0] * weights[0] + in[taps.pixel_bytes] * weights[1];
     }
     out[i] = to_level(sum, taps.bits);
@@ -43,7 +43,7 @@ void horizontal(const std::uint8_t* row, const HorizontalTaps& taps, std::uint8_
 
 void vertical(const std::uint8_t* const* rows, const std::int16_t* weights, std::int64_t pairs, int bits,
               std::int64_t width, std::uint8_t* out) {
-  for (std::int64_t i = 0; i < width * kQuad; ++i) {
+  for (std::int64_t i = 0; i < width * kRgba8Bytes; ++i) {
     std::int32_t sum = 0;
     for (std::int64_t tap = 0; tap < 2 * pairs; ++tap) sum += rows[tap][i] * weights[tap];
     out[i] = to_level(sum, bits);
@@ -126,7 +126,7 @@ void horizontal_with(const std::uint8_t* row, const HorizontalTaps taps, std::ui
         even = add_products(even, pair_up(a, back), hn::LoadU(kI16, weights + kNextPair));
         odd = add_products(odd, pair_up(b, back), hn::LoadU(kI16, weights + kNextPair + kOddPixel));
       }
-      store_levels(even, odd, taps.bits, out + x * kQuad);
+      store_levels(even, odd, taps.bits, out + x * kRgba8Bytes);
     }
   }
 }
@@ -142,7 +142,7 @@ void vertical_with(const std::uint8_t* const* HWY_RESTRICT rows, const std::int1
                    std::int64_t any_pairs, int bits, std::int64_t width, std::uint8_t* HWY_RESTRICT out) {
   const std::int64_t pairs = kPairs != 0 ? kPairs : any_pairs;
   const Ints half = hn::Set(kI32, 1 << (bits - 1));
-  for (std::int64_t i = 0; i < width * kQuad; i += 2 * kLanes) {
+  for (std::int64_t i = 0; i < width * kRgba8Bytes; i += 2 * kLanes) {
     Ints low = half;
     Ints high = half;
     for (std::int64_t tap = 0; tap < 2 * pairs; tap += 2) {
@@ -192,14 +192,14 @@ void plane(const std::uint8_t* quads, std::int64_t width, std::int64_t channel, 
   const Floats mean = hn::Set(kF32, by.mean[channel]);
   const Floats deviation = hn::Set(kF32, by.deviation[channel]);
   for (; x + kLanes <= width; x += kLanes) {
-    const Ints pixels = hn::BitCast(kI32, hn::LoadU(kU8, quads + x * kQuad));
+    const Ints pixels = hn::BitCast(kI32, hn::LoadU(kU8, quads + x * kRgba8Bytes));
     const Ints levels =
         hn::And(hn::ShiftRightSame(pixels, static_cast<int>(8 * channel)), hn::Set(kI32, 0xff));
     store_normalized(levels, mean, deviation, stream, out + x);
   }
 #endif
   for (; x < width; ++x)
-    out[x] = normalized(quads[x * kQuad + channel], by.mean[channel], by.deviation[channel]);
+    out[x] = normalized(quads[x * kRgba8Bytes + channel], by.mean[channel], by.deviation[channel]);
 }
 
 void interleaved(const std::uint8_t* values, std::int64_t count, const Normalization& by,

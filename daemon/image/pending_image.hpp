@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "daemon/codecs/codec.hpp"
+#include "daemon/codecs/image/codec.hpp"
 #include "daemon/image/axis.hpp"
 #include "daemon/image/value_map.hpp"
 

@@ -7,7 +7,7 @@ namespace stoker::daemon {
 namespace {
 
 bool fits_quads(const ImageInfo& image) {
-  return image.dtype == proto::DType::uint8 && image.channels <= kQuad;
+  return image.dtype == proto::DType::uint8 && image.channels <= kRgba8Bytes;
 }
 
 /// Copies the pixels that `map` names, less `shift`, and leaves the places of the fill alone.
@@ -36,7 +36,7 @@ void Renderer::render(const PendingImage& draft, const BasePixels& base, std::ui
     render_picked(draft, base);
   } else if (fits_quads(draft.base)) {
     quads_.start(draft, base.raster, base.window.width, base.slack);
-    render_filtered(draft, quads_, kQuad);
+    render_filtered(draft, quads_, kRgba8Bytes);
   } else {
     floats_.start(draft, base.raster, base.window.width);
     render_filtered(draft, floats_, base.raster.pixel_bytes);
@@ -55,7 +55,7 @@ void Renderer::render_picked(const PendingImage& draft, const BasePixels& base) 
 
   // Pixels that are copied anyway may as well become quads, from which the kernels make planes.
   const bool widen = !run && fits_quads(draft.base) && draft.transposed();
-  const std::int64_t pixel_bytes = widen ? kQuad : raster.pixel_bytes;
+  const std::int64_t pixel_bytes = widen ? kRgba8Bytes : raster.pixel_bytes;
   const std::uint8_t* fill_row = make_fill_row(draft, pixel_bytes);
   std::uint8_t* picked = picked_.room(width * pixel_bytes);
   if (fill_row != nullptr) std::memcpy(picked, fill_row, width * pixel_bytes);

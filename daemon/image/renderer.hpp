@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "daemon/codecs/raster.hpp"
+#include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/float_resampler.hpp"
 #include "daemon/image/pending_image.hpp"
 #include "daemon/image/rgba8_resampler.hpp"

@@ -11,18 +11,18 @@ void spread(const std::uint8_t* in, std::int64_t pixel_bytes, std::int64_t width
   for (std::int64_t x = 0; x < width; ++x) {
     std::uint32_t quad = 0;
     for (std::int64_t c = 0; c < kChannels; ++c) quad |= std::uint32_t{in[x * pixel_bytes + c]} << (8 * c);
-    std::memcpy(quads + x * kQuad, &quad, kQuad);
+    std::memcpy(quads + x * kRgba8Bytes, &quad, kRgba8Bytes);
   }
 }
 
 void premultiply(std::uint8_t* quad, std::int64_t width, std::int64_t alpha) {
-  for (; width > 0; --width, quad += kQuad) {
+  for (; width > 0; --width, quad += kRgba8Bytes) {
     for (std::int64_t c = 0; c < alpha; ++c) quad[c] = multiply_levels(quad[c], quad[alpha]);
   }
 }
 
 void unpremultiply(std::uint8_t* quad, std::int64_t width, std::int64_t alpha) {
-  for (; width > 0; --width, quad += kQuad) {
+  for (; width > 0; --width, quad += kRgba8Bytes) {
     if (quad[alpha] == 0 || quad[alpha] == 255) continue;
     for (std::int64_t c = 0; c < alpha; ++c) quad[c] = std::min(255 * quad[c] / quad[alpha], 255);
   }
@@ -36,15 +36,15 @@ void Rgba8Resampler::start(const PendingImage& draft, const Raster& pixels, std:
   channels_ = draft.base.channels;
   alpha_ = draft.alpha;
   const bool in_place = slack && !alpha_;
-  staged_ = in_place ? nullptr : staged_memory_.room(width * kQuad);
+  staged_ = in_place ? nullptr : staged_memory_.room(width * kRgba8Bytes);
 
   across_.compute(draft.x);
   down_.compute(draft.y);
   rounded_.resize(2 * std::max(across_.pairs(), down_.pairs()));
   rows_.resize(2 * down_.pairs());
   expand_weights();
-  cache_.reset(down_.count(), expanded_.width * kQuad);
-  result_ = result_memory_.room(expanded_.width * kQuad);
+  cache_.reset(down_.count(), expanded_.width * kRgba8Bytes);
+  result_ = result_memory_.room(expanded_.width * kRgba8Bytes);
 }
 
 void Rgba8Resampler::expand_weights() {
@@ -52,7 +52,7 @@ void Rgba8Resampler::expand_weights() {
   const std::int64_t width = (real + kernels::kGroup - 1) / kernels::kGroup * kernels::kGroup;
   const std::int64_t pairs = across_.pairs();
   auto* weights = weight_memory_.room<std::int16_t>(width * pairs * kernels::kPairWeights);
-  const std::int64_t pixel_bytes = staged_ != nullptr ? kQuad : pixels_.pixel_bytes;
+  const std::int64_t pixel_bytes = staged_ != nullptr ? kRgba8Bytes : pixels_.pixel_bytes;
   starts_.resize(width);
   for (std::int64_t x = 0; x < width; ++x) {
     const std::int64_t model = std::min(x, real - 1);

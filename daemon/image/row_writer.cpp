@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "daemon/codecs/rgba8.hpp"
+#include "daemon/codecs/image/rgba8.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -48,7 +48,7 @@ void RowWriter::start(const PendingImage& draft, std::uint8_t* out, bool final) 
   value_bytes_ = bytes_of(draft.dtype());
   const bool maps_levels = draft.base.dtype == proto::DType::uint8 && !draft.values.empty();
   const std::int64_t means = draft.values.size() == 1 ? std::ssize(draft.values[0]->mean) : 0;
-  normalizes_ = maps_levels && means > 0 && means <= kQuad;
+  normalizes_ = maps_levels && means > 0 && means <= kRgba8Bytes;
   stream_ = normalizes_ && final && draft.elements() >= kStreamedElements;
   table_ = maps_levels ? &find_table() : nullptr;
   if (!normalizes_) return;
@@ -64,9 +64,9 @@ void RowWriter::write(std::int64_t first, std::int64_t count, const std::uint8_t
   const std::int64_t channels = draft_->base.channels;
   std::uint8_t* out = out_ + first * channels * value_bytes_;
   if (pixel_bytes != channels * bytes_of(draft_->base.dtype)) {
-    if (draft_->values.empty()) return pack_quads(pixels, count, 0, channels, out);
+    if (draft_->values.empty()) return pack_rgba8(pixels, count, 0, channels, out);
     std::uint8_t* packed = packed_.room(count * channels);
-    pack_quads(pixels, count, 0, channels, packed);
+    pack_rgba8(pixels, count, 0, channels, packed);
     pixels = packed;
   }
   write_interleaved(pixels, count * channels, out);
@@ -79,7 +79,7 @@ void RowWriter::finish() const {
 void RowWriter::write_planes(std::int64_t first, std::int64_t count, const std::uint8_t* pixels,
                              std::int64_t pixel_bytes) {
   const std::int64_t channels = draft_->base.channels;
-  const bool quads = draft_->base.dtype == proto::DType::uint8 && pixel_bytes == kQuad;
+  const bool quads = draft_->base.dtype == proto::DType::uint8 && pixel_bytes == kRgba8Bytes;
   if (table_ == nullptr) pixels = mapped(pixels, count * channels);
   for (std::int64_t c = 0; c < channels; ++c) {
     std::uint8_t* out = out_ + (c * draft_->x.size() * draft_->y.size() + first) * value_bytes_;
@@ -89,7 +89,7 @@ void RowWriter::write_planes(std::int64_t first, std::int64_t count, const std::
       const std::uint8_t* entries = &table_->entries[c % table_->channels * value_bytes_];
       look_up(pixels + c, pixel_bytes, count, entries, table_->channels, value_bytes_, out, 1);
     } else if (quads) {
-      pack_quads(pixels, count, c, 1, out);
+      pack_rgba8(pixels, count, c, 1, out);
     } else {
       copy_every(pixels + c * value_bytes_, channels, count, value_bytes_, out);
     }

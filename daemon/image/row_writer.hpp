@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "daemon/codecs/raster.hpp"
+#include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/kernels.hpp"
 #include "daemon/image/pending_image.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/codecs/image_stores.hpp"
+#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/pipeline/filler.hpp"
 #include "proto/arguments.hpp"
 #include "proto/errors.hpp"

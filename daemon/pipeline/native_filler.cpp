@@ -7,7 +7,7 @@
 #include "daemon/pipeline/batch_writer.hpp"
 #include "daemon/pipeline/columns.hpp"
 #include "daemon/pipeline/replacements.hpp"
-#include "daemon/sources/file_watch.hpp"
+#include "daemon/sources/files/file_watch.hpp"
 
 namespace stoker::daemon {
 namespace {

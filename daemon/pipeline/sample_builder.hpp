@@ -10,7 +10,7 @@
 
 #include "common/tensor.hpp"
 #include "daemon/changed_values.hpp"
-#include "daemon/codecs/image_decoder.hpp"
+#include "daemon/codecs/image/image_decoder.hpp"
 #include "daemon/image/geometry_log.hpp"
 #include "daemon/image/pending_image.hpp"
 #include "daemon/image/renderer.hpp"

@@ -12,7 +12,7 @@ add_library(stoker_remote STATIC
   prefetcher.cpp
   reply.cpp
   s3_listing.cpp
-  sweep.cpp
+  sequential_reader.cpp
   target.cpp
   transfer.cpp)
 target_include_directories(stoker_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/remote/prefetcher.hpp"
-#include "daemon/remote/sweep.hpp"
+#include "daemon/remote/sequential_reader.hpp"
 
 namespace stoker::daemon {
 
@@ -40,7 +40,7 @@ class Objects {
   common::Seconds timeout_;
   PrefetchBuffer prefetched_;
   PageStore store_;
-  std::optional<Sweep> sweep_;
+  std::optional<SequentialReader> sweep_;
 
   std::vector<Page> noted_;
   PrefetchBuffer::Round round_ = 0;  ///< Of what is noted.

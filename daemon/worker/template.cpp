@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "common/channel.hpp"
-#include "daemon/sources/file_watch.hpp"
+#include "daemon/sources/files/file_watch.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"

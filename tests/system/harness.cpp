@@ -13,8 +13,8 @@
 
 #include "client/src/queue/connection.hpp"
 #include "common/errors.hpp"
+#include "tests/daemon/sources/fixtures.hpp"
 #include "tests/unit/images/encode.hpp"
-#include "tests/unit/sources/fixtures.hpp"
 
 namespace stoker::test {
 

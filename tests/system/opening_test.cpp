@@ -6,9 +6,9 @@
 
 #include "common/resources.hpp"
 #include "proto/text.hpp"
+#include "tests/daemon/sources/fixtures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"
-#include "tests/unit/sources/fixtures.hpp"
 
 namespace stoker::test {
 namespace {

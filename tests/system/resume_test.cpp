@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "proto/text.hpp"
+#include "tests/daemon/sources/fixtures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"
-#include "tests/unit/sources/fixtures.hpp"
 
 namespace stoker::test {
 namespace {

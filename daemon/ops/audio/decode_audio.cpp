@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "daemon/changed_values.hpp"
-#include "daemon/codecs/audio_decoder.hpp"
+#include "daemon/codecs/audio/audio_decoder.hpp"
 #include "daemon/pipeline/op.hpp"
 
 namespace stoker::daemon {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "daemon/sources/file_list.hpp"
+#include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/formats.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "daemon/cache/bytes.hpp"
-#include "daemon/sources/data_file.hpp"
+#include "daemon/sources/files/data_file.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/sources/file_list.hpp"
+#include "daemon/sources/files/file_list.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 

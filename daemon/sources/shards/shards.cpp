@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "common/errors.hpp"
-#include "daemon/sources/data_file.hpp"
+#include "daemon/sources/files/data_file.hpp"
 #include "proto/address.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

@@ -8,7 +8,7 @@
 
 #include "common/fd.hpp"
 #include "daemon/remote/objects.hpp"
-#include "daemon/sources/contents.hpp"
+#include "daemon/sources/files/contents.hpp"
 
 namespace stoker::daemon {
 

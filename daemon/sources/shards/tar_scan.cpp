@@ -9,8 +9,8 @@
 #include <unordered_map>
 
 #include "daemon/cache/bytes.hpp"
-#include "daemon/sources/names.hpp"
-#include "daemon/sources/scoped_locale.hpp"
+#include "daemon/sources/files/file_names.hpp"
+#include "daemon/sources/files/scoped_locale.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "daemon/sources/file_list.hpp"
+#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/formats.hpp"
-#include "daemon/sources/gzip.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"

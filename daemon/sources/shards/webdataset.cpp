@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "daemon/sources/file_list.hpp"
+#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/file_names.hpp"
+#include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/formats.hpp"
-#include "daemon/sources/gzip.hpp"
-#include "daemon/sources/names.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
 #include "proto/ascii.hpp"

@@ -1,11 +1,11 @@
 #include <malloc.h>
 
 #include "common/random.hpp"
-#include "daemon/sources/file_list.hpp"
-#include "daemon/sources/folder_classes.hpp"
+#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/folders/folder_classes.hpp"
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/csv_parser.hpp"
-#include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

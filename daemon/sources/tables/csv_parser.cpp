@@ -4,11 +4,11 @@
 #include <map>
 #include <unordered_map>
 
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/csv_head.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
 #include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
-#include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
+#include "daemon/sources/files/payload.hpp"
 #include "daemon/sources/tables/csv_layout.hpp"
-#include "daemon/sources/tables/payload.hpp"
 
 namespace stoker::daemon {
 

@@ -3,12 +3,12 @@
 #include <deque>
 
 #include "daemon/cache/bytes.hpp"
-#include "daemon/sources/file_list.hpp"
+#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/payload.hpp"
 #include "daemon/sources/formats.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
-#include "daemon/sources/tables/payload.hpp"
-#include "daemon/sources/tables/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
@@ -288,7 +288,7 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
   Cache cache(reporter);
   const Contents file = open_contents(path, cache, reporter);
   const auto write = [&](PayloadWriter& writer) {
-    const Text text = open_text(file, path, "", cache, reporter);
+    const DecodedText text = open_text(file, path, "", cache, reporter);
     LibsvmParser(text.bytes, path).write(writer, reporter);
     // Every worker would inherit the heap that the parser has freed.
     ::malloc_trim(0);

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/sources/data_file.hpp"
-#include "daemon/sources/tables/payload.hpp"
+#include "daemon/sources/files/data_file.hpp"
+#include "daemon/sources/files/payload.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -97,9 +97,9 @@ void convert_to_utf8(std::string_view text, const std::string& path, const std::
 
 }  // namespace
 
-Text open_text(const Contents& file, const std::string& path, const std::string& encoding, Cache& cache,
-               Reporter& reporter) {
-  Text text{{}, file.bytes};
+DecodedText open_text(const Contents& file, const std::string& path, const std::string& encoding,
+                      Cache& cache, Reporter& reporter) {
+  DecodedText text{{}, file.bytes};
   const std::string wide = wide_encoding(text.bytes);
   if (wide.empty()) check_is_text(text.bytes, path);
   // A byte-order mark is surer than an option.

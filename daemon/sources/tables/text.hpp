@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/sources/contents.hpp"
+#include "daemon/sources/files/contents.hpp"
 
 namespace stoker::daemon {
 
-struct Text {
+struct DecodedText {
   Mapping converted;
   std::string_view bytes;  ///< Inside `converted`, or inside the file.
 };
@@ -18,8 +18,8 @@ struct Text {
 /// The file's text, with no byte-order mark. Where `encoding` is given, or the file is UTF-16 or UTF-32, it
 /// is converted to UTF-8 in the cache directory. Throws BadSpec, also if the file is known to be something
 /// else.
-Text open_text(const Contents& file, const std::string& path, const std::string& encoding, Cache& cache,
-               Reporter& reporter);
+DecodedText open_text(const Contents& file, const std::string& path, const std::string& encoding,
+                      Cache& cache, Reporter& reporter);
 
 /// Reports how far a pass over a text has come, once in a MiB.
 class TextProgress {

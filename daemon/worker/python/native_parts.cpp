@@ -9,10 +9,10 @@
 
 #include "common/python/convert.hpp"
 #include "common/ring/activity.hpp"
-#include "daemon/codecs/image_stores.hpp"
+#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/pipeline/chain.hpp"
 #include "daemon/pipeline/filler.hpp"
-#include "daemon/sources/bus_error_guard.hpp"
+#include "daemon/sources/files/bus_error_guard.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "daemon/codecs/audio_decoder.hpp"
+#include "daemon/codecs/audio/audio_decoder.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
 #include "tests/unit/images/harness.hpp"

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "daemon/sources/gzip.hpp"
+#include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/source.hpp"
 #include "proto/errors.hpp"
+#include "tests/daemon/sources/fixtures.hpp"
 #include "tests/fuzz/save.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/sources/fixtures.hpp"
 
 namespace stoker::fuzz::idx_target {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "daemon/codecs/image_decoder.hpp"
+#include "daemon/codecs/image/image_decoder.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/support.hpp"
 #include "tests/unit/images/harness.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "daemon/sources/contents.hpp"
+#include "daemon/sources/files/contents.hpp"
 #include "proto/ascii.hpp"
 #include "tests/fuzz/shards.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/errors.hpp"
-#include "daemon/codecs/image_decoder.hpp"
+#include "daemon/codecs/image/image_decoder.hpp"
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"

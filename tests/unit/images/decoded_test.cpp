@@ -1,13 +1,13 @@
 #include "common/cache_files.hpp"
-#include "daemon/codecs/image_stores.hpp"
+#include "daemon/codecs/image/image_stores.hpp"
+#include "tests/daemon/sources/source_fixture.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/images/encode.hpp"
-#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
 
-struct DecodedBox : Workshop {
+struct DecodedBox : SourceFixture {
   daemon::Chain cached(const Ops& ops, std::uint64_t budget = 1U << 30U) {
     return compile(ops, proto::FieldType::of_bytes(),
                    daemon::open_image_stores("photos", budget, true, heard));

@@ -3,7 +3,7 @@
 #include <csetjmp>
 #include <cstdlib>
 
-#include "daemon/codecs/jpeg/library.hpp"
+#include "daemon/codecs/image/jpeg/library.hpp"
 
 namespace stoker::test {
 namespace {
@@ -37,9 +37,9 @@ bool with_header(std::string_view file, const Use& use) {
 }
 
 Array copy_of(const daemon::Raster& pixels, std::int64_t width, std::int64_t height) {
-  Array image{.shape = {height, width, daemon::kQuad}, .bytes = {}};
+  Array image{.shape = {height, width, daemon::kRgba8Bytes}, .bytes = {}};
   for (std::int64_t y = 0; y < height; ++y) {
-    image.bytes.append(reinterpret_cast<const char*>(pixels.at(0, y)), width * daemon::kQuad);
+    image.bytes.append(reinterpret_cast<const char*>(pixels.at(0, y)), width * daemon::kRgba8Bytes);
   }
   return image;
 }
@@ -60,11 +60,11 @@ std::optional<Array> decode_with_library(std::string_view file) {
   const bool decoded = with_header(file, [&](jpeg_decompress_struct& jpeg) {
     jpeg.out_color_space = JCS_EXT_RGBA;
     jpeg_start_decompress(&jpeg);
-    image.shape = {jpeg.output_height, jpeg.output_width, daemon::kQuad};
+    image.shape = {jpeg.output_height, jpeg.output_width, daemon::kRgba8Bytes};
     image.bytes.resize(image.shape.elements());
     while (jpeg.output_scanline < jpeg.output_height) {
-      auto* row =
-          reinterpret_cast<JSAMPROW>(&image.bytes[daemon::kQuad * jpeg.output_scanline * jpeg.output_width]);
+      auto* row = reinterpret_cast<JSAMPROW>(
+          &image.bytes[daemon::kRgba8Bytes * jpeg.output_scanline * jpeg.output_width]);
       jpeg_read_scanlines(&jpeg, &row, 1);
     }
   });
@@ -104,7 +104,8 @@ std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const dae
 }
 
 Array cut(const Array& image, const daemon::Rect& window) {
-  const daemon::Raster all{bytes_in(image.bytes).data(), image.shape[1] * daemon::kQuad, daemon::kQuad};
+  const daemon::Raster all{bytes_in(image.bytes).data(), image.shape[1] * daemon::kRgba8Bytes,
+                           daemon::kRgba8Bytes};
   return copy_of(all.from(window), window.width, window.height);
 }
 

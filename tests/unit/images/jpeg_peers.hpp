@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "daemon/codecs/jpeg/decoder.hpp"
+#include "daemon/codecs/image/jpeg/decoder.hpp"
 #include "tests/unit/images/harness.hpp"
 
 // Stoker's JPEG decoder and libjpeg's, each on its own.

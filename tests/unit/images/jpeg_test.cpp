@@ -1,9 +1,9 @@
 #include <hwy/targets.h>
 
+#include "tests/daemon/sources/source_fixture.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/unit/images/encode.hpp"
 #include "tests/unit/images/jpeg_peers.hpp"
-#include "tests/unit/sources/workshop.hpp"
 
 namespace stoker::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using daemon::Rect;
 using daemon::Store;
 
-struct IndexBox : Workshop {
+struct IndexBox : SourceFixture {
   Store indexes{{"seek", 1, "photos"}};
   common::Draws draws{random_seed()};
 

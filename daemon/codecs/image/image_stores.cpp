@@ -1,0 +1,33 @@
+#include "daemon/codecs/image/image_stores.hpp"
+
+#include "daemon/cache/directory.hpp"
+#include "daemon/codecs/image/jpeg/seek_index.hpp"
+#include "proto/errors.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+/// Of the entries' keys and layout, and of the pixels that any file decodes to.
+constexpr std::uint64_t kDecodedVersion = 1;
+
+}  // namespace
+
+std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::optional<std::uint64_t> cache,
+                                               bool decodes, Reporter& reporter) {
+  if (cache && !decodes)
+    throw proto::BadSpec("cache keeps decoded images, but no op is decode_image: leave it out");
+  auto stores = std::make_shared<ImageStores>();
+  // A round trip over the network takes longer than an index saves.
+  if (decodes && !cache_is_remote())
+    stores->seek_indexes.emplace(Store::Options{"seek", jpeg::SeekIndex::kVersion, source});
+  if (!cache) return stores;
+  stores->decoded.emplace(Store::Options{std::string(common::kDecodedKind), kDecodedVersion, source, cache});
+  if (const auto obstacle = stores->decoded->obstacle()) {
+    reporter.warn(proto::concat("cache cannot have its ", proto::format_bytes(*cache), ": ", *obstacle,
+                                ". Set STOKER_CACHE_DIR to a writable directory with room"));
+  }
+  return stores;
+}
+
+}  // namespace stoker::daemon

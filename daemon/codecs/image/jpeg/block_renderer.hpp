@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "daemon/codecs/image/jpeg/samples.hpp"
+#include "daemon/codecs/image/jpeg/scan.hpp"
+#include "daemon/codecs/image/raster.hpp"
+
+namespace stoker::daemon::jpeg {
+
+/// Makes a window's pixels from coefficients, a row of MCUs at a time.
+class BlockRenderer {
+ public:
+  /// The window is of the image shrunk by 1, 2, 4 or 8. `frame` must last until the last paint.
+  /// Returns where in `scratch` the window will be.
+  Raster start(const Frame& frame, const Kernels& kernels, const Rect& window, std::int64_t shrink,
+               Scratch& scratch);
+  /// The MCUs that the window needs.
+  [[nodiscard]] const Rect& mcus() const { return mcus_; }
+  /// Where to decode them to, counting columns from their left edge.
+  [[nodiscard]] Destination destination(const BlockCoding& block) const;
+  /// Takes each row of them in turn, once it is decoded.
+  void paint(std::int64_t mcu_row);
+
+ private:
+  /// One component of the MCUs.
+  struct Plane {
+    std::int64_t blocks = 0;  ///< In a row of them.
+    std::int64_t stride = 0;
+    std::int64_t down = 0;  ///< Blocks in an MCU.
+    bool dc_only = false;
+    std::int16_t* coefficients = nullptr;
+    std::int16_t* samples = nullptr;  ///< Of the last two rows of MCUs.
+    std::int16_t* resampled = nullptr;
+
+    [[nodiscard]] std::int16_t* block_row(std::int64_t y) const {
+      return coefficients + y * divide_up(blocks, 2) * kPairValues;
+    }
+    [[nodiscard]] std::int16_t* row(std::int64_t y) const {
+      return samples + (y & (2 * down * kSide - 1)) * stride;
+    }
+  };
+
+  void find_mcus();
+  void lay_out_planes();
+  /// Gives a component's samples for a row of pixels, from the MCUs' left edge on.
+  const std::int16_t* samples_for(std::int64_t component, std::int64_t y);
+
+  const Frame* frame_ = nullptr;
+  const Kernels* kernels_ = nullptr;
+  Rect window_;
+  std::int64_t shrink_ = 1;
+  Rect mcus_;
+  std::array<Plane, kMaxComponents> planes_;
+  std::int16_t* spare_ = nullptr;
+  std::vector<std::int16_t> memory_;
+  std::uint8_t* out_ = nullptr;
+  std::int64_t row_bytes_ = 0;
+  std::int64_t next_ = 0;  ///< The first row of pixels that is not made yet.
+};
+
+}  // namespace stoker::daemon::jpeg

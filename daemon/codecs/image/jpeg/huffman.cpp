@@ -1,0 +1,118 @@
+#include "daemon/codecs/image/jpeg/huffman.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace stoker::daemon::jpeg {
+namespace {
+
+constexpr int kLongest = 16;
+constexpr std::uint8_t kSixteenZeros = 0xf0;
+
+/// How many bits of value follow the symbol's code.
+int size_of(std::uint8_t symbol) { return symbol & 15; }
+
+/// How much of an index settles the symbol's step: its code, and the sign of its value.
+int index_bits_for(std::uint8_t symbol, int length) {
+  if (size_of(symbol) > HuffmanTable::kLargestSize) return kLongest;
+  return size_of(symbol) == 0 ? length : length + 1;
+}
+
+/// Codes count up within a length, and double from one length to the next. None may be all ones.
+bool is_valid(const Code& code, bool dc) {
+  unsigned next = 0;
+  std::size_t symbols = 0;
+  for (int length = 1; length <= kLongest; ++length) {
+    next = 2 * next + code.counts[length - 1];
+    symbols += code.counts[length - 1];
+    if (next >= 1U << length) return false;
+  }
+  if (symbols > code.symbols.size()) return false;
+  return !dc || std::all_of(code.symbols.begin(), code.symbols.begin() + symbols,
+                            [](std::uint8_t symbol) { return symbol < 16; });
+}
+
+}  // namespace
+
+bool HuffmanTable::build(const Code& code, bool dc) {
+  if (code_ == code && dc_ == dc) return true;
+  if (!is_valid(code, dc)) return false;
+  code_ = code;
+  dc_ = dc;
+  fill_singles(dc ? kDcBits : kAcBits);
+  if (!dc) join_pairs();
+  return true;
+}
+
+Step HuffmanTable::search(std::uint64_t bits) const {
+  unsigned first = 0;
+  std::size_t before = 0;
+  for (int length = 1; length <= kLongest; ++length) {
+    const auto code = static_cast<unsigned>(bits >> (64 - length));
+    const unsigned count = code_->counts[length - 1];
+    if (code - first < count) {
+      return step_for(code_->symbols[before + code - first], length, code, (bits << length) >> 63U != 0);
+    }
+    before += count;
+    first = 2 * (first + count);
+  }
+  return {};
+}
+
+Step HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const {
+  const int size = size_of(symbol);
+  const bool ends = !dc_ && size == 0 && symbol != kSixteenZeros;
+  const auto bits = static_cast<std::uint8_t>(length + size);
+  const auto advance = static_cast<std::uint8_t>(ends ? Step::kEnd : (symbol >> 4) + 1);
+  // A value whose first bit is 0 is negative, and is stored plus 2^size - 1.
+  const unsigned offset = (code << size) + (positive ? 0 : (1U << size) - 1);
+  return {bits, advance, bits, advance, 0, static_cast<std::uint16_t>(0U - offset)};
+}
+
+void HuffmanTable::fill_singles(int index_bits) {
+  Step* out = steps_.data();
+  unsigned code = 0;
+  const std::uint8_t* symbol = code_->symbols.data();
+  for (int length = 1; length <= index_bits; ++length, code *= 2) {
+    const int span = 1 << (index_bits - length);
+    for (int i = 0; i < code_->counts[length - 1]; ++i, ++code, ++symbol) {
+      if (index_bits_for(*symbol, length) > index_bits) {
+        out = std::fill_n(out, span, Step{});
+        continue;
+      }
+      out = std::fill_n(out, span / 2, step_for(*symbol, length, code, false));
+      out = std::fill_n(out, span - span / 2, step_for(*symbol, length, code, true));
+    }
+  }
+  std::fill(out, steps_.data() + (1 << index_bits), Step{});
+}
+
+void HuffmanTable::join_pairs() {
+  std::array<std::uint8_t, 1U << kAcBits> needs{};
+  std::uint8_t* out = needs.data();
+  const std::uint8_t* symbol = code_->symbols.data();
+  for (int length = 1; length <= kAcBits; ++length) {
+    for (int i = 0; i < code_->counts[length - 1]; ++i, ++symbol) {
+      out = std::fill_n(out, 1 << (kAcBits - length), index_bits_for(*symbol, length));
+    }
+  }
+  std::fill(out, needs.data() + needs.size(), kAcBits + 1);
+
+  const auto singles = steps_;
+  for (unsigned index = 0; index < singles.size(); ++index) {
+    const Step& first = singles[index];
+    const int left = kAcBits - first.bits;
+    const unsigned rest = (index << first.bits) % singles.size();
+    if (first.advance == Step::kEnd || needs[rest] > left) continue;
+    const Step& last = singles[rest];
+    const unsigned lead = index >> left;
+    steps_[index] = {static_cast<std::uint8_t>(first.bits + last.bits),
+                     static_cast<std::uint8_t>(first.advance + last.advance),
+                     first.bits,
+                     first.advance,
+                     static_cast<std::int16_t>(first.base + lead),
+                     static_cast<std::uint16_t>(last.base - (lead << last.bits))};
+  }
+}
+
+}  // namespace stoker::daemon::jpeg

@@ -1,0 +1,35 @@
+#include "daemon/codecs/image/raster.hpp"
+
+#include <new>
+
+#include "common/errors.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+
+}  // namespace
+
+void check_pixels(std::int64_t width, std::int64_t height) {
+  if (width <= kMaxPixels && height <= kMaxPixels && width * height <= kMaxPixels) return;
+  throw common::BadSample(proto::concat("an image ", width, " wide and ", height,
+                                        " high is over the limit of ", kMaxPixels, " pixels"));
+}
+
+void Scratch::Free::operator()(void* memory) const { ::operator delete(memory, kCacheLine); }
+
+void* Scratch::reserve(std::size_t bytes) {
+  // One outsize image must not set a worker's footprint for good.
+  constexpr std::size_t kAlwaysKept = std::size_t{16} << 20U;
+  const bool outsize = capacity_ > kAlwaysKept && bytes < capacity_ / 16;
+  if (!memory_ || bytes > capacity_ || outsize) {
+    memory_.reset();
+    capacity_ = bytes + bytes / 4;
+    memory_.reset(::operator new(capacity_ + kSlack, kCacheLine));
+  }
+  return memory_.get();
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,29 @@
+#include "daemon/sources/files/payload.hpp"
+
+#include "daemon/cache/bytes.hpp"
+#include "daemon/sources/files/file_list.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+
+CachedFile open_parsed(const std::string& path, const Contents& file, const Parsing& parsing, Cache& cache) {
+  const FileState& state = file.state;
+  const auto usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); };
+  const auto build = [&](const Append& append) {
+    append(bytes_of(state));
+    PayloadWriter writer(append);
+    parsing.write(writer);
+    writer.flush();
+    // A file that was only touched is not worth parsing again.
+    static_cast<void>(file.confirm());
+  };
+  const std::string made_from = parsing.options.empty() ? path
+                                                        : proto::concat(origin_of({path}), " (options ",
+                                                                        std::hex, hash(parsing.options), ")");
+  CachedFile cached =
+      cache.open_or_build({parsing.kind, made_from, parsing.version, usable, build, parsing.must_fit});
+  cached.payload.remove_prefix(sizeof(state));
+  return cached;
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,108 @@
+#pragma once
+
+// What is parsed from a file once, and kept in the cache directory.
+
+#include <cstring>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/errors.hpp"
+#include "daemon/cache/hash.hpp"
+#include "daemon/sources/files/contents.hpp"
+
+namespace stoker::daemon {
+
+/// Gathers small writes into large ones.
+class PayloadWriter {
+ public:
+  explicit PayloadWriter(const Append& append) : append_(append) {}
+
+  void add(std::string_view bytes) {
+    buffer_ += bytes;
+    if (buffer_.size() >= std::size_t{1} << 18U) flush();
+  }
+  /// These take values that have no padding.
+  template <class Value>
+  void put_all(std::span<const Value> values) {
+    add({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+  }
+  template <class Value>
+  void put(const Value& value) {
+    put_all(std::span(&value, 1));
+  }
+  void put_text(std::string_view text) {
+    put<std::uint64_t>(text.size());
+    add(text);
+  }
+  /// Pads to a multiple of 8 bytes.
+  void align() { buffer_.append(-size() % 8, '\0'); }
+
+  [[nodiscard]] std::uint64_t size() const { return written_ + buffer_.size(); }
+  /// Of all that was written so far.
+  std::uint64_t hash() {
+    flush();
+    return hasher_.value();
+  }
+  void flush() {
+    append_(buffer_);
+    hasher_.add(buffer_);
+    written_ += buffer_.size();
+    buffer_.clear();
+  }
+
+ private:
+  const Append& append_;
+  std::string buffer_;
+  std::uint64_t written_ = 0;
+  Hasher hasher_;
+};
+
+/// Takes back what a PayloadWriter wrote. The cache has checked that, so to run out of it is a Bug.
+class PayloadReader {
+ public:
+  explicit PayloadReader(std::string_view bytes) : rest_(bytes) {}
+
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+  std::string_view take(std::uint64_t size) {
+    STOKER_CHECK(size <= rest_.size());
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+  template <class Value>
+  Value get() {
+    Value value{};
+    std::memcpy(&value, take(sizeof(value)).data(), sizeof(value));
+    return value;
+  }
+  std::string_view get_text() { return take(get<std::uint64_t>()); }
+  void align() { take(-reinterpret_cast<std::uintptr_t>(rest_.data()) % 8); }
+  /// A summary goes last, since it is known last.
+  template <class Value>
+  Value get_last() {
+    STOKER_CHECK(sizeof(Value) <= rest_.size());
+    const std::string_view last = rest_.substr(rest_.size() - sizeof(Value));
+    rest_.remove_suffix(last.size());
+    return PayloadReader(last).get<Value>();
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+/// How one kind of payload is made from a file.
+struct Parsing {
+  std::string kind;
+  std::uint64_t version;
+  std::string options;  ///< All that the payload depends on but the file. Each value has a cached file.
+  std::function<void(PayloadWriter&)> write;
+  bool must_fit = false;
+};
+
+/// Gives what `parsing` writes, aligned to 8 bytes. That is done again when the file's state changes.
+/// Throws FileChanged if the file changes while it is parsed.
+CachedFile open_parsed(const std::string& path, const Contents& file, const Parsing& parsing, Cache& cache);
+
+}  // namespace stoker::daemon

@@ -1,0 +1,196 @@
+#include "daemon/sources/folders/folder_scan.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <limits>
+#include <memory>
+#include <system_error>
+#include <vector>
+
+#include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
+#include "daemon/sources/files/file_names.hpp"
+#include "daemon/sources/folders/folder_index.hpp"
+#include "proto/errors.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using proto::BadSpec;
+using proto::concat;
+using Text = FolderIndex::Text;
+
+struct CloseDirectory {
+  void operator()(DIR* directory) const { ::closedir(directory); }
+};
+
+/// What one directory holds.
+struct Listing {
+  std::uint32_t folder = 0;
+  std::vector<Text> images;
+  std::vector<std::string> subfolders;
+};
+
+/// A directory's device and inode.
+using Identity = std::pair<dev_t, ino_t>;
+
+class Scan {
+ public:
+  Scan(const std::string& root, Reporter& reporter) : root_(root), reporter_(reporter) {}
+
+  void run() {
+    const struct stat info = status("");
+    ancestors_.emplace_back(info.st_dev, info.st_ino);
+    Listing top = list("", Stamp::of(info));
+    loose_images_ = top.images.size();
+    std::sort(top.subfolders.begin(), top.subfolders.end(), python_less);
+    for (const std::string& name : top.subfolders) add_class(name);
+  }
+
+  void write(const Append& append) const {
+    append(bytes_of(FolderIndex::Header{folders_.size(), classes_.size(), files_.size(), loose_images_,
+                                        paths_hasher_.value(), overlooked_images_, first_overlooked_image_}));
+    append(bytes_of_all(std::span(folders_)));
+    append(bytes_of_all(std::span(classes_)));
+    append(bytes_of_all(std::span(files_)));
+    append(text_);
+  }
+
+ private:
+  /// torchvision sorts a class's folders by their whole paths, which is not the order of a walk: "a b"
+  /// comes between "a" and "a/b".
+  void add_class(const std::string& name) {
+    std::vector<Listing> listings;
+    walk(name, listings);
+    std::sort(listings.begin(), listings.end(), [&](const Listing& left, const Listing& right) {
+      return python_less(path_of(left), path_of(right));
+    });
+    const std::size_t first = files_.size();
+    for (Listing& listing : listings) {
+      std::sort(listing.images.begin(), listing.images.end(),
+                [&](Text left, Text right) { return python_less(text(left), text(right)); });
+      for (const Text image : listing.images) {
+        files_.push_back({image, listing.folder, static_cast<std::uint32_t>(classes_.size())});
+        paths_hasher_.add(join_path(path_of(listing), text(image)) + '\0');
+      }
+    }
+    classes_.push_back({keep(name), files_.size() - first});
+  }
+
+  void walk(const std::string& path, std::vector<Listing>& listings) {
+    const struct stat info = status(path);
+    const Identity identity(info.st_dev, info.st_ino);
+    if (std::find(ancestors_.begin(), ancestors_.end(), identity) != ancestors_.end()) return;
+    listings.push_back(list(path, Stamp::of(info)));
+    const std::vector<std::string> subfolders = std::move(listings.back().subfolders);
+    ancestors_.push_back(identity);
+    for (const std::string& name : subfolders) walk(join_path(path, name), listings);
+    ancestors_.pop_back();
+  }
+
+  Listing list(const std::string& path, const Stamp& stamp) {
+    report();
+    settle(stamp);
+    const std::unique_ptr<DIR, CloseDirectory> directory(::opendir(join_path(root_, path).c_str()));
+    if (!directory) fail(path);
+    Listing listing;
+    listing.folder = watch(path, stamp);
+    for (std::uint64_t entries = 1;; ++entries) {
+      errno = 0;
+      const dirent* entry = ::readdir(directory.get());
+      if (entry == nullptr && errno == 0) return listing;
+      if (entry == nullptr && errno != EINTR) fail(path);
+      if (entry != nullptr) add_entry(directory.get(), *entry, path, listing);
+      if (entries % 256 == 0) report();
+    }
+  }
+
+  void add_entry(DIR* directory, const dirent& entry, const std::string& path, Listing& listing) {
+    const std::string_view name = entry.d_name;
+    if (is_hidden(name)) return pass_over(entry, path);
+    bool is_folder = entry.d_type == DT_DIR;
+    bool broken = false;
+    if (entry.d_type == DT_LNK || entry.d_type == DT_UNKNOWN) {
+      struct stat info {};
+      broken = ::fstatat(::dirfd(directory), entry.d_name, &info, 0) != 0;
+      is_folder = !broken && S_ISDIR(info.st_mode);
+    }
+    if (is_folder) {
+      listing.subfolders.emplace_back(name);
+    } else if (has_image_extension(name)) {
+      listing.images.push_back(keep(name));
+      ++images_found_;
+    } else if (broken) {
+      // Its target can appear, as when a disk is mounted, with no change to this directory.
+      watch(join_path(path, name), Stamp{});
+    } else {
+      pass_over(entry, path);
+    }
+  }
+
+  /// Counts an entry that is no sample, if it seems to be an image in a class folder.
+  void pass_over(const dirent& entry, const std::string& path) {
+    if (path.empty() || entry.d_type == DT_DIR || !is_overlooked_image(entry.d_name)) return;
+    if (overlooked_images_++ == 0) first_overlooked_image_ = keep(join_path(path, entry.d_name));
+  }
+
+  std::uint32_t watch(std::string_view path, const Stamp& stamp) {
+    folders_.push_back({stamp, keep(path)});
+    return static_cast<std::uint32_t>(folders_.size() - 1);
+  }
+
+  Text keep(std::string_view name) {
+    if (text_.size() + name.size() > std::numeric_limits<std::uint32_t>::max()) {
+      throw BadSpec(concat("the names under ", root_, " take more than 4 GiB: split the folder"));
+    }
+    const Text kept{static_cast<std::uint32_t>(text_.size()), static_cast<std::uint32_t>(name.size())};
+    text_ += name;
+    return kept;
+  }
+
+  [[nodiscard]] std::string_view text(Text part) const { return {text_.data() + part.offset, part.size}; }
+  [[nodiscard]] std::string_view path_of(const Listing& listing) const {
+    return text(folders_[listing.folder].path);
+  }
+
+  [[nodiscard]] struct stat status(const std::string& path) const {
+    struct stat info {};
+    if (::stat(join_path(root_, path).c_str(), &info) != 0) fail(path);
+    return info;
+  }
+
+  [[noreturn]] void fail(const std::string& path) const {
+    const std::string cause = std::generic_category().message(errno);
+    throw BadSpec(concat("cannot list ", join_path(root_, path), ": ", cause));
+  }
+
+  void report() { reporter_.progress(concat("scanning ", root_, ": ", images_found_, " files")); }
+
+  const std::string& root_;
+  Reporter& reporter_;
+  std::vector<Identity> ancestors_;
+  std::uint64_t images_found_ = 0;
+  std::uint64_t loose_images_ = 0;
+  std::uint64_t overlooked_images_ = 0;
+  Text first_overlooked_image_;
+  Hasher paths_hasher_;
+  std::vector<FolderIndex::Folder> folders_;
+  std::vector<FolderIndex::Class> classes_;
+  std::vector<FolderIndex::File> files_;
+  std::string text_;
+};
+
+}  // namespace
+
+void scan_folder(const std::string& root, const Append& append, Reporter& reporter) {
+  Scan scan(root, reporter);
+  scan.run();
+  scan.write(append);
+}
+
+}  // namespace stoker::daemon
