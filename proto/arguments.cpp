@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <stdexcept>
+#include <tuple>
 
 #include "proto/address.hpp"
 #include "proto/errors.hpp"
@@ -25,19 +27,86 @@ std::string expand_home(std::string path) {
   return path;
 }
 
-Arguments::Arguments(Document options, std::string owner, std::string tag)
-    : options_(std::move(options)), owner_(std::move(owner)), tag_(std::move(tag)) {
+Arguments::Arguments(Document options, std::string owner)
+    : options_(std::move(options)), owner_(std::move(owner)) {
   if (!options_.members()) throw BadSpec(concat(owner_, " must be a JSON object, not ", excerpt(options_)));
 }
 
+Arguments::Arguments(const Document& options, const Schema& schema, std::string_view tag)
+    : Arguments(options, std::string(schema.name)) {
+  schema_ = &schema;
+  std::vector<std::string_view> names(schema.parameters.size());
+  std::ranges::transform(schema.parameters, names.begin(), &Parameter::name);
+  refuse_unknown(names, tag);
+  options_ = schema.with_defaults(options);
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.required || has(parameter.name)) check(parameter);
+  }
+}
+
 void Arguments::allow(std::initializer_list<std::string_view> names) const {
+  refuse_unknown({names.begin(), names.size()}, {});
+}
+
+void Arguments::refuse_unknown(std::span<const std::string_view> known, std::string_view tag) const {
   const auto members = options_.members();
   for (const auto& [name, value] : members.value()) {
-    if ((!tag_.empty() && name == tag_) || std::find(names.begin(), names.end(), name) != names.end())
-      continue;
-    const std::string known = names.size() == 0 ? "no option" : alternatives({names.begin(), names.size()});
-    throw BadSpec(concat(owner_, ": unknown option \"", name, "\"; it takes ", known));
+    if ((!tag.empty() && name == tag) || std::ranges::find(known, name) != known.end()) continue;
+    throw BadSpec(concat(owner_, ": unknown option \"", name, "\"; it takes ",
+                         known.empty() ? "no option" : alternatives(known)));
   }
+}
+
+void Arguments::check(const Parameter& parameter) const {
+  const std::string_view name = parameter.name;
+  // clang-format off
+  switch (parameter.type) {
+    case ParameterType::flag: std::ignore = flag(name); break;
+    case ParameterType::integer: if (parameter.integer_bounds) std::ignore = integer(name); break;
+    case ParameterType::integers: std::ignore = integers(name); break;
+    case ParameterType::number: std::ignore = number(name); break;
+    case ParameterType::numbers: std::ignore = numbers(name); break;
+    case ParameterType::text: std::ignore = text(name); break;
+    case ParameterType::choice: std::ignore = choice(name); break;
+    case ParameterType::path: std::ignore = path(name); break;
+    case ParameterType::paths: std::ignore = paths(name); break;
+    case ParameterType::paths_or_addresses: std::ignore = paths_or_addresses(name); break;
+    case ParameterType::structure:
+    case ParameterType::function: break;
+  }
+  // clang-format on
+}
+
+const Parameter& Arguments::declared(std::string_view name, ParameterType type) const {
+  if (schema_ != nullptr) {
+    const auto found = std::ranges::find(schema_->parameters, name, &Parameter::name);
+    if (found != schema_->parameters.end() && found->type == type) return *found;
+  }
+  throw std::logic_error(
+      concat(owner_, " does not declare the option ", name, " with the type that it reads"));
+}
+
+bool Arguments::flag(std::string_view name) const {
+  const auto value = options_[declared(name, ParameterType::flag).name].boolean();
+  if (!value) refuse(name, "true or false");
+  return *value;
+}
+
+std::int64_t Arguments::integer(std::string_view name) const {
+  const auto [min, max] = declared(name, ParameterType::integer).integer_bounds.value();
+  return integer(name, min, max);
+}
+
+double Arguments::number(std::string_view name) const {
+  if (const auto& bounds = declared(name, ParameterType::number).number_bounds)
+    return number(name, bounds->min, bounds->max);
+  const auto value = options_[name].number();
+  if (!value) refuse(name, "a number");
+  return *value;
+}
+
+std::size_t Arguments::choice(std::string_view name) const {
+  return choice(name, declared(name, ParameterType::choice).choices);
 }
 
 bool Arguments::flag(std::string_view name, bool fallback) const {
@@ -62,6 +131,11 @@ double Arguments::number(std::string_view name, double min, double max,
     refuse(name, concat("a number from ", min, std::isinf(max) ? " up" : concat(" to ", max)));
   }
   return *value;
+}
+
+std::vector<std::int64_t> Arguments::integers(std::string_view name) const {
+  const auto [min, max] = declared(name, ParameterType::integers).integer_bounds.value();
+  return integers(name, min, max);
 }
 
 std::vector<std::int64_t> Arguments::integers(std::string_view name, std::int64_t min,

@@ -15,11 +15,11 @@ namespace stoker::daemon {
 
 struct ImageStores;
 
-/// What a chain shares with the others of its queue. Either pointer may be null.
+/// What a chain shares with the other chains of its queue. Either pointer may be null.
 struct ChainContext {
   std::shared_ptr<ImageStores> stores{};
-  std::shared_ptr<GeometryLogs> trails{};
-  std::string field{};  ///< The chain's own. If that has a trail, the chain adds to it.
+  std::shared_ptr<GeometryLogs> geometry_logs{};
+  std::string field{};  ///< The field that the chain makes. If it has a geometry log, the chain writes it.
 };
 
 /// The ops of one field, compiled once per queue. It owns its scratch memory, so one thread uses it.
@@ -35,20 +35,20 @@ class Chain {
   ~Chain();
 
   [[nodiscard]] const proto::FieldType& output() const;
-  /// The int64 fields that it adds, as what follows its own field's name.
+  /// Returns the int64 fields that the ops add, each as a suffix to the name of the chain's field.
   [[nodiscard]] const std::vector<std::string>& extra_names() const;
-  /// Set where results must yet be padded to the longest of their batch.
+  /// Returns how to pad the results, if the caller must pad them to the longest of their batch.
   [[nodiscard]] const std::optional<Padder>& padder() const;
-  /// Whether its last op is pad_sequence.
+  /// Returns whether the last op pads sequences.
   [[nodiscard]] bool pads() const;
-  /// Whether an op takes the sample for an image.
+  /// Returns whether an op takes the sample for an image.
   [[nodiscard]] bool treats_images() const;
 
   /// Makes the sample's draws and works out its result, doing as little of the work as it can.
   /// `input` must last until write. Returns the result's dtype and shape, with no data; they agree
   /// with all that output() knows. Throws BadSample.
   const common::TensorView& prepare(const common::TensorView& input, common::Draws draws);
-  /// The values for extra_names(), from prepare until the next.
+  /// Returns the sample's values for extra_names(). They last until the next prepare.
   [[nodiscard]] std::span<const std::int64_t> extras() const;
   /// Decodes as much of an encoded input as the result needs. Throws BadSample.
   void decode();

@@ -4,7 +4,7 @@
 
 #include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/pipeline/filler.hpp"
-#include "proto/arguments.hpp"
+#include "daemon/pipeline/registry.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
@@ -36,9 +36,7 @@ FieldRequest wish_for(const proto::FieldOps& chain, const std::vector<proto::Fie
   FieldRequest wish{chain.field, 0, chain.ops, find_field(fields, chain.field)};
   std::string input = chain.field;
   if (!chain.ops.empty() && chain.ops[0]["op"].text() == "field") {
-    const proto::Arguments arguments(chain.ops[0], "field", "op");
-    arguments.allow({"field"});
-    input = arguments.text("field");
+    input = find_op(chain.ops[0])->read(chain.ops[0]).text("field");
     wish.ops = wish.ops.subspan(1);
   }
   wish.input = find_field(fields, input);

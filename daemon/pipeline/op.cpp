@@ -1,7 +1,5 @@
 #include "daemon/pipeline/op.hpp"
 
-#include <array>
-
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -46,20 +44,12 @@ void OpSignature::set_size(Size to) {
   if (to.height != proto::kVaries && to.width != proto::kVaries) type.kind = proto::FieldKind::tensor;
 }
 
-Size read_size(const proto::Arguments& arguments) {
-  const std::vector<std::int64_t> sides = arguments.integers("size", 1, kMaxPixels);
-  if (sides.empty() || sides.size() > 2) arguments.refuse("size", "one number, or a height and a width");
-  if (sides.front() * sides.back() > kMaxPixels) {
-    arguments.refuse("size", proto::concat("at most ", kMaxPixels, " pixels in all"));
+std::vector<double> numbers_in(const proto::Document& option) {
+  std::vector<double> numbers;
+  for (const proto::Document& item : option.list().value_or(std::vector{option})) {
+    if (const auto number = item.number()) numbers.push_back(*number);
   }
-  return {sides.front(), sides.back()};
-}
-
-Filter read_filter(const proto::Arguments& arguments) {
-  if (!arguments.flag("antialias", true)) arguments.refuse("antialias", "true, as it always is in Pillow");
-  constexpr std::array<std::string_view, 3> kFilters{"nearest", "bilinear", "bicubic"};
-  return static_cast<Filter>(
-      arguments.choice("interpolation", kFilters, static_cast<std::size_t>(Filter::bilinear)));
+  return numbers;
 }
 
 }  // namespace stoker::daemon

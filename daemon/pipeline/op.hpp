@@ -1,5 +1,8 @@
 #pragma once
 
+// What the file of an op needs. Such a file lies under daemon/ops/, defines `OpDefinition define_NAME()`,
+// and has one line in the table in registry.cpp.
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -11,28 +14,34 @@
 #include "daemon/pipeline/sample_builder.hpp"
 #include "proto/arguments.hpp"
 #include "proto/field.hpp"
+#include "proto/op_traits.hpp"
 
 namespace stoker::daemon {
 
-/// What an op does to one sample. Throws BadSample.
+using proto::LayoutEffect;
+using proto::OpTraits;
+using proto::Parameter;
+using proto::ShapeEffect;
+
+/// A compiled op, which is called once for each sample. Throws BadSample.
 using Op = std::function<void(SampleBuilder&, common::Draws&)>;
 
-/// What is known at open about the samples between two ops. Dimensions may be kVaries.
+/// What is known about the samples between two ops when the queue opens. Dimensions may be kVaries.
 struct OpSignature {
   proto::FieldType type;
-  bool planar = false;  ///< An image is CHW.
-  std::string_view op;  ///< The one being made, for errors.
-  /// The int64 fields that the ops so far add, as what follows the field's name: "_rate". For each, its op
-  /// calls SampleBuilder::report once a sample.
+  bool planar = false;  ///< Whether an image is CHW.
+  std::string_view op;  ///< The name of the op that is being compiled, for errors.
+  /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
+  /// that adds one calls SampleBuilder::add_extra once for each sample.
   std::vector<std::string> extras{};
-  std::optional<Padder> padder{};  ///< Where a batch is to be padded to its longest sample.
-  const GeometryLogs* trails = nullptr;
+  std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
+  const GeometryLogs* geometry_logs = nullptr;
   std::optional<Size> geometry{};  ///< The size that the last geometry op left.
 
   /// Throws BadSpec: "<op> takes <wanted>, not <type>".
   [[noreturn]] void refuse(std::string_view wanted) const;
 
-  /// These refuse samples that are not images.
+  /// These four refuse samples that are not images.
   [[nodiscard]] Size size() const;
   [[nodiscard]] std::int64_t channels() const;
   void set_size(Size to);
@@ -43,31 +52,24 @@ struct OpSignature {
   void need_file() const;
 };
 
-/// Each checks its options and its input, and changes `form` to describe its output. Throws BadSpec.
-Op make_cast(const proto::Arguments& arguments, OpSignature& form);
-Op make_center_crop(const proto::Arguments& arguments, OpSignature& form);
-Op make_decode_audio(const proto::Arguments& arguments, OpSignature& form);
-Op make_decode_image(const proto::Arguments& arguments, OpSignature& form);
-Op make_decode_npy(const proto::Arguments& arguments, OpSignature& form);
-Op make_follow(const proto::Arguments& arguments, OpSignature& form);
-Op make_layout(const proto::Arguments& arguments, OpSignature& form);
-Op make_normalize(const proto::Arguments& arguments, OpSignature& form);
-Op make_pad_sequence(const proto::Arguments& arguments, OpSignature& form);
-Op make_quantize(const proto::Arguments& arguments, OpSignature& form);
-Op make_random_crop(const proto::Arguments& arguments, OpSignature& form);
-Op make_random_flip(const proto::Arguments& arguments, OpSignature& form);
-Op make_random_resized_crop(const proto::Arguments& arguments, OpSignature& form);
-Op make_reshape(const proto::Arguments& arguments, OpSignature& form);
-Op make_resize(const proto::Arguments& arguments, OpSignature& form);
+/// All that Stoker knows about one op.
+struct OpDefinition {
+  proto::Schema schema;
+  OpTraits traits{};
+  /// Sets the traits that depend on the options, if any do. The options have not been checked yet, so it
+  /// must accept any value, and leave the error to `compile`.
+  void (*refine_traits)(const proto::Document& options, OpTraits& traits) = nullptr;
+  /// Checks the input and whatever the schema cannot say about the options, and changes `signature` to
+  /// describe the output. Throws BadSpec. It is null for an op that the pipeline carries out itself.
+  Op (*compile)(const proto::Arguments& arguments, OpSignature& signature) = nullptr;
 
-/// The option `size`: one number for a square, or a height and a width.
-Size read_size(const proto::Arguments& arguments);
-/// The options `interpolation` and `antialias`.
-Filter read_filter(const proto::Arguments& arguments);
+  /// Checks `{"op": ..., ...}` against the schema, and fills in the defaults. Throws BadSpec.
+  [[nodiscard]] proto::Arguments read(const proto::Document& options) const {
+    return {options, schema, "op"};
+  }
+};
 
-/// Where a crop of `inner` starts in `outer`, drawn uniformly.
-inline std::int64_t draw_offset(common::Draws& draws, std::int64_t outer, std::int64_t inner) {
-  return static_cast<std::int64_t>(draws.below(outer - inner + 1));
-}
+/// Returns the numbers in an unchecked option that should be one number or a list of them.
+std::vector<double> numbers_in(const proto::Document& option);
 
 }  // namespace stoker::daemon

@@ -39,7 +39,7 @@ class SampleBuilder {
   /// The same, for the decoder `op`, which takes only uint8. Throws BadSample, also for a gzip file.
   std::span<const std::uint8_t> file(std::string_view op);
   /// Gives the sample's value for the next of OpSignature::extras.
-  void report(std::int64_t extra) { extras_.push_back(extra); }
+  void add_extra(std::int64_t extra) { extras_.push_back(extra); }
   std::vector<std::int64_t>& extras() { return extras_; }
 
   /// Takes the sample as an encoded image. With `shrinkable`, its first resize may start from a smaller

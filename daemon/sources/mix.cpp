@@ -5,7 +5,7 @@
 
 #include "common/errors.hpp"
 #include "common/permutation.hpp"
-#include "daemon/sources/formats.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -139,10 +139,7 @@ class Mix final : public Source {
   SourceInfo info_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"sources", "weights", "samples"});
   const std::vector<proto::Document> sources =
       arguments["sources"].list().value_or(std::vector<proto::Document>());
   if (sources.empty()) arguments.refuse("sources", "a list of at least one source");
@@ -152,7 +149,7 @@ std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& re
       !std::isfinite(total)) {
     arguments.refuse("weights", "one number for each source, none negative and not all zero");
   }
-  const auto samples = static_cast<double>(arguments.integer("samples", 1, std::int64_t{1} << 52U));
+  const auto samples = static_cast<double>(arguments.integer("samples"));
 
   std::vector<MixedPart> parts;
   double sum = 0;
@@ -168,6 +165,16 @@ std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& re
     parts.push_back({std::move(source), end, order});
   }
   return std::make_unique<Mix>(std::move(parts), reporter);
+}
+
+}  // namespace
+
+SourceDefinition define_mix() {
+  return {.schema = {"mix",
+                     "Takes samples from several sources, in proportion to their weights.",
+                     {Parameter::structure("sources"), Parameter::numbers("weights"),
+                      Parameter::integer("samples", 1, std::int64_t{1} << 52U)}},
+          .open = open_mix};
 }
 
 }  // namespace stoker::daemon

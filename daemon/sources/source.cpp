@@ -1,39 +1,41 @@
 #include "daemon/sources/source.hpp"
 
-#include <algorithm>
 #include <array>
 
-#include "daemon/sources/formats.hpp"
+#include "daemon/sources/definition.hpp"
+
+// The table of sources, in the order of their names. SOURCE(name) stands for define_name() in its file.
+#define STOKER_SOURCES(SOURCE) \
+  SOURCE(csv)                  \
+  SOURCE(idx)                  \
+  SOURCE(image_folder)         \
+  SOURCE(libsvm)               \
+  SOURCE(mix)                  \
+  SOURCE(npy)                  \
+  SOURCE(recordio)             \
+  SOURCE(tfrecord)             \
+  SOURCE(tokens)               \
+  SOURCE(webdataset)
+
+#define STOKER_DECLARE_SOURCE(name) SourceDefinition define_##name();
+#define STOKER_DEFINE_SOURCE(name) define_##name(),
 
 namespace stoker::daemon {
-namespace {
 
-struct Format {
-  std::string_view kind;
-  std::unique_ptr<Source> (*open)(const proto::Arguments&, Reporter&);
-};
+// NOLINTNEXTLINE(readability-redundant-declaration): a unity build may have seen the definitions.
+STOKER_SOURCES(STOKER_DECLARE_SOURCE)
 
-constexpr std::array kFormats{
-    Format{"csv", open_csv},
-    Format{"idx", open_idx},
-    Format{"image_folder", open_image_folder},
-    Format{"libsvm", open_libsvm},
-    Format{"mix", open_mix},
-    Format{"npy", open_npy},
-    Format{"recordio", open_recordio},
-    Format{"tfrecord", open_tfrecord},
-    Format{"tokens", open_tokens},
-    Format{"webdataset", open_webdataset},
-};
-
-}  // namespace
+std::span<const SourceDefinition> source_definitions() {
+  static const std::array definitions{STOKER_SOURCES(STOKER_DEFINE_SOURCE)};
+  return definitions;
+}
 
 std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter) {
-  std::array<std::string_view, kFormats.size()> kinds;
-  std::transform(kFormats.begin(), kFormats.end(), kinds.begin(),
-                 [](const Format& each) { return each.kind; });
-  const Format& format = kFormats.at(proto::Arguments(options, "source").choice("kind", kinds));
-  return format.open(proto::Arguments(options, std::string(format.kind), "kind"), reporter);
+  const std::span<const SourceDefinition> all = source_definitions();
+  std::vector<std::string_view> kinds;
+  for (const SourceDefinition& each : all) kinds.push_back(each.schema.name);
+  const SourceDefinition& chosen = all[proto::Arguments(options, "source").choice("kind", kinds)];
+  return chosen.open(proto::Arguments(options, chosen.schema, "kind"), reporter);
 }
 
 }  // namespace stoker::daemon

@@ -6,13 +6,13 @@
 #include "daemon/pipeline/op.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-Op make_decode_audio(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({});
-  form.need_file();
+Op compile_decode_audio(const proto::Arguments& /*arguments*/, OpSignature& signature) {
+  signature.need_file();
 
-  form.type = {proto::FieldKind::ragged, proto::DType::float32, {proto::kVaries, proto::kVaries}, true};
-  form.extras.emplace_back("_rate");
+  signature.type = {proto::FieldKind::ragged, proto::DType::float32, {proto::kVaries, proto::kVaries}, true};
+  signature.extras.emplace_back("_rate");
   const auto warning = std::make_shared<SampleWarning>();
   return [warning, storage = std::make_shared<std::vector<float>>()](SampleBuilder& sample, common::Draws&) {
     const Audio audio = decode_audio(sample.file("decode_audio"), *storage);
@@ -22,13 +22,23 @@ Op make_decode_audio(const proto::Arguments& arguments, OpSignature& form) {
                         " bytes after the audio that the file's header counts are left out. ",
                         "If they are audio too, correct the size of the data in the header, or set it to 0"));
     }
-    // Started in two dimensions it would be taken as an image, with an index for every frame.
+    // A sample that starts with two dimensions is taken for an image, which costs an index entry per row.
     sample.start({proto::DType::float32,
                   {audio.frames * audio.channels},
                   reinterpret_cast<const std::byte*>(audio.values)});
     sample.reshape({audio.frames, audio.channels});
-    sample.report(audio.rate);
+    sample.add_extra(audio.rate);
   };
+}
+
+}  // namespace
+
+OpDefinition define_decode_audio() {
+  return {
+      .schema = {"decode_audio", "Decodes a WAV, AIFF, FLAC, Ogg or MP3 file to float32 (frames, channels)."},
+      // Clips that all have one length are stacked.
+      .traits = {.decodes = true, .decodes_audio = true, .shape = ShapeEffect::unknown},
+      .compile = compile_decode_audio};
 }
 
 }  // namespace stoker::daemon

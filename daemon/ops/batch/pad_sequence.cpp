@@ -15,7 +15,7 @@ using proto::concat;
 constexpr std::int64_t kLongest = std::int64_t{1} << 31U;
 constexpr std::uint64_t kLargestSample = std::uint64_t{1} << 32U;
 
-std::string misfit(const Padder& padder, proto::DType dtype) {
+std::string describe_unfit_value(const Padder& padder, proto::DType dtype) {
   return concat("pad_sequence: value is ", padder.value, ", which ", name(dtype),
                 " cannot hold: cast before it");
 }
@@ -30,37 +30,32 @@ void warn_if_changed(const Padder& padder, proto::DType dtype, SampleWarning& wa
 
 std::int64_t steps_in(const SampleBuilder& sample, const Padder& padder, SampleWarning& warning) {
   if (sample.shape().rank() == 0) throw BadSample("pad_sequence takes a sequence, not a single number");
-  if (!padder.suits(sample.dtype())) throw BadSample(misfit(padder, sample.dtype()));
+  if (!padder.suits(sample.dtype())) throw BadSample(describe_unfit_value(padder, sample.dtype()));
   warn_if_changed(padder, sample.dtype(), warning);
   return sample.shape()[0];
 }
 
-}  // namespace
-
-Op make_pad_sequence(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"length", "value", "truncate", "multiple"});
-  const std::optional<double> value = arguments.has("value") ? arguments["value"].number() : 0;
-  if (!value) arguments.refuse("value", "a number");
-  const Padder padder{*value, arguments.integer("multiple", 1, kLongest, 1),
-                      arguments.has("value") ? arguments["value"].integer() : 0};
+Op compile_pad_sequence(const proto::Arguments& arguments, OpSignature& signature) {
+  const Padder padder{arguments.number("value"), arguments.integer("multiple"), arguments["value"].integer()};
   const auto warning = std::make_shared<SampleWarning>();
-  const std::int64_t length = arguments.integer("length", 1, kLongest, proto::kVaries);
-  const bool truncate = arguments.flag("truncate", false);
+  const std::int64_t length = arguments.has("length") ? arguments.integer("length") : proto::kVaries;
+  const bool truncate = arguments.flag("truncate");
   if (truncate && length == proto::kVaries) arguments.refuse("length", "given where truncate is true");
-  if (form.type.shape.rank() == 0) form.refuse("a sequence");
-  if (form.type.dtype && !padder.suits(*form.type.dtype))
-    throw proto::BadSpec(misfit(padder, *form.type.dtype));
-  if (length != proto::kVaries && form.type.shape[0] > length && !truncate) {
-    arguments.refuse("length", concat("at least ", form.type.shape[0], ", unless truncate is true"));
+  if (signature.type.shape.rank() == 0) signature.refuse("a sequence");
+  if (signature.type.dtype && !padder.suits(*signature.type.dtype))
+    throw proto::BadSpec(describe_unfit_value(padder, *signature.type.dtype));
+  if (length != proto::kVaries && signature.type.shape[0] > length && !truncate) {
+    arguments.refuse("length", concat("at least ", signature.type.shape[0], ", unless truncate is true"));
   }
-  form.type.kind = proto::FieldKind::tensor;
-  form.type.sequence = true;
-  form.type.shape[0] = length == proto::kVaries ? length : padder.round_up(length);
-  form.planar = false;
-  form.extras.emplace_back("_length");
+  signature.type.kind = proto::FieldKind::tensor;
+  signature.type.sequence = true;
+  signature.type.shape[0] = length == proto::kVaries ? length : padder.round_up(length);
+  signature.planar = false;
+  signature.extras.emplace_back("_length");
   if (length == proto::kVaries) {
-    form.padder = padder;
-    return [=](SampleBuilder& sample, common::Draws&) { sample.report(steps_in(sample, padder, *warning)); };
+    signature.padder = padder;
+    return
+        [=](SampleBuilder& sample, common::Draws&) { sample.add_extra(steps_in(sample, padder, *warning)); };
   }
 
   return [=, scratch = std::make_shared<Scratch>()](SampleBuilder& sample, common::Draws&) {
@@ -82,8 +77,22 @@ Op make_pad_sequence(const proto::Arguments& arguments, OpSignature& form) {
     std::copy_n(in.data, kept * step, out);
     padder.fill(in.dtype, out + kept * step, (shape[0] - kept) * step);
     sample.start({in.dtype, shape, out});
-    sample.report(kept);
+    sample.add_extra(kept);
   };
+}
+
+}  // namespace
+
+OpDefinition define_pad_sequence() {
+  return {.schema = {"pad_sequence",
+                     "Pads the first dimension to a length, or to that of the batch's longest sample.",
+                     {Parameter::integer("length", 1, kLongest).optional(),
+                      Parameter::number("value").by_default(0), Parameter::flag("truncate").by_default(false),
+                      Parameter::integer("multiple", 1, kLongest).by_default(1)}},
+          .traits = {.pads_sequences = true, .shape = ShapeEffect::one_shape},
+          .refine_traits = [](const proto::Document& options,
+                              OpTraits& traits) { traits.pads_to_longest = options["length"].is_null(); },
+          .compile = compile_pad_sequence};
 }
 
 }  // namespace stoker::daemon

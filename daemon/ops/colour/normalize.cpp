@@ -13,31 +13,43 @@ std::vector<float> read_floats(const proto::Arguments& arguments, std::string_vi
   return {numbers.begin(), numbers.end()};
 }
 
-}  // namespace
-
-Op make_normalize(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"mean", "std"});
+Op compile_normalize(const proto::Arguments& arguments, OpSignature& signature) {
   ValueMap map{proto::DType::float32, read_floats(arguments, "mean"), read_floats(arguments, "std")};
   if (std::ranges::count(map.deviation, 0.F) != 0) arguments.refuse("std", "other than zero");
-  form.need_numbers();
+  signature.need_numbers();
 
   const std::size_t count = std::max(map.mean.size(), map.deviation.size());
   if (count > 1) {
     // Each value of a vector is a channel of its own.
-    std::int64_t channels = form.type.shape.rank() == 1 ? form.type.shape[0] : form.channels();
+    std::int64_t channels = signature.type.shape.rank() == 1 ? signature.type.shape[0] : signature.channels();
     if (channels == proto::kVaries) channels = static_cast<std::int64_t>(count);
     const auto broadcast = [&](std::string_view name, std::vector<float>& values) {
       if (values.size() != 1 && std::ssize(values) != channels) {
         arguments.refuse(name,
-                         proto::concat("one number, or one for each channel of ", to_string(form.type)));
+                         proto::concat("one number, or one for each channel of ", to_string(signature.type)));
       }
       values.resize(count, float{values.front()});
     };
     broadcast("mean", map.mean);
     broadcast("std", map.deviation);
   }
-  form.type.dtype = map.to;
+  signature.type.dtype = map.to;
   return [map](SampleBuilder& sample, common::Draws&) { sample.map_values(map); };
+}
+
+}  // namespace
+
+OpDefinition define_normalize() {
+  return {.schema = {"normalize",
+                     "Converts to float32 as (x - mean) / std, after scaling integers to 0..1.",
+                     {Parameter::numbers("mean"), Parameter::numbers("std")}},
+          .traits = {.needs_channel_axis = true},
+          .refine_traits =
+              [](const proto::Document& options, OpTraits& traits) {
+                traits.inverse_scale = numbers_in(options["std"]);
+                traits.inverse_offset = numbers_in(options["mean"]);
+              },
+          .compile = compile_normalize};
 }
 
 }  // namespace stoker::daemon

@@ -25,14 +25,20 @@ class DecodeNpy {
   std::vector<std::byte> scratch_;
 };
 
+Op compile_decode_npy(const proto::Arguments& /*arguments*/, OpSignature& signature) {
+  signature.need_file();
+  // The rank is not known until a file is read. Every op accepts three dimensions of unknown size.
+  signature.type = {proto::FieldKind::ragged, std::nullopt, {proto::kVaries, proto::kVaries, proto::kVaries}};
+  return DecodeNpy();
+}
+
 }  // namespace
 
-Op make_decode_npy(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({});
-  form.need_file();
-  // The rank is not known yet. Three dimensions let every op follow, and none take the size for known.
-  form.type = {proto::FieldKind::ragged, std::nullopt, {proto::kVaries, proto::kVaries, proto::kVaries}};
-  return DecodeNpy();
+OpDefinition define_decode_npy() {
+  return {.schema = {"decode_npy", "Decodes an .npy file to its array."},
+          // Arrays that all have one shape are stacked.
+          .traits = {.decodes = true, .shape = ShapeEffect::unknown},
+          .compile = compile_decode_npy};
 }
 
 }  // namespace stoker::daemon

@@ -1,22 +1,19 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/pipeline/op.hpp"
+#include "daemon/ops/geometry/geometry.hpp"
 
 namespace stoker::daemon {
 namespace {
 
 constexpr std::array kBlack{0.0};
 
-/// Half of `spare`, rounded to even as Python rounds.
+/// Returns half of `spare`, rounded to even as Python rounds.
 std::int64_t half(std::int64_t spare) { return spare / 2 + (spare % 4 == 3 ? 1 : 0); }
 
-}  // namespace
-
-Op make_center_crop(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"size"});
+Op compile_center_crop(const proto::Arguments& arguments, OpSignature& signature) {
   const Size size = read_size(arguments);
-  form.set_size(size);
+  signature.set_size(size);
   return [size](SampleBuilder& sample, common::Draws&) {
     const Size image = sample.size();
     const Size kept{std::min(size.height, image.height), std::min(size.width, image.width)};
@@ -25,6 +22,16 @@ Op make_center_crop(const proto::Arguments& arguments, OpSignature& form) {
     sample.pad({lack.width / 2, lack.height / 2, (lack.width + 1) / 2, (lack.height + 1) / 2},
                PaddingMode::constant, kBlack);
   };
+}
+
+}  // namespace
+
+OpDefinition define_center_crop() {
+  return {.schema = {"center_crop",
+                     "Crops the middle of an image, and pads one that is too small with zeros.",
+                     {size_parameter()}},
+          .traits = geometry_traits(ShapeEffect::one_shape),
+          .compile = compile_center_crop};
 }
 
 }  // namespace stoker::daemon

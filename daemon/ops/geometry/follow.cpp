@@ -5,18 +5,18 @@
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-Op make_follow(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"field", "fill"});
+Op compile_follow(const proto::Arguments& arguments, OpSignature& signature) {
   const std::string leader = arguments.text("field");
-  const std::array fill{arguments.number("fill", -1e18, 1e18, 0)};
-  if (form.trails == nullptr || !form.trails->contains(leader))
+  const std::array fill{arguments.number("fill")};
+  if (signature.geometry_logs == nullptr || !signature.geometry_logs->contains(leader))
     arguments.refuse("field", "the name of another field");
-  const GeometryLog& trail = form.trails->at(leader);
-  form.set_size(trail.size.value_or(form.size()));
+  const GeometryLog& log = signature.geometry_logs->at(leader);
+  signature.set_size(log.size.value_or(signature.size()));
 
-  return [leader, fill, &trail](SampleBuilder& sample, common::Draws&) {
-    for (const GeometryLog::Step& step : trail.steps) {
+  return [leader, fill, &log](SampleBuilder& sample, common::Draws&) {
+    for (const GeometryLog::Step& step : log.steps) {
       if (const Size own = sample.size(); own != step.from) {
         throw common::BadSample(proto::concat("follow: the mask is (", own.height, ", ", own.width,
                                               ") where \"", leader, "\" is (", step.from.height, ", ",
@@ -33,6 +33,20 @@ Op make_follow(const proto::Arguments& arguments, OpSignature& form) {
       }
     }
   };
+}
+
+}  // namespace
+
+OpDefinition define_follow() {
+  return {.schema = {"follow",
+                     "Crops, pads, flips and resizes a mask as another field was.",
+                     {Parameter::text("field"), Parameter::number("fill", -1e18, 1e18).by_default(0)}},
+          .traits = {.follows_field = true,
+                     .geometry = true,
+                     .treats_as_image = true,
+                     .needs_channel_axis = true,
+                     .shape = ShapeEffect::unknown_if_ragged},
+          .compile = compile_follow};
 }
 
 }  // namespace stoker::daemon

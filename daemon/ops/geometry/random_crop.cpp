@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "common/errors.hpp"
-#include "daemon/pipeline/op.hpp"
+#include "daemon/ops/geometry/geometry.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -11,7 +10,7 @@ namespace {
 
 Padding read_padding(const proto::Arguments& arguments) {
   if (!arguments.has("padding")) return {};
-  const std::vector<std::int64_t> sides = arguments.integers("padding", 0, kMaxPixels);
+  const std::vector<std::int64_t> sides = arguments.integers("padding");
   const std::size_t count = sides.size();
   if (count != 1 && count != 2 && count != 4) {
     arguments.refuse("padding",
@@ -20,12 +19,12 @@ Padding read_padding(const proto::Arguments& arguments) {
   return {sides[0], sides[1 % count], sides[2 % count], sides[3 % count]};
 }
 
-std::vector<double> read_fill(const proto::Arguments& arguments, const OpSignature& form) {
-  if (!arguments.has("fill")) return {0};
+std::vector<double> read_fill(const proto::Arguments& arguments, const OpSignature& signature) {
   std::vector<double> fill = arguments.numbers("fill");
-  const std::int64_t channels = form.channels();
+  const std::int64_t channels = signature.channels();
   if (fill.empty() || (fill.size() > 1 && channels != proto::kVaries && std::ssize(fill) != channels)) {
-    arguments.refuse("fill", proto::concat("one number, or one for each channel of ", to_string(form.type)));
+    arguments.refuse("fill",
+                     proto::concat("one number, or one for each channel of ", to_string(signature.type)));
   }
   return fill;
 }
@@ -34,22 +33,18 @@ bool too_short(std::int64_t side, std::int64_t padding, std::int64_t wanted) {
   return side != proto::kVaries && side + padding < wanted;
 }
 
-}  // namespace
-
-Op make_random_crop(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"size", "padding", "pad_if_needed", "fill", "padding_mode"});
+Op compile_random_crop(const proto::Arguments& arguments, OpSignature& signature) {
   const Size size = read_size(arguments);
   const Padding padding = read_padding(arguments);
-  const bool pad_if_needed = arguments.flag("pad_if_needed", false);
-  const std::vector<double> fill = read_fill(arguments, form);
-  constexpr std::array<std::string_view, 4> kModes{"constant", "edge", "reflect", "symmetric"};
-  const auto mode = static_cast<PaddingMode>(arguments.choice("padding_mode", kModes, 0));
-  if (!pad_if_needed && (too_short(form.size().width, padding.left + padding.right, size.width) ||
-                         too_short(form.size().height, padding.top + padding.bottom, size.height))) {
-    arguments.refuse("size", proto::concat("within ", to_string(form.type),
+  const bool pad_if_needed = arguments.flag("pad_if_needed");
+  const std::vector<double> fill = read_fill(arguments, signature);
+  const auto mode = static_cast<PaddingMode>(arguments.choice("padding_mode"));
+  if (!pad_if_needed && (too_short(signature.size().width, padding.left + padding.right, size.width) ||
+                         too_short(signature.size().height, padding.top + padding.bottom, size.height))) {
+    arguments.refuse("size", proto::concat("within ", to_string(signature.type),
                                            " and its padding, unless pad_if_needed is set"));
   }
-  form.set_size(size);
+  signature.set_size(size);
 
   return [=](SampleBuilder& sample, common::Draws& draws) {
     sample.pad(padding, mode, fill);
@@ -69,6 +64,21 @@ Op make_random_crop(const proto::Arguments& arguments, OpSignature& form) {
     const std::int64_t left = draw_offset(draws, image.width, size.width);
     sample.crop({left, top, size.width, size.height});
   };
+}
+
+}  // namespace
+
+OpDefinition define_random_crop() {
+  return {.schema = {"random_crop",
+                     "Pads an image if asked to, and crops it at a random position.",
+                     {size_parameter(), Parameter::integers("padding", 0, kMaxPixels).optional(),
+                      Parameter::flag("pad_if_needed").by_default(false),
+                      Parameter::numbers("fill").by_default(0),
+                      // The choices are in the order of PaddingMode.
+                      Parameter::choice("padding_mode", {"constant", "edge", "reflect", "symmetric"})
+                          .by_default("constant")}},
+          .traits = geometry_traits(ShapeEffect::one_shape),
+          .compile = compile_random_crop};
 }
 
 }  // namespace stoker::daemon

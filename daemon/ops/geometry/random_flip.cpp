@@ -1,14 +1,24 @@
-#include "daemon/pipeline/op.hpp"
+#include "daemon/ops/geometry/geometry.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-Op make_random_flip(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"p"});
-  const double chance = arguments.number("p", 0, 1, 0.5);
-  form.need_image();
+Op compile_random_flip(const proto::Arguments& arguments, OpSignature& signature) {
+  const double chance = arguments.number("p");
+  signature.need_image();
   return [chance](SampleBuilder& sample, common::Draws& draws) {
     if (draws.uniform() < chance) sample.flip();
   };
+}
+
+}  // namespace
+
+OpDefinition define_random_flip() {
+  return {.schema = {"random_flip",
+                     "Mirrors an image from left to right, with probability p.",
+                     {Parameter::number("p", 0, 1).by_default(0.5)}},
+          .traits = geometry_traits(ShapeEffect::unchanged),
+          .compile = compile_random_flip};
 }
 
 }  // namespace stoker::daemon

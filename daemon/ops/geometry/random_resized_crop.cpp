@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "daemon/pipeline/op.hpp"
+#include "daemon/ops/geometry/geometry.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -12,8 +12,7 @@ struct Range {
   double high = 0;
 };
 
-Range read_range(const proto::Arguments& arguments, std::string_view name, Range fallback) {
-  if (!arguments.has(name)) return fallback;
+Range read_range(const proto::Arguments& arguments, std::string_view name) {
   const std::vector<double> ends = arguments.numbers(name);
   if (ends.size() != 2 || ends[0] < 0 || ends[1] <= 0 || ends[0] > ends[1]) {
     arguments.refuse(name, "two positive numbers, the lower one first");
@@ -21,7 +20,7 @@ Range read_range(const proto::Arguments& arguments, std::string_view name, Range
   return {ends[0], ends[1]};
 }
 
-/// Rounds to even, as Python does. Anything too long to fit an image stays so.
+/// Rounds to even, as Python does. A length beyond kMaxPixels stays beyond it, and cannot overflow.
 std::int64_t to_side(double length) { return std::llrint(std::fmin(length, kMaxPixels + 1)); }
 
 Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
@@ -38,27 +37,36 @@ Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
     return {left, top, crop.width, crop.height};
   }
 
-  // Failing that, the largest central crop that has an allowed ratio.
+  // No try has fitted, so take the largest central crop that has an allowed ratio.
   Size crop = image;
   if (width / height < ratio.low) crop.height = std::max<std::int64_t>(to_side(width / ratio.low), 1);
   if (width / height > ratio.high) crop.width = std::max<std::int64_t>(to_side(height * ratio.high), 1);
   return {(image.width - crop.width) / 2, (image.height - crop.height) / 2, crop.width, crop.height};
 }
 
-}  // namespace
-
-Op make_random_resized_crop(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"size", "scale", "ratio", "interpolation", "antialias"});
+Op compile_random_resized_crop(const proto::Arguments& arguments, OpSignature& signature) {
   const Size size = read_size(arguments);
-  const Range scale = read_range(arguments, "scale", {0.08, 1});
-  const Range ratio = read_range(arguments, "ratio", {3.0 / 4, 4.0 / 3});
+  const Range scale = read_range(arguments, "scale");
+  const Range ratio = read_range(arguments, "ratio");
   if (ratio.low == 0) arguments.refuse("ratio", "above zero");
   const Filter filter = read_filter(arguments);
-  form.set_size(size);
+  signature.set_size(size);
   return [=](SampleBuilder& sample, common::Draws& draws) {
     sample.crop(draw_window(sample.size(), scale, ratio, draws));
     sample.resize(size, filter);
   };
+}
+
+}  // namespace
+
+OpDefinition define_random_resized_crop() {
+  return {.schema = {"random_resized_crop",
+                     "Crops a random area and aspect ratio of an image, and resizes it.",
+                     {size_parameter(), Parameter::numbers("scale").by_default(std::vector{0.08, 1.0}),
+                      Parameter::numbers("ratio").by_default(std::vector{3.0 / 4, 4.0 / 3}),
+                      interpolation_parameter(), antialias_parameter()}},
+          .traits = geometry_traits(ShapeEffect::one_shape),
+          .compile = compile_random_resized_crop};
 }
 
 }  // namespace stoker::daemon

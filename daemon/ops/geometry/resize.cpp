@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "daemon/pipeline/op.hpp"
+#include "daemon/ops/geometry/geometry.hpp"
 
 namespace stoker::daemon {
 namespace {
 
-/// Keeps the aspect ratio, with torchvision's rounding. Either length may be 0, for none.
-Size fit(Size image, std::int64_t shorter_side, std::int64_t max_size) {
+/// Returns the size that keeps the aspect ratio, with torchvision's rounding. A length of 0 sets no limit.
+Size fit_size(Size image, std::int64_t shorter_side, std::int64_t max_size) {
   const auto [old_short, old_long] = std::minmax(image.height, image.width);
   std::int64_t new_short = shorter_side != 0 ? shorter_side : old_short;
   std::int64_t new_long = new_short * old_long / old_short;
@@ -17,28 +17,40 @@ Size fit(Size image, std::int64_t shorter_side, std::int64_t max_size) {
   return image.width <= image.height ? Size{new_long, new_short} : Size{new_short, new_long};
 }
 
-}  // namespace
-
-Op make_resize(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"size", "max_size", "interpolation", "antialias"});
+Op compile_resize(const proto::Arguments& arguments, OpSignature& signature) {
   const Filter filter = read_filter(arguments);
   const bool only_max_size = arguments.has("max_size") && !arguments.has("size");
   const Size size = only_max_size ? Size{} : read_size(arguments);
-  if (!only_max_size && arguments.integers("size", 1, kMaxPixels).size() == 2) {
+  if (!only_max_size && arguments.integers("size").size() == 2) {
     if (arguments.has("max_size"))
       arguments.refuse("max_size", "left out where size is a height and a width");
-    form.set_size(size);
+    signature.set_size(size);
     return [size, filter](SampleBuilder& sample, common::Draws&) { sample.resize(size, filter); };
   }
 
   const std::int64_t shorter_side = size.height;
   const std::int64_t max_size = arguments.integer("max_size", shorter_side + 1, kMaxPixels, 0);
-  const Size image = form.size();
+  const Size image = signature.size();
   const bool known = image.height > 0 && image.width > 0;
-  form.set_size(known ? fit(image, shorter_side, max_size) : Size{proto::kVaries, proto::kVaries});
+  signature.set_size(known ? fit_size(image, shorter_side, max_size) : Size{proto::kVaries, proto::kVaries});
   return [=](SampleBuilder& sample, common::Draws&) {
-    sample.resize(fit(sample.size(), shorter_side, max_size), filter);
+    sample.resize(fit_size(sample.size(), shorter_side, max_size), filter);
   };
+}
+
+}  // namespace
+
+OpDefinition define_resize() {
+  return {.schema = {"resize",
+                     "Resizes an image to a height and a width, or its shorter edge to a length.",
+                     {size_parameter().optional(), interpolation_parameter(),
+                      Parameter::integer("max_size").optional(), antialias_parameter()}},
+          .traits = geometry_traits(ShapeEffect::unchanged),
+          .refine_traits =
+              [](const proto::Document& options, OpTraits& traits) {
+                if (numbers_in(options["size"]).size() == 2) traits.shape = ShapeEffect::one_shape;
+              },
+          .compile = compile_resize};
 }
 
 }  // namespace stoker::daemon

@@ -2,14 +2,14 @@
 #include "daemon/pipeline/op.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-Op make_cast(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"dtype"});
-  const ValueMap unchecked{static_cast<proto::DType>(arguments.choice("dtype", proto::kDTypeNames)), {}, {}};
+Op compile_cast(const proto::Arguments& arguments, OpSignature& signature) {
+  const ValueMap unchecked{static_cast<proto::DType>(arguments.choice("dtype")), {}, {}};
   ValueMap map = unchecked;
   map.warning = std::make_shared<SampleWarning>();
-  if (is_list(form.type.kind)) form.type.kind = proto::FieldKind::ragged;
-  form.type.dtype = map.to;
+  if (is_list(signature.type.kind)) signature.type.kind = proto::FieldKind::ragged;
+  signature.type.dtype = map.to;
   return [map, unchecked, values = std::make_shared<Scratch>()](SampleBuilder& sample, common::Draws&) {
     // Samples of uint8 are mapped through a table of all 256 levels, so the map would warn of a level that
     // the sample may not have. Their own values are checked instead. An image is not computed for that,
@@ -22,6 +22,15 @@ Op make_cast(const proto::Arguments& arguments, OpSignature& form) {
     map.check(computed, sample.dtype(), count);
     sample.map_values(unchecked);
   };
+}
+
+}  // namespace
+
+OpDefinition define_cast() {
+  return {.schema = {"cast",
+                     "Converts values to another dtype, as NumPy's astype does.",
+                     {Parameter::choice("dtype", {proto::kDTypeNames.begin(), proto::kDTypeNames.end()})}},
+          .compile = compile_cast};
 }
 
 }  // namespace stoker::daemon

@@ -1,18 +1,30 @@
-#include <array>
-
 #include "daemon/pipeline/op.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-Op make_layout(const proto::Arguments& arguments, OpSignature& form) {
-  arguments.allow({"order"});
-  constexpr std::array<std::string_view, 2> kOrders{"CHW", "HWC"};
-  const bool planar = arguments.choice("order", kOrders) == 0;
-  const auto [height, width] = form.size();
-  const std::int64_t channels = form.channels();
-  form.type.shape = planar ? proto::Shape{channels, height, width} : proto::Shape{height, width, channels};
-  form.planar = planar;
+Op compile_layout(const proto::Arguments& arguments, OpSignature& signature) {
+  const bool planar = arguments.text("order") == "CHW";
+  const auto [height, width] = signature.size();
+  const std::int64_t channels = signature.channels();
+  signature.type.shape =
+      planar ? proto::Shape{channels, height, width} : proto::Shape{height, width, channels};
+  signature.planar = planar;
   return [planar](SampleBuilder& sample, common::Draws&) { sample.lay_out(planar); };
+}
+
+}  // namespace
+
+OpDefinition define_layout() {
+  return {.schema = {"layout",
+                     "Puts an image's channels first (CHW) or last (HWC).",
+                     {Parameter::choice("order", {"CHW", "HWC"})}},
+          .traits = {.treats_as_image = true, .needs_channel_axis = true, .layout = LayoutEffect::hwc},
+          .refine_traits =
+              [](const proto::Document& options, OpTraits& traits) {
+                if (options["order"].text() == "CHW") traits.layout = LayoutEffect::chw;
+              },
+          .compile = compile_layout};
 }
 
 }  // namespace stoker::daemon

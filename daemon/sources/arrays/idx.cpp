@@ -6,8 +6,8 @@
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/sources/arrays/idx_file.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/formats.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -120,10 +120,7 @@ void check_pair(const IdxFile& images, const std::string& images_path, const Idx
   }
 }
 
-}  // namespace
-
 std::unique_ptr<Source> open_idx(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"images", "labels"});
   Cache cache(reporter);
   const std::string images_path = arguments.path("images");
   IdxFile images = open_idx_file(images_path, cache, reporter);
@@ -133,6 +130,15 @@ std::unique_ptr<Source> open_idx(const proto::Arguments& arguments, Reporter& re
   IdxFile labels = open_idx_file(labels_path, cache, reporter);
   check_pair(images, images_path, labels, labels_path);
   return std::make_unique<IdxSource>(images_path, std::move(images), std::move(labels));
+}
+
+}  // namespace
+
+SourceDefinition define_idx() {
+  return {.schema = {"idx",
+                     "Reads images and labels in MNIST's format, raw or gzipped.",
+                     {Parameter::path("images"), Parameter::path("labels").optional()}},
+          .open = open_idx};
 }
 
 }  // namespace stoker::daemon

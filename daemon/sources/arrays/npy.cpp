@@ -9,9 +9,9 @@
 #include "daemon/cache/hash.hpp"
 #include "daemon/changed_values.hpp"
 #include "daemon/sources/arrays/csr_matrix.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/errors.hpp"
@@ -264,10 +264,7 @@ class NpySource final : public Source {
   RowName name_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_npy(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"path"});
   std::vector<std::pair<std::string, std::string>> paths;
   if (const auto members = arguments["path"].members()) {
     const proto::Arguments mapping(arguments["path"], "npy");
@@ -278,6 +275,14 @@ std::unique_ptr<Source> open_npy(const proto::Arguments& arguments, Reporter& re
     paths.emplace_back("", arguments.path("path"));
   }
   return std::make_unique<NpySource>(paths, reporter);
+}
+
+}  // namespace
+
+SourceDefinition define_npy() {
+  return {
+      .schema = {"npy", "Reads the rows of arrays in .npy or .npz files.", {Parameter::structure("path")}},
+      .open = open_npy};
 }
 
 }  // namespace stoker::daemon

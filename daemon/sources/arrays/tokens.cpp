@@ -6,11 +6,11 @@
 #include "daemon/changed_values.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/sources/arrays/idx_file.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/files/payload.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "daemon/sources/rows.hpp"
 #include "proto/errors.hpp"
@@ -269,17 +269,11 @@ class TokenSource final : public Source {
   SampleWarning wrapped_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_tokens(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"paths", "length", "stride", "file_dtype"});
-  const std::int64_t length = arguments.integer("length", 1, std::int64_t{1} << 28U);
-  const std::int64_t stride = arguments.integer("stride", 1, INT64_MAX, length);
+  const std::int64_t length = arguments.integer("length");
+  const std::int64_t stride = arguments.has("stride") ? arguments.integer("stride") : length;
   std::optional<DType> dtype;
-  if (arguments.has("file_dtype")) {
-    const auto integers = std::span(proto::kDTypeNames).first(static_cast<std::size_t>(DType::int64) + 1);
-    dtype = static_cast<DType>(arguments.choice("file_dtype", integers));
-  }
+  if (arguments.has("file_dtype")) dtype = static_cast<DType>(arguments.choice("file_dtype"));
   const std::vector<std::string> paths = list_files(arguments, "paths");
   const std::set<std::string_view> named(paths.begin(), paths.end());
   Cache cache(reporter);
@@ -307,6 +301,18 @@ std::unique_ptr<Source> open_tokens(const proto::Arguments& arguments, Reporter&
   if (files.empty()) throw BadSpec(too_short);
   if (short_files > 0) reporter.warn(too_short);
   return std::make_unique<TokenSource>(std::move(files), length, stride, origin_of(paths));
+}
+
+}  // namespace
+
+SourceDefinition define_tokens() {
+  const auto integers = std::span(proto::kDTypeNames).first(static_cast<std::size_t>(DType::int64) + 1);
+  return {.schema = {"tokens",
+                     "Reads windows of tokens from Megatron's, llm.c's or flat files.",
+                     {Parameter::paths("paths"), Parameter::integer("length", 1, std::int64_t{1} << 28U),
+                      Parameter::integer("stride", 1, INT64_MAX).optional(),
+                      Parameter::choice("file_dtype", {integers.begin(), integers.end()}).optional()}},
+          .open = open_tokens};
 }
 
 }  // namespace stoker::daemon

@@ -6,12 +6,12 @@
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/cache.hpp"
 #include "daemon/cache/hash.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_names.hpp"
 #include "daemon/sources/files/file_reader.hpp"
 #include "daemon/sources/folders/folder_classes.hpp"
 #include "daemon/sources/folders/folder_index.hpp"
 #include "daemon/sources/folders/folder_scan.hpp"
-#include "daemon/sources/formats.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -136,10 +136,7 @@ CachedFile open_index(const std::string& root, Reporter& reporter) {
                                         .build = build});
 }
 
-}  // namespace
-
 std::unique_ptr<Source> open_image_folder(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"path", "classes"});
   const std::string root = arguments.path("path");
   const std::optional<ClassMap> classes = parse_classes(arguments);
   check_is_folder(root);
@@ -150,6 +147,15 @@ std::unique_ptr<Source> open_image_folder(const proto::Arguments& arguments, Rep
   warn_of_overlooked_images(*index, root, reporter);
   return std::make_unique<ImageFolder>(root, std::move(cached.mapping), *index,
                                        label_classes(*index, classes, root, reporter));
+}
+
+}  // namespace
+
+SourceDefinition define_image_folder() {
+  return {.schema = {"image_folder",
+                     "Reads image files from a folder for each class.",
+                     {Parameter::path("path"), Parameter::structure("classes").optional()}},
+          .open = open_image_folder};
 }
 
 }  // namespace stoker::daemon

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
 #include "proto/errors.hpp"
@@ -195,15 +195,21 @@ class RecordIo final : public ShardSource {
   std::vector<std::byte> labels_;
 };
 
+std::unique_ptr<Source> open_recordio(const proto::Arguments& arguments, Reporter& reporter) {
+  const DType dtype = kLabelDTypes.at(arguments.choice("label_dtype"));
+  return std::make_unique<RecordIo>(list_shards(arguments, "path", reporter), dtype, reporter);
+}
+
 }  // namespace
 
-std::unique_ptr<Source> open_recordio(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"path", "label_dtype"});
-  std::array<std::string_view, kLabelDTypes.size()> names;
-  std::transform(kLabelDTypes.begin(), kLabelDTypes.end(), names.begin(),
-                 [](DType each) { return name(each); });
-  const DType dtype = kLabelDTypes.at(arguments.choice("label_dtype", names, 0));
-  return std::make_unique<RecordIo>(list_shards(arguments, "path", reporter), dtype, reporter);
+SourceDefinition define_recordio() {
+  std::vector<std::string_view> dtypes(kLabelDTypes.size());
+  std::ranges::transform(kLabelDTypes, dtypes.begin(), [](DType each) { return name(each); });
+  return {.schema = {"recordio",
+                     "Reads images and labels from MXNet's .rec files.",
+                     {Parameter::paths_or_addresses("path"),
+                      Parameter::choice("label_dtype", dtypes).by_default("int64")}},
+          .open = open_recordio};
 }
 
 }  // namespace stoker::daemon

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/gzip.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
@@ -332,13 +332,19 @@ class TfRecord final : public ShardSource {
   std::vector<Column> columns_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_tfrecord(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"paths", "fields"});
   std::vector<Selection> selections = parse_selections(arguments);
   return std::make_unique<TfRecord>(list_shards(arguments, "paths", reporter), std::move(selections),
                                     reporter);
+}
+
+}  // namespace
+
+SourceDefinition define_tfrecord() {
+  return {.schema = {"tfrecord",
+                     "Reads tf.train.Example or SequenceExample records.",
+                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional()}},
+          .open = open_tfrecord};
 }
 
 }  // namespace stoker::daemon

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/file_names.hpp"
 #include "daemon/sources/files/gzip.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
 #include "proto/ascii.hpp"
@@ -220,12 +220,18 @@ class WebDataset final : public ShardSource {
   std::vector<Column> columns_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_webdataset(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"paths", "fields"});
   const std::vector<Selection> selections = parse_selections(arguments);
   return std::make_unique<WebDataset>(list_shards(arguments, "paths", reporter), selections, reporter);
+}
+
+}  // namespace
+
+SourceDefinition define_webdataset() {
+  return {.schema = {"webdataset",
+                     "Reads tar shards, with a field for each extension.",
+                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional()}},
+          .open = open_webdataset};
 }
 
 }  // namespace stoker::daemon

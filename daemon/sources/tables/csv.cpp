@@ -1,9 +1,9 @@
 #include <malloc.h>
 
 #include "common/random.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/folders/folder_classes.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/csv_parser.hpp"
 #include "daemon/sources/tables/text.hpp"
@@ -129,14 +129,11 @@ CsvOptions read_options(const proto::Arguments& arguments) {
     if (text != "." && text != ",") arguments.refuse("decimal", R"("." or ",")");
     options.decimal = text[0];
   }
-  if (arguments.has("header_line")) options.header_line = arguments.integer("header_line", 0, 1'000'000);
+  if (arguments.has("header_line")) options.header_line = arguments.integer("header_line");
   return options;
 }
 
-}  // namespace
-
 std::unique_ptr<Source> open_csv(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"path", "label", "columns", "classes", "delimiter", "decimal", "encoding", "header_line"});
   const CsvOptions options = read_options(arguments);
   const std::optional<ClassMap> classes = parse_classes(arguments);
   const std::string encoding = arguments.has("encoding") ? arguments.text("encoding") : "";
@@ -161,6 +158,19 @@ std::unique_ptr<Source> open_csv(const proto::Arguments& arguments, Reporter& re
   } catch (const LabelsAreText& text_labels) {
     return open(&text_labels);
   }
+}
+
+}  // namespace
+
+SourceDefinition define_csv() {
+  return {.schema = {"csv",
+                     "Reads the rows of a table in a CSV file.",
+                     {Parameter::path("path"), Parameter::structure("label").optional(),
+                      Parameter::structure("columns").optional(), Parameter::structure("classes").optional(),
+                      Parameter::text("delimiter").optional(), Parameter::text("decimal").optional(),
+                      Parameter::text("encoding").optional(),
+                      Parameter::integer("header_line", 0, 1'000'000).optional()}},
+          .open = open_csv};
 }
 
 }  // namespace stoker::daemon

@@ -3,9 +3,9 @@
 #include <deque>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/payload.hpp"
-#include "daemon/sources/formats.hpp"
 #include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
@@ -277,14 +277,11 @@ class LibsvmSource final : public Source {
   std::vector<float> fractions_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter& reporter) {
-  arguments.allow({"path", "width", "zero_based"});
   const std::string path = arguments.path("path");
-  const std::int64_t width = arguments.integer("width", 1, INT32_MAX, 0);
+  const std::int64_t width = arguments.has("width") ? arguments.integer("width") : 0;
   std::optional<bool> zero_based;
-  if (arguments.has("zero_based")) zero_based = arguments.flag("zero_based", false);
+  if (arguments.has("zero_based")) zero_based = arguments.flag("zero_based");
   Cache cache(reporter);
   const Contents file = open_contents(path, cache, reporter);
   const auto write = [&](PayloadWriter& writer) {
@@ -295,6 +292,16 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
   };
   return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 2, "", write}, cache),
                                         zero_based, width, reporter);
+}
+
+}  // namespace
+
+SourceDefinition define_libsvm() {
+  return {.schema = {"libsvm",
+                     "Reads sparse rows in the text format of LIBSVM and SVMlight.",
+                     {Parameter::path("path"), Parameter::integer("width", 1, INT32_MAX).optional(),
+                      Parameter::flag("zero_based").optional()}},
+          .open = open_libsvm};
 }
 
 }  // namespace stoker::daemon

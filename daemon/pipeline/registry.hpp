@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/pipeline/op.hpp"
+
+namespace stoker::daemon {
+
+/// Returns every op, in the order of their names.
+std::span<const OpDefinition> op_definitions();
+
+/// Returns the op that `{"op": ..., ...}` names, or null if there is none.
+const OpDefinition* find_op(const proto::Document& options);
+
+/// Returns the traits of the op that `options` names, including those that depend on its options. It checks
+/// nothing: an unknown op has no trait set, and is refused when its chain is compiled.
+OpTraits traits_of(const proto::Document& options);
+
+}  // namespace stoker::daemon

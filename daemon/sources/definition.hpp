@@ -1,0 +1,25 @@
+#pragma once
+
+// What the file of a source needs. Such a file defines `SourceDefinition define_NAME()`, and has one line in
+// the table in source.cpp.
+
+#include <memory>
+#include <span>
+
+#include "daemon/sources/source.hpp"
+#include "proto/arguments.hpp"
+
+namespace stoker::daemon {
+
+using proto::Parameter;
+
+struct SourceDefinition {
+  proto::Schema schema;
+  /// Checks whatever the schema cannot say about the options, and opens the dataset. Throws BadSpec.
+  std::unique_ptr<Source> (*open)(const proto::Arguments& arguments, Reporter& reporter);
+};
+
+/// Returns every native source, in the order of their names.
+std::span<const SourceDefinition> source_definitions();
+
+}  // namespace stoker::daemon

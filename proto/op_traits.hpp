@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace stoker::proto {
+
+/// The order of an image's axes after an op.
+enum class LayoutEffect : std::uint8_t {
+  unchanged,
+  hwc,
+  chw,
+  reshaped,  ///< The op makes new axes. A later op that needs an image takes them for HWC.
+};
+
+/// Whether the samples of a field have one shape after an op. A field whose samples differ in shape is
+/// *ragged*, and its batches are lists.
+enum class ShapeEffect : std::uint8_t {
+  unchanged,
+  one_shape,          ///< The field is stacked, whatever it was before.
+  unknown,            ///< Only the samples can tell.
+  unknown_if_ragged,  ///< A stacked field stays so. For any other, only the samples can tell.
+};
+
+/// What code outside an op may know about it without compiling it. Code tests these, and never an op's name.
+struct OpTraits {
+  bool selects_input = false;  ///< Its option `field` names the field that its chain takes as its input.
+  bool follows_field = false;  ///< Its option `field` names the field whose geometry it repeats.
+  bool runs_in_python = false;
+  bool decodes = false;  ///< Its input is the bytes of a file.
+  bool decodes_images = false;
+  bool decodes_audio = false;
+  bool geometry = false;            ///< It moves an image's pixels, as a crop, a flip or a resize does.
+  bool treats_as_image = false;     ///< Its result is an image.
+  bool needs_channel_axis = false;  ///< Its result depends on whether an image is HWC or CHW.
+  bool pads_sequences = false;
+  bool pads_to_longest = false;  ///< It leaves the padding until the batch's longest sample is known.
+  LayoutEffect layout = LayoutEffect::unchanged;
+  ShapeEffect shape = ShapeEffect::unchanged;
+  /// For an op that rescales values: a result `y` came from `y * inverse_scale + inverse_offset`. Each has
+  /// one number, or one for each channel. Both are empty for any other op.
+  std::vector<double> inverse_scale{};
+  std::vector<double> inverse_offset{};
+
+  /// Returns whether an image is CHW after the op, given that before it. Nothing means unknown.
+  [[nodiscard]] std::optional<bool> channels_first_after(std::optional<bool> before) const {
+    if (layout != LayoutEffect::unchanged) return layout == LayoutEffect::chw;
+    return geometry ? before.value_or(false) : before;
+  }
+
+  /// Returns whether the field is ragged after the op, given that before it. Nothing means that only the
+  /// samples can tell.
+  [[nodiscard]] std::optional<bool> ragged_after(std::optional<bool> before) const {
+    if (shape == ShapeEffect::unchanged) return before;
+    if (shape == ShapeEffect::one_shape || (shape == ShapeEffect::unknown_if_ragged && before == false))
+      return false;
+    return std::nullopt;
+  }
+};
+
+}  // namespace stoker::proto
