@@ -1,4 +1,4 @@
-"""A strict stand-in for stoker._gpu.cuda. Importing it skips the tests where torch is missing.
+"""A strict fake of stoker._gpu.cuda. Importing it skips the tests where torch is missing.
 
 A copy from pinned memory reads its bytes as late as CUDA might: when something waits for it. The fake
 holds no reference to that memory. A broken rule is noted, since some calls come from finalizers and threads.
@@ -246,7 +246,7 @@ def seam(gpu):
             gpu.enter_unsafe("cudaMalloc")
             return gpu.start(host).target
 
-        def mark(self):
+        def record_event(self):
             gpu.enter()
             return Event(gpu)
 

@@ -1,1 +1,1 @@
-"""From the ring to a CUDA device. Its modules import torch."""
+"""Pinning the ring for CUDA, and waiting for devices in the background. These modules import torch."""

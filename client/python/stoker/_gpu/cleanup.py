@@ -17,6 +17,8 @@ from typing import Any
 
 from .cuda import Cuda
 
+POLL_SECONDS = 0.005
+
 # Unlike anything with a lock, a SimpleQueue can be filled from a finalizer.
 _jobs: queue.SimpleQueue[tuple[Cuda, Callable[[], None]]] = queue.SimpleQueue()
 _starting = threading.Lock()
@@ -24,7 +26,7 @@ _thread: threading.Thread | None = None
 
 
 def start_thread() -> None:
-    """Call it before `in_background`, which a finalizer may call, and so cannot start a thread."""
+    """Starts the cleanup thread. `in_background` cannot do that itself, since finalizers call it."""
     global _thread
     with _starting:
         if _thread is None or not _thread.is_alive():
@@ -33,22 +35,17 @@ def start_thread() -> None:
 
 
 def in_background(cuda: Cuda, action: Callable[..., None], *arguments: Any) -> None:
-    """Has the thread call the action, after those before it. The arguments live until it has returned."""
+    """Queues a call for the cleanup thread. The arguments stay alive until that call has returned."""
     _jobs.put((cuda, functools.partial(action, *arguments)))
 
 
 def when_collected(owner: object, action: Callable[..., None], *arguments: Any) -> None:
     """Calls the action, which must not wait, once the owner is gone. It keeps the arguments alive until then.
 
-    It is not called in a forked child, which cannot use CUDA, nor at exit, when the driver lets go by itself.
+    The action is not called in a forked child, which cannot use CUDA, nor at exit, when the driver cleans up.
     """
     pid = os.getpid()
-
-    def run() -> None:
-        if os.getpid() == pid:
-            action(*arguments)
-
-    finalizer: Any = weakref.finalize(owner, run)
+    finalizer: Any = weakref.finalize(owner, lambda: action(*arguments) if os.getpid() == pid else None)
     finalizer.atexit = False
 
 

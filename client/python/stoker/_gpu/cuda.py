@@ -6,29 +6,27 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
-_PORTABLE = 1
-"""cudaHostRegisterPortable: the memory counts as pinned on every device."""
-_RELAXED = 2
-"""cudaStreamCaptureModeRelaxed."""
+_PORTABLE = 1  # cudaHostRegisterPortable makes the memory count as pinned on every device.
+_RELAXED = 2  # cudaStreamCaptureModeRelaxed
 
 
 @functools.cache
 def _runtime(name: str) -> Any:
-    """A function of the runtime that torch has loaded, by its name after "cuda"; None if torch hides it.
+    """Returns the function "cuda" + name of the runtime that torch has loaded, or None if torch hides it.
 
-    Calls that may wait for the device are made so. If one returns to a daemon thread while the interpreter
-    exits, Python unwinds that thread, which aborts the process inside torch's bindings but not inside ctypes.
+    Calls that may wait for the device go through ctypes. If one returns to a daemon thread while Python
+    exits, that thread is unwound, which aborts the process inside torch's bindings but not inside ctypes.
     """
     return getattr(ctypes.CDLL(torch._C.__file__), ("hip" if torch.version.hip else "cuda") + name, None)
 
 
 @functools.cache
 def _capture_mode_exchange() -> Any:
-    """The driver's function, since the runtime's could make a context on a device that is not in use."""
+    """Returns the driver's function, since the runtime's could make a context on an unused device."""
     if torch.version.cuda is None:
         return _runtime("ThreadExchangeStreamCaptureMode")
     try:
@@ -42,16 +40,12 @@ def _check(code: Any) -> None:
         raise torch.cuda.CudaError(int(code))
 
 
-class Event(Protocol):
-    def query(self) -> bool: ...
-    def synchronize(self) -> None: ...
-
-
 class Cuda:
-    """One device, by default the current one, and a side stream on it."""
+    """One device, by default the current one, and a side stream on it for copies."""
 
     @staticmethod
     def count() -> int:
+        """Returns the number of devices, which is 0 where torch has no CUDA."""
         return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 
     @staticmethod
@@ -80,14 +74,14 @@ class Cuda:
         torch.cuda.set_device(self.device)
 
     def register(self, address: int, size: int) -> None:
-        """Raises RuntimeError, and then the calling thread's next kernel launch would fail too."""
+        """Pins the memory. If that raises RuntimeError, this thread's next kernel launch would fail too."""
         if function := _runtime("HostRegister"):
             _check(function(ctypes.c_void_p(address), ctypes.c_size_t(size), _PORTABLE))
         else:
             _check(torch.cuda.cudart().cudaHostRegister(address, size, _PORTABLE))
 
     def unregister(self, address: int) -> None:
-        """It may wait for the device."""
+        """Unpins the memory, and may wait for the device to do so."""
         if function := _runtime("HostUnregister"):
             function(ctypes.c_void_p(address))
         else:
@@ -100,12 +94,11 @@ class Cuda:
         with torch.cuda.device(self.device), torch.cuda.stream(self._side), torch.inference_mode(False):
             return host.to(self.device, non_blocking=True)
 
-    def mark(self) -> Event:
-        """An event that follows the copies started so far."""
-        event: Event = self._side.record_event()
-        return event
+    def record_event(self) -> Any:
+        """Returns an event that completes after the copies started so far."""
+        return self._side.record_event()
 
-    def hand_over(self, event: Event, copies: list[Any]) -> None:
+    def hand_over(self, event: Any, copies: list[Any]) -> None:
         """Makes the caller's stream wait for the copies, and keeps their memory for as long as it needs."""
         stream = torch.cuda.current_stream(self.device)
         stream.wait_event(event)
@@ -113,7 +106,7 @@ class Cuda:
             copy.record_stream(stream)
 
     def move(self, value: Any) -> Any:
-        """An ordinary move of a tensor, or of anything else with a `to` method, on the caller's stream."""
+        """Moves a tensor, or anything else with a `to` method, as usual: on the caller's stream."""
         return value.to(self.device)
 
     def synchronize(self) -> None:

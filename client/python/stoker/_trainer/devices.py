@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def resolve(framework: str, device: Any) -> tuple[Convert, Cuda | None]:
-    """What makes the framework's tensors, and the CUDA device that they are then to be moved to, if any."""
+    """Returns the function that makes the framework's tensors, and the CUDA device to upload to, if any."""
     convert = converter(framework)
     if device is None:
         return convert, None

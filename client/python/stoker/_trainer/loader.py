@@ -208,17 +208,17 @@ class Loader(EpochReader):
         # The workers have their copies, so the loader need not keep the dataset alive.
         self._provenance.describe_dataset()
 
-        self._mover = None
+        self._uploader = None
         if cuda is not None:
-            from .._gpu.mover import Mover
+            from .uploader import Uploader
 
-            self._mover = Mover(cuda, self._session, self._assemble, output, self._in_python)
+            self._uploader = Uploader(cuda, self._session, self._assemble, output, self._in_python)
 
     @locked
     def __iter__(self) -> Iterator[Any]:
         self._ranks.follow_group()
         return EpochIterator(
-            self, self._mover.read if self._mover else functools.partial(map, self._assemble)
+            self, self._uploader.read if self._uploader else functools.partial(map, self._assemble)
         )
 
     @locked
@@ -266,7 +266,7 @@ class Loader(EpochReader):
         data = self._session.fetch(as_ids(ids), self.epoch)
         if isinstance(self._assemble, PythonAssembler):
             self._assemble.note_fetched(data)
-        return self._mover.move(data) if self._mover else self._assemble(data)
+        return self._uploader.move(data) if self._uploader else self._assemble(data)
 
     @locked
     def stats(self) -> dict[str, Any]:
@@ -276,8 +276,8 @@ class Loader(EpochReader):
     def close(self) -> None:
         """Ends the workers, as does collecting the loader. Held batches stay valid."""
         self._session.close()
-        if self._mover:
-            self._mover.close()
+        if self._uploader:
+            self._uploader.close()
 
     def __enter__(self) -> Loader:
         return self

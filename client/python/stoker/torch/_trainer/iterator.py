@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 
 import torch
 from torch.utils.data import IterableDataset
+from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from ..._gpu.pinned_batches import pin_memory
+from ..._gpu import cuda
 from ..._shared.errors import Error, QueueKilled, StillWaiting
 from ..._trainer.handover import BatchIterator, Offer, assignment
 from ..._trainer.passes import LanePass, OrderedPass
@@ -172,8 +173,11 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._release()
         if isinstance(contents, Failure):
             raise contents.to_exception()
-        # This copies only the tensors that are not in a pinned ring.
-        return pin_memory(contents[0]) if self._pin_memory else contents[0]
+        if not self._pin_memory:
+            return contents[0]
+        with cuda.Cuda.relaxed():
+            # This copies only the tensors that are not in a pinned ring.
+            return pin_memory(contents[0])
 
     def _all_taken(self) -> bool:
         return self._steps is not None and not self._steps.waiting
@@ -187,7 +191,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     def _take(self, queue: Queue) -> Any:
         """A Failure, or a tuple of one batch."""
         if queue.pinned:
-            queue.pinned.collect()
+            queue.pinned.release_dropped()
         if isinstance(self._batches, LanePass):
             data, contents = next(self._batches)
             self._batches.top_up()
@@ -200,7 +204,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._place = self._steps.taken
             contents = queue.unpack(data)
         if queue.pinned:
-            queue.pinned.pin(data)
+            queue.pinned.pin_for_user(data)
         return contents
 
     def _leave_native(self, why: str) -> NoReturn:

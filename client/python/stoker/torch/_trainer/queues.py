@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 import torch
 
 from ..._client import BatchData, Session
-from ..._gpu.pinned_batches import PinnedBatches
+from ..._gpu import cuda
+from ..._gpu.cleanup import when_collected
+from ..._gpu.pinning import PinnedRing
 from ..._shared.errors import Error, SpecError
 from ..._shared.job_file import write_job
 from ..._trainer.handover import wait_for
@@ -31,7 +33,9 @@ class Queue:
         self.session = session
         self.options = options
         self.depth = min(options.depth, session.capacity)
-        self.pinned = PinnedBatches() if options.pinned else None
+        self.pinned = PinnedRing(cuda.Cuda()) if options.pinned else None
+        if self.pinned:
+            when_collected(self, self.pinned.close)
         self.killed = False
         self.abandoned: int | None = None
         """The epoch of a pass that was left with tickets pending."""
