@@ -34,7 +34,7 @@ def test_a_native_folder_is_pinned_too(gpu, photos):
     for images, labels in loader:
         assert gpu.covers(images.data_ptr(), images.nbytes) and gpu.covers(labels.data_ptr(), labels.nbytes)
         settle()
-    assert type(loader._stoker_workers._idle[0]).__name__ == "NativeQueue"
+    assert [queue.folder is not None for queue in loader._stoker_workers._idle.values()] == [True]
 
 
 def test_a_slot_stays_leased_under_the_users_copy_of_a_dropped_batch(gpu):

@@ -19,7 +19,7 @@ SAMPLES, BATCH, EPOCHS = 22, 3, 3
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 # All DataLoaders pass one queue on, since opening one takes seconds.
-stoker.torch._trainer.loader.Workers = lambda workers=stoker.torch._trainer.loader.Workers(): workers  # noqa: B008
+stoker.torch._trainer.loader.QueuePool = lambda workers=stoker.torch._trainer.loader.QueuePool(): workers  # noqa: B008
 
 
 class Interrupted(Exception):

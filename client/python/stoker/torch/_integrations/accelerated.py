@@ -1,9 +1,9 @@
-"""A loader as Accelerate wants one: its batches on the device, and its last batch announced."""
+"""Wraps a loader as Accelerate wants one: its batches are on the device, and its last batch is announced."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from ..._shared.errors import StillWaiting
@@ -15,64 +15,63 @@ from .seeded import SeededLoader
 _END = object()
 
 
-@dataclass(eq=False)
-class _Pass:
-    """What Accelerate reads, to end an accumulation early and to trim what gather_for_metrics gives."""
+class _PassStatus:
+    """Accelerate reads this to end a gradient accumulation early, and to trim gather_for_metrics."""
 
-    end_of_dataloader: bool = False
-    remainder: int = -1
+    end_of_dataloader = False
+    remainder = -1
 
 
 class _AcceleratedIterator(BatchIterator):
-    """Accelerate knows of the pass from its first `next` until it ends or is dropped."""
+    """One pass. Accelerate knows of it from its first `next` until it ends or is dropped."""
+
+    _batches: Any = None
+    _status: _PassStatus | None = None
+    """None before the pass has begun, and once it is closed."""
 
     def __init__(self, owner: AcceleratedLoader) -> None:
         self._stoker_lock = owner._stoker_lock
         self._owner = owner
-        self._announced: _Pass | None = None
-        self._batches: Any = None
-        self._closed = False
-        self._skipped = 0
-        """How many batches of an iterable are still to be left out."""
-        self._counted = False
-        """Whether the loader knows its number of batches."""
         self._asked = 0
         self._steps: int | None = None
-        """If it does: how many this pass has, of which `_asked` have been given or have failed."""
+        """If the loader has a length: this pass's batches, of which `_asked` were given or have failed."""
         self._held: list[Any] = []
-        """If not: the next batch and the state after it. It waits until the one after it has come."""
+        """If not: the next batch and the state after it. That batch waits until its successor has come."""
 
     def _begin(self) -> None:
         owner, loader = self._owner, self._owner._loader
-        owner._behind = None
-        self._skipped, owner._skipped = owner._skipped, 0
-        if self._skipped and not loader._iterable:
-            owner._move_past(self._skipped)
-            self._skipped = 0
+        owner._lagging_state = None
+        self._to_skip, owner._to_skip = owner._to_skip, 0
+        if self._to_skip and not loader._iterable:
+            owner._move_past(self._to_skip)
+            self._to_skip = 0
         self._batches = iter(loader)
         self._counted = not loader._iterable and length(loader) is not None
-        self._announced = _Pass()
-        owner._accelerator.gradient_state._add_dataloader(self._announced)
+        self._status = _PassStatus()
+        owner._accelerator.gradient_state._add_dataloader(self._status)
 
     def _prepare(self) -> Offer:
-        if self._closed:
-            raise StopIteration
         if self._batches is None:
             self._begin()
+        if (status := self._status) is None:
+            raise StopIteration
         try:
             (batch, commit), last = self._next_counted() if self._counted else self._next_held()
         except StopIteration:
-            self._owner._behind = None
+            self._owner._lagging_state = None
             self.close()
             raise
-        assert self._announced is not None
-        self._announced.end_of_dataloader = last
+        status.end_of_dataloader = last
         if last:
-            self._announced.remainder = self._owner._tail_rows()
-        return self._owner._adapt(batch), commit
+            status.remainder = self._owner._tail_rows()
+        batch, accelerator = self._owner._adapt(batch), self._owner._accelerator
+        if accelerator.device_placement:
+            send = import_module("accelerate.utils").send_to_device
+            batch = send(batch, accelerator.device, non_blocking=accelerator.non_blocking)
+        return batch, commit
 
     def _next_counted(self) -> tuple[Offer, bool]:
-        """The next batch's offer, and whether it is the last."""
+        """Returns the next batch's offer, and whether the loader's length makes it the last."""
         try:
             offer = offer_of(self._batches)
         except Exception:
@@ -85,14 +84,15 @@ class _AcceleratedIterator(BatchIterator):
         return offer, self._asked == self._steps
 
     def _next_held(self) -> tuple[Offer, bool]:
+        """Returns the same for a loader without a length, which must be read one batch ahead to tell."""
         owner = self._owner
         if not self._held:
-            if self._skipped:
+            if self._to_skip:
                 take_from(self._batches)
-                self._skipped -= 1
+                self._to_skip -= 1
                 raise StillWaiting
             batch, commit = offer_of(self._batches)
-            owner._behind = owner._loader.state_dict()
+            owner._lagging_state = owner._loader.state_dict()
             commit()
             self._held = [batch, owner._loader.state_dict()]
         batch, state = self._held
@@ -103,27 +103,29 @@ class _AcceleratedIterator(BatchIterator):
         except StopIteration:
             following = _END
         self._held = [following, owner._loader.state_dict()]
-        return (batch, assignment(owner, _behind=state)), following is _END
+        return (batch, assignment(owner, _lagging_state=state)), following is _END
 
     def _check(self) -> None:
-        # A loader that has been read ahead may have ended its own pass. Moving it forgets `_behind`.
-        if self._owner._behind is None:
+        # A loader that was read ahead may have ended its own pass. Moving it clears `_lagging_state`.
+        if self._owner._lagging_state is None:
             self._batches._check()
 
     def close(self) -> None:
-        self._closed = True
-        announced, self._announced = self._announced, None
-        if announced is not None:
-            self._owner._accelerator.gradient_state._remove_dataloader(announced)
+        """Ends the pass, and tells Accelerate so."""
+        if self._batches is None:
+            self._batches = ()  # This keeps the pass from beginning later.
+        status, self._status = self._status, None
+        if status is not None:
+            self._owner._accelerator.gradient_state._remove_dataloader(status)
 
     __del__ = close
 
 
 class AcceleratedLoader:
-    """It is no DataLoader, so Accelerate leaves it alone.
+    """A loader that was prepared for an Accelerator. It is no DataLoader, so Accelerate does not replace it.
 
-    `adapt` is applied to each batch. `tail_rows` gives the real rows of all ranks in the last step, where
-    they come before all padding, and else -1.
+    `adapt` is applied to each batch. `tail_rows` returns the number of real rows of all ranks in the last
+    step if they come before all padding, and else -1.
     """
 
     def __init__(
@@ -139,9 +141,9 @@ class AcceleratedLoader:
         self._accelerator = accelerator
         self._adapt = adapt
         self._tail_rows = tail_rows
-        self._skipped = 0
-        self._behind: dict[str, Any] | None = None
-        """The state, while an iterable has been read one batch further."""
+        self._to_skip = 0
+        self._lagging_state: dict[str, Any] | None = None
+        """The state that the user sees, while the loader has been read one batch further."""
 
     def __iter__(self) -> Iterator[Any]:
         return _AcceleratedIterator(self)
@@ -164,8 +166,8 @@ class AcceleratedLoader:
         return self._loader._global_batch()
 
     def _skip(self, batches: int) -> None:
-        """The next pass, which is to start an epoch, leaves out that many."""
-        self._skipped = batches
+        """Makes the next pass, which must start an epoch, leave out its first batches."""
+        self._to_skip = batches
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -184,21 +186,25 @@ class AcceleratedLoader:
     @property
     @locked
     def epoch(self) -> int:
-        return int(self._behind["epoch"]) if self._behind else self._loader.epoch
+        """The epoch of the pass under way, or else of the next pass."""
+        return int(self._lagging_state["epoch"]) if self._lagging_state else self._loader.epoch
 
     @locked
     def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass that epoch, and ends the pass under way."""
         self._loader.set_epoch(epoch)
-        self._behind = None
+        self._lagging_state = None
 
     @locked
     def state_dict(self) -> dict[str, Any]:
-        return dict(self._behind or self._loader.state_dict())
+        """Returns the position just after the last batch handed out, as JSON that is equal on all ranks."""
+        return dict(self._lagging_state or self._loader.state_dict())
 
     @locked
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass resume from a `state_dict`. `strict` is as for Loader.load_state_dict."""
         self._loader.load_state_dict(state, strict)
-        self._behind = None
+        self._lagging_state = None
 
     def __getattr__(self, name: str) -> Any:
         # skip_first_batches asks for one of these, to build a loader of torch's from it.

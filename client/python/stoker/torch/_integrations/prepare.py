@@ -1,4 +1,4 @@
-"""stoker.torch.prepare."""
+"""Prepares a loader for Accelerate or Lightning."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from .seeded import SeededLoader
 
 
 def prepare(loader: Loader | DataLoader[Any], accelerator: Any = None) -> Any:
-    """The loader for a trainer: each rank gets its share, and each epoch depends on a seed and its number.
+    """Returns a loader that gives each rank its share, and whose epochs depend only on a seed and a number.
 
-    With an Accelerator, it stands for `accelerator.prepare(loader)`. Without, it is for Lightning, and a
-    Loader is returned as it is. Every rank must call it. Read only the result from then on: it has `len()`,
+    With an Accelerator, call it instead of `accelerator.prepare(loader)`. Without one it is for Lightning,
+    and returns a Loader unchanged. Every rank must call it, and then read only the result. That has `len()`,
     `epoch`, `set_epoch`, `state_dict` and `load_state_dict`, which work as a Loader's do.
     """
     if not isinstance(loader, Loader | DataLoader):
@@ -37,6 +37,7 @@ def prepare(loader: Loader | DataLoader[Any], accelerator: Any = None) -> Any:
 def accelerate(
     loader: Loader | DataLoader[Any], accelerator: Any, adapt: Callable[[Any], Any] = lambda batch: batch
 ) -> AcceleratedLoader:
+    """Shards the loader over the Accelerator's ranks, and wraps it. `adapt` is applied to each batch."""
     if accelerator.split_batches:
         raise SpecError("split_batches is not supported: give the loader the batch size of one rank")
     shard = _data_shard(accelerator)
@@ -56,14 +57,7 @@ def accelerate(
         else:
             source = SeededLoader(loader, seed, shard, packed)
             tail_rows, aligned = source._tail_rows, packed
-
-    def on_device(batch: Any) -> Any:
-        if not accelerator.device_placement:
-            return adapt(batch)
-        send = import_module("accelerate.utils").send_to_device
-        return send(adapt(batch), accelerator.device, non_blocking=accelerator.non_blocking)
-
-    return AcceleratedLoader(source, accelerator, on_device, tail_rows if aligned else lambda: -1)
+    return AcceleratedLoader(source, accelerator, adapt, tail_rows if aligned else lambda: -1)
 
 
 def _seed(loader: DataLoader[Any], data_seed: int | None) -> int:
@@ -72,7 +66,7 @@ def _seed(loader: DataLoader[Any], data_seed: int | None) -> int:
 
 
 def _data_shard(accelerator: Any) -> Shard:
-    """Neighbouring ranks that split tensors or sequences among them work on the same batch."""
+    """Returns the data-parallel (rank, world_size). Ranks that split tensors or sequences share a batch."""
     config = getattr(accelerator, "parallelism_config", None)
     together = config.tp_size * config.cp_size if config else 1
     if deepspeed := getattr(getattr(accelerator, "state", None), "deepspeed_plugin", None):
@@ -81,7 +75,7 @@ def _data_shard(accelerator: Any) -> Shard:
 
 
 def _share_of_iterable(loader: DataLoader[Any], shard: Shard) -> tuple[DataLoader[Any], int]:
-    """A loader that reads all of the iterable and keeps this rank's samples; and its tail's real rows."""
+    """Returns a loader that keeps this rank's samples of the iterable, and the last step's real rows."""
     rank, ranks = shard
     size = loader.batch_size or 1
     share = import_module("accelerate.data_loader").IterableDatasetShard(

@@ -1,4 +1,4 @@
-"""stoker.torch.TrainerMixin."""
+"""Lets Hugging Face's Trainer read from Stoker's loaders."""
 
 from __future__ import annotations
 
@@ -24,13 +24,14 @@ else:
 class TrainerMixin(_Trainer):
     """Lets Hugging Face's Trainer take a stoker.Loader or a stoker.torch.DataLoader in place of any dataset.
 
-    It goes first: `class Trainer(stoker.torch.TrainerMixin, transformers.Trainer)`. Other datasets are
+    List it first: `class Trainer(stoker.torch.TrainerMixin, transformers.Trainer)`. Other datasets are
     loaded as they would be without it.
     """
 
     __module__ = "stoker.torch"
 
     def get_train_dataloader(self) -> Any:
+        """Prepares `train_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         loader = self.train_dataset
         if not isinstance(loader, Loader | DataLoader):
             return super().get_train_dataloader()
@@ -39,6 +40,7 @@ class TrainerMixin(_Trainer):
         return _prepared(self, loader, self._train_batch_size, "per_device_train_batch_size")
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """Prepares the given, named or default evaluation set if it is a loader, or asks the Trainer."""
         loader = self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(loader, str):
             loader = self.eval_dataset[loader]
@@ -47,18 +49,20 @@ class TrainerMixin(_Trainer):
         return _for_evaluation(self, loader)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
+        """Prepares `test_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         if not isinstance(test_dataset, Loader | DataLoader):
             return super().get_test_dataloader(test_dataset)
         return _for_evaluation(self, test_dataset)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
+        """Trains as the Trainer does. To resume, a loader skips ahead without reading samples if it can."""
         # To resume, the Trainer hands its loader to this function, and has no method to override for it.
         module: Any = import_module("transformers.trainer")
-        theirs = module.skip_first_batches
+        original = module.skip_first_batches
 
         def skip_first_batches(loader: Any, num_batches: int = 0) -> Any:
             if not isinstance(loader, AcceleratedLoader):
-                return theirs(loader, num_batches)
+                return original(loader, num_batches)
             loader._skip(num_batches)
             return loader
 
@@ -66,7 +70,7 @@ class TrainerMixin(_Trainer):
         try:
             return super().train(*arguments, **options)
         finally:
-            module.skip_first_batches = theirs
+            module.skip_first_batches = original
 
 
 def _for_evaluation(trainer: Any, loader: Loader | DataLoader[Any]) -> AcceleratedLoader:
@@ -77,7 +81,7 @@ def _for_evaluation(trainer: Any, loader: Loader | DataLoader[Any]) -> Accelerat
 
 
 def _prepared(trainer: Any, loader: Loader | DataLoader[Any], size: int, option: str) -> AcceleratedLoader:
-    # The Trainer weighs its losses, and counts its samples, by its own figure.
+    # The Trainer weighs its losses, and counts its samples, by its own batch size.
     if loader.batch_size not in (None, size):
         raise SpecError(
             f"the loader has batch_size {loader.batch_size}, but {option} makes batches of {size}: "
@@ -86,19 +90,19 @@ def _prepared(trainer: Any, loader: Loader | DataLoader[Any], size: int, option:
     if not isinstance(loader, Loader) or loader._collates:
         return accelerate(loader, trainer.accelerator)
     trainer._set_signature_columns_if_needed()
-    taken = trainer._signature_columns if trainer.args.remove_unused_columns else None
-    return accelerate(loader, trainer.accelerator, functools.partial(_as_inputs, taken))
+    parameters = trainer._signature_columns if trainer.args.remove_unused_columns else None
+    return accelerate(loader, trainer.accelerator, functools.partial(_as_inputs, parameters))
 
 
-def _as_inputs(taken: Collection[str] | None, batch: Any) -> Any:
-    """The fields as the Trainer's own collator would leave them, for a model that has these arguments."""
+def _as_inputs(parameters: Collection[str] | None, batch: Any) -> Any:
+    """Returns the fields that the Trainer's own collator would give a model with these parameters."""
     if not isinstance(batch, Batch):
         raise SpecError(
             "the Trainer needs batches with named fields: give samples that are dicts, and no output"
         )
     inputs = copy.copy(batch)
-    if taken is not None:
-        for name in batch.keys() - taken:
+    if parameters is not None:
+        for name in batch.keys() - parameters:
             del inputs[name]
     if "label" in inputs:
         inputs.setdefault("labels", inputs.pop("label"))

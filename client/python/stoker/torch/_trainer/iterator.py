@@ -1,4 +1,4 @@
-"""What iter(loader) gives. torch's base class draws the seeds, so generators advance as under torch."""
+"""The iterator of a DataLoader with workers. torch's base class draws the seeds, exactly as under torch."""
 
 from __future__ import annotations
 
@@ -12,25 +12,24 @@ from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from ..._gpu import cuda
-from ..._shared.errors import Error, QueueKilled, StillWaiting
+from ..._shared.errors import Error, QueueKilled, StillWaiting, warn
 from ..._trainer.handover import BatchIterator, Offer, assignment
 from ..._trainer.passes import LanePass, OrderedPass
 from ..._trainer.ranks import sampler_rank
 from .._state.progress import Progress, Seeds
 from .._state.replay import Reader
 from .._state.sampler_rng_state import SamplerRngState
+from .._workers.config import WorkerConfig
 from .._workers.failure import Failure
-from .._workers.job import Recipe
-from .folder import Folder, log
-from .options import Options
-from .queues import NativeQueue, Queue, Workers
+from .folder import NativeFolder
+from .queues import Queue, QueueOptions, QueuePool
 from .steps import Steps, batches_of
 
 _SEED_STRIDE = 0x9E3779B97F4A7C15
 
 
-class _Drawless:
-    """A loader, as torch's base class is to see it where the run that was saved has made its draws."""
+class _LoaderWithoutDraws:
+    """Keeps torch's base class from a loader's generators, since a restored run has its seeds already."""
 
     _index_sampler = ()
 
@@ -43,7 +42,7 @@ class _Drawless:
 
 
 class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
-    """One pass; or with persistent workers, one for each _reset. It borrows a queue during a pass.
+    """Makes one pass or, with persistent workers, one for each `_reset`. It borrows a queue for each pass.
 
     It does not refer to the loader, which may refer to it: a cycle would keep the workers alive.
     """
@@ -54,18 +53,18 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     _over = True
     """Whether the pass has given its queue back for good."""
 
-    def __init__(self, loader: Any, workers: Workers, progress: Progress) -> None:
+    def __init__(self, loader: Any, queues: QueuePool, progress: Progress) -> None:
         seeds = progress.restored_seeds(loader)
-        super().__init__(loader if seeds is None else _Drawless(loader))
+        super().__init__(loader if seeds is None else _LoaderWithoutDraws(loader))
         if not loader.prefetch_factor:
             raise ValueError("prefetch_factor must be at least 1 where num_workers is not 0")
         self._index_sampler = loader._index_sampler
         self._stoker_lock = progress.lock
-        self._workers = workers
+        self._queues = queues
         self._progress = progress
-        self._options = Options.of(loader)
-        self._recipe = Recipe.of(loader, self._world_size, self._rank)
-        self._folder = Folder.of(self._recipe) if loader.native else None
+        self._options = QueueOptions(loader)
+        self._config = WorkerConfig(loader, self._world_size, self._rank)
+        self._folder = NativeFolder.of(self._config) if loader.native else None
         self._in_order = loader.in_order
         self._base_seed, self._passes = seeds or (self._base_seed, 0)
         self._reset(loader, first_iter=self._passes == 0)
@@ -75,7 +74,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         self._offer, self._broken = None, False
         if not first_iter and hasattr(self._dataset, "set_epoch"):
             # Such a dataset reaches torch's persistent workers through shared memory, but these have a copy.
-            self._recipe = Recipe.of(loader, self._world_size, self._rank)
+            self._config = WorkerConfig(loader, self._world_size, self._rank)
         first_seed = self._shared_seed
 
         def start() -> Iterator[Any]:
@@ -84,8 +83,8 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
 
         record = self._record = self._progress.begin(loader)
         resumed = record.reads > 0
-        origins = SamplerRngState(loader)
-        reader = Reader(start, record, origins, self._options.depth)
+        rng_state = SamplerRngState(loader)
+        reader = Reader(start, record, rng_state, self._options.depth)
         if resumed:
             self._base_seed, self._passes = self._progress.seeds
         else:
@@ -94,11 +93,11 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._passes += 1
             self._progress.seeds = Seeds(self._base_seed, self._passes)
         # Persistent workers keep one base seed, and so may all ranks, yet each needs draws of its own.
-        turn = self._passes - 1 + (sampler_rank(origins.samplers) << 32)
+        turn = self._passes - 1 + (sampler_rank(rng_state.samplers) << 32)
         self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
         self._epoch = self._progress.epoch
-        self._place = record.place
-        """Just after the last batch that was taken from the queue."""
+        self._position = record.place
+        """The position just after the last batch that was taken from the queue."""
         self._python_step: int | None = None
         """The one batch that a prepared loader's native workers have left to Python."""
         self._steps = None
@@ -111,15 +110,15 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         """Borrows a queue, and posts the first of the pass's remaining tickets."""
         common = {"epoch": self._epoch, "seed": self._seed}
         queue: Queue
-        folder = None if self._place == self._python_step else self._folder
-        if self._steps and folder and (native := self._workers.native(folder, self._options)):
+        folder = None if self._position == self._python_step else self._folder
+        if self._steps and folder and (native := self._queues.borrow_native(folder, self._options)):
             queue = native
             self._batches: OrderedPass | LanePass = OrderedPass(
                 queue.session, self._steps.native_orders(queue.session.count, common), queue.depth
             )
         else:
-            queue = self._workers.python(self._recipe, self._options)
-            header = queue.header(self._base_seed, self._record.pipe_seed)
+            queue = self._queues.borrow_python(self._config, self._options)
+            header = queue.pass_header(self._config, self._base_seed, self._record.pipe_seed)
             if self._steps:
                 lanes = self._num_workers if self._in_order else None
                 orders = self._steps.python_orders(header, lanes, self._options.skip_among, common)
@@ -128,9 +127,9 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
                 self._batches = LanePass(
                     queue.session,
                     queue.unpack,
-                    rows=self._options.batch_size,
+                    rows=self._options.spec["batch_size"],
                     depth=queue.depth,
-                    turn=self._place,
+                    turn=self._position,
                     payload=header,
                     **common,
                 )
@@ -143,7 +142,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         if self._steps is None and self._record.place == 0:
             self._progress.note_first_batch(batch)
         keys = self._steps.last_keys if self._steps else None
-        return batch, assignment(self._record, place=self._place, keys=keys, asked=True)
+        return batch, assignment(self._record, place=self._position, keys=keys, asked=True)
 
     def _next_data(self) -> Any:
         if self._over:
@@ -155,18 +154,17 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             contents = self._take(queue)
         except QueueKilled as error:
             queue.killed = True
-            unread = isinstance(queue, NativeQueue) and error.reason == "sample_error"
-            # Where bad samples are skipped, going on would get round max_errors.
-            if not unread or self._options.skip_among is not None:
+            # Where bad samples are skipped, going on in Python would get round max_errors.
+            if queue.folder is None or error.reason != "sample_error" or self._options.skip_among is not None:
                 raise
             # Pillow may read what the native codecs refuse. If not, its own error is the one to raise.
-            self._leave_native(str(error).partition("\n")[0].removeprefix("queue killed: "))
+            self._leave_native(queue, str(error).partition("\n")[0].removeprefix("queue killed: "))
         except StopIteration:
             if not (self._steps and self._steps.waiting):
                 self._end()
                 raise
-            self._leave_native("the sampler gave a key that is not the index of an image")
-        if self._place - 1 == self._python_step:
+            self._leave_native(queue, "the sampler gave a key that is not the index of an image")
+        if self._position - 1 == self._python_step:
             self._return_queue()
         if self._all_taken():
             # A trainer that counts batches asks no further, and begins the next pass while it holds this one.
@@ -189,38 +187,37 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._steps.raise_failure()
 
     def _take(self, queue: Queue) -> Any:
-        """A Failure, or a tuple of one batch."""
+        """Returns a Failure, or a tuple of one batch."""
         if queue.pinned:
             queue.pinned.release_dropped()
         if isinstance(self._batches, LanePass):
             data, contents = next(self._batches)
             self._batches.top_up()
-            self._place = self._batches.turn
+            self._position = self._batches.turn
         else:
             assert self._steps is not None
             data = next(self._batches)
             self._steps.advance()
             self._batches.top_up()
-            self._place = self._steps.taken
+            self._position = self._steps.taken
             contents = queue.unpack(data)
         if queue.pinned:
             queue.pinned.pin_for_user(data)
         return contents
 
-    def _leave_native(self, why: str) -> NoReturn:
+    def _leave_native(self, queue: Queue, why: str) -> NoReturn:
         """Has Python workers make the next batch, and unless the loader is prepared, all later ones.
 
         Their draws differ from the native ones. A trainer resumes a prepared loader by a count of batches, so
         which workers make a batch must depend on that batch alone.
         """
-        assert isinstance(self._queue, NativeQueue)
         if self._progress.is_prepared:
-            log.warning("stoker: making one batch with the dataset's own transforms, in Python: %s", why)
-            self._python_step = self._place
+            warn(f"making one batch with the dataset's own transforms, in Python: {why}")
+            self._python_step = self._position
         else:
-            log.warning("stoker: going on with the dataset's own transforms, in Python: %s", why)
-            self._workers.fall_back(self._folder)
-        self._queue.session.close()
+            warn(f"going on with the dataset's own transforms, in Python: {why}")
+            self._queues.fall_back(self._folder)
+        queue.session.close()
         self._queue = None
         raise StillWaiting
 
@@ -233,8 +230,8 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         queue, self._queue = self._queue, None
         if queue is not None:
             del self._batches
-            queue.abandoned = None if self._record.ended or self._all_taken() else self._epoch
-            self._workers.keep(queue)
+            queue.abandoned_epoch = None if self._record.ended or self._all_taken() else self._epoch
+            self._queues.give_back(queue)
 
     def __del__(self) -> None:
         with contextlib.suppress(Error):

@@ -2,35 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import functools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any, Literal, TypeVar
 
 import torch.utils.data
+from torch.utils.data import IterableDataset
 
 from ..._client import LoaderLock
+from ..._shared.errors import SpecError, warn
 from ..._state.provenance import Provenance
 from ..._trainer.handover import locked
 from .._integrations.lightning import go_past_finished_pass, is_resuming
 from .._state.progress import Progress
 from .._state.sampler_rng_state import SamplerRngState
-from .._workers.job import Recipe
-from .folder import Folder, log
+from .._workers.config import WorkerConfig
+from .folder import NativeFolder
 from .in_process import InProcessIterator
 from .iterator import LoaderIterator
-from .options import check_options
-from .queues import Workers
+from .queues import QueuePool
 
 Sample = TypeVar("Sample", covariant=True)
 
 
 class DataLoader(torch.utils.data.DataLoader[Sample]):
-    """torch's DataLoader, on workers that Stoker's daemon supervises.
+    """A replacement for torch's DataLoader that reports stuck or dead workers, and can resume mid-epoch.
 
-    Random draws are seeded per sample, and the dataset must survive cloudpickle. With `native`, a torchvision
-    ImageFolder whose transforms all have native ops runs on those. `multiprocessing_context` has no effect.
+    It takes torch's arguments, and gives the same batches in the same order. Random draws are seeded for each
+    sample, the dataset must survive cloudpickle, and `multiprocessing_context` has no effect.
 
-    `restarts` is how many worker deaths, stalls and daemon losses to heal in each pass. `on_error="skip"`
-    puts another sample in the row of a bad one, up to `max_errors` in each pass: a count, or a fraction.
+    With `native`, a torchvision ImageFolder runs in C++ if all its transforms have native ops. `restarts` is
+    how many worker deaths, stalls and daemon losses to survive in each pass. `on_error="skip"` replaces a bad
+    sample by another, up to `max_errors` in each pass: a count, or a fraction of the dataset.
     """
 
     __module__ = "stoker.torch"
@@ -84,13 +89,17 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         self.restarts = restarts
         self.on_error = on_error
         self.max_errors = max_errors
-        check_options(self)
-        self._stoker_workers = Workers()
+        _check_options(self)
+        self._stoker_workers = QueuePool()
         self._stoker_progress = Progress()
-        iterable = isinstance(self.dataset, torch.utils.data.IterableDataset)
-        self._stoker_provenance = Provenance(
-            self.dataset, iterable, SamplerRngState(self).samplers, resplits=False, own_share=True
-        )
+        # The description must be of the dataset as it is at this point.
+        _ = self._stoker_provenance
+
+    @functools.cached_property
+    def _stoker_provenance(self) -> Provenance:
+        # A loader that the first release pickled has none, and gets it at its first use.
+        iterable, samplers = isinstance(self.dataset, IterableDataset), SamplerRngState(self).samplers
+        return Provenance(self.dataset, iterable, samplers, resplits=False, own_share=True)
 
     @property
     def _stoker_lock(self) -> LoaderLock:
@@ -101,36 +110,56 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @locked
     def state_dict(self) -> dict[str, Any]:
-        """Plain JSON that points just after the last batch that the newest pass has handed out."""
+        """Returns the position just after the last batch that was handed out, as plain JSON."""
         return {**self._stoker_progress.save(self), "fell_back": self._stoker_workers.fell_back}
 
     @locked
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
-        """The next pass goes on from the state. Raises SpecError, with what differs, if that cannot be exact.
+        """Makes the next pass resume from a `state_dict`. Raises SpecError if it cannot resume exactly.
 
-        Without `strict`, another dataset, sampler or world size is only a warning.
-
-        The samplers, and a generator that they or the loader were given, are restored. The global
-        generators are left alone.
+        Without `strict`, another dataset, sampler or world size is only a warning. The samplers are restored,
+        as is a generator that they or the loader were given. The global generators are left alone.
         """
         self._stoker_progress.restore(self, state, strict)
         self._iterator = None
         if state.get("fell_back"):
-            self._stoker_workers.fall_back(Folder.of(Recipe.of(self, 1, 0)))
+            self._stoker_workers.fall_back(NativeFolder.of(WorkerConfig(self)))
         if is_resuming():
             go_past_finished_pass(self, state)
 
     @property
     def _is_accelerate_prepared(self) -> bool:
         """Accelerate asks this just before it copies a loader's arguments into one of torch's."""
-        log.warning(
-            "stoker: Accelerate replaces this loader by torch's own. To load with Stoker, call "
+        warn(
+            "Accelerate replaces this loader by torch's own. To load with Stoker, call "
             "stoker.torch.prepare(loader, accelerator) in place of accelerator.prepare(loader)"
         )
         return False
 
     def _get_iterator(self) -> Any:
-        check_options(self)
+        _check_options(self)
         if self.num_workers == 0:
             return InProcessIterator(self, self._stoker_progress)
         return LoaderIterator(self, self._stoker_workers, self._stoker_progress)
+
+
+def _check_options(loader: Any) -> None:
+    """Raises SpecError for a fault in the options that torch's loader lacks."""
+    restarts, most = loader.restarts, loader.max_errors
+    whole = isinstance(restarts, numbers.Integral) and not isinstance(restarts, bool)
+    if not (whole and 0 <= restarts < 2**31):
+        raise SpecError(f"restarts must be a whole number from 0 to {2**31 - 1}, not {restarts!r}")
+    limit = float(most) if isinstance(most, numbers.Real) and not isinstance(most, bool) else math.nan
+    if not (0 <= limit < 1 or limit == math.inf or (limit >= 1 and limit.is_integer())):
+        raise SpecError(f"max_errors must be a count, or a fraction below 1, not {most!r}")
+    if loader.on_error not in ("raise", "skip"):
+        raise SpecError(f'on_error must be "raise" or "skip", not {loader.on_error!r}')
+    if loader.on_error == "raise":
+        return
+    if isinstance(loader.dataset, IterableDataset) or not isinstance(loader.dataset, Sized):
+        raise SpecError(
+            'on_error="skip" needs a map-style dataset with a length, to choose replacements from: '
+            "catch the errors in the dataset instead"
+        )
+    if loader.num_workers == 0:
+        raise SpecError('on_error="skip" needs workers: set num_workers to 1 or more')

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
+import sys
 import threading
 from collections import deque
-from typing import Any, TypeVar
+from typing import Any, BinaryIO
 
 import torch
 
@@ -13,84 +15,97 @@ from ..._client import BatchData, Session
 from ..._gpu import cuda
 from ..._gpu.cleanup import when_collected
 from ..._gpu.pinning import PinnedRing
-from ..._shared.errors import Error, SpecError
+from ..._shared.errors import Error, warn
 from ..._shared.job_file import write_job
 from ..._trainer.handover import wait_for
 from ..._trainer.passes import OrderedPass
 from ..._trainer.python_queue import ModuleFile, PythonQueue
-from .._workers.job import Header, Recipe, TorchJob
-from .folder import Folder, log
-from .options import Options
+from .._workers.config import WorkerConfig
+from .._workers.job import PASS_HEADER, TorchJob
+from .folder import NativeFolder
 
 _DRAIN_SECONDS = 5.0
-_MOST_CAPACITY = 4096
+_MIN_TIMEOUT = 0.1
+_MAX_CAPACITY = 4096
 _PINNED_CAPACITY = 10
 """A pinned batch keeps its lease for some steps after it is dropped, and leases get half of the ring."""
 
 
+class QueueOptions:
+    """What a queue is opened with. The queue can serve any later pass whose options have an equal `key`."""
+
+    def __init__(self, loader: Any) -> None:
+        self.depth = loader.num_workers * loader.prefetch_factor
+        self.skip_among = len(loader.dataset) if loader.on_error == "skip" else None
+        self.pinned = bool(loader.pin_memory) and cuda.Cuda.count() > 0
+        spec = {
+            "workers": loader.num_workers,
+            "timeout": max(loader.timeout, _MIN_TIMEOUT) if loader.timeout else math.inf,
+            "restarts": int(loader.restarts),
+            "on_error": loader.on_error,
+            "max_errors": float(loader.max_errors),
+        }
+        self.key = (spec, self.depth, self.skip_among, self.pinned, os.getpid(), os.getcwd(), *sys.path)
+        self.spec = {**spec, "batch_size": loader.batch_size or 1}
+
+
 class Queue:
-    def __init__(self, session: Session, options: Options) -> None:
+    """An open queue of native workers for the folder. `TorchQueue` extends it for Python workers."""
+
+    def __init__(self, session: Session, options: QueueOptions, folder: NativeFolder | None = None) -> None:
         self.session = session
         self.options = options
+        self.folder = folder
         self.depth = min(options.depth, session.capacity)
         self.pinned = PinnedRing(cuda.Cuda()) if options.pinned else None
         if self.pinned:
             when_collected(self, self.pinned.close)
         self.killed = False
-        self.abandoned: int | None = None
-        """The epoch of a pass that was left with tickets pending."""
+        self.abandoned_epoch: int | None = None
 
     def drain(self) -> None:
-        """Makes ready for another pass. Raises Error if the queue cannot serve one."""
-        # The queue may have been killed, or its daemon stopped, since the last pass.
+        """Prepares for another pass. Raises Error if the queue or its daemon has ended since the last."""
         wait_for(self.session.await_room)
 
     def unpack(self, data: BatchData) -> Any:
-        """A tuple of one batch, a Failure, or None for the end of a lane."""
-        raise NotImplementedError
-
-
-class NativeQueue(Queue):
-    def __init__(self, folder: Folder, options: Options) -> None:
-        capacity = _PINNED_CAPACITY if options.pinned else None
-        super().__init__(Session({**folder.spec(), **options.spec(), "capacity": capacity}), options)
-        self.folder = folder
-
-    def unpack(self, data: BatchData) -> Any:
+        """Returns a tuple of one batch, a Failure, or None for the end of a lane."""
         return ([torch.from_numpy(array) for array in data.values()],)
 
 
 class TorchQueue(Queue):
-    """Python workers, to which another recipe can be sent."""
+    """A queue of Python workers, which can be given another config for each pass."""
 
-    def __init__(self, recipe: Recipe, options: Options, modules: ModuleFile) -> None:
+    _job_file: BinaryIO | None = None
+
+    def __init__(self, config: WorkerConfig, options: QueueOptions, modules: ModuleFile) -> None:
         # Leases get half of the ring, and the pending tickets need the other half.
         capacity = max(2 * options.depth + 2, _PINNED_CAPACITY if options.pinned else 0)
-        spec = {**options.spec(), "capacity": min(capacity, _MOST_CAPACITY)}
-        self._queue = PythonQueue(Session, TorchJob(recipe, options.skip_among), spec, modules=modules)
+        spec = {**options.spec, "capacity": min(capacity, _MAX_CAPACITY)}
+        self._queue = PythonQueue(Session, TorchJob(config, options.skip_among), spec, modules=modules)
+        self._serial = config.serial
         super().__init__(self._queue.session, options)
-        self._serial = recipe.serial
-        self._shipment: Any = None
 
-    def load(self, recipe: Recipe) -> None:
-        if recipe.serial == self._serial:
-            return
-        shipment = write_job(TorchJob(recipe), self._queue.classes)
-        if self._shipment is None:
-            self._shipment = shipment
-        else:
-            # A worker may yet follow a cancelled ticket to this descriptor, so it never means anything else.
-            with shipment:
-                os.dup2(shipment.fileno(), self._shipment.fileno(), inheritable=False)
-        self._serial = recipe.serial
+    def pass_header(self, config: WorkerConfig, base_seed: int, shared_seed: int) -> bytes:
+        """Makes the config available to the workers, and returns the payload that tells them to use it."""
+        if config.serial != self._serial:
+            file = write_job(TorchJob(config), self._queue.classes)
+            if self._job_file is None:
+                self._job_file = file
+            else:
+                # A worker may yet follow a cancelled ticket to this descriptor, so it must stay a job file.
+                with file:
+                    os.dup2(file.fileno(), self._job_file.fileno(), inheritable=False)
+            self._serial = config.serial
+        descriptor = self._job_file.fileno() if self._job_file else -1
+        return PASS_HEADER.pack(self._serial, os.getpid(), descriptor, base_seed, shared_seed)
 
     def drain(self) -> None:
-        """A worker that never finishes an abandoned batch would hold up its lane for ever."""
-        epoch, self.abandoned = self.abandoned, None
+        # A worker that is stuck in an abandoned batch would hold up its lane for ever, so each must answer.
+        epoch, self.abandoned_epoch = self.abandoned_epoch, None
         if epoch is not None:
             probe = {"ids": [0], "epoch": epoch, "step": 0, "position": 0}
             probes = ({**probe, "lane": lane} for lane in range(self.session.workers))
-            # Closing ends the wait, with an Error.
+            # Closing the session ends the wait with an Error.
             deadline = threading.Timer(_DRAIN_SECONDS, self.session.close)
             deadline.start()
             try:
@@ -101,90 +116,68 @@ class TorchQueue(Queue):
                 deadline.join()
         super().drain()
 
-    def header(self, base_seed: int, shared_seed: int) -> bytes:
-        descriptor = self._shipment.fileno() if self._shipment else -1
-        return Header(self._serial, os.getpid(), descriptor, base_seed, shared_seed).pack()
-
     def unpack(self, data: BatchData) -> Any:
         return self._queue.unpack(data)
 
     def __del__(self) -> None:
-        # An iterator that is collected in one cycle with its queue hands the queue back all the same.
+        # An iterator that is collected in one cycle with its queue still hands the queue back.
         self.killed = True
-        if shipment := getattr(self, "_shipment", None):
-            shipment.close()
+        if self._job_file:
+            self._job_file.close()
 
 
-_Kind = TypeVar("_Kind", bound=Queue)
-
-
-class Workers:
-    """Lends a queue to each live iterator of one loader. A copy of it starts with none."""
+class QueuePool:
+    """Lends a queue to each live iterator of one loader. A copy of the pool starts empty."""
 
     def __init__(self) -> None:
-        self._idle: list[Queue] = []
-        """At most one of each kind. A prepared loader may need both by turns."""
-        self._refused: Folder | None = None
+        self._idle: dict[type[Queue], Any] = {}
+        """At most one queue of each class. A prepared loader may need both by turns."""
+        self._refused: NativeFolder | None = None
         self._announced = False
         self._modules = ModuleFile()
         self.fell_back = False
-        """Whether Python has taken over from native ops, whose draws are others."""
+        """Whether Python has taken over from native ops, whose random draws are different."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Workers, ()
+        return QueuePool, ()
 
-    def python(self, recipe: Recipe, options: Options) -> TorchQueue:
-        queue = self._take_idle(TorchQueue, options)
-        if queue is None:
-            return TorchQueue(recipe, options, self._modules)
-        queue.load(recipe)
-        return queue
+    def borrow_python(self, config: WorkerConfig, options: QueueOptions) -> TorchQueue:
+        """Returns the idle queue of Python workers if it fits, and else a new one."""
+        return self._take_idle(TorchQueue, options) or TorchQueue(config, options, self._modules)
 
-    def native(self, folder: Folder, options: Options) -> NativeQueue | None:
-        """None where native workers would not give exactly the folder's samples."""
+    def borrow_native(self, folder: NativeFolder, options: QueueOptions) -> Queue | None:
+        """Returns None if native workers would not give exactly the folder's samples."""
         if folder == self._refused:
             return None
-        idle = self._take_idle(NativeQueue, options)
-        if idle is not None and idle.folder == folder:
+        idle: Queue | None = self._take_idle(Queue, options)
+        if idle and idle.folder == folder:
             return idle
-        queue = _open_native(folder, options)
-        if queue is None:
+        session = folder.open({**options.spec, "capacity": _PINNED_CAPACITY if options.pinned else None})
+        if session is None:
             self._refused = folder
-        elif not self._announced:
+            return None
+        if not self._announced:
             self._announced = True
             names = ", ".join(op["op"] for op in folder.ops)
-            log.warning(
-                "stoker: %s runs on native ops (%s); native=False keeps it in Python", folder.root, names
-            )
-        return queue
+            warn(f"{folder.root} runs on native ops ({names}); native=False keeps it in Python")
+        return Queue(session, options, folder)
 
-    def fall_back(self, folder: Folder | None) -> None:
-        """The folder runs in Python from now on."""
-        self._refused = folder
-        self.fell_back = True
+    def fall_back(self, folder: NativeFolder | None) -> None:
+        """Keeps the folder in Python from here on."""
+        self._refused, self.fell_back = folder, True
 
-    def keep(self, queue: Queue) -> None:
+    def give_back(self, queue: Queue) -> None:
+        """Cancels the queue's tickets, and keeps it for the next pass."""
         if not queue.killed:
             queue.session.cancel()
-            self._idle = [queue, *(other for other in self._idle if type(other) is not type(queue))]
+            self._idle[type(queue)] = queue
 
-    def _take_idle(self, kind: type[_Kind], options: Options) -> _Kind | None:
-        queue = next((each for each in self._idle if isinstance(each, kind)), None)
-        self._idle = [other for other in self._idle if other is not queue]
-        if queue is None or queue.killed or queue.options != options:
+    def _take_idle(self, kind: type[Queue], options: QueueOptions) -> Any:
+        queue = self._idle.pop(kind, None)
+        if queue is None or queue.killed or queue.options.key != options.key:
             return None
         try:
             queue.drain()
         except Error:
             return None
         return queue
-
-
-def _open_native(folder: Folder, options: Options) -> NativeQueue | None:
-    if not folder.is_as_on_disk():
-        return None
-    try:
-        queue = NativeQueue(folder, options)
-    except SpecError:
-        return None
-    return queue if folder.is_served_by(queue.session) else None

@@ -1,8 +1,7 @@
-"""The native ops that equal a torchvision transform. What is not known exactly has none."""
+"""Translates torchvision transforms into native ops. A transform that is not known exactly has none."""
 
 from __future__ import annotations
 
-import enum
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -15,137 +14,102 @@ _GEOMETRY = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop")
 _PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
 
-class _Unknown(Exception):
+class _NoNativeOp(Exception):
     pass
 
 
-class _Image(enum.Enum):
-    """What the transforms so far have made of the file."""
-
-    PILLOW = enum.auto()
-    UINT8 = enum.auto()
-    UNIT = enum.auto()
-    NORMALIZED = enum.auto()
-
-
 def native_ops(transform: Any) -> list[dict[str, Any]] | None:
-    """From a file's bytes to the transform's tensor, as a spec has them."""
+    """Returns a spec's ops from a file's bytes to the transform's tensor, or None if there are none."""
+    # This is what the transforms so far have made: "pillow", "uint8", "float" (0 to 1) or "normalized".
+    image = "pillow"
+    geometry: list[ops.Op] = []
+    values: list[ops.Op] = []
     try:
-        steps = _translate(transform)
-    except _Unknown:
+        for name, v2, step in _flatten(transform):
+            scales = image == "uint8" and (name == "ConvertImageDtype" or (name == "ToDtype" and step.scale))
+            if name == "RandomHorizontalFlip":
+                geometry.append(ops.random_flip(_floats([step.p])))
+            elif name in _GEOMETRY and (image == "pillow" or (image == "uint8" and v2)):
+                geometry.append(_geometry(name, v2, step, on_pillow=image == "pillow"))
+            elif name in ("PILToTensor", "ToImage") and image == "pillow":
+                image = "uint8"
+            elif (name == "ToTensor" and image == "pillow") or (scales and step.dtype is torch.float32):
+                image, values = "float", [ops.normalize(0, 1)]
+            elif name == "Normalize" and image == "float":
+                mean, std = (x.tolist() if hasattr(x, "tolist") else x for x in (step.mean, step.std))
+                image, values = "normalized", [ops.normalize(_floats(mean), _floats(std))]
+            elif name != "ToPureTensor":
+                return None
+    except _NoNativeOp:
         return None
     # Pillow clips 16-bit grey to 255, where decode_image otherwise takes the high byte.
     decode = {**ops.decode_image()._options, "clip_grey": True}
-    return [decode, *(op._options for op in steps)]
-
-
-def _translate(whole: Any) -> list[ops.Op]:
-    """The ops that follow decoding."""
-    image = _Image.PILLOW
-    geometry: list[ops.Op] = []
-    values: list[ops.Op] = []
-    for name, v2, transform in _flatten(whole):
-        if name == "RandomHorizontalFlip":
-            geometry.append(ops.random_flip(_number(transform.p)))
-        elif name in _GEOMETRY and (image is _Image.PILLOW or (image is _Image.UINT8 and v2)):
-            geometry.append(_geometry(name, v2, transform, image))
-        elif name in ("PILToTensor", "ToImage") and image is _Image.PILLOW:
-            image = _Image.UINT8
-        elif (name == "ToTensor" and image is _Image.PILLOW) or (
-            image is _Image.UINT8 and _scales(name, transform)
-        ):
-            image, values = _Image.UNIT, [ops.normalize(0, 1)]
-        elif name == "Normalize" and image is _Image.UNIT:
-            image, values = (
-                _Image.NORMALIZED,
-                [ops.normalize(_channels(transform.mean), _channels(transform.std))],
-            )
-        elif name != "ToPureTensor":
-            raise _Unknown
-    if image is _Image.PILLOW:
-        raise _Unknown
-    return [*geometry, *values, ops.layout("CHW")]
+    rest = [op._options for op in (*geometry, *values, ops.layout("CHW"))]
+    return None if image == "pillow" else [decode, *rest]
 
 
 def _flatten(transform: Any) -> Iterator[tuple[str, bool, Any]]:
-    """Each transform's name in torchvision, whether it is of v2, and itself."""
+    """Yields each step's name in torchvision, whether it is of v2, and the step itself."""
     kind = type(transform)
     v2 = getattr(sys.modules.get("torchvision.transforms.v2"), kind.__name__, None) is kind
-    if not v2 and getattr(sys.modules.get("torchvision.transforms"), kind.__name__, None) is not kind:
-        raise _Unknown
-    attributes = vars(transform)
-    hooked = attributes.get("_forward_hooks") or attributes.get("_forward_pre_hooks")
-    if hooked or any(map(callable, attributes.values())):
-        raise _Unknown
-    if kind.__name__ != "Compose":
+    v1 = getattr(sys.modules.get("torchvision.transforms"), kind.__name__, None) is kind
+    if not (v1 or v2) or any(map(callable, vars(transform).values())):
+        raise _NoNativeOp
+    if vars(transform).get("_forward_hooks") or vars(transform).get("_forward_pre_hooks"):
+        raise _NoNativeOp
+    if kind.__name__ == "Compose":
+        for member in transform.transforms:
+            yield from _flatten(member)
+    else:
         yield kind.__name__, v2, transform
-        return
-    for member in transform.transforms:
-        yield from _flatten(member)
 
 
-def _scales(name: str, transform: Any) -> bool:
-    """Whether it takes uint8 to float32 in 0..1."""
-    converts = name == "ConvertImageDtype" or (name == "ToDtype" and transform.scale)
-    return converts and transform.dtype is torch.float32
-
-
-def _geometry(name: str, v2: bool, transform: Any, image: _Image) -> ops.Op:
-    size = _integers(transform.size)
+def _geometry(name: str, v2: bool, step: Any, on_pillow: bool) -> ops.Op:
+    size = _integers(step.size)
     if name == "CenterCrop":
         return ops.center_crop(size)
     if name == "RandomCrop":
-        padding = _integers(transform.padding)
+        padding = _integers(step.padding)
         if v2 and padding is not None:
             left, right, top, bottom = padding
             padding = [left, top, right, bottom]
-        fill = _integers(transform.fill)
-        return ops.random_crop(size, padding, bool(transform.pad_if_needed), fill, transform.padding_mode)
-    interpolation = _interpolation(transform.interpolation, v2)
-    # Pillow images are always antialiased. Of the kernels for tensors, only this one follows Pillow's.
-    known = ("nearest", "bilinear", "bicubic") if image is _Image.PILLOW else ("bilinear",)
-    if interpolation not in known or not (image is _Image.PILLOW or transform.antialias is True):
-        raise _Unknown
+        return ops.random_crop(
+            size, padding, bool(step.pad_if_needed), _integers(step.fill), step.padding_mode
+        )
+    interpolation = _interpolation(step.interpolation, v2)
+    # Pillow images are always antialiased. Of the kernels for tensors, only one follows Pillow's.
+    if not on_pillow and (interpolation != "bilinear" or step.antialias is not True):
+        raise _NoNativeOp
     if name == "Resize":
-        return ops.resize(size, interpolation, _integers(transform.max_size))
-    return ops.random_resized_crop(size, _numbers(transform.scale), _numbers(transform.ratio), interpolation)
+        return ops.resize(size, interpolation, _integers(step.max_size))
+    return ops.random_resized_crop(size, _floats(step.scale), _floats(step.ratio), interpolation)
 
 
 def _interpolation(value: Any, v2: bool) -> str:
-    """The name of an InterpolationMode or of one of Pillow's constants. v2 also takes the name itself."""
-    if isinstance(value, int):
-        return _PILLOW_FILTERS.get(value, "")
+    """Names an InterpolationMode or one of Pillow's constants. v2 also takes the name itself."""
     if isinstance(value, sys.modules["torchvision.transforms"].InterpolationMode):
         value = value.value
+    elif isinstance(value, int):
+        value = _PILLOW_FILTERS.get(value)
     elif not (v2 and isinstance(value, str)):
-        raise _Unknown
-    # Pillow has one filter for both.
-    return "nearest" if value == "nearest-exact" else str(value)
+        raise _NoNativeOp
+    if value not in ("nearest", "nearest-exact", "bilinear", "bicubic"):
+        raise _NoNativeOp
+    # Pillow has one filter for both kinds of nearest.
+    return str(value).removesuffix("-exact")
 
 
 def _integers(value: Any) -> Any:
-    """None, an int or a list of them. torchvision takes a sequence of one for that number."""
-    if value is None or type(value) is int:
-        return value
-    if not isinstance(value, (tuple, list)) or any(type(member) is not int for member in value):
-        raise _Unknown
-    return value[0] if len(value) == 1 else list(value)
+    """Returns None, an int or a list of ints. torchvision takes a sequence of one for that number."""
+    items = list(value) if isinstance(value, tuple | list) else [value]
+    if value is not None and any(type(item) is not int for item in items):
+        raise _NoNativeOp
+    return items[0] if len(items) == 1 else items
 
 
-def _number(value: Any) -> float:
-    if not isinstance(value, (int, float)):
-        raise _Unknown
-    return float(value)
-
-
-def _numbers(values: Any) -> list[float]:
-    if not isinstance(values, (tuple, list)):
-        raise _Unknown
-    return [_number(value) for value in values]
-
-
-def _channels(values: Any) -> float | list[float]:
-    if hasattr(values, "tolist"):
-        values = values.tolist()
-    numbers = _numbers(values) if isinstance(values, (tuple, list)) else [_number(values)]
-    return numbers[0] if len(numbers) == 1 else numbers
+def _floats(value: Any) -> Any:
+    """Returns a float or a list of floats, by the same rule."""
+    items = value if isinstance(value, tuple | list) else [value]
+    if not all(isinstance(item, int | float) for item in items):
+        raise _NoNativeOp
+    return float(items[0]) if len(items) == 1 else list(map(float, items))

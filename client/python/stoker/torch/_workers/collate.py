@@ -1,9 +1,9 @@
-"""default_collate, with its tensors stacked straight into the slot."""
+"""torch's default_collate, with its tensors stacked straight into the slot."""
 
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,33 +14,26 @@ from torch.utils.data._utils import collate as torch_collate
 from ..._shared.wire import Slot
 
 _ARRAYS = (np.ndarray, np.memmap)
-# The dtypes that torch has too.
-_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
+_DTYPES_IN_TORCH = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
 _LEAVES = (torch.Tensor, np.ndarray, np.generic, int, float, str, bytes)
 
-
-def is_stock(functions: Mapping[Any, Any]) -> bool:
-    """Whether this is default_collate_fn_map as torch made it."""
-    return functions == {
-        torch.Tensor: torch_collate.collate_tensor_fn,
-        np.ndarray: torch_collate.collate_numpy_array_fn,
-        (np.bool_, np.number, np.object_): torch_collate.collate_numpy_scalar_fn,
-        float: torch_collate.collate_float_fn,
-        int: torch_collate.collate_int_fn,
-        str: torch_collate.collate_str_fn,
-        bytes: torch_collate.collate_str_fn,
-    }
+STOCK_COLLATE_FN_MAP = {
+    torch.Tensor: torch_collate.collate_tensor_fn,
+    np.ndarray: torch_collate.collate_numpy_array_fn,
+    (np.bool_, np.number, np.object_): torch_collate.collate_numpy_scalar_fn,
+    float: torch_collate.collate_float_fn,
+    int: torch_collate.collate_int_fn,
+    str: torch_collate.collate_str_fn,
+    bytes: torch_collate.collate_str_fn,
+}
 
 
 def collate_into(slot: Slot, samples: Any) -> Any:
-    """The result may hold replacements for its tensors, and is good only for packing into this slot."""
-    functions = torch_collate.default_collate_fn_map
+    """Collates the samples. The result has placeholders for tensors, so only `slot.pack` can use it."""
+    functions = dict(torch_collate.default_collate_fn_map)
     if _has_plain_containers(samples[0]):
-        functions = {
-            **functions,
-            torch.Tensor: partial(_stack_tensors, slot),
-            np.ndarray: partial(_stack_arrays, slot),
-        }
+        functions[torch.Tensor] = partial(_stack_tensors, slot)
+        functions[np.ndarray] = partial(_stack_arrays, slot)
     return torch_collate.collate(samples, collate_fn_map=functions)
 
 
@@ -53,7 +46,7 @@ def stack_privately(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
 
 
 def _has_plain_containers(sample: Any) -> bool:
-    """Any other container's own code could look at what is put into it."""
+    """Whether the sample has no container with code of its own, which could look at a placeholder."""
     kind = type(sample)
     if kind in (dict, OrderedDict):
         return all(map(_has_plain_containers, sample.values()))
@@ -64,31 +57,25 @@ def _has_plain_containers(sample: Any) -> bool:
 
 def _is_dense(tensor: Any) -> bool:
     # Stacking torchvision's subclasses gives a plain tensor. Others may keep their type.
-    kind = type(tensor)
-    plain = kind is torch.Tensor or kind.__module__.startswith("torchvision.tv_tensors.")
-    return (
-        plain
-        and tensor.is_cpu
-        and tensor.layout is torch.strided
-        and not (tensor.is_nested or tensor.is_quantized)
-    )
+    if type(tensor) is not torch.Tensor and not type(tensor).__module__.startswith("torchvision.tv_tensors."):
+        return False
+    return tensor.is_cpu and tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
 def _stack_tensors(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-    first = batch[0]
-    if not _is_dense(first):
+    if not _is_dense(batch[0]):
         return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
-    placed, out = slot.tensor(first.dtype, (len(batch), *first.shape))
+    placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))
     torch.stack(batch, out=out)
-    return placed
+    return placeholder
 
 
 def _stack_arrays(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     dtype, shape = batch[0].dtype, batch[0].shape
     alike = all(type(array) in _ARRAYS and array.shape == shape and array.dtype == dtype for array in batch)
-    if not alike or dtype not in _DTYPES:
+    if not alike or dtype not in _DTYPES_IN_TORCH:
         return torch_collate.collate_numpy_array_fn(batch, collate_fn_map=collate_fn_map)
-    placed, out = slot.array(dtype, (len(batch), *shape), as_torch=True)
+    placeholder, out = slot.array(dtype, (len(batch), *shape), as_torch=True)
     for row, array in enumerate(batch):
         out[row] = array
-    return placed
+    return placeholder

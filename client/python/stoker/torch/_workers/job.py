@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import operator
 import pickle
 import random
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import (
-    IterableDataset,
-    IterDataPipe,
-    MapDataPipe,
-    Subset,
-    TensorDataset,
-    default_collate,
-)
+from torch.utils.data import IterableDataset, IterDataPipe, Subset, TensorDataset
 from torch.utils.data._utils import worker as torch_worker
-from torch.utils.data.dataloader import _sharding_worker_init_fn
 from torch.utils.data.graph_settings import apply_random_seed
 
 from ..._shared.errors import SpecError, summary
@@ -32,77 +22,39 @@ from ..._shared.wire import Slot, forget_sparse_tensors
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
 from .collate import collate_into
+from .config import WorkerConfig
 from .failure import Failure, name_samples
-from .settings import Settings
 
-_HEADER = struct.Struct("5q")
+PASS_HEADER = struct.Struct("5q")
+"""Starts a ticket's payload with the arguments of `_begin_pass`. Keys that are no ids follow as a pickle."""
+
 _CONTAINERS = (list, tuple, range, dict, np.ndarray, torch.Tensor, TensorDataset)
-_serials = itertools.count()
-
-
-class Header(NamedTuple):
-    """The start of every ticket's payload. The batch's keys follow as a pickle, unless they are its ids."""
-
-    serial: int
-    """Of the recipe. A worker that has another loads it from `descriptor` in the process `pid`."""
-    pid: int
-    descriptor: int
-    base_seed: int
-    shared_seed: int
-
-    def pack(self) -> bytes:
-        return _HEADER.pack(*self)
-
-
-@dataclass
-class Recipe:
-    """All that workers need of a loader. Each iterator has its own, and its workers start afresh for it."""
-
-    serial: int
-    dataset: Any
-    collate_fn: Callable[[Any], Any]
-    worker_init_fn: Callable[[int], None] | None
-    batched: bool
-    drop_last: bool
-    settings: Settings
-
-    @classmethod
-    def of(cls, loader: Any, world_size: int, rank: int) -> Recipe:
-        init = loader.worker_init_fn
-        if isinstance(loader.dataset, (IterDataPipe, MapDataPipe)):
-            init = functools.partial(_sharding_worker_init_fn, init, world_size, rank)
-        batched = loader.batch_sampler is not None
-        return cls(
-            next(_serials), loader.dataset, loader.collate_fn, init, batched, loader.drop_last, Settings()
-        )
 
 
 class TorchJob(Job):
     """Answers a ticket with a tuple of one batch, a Failure, or None for the end of its lane.
 
-    A ticket with no payload only asks for a sign of life. With `skip_among`, bad samples are replaced from
-    that many.
+    A ticket with no payload only asks for a sign of life. `skip_among` is the dataset's length if bad samples
+    are to be replaced, and else None.
     """
 
-    def __init__(self, recipe: Recipe, skip_among: int | None = None) -> None:
-        # A pickling error spells the way to its culprit, as in "loader.dataset.lock".
-        self.loader = recipe
+    def __init__(self, config: WorkerConfig, skip_among: int | None = None) -> None:
+        # The name shows in the path that a pickling error gives, as in "loader.dataset.lock".
+        self.loader = config
         self._skip_among = skip_among
 
     def open(self, opening: Any) -> Opened:
-        # A count also limits the ids, which a dataset that is not skipped in judges for itself.
+        # A count makes the queue refuse larger ids. Without skipping, the dataset judges its keys itself.
         return Opened(self._skip_among or 0)
 
     def start(self, worker: int, workers: int) -> None:
         self._worker = worker
         self._workers = workers
         self._header = b""
-        self._started: int | None = None
-        self._lane = LaneRunner(self._iterate, worker, workers)
-        self._counter = itertools.count()
+        self._started_serial: int | None = None
 
     def deliver(self, slot: Slot) -> None:
-        # What an exception would be about: the samples in hand, their keys, and else a description.
+        # These three describe the work in hand, for the message of a Failure.
         self._samples: Any = []
         self._keys: Sequence[Any] = ()
         self._doing = "while starting"
@@ -124,52 +76,50 @@ class TorchJob(Job):
         if not payload:
             return None
         if not self._header or not payload.startswith(self._header):
-            self._header = payload[: _HEADER.size]
-            self._begin_pass(Header(*_HEADER.unpack(self._header)))
-        recipe = self.loader
-        if self._started != recipe.serial:
+            self._header = payload[: PASS_HEADER.size]
+            self._begin_pass(*PASS_HEADER.unpack(self._header))
+        config = self.loader
+        if self._started_serial != config.serial:
             raise RuntimeError("the dataset could not be loaded in this worker: see the earlier error")
-        if isinstance(recipe.dataset, IterableDataset):
+        if isinstance(config.dataset, IterableDataset):
             samples = self._read_lane(ticket)
-            if not samples or (recipe.drop_last and len(samples) < ticket.real_rows):
+            if not samples or (config.drop_last and len(samples) < ticket.real_rows):
                 return None
-        elif len(payload) > _HEADER.size:
-            samples = self._read_keys(ticket, pickle.loads(payload[_HEADER.size :]), named=True)
+        elif len(payload) > PASS_HEADER.size:
+            samples = self._read_keys(ticket, pickle.loads(payload[PASS_HEADER.size :]), named=True)
         else:
             samples = self._read_keys(ticket, ticket.ids, named=False)
         self._samples = samples
         self._doing = "while collating"
         ticket.unmark()
-        if not recipe.batched:
-            return (recipe.collate_fn(samples[0]),)
-        if recipe.collate_fn is default_collate and self._stock_collate:
+        if self._stock_collate:
             return (collate_into(slot, samples),)
-        return (recipe.collate_fn(samples),)
+        return (config.collate_fn(samples if config.batched else samples[0]),)
 
-    def _begin_pass(self, header: Header) -> None:
-        fresh = header.serial != self._started
+    def _begin_pass(self, serial: int, pid: int, descriptor: int, base_seed: int, shared_seed: int) -> None:
+        """Starts a pass with the config `serial`, which the process `pid` has open as `descriptor`."""
         self._lane = LaneRunner(self._iterate, self._worker, self._workers)
-        if header.serial != self.loader.serial:
-            # Dropped first, so that two copies of the dataset never take memory together.
-            self._started = self.loader.dataset = torch_worker._worker_info = None
-            self.loader = read_job(f"/proc/{header.pid}/fd/{header.descriptor}").loader
-            self.loader.serial = header.serial
+        if serial != self.loader.serial:
+            # The old dataset is dropped first, so that two copies never take memory together.
+            self._started_serial = self.loader.dataset = torch_worker._worker_info = None
+            self.loader = read_job(f"/proc/{pid}/fd/{descriptor}").loader
+            self.loader.serial = serial
         dataset = self.loader.dataset
         if isinstance(dataset, IterDataPipe):
-            apply_random_seed(dataset, torch.Generator().manual_seed(header.shared_seed))
-        if not fresh:
+            apply_random_seed(dataset, torch.Generator().manual_seed(shared_seed))
+        if serial == self._started_serial:
             return
         forget_sparse_tensors()
-        self._stock_collate = self.loader.settings.has_stock_collate()
-        self.loader.settings.apply()
-        seed = header.base_seed + self._worker
+        self._stock_collate = self.loader.has_stock_collate()
+        self.loader.apply_settings()
+        seed = base_seed + self._worker
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
         torch.default_generator.manual_seed(seed)
         torch_worker._worker_info = torch_worker.WorkerInfo(
             id=self._worker, num_workers=self._workers, seed=seed, dataset=dataset
         )
-        self._started = header.serial
+        self._started_serial = serial
         if self.loader.worker_init_fn is not None:
             self._doing = "in worker_init_fn"
             self.loader.worker_init_fn(self._worker)
@@ -200,7 +150,7 @@ class TorchJob(Job):
             self._keys = ()
             raise
         if inert and samples:
-            # collate_fn draws on from the last sample's seed.
+            # collate_fn continues the random draws of the last sample.
             ticket.begin(len(samples) - 1)
         return samples
 
@@ -223,7 +173,7 @@ class TorchJob(Job):
                 keys[row] = replacement
 
     def _read_alone(self, key: Any) -> Any:
-        """A crash in the reading of a whole batch could not be traced to its sample."""
+        """Reads one sample, since a crash in the reading of a whole batch could not be traced to it."""
         dataset = self.loader.dataset
         if not (self.loader.batched and _reads_batches(dataset)):
             return dataset[key]
@@ -234,7 +184,8 @@ class TorchJob(Job):
 
     def _iterate(self) -> Iterable[Any]:
         self._counter = itertools.count()
-        return _counted(self.loader.dataset, self._counter)
+        # An exception would end a generator here, even where the dataset's own iterator can go on.
+        return map(operator.itemgetter(0), zip(self.loader.dataset, self._counter, strict=False))
 
     def _read_lane(self, ticket: Any) -> list[Any]:
         try:
@@ -246,13 +197,8 @@ class TorchJob(Job):
         return samples
 
 
-def _counted(dataset: Iterable[Any], counter: Iterable[int]) -> Iterable[Any]:
-    """No generator, which an exception would end even where the dataset's own iterator can go on."""
-    return map(operator.itemgetter(0), zip(dataset, counter, strict=False))
-
-
 def _reads_batches(dataset: Any) -> bool:
-    # Subset's __getitems__ only loops over a dataset that has none, and would hide the sample in hand.
+    # If the inner dataset has no __getitems__, a Subset's only loops, and would hide which sample failed.
     while type(dataset) is Subset:
         dataset = dataset.dataset
     return bool(getattr(dataset, "__getitems__", None))
