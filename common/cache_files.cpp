@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic = "STOKER";
 
-/// Users of a file hold a read lock on its first byte.
+/// Returns a lock on a file's first byte. A process that uses a cache file holds such a read lock.
 struct flock first_byte(short type) {
   struct flock lock {};
   lock.l_type = type;
@@ -31,23 +31,23 @@ struct flock first_byte(short type) {
 std::optional<CacheFile> examine(const fs::path& path) {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
   struct stat info {};
-  CacheLabel label;
+  CacheFileHeader header;
   if (!file || ::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode) ||
-      ::read(file.get(), &label, sizeof(label)) != sizeof(label) ||
-      !std::equal(kMagic.begin(), kMagic.end(), label.magic.begin())) {
+      ::read(file.get(), &header, sizeof(header)) != sizeof(header) ||
+      !std::equal(kMagic.begin(), kMagic.end(), header.magic.begin())) {
     return std::nullopt;
   }
   struct flock lock = first_byte(F_WRLCK);
   const std::string name = path.filename();
   return CacheFile{.path = path,
                    .kind = name.substr(0, name.find('-')),
-                   .source = {label.source.begin(), std::ranges::find(label.source, '\0')},
+                   .source = {header.source.begin(), std::ranges::find(header.source, '\0')},
                    .bytes = static_cast<std::uint64_t>(info.st_size),
                    .last_used = info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec,
                    .in_use = ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK};
 }
 
-/// KIND-HASH, with a hash of 16 digits.
+/// Returns whether the name has the form KIND-HASH, with a hash of 16 hexadecimal digits.
 bool has_our_name(const std::string& name) {
   const std::size_t dash = name.find('-');
   return dash != std::string::npos && name.size() == dash + 17 &&
@@ -56,7 +56,7 @@ bool has_our_name(const std::string& name) {
 
 }  // namespace
 
-CacheLabel::CacheLabel(char format, std::uint64_t kind_version, std::string_view made_from)
+CacheFileHeader::CacheFileHeader(char format, std::uint64_t kind_version, std::string_view made_from)
     : version(kind_version) {
   kMagic.copy(magic.data(), kMagic.size());
   magic[6] = format;

@@ -7,24 +7,27 @@
 #include <string_view>
 #include <vector>
 
-// What the daemon and the CLI both know of the files in the cache directory.
+// The daemon and the CLI both use these functions to list and remove the files in the cache directory.
 
 namespace stoker::common {
 
-/// The kind whose size the `cache` option limits. All others share cache_budget().
+/// The kind of cache file that holds decoded images. The `cache` option limits its size, while all other
+/// kinds share cache_budget().
 inline constexpr std::string_view kDecodedKind = "decoded";
 
-/// How each file starts.
-struct CacheLabel {
-  CacheLabel() = default;
-  /// `format` tells the layouts of what follows apart.
-  CacheLabel(char format, std::uint64_t kind_version, std::string_view made_from);
+/// Every cache file starts with this header.
+struct CacheFileHeader {
+  CacheFileHeader() = default;
+  /// `format` identifies the layout of the rest of the file.
+  CacheFileHeader(char format, std::uint64_t kind_version, std::string_view made_from);
 
   std::array<char, 8> magic{};
   std::uint64_t version = 0;
-  std::array<char, 432> source{};  ///< What the file is made from, or the end of that, padded with zeros.
+  /// Names the data that the file was made from. It is padded with zeros, and a longer name keeps only its
+  /// end.
+  std::array<char, 432> source{};
 
-  bool operator==(const CacheLabel&) const = default;
+  bool operator==(const CacheFileHeader&) const = default;
 };
 
 struct CacheFile {
@@ -32,20 +35,22 @@ struct CacheFile {
   std::string kind;
   std::string source;
   std::uint64_t bytes = 0;
-  std::int64_t last_used = 0;  ///< In nanoseconds since 1970.
+  std::int64_t last_used = 0;  ///< The time of its last use, in nanoseconds since 1970.
   bool in_use = false;
 };
 
-/// The least recently used comes first. Files that are not Stoker's are left out.
+/// Returns the cache files, with the least recently used first. Files that Stoker did not write are left out.
 std::vector<CacheFile> list_cache_files();
 
-/// Whoever has the file open keeps it until then. On failure it returns false with errno set.
+/// Removes the file. A process that has it open can go on using it. On failure it returns false with errno
+/// set.
 bool remove_cache_file(const CacheFile& file);
 
-/// Marks the file as used now, and as in use until its last descriptor and mapping are gone.
+/// Sets the file's time of last use to now, and marks the file as in use until its last descriptor and
+/// mapping are closed.
 void mark_in_use(int fd);
 
-/// STOKER_CACHE_SIZE, or 16 GiB. Throws BadSpec.
+/// Returns the size that STOKER_CACHE_SIZE gives, or 16 GiB. Throws BadSpec if the variable is not a size.
 std::uint64_t cache_budget();
 
 }  // namespace stoker::common

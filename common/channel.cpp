@@ -19,8 +19,8 @@ using proto::FrameHeader;
 constexpr std::size_t kMaxFds = 8;
 
 /// The arguments of one sendmsg or recvmsg.
-struct Transfer {
-  Transfer(char* data, std::size_t size) : vector{data, size} {
+struct SocketCall {
+  SocketCall(char* data, std::size_t size) : vector{data, size} {
     header.msg_iov = &vector;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -80,12 +80,12 @@ void Channel::send(const proto::Message& message, std::span<const int> fds) {
 bool Channel::flush() {
   while (!outbox_.empty()) {
     Outgoing& next = outbox_.front();
-    Transfer transfer(next.bytes.data() + next.sent, next.bytes.size() - next.sent);
-    attach(transfer.header, next.fds);
-    const ssize_t count = ::sendmsg(fd(), &transfer.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+    SocketCall call(next.bytes.data() + next.sent, next.bytes.size() - next.sent);
+    attach(call.header, next.fds);
+    const ssize_t count = ::sendmsg(fd(), &call.header, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (count < 0) {
-      // Both ends learn of it by reading, after what has already come.
+      // Both ends then see the end of the connection, after the messages that have already arrived.
       ::shutdown(fd(), SHUT_RDWR);
       outbox_.clear();
       break;
@@ -98,19 +98,19 @@ bool Channel::flush() {
 }
 
 bool Channel::fill(std::size_t bytes) {
-  // The inbox grows with what comes, not with what a header claims.
+  // The inbox grows as bytes arrive, so that a false header cannot force a large allocation.
   constexpr std::size_t kStep = 65536;
   while (inbox_.size() < bytes && !ended_) {
     const std::size_t had = inbox_.size();
     inbox_.resize(std::min(bytes, had + kStep));
-    Transfer transfer(inbox_.data() + had, inbox_.size() - had);
-    const ssize_t count = ::recvmsg(fd(), &transfer.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    SocketCall call(inbox_.data() + had, inbox_.size() - had);
+    const ssize_t count = ::recvmsg(fd(), &call.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     inbox_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     ended_ = count <= 0;
     if (ended_) return false;
-    detach(transfer.header, inbox_fds_);
-    if ((transfer.header.msg_flags & MSG_CTRUNC) != 0 || inbox_fds_.size() > kMaxFds) {
+    detach(call.header, inbox_fds_);
+    if ((call.header.msg_flags & MSG_CTRUNC) != 0 || inbox_fds_.size() > kMaxFds) {
       throw proto::BadMessage("a message came with more descriptors than can be taken");
     }
   }

@@ -24,23 +24,25 @@ struct Received {
   std::vector<Fd> fds;
 };
 
-/// Messages and descriptors over a Unix stream socket. Only `receive` blocks, and nothing raises SIGPIPE.
+/// Sends and receives messages and descriptors over a Unix stream socket. Only `receive` blocks, and no
+/// method raises SIGPIPE.
 class Channel {
  public:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
-  /// Sends what the socket takes now, and keeps the rest. The descriptors must stay open until they
-  /// are sent. They are not duplicated, because closing a duplicate would drop this process's fcntl locks.
+  /// Sends as much as the socket accepts now, and keeps the rest for `flush`. The descriptors must stay open
+  /// until they are sent. They are not duplicated, because closing a duplicate would drop this process's
+  /// fcntl locks.
   void send(const proto::Message& message, std::span<const int> fds = {});
-  /// Sends more of what was kept. Returns whether nothing is left.
+  /// Sends more of the backlog. Returns whether all of it has been sent.
   bool flush();
   [[nodiscard]] std::size_t backlog() const { return outbox_.size(); }
 
-  /// The next message, if all of it has come. Throws BadMessage.
+  /// Returns the next message if all of it has arrived. Throws BadMessage if it is invalid.
   std::optional<Received> try_receive();
-  /// The same, but it flushes and waits, for at most `limit` or until a signal comes.
+  /// Like try_receive, but it also flushes, and waits for at most `limit` or until a signal arrives.
   std::optional<Received> receive(Seconds limit);
-  /// Whether the other end has closed, and all that it sent has been received.
+  /// Returns whether the other end has closed and everything that it sent has been received.
   [[nodiscard]] bool ended() const { return ended_; }
 
   [[nodiscard]] int fd() const { return socket_.get(); }
@@ -52,8 +54,8 @@ class Channel {
     std::size_t sent = 0;
   };
 
-  /// Reads until the inbox holds `bytes`, and never past that, since descriptors belong to the
-  /// message that they came with.
+  /// Reads until the inbox holds `bytes`, and returns whether it does. It never reads further, since
+  /// descriptors belong to the message that they came with.
   bool fill(std::size_t bytes);
 
   Fd socket_;

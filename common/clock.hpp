@@ -9,13 +9,13 @@ namespace stoker::common {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// Measures the time that this process was there to see. A gap longer than `longest` counts as
-/// `longest`, so a deadline does not fire because the whole job was suspended.
+/// Measures the time during which this process was running. A gap between two calls counts as `longest` at
+/// most, so a deadline does not expire because the whole job was suspended.
 class ObservedTime {
  public:
   explicit ObservedTime(Seconds longest) : longest_(longest) {}
 
-  /// The time since the last call, or since construction.
+  /// Returns the time since the last call, or since construction.
   Seconds advance() {
     const Clock::time_point before = std::exchange(last_, Clock::now());
     return std::min<Seconds>(last_ - before, longest_);

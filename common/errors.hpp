@@ -5,20 +5,20 @@
 
 namespace stoker::common {
 
-/// One sample cannot be read, decoded or transformed. The text says what is wrong with it; whoever
-/// catches it adds the sample's id and name.
+/// One sample cannot be read, decoded or transformed. The text says what is wrong with it, and the code that
+/// catches the error adds the sample's id and name.
 class BadSample : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// Shared memory could not be reserved. The text has the figures.
+/// Shared memory could not be reserved. The text says how much was needed and how much there is.
 class OutOfMemory : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// A fault in Stoker itself, never in what it was given.
+/// Stoker itself is at fault. Invalid input must never cause this error.
 class Bug : public std::logic_error {
  public:
   using std::logic_error::logic_error;

@@ -35,7 +35,8 @@ Fd open_file(const char* path, int flags) {
 
 void close_from(int first) {
   if (::syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  // Kernels before 5.9 lack the call. Containers may set a limit of a billion descriptors.
+  // Kernels before 5.9 lack close_range. The loop is capped because a container may allow a billion
+  // descriptors.
   const long last = std::min(::sysconf(_SC_OPEN_MAX), 65536L);
   for (int fd = first; fd < last; ++fd) ::close(fd);
 }

@@ -19,9 +19,9 @@ class Fd {
   }
   ~Fd() { reset(); }
 
-  /// Takes what a system call returned, or throws errno as "<what>: ...".
+  /// Takes ownership of the result of a system call. If that is negative, it calls throw_errno(what).
   static Fd checked(int fd, const std::string& what);
-  /// A close-on-exec duplicate of a descriptor that stays the caller's.
+  /// Returns a close-on-exec duplicate. The caller still owns `fd`.
   static Fd copy_of(int fd);
 
   [[nodiscard]] int get() const { return fd_; }
@@ -33,17 +33,17 @@ class Fd {
   int fd_ = -1;
 };
 
-/// open(2) with close-on-exec, tried again when a signal interrupts it. New files get mode 0600.
-/// On failure it gives none, with errno set.
+/// Calls open(2) with close-on-exec, and retries if a signal interrupts it. A new file gets mode 0600. On
+/// failure it returns an empty Fd with errno set.
 Fd open_file(const char* path, int flags);
 
-/// Closes every descriptor from `first` up. Safe between fork and exec.
+/// Closes every descriptor from `first` up. It is safe to call between fork and exec.
 void close_from(int first);
 
-/// Writes all of it. On failure it returns false with errno set.
+/// Writes all the bytes. On failure it returns false with errno set.
 bool write_all(int fd, std::string_view bytes);
 
-/// A small file, whole. On failure it gives nothing, with errno set.
+/// Returns the contents of a file of at most 256 MiB. On failure it returns nothing, with errno set.
 std::optional<std::string> read_file(const std::string& path);
 
 }  // namespace stoker::common

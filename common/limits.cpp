@@ -22,7 +22,7 @@ struct Rlimit {
   const char* name;
 };
 
-/// The order is that of the lists in proto::Limits.
+/// The lists in proto::Limits have this order.
 constexpr std::array<Rlimit, 16> kRlimits{{{RLIMIT_CPU, "ulimit -t"},
                                            {RLIMIT_FSIZE, "ulimit -f"},
                                            {RLIMIT_DATA, "ulimit -d"},
@@ -43,7 +43,7 @@ constexpr std::array<Rlimit, 16> kRlimits{{{RLIMIT_CPU, "ulimit -t"},
 constexpr const char* kOomScoreFile = "/proc/self/oom_score_adj";
 /// IOPRIO_WHO_PROCESS, which glibc does not define.
 constexpr int kIoPriorityOfProcess = 1;
-/// The words of a mask that holds the most NUMA nodes that Linux is built with.
+/// The number of words in a mask for the most NUMA nodes that Linux is built with.
 constexpr std::size_t kNodeWords = 16;
 
 std::size_t rlimits_in(const proto::Limits& limits) {
@@ -56,7 +56,8 @@ rlimit get_rlimit(std::size_t index) {
   return limit;
 }
 
-/// Where the hard limit cannot be raised that far, it stays, and caps the soft one. Returns what was set.
+/// Sets a limit and returns what was set. If the hard limit cannot be raised that far, it stays as it is and
+/// caps the soft limit.
 rlimit set_rlimit(std::size_t index, rlimit limit) {
   if (::setrlimit(kRlimits.at(index).resource, &limit) == 0) return limit;
   limit.rlim_max = get_rlimit(index).rlim_max;
@@ -82,7 +83,8 @@ bool set_oom_score_adj(int adjustment) {
   return file && write_all(file.get(), std::to_string(adjustment));
 }
 
-/// The umask call cannot read the mask without changing it, which another thread could notice.
+/// Reads the umask from /proc. umask(2) cannot read the mask without changing it, which could affect another
+/// thread.
 std::uint32_t read_umask() {
   constexpr std::string_view kLabel = "\nUmask:";
   const std::string status = read_file("/proc/self/status").value_or("");
@@ -99,14 +101,15 @@ void read_scheduling(proto::Limits& limits) {
   limits.scheduling_policy = policy & ~SCHED_RESET_ON_FORK;
   limits.scheduling_priority = parameters.sched_priority;
   if ((policy & SCHED_RESET_ON_FORK) == 0) return;
-  // That flag keeps privileged priorities from a thread's children.
+  // With that flag, a thread's children do not inherit privileged priorities.
   limits.nice = std::max(limits.nice, 0);
   limits.scheduling_priority = 0;
   if (limits.scheduling_policy != SCHED_BATCH && limits.scheduling_policy != SCHED_IDLE)
     limits.scheduling_policy = SCHED_OTHER;
 }
 
-/// Tries the policy where it needs privilege, as a real-time one does, or any other after SCHED_IDLE.
+/// Returns whether a child could be given the wanted policy. A real-time policy needs privilege, and so does
+/// leaving SCHED_IDLE, so in those cases it tries the change on this process.
 bool loosen_scheduling(const proto::Limits& own, const proto::Limits& wanted) {
   const bool leaves_idle = own.scheduling_policy == SCHED_IDLE && wanted.scheduling_policy != SCHED_IDLE;
   if (!leaves_idle && wanted.scheduling_priority <= own.scheduling_priority) return true;
@@ -135,25 +138,26 @@ proto::Limits inherited_limits() {
   return limits;
 }
 
-std::vector<Shortfall> loosen_limits(const proto::Limits& wanted) {
+std::vector<DeniedLimit> loosen_limits(const proto::Limits& wanted) {
   const proto::Limits own = inherited_limits();
-  std::vector<Shortfall> shortfalls;
-  // These go first, since some of them decide which priorities are allowed.
+  std::vector<DeniedLimit> denied;
+  // The rlimits go first, since some of them decide which priorities are allowed.
   for (std::size_t index = 0; index < rlimits_in(wanted); ++index) {
     const rlimit now = set_rlimit(index, {std::max(own.soft[index], wanted.soft[index]),
                                           std::max(own.hard[index], wanted.hard[index])});
     if (now.rlim_max < wanted.hard[index])
-      shortfalls.push_back({kRlimits.at(index).name, now.rlim_max < wanted.soft[index]});
+      denied.push_back({kRlimits.at(index).name, now.rlim_max < wanted.soft[index]});
   }
-  if (wanted.nice < own.nice && !set_nice(wanted.nice)) shortfalls.push_back({"nice"});
-  if (!loosen_scheduling(own, wanted)) shortfalls.push_back({"scheduling policy"});
+  if (wanted.nice < own.nice && !set_nice(wanted.nice)) denied.push_back({"nice"});
+  if (!loosen_scheduling(own, wanted)) denied.push_back({"scheduling policy"});
   if (wanted.io_priority != own.io_priority &&
       !(set_io_priority(wanted.io_priority) && set_io_priority(own.io_priority)))
-    shortfalls.push_back({"ionice"});
-  // systemd gives every user service a higher score than the user's shell has.
+    denied.push_back({"ionice"});
+  // This does not count as a restriction, since systemd gives every user service a higher score than the
+  // user's shell has.
   if (wanted.oom_score_adj < own.oom_score_adj && !set_oom_score_adj(wanted.oom_score_adj))
-    shortfalls.push_back({"oom_score_adj", false});
-  return shortfalls;
+    denied.push_back({"oom_score_adj", false});
+  return denied;
 }
 
 void apply_limits(const proto::Limits& limits) {

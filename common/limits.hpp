@@ -7,21 +7,23 @@
 
 namespace stoker::common {
 
-/// The limits and priorities that a child of the calling thread would start with.
+/// Returns the limits and priorities that a child of the calling thread would start with.
 proto::Limits inherited_limits();
 
 /// A limit or priority that this process lacks the privilege to give its children.
-struct Shortfall {
+struct DeniedLimit {
   std::string name;
-  /// Whether the children would be slower or fail sooner for it. A lower hard limit does neither.
+  /// Whether the children would run slower or fail sooner as a result. A lower hard limit alone causes
+  /// neither.
   bool restricts = true;
 };
 
 /// Loosens this process's limits and priorities where `wanted` has looser ones, so that a child only has to
 /// tighten them, which needs no privilege. Returns those that it could not loosen.
-std::vector<Shortfall> loosen_limits(const proto::Limits& wanted);
+std::vector<DeniedLimit> loosen_limits(const proto::Limits& wanted);
 
-/// Gives this process the limits, or the nearest that it may have. It does not allocate once they apply.
+/// Applies the limits to this process, or the nearest ones that it is allowed. It allocates no memory after
+/// the rlimits take effect.
 void apply_limits(const proto::Limits& limits);
 
 }  // namespace stoker::common

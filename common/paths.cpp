@@ -17,7 +17,8 @@ using proto::concat;
 
 fs::path temporary_directory() { return concat("/tmp/stoker-", ::geteuid()); }
 
-/// Slurm and su leave XDG_RUNTIME_DIR naming a directory that is missing, or another user's.
+/// Returns the default directory for sockets. XDG_RUNTIME_DIR is checked first, because under Slurm and su it
+/// can name a directory that is missing or belongs to another user.
 fs::path runtime_directory() {
   const auto runtime = environment("XDG_RUNTIME_DIR");
   struct stat info {};
@@ -52,12 +53,12 @@ std::set<fs::path> all_socket_paths() {
   std::set<fs::path> directories{socket_path().parent_path()};
   if (!environment("STOKER_SOCKET"))
     directories.insert({temporary_directory(), concat("/run/user/", ::geteuid(), "/stoker")});
-  // The daemon at the usual path may run though its files have been deleted.
+  // The usual path is always listed, since its daemon may still run after its files have been deleted.
   std::set<fs::path> sockets{socket_path()};
   for (const fs::path& directory : directories) {
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
-      // The directory may have other programs' sockets too. A daemon's has its lock beside it.
+      // The directory may hold other programs' sockets too. A daemon's socket has a lock file beside it.
       struct stat info {};
       const bool ours =
           ::stat(entry.path().c_str(), &info) == 0 && S_ISSOCK(info.st_mode) && info.st_uid == ::geteuid();

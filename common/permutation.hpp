@@ -9,14 +9,14 @@
 
 namespace stoker::common {
 
-/// A keyed shuffle of 0..count-1 that can be evaluated anywhere in constant time and memory: a Feistel
-/// network on a grid just larger than count, repeated until it lands inside.
-/// The stream for a seed never changes, so neither may this.
+/// A shuffle of 0..count-1, chosen by a key, that can be evaluated at any index in constant time and memory.
+/// It is a Feistel network on a grid just larger than `count`, applied repeatedly until the result is below
+/// `count`. The stream for a seed depends on this algorithm, so it must never change.
 class Permutation {
  public:
   /// `count` is at most 2^62.
   Permutation(std::uint64_t count, std::uint64_t key) : count_(count) {
-    // A network on a tiny grid mixes badly, so a small count walks a larger one.
+    // A network on a tiny grid mixes badly, so a small count uses a larger grid.
     constexpr std::uint64_t kLeastSide = 16;
     rows_ = std::max(kLeastSide, static_cast<std::uint64_t>(std::sqrt(static_cast<double>(count))));
     columns_ = std::max(kLeastSide, (count + rows_ - 1) / rows_);

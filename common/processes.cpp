@@ -2,18 +2,20 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
+#include <ctime>
 #include <filesystem>
 #include <sstream>
 
 #include "common/fd.hpp"
-#include "common/resources.hpp"
 #include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::common {
 namespace {
 
-/// The entries of a directory of /proc whose names are numbers. Its process may end meanwhile.
+/// Returns the numeric entries of a directory in /proc. Errors are ignored, since the process may exit
+/// meanwhile.
 std::vector<int> ids_in(const std::string& directory) {
   std::vector<int> ids;
   std::error_code error;
@@ -35,7 +37,7 @@ std::uint64_t bytes_moved(int pid) {
 }
 
 std::uint64_t page_faults(int pid) {
-  // The name before these fields may hold any character.
+  // The fields follow the process's name, which is in parentheses and may itself contain any character.
   const std::string line = read_file(proto::concat("/proc/", pid, "/stat")).value_or(")");
   std::istringstream fields(line.substr(line.rfind(')') + 1));
   constexpr int kFieldsBefore = 7;
@@ -51,13 +53,34 @@ std::uint64_t page_faults(int pid) {
 
 std::vector<int> all_pids() { return ids_in("/proc"); }
 
+double cpu_seconds(int pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return 0;
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+char process_state(int pid) {
+  // The state follows the process's name, which is in parentheses and may itself contain any character.
+  const std::string line = read_file(proto::concat("/proc/", pid, "/stat")).value_or("");
+  const std::size_t name_end = line.rfind(") ");
+  return name_end == std::string::npos ? '\0' : line[name_end + 2];
+}
+
+std::uint64_t private_memory(int pid) {
+  constexpr std::string_view kLabel = "\nRssAnon:";
+  const std::string status = read_file(proto::concat("/proc/", pid, "/status")).value_or("");
+  const std::size_t at = status.find(kLabel);
+  return at == std::string::npos ? 0 : std::strtoull(&status[at + kLabel.size()], nullptr, 10) * 1024;
+}
+
 bool is_alive(int pid) {
   const char state = process_state(pid);
   return state != '\0' && state != 'Z' && state != 'X';
 }
 
-Usage group_usage(int group) {
-  Usage usage;
+GroupUsage group_usage(int group) {
+  GroupUsage usage;
   for (const int pid : all_pids()) {
     if (::getpgid(pid) != group) continue;
     usage.bytes += bytes_moved(pid);

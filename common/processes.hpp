@@ -5,20 +5,31 @@
 
 namespace stoker::common {
 
-/// The ids of all the processes that /proc shows.
+/// Returns the ids of all the processes that /proc shows.
 std::vector<int> all_pids();
 
-/// Whether the process exists, and is not a zombie.
+/// Returns whether the process exists and is not a zombie.
 bool is_alive(int pid);
 
-/// What the processes of a group have done so far.
-struct Usage {
-  std::uint64_t bytes = 0;  ///< Those that they have read, and those that they have written to storage.
+/// Returns the CPU time that a process has used, or 0 if it no longer exists. Process 0 is the caller.
+double cpu_seconds(int pid);
+
+/// Returns the kernel's letter for the state of a process's main thread: R if it is running or runnable, and
+/// S or D if it sleeps. Returns 0 if the process no longer exists.
+char process_state(int pid);
+
+/// Returns a process's resident memory without shared memory and mapped files, or 0 if it no longer exists.
+std::uint64_t private_memory(int pid);
+
+/// The resources that the processes of a process group have used so far.
+struct GroupUsage {
+  /// The bytes that they have read, plus the bytes that they have written to storage.
+  std::uint64_t bytes = 0;
   std::uint64_t page_faults = 0;
   double cpu_seconds = 0;
   bool busy = false;  ///< Whether any of their threads is running, or waits for a CPU or for storage.
 };
 
-Usage group_usage(int group);
+GroupUsage group_usage(int group);
 
 }  // namespace stoker::common

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <limits>
 #include <optional>
 #include <sstream>
@@ -19,7 +18,8 @@ namespace fs = std::filesystem;
 using proto::concat;
 using proto::format_bytes;
 
-/// The number that `text` starts with. "max" and "-1", which mean no limit, give nothing.
+/// Returns the number that `text` starts with, or nothing for "max" and "-1", which mean that there is no
+/// limit.
 std::optional<std::uint64_t> leading_number(const std::string& text) {
   std::int64_t value = -1;
   if (!(std::istringstream(text) >> value) || value < 0) return std::nullopt;
@@ -30,7 +30,7 @@ std::optional<std::uint64_t> number_in(const fs::path& file) {
   return leading_number(read_file(file).value_or(""));
 }
 
-/// The number on the line that starts with `key`.
+/// Returns the number on the line that starts with `key`.
 std::optional<std::uint64_t> number_in(const fs::path& file, const std::string& key) {
   const std::string text = concat("\n", read_file(file).value_or(""));
   const std::size_t at = text.find(concat("\n", key));
@@ -62,7 +62,7 @@ std::vector<fs::path> Resources::cgroups(const std::string& controller) const {
     mount /= controller;
     break;
   }
-  // A container may see only its own cgroup, as the mount's root: the walk ends there.
+  // The mount's root is included, because in a container it may be the process's own cgroup.
   std::vector<fs::path> directories;
   for (fs::path path = inner.value_or("").relative_path(); !path.empty(); path = path.parent_path()) {
     directories.push_back(mount / path);
@@ -71,11 +71,11 @@ std::vector<fs::path> Resources::cgroups(const std::string& controller) const {
   return directories;
 }
 
-MemoryRoom Resources::memory_room() const {
-  MemoryRoom room{std::numeric_limits<std::uint64_t>::max(), "no known limit"};
+AvailableMemory Resources::available_memory() const {
+  AvailableMemory memory{std::numeric_limits<std::uint64_t>::max(), "no known limit"};
   if (const auto available = number_in(root_ / "proc/meminfo", "MemAvailable:")) {
     const std::uint64_t total = number_in(root_ / "proc/meminfo", "MemTotal:").value_or(0);
-    room = {*available * 1024, concat("the machine's ", format_bytes(total * 1024))};
+    memory = {*available * 1024, concat("the machine's ", format_bytes(total * 1024))};
   }
   for (const fs::path& cgroup : cgroups("memory")) {
     for (const MemoryFiles& files : kMemoryFiles) {
@@ -85,10 +85,10 @@ MemoryRoom Resources::memory_room() const {
       const std::uint64_t droppable = number_in(cgroup / "memory.stat", files.active).value_or(0) +
                                       number_in(cgroup / "memory.stat", files.inactive).value_or(0);
       const std::uint64_t left = *limit - std::min(*limit, usage - std::min(usage, droppable));
-      if (left < room.bytes) room = {left, concat("the cgroup's limit of ", format_bytes(*limit))};
+      if (left < memory.bytes) memory = {left, concat("the cgroup's limit of ", format_bytes(*limit))};
     }
   }
-  return room;
+  return memory;
 }
 
 std::uint32_t Resources::usable_cpus(std::size_t affinity) const {
@@ -122,24 +122,6 @@ std::vector<std::uint32_t> cpu_affinity() {
     if (CPU_ISSET_S(cpu, sizeof(sets), sets.data())) cpus.push_back(cpu);
   }
   return cpus;
-}
-
-double cpu_seconds(int pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return 0;
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-}
-
-char process_state(int pid) {
-  // The name before it may hold any character.
-  const std::string line = read_file(concat("/proc/", pid, "/stat")).value_or("");
-  const std::size_t name_end = line.rfind(") ");
-  return name_end == std::string::npos ? '\0' : line[name_end + 2];
-}
-
-std::uint64_t private_memory(int pid) {
-  return number_in(concat("/proc/", pid, "/status"), "RssAnon:").value_or(0) * 1024;
 }
 
 }  // namespace stoker::common

@@ -40,12 +40,13 @@ Fd socket_at(const fs::path& path, ConnectOrBind call) {
   return socket_named(proto::concat("/proc/self/fd/", directory.get(), "/", path.filename().string()), call);
 }
 
-/// Containers and chroots may share their abstract sockets, though one path names different files in them.
+/// Returns the name of a path's alias. It also depends on the root directory and the namespaces, because
+/// containers and chroots can share abstract sockets while one path names different files in each.
 std::string alias_of(const fs::path& path) {
   std::uint64_t key = derive(::geteuid(), path.lexically_normal().native());
-  for (const char* place : {"/", "/proc/self/ns/mnt", "/proc/self/ns/pid"}) {
+  for (const char* file : {"/", "/proc/self/ns/mnt", "/proc/self/ns/pid"}) {
     struct stat info {};
-    ::stat(place, &info);
+    ::stat(file, &info);
     key = derive(derive(key, info.st_dev), info.st_ino);
   }
   return proto::concat('\0', "stoker-", std::hex, key);

@@ -7,7 +7,8 @@
 
 namespace stoker::common {
 
-/// Dense row-major values that someone else owns. A bytes field is uint8 of shape (length,).
+/// A view of dense, row-major values. It does not own them. A sample of a bytes field is uint8 of shape
+/// (length,).
 struct TensorView {
   proto::DType dtype = proto::DType::uint8;
   proto::Shape shape;

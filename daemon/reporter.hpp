@@ -7,20 +7,21 @@
 
 namespace stoker::daemon {
 
-/// How a source that is being opened talks to the user.
+/// A source uses this interface while it opens, to report to the user and to read the queue's settings.
 class Reporter {
  public:
   virtual ~Reporter() = default;
-  /// Says that work goes on: "scanning train: 12000 files". Call it often, since an open that stays
-  /// silent for the queue's timeout is killed; it drops what comes too fast.
+  /// Reports progress, such as "scanning train: 12000 files". Call it often, since a queue that reports
+  /// nothing for the length of its timeout is killed. Reports that come too fast are dropped.
   virtual void progress(const std::string& text) = 0;
   virtual void warn(const std::string& text) = 0;
-  /// Says which version of a file the source has opened. A process that opens the source again for the same
-  /// stream must find the same versions, which a fingerprint cannot promise: it only samples a large file.
+  /// Records the version of a file that the source has opened. A process that opens the source again for the
+  /// same stream must find the same versions. The fingerprint cannot ensure that, since it covers only parts
+  /// of a large file.
   virtual void opened_file(const std::string& /*path*/, std::uint64_t /*version*/) {}
-  /// How long the user will wait for something that makes no progress: the queue's timeout.
+  /// Returns the queue's timeout, which is how long the user will wait for something that makes no progress.
   [[nodiscard]] virtual common::Seconds timeout() const { return common::Seconds(300); }
-  /// Whether the user has asked for bad samples to be replaced: the queue's on_error is "skip".
+  /// Returns whether bad samples are to be replaced, as they are under on_error="skip".
   [[nodiscard]] virtual bool skips_bad_samples() const { return false; }
 };
 

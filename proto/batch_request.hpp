@@ -12,7 +12,7 @@ namespace stoker::proto {
 struct BatchRequest {
   Ticket ticket;
   std::vector<std::int64_t> ids;
-  std::string payload{};  ///< For a Python worker.
+  std::string payload{};  ///< Bytes that are passed to a Python worker as they are.
 
   bool operator==(const BatchRequest&) const = default;
 };

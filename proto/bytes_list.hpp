@@ -1,6 +1,7 @@
 #pragma once
 
-// A sample of a bytes_list field is its strings in order, each after its length as 4 bytes.
+// A sample of a bytes_list field is stored as its strings in order. Each is preceded by its length, in 4
+// bytes.
 
 #include <cstddef>
 #include <cstdint>

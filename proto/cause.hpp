@@ -14,26 +14,30 @@ enum class Reason : std::uint8_t { worker_died, sample_error, timeout, daemon_lo
 inline constexpr std::array<std::string_view, 6> kReasonNames{"worker_died", "sample_error",  "timeout",
                                                               "daemon_lost", "out_of_memory", "stopped"};
 
-/// Why a queue was killed.
+/// Describes why a queue was killed.
 struct Cause {
   Reason reason = Reason::stopped;
-  std::string message{};  ///< What happened, and to what.
-  std::string detail{};   ///< Where the stream stood, and what to do.
+  std::string message{};  ///< Says what happened, and to what.
+  std::string detail{};   ///< Gives the position in the stream, and says what to do.
   std::optional<std::int32_t> pid{};
   std::optional<std::int32_t> signal{};
   std::optional<std::int64_t> sample{};
   std::string sample_name{};
-  std::string traceback{};       ///< A Python worker's.
-  bool reopening_helps = false;  ///< The fault was in the daemon or the template, and not in the work.
+  std::string traceback{};  ///< The stack of a Python worker.
+  /// Whether the fault was in the daemon or the template and not in a sample, so that a new queue may
+  /// succeed.
+  bool reopening_helps = false;
 };
 
-/// The faults that have been healed. The supervisor and the client spend from one budget, and pass this on.
+/// Counts the faults that have been healed. The supervisor and the client both heal faults within the one
+/// limit of `restarts` for each epoch, so each sends its count to the other.
 struct Restarts {
   std::uint64_t total = 0;
   std::uint64_t epoch = 0;
   std::uint32_t in_epoch = 0;
 
-  /// Counts one in the epoch `now`, unless that has had `limit` already.
+  /// Counts a restart in the epoch `now`. Returns false instead if that epoch has had `limit` restarts
+  /// already.
   bool spend(std::uint64_t now, std::uint32_t limit) {
     if (now != epoch) *this = {total, now, 0};
     if (in_epoch >= limit) return false;
@@ -47,25 +51,26 @@ inline std::string describe(const Restarts& restarts, std::uint32_t limit) {
   return concat("(restart ", restarts.in_epoch, " of ", limit, " in epoch ", restarts.epoch, ")");
 }
 
-/// What to do about a fault that restarts would have healed by doing `remedy`.
+/// Returns the advice for a fault that was not healed because no restart was left. `remedy` says what a
+/// restart would have done.
 inline std::string describe_restarts(const Restarts& restarts, std::uint32_t limit, std::string_view remedy) {
   return limit == 0 ? concat("Set restarts=N to ", remedy, " and go on.")
                     : concat("Epoch ", restarts.epoch, " has used up restarts=", limit, ".");
 }
 
-/// As the user reads it.
+/// Returns the text of the error that the user sees.
 inline std::string to_string(const Cause& cause) {
   return printable(concat("queue killed: ", cause.message, cause.detail.empty() ? "" : "\n  ", cause.detail,
                           cause.traceback.empty() ? "" : "\n\n", cause.traceback));
 }
 
-/// "sample 81234 (train/a/17.jpg)"
+/// Returns text such as "sample 81234 (train/a/17.jpg)".
 inline std::string describe_sample(std::int64_t id, std::string_view name) {
   return name.empty() ? concat("sample ", id) : concat("sample ", id, " (", one_line(name), ")");
 }
 
-/// "epoch 3, step 316, seed 0."
-inline std::string describe_place(std::uint64_t epoch, std::uint64_t step, std::uint64_t seed) {
+/// Returns text such as "epoch 3, step 316, seed 0."
+inline std::string describe_position(std::uint64_t epoch, std::uint64_t step, std::uint64_t seed) {
   return concat("epoch ", epoch, ", step ", step, ", seed ", seed, ".");
 }
 

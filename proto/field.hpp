@@ -27,7 +27,7 @@ enum class DType : std::uint8_t {
   boolean,
 };
 
-/// NumPy's names, in the order of DType.
+/// NumPy's name for each DType, in the order of the enumeration.
 inline constexpr std::array<std::string_view, 13> kDTypeNames{
     "uint8", "int8",    "uint16",   "int16",   "uint32",  "int32", "uint64",
     "int64", "float16", "bfloat16", "float32", "float64", "bool"};
@@ -39,7 +39,7 @@ constexpr std::size_t size_of(DType dtype) {
   return kSizes.at(static_cast<std::size_t>(dtype));
 }
 
-/// A dimension that differs from sample to sample.
+/// Stands for a dimension that differs from sample to sample.
 inline constexpr std::int64_t kVaries = -1;
 
 /// A tensor's dimensions. It never allocates, and may be copied through shared memory.
@@ -49,7 +49,7 @@ class Shape {
 
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> dims) : Shape(std::span(dims.begin(), dims.size())) {}
-  /// Throws BadSpec past kMaxRank.
+  /// Throws BadSpec if there are more than kMaxRank dimensions.
   explicit Shape(std::span<const std::int64_t> dims);
 
   [[nodiscard]] std::size_t rank() const { return rank_; }
@@ -57,12 +57,13 @@ class Shape {
   std::int64_t operator[](std::size_t axis) const { return dims_[axis]; }
   std::int64_t& operator[](std::size_t axis) { return dims_[axis]; }
 
-  /// Whether no dimension varies.
+  /// Returns whether every dimension is known, which means that none is kVaries.
   [[nodiscard]] bool known() const;
-  /// Of a known shape. It saturates, so that a size check cannot be wrapped past.
+  /// Returns the size of a tensor of this shape, which must be known. On overflow it returns the largest
+  /// value, so that a huge shape cannot pass a size check.
   [[nodiscard]] std::uint64_t bytes(DType dtype) const;
   [[nodiscard]] std::uint64_t elements() const { return bytes(DType::uint8); }
-  /// The shape of `rows` such tensors, stacked.
+  /// Returns the shape of `rows` tensors of this shape, stacked along a new first axis.
   [[nodiscard]] Shape stacked(std::int64_t rows) const;
 
   bool operator==(const Shape&) const = default;
@@ -72,17 +73,18 @@ class Shape {
   std::size_t rank_ = 0;
 };
 
-/// "(28, 28, 1)", with "?" where a dimension varies.
+/// Returns text such as "(28, 28, 1)", with "?" for a dimension that varies.
 std::string to_string(const Shape& shape);
 
 enum class FieldKind : std::uint8_t {
   tensor,  ///< A batch stacks the samples, which must agree in dtype and shape.
   bytes,   ///< A sample is uint8 of shape (length,), and a batch is a list of them.
-  object,  ///< A Python worker's whole batch, in any number of parts.
-  text,    ///< As bytes, which are UTF-8.
+  object,  ///< The field is a Python worker's whole batch, in any number of parts.
+  text,    ///< The same as `bytes`, but the bytes are UTF-8.
   ragged,  ///< Samples differ in shape, usually in their first dimension, and a batch is a list of them.
-  /// float32 rows of shape (columns,), mostly zeros. A sample is int32 of shape (2, count): the columns of
-  /// its values in rising order, then those values' bits. A batch is a CSR matrix: indptr, indices, data.
+  /// A sample stands for a float32 row of shape (columns,) that is mostly zeros. It is stored as int32 of
+  /// shape (2, count): the column indices in rising order, and then the bits of the values. A batch is a CSR
+  /// matrix, made of indptr, indices and data.
   sparse,
   /// A sample is a list of byte strings, packed as bytes_list.hpp says, and a batch is a list of those.
   bytes_list,
@@ -93,32 +95,32 @@ inline constexpr std::array<std::string_view, 7> kFieldKindNames{"tensor", "byte
 
 constexpr std::string_view name(FieldKind kind) { return kFieldKindNames.at(static_cast<std::size_t>(kind)); }
 
-/// Whether a batch has a tensor for each row.
+/// Returns whether a batch of this kind is a list with one tensor for each row.
 constexpr bool is_list(FieldKind kind) {
   return kind == FieldKind::bytes || kind == FieldKind::text || kind == FieldKind::ragged ||
          kind == FieldKind::bytes_list;
 }
 
-/// What is known at open about one field of one sample.
+/// Describes one field of one sample, as far as that is known when the queue opens.
 struct FieldType {
   FieldKind kind = FieldKind::tensor;
-  std::optional<DType> dtype;  ///< Nothing where it depends on the sample.
+  std::optional<DType> dtype;  ///< It is absent if the dtype depends on the sample.
   Shape shape;
-  /// Its first dimension is known to be time. In the fields of an opened queue, this says that a batch has
-  /// that dimension before the rows.
+  /// Whether the first dimension is known to be time. In the fields of an opened queue, it means that batches
+  /// are time-major: that dimension comes before the rows.
   bool sequence = false;
 
   static FieldType of_bytes() { return {FieldKind::bytes, DType::uint8, {kVaries}}; }
   static FieldType of_text() { return {FieldKind::text, DType::uint8, {kVaries}}; }
   static FieldType of_bytes_list() { return {FieldKind::bytes_list, DType::uint8, {kVaries, kVaries}}; }
-  /// Whether every sample takes the same, known room.
+  /// Returns whether every sample has the same, known size.
   [[nodiscard]] bool fixed() const { return kind == FieldKind::tensor && dtype && shape.known(); }
-  /// The shape of a tensor field's batch, whose samples have the shape `sample`.
+  /// Returns the shape of a batch of `rows` tensors that each have the shape `sample`.
   [[nodiscard]] Shape batched(const Shape& sample, std::int64_t rows) const;
   bool operator==(const FieldType&) const = default;
 };
 
-/// "uint8 (28, 28, 1)" or "bytes"
+/// Returns text such as "uint8 (28, 28, 1)" or "bytes".
 std::string to_string(const FieldType& type);
 
 struct Field {
@@ -128,7 +130,8 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
-/// Whether a batch's size and layout are known at open, so that several workers can fill one.
+/// Returns whether every field is fixed. A batch's layout is then known in advance, so several workers can
+/// fill one batch.
 bool all_fixed(std::span<const Field> fields);
 
 }  // namespace stoker::proto

@@ -5,7 +5,8 @@
 
 namespace stoker::proto {
 
-/// The limits and priorities that a child inherits from its parent, as the system calls give them.
+/// The resource limits and priorities that a child inherits from its parent, in the form that the system
+/// calls use.
 struct Limits {
   std::vector<std::uint64_t> soft;  ///< The rlimits, in the order that common/limits.cpp lists them.
   std::vector<std::uint64_t> hard;

@@ -9,7 +9,8 @@ namespace stoker::proto {
 
 using Json = nlohmann::json;
 
-/// The library casts any number to any integer type, which wraps a large one and is undefined for a float.
+/// Throws BadMessage unless the value fits the integer type. The JSON library would cast any number to it,
+/// which wraps a large one and is undefined for a float.
 template <class T>
 void check_integers(const Json& json, const T& /*type*/) {
   if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
@@ -34,12 +35,25 @@ T read_checked(const Json& json) {
   return json.get<T>();
 }
 
-// How the library's macros below read each member.
+/// Returns the key under which a member is sent. It is the member's name but for these three, whose keys can
+/// change only together with kProtocolVersion.
+constexpr std::string_view key_of(std::string_view member) {
+  if (member == "consumer") return "seat";
+  if (member == "request") return "order";
+  if (member == "message_bytes") return "note_bytes";
+  return member;
+}
+
+// The library's macros below use these two to write and to read each member.
+#undef NLOHMANN_JSON_TO
+#define NLOHMANN_JSON_TO(member) nlohmann_json_j[key_of(#member).data()] = nlohmann_json_t.member;
 #undef NLOHMANN_JSON_FROM
 #define NLOHMANN_JSON_FROM(member) \
-  nlohmann_json_t.member = read_checked<decltype(nlohmann_json_t.member)>(nlohmann_json_j.at(#member));
+  nlohmann_json_t.member =         \
+      read_checked<decltype(nlohmann_json_t.member)>(nlohmann_json_j.at(key_of(#member).data()));
 
-/// Found by argument-dependent lookup, and preferred to the library's, which takes any number.
+/// Reads an enumerator and checks its range. The overloads below replace the library's conversion, which
+/// accepts any number.
 template <class Enum>
 void read_enum(const Json& json, Enum& value, std::size_t count) {
   const auto number = read_checked<std::uint64_t>(json);
@@ -71,7 +85,7 @@ namespace stoker::proto {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldType, kind, dtype, shape, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Field, name, type)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, note_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, message_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, sample_name,
                                    traceback, reopening_helps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
@@ -91,8 +105,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, soft, hard, nice, scheduling_policy, 
                                    io_priority, oom_score_adj, umask, memory_policy, memory_nodes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts, share, capacity,
                                    allowance, limits, can_replace_daemon)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BeWorker, spec, ring, worker, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, seat, timeout, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, consumer, timeout,
+                                   files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)
@@ -104,11 +119,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stop, force)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KillQueue, queue)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ticket, epoch, step, position, rows, real_rows, key, lane, payload_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchRequest, ticket, ids, payload)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Join, seat, share_timeout)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Want, handle, order, fetch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dealt, handle, slot, number)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Join, consumer, share_timeout)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleBatch, handle, request, fetch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchScheduled, handle, slot, number)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Release, handle)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dropped, why)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberDropped, why)
 
 namespace {
 

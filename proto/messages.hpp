@@ -19,10 +19,12 @@ namespace stoker::proto {
 
 inline constexpr std::uint32_t kMaxMessageBytes = 16U << 20U;
 
-/// How a stokerd that lost the race for the socket says so, to the client that started it.
+/// The start of the error that stokerd prints when another daemon has the socket. A client that has started a
+/// daemon looks for this text.
 inline constexpr std::string_view kAlreadyRunning = "another daemon runs at ";
 
-/// Precedes each message. Its layout is the same in every version, so a mismatch can be named.
+/// Precedes each message on a socket. Its layout is the same in every version of the protocol, so that a
+/// version mismatch can be reported.
 struct FrameHeader {
   static constexpr std::uint32_t kMagic = 0x524b5453;  // "STKR"
 
@@ -31,55 +33,63 @@ struct FrameHeader {
   std::uint32_t bytes = 0;
 };
 
-/// Loaders whose name and rank agree read one queue.
+/// Identifies a shared queue. Loaders that give the same name and rank read the same queue.
 struct Share {
   std::string name;
   std::uint32_t rank = 0;
-  Document identity;  ///< The options that decide the batches' bytes, which must then agree too.
+  /// The options that determine the batches. Loaders that share a queue must agree on them.
+  Document identity;
 };
 
-/// Client to supervisor, and on to the template. A connection opens or joins one queue, until it ends.
+/// Asks to open or join a queue. The client sends it to the supervisor, which passes it on to the template. A
+/// connection has at most one queue, and keeps it until the connection ends.
 struct Open {
-  /// What the client sends with it, in order. `life` is a file that it holds an fcntl lock on.
-  /// The last two come only with a command: `job` is the pickled work of Python workers, and `modules` is
-  /// their record of the code that they have imported.
-  enum Descriptor : std::uint8_t { life, directory, output, errors, job, modules };
+  /// The descriptors that come with the message, in order. The client holds an fcntl lock on `liveness_lock`
+  /// for as long as it lives. The last two come only with a `command`: `job` holds the pickled work of the
+  /// Python workers, and `modules` is their record of the code that they have imported.
+  enum Descriptor : std::uint8_t { liveness_lock, directory, output, errors, job, modules };
 
   Document spec;
   std::uint32_t workers = 0;
   std::vector<std::string> environment;
   std::vector<std::uint32_t> cpus;
-  std::vector<std::string> command;  ///< Runs a Python template. Empty for a native one.
-  Restarts restarts;                 ///< So far, where the queue is being opened again.
+  /// The command that runs a Python template. It is empty for a native queue.
+  std::vector<std::string> command;
+  Restarts restarts;  ///< The restarts so far, if the client is opening its queue again.
   std::optional<Share> share;
-  std::optional<std::uint32_t> capacity;  ///< That of the queue that this one replaces.
-  std::uint64_t allowance = UINT64_MAX;   ///< The supervisor sets it: what its cap leaves for the ring.
-  std::optional<Limits> limits;           ///< The client's, which the queue's processes get too.
-  /// Whether the client would start a new daemon, if this one cannot grant the limits and so hangs up.
+  std::optional<std::uint32_t> capacity;  ///< The capacity of the queue that this one replaces.
+  /// The most memory that the ring may use under --max-ring-memory. The supervisor fills it in.
+  std::uint64_t allowance = UINT64_MAX;
+  std::optional<Limits> limits;  ///< The client's limits, which the queue's processes get too.
+  /// Whether the client will start a new daemon if this one cannot grant the limits and closes the
+  /// connection.
   bool can_replace_daemon = false;
 };
 
-/// The version of each file that a source has opened, by its path. They are the same in two processes only if
-/// the file has not changed.
+/// Maps the path of each file that a source has opened to the file's version. Two processes find the same
+/// version only if the file has not changed in between.
 using FileVersions = std::map<std::string, std::uint64_t>;
 
-/// Returns the path of a file that both have, in different versions.
+/// Returns the path of a file that is in both maps with different versions, if there is one.
 std::optional<std::string> find_changed_file(const FileVersions& before, const FileVersions& now);
 
-/// Template to supervisor, and on to the client once the workers run. The ring's segment comes with it,
-/// and for the client of a shared queue, a socket to its scheduler and any `modules` file.
+/// Describes an opened queue. The template sends it to the supervisor, which passes it on to the client once
+/// the workers run. The ring's segment comes with it. A client of a shared queue also gets a socket to the
+/// scheduler, and the `modules` file if the queue is a Python one.
 struct Opened {
   RingShape ring;
   std::uint64_t count = 0;
   std::uint64_t fingerprint = 0;
   std::vector<Field> fields;
   std::vector<std::string> classes;
-  std::uint32_t seat = 0;
-  std::optional<double> timeout{};  ///< That of whoever opened the queue first, unless it is infinite.
+  std::uint32_t consumer = 0;  ///< The index of the client's counters in RingHeader::consumers.
+  /// The timeout of the client that opened the queue first. It is absent if that is infinite.
+  std::optional<double> timeout{};
   FileVersions files{};
 };
 
-/// An open goes on. The supervisor repeats the last text, which may be empty, to show that it is there.
+/// Reports that the queue is still opening. The supervisor repeats the template's last text, which may be
+/// empty, to show the client that it is alive.
 struct Progress {
   std::string text;
 };
@@ -88,95 +98,102 @@ struct Warning {
   std::string text;
 };
 
-/// The answer to a request that cannot be met.
+/// Answers a request that cannot be met.
 struct Refused {
   std::string text;
-  bool by_daemon = true;  ///< Otherwise it is the template's, and the fault is in the spec.
+  /// It is true if the daemon refuses the request, and false if the spec is at fault.
+  bool by_daemon = true;
 };
 
-/// Supervisor to client; or client to supervisor, where the client found the cause.
+/// Reports that the queue has been killed. The supervisor sends it to the clients. A client that finds a
+/// cause itself sends it to the supervisor, and a worker publishes it with a run that it could not fill.
 struct Killed {
   Cause cause;
 };
 
-/// Supervisor to client: a worker has been replaced.
+/// Tells a client that the supervisor has replaced a worker.
 struct Healed {
   std::string text;
   Restarts restarts;
 };
 
-/// Supervisor to template. For a Python worker, a file comes with it, in which to dump its stack.
+/// The supervisor sends this to make the template start a worker. For a Python worker, it comes with the file
+/// that the worker dumps its stack into.
 struct StartWorker {
   std::uint32_t worker = 0;
 };
 
-/// Template to a worker that it execs, in place of Open. The ring's segment comes with it.
-struct BeWorker {
+/// The template sends this to a worker that it starts by exec, which has to open the dataset for itself. The
+/// ring's segment comes with it.
+struct WorkerSetup {
   Document spec;
   RingShape ring;
   std::uint32_t worker = 0;
-  FileVersions files{};  ///< The template's.
+  FileVersions files{};  ///< The file versions that the template found.
 };
 
-/// Template to supervisor, once the worker has become the supervisor's child.
+/// The template sends this once the worker has become the supervisor's child.
 struct WorkerStarted {
   std::uint32_t worker = 0;
   std::int32_t pid = 0;
 };
 
-/// Answered by Status, with every queue or only this connection's.
+/// Asks for a Status. It lists every queue, or only this connection's queue if `own` is set.
 struct AskStatus {
   bool own = false;
 };
 
-/// Answered by Refused, or by the connection's end when the daemon has gone.
+/// Asks the daemon to exit. The answer is Refused, or the end of the connection once the daemon has exited.
 struct Stop {
   bool force = false;
 };
 
-/// Names a queue by its id, or by the name that it is shared under. Answered by Refused, or by a Status of
-/// the queues that it killed.
+/// Asks the daemon to kill the queues with this id or this share name. The answer is Refused, or a Status
+/// that lists the killed queues.
 struct KillQueue {
   std::string queue;
 };
 
-/// Supervisor to the scheduler of a shared queue. A socket to the new member comes with it.
+/// The supervisor sends this to add a member, which is a client of a shared queue, to the queue's scheduler.
+/// A socket to the member comes with it.
 struct Join {
-  std::uint32_t seat = 0;
-  std::optional<double> share_timeout{};  ///< That of the member's own spec.
+  std::uint32_t consumer = 0;
+  std::optional<double> share_timeout{};  ///< The share_timeout of the member's own spec.
 };
 
-/// Member to scheduler. `handle` is the member's own name for the order.
-struct Want {
+/// A member sends this to ask the scheduler for a batch. It chooses `handle`, which identifies the request in
+/// later messages.
+struct ScheduleBatch {
   std::uint32_t handle = 0;
-  BatchRequest order;
+  BatchRequest request;
   bool fetch = false;
 };
 
-/// SharedQueueScheduler to member: the order is in that slot for as long as the slot's ticket has that
-/// number.
-struct Dealt {
+/// The scheduler sends this to tell a member which slot its batch is in. The batch stays there for as long as
+/// the slot's ticket has this number.
+struct BatchScheduled {
   std::uint32_t handle = 0;
   std::uint32_t slot = 0;
   std::uint64_t number = 0;
 };
 
-/// Member to scheduler: it has copied the batch, or no longer wants it.
+/// A member sends this when it has copied the batch out of its slot, or no longer wants it.
 struct Release {
   std::uint32_t handle = 0;
 };
 
-/// SharedQueueScheduler to member, who is to go on with a queue of its own.
-struct Dropped {
+/// Tells a member that the scheduler no longer serves it, so that it has to open a queue of its own.
+struct MemberDropped {
   std::string why;
 };
 
-using Message =
-    std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted, AskStatus,
-                 Status, Stop, BeWorker, Healed, KillQueue, Join, Want, Dealt, Release, Dropped>;
+/// A message is sent with its index in this list, so the order is part of the protocol.
+using Message = std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted,
+                             AskStatus, Status, Stop, WorkerSetup, Healed, KillQueue, Join, ScheduleBatch,
+                             BatchScheduled, Release, MemberDropped>;
 
 std::string encode(const Message& message);
-/// Throws BadMessage.
+/// Throws BadMessage if the bytes are not a valid message.
 Message decode(std::string_view bytes);
 
 }  // namespace stoker::proto

@@ -1,11 +1,18 @@
 #pragma once
 
-// A ring is one segment: a control region, and then an extent for each slot.
+// A ring is the shared memory through which a consumer gives work to the workers and gets batches back. Each
+// batch in progress occupies a slot. The consumer writes a ticket into the slot, which says what batch to
+// make. The ticket's rows are divided into runs, and a worker claims one run at a time, fills it and
+// publishes it.
 //
-//   RingHeader | WorkerRecord x workers | ticket number x slots | (Slot, run words, notes) x slots
+// The ring is one segment. It starts with the control region, which is followed by an extent for each slot.
+// An extent holds the batch itself. The control region has this layout:
 //
-// All of it starts as zeros. Each word has one writer at a time and changes in one store, so no death
-// leaves anything half done. Offsets come from RingShape, which travels by socket, never from the ring.
+//   RingHeader | WorkerRecord x workers | ticket number x slots | (Slot, run states, run messages) x slots
+//
+// All of it starts as zeros. Each word has one writer at a time and changes in one store, so a process that
+// dies leaves nothing half done. Offsets are computed from a RingShape, which is sent over a socket, so a
+// worker that corrupts the ring cannot change them.
 
 #include <algorithm>
 #include <array>
@@ -19,13 +26,12 @@
 
 namespace stoker::proto {
 
-template <class T>
-using Word = std::atomic<T>;
-static_assert(Word<std::uint64_t>::is_always_lock_free);
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
-/// Of tensors, and of words that different processes write.
+/// The alignment of tensors, and of words that different processes write. It is the size of a cache line.
 inline constexpr std::size_t kAlignment = 64;
-/// Of extents: the largest page size that Linux is built with.
+/// The offset and the size of an extent are multiples of this. It is the largest page size that Linux is
+/// built with.
 inline constexpr std::uint64_t kGranule = 65536;
 inline constexpr std::uint32_t kMaxRuns = 256;
 
@@ -34,58 +40,77 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
 }
 
 struct RingShape {
-  std::uint32_t capacity = 0;  ///< Slots for the stream. One more, the last, is for fetch.
+  /// The number of slots for the stream's batches. The ring has one more, the last, for fetches.
+  std::uint32_t capacity = 0;
   std::uint32_t workers = 0;
-  std::uint32_t runs = 0;        ///< The most that a ticket is cut into.
-  std::uint32_t note_bytes = 0;  ///< Room for each run's note.
+  std::uint32_t runs = 0;           ///< The most runs that a ticket is divided into.
+  std::uint32_t message_bytes = 0;  ///< The size of each run's buffer for a message to the consumer.
 };
 
-/// One consumer's counters. A queue that is not shared uses the first.
-struct alignas(kAlignment) Seat {
-  Word<std::uint64_t> delivered;  ///< Samples handed to the user.
-  Word<std::uint64_t> waited_ns;
+/// The counters that one client keeps for the queue's status. A queue that is not shared has only one client.
+struct alignas(kAlignment) ConsumerCounters {
+  std::atomic<std::uint64_t> delivered;  ///< The number of samples that it has handed to the user.
+  std::atomic<std::uint64_t> waited_ns;
 };
-inline constexpr std::uint32_t kSeats = 64;
+inline constexpr std::uint32_t kMaxConsumers = 64;
 inline constexpr std::uint32_t kEverySlot = UINT32_MAX;
 
 struct RingHeader {
-  // The consumer writes these. In a shared queue the scheduler does, but members write `epoch` and `seats`.
-  alignas(kAlignment) Word<std::uint64_t> posted;  ///< The latest ticket's number.
-  Word<std::uint32_t> work_bell;                   ///< Workers sleep on it. The supervisor rings it too.
-  Word<std::uint32_t> sleepers;                    ///< A worker sets it; whoever wakes them clears it.
-  alignas(kAlignment)
-      Word<std::uint32_t> awaited;  ///< 1 + the slot that the consumer sleeps for, kEverySlot, or 0.
-  Word<std::uint32_t> batch_bell;   ///< The consumer sleeps on it, and the others ring it.
-  alignas(kAlignment)
-      Word<std::uint64_t> epoch;  ///< The one that it reads, whose restarts a death is charged to.
-  Word<std::uint64_t>
-      holdups;  ///< Moves while the scheduler waits for one member, and so holds up the others.
-  std::array<Seat, kSeats> seats;
+  // The consumer writes this group, except where a comment says otherwise. In a shared queue the scheduler is
+  // the consumer, but the members write `epoch` and `consumers`.
 
-  // The supervisor writes these.
-  alignas(kAlignment) Word<std::uint32_t> sealed;  ///< The queue has ended: workers leave.
-  Word<std::uint64_t> heartbeat;                   ///< Counts its ticks.
-  Word<std::uint64_t> allowance;  ///< The most memory that the daemon's cap leaves this ring.
-  Word<std::uint32_t> offers;     ///< Counts the times that it freed a dead worker's claims.
-  Word<std::uint32_t> lethal_count;
-  std::array<Word<std::int64_t>, 1024> lethal;  ///< Samples that kill workers, and so are bad without a try.
+  /// The number of the latest ticket. Tickets are numbered from 1.
+  alignas(kAlignment) std::atomic<std::uint64_t> posted;
+  /// Idle workers sleep on this futex. The consumer and the supervisor notify it.
+  std::atomic<std::uint32_t> work_futex;
+  /// A worker sets this flag before it sleeps, and the consumer clears it when it wakes the workers.
+  std::atomic<std::uint32_t> workers_sleeping;
+  /// While the consumer sleeps, this is 1 + the slot that it waits for, or kEverySlot. Otherwise it is 0.
+  alignas(kAlignment) std::atomic<std::uint32_t> awaited_slot;
+  /// The consumer sleeps on this futex. The workers and the supervisor notify it.
+  std::atomic<std::uint32_t> batch_futex;
+  /// The epoch that the consumer is reading. A worker's death counts against the restarts of this epoch.
+  alignas(kAlignment) std::atomic<std::uint64_t> epoch;
+  /// Increases while a shared queue waits for a slow member, so that the other members do not take their wait
+  /// for a stall of the workers.
+  std::atomic<std::uint64_t> slow_member_waits;
+  std::array<ConsumerCounters, kMaxConsumers> consumers;
 
-  /// The end of the last extent. Whoever needs a new one adds to it.
-  alignas(kAlignment) Word<std::uint64_t> end;
+  // The supervisor writes this group.
 
-  // The ids of the latest tickets, for workers to read ahead. One that is lost or wrong costs only time.
-  alignas(kAlignment) Word<std::uint32_t> wants_hints;  ///< The template sets it.
-  Word<std::uint64_t> hints_given;                      ///< The consumer counts them,
-  Word<std::uint64_t> hints_taken;                      ///< and the workers.
-  std::array<Word<std::int64_t>, 4096> hints;
+  /// Becomes 1 when the queue has ended, which tells the workers to exit.
+  alignas(kAlignment) std::atomic<std::uint32_t> is_shut_down;
+  /// Increases with each tick of the supervisor, which shows the clients that it is alive.
+  std::atomic<std::uint64_t> heartbeat;
+  /// The most memory that this ring may use under the daemon's --max-ring-memory.
+  std::atomic<std::uint64_t> allowance;
+  /// Increases each time that a dead worker's claims are freed, which makes workers scan older tickets again.
+  std::atomic<std::uint32_t> claims_freed;
+  /// The ids of the samples that have killed or stalled two workers. Workers treat them as bad without
+  /// reading them.
+  std::atomic<std::uint32_t> fatal_count;
+  std::array<std::atomic<std::int64_t>, 1024> fatal_samples;
+
+  /// The offset at which the last extent ends. Any process allocates an extent by adding to it.
+  alignas(kAlignment) std::atomic<std::uint64_t> extents_end;
+
+  // Hints are the sample ids of the latest tickets, in a circular buffer, from which workers read ahead. A
+  // lost or wrong hint costs only time.
+
+  /// The template sets this flag if the source can read ahead.
+  alignas(kAlignment) std::atomic<std::uint32_t> wants_hints;
+  std::atomic<std::uint64_t> hints_given;  ///< The number of hints that the consumer has written.
+  std::atomic<std::uint64_t> hints_taken;  ///< The number of hints that the workers have taken.
+  std::array<std::atomic<std::int64_t>, 4096> hints;
 };
 
 enum class Stage : std::uint8_t { idle, read, decode, ops };
 
-/// Text that may be read while it is written, which garbles it and no more.
+/// A string that one process may read while another writes it. Such a read gives garbled text, and does no
+/// other harm.
 template <std::size_t Bytes>
-struct SharedText {
-  /// It keeps the end of a text that is too long.
+struct LockFreeString {
+  /// Stores the text, or only its end if it is longer than Bytes.
   void store(std::string_view text) {
     text.remove_prefix(text.size() - std::min(text.size(), Bytes));
     for (std::size_t at = 0; at < text.size(); at += sizeof(std::uint64_t)) {
@@ -106,25 +131,29 @@ struct SharedText {
     return text;
   }
 
-  Word<std::uint64_t> size;
-  std::array<Word<std::uint64_t>, Bytes / sizeof(std::uint64_t)> words;
+  std::atomic<std::uint64_t> size;
+  std::array<std::atomic<std::uint64_t>, Bytes / sizeof(std::uint64_t)> words;
 };
 
-/// What a worker is doing, for status and crash reports. While it lives, it writes all but `pid`.
+/// Shows what a worker is doing, for status and crash reports. While the worker lives, it writes every member
+/// but `pid`. The supervisor resets the record after the worker's death.
 struct alignas(kAlignment) WorkerRecord {
-  Word<std::uint32_t> pid;        ///< The supervisor admits a worker by storing this.
-  Word<std::uint32_t> busy;       ///< Whether `sample` is in hand.
-  Word<std::uint64_t> heartbeat;  ///< 0 until it has started. Moves with each sample, and while it idles.
-  Word<std::uint64_t> samples;    ///< How many it has begun.
-  Word<std::int64_t> sample;
-  Word<std::uint64_t> epoch;
-  Word<std::uint64_t> step;
-  Word<std::uint32_t> activity;  ///< A Stage in the low byte, and above it an index of `activities`.
-  SharedText<512> name;          ///< The sample's.
-  std::array<SharedText<120>, 64> activities;
+  /// The supervisor stores the worker's pid here, and the worker claims nothing until then.
+  std::atomic<std::uint32_t> pid;
+  std::atomic<std::uint32_t> busy;  ///< Whether the worker is working on `sample`.
+  /// It is 0 until the worker has started, and then increases with each sample and while the worker is idle.
+  std::atomic<std::uint64_t> heartbeat;
+  std::atomic<std::uint64_t> samples;  ///< The number of samples that the worker has begun.
+  std::atomic<std::int64_t> sample;
+  std::atomic<std::uint64_t> epoch;
+  std::atomic<std::uint64_t> step;
+  /// The low byte is a Stage, and the other bits are an index into `activities`.
+  std::atomic<std::uint32_t> activity;
+  LockFreeString<512> name;  ///< The name of `sample`.
+  std::array<LockFreeString<120>, 64> activities;
 };
 
-/// A range of the segment, which packs into one word.
+/// A range of bytes in the segment. It packs into one word, so that it can be replaced in one store.
 struct Extent {
   std::uint64_t offset = 0;
   std::uint64_t bytes = 0;
@@ -138,22 +167,26 @@ struct Extent {
 
 inline constexpr std::uint32_t kAnyLane = UINT32_MAX;
 
-/// An order to fill a slot. The slot's extent starts with its sample ids, then a replacement for each
-/// row, which workers write where bad samples are skipped, and then its payload.
+/// Describes the batch to make in a slot. The slot's extent starts with the sample id of each row. Next comes
+/// a replacement id for each row, which a worker writes if it skips a bad sample. Then come the payload and
+/// the batch's data.
 struct Ticket {
   std::uint64_t epoch = 0;
   std::uint64_t step = 0;
-  std::uint64_t position = 0;  ///< Of the first row. A fetch's rows have none, and draw by their ids.
+  /// The position of the first row in the epoch. The rows of a fetch have no position, so their random draws
+  /// depend on their ids.
+  std::uint64_t position = 0;
   std::uint32_t rows = 0;
-  std::uint32_t real_rows = 0;    ///< The rest are padding.
-  std::uint64_t key = 0;          ///< With a row's position, what its draws come from.
-  std::uint32_t lane = kAnyLane;  ///< The only worker that may take it.
+  std::uint32_t real_rows = 0;    ///< The rows after these are padding.
+  std::uint64_t key = 0;          ///< A row's random draws are derived from this key and the row's position.
+  std::uint32_t lane = kAnyLane;  ///< The id of the only worker that may claim the ticket, or kAnyLane.
   std::uint32_t payload_bytes = 0;
 
   bool operator==(const Ticket&) const = default;
 };
 
-/// One tensor of a batch whose size was not known at open. A slot lists them after its data.
+/// Describes one tensor of a batch whose size was not known when the queue opened. The parts are listed in
+/// the slot's extent, after the batch's data.
 struct Part {
   std::uint64_t offset = 0;
   std::uint32_t field = 0;
@@ -161,30 +194,31 @@ struct Part {
   Shape shape;
 };
 
-/// Where a slot's parts are.
+/// Says where in a slot's extent the list of parts is, and how long it is.
 struct Manifest {
   std::uint64_t offset = 0;
   std::uint64_t count = 0;
 };
 
-/// The consumer owns a slot until it opens the runs, and again once all are published. In between,
-/// only the holder of a ticket's only run may replace the extent or write the manifest.
+/// The consumer owns a slot until it opens the runs, and again once all of them are published. In between, a
+/// worker may replace the extent or write the manifest only if it has claimed the ticket's only run.
 struct alignas(kAlignment) Slot {
-  Word<std::uint64_t> extent;
-  Word<std::uint32_t> lane;  ///< The ticket's, which a worker must read before it has a claim.
+  std::atomic<std::uint64_t> extent;
+  /// A copy of the ticket's lane, which a worker has to read before it has a claim.
+  std::atomic<std::uint32_t> lane;
   Ticket ticket;
   Manifest manifest;
 };
 
 enum class RunState : std::uint8_t {
-  done,  ///< Published, withdrawn or unused.
+  done,  ///< The run is published, withdrawn or unused.
   open,
   claimed,
-  noted,  ///< Published, with a note for the consumer.
+  done_with_message,  ///< The run is published, and its buffer holds a message for the consumer.
 };
 
-/// The state of a run of rows, which packs into one word: a claim names its worker in the same store,
-/// and cannot land on a later ticket of the same slot.
+/// The state of a run of rows. It packs into one word, so that one compare-and-swap both claims the run and
+/// records the worker, and fails if the slot has gone on to a later ticket.
 struct Run {
   std::uint64_t ticket = 0;
   std::uint32_t worker = 0;
@@ -198,19 +232,19 @@ struct Run {
   }
 };
 
-/// The offsets in the control region.
+/// The offsets of the parts of the control region, in bytes.
 struct ControlLayout {
   explicit ControlLayout(const RingShape& shape)
       : tickets(workers + shape.workers * sizeof(WorkerRecord)),
         slots(tickets + round_up((shape.capacity + 1) * sizeof(std::uint64_t), kAlignment)),
-        notes(sizeof(Slot) + round_up(shape.runs * sizeof(std::uint64_t), kAlignment)),
-        slot_stride(round_up(notes + std::uint64_t{shape.runs} * shape.note_bytes, kAlignment)),
+        messages(sizeof(Slot) + round_up(shape.runs * sizeof(std::uint64_t), kAlignment)),
+        slot_stride(round_up(messages + std::uint64_t{shape.runs} * shape.message_bytes, kAlignment)),
         bytes(round_up(slots + (shape.capacity + 1) * slot_stride, kGranule)) {}
 
   std::uint64_t workers = sizeof(RingHeader);
   std::uint64_t tickets;
   std::uint64_t slots;
-  std::uint64_t notes;  ///< From the start of a Slot.
+  std::uint64_t messages;  ///< This offset counts from the start of a Slot.
   std::uint64_t slot_stride;
   std::uint64_t bytes;
 };
@@ -225,7 +259,8 @@ constexpr std::uint64_t data_offset(const Ticket& ticket) {
   return round_up(payload_offset(ticket) + ticket.payload_bytes, kAlignment);
 }
 
-/// Where a queue of fixed fields keeps field `index`. One past the last field gives the extent's size.
+/// Returns the offset of field `index` in the extent, for a queue whose fields are all fixed. An index one
+/// past the last field gives the size that the extent needs.
 inline std::uint64_t field_offset(std::span<const Field> fields, std::size_t index, const Ticket& ticket) {
   std::uint64_t offset = data_offset(ticket);
   for (const Field& field : fields.first(index)) {

@@ -66,7 +66,7 @@ std::optional<double> read_share_timeout(const Arguments& options) {
 }
 
 void read_share(const Arguments& options, Spec& spec) {
-  spec.share_count = static_cast<std::uint32_t>(options.integer("share_count", 1, kSeats, 1));
+  spec.share_count = static_cast<std::uint32_t>(options.integer("share_count", 1, kMaxConsumers, 1));
   spec.share_timeout = read_share_timeout(options);
   if (!options.has("share")) {
     if (spec.share_count == 1 && !spec.share_timeout) return;

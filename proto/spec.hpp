@@ -12,7 +12,8 @@
 namespace stoker::proto {
 
 inline constexpr std::int64_t kMaxRows = 1 << 24;
-/// Stands in where a batch sampler decides. Only the ring's first size depends on it.
+/// The batch size to assume when a batch sampler decides the real one. Only the ring's initial size depends
+/// on it.
 inline constexpr std::int64_t kUnknownBatchSize = 32;
 inline constexpr std::int64_t kMaxWorkers = 1024;
 inline constexpr std::int64_t kMaxCapacity = 4096;
@@ -34,8 +35,9 @@ struct FieldOps {
   std::vector<Document> ops;
 };
 
-/// A spec whose options have been checked. Those of the source and the ops stay as they were given,
-/// for the template process to check. Samplers are the client's alone.
+/// A spec describes a queue: its source, its ops and its options. This struct holds one whose options have
+/// been checked. The source and the ops stay as they were given, because the template process checks them.
+/// Samplers are not part of it, since only the client uses them.
 struct Spec {
   Document source;
   std::vector<FieldOps> ops;
@@ -51,18 +53,19 @@ struct Spec {
   double timeout = 0;
   std::uint32_t restarts = 0;
   OnError on_error = OnError::raise;
-  double max_errors = 0;               ///< A fraction if it lies between 0 and 1, and otherwise a count.
-  std::optional<std::uint64_t> cache;  ///< In bytes.
+  double max_errors = 0;               ///< It is a fraction if it lies between 0 and 1, or else a count.
+  std::optional<std::uint64_t> cache;  ///< The size limit of the decoded images' cache, in bytes.
   bool time_major = false;
   std::optional<std::string> share;
   std::uint32_t share_count = 1;
-  std::optional<double> share_timeout;  ///< Nothing where it is to follow from the timeout.
+  std::optional<double> share_timeout;  ///< If it is absent, it is derived from `timeout`.
 };
 
-/// The seconds without progress that earn a warning: a tenth of the timeout, or 30 where there is none.
+/// Returns how many seconds without progress cause a warning: a tenth of the timeout, or 30 if the timeout is
+/// infinite.
 double warning_time(double timeout);
 
-/// Throws BadSpec.
+/// Checks a spec's options and fills in their defaults. Throws BadSpec if one is invalid.
 Spec read_spec(const Document& document);
 
 }  // namespace stoker::proto

@@ -1,6 +1,6 @@
 #pragma once
 
-// The members' names are the fields of `stoker status --json`.
+// The names of these structs' members are the keys of `stoker status --json`, so they must not change.
 
 #include <cstdint>
 #include <optional>
@@ -12,13 +12,13 @@
 namespace stoker::proto {
 
 struct WorkerStatus {
-  std::uint32_t id = 0;  ///< One that replaces a worker has its number.
+  std::uint32_t id = 0;  ///< A worker that replaces a dead one takes over its id.
   std::int32_t pid = 0;
   std::optional<std::int64_t> sample;
   std::string sample_name;
   double sample_seconds = 0;
   std::string activity;
-  std::uint64_t memory_bytes = 0;  ///< Resident, beside the ring and mapped files.
+  std::uint64_t memory_bytes = 0;  ///< Its resident memory, without the ring and mapped files.
 };
 
 struct ConsumerStatus {
@@ -28,10 +28,10 @@ struct ConsumerStatus {
   double waiting = 0;  ///< The fraction of its recent time that it slept for batches.
 };
 
-/// Where a queue's workers spend their time.
+/// The time that a queue's workers spend in each stage, in seconds or as fractions.
 struct Stages {
-  double storage = 0;  ///< Asleep in a read or a page fault.
-  double read = 0;     ///< Running in the source: parsing, copying, or a Python dataset's own code.
+  double storage = 0;  ///< The time asleep in a read or a page fault.
+  double read = 0;     ///< The time running in the source: parsing, copying, or a Python dataset's own code.
   double decode = 0;
   double ops = 0;
   double idle = 0;
@@ -39,7 +39,7 @@ struct Stages {
 
 struct OpStatus {
   std::string name;
-  double fraction = 0;  ///< Of the workers' recent time.
+  double fraction = 0;  ///< The fraction of the workers' recent time that this op took.
 };
 
 struct QueueStatus {
@@ -47,16 +47,17 @@ struct QueueStatus {
   std::string state;
   std::string source;
   std::optional<std::string> share;
-  std::string progress;  ///< What an opening queue last reported.
+  std::string progress;  ///< The last progress text of a queue that is opening.
   std::uint32_t capacity = 0;
   std::uint32_t ready = 0;
   std::uint64_t ring_bytes = 0;
-  std::uint64_t samples = 0;         ///< Handed to the user.
-  std::uint64_t samples_loaded = 0;  ///< By the workers, who are ahead of that.
+  std::uint64_t samples = 0;  ///< The number of samples handed to the user.
+  /// The number of samples that the workers have begun. It runs ahead of `samples`.
+  std::uint64_t samples_loaded = 0;
   double samples_per_second = 0;
-  Stages seconds;             ///< Since the queue opened.
-  Stages fractions;           ///< Of the last few seconds.
-  std::vector<OpStatus> ops;  ///< The slowest first.
+  Stages seconds;             ///< The workers' time since the queue opened.
+  Stages fractions;           ///< The same for the last few seconds, as fractions.
+  std::vector<OpStatus> ops;  ///< The slowest op comes first.
   std::string bottleneck;
   std::string diagnosis;
   std::uint64_t restarts = 0;
@@ -65,7 +66,7 @@ struct QueueStatus {
   std::vector<WorkerStatus> workers;
 };
 
-/// Why a queue that has closed was killed or refused.
+/// Records why a queue that has since closed was killed or refused.
 struct PastError {
   std::uint64_t queue = 0;
   std::string source;
@@ -79,7 +80,7 @@ struct Status {
   std::string socket;
   std::optional<std::uint64_t> max_ring_bytes;
   std::vector<QueueStatus> queues;
-  std::vector<PastError> errors;  ///< The latest last.
+  std::vector<PastError> errors;  ///< The latest error comes last.
 };
 
 Document to_document(const Status& status);

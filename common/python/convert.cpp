@@ -44,7 +44,8 @@ Json to_json(nb::handle value, const std::string& option, int depth) {
   throw proto::BadSpec(proto::concat(option, " cannot be ", to_bytes(nb::repr(value))));
 }
 
-/// NumPy's array type and dtypes. They are never freed, so nothing touches them after Python has gone.
+/// Holds NumPy's array type and dtypes. They are never released, so that no destructor runs after the
+/// interpreter has shut down.
 struct NumPy {
   NumPy() {
     const nb::module_ numpy = nb::module_::import_("numpy");
@@ -92,7 +93,8 @@ nb::tuple to_tuple(const proto::Shape& shape) {
 }
 
 nb::object make_array(DType dtype, const proto::Shape& shape, nb::handle buffer, std::uint64_t offset) {
-  // The GIL guards this. A static's own lock could deadlock with it.
+  // The GIL guards this pointer. The lock that guards the initialiser of a static could deadlock with the
+  // GIL.
   static const NumPy* numpy = nullptr;
   if (numpy == nullptr) numpy = new NumPy();
   return numpy->ndarray(to_tuple(shape), numpy->dtypes.at(static_cast<std::size_t>(dtype)), buffer, offset);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between Python's values and Stoker's, for both extension modules.
+// Both extension modules use these functions to convert between Python's values and Stoker's.
 
 #include <nanobind/nanobind.h>
 
@@ -15,22 +15,23 @@ namespace stoker::common {
 
 namespace nb = nanobind;
 
-/// Options as JSON has them. Paths, NumPy's numbers and arrays, and enumerations become their plain values.
-/// Throws BadSpec, naming the option, for anything else.
+/// Converts options to a document. Paths, NumPy's numbers and arrays, and enumerations become their plain
+/// values. For a value that JSON cannot hold, it throws a BadSpec that names the option.
 proto::Document to_document(nb::handle options);
 
-/// Of a str, bytes or path, as the file system has it.
+/// Encodes a str, bytes or path as os.fsencode does.
 std::string to_bytes(nb::handle text);
-/// As os.fsdecode does it.
+/// Decodes bytes as os.fsdecode does.
 nb::str to_str(std::string_view bytes);
-/// A sample of a bytes_list field, as a list of bytes.
+/// Converts a sample of a bytes_list field to a list of bytes.
 nb::list to_bytes_list(std::span<const std::byte> sample);
 nb::tuple to_tuple(const proto::Shape& shape);
 
-/// A NumPy array over `buffer`, which it keeps alive. bfloat16 comes as uint16.
+/// Returns a NumPy array that views `buffer` and keeps it alive. NumPy has no bfloat16, so that is given as
+/// uint16.
 nb::object make_array(proto::DType dtype, const proto::Shape& shape, nb::handle buffer,
                       std::uint64_t offset = 0);
-/// The same, over memory that the caller keeps alive.
+/// Returns a NumPy array that views memory which the caller must keep alive.
 nb::object borrow_array(proto::DType dtype, const proto::Shape& shape, const void* data);
 
 }  // namespace stoker::common

@@ -35,17 +35,17 @@ Activity::Activity(proto::Stage stage, std::string_view name) : word_(static_cas
   names.publish();
 }
 
-void Activity::show_in(proto::WorkerRecord& record) {
+void Activity::report_in(proto::WorkerRecord& record) {
   activity_names().record = &record;
   activity_names().publish();
-  shown_ = &record.activity;
+  current_ = &record.activity;
 }
 
 void Activity::heartbeat() {
   if (proto::WorkerRecord* record = activity_names().record) ++record->heartbeat;
 }
 
-SeenActivity activity_of(const proto::WorkerRecord& record) {
+ActivitySnapshot activity_of(const proto::WorkerRecord& record) {
   const std::uint32_t word = record.activity;
   return {std::min(static_cast<proto::Stage>(word & ((1U << kStageBits) - 1)), proto::Stage::ops),
           record.activities[(word >> kStageBits) % kMostNames].load()};

@@ -8,50 +8,54 @@
 
 namespace stoker::common {
 
-/// Something that a worker spends time on. Entering it is one store and reads no clock: the supervisor
-/// looks in from time to time, and counts what it finds. For a process's one compute thread.
+/// Something that a worker spends time on, such as decoding or one op. Entering an activity is one store and
+/// reads no clock, because the supervisor samples the worker's record to measure the time. Only the thread
+/// that fills batches may use this class.
 class Activity {
  public:
-  /// Waiting for a ticket.
+  /// Makes the idle activity, in which a worker waits for a ticket.
   Activity() = default;
-  /// Past the number of names that a worker's record holds, it has only its stage.
+  /// Makes an activity of a stage. Once the worker's record has no room for more names, a new activity is
+  /// shown by its stage alone.
   explicit Activity(proto::Stage stage, std::string_view name = {});
 
-  /// From now on this process's activities show in the record, those made before a fork included.
-  static void show_in(proto::WorkerRecord& record);
+  /// Makes this process report its activities in the record. That includes activities which were made before
+  /// a fork.
+  static void report_in(proto::WorkerRecord& record);
 
-  /// Tells the supervisor that this worker is not stalled, in a wait that has a deadline of its own.
+  /// Tells the supervisor that this worker has not stalled. Call it during a wait that has a deadline of its
+  /// own.
   static void heartbeat();
 
-  void enter() const { shown_->store(word_, std::memory_order_relaxed); }
+  void enter() const { current_->store(word_, std::memory_order_relaxed); }
 
-  /// Goes back, at its end, to the activity that it began in.
-  class Detour {
+  /// Restores, when it is destroyed, the activity that was current when it was made.
+  class Guard {
    public:
-    Detour() = default;
-    Detour(const Detour&) = delete;
-    Detour& operator=(const Detour&) = delete;
-    ~Detour() { shown_->store(before_, std::memory_order_relaxed); }
+    Guard() = default;
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard() { current_->store(before_, std::memory_order_relaxed); }
 
    private:
-    std::uint32_t before_ = shown_->load(std::memory_order_relaxed);
+    std::uint32_t before_ = current_->load(std::memory_order_relaxed);
   };
 
  private:
-  static inline proto::Word<std::uint32_t> nowhere_;
-  static inline proto::Word<std::uint32_t>* shown_ = &nowhere_;
+  static inline std::atomic<std::uint32_t> unreported_;
+  static inline std::atomic<std::uint32_t>* current_ = &unreported_;
 
   std::uint32_t word_ = 0;
 };
 
-/// An activity as another process sees it.
-struct SeenActivity {
+/// A worker's activity, as another process reads it from the worker's record.
+struct ActivitySnapshot {
   proto::Stage stage = proto::Stage::idle;
   std::string name{};
 
-  bool operator==(const SeenActivity&) const = default;
+  bool operator==(const ActivitySnapshot&) const = default;
 };
 
-SeenActivity activity_of(const proto::WorkerRecord& record);
+ActivitySnapshot activity_of(const proto::WorkerRecord& record);
 
 }  // namespace stoker::common

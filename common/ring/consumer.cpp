@@ -21,41 +21,42 @@ void RingConsumer::hint(std::span<const std::int64_t> ids) {
   header.hints_given = given;
 }
 
-void RingConsumer::post(SlotId slot, const proto::BatchRequest& order, std::span<const proto::Field> fields,
+void RingConsumer::post(SlotId slot, const proto::BatchRequest& request, std::span<const proto::Field> fields,
                         Extents& extents) {
   const std::uint64_t bytes =
-      proto::field_offset(fields, proto::all_fixed(fields) ? fields.size() : 0, order.ticket);
+      proto::field_offset(fields, proto::all_fixed(fields) ? fields.size() : 0, request.ticket);
   std::byte* start = extents.at_least(slot, bytes, 0).data.get();
-  std::ranges::copy(order.ids, reinterpret_cast<std::int64_t*>(start));
-  order.payload.copy(reinterpret_cast<char*>(start) + proto::payload_offset(order.ticket),
-                     order.payload.size());
-  hint(order.ids);
-  post(slot, order.ticket);
+  std::ranges::copy(request.ids, reinterpret_cast<std::int64_t*>(start));
+  request.payload.copy(reinterpret_cast<char*>(start) + proto::payload_offset(request.ticket),
+                       request.payload.size());
+  hint(request.ids);
+  post(slot, request.ticket);
 }
 
 void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
   ring_.slot(slot).ticket = ticket;
   ring_.slot(slot).manifest = {};
   ring_.slot(slot).lane.store(ticket.lane, std::memory_order_relaxed);
-  reach(CrashPoint::ticket_written);
+  maybe_crash_at(CrashPoint::ticket_written);
   const std::uint64_t number = ++posted_;
   const auto runs = ring_.runs(slot);
   for (std::size_t run = 0; run < runs.size(); ++run) {
     const RunState state = run < ticket.rows ? RunState::open : RunState::done;
     runs[run].store(Run{number, 0, state}.pack(), std::memory_order_release);
   }
-  reach(CrashPoint::runs_opened);
+  maybe_crash_at(CrashPoint::runs_opened);
   ring_.tickets()[slot].store(number, std::memory_order_release);
   ring_.header().posted = number;
-  reach(CrashPoint::ticket_posted);
-  // Waking a worker costs more than filling a small batch, so a deep ring does it once for several.
+  maybe_crash_at(CrashPoint::ticket_posted);
+  // Waking a worker costs more than filling a small batch, so a ring with many slots wakes them once for
+  // several tickets.
   const proto::RingShape& shape = ring_.shape();
-  if (++unannounced_ * 4 >= shape.capacity / shape.workers) wake_workers();
+  if (++posted_since_wake_ * 4 >= shape.capacity / shape.workers) wake_workers();
 }
 
 void RingConsumer::withdraw(SlotId slot) {
   const std::uint64_t number = ring_.tickets()[slot].exchange(0);
-  reach(CrashPoint::ticket_withdrawn);
+  maybe_crash_at(CrashPoint::ticket_withdrawn);
   for (auto& word : ring_.runs(slot)) {
     std::uint64_t open = Run{number, 0, RunState::open}.pack();
     word.compare_exchange_strong(open, Run{number, 0, RunState::done}.pack());
@@ -66,24 +67,26 @@ bool RingConsumer::wait(SlotId slot, Seconds limit) {
   if (ring_.settled(slot)) return true;
   wake_workers();
   proto::RingHeader& header = ring_.header();
-  const std::uint32_t bell = header.batch_bell;
-  // A worker publishes and then reads `awaited`; this does the reverse, so one sees the other.
-  header.awaited = slot + 1;
-  if (!ring_.settled(slot)) futex_wait(header.batch_bell, bell, limit);
-  header.awaited = 0;
+  const std::uint32_t futex_value = header.batch_futex;
+  // A worker publishes and then reads `awaited_slot`. This code does the reverse, so at least one of the two
+  // sees the other's store.
+  header.awaited_slot = slot + 1;
+  if (!ring_.settled(slot)) futex_wait(header.batch_futex, futex_value, limit);
+  header.awaited_slot = 0;
   return ring_.settled(slot);
 }
 
 std::vector<std::string> RingConsumer::collect(SlotId slot) {
   ring_.tickets()[slot].store(0, std::memory_order_relaxed);
-  reach(CrashPoint::slot_collected);
-  return ring_.notes(slot);
+  maybe_crash_at(CrashPoint::slot_collected);
+  return ring_.messages(slot);
 }
 
 void RingConsumer::wake_workers() {
-  unannounced_ = 0;
+  posted_since_wake_ = 0;
   proto::RingHeader& header = ring_.header();
-  if (header.sleepers != 0 && header.sleepers.exchange(0) != 0) ring_bell(header.work_bell);
+  if (header.workers_sleeping != 0 && header.workers_sleeping.exchange(0) != 0)
+    futex_notify(header.work_futex);
 }
 
 }  // namespace stoker::common

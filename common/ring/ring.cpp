@@ -20,7 +20,7 @@ using proto::RunState;
 proto::RingShape checked(const proto::RingShape& shape) {
   const auto within = [](std::uint32_t value, std::int64_t max) { return value >= 1 && value <= max; };
   if (!within(shape.capacity, proto::kMaxCapacity) || !within(shape.workers, proto::kMaxWorkers) ||
-      !within(shape.runs, proto::kMaxRuns) || shape.note_bytes < 1024) {
+      !within(shape.runs, proto::kMaxRuns) || shape.message_bytes < 1024) {
     throw proto::BadMessage("a ring has an impossible shape");
   }
   return shape;
@@ -43,12 +43,12 @@ Ring::Ring(Segment segment, const proto::RingShape& shape)
   choose_crash_point();
 }
 
-Ring Ring::create(const proto::RingShape& shape, std::uint64_t room) {
+Ring Ring::create(const proto::RingShape& shape, std::uint64_t expected_bytes) {
   const std::uint64_t bytes = proto::ControlLayout(shape).bytes;
-  Segment segment = Segment::create(room);
+  Segment segment = Segment::create(expected_bytes);
   segment.reserve({0, bytes});
   Ring ring(std::move(segment), shape);
-  ring.header().end = bytes;
+  ring.header().extents_end = bytes;
   ring.header().allowance = UINT64_MAX;
   return ring;
 }
@@ -67,20 +67,20 @@ std::uint32_t Ring::ready() const {
   return count;
 }
 
-std::vector<std::string> Ring::notes(SlotId id) const {
+std::vector<std::string> Ring::messages(SlotId id) const {
   std::vector<std::string> all;
   for (std::uint32_t run = 0; run < shape_.runs; ++run) {
-    if (Run::unpack(runs(id)[run]).state != RunState::noted) continue;
-    const std::span<char> room = note(id, run);
+    if (Run::unpack(runs(id)[run]).state != RunState::done_with_message) continue;
+    const std::span<char> buffer = message(id, run);
     std::uint32_t length = 0;
-    std::memcpy(&length, room.data(), sizeof(length));
-    all.emplace_back(room.data() + sizeof(length),
-                     std::min<std::size_t>(length, room.size() - sizeof(length)));
+    std::memcpy(&length, buffer.data(), sizeof(length));
+    all.emplace_back(buffer.data() + sizeof(length),
+                     std::min<std::size_t>(length, buffer.size() - sizeof(length)));
   }
   return all;
 }
 
-WorkerSnapshot Ring::look_at(WorkerId id) const {
+WorkerSnapshot Ring::snapshot_of(WorkerId id) const {
   const proto::WorkerRecord& record = worker(id);
   WorkerSnapshot snapshot{.heartbeat = record.heartbeat, .epoch = record.epoch, .step = record.step};
   if (record.busy == 0) return snapshot;
@@ -90,15 +90,15 @@ WorkerSnapshot Ring::look_at(WorkerId id) const {
 }
 
 Extent Ring::allocate(std::uint64_t bytes) const {
-  Segment::check_room(bytes);
+  Segment::check_available(bytes);
   bytes = proto::round_up(bytes, proto::kGranule);
   check_allowance(segment_.resident_bytes() + bytes, header().allowance);
-  const Extent extent{header().end.fetch_add(bytes), bytes};
+  const Extent extent{header().extents_end.fetch_add(bytes), bytes};
   segment_.reserve(extent);
   return extent;
 }
 
-void Ring::admit(WorkerId id, int pid) const {
+void Ring::register_worker(WorkerId id, int pid) const {
   worker(id).pid = static_cast<std::uint32_t>(pid);
   futex_wake(worker(id).pid);
 }
@@ -114,31 +114,31 @@ void Ring::free_claims(WorkerId id) const {
       if (run.state != RunState::claimed || run.worker != id) continue;
       std::uint64_t open = Run{run.ticket, 0, RunState::open}.pack();
       word = open;
-      reach(CrashPoint::run_offered_again);
-      // The consumer withdraws a ticket and then closes its open runs. This opens a run and then looks for
-      // the ticket, so one of the two closes it.
+      maybe_crash_at(CrashPoint::run_reopened);
+      // The consumer withdraws a ticket and then closes its open runs. This code opens a run and then checks
+      // the ticket, so at least one of the two closes a run that was withdrawn.
       if (tickets()[slot] != run.ticket)
         word.compare_exchange_strong(open, Run{run.ticket, 0, RunState::done}.pack());
     }
   }
-  ++header().offers;
-  ring_bell(header().work_bell);
-  // It may have died between publishing a run and saying so.
-  ring_bell(header().batch_bell);
+  ++header().claims_freed;
+  futex_notify(header().work_futex);
+  // The worker may have died after it published a run and before it woke the consumer.
+  futex_notify(header().batch_futex);
 }
 
-bool Ring::condemn(std::int64_t sample) const {
-  const std::uint32_t count = header().lethal_count;
-  if (count >= header().lethal.size()) return false;
-  header().lethal[count] = sample;
-  header().lethal_count = count + 1;
+bool Ring::mark_fatal(std::int64_t sample) const {
+  const std::uint32_t count = header().fatal_count;
+  if (count >= header().fatal_samples.size()) return false;
+  header().fatal_samples[count] = sample;
+  header().fatal_count = count + 1;
   return true;
 }
 
-void Ring::seal() const {
-  header().sealed = 1;
-  ring_bell(header().work_bell);
-  ring_bell(header().batch_bell);
+void Ring::shut_down() const {
+  header().is_shut_down = 1;
+  futex_notify(header().work_futex);
+  futex_notify(header().batch_futex);
 }
 
 const Mapping& Extents::of(SlotId slot) {
@@ -151,13 +151,13 @@ const Mapping& Extents::of(SlotId slot) {
 const Mapping& Extents::at_least(SlotId slot, std::uint64_t bytes, std::uint64_t keep) {
   if (const Mapping& present = of(slot); present.extent.bytes >= bytes) return present;
   const Mapping old = mappings_[slot];
-  // Growing by half at least keeps a run of ever larger batches from costing quadratic time.
+  // Growing by at least half keeps a series of ever larger batches from costing quadratic time.
   const Extent extent = ring_.allocate(std::max(bytes, old.extent.bytes + old.extent.bytes / 2));
-  reach(CrashPoint::extent_reserved);
+  maybe_crash_at(CrashPoint::extent_reserved);
   mappings_[slot] = ring_.segment().map(extent, populate_);
   std::copy_n(old.data.get(), std::min(keep, old.extent.bytes), mappings_[slot].data.get());
   ring_.slot(slot).extent = extent.pack();
-  reach(CrashPoint::extent_replaced);
+  maybe_crash_at(CrashPoint::extent_replaced);
   ring_.segment().release(old.extent);
   return mappings_[slot];
 }

@@ -13,9 +13,10 @@ namespace stoker::common {
 
 using SlotId = std::uint32_t;
 using WorkerId = std::uint32_t;
+using ConsumerId = std::uint32_t;
 
-/// What a worker's record says at one moment. While the worker runs, the members may be of
-/// neighbouring samples.
+/// A copy of a worker's record. It is not taken atomically, so while the worker runs, the members may belong
+/// to consecutive samples.
 struct WorkerSnapshot {
   std::uint64_t heartbeat = 0;
   std::optional<std::int64_t> sample{};
@@ -24,17 +25,20 @@ struct WorkerSnapshot {
   std::uint64_t step = 0;
 };
 
-/// Throws OutOfMemory if a ring of `bytes` is more than the daemon's cap allows it.
+/// Throws OutOfMemory if a ring of `bytes` exceeds its allowance, which is what --max-ring-memory leaves for
+/// it.
 void check_allowance(std::uint64_t bytes, std::uint64_t allowance);
 
-/// A process's view of a ring's control region. RingConsumer and RingWorker act on it.
+/// One process's mapping of a ring's control region. RingConsumer and RingWorker implement the two sides of
+/// the protocol on it. proto/ring_layout.hpp defines the terms.
 class Ring {
  public:
-  /// Throws BadMessage if the shape is absurd or the segment too small for it.
+  /// Maps an existing ring. Throws BadMessage if the shape is invalid or the segment is too small for it.
   Ring(Segment segment, const proto::RingShape& shape);
 
-  /// A new ring with no extents yet. `room` is what the segment is expected to grow to.
-  static Ring create(const proto::RingShape& shape, std::uint64_t room);
+  /// Makes a ring that has no extents yet. `expected_bytes` is the size that the segment is expected to grow
+  /// to.
+  static Ring create(const proto::RingShape& shape, std::uint64_t expected_bytes);
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
   [[nodiscard]] const proto::RingShape& shape() const { return shape_; }
@@ -44,39 +48,43 @@ class Ring {
   [[nodiscard]] proto::WorkerRecord& worker(WorkerId id) const {
     return at<proto::WorkerRecord>(layout_.workers)[id];
   }
-  /// The number of each slot's ticket, or 0 where it has none. The consumer writes them.
-  [[nodiscard]] std::span<proto::Word<std::uint64_t>> tickets() const {
-    return {at<proto::Word<std::uint64_t>>(layout_.tickets), shape_.capacity + 1};
+  /// Returns the number of each slot's ticket, which is 0 if the slot has none. Only the consumer writes
+  /// them.
+  [[nodiscard]] std::span<std::atomic<std::uint64_t>> tickets() const {
+    return {at<std::atomic<std::uint64_t>>(layout_.tickets), shape_.capacity + 1};
   }
   [[nodiscard]] proto::Slot& slot(SlotId id) const { return *at<proto::Slot>(slot_offset(id)); }
-  [[nodiscard]] std::span<proto::Word<std::uint64_t>> runs(SlotId id) const {
-    return {at<proto::Word<std::uint64_t>>(slot_offset(id) + sizeof(proto::Slot)), shape_.runs};
+  [[nodiscard]] std::span<std::atomic<std::uint64_t>> runs(SlotId id) const {
+    return {at<std::atomic<std::uint64_t>>(slot_offset(id) + sizeof(proto::Slot)), shape_.runs};
   }
-  /// A run's note: its length as 32 bits, and then its bytes.
-  [[nodiscard]] std::span<char> note(SlotId id, std::uint32_t run) const {
-    return {at<char>(slot_offset(id) + layout_.notes + std::uint64_t{run} * shape_.note_bytes),
-            shape_.note_bytes};
+  /// Returns a run's message buffer, which holds a 32-bit length and then an encoded proto::Message.
+  [[nodiscard]] std::span<char> message(SlotId id, std::uint32_t run) const {
+    return {at<char>(slot_offset(id) + layout_.messages + std::uint64_t{run} * shape_.message_bytes),
+            shape_.message_bytes};
   }
 
-  /// Whether no run of the slot is open or claimed. If so, what the workers wrote can be read.
+  /// Returns whether the slot is settled, which means that none of its runs is open or claimed. What the
+  /// workers wrote can then be read.
   [[nodiscard]] bool settled(SlotId id) const;
-  /// What the workers left with a settled slot, in the order of their rows.
-  [[nodiscard]] std::vector<std::string> notes(SlotId id) const;
-  /// How many of the stream's batches wait for the consumer.
+  /// Returns the encoded messages that the workers published in a settled slot, in the order of their rows.
+  [[nodiscard]] std::vector<std::string> messages(SlotId id) const;
+  /// Returns how many of the stream's batches are filled and wait for the consumer.
   [[nodiscard]] std::uint32_t ready() const;
-  [[nodiscard]] WorkerSnapshot look_at(WorkerId id) const;
+  [[nodiscard]] WorkerSnapshot snapshot_of(WorkerId id) const;
 
   /// Reserves a new extent. Throws OutOfMemory.
   [[nodiscard]] proto::Extent allocate(std::uint64_t bytes) const;
 
-  /// Lets a new worker begin. The supervisor only, as are the next three.
-  void admit(WorkerId id, int pid) const;
-  /// Offers a worker's claims to the others. The kernel must have confirmed its death.
+  /// Lets a new worker start to claim runs. Only the supervisor may call this method and the next three.
+  void register_worker(WorkerId id, int pid) const;
+  /// Opens the runs that a dead worker had claimed, for other workers to take. The kernel must have confirmed
+  /// its death.
   void free_claims(WorkerId id) const;
-  /// Makes workers take the sample for a bad one. Returns false if the list of those is full.
-  [[nodiscard]] bool condemn(std::int64_t sample) const;
-  /// Ends the queue, and wakes all who wait on it.
-  void seal() const;
+  /// Makes workers treat the sample as bad without reading it. Returns false if the list of such samples is
+  /// full.
+  [[nodiscard]] bool mark_fatal(std::int64_t sample) const;
+  /// Marks the queue as ended, and wakes every process that waits on the ring.
+  void shut_down() const;
 
  private:
   template <class T>
@@ -93,19 +101,19 @@ class Ring {
   Mapping control_;
 };
 
-/// One consumer's or worker's mappings of the slots' extents. Only a slot's owner may use them.
+/// One process's mappings of the slots' extents. Only the current owner of a slot may use its mapping.
 class Extents {
  public:
   Extents(const Ring& ring, bool populate)
       : ring_(ring), mappings_(ring.tickets().size()), populate_(populate) {}
 
   [[nodiscard]] const Ring& ring() const { return ring_; }
-  /// The slot's present extent. Throws BadMessage if the ring names one that is not there.
+  /// Returns the mapping of the slot's current extent. Throws BadMessage if that lies outside the segment.
   const Mapping& of(SlotId slot);
-  /// The same, after replacing it if it is smaller than `bytes`. The first `keep` bytes carry over.
-  /// Throws OutOfMemory.
+  /// Like `of`, but it first replaces an extent that is smaller than `bytes`, and copies the first `keep`
+  /// bytes into the new one. Throws OutOfMemory.
   const Mapping& at_least(SlotId slot, std::uint64_t bytes, std::uint64_t keep);
-  /// Leaves the slot with no extent, and gives the memory back.
+  /// Leaves the slot with no extent, and frees the memory.
   void drop(SlotId slot);
 
  private:

@@ -28,8 +28,9 @@ struct Mappable {
   [[nodiscard]] ipc::mapping_handle_t get_mapping_handle() const { return {fd, false}; }
 };
 
-/// All of a user's segments are born under one name. Unlinking it harms no one who has it open, so
-/// even a name that SIGKILL left between these two calls goes when the next segment is made.
+/// Makes a POSIX shared memory object and unlinks it. All of a user's segments are created under the same
+/// name, since unlinking does not affect a process that has the object open. So if SIGKILL leaves the name
+/// behind, the next call removes it.
 Fd create_posix() {
   const std::string name = concat("stoker-ring-", ::geteuid());
   for (int attempt = 0; attempt < 8; ++attempt) {
@@ -53,10 +54,10 @@ struct stat status_of(int fd) {
 
 }  // namespace
 
-Segment Segment::create(std::uint64_t room) {
+Segment Segment::create(std::uint64_t expected_bytes) {
   // Half of the free space is left to the rings that other ranks are making at this moment.
   struct statvfs space {};
-  if (::statvfs("/dev/shm", &space) == 0 && space.f_bavail * space.f_frsize / 2 >= room) {
+  if (::statvfs("/dev/shm", &space) == 0 && space.f_bavail * space.f_frsize / 2 >= expected_bytes) {
     if (Fd file = create_posix()) return Segment(std::move(file));
   }
   Fd file = Fd::checked(::memfd_create("stoker-ring", MFD_CLOEXEC), "cannot make a shared memory segment");
@@ -64,15 +65,15 @@ Segment Segment::create(std::uint64_t room) {
   return Segment(std::move(file));
 }
 
-void Segment::check_room(std::uint64_t bytes) {
-  const MemoryRoom room = Resources().memory_room();
-  if (bytes <= room.bytes) return;
+void Segment::check_available(std::uint64_t bytes) {
+  const AvailableMemory memory = Resources().available_memory();
+  if (bytes <= memory.bytes) return;
   throw OutOfMemory(concat(format_bytes(bytes), " of shared memory is needed, but only ",
-                           format_bytes(room.bytes), " is free within ", room.bound));
+                           format_bytes(memory.bytes), " is free within ", memory.limited_by));
 }
 
 void Segment::reserve(const proto::Extent& extent) const {
-  // A signal undoes the whole call, so a large one might never end.
+  // A signal makes fallocate undo all its work, so one large call might never finish.
   constexpr std::uint64_t kStep = 8U << 20U;
   for (std::uint64_t done = 0; done < extent.bytes;) {
     const std::uint64_t bytes = std::min(kStep, extent.bytes - done);

@@ -10,7 +10,8 @@
 
 namespace stoker::common {
 
-/// Part of a segment, mapped for reading and writing. It stays mapped while any copy of it lives.
+/// A part of a segment that is mapped for reading and writing. It stays mapped while any copy of this object
+/// lives.
 struct Mapping {
   std::shared_ptr<std::byte> data;
   proto::Extent extent;
@@ -18,22 +19,23 @@ struct Mapping {
   [[nodiscard]] std::span<std::byte> bytes() const { return {data.get(), extent.bytes}; }
 };
 
-/// Shared memory that has no name, so it goes when the last process that holds it does.
+/// Shared memory that has no name, so the kernel frees it when the last process closes and unmaps it.
 class Segment {
  public:
   explicit Segment(Fd file) : file_(std::move(file)) {}
 
-  /// An empty segment: POSIX shared memory where /dev/shm has `room`, and otherwise a memfd.
-  static Segment create(std::uint64_t room);
+  /// Makes an empty segment. It is POSIX shared memory if /dev/shm has enough space for `expected_bytes`, and
+  /// otherwise a memfd.
+  static Segment create(std::uint64_t expected_bytes);
 
-  /// Throws OutOfMemory, with figures, unless that much more memory can be had.
-  static void check_room(std::uint64_t bytes);
+  /// Throws OutOfMemory unless that much more memory is available.
+  static void check_available(std::uint64_t bytes);
   /// Backs the extent with memory, so that touching it cannot raise SIGBUS. Throws OutOfMemory.
   void reserve(const proto::Extent& extent) const;
-  /// Gives the extent's memory back. It must not be touched again.
+  /// Frees the extent's memory. The extent must not be touched again.
   void release(const proto::Extent& extent) const;
-  /// `populate` pays for all the page faults at once, which is cheaper if every page will be written.
-  /// Throws BadMessage if the extent lies outside the segment.
+  /// Maps the extent. `populate` takes all the page faults at once, which is cheaper if every page will be
+  /// written. Throws BadMessage if the extent lies outside the segment.
   [[nodiscard]] Mapping map(const proto::Extent& extent, bool populate) const;
 
   [[nodiscard]] std::uint64_t resident_bytes() const;

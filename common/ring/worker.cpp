@@ -14,8 +14,8 @@ using proto::RunState;
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-/// For a counter with one writer, which needs no locked instruction.
-void add(proto::Word<std::uint64_t>& counter, std::uint64_t amount) {
+/// Adds to a counter that has only one writer, which needs no locked instruction.
+void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
   counter.store(counter.load(kRelaxed) + amount, kRelaxed);
 }
 
@@ -23,9 +23,10 @@ void add(proto::Word<std::uint64_t>& counter, std::uint64_t amount) {
 
 std::optional<Claim> RingWorker::try_claim() {
   const auto tickets = ring_.tickets();
-  if (const std::uint32_t offers = ring_.header().offers; std::exchange(offers_, offers) != offers)
+  if (const std::uint32_t freed = ring_.header().claims_freed; std::exchange(claims_freed_, freed) != freed)
     exhausted_ = 0;
-  // Later tickets are left for the next call: the scan could see one and miss an earlier one.
+  // Tickets posted after this point are left for the next call, since the scan could see one of them and miss
+  // an earlier one.
   seen_ = ring_.header().posted;
   if (const std::uint64_t fetch = tickets[ring_.fetch_slot()]; fetch != 0) {
     if (auto claim = claim_in(ring_.fetch_slot(), fetch)) return claim;
@@ -56,7 +57,7 @@ std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
     std::uint64_t open = Run{number, 0, RunState::open}.pack();
     if (runs[run].load(kRelaxed) != open) continue;
     if (!runs[run].compare_exchange_strong(open, Run{number, id_, RunState::claimed}.pack())) continue;
-    reach(CrashPoint::run_claimed);
+    maybe_crash_at(CrashPoint::run_claimed);
     const proto::Ticket ticket = ring_.slot(slot).ticket;
     const std::uint64_t count = std::min<std::uint64_t>(runs.size(), ticket.rows);
     STOKER_CHECK(run < count);
@@ -72,18 +73,19 @@ std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
 
 void RingWorker::wait(Seconds limit) {
   proto::RingHeader& header = ring_.header();
-  const std::uint32_t bell = header.work_bell;
-  // The consumer posts and then reads `sleepers`; this does the reverse, so one sees the other.
-  header.sleepers = 1;
-  if (header.posted == seen_ && header.offers == offers_ && header.sealed == 0)
-    futex_wait(header.work_bell, bell, limit);
+  const std::uint32_t futex_value = header.work_futex;
+  // The consumer posts and then reads `workers_sleeping`. This code does the reverse, so at least one of the
+  // two sees the other's store.
+  header.workers_sleeping = 1;
+  if (header.posted == seen_ && header.claims_freed == claims_freed_ && header.is_shut_down == 0)
+    futex_wait(header.work_futex, futex_value, limit);
   add(record_.heartbeat, 1);
 }
 
-std::span<std::int64_t> RingWorker::take_hints(std::span<std::int64_t> room) {
+std::span<std::int64_t> RingWorker::take_hints(std::span<std::int64_t> buffer) {
   proto::RingHeader& header = ring_.header();
   for (std::uint64_t next = header.hints_taken, given = 0; next < (given = header.hints_given);) {
-    const std::span<std::int64_t> ids = room.first(std::min<std::uint64_t>(room.size(), given - next));
+    const std::span<std::int64_t> ids = buffer.first(std::min<std::uint64_t>(buffer.size(), given - next));
     for (std::size_t i = 0; i < ids.size(); ++i)
       ids[i] = header.hints[(next + i) % header.hints.size()].load(kRelaxed);
     if (header.hints_taken.compare_exchange_weak(next, next + ids.size())) return ids;
@@ -91,7 +93,7 @@ std::span<std::int64_t> RingWorker::take_hints(std::span<std::int64_t> room) {
   return {};
 }
 
-void RingWorker::touch_sample(std::int64_t id, std::string_view name) {
+void RingWorker::begin_read_ahead(std::int64_t id, std::string_view name) {
   record_.name.store(name);
   record_.sample.store(id, kRelaxed);
   record_.busy.store(1, kRelaxed);
@@ -99,32 +101,32 @@ void RingWorker::touch_sample(std::int64_t id, std::string_view name) {
 }
 
 void RingWorker::begin_sample(std::int64_t id, std::string_view name) {
-  touch_sample(id, name);
+  begin_read_ahead(id, name);
   add(record_.samples, 1);
-  reach(CrashPoint::sample_begun);
+  maybe_crash_at(CrashPoint::sample_begun);
   const proto::RingHeader& header = ring_.header();
-  for (std::size_t i = std::min<std::size_t>(header.lethal_count, header.lethal.size()); i-- > 0;) {
-    if (header.lethal[i] == id) throw BadSample("it has killed or stalled its worker twice");
+  for (std::size_t i = std::min<std::size_t>(header.fatal_count, header.fatal_samples.size()); i-- > 0;) {
+    if (header.fatal_samples[i] == id) throw BadSample("it has killed or stalled its worker twice");
   }
 }
 
-void RingWorker::publish(const Claim& claim, std::string_view note) {
-  if (!note.empty()) {
-    STOKER_CHECK(note.size() <= note_room());
-    const auto length = static_cast<std::uint32_t>(note.size());
-    char* room = ring_.note(claim.slot, claim.run).data();
-    std::memcpy(room, &length, sizeof(length));
-    note.copy(room + sizeof(length), length);
+void RingWorker::publish(const Claim& claim, std::string_view message) {
+  if (!message.empty()) {
+    STOKER_CHECK(message.size() <= max_message_bytes());
+    const auto length = static_cast<std::uint32_t>(message.size());
+    char* buffer = ring_.message(claim.slot, claim.run).data();
+    std::memcpy(buffer, &length, sizeof(length));
+    message.copy(buffer + sizeof(length), length);
   }
   end_sample();
-  reach(CrashPoint::run_filled);
+  maybe_crash_at(CrashPoint::run_filled);
   ring_.runs(claim.slot)[claim.run] =
-      Run{claim.number, id_, note.empty() ? RunState::done : RunState::noted}.pack();
-  reach(CrashPoint::run_published);
+      Run{claim.number, id_, message.empty() ? RunState::done : RunState::done_with_message}.pack();
+  maybe_crash_at(CrashPoint::run_published);
   proto::RingHeader& header = ring_.header();
-  const std::uint32_t awaited = header.awaited;
+  const std::uint32_t awaited = header.awaited_slot;
   if ((awaited == claim.slot + 1 || awaited == proto::kEverySlot) && ring_.settled(claim.slot))
-    ring_bell(header.batch_bell);
+    futex_notify(header.batch_futex);
 }
 
 }  // namespace stoker::common

@@ -35,7 +35,7 @@ using proto::concat;
 constexpr std::size_t kStride = std::size_t{64} << 20U;
 
 struct Header {
-  common::CacheLabel label;
+  common::CacheFileHeader label;
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;
   std::array<std::uint64_t, 6> reserved{};
@@ -58,7 +58,7 @@ std::string source_of(const Recipe& recipe) {
   return error ? recipe.path : canonical.string();
 }
 
-common::CacheLabel label_of(const Recipe& recipe) { return {'C', recipe.version, source_of(recipe)}; }
+common::CacheFileHeader label_of(const Recipe& recipe) { return {'C', recipe.version, source_of(recipe)}; }
 
 std::optional<CachedFile> load(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
   const Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);

@@ -15,7 +15,7 @@
 namespace stoker::daemon {
 namespace {
 
-using common::CacheLabel;
+using common::CacheFileHeader;
 
 constexpr std::uint64_t kHeaderBytes = 576;
 constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 50U;
@@ -80,8 +80,8 @@ bool transfer(Call call, int fd, Byte* data, std::uint64_t bytes, std::uint64_t 
 
 }  // namespace
 
-std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, const CacheLabel& label) {
-  static_assert(sizeof(CacheLabel) + sizeof(Layout) == kHeaderBytes);
+std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, const CacheFileHeader& label) {
+  static_assert(sizeof(CacheFileHeader) + sizeof(Layout) == kHeaderBytes);
   make_private_directory(path.parent_path());
   for (const bool again : {false, true}) {
     common::Fd file = common::open_file(path.c_str(), O_RDWR | O_CREAT | O_NONBLOCK);
@@ -97,9 +97,9 @@ std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, cons
   return std::nullopt;
 }
 
-bool StoreFile::adopt(const CacheLabel& label) {
+bool StoreFile::adopt(const CacheFileHeader& label) {
   // Whoever finds the file empty writes the same label, and a layout of zeros is an empty one.
-  CacheLabel found;
+  CacheFileHeader found;
   const bool labelled = read(0, &found, sizeof(found));
   if (labelled ? found != label : !write(0, &label, sizeof(label))) return false;
   common::mark_in_use(fd());
@@ -107,7 +107,7 @@ bool StoreFile::adopt(const CacheLabel& label) {
 }
 
 bool StoreFile::read_layout() {
-  if (!read(sizeof(CacheLabel), &layout_, sizeof(layout_))) layout_ = {};
+  if (!read(sizeof(CacheFileHeader), &layout_, sizeof(layout_))) layout_ = {};
   return layout_.end < kLargestFile && std::ranges::all_of(layout_.levels, [this](std::uint64_t start) {
            return start == 0 || (start >= kHeaderBytes && start <= layout_.end);
          });
@@ -154,7 +154,7 @@ std::optional<std::uint64_t> StoreFile::reserve(std::uint64_t key, std::uint64_t
   const Place place{key, next.end};
   next.end += bytes;
   // In this order, a death at any point loses a range at most.
-  if (!may_grow(next.end) || !write(sizeof(CacheLabel), &next, sizeof(next))) return std::nullopt;
+  if (!may_grow(next.end) || !write(sizeof(CacheFileHeader), &next, sizeof(next))) return std::nullopt;
   layout_ = next;
   return write(*result.vacancy, &place, sizeof(place)) ? std::optional(place.offset) : std::nullopt;
 }

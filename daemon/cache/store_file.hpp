@@ -22,7 +22,8 @@ class StoreFile {
 
   /// Makes it if it is missing or has another label, and only reads it if it cannot be written.
   /// On failure it gives nothing, with errno set.
-  static std::optional<StoreFile> open(const std::filesystem::path& path, const common::CacheLabel& label);
+  static std::optional<StoreFile> open(const std::filesystem::path& path,
+                                       const common::CacheFileHeader& label);
 
   [[nodiscard]] int fd() const { return file_.get(); }
   [[nodiscard]] bool writable() const { return writable_; }
@@ -52,7 +53,7 @@ class StoreFile {
   };
 
   StoreFile(common::Fd file, bool writable) : file_(std::move(file)), writable_(writable) {}
-  bool adopt(const common::CacheLabel& label);
+  bool adopt(const common::CacheFileHeader& label);
   bool read_layout();
   Search search(std::uint64_t key);
 

@@ -86,7 +86,7 @@ class NativeFiller final : public Filler {
     const std::span<const std::int64_t> ids = worker.take_hints(hints_);
     for (const std::int64_t id : ids) {
       if (static_cast<std::uint64_t>(id) >= info_.count) break;
-      worker.touch_sample(id, source_->name(id));
+      worker.begin_read_ahead(id, source_->name(id));
       source_->read_ahead(id);
     }
     if (!ids.empty()) source_->start_reading_ahead();

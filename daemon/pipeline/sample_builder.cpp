@@ -161,7 +161,7 @@ void SampleBuilder::lay_out(bool planar) {
 void SampleBuilder::decode() {
   if (!encoded_ || decoded_) return;
   static const common::Activity decoding(proto::Stage::decode, "decode_image");
-  const common::Activity::Detour detour;
+  const common::Activity::Guard activity_guard;
   decoding.enter();
   const Rect window = footprint(draft_);
   decoded_ = {decoder_.decode(window), window, true};

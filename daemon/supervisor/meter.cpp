@@ -7,7 +7,7 @@ namespace stoker::daemon {
 using common::Seconds;
 using proto::Stage;
 
-void Meter::charge(const common::SeenActivity& activity, char state, Seconds span) {
+void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds span) {
   // A crashing worker may scribble names without end.
   constexpr std::size_t kMostOps = 256;
   proto::Stages& stages = profile_.stages;

@@ -21,7 +21,7 @@ struct SeatReading {
 class Meter {
  public:
   /// Charges `span` to what a worker was seen at. `state` is the kernel's letter for it.
-  void charge(const common::SeenActivity& activity, char state, common::Seconds span);
+  void charge(const common::ActivitySnapshot& activity, char state, common::Seconds span);
   /// Takes the consumers' counters, by seat. Their rates are reported as of the last call.
   void record(common::Clock::time_point time, std::vector<SeatReading> seats);
 

@@ -113,9 +113,10 @@ void Queue::fail(std::uint32_t seat, const proto::Cause& cause) {
 }
 
 bool Queue::takes_members() const {
-  return consumers_.seats() < proto::kSeats &&
-         (!ring_ || std::ranges::all_of(ring_->header().seats,
-                                        [](const proto::Seat& seat) { return seat.delivered == 0; }));
+  return consumers_.seats() < proto::kMaxConsumers &&
+         (!ring_ || std::ranges::all_of(ring_->header().consumers, [](const proto::ConsumerCounters& seat) {
+           return seat.delivered == 0;
+         }));
 }
 
 void Queue::hear_template(common::Received& received) {
@@ -230,7 +231,7 @@ std::string Queue::stack_of(common::WorkerId worker) {
 }
 
 void Queue::seal_ring() {
-  if (ring_) ring_->seal();
+  if (ring_) ring_->shut_down();
   account_.set(0);
 }
 
@@ -248,7 +249,7 @@ void Queue::hand_ring_to(std::uint32_t seat) {
     fds.push_back(consumer.scheduler_sockets.first.get());
     if (modules_) fds.push_back(modules_.get());
   }
-  opened_.value().seat = seat;
+  opened_.value().consumer = seat;
   consumer.peer->send(opened_.value(), fds);
 }
 

@@ -54,15 +54,19 @@ class Queue final : private QueueEffects {
   void read_seats();
 
   void start_worker(common::WorkerId worker) override;
-  common::Usage usage_of(int pid) override { return common::group_usage(pid); }
+  common::GroupUsage usage_of(int pid) override { return common::group_usage(pid); }
   bool ask_for_stack(common::WorkerId worker, int pid) override;
   void clear_stack(common::WorkerId worker) override;
   std::string stack_of(common::WorkerId worker) override;
-  void admit(common::WorkerId worker, int pid) override { ring_.value().admit(worker, pid); }
-  common::WorkerSnapshot look_at(common::WorkerId worker) override { return ring_.value().look_at(worker); }
+  void register_worker(common::WorkerId worker, int pid) override {
+    ring_.value().register_worker(worker, pid);
+  }
+  common::WorkerSnapshot snapshot_of(common::WorkerId worker) override {
+    return ring_.value().snapshot_of(worker);
+  }
   void kill_process(int pid) override { kill_group(pid); }
   void free_claims(common::WorkerId worker) override { ring_.value().free_claims(worker); }
-  bool condemn(std::int64_t sample) override { return ring_.value().condemn(sample); }
+  bool mark_fatal(std::int64_t sample) override { return ring_.value().mark_fatal(sample); }
   std::uint64_t consumer_epoch() override { return ring_.value().header().epoch; }
   void seal_ring() override;
   void announce_healing(const std::string& text, const proto::Restarts& restarts) override;

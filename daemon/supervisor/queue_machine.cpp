@@ -78,7 +78,7 @@ void QueueMachine::worker_started(WorkerId worker, int pid) {
   workers_.at(worker) = {.pid = pid};
   template_progressed();
   if (!live()) return effects_.kill_process(pid);
-  effects_.admit(worker, pid);
+  effects_.register_worker(worker, pid);
   const bool all =
       std::all_of(workers_.begin(), workers_.end(), [](const Worker& each) { return each.pid != 0; });
   if (state_ == State::starting && all) enter(State::running);
@@ -130,7 +130,7 @@ void QueueMachine::watch_template(Seconds elapsed) {
 
 void QueueMachine::watch(WorkerId id, Seconds elapsed) {
   Worker& worker = workers_[id];
-  const common::WorkerSnapshot seen = effects_.look_at(id);
+  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
   if (seen.heartbeat != worker.heartbeat && !worker.doomed) {
     worker.heartbeat = seen.heartbeat;
     return end_stall(id, worker.stall);
@@ -233,10 +233,10 @@ std::string QueueMachine::latest_stack(WorkerId id, const Stall& stall) {
 }
 
 bool QueueMachine::forgive(WorkerId id, Cause cause) {
-  const common::WorkerSnapshot seen = effects_.look_at(id);
+  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
   // A sample that has cost two workers is at fault, and no number of restarts would help.
   if (seen.sample && !suspects_.emplace(seen.epoch, seen.step, *seen.sample).second) {
-    if (settings_.skip && effects_.condemn(*seen.sample)) {
+    if (settings_.skip && effects_.mark_fatal(*seen.sample)) {
       effects_.announce_healing(cause.message + ", as did the one before; the sample is skipped", restarts_);
       return true;
     }
@@ -263,10 +263,10 @@ void QueueMachine::replace(WorkerId id) {
 }
 
 Cause QueueMachine::blame(WorkerId id, int pid, Reason reason, const std::string& what) {
-  const common::WorkerSnapshot seen = effects_.look_at(id);
+  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
   return {.reason = reason,
           .message = concat(describe_worker(id, pid), " ", what, " ", describe_doing(seen)),
-          .detail = proto::describe_place(seen.epoch, seen.step, settings_.seed),
+          .detail = proto::describe_position(seen.epoch, seen.step, settings_.seed),
           .pid = pid,
           .sample = seen.sample,
           .sample_name = seen.name,

@@ -31,9 +31,9 @@ class QueueEffects {
  public:
   virtual ~QueueEffects() = default;
   virtual void start_worker(common::WorkerId worker) = 0;
-  virtual void admit(common::WorkerId worker, int pid) = 0;
-  virtual common::WorkerSnapshot look_at(common::WorkerId worker) = 0;
-  virtual common::Usage usage_of(int pid) = 0;
+  virtual void register_worker(common::WorkerId worker, int pid) = 0;
+  virtual common::WorkerSnapshot snapshot_of(common::WorkerId worker) = 0;
+  virtual common::GroupUsage usage_of(int pid) = 0;
   /// A Python process dumps its stack when it is asked to, or crashes. A native one has none, and gives
   /// false. In these three, the id after the last worker's is the template's.
   virtual bool ask_for_stack(common::WorkerId worker, int pid) = 0;
@@ -41,7 +41,7 @@ class QueueEffects {
   virtual std::string stack_of(common::WorkerId worker) = 0;
   virtual void kill_process(int pid) = 0;
   virtual void free_claims(common::WorkerId worker) = 0;
-  virtual bool condemn(std::int64_t sample) = 0;
+  virtual bool mark_fatal(std::int64_t sample) = 0;
   virtual std::uint64_t consumer_epoch() = 0;
   virtual void seal_ring() = 0;
   virtual void announce_healing(const std::string& text, const proto::Restarts& restarts) = 0;

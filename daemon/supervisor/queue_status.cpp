@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/resources.hpp"
+#include "common/processes.hpp"
 #include "daemon/supervisor/diagnosis.hpp"
 #include "daemon/supervisor/queue.hpp"
 
@@ -11,7 +11,7 @@ namespace stoker::daemon {
 void Queue::look_in(common::Seconds span) {
   if (!ring_ || machine_.state() != QueueMachine::State::running) return;
   for (common::WorkerId id = 0; id < ring_->shape().workers; ++id) {
-    const common::SeenActivity activity = common::activity_of(ring_->worker(id));
+    const common::ActivitySnapshot activity = common::activity_of(ring_->worker(id));
     char state = activity.stage == proto::Stage::idle ? 'S' : common::process_state(machine_.pid_of(id));
     // It ran, and may have gone to sleep in what it did next.
     if (common::activity_of(ring_->worker(id)) != activity) state = 'R';
@@ -21,7 +21,8 @@ void Queue::look_in(common::Seconds span) {
 
 void Queue::read_seats() {
   std::vector<SeatReading> seats;
-  for (const proto::Seat& seat : std::span(ring_.value().header().seats).first(consumers_.seats()))
+  for (const proto::ConsumerCounters& seat :
+       std::span(ring_.value().header().consumers).first(consumers_.seats()))
     seats.push_back({seat.delivered, static_cast<double>(seat.waited_ns) / 1e9});
   meter_.record(common::Clock::now(), std::move(seats));
 }
@@ -43,11 +44,11 @@ proto::QueueStatus Queue::status() const {
 
   status.ready = ring_->ready();
   status.ring_bytes = ring_->segment().resident_bytes();
-  for (const proto::Seat& seat : ring_->header().seats)
+  for (const proto::ConsumerCounters& seat : ring_->header().consumers)
     status.samples = std::max<std::uint64_t>(status.samples, seat.delivered);
   for (std::size_t i = 0; i < seats.size(); ++i) {
     proto::ConsumerStatus& consumer = status.consumers[i];
-    consumer.samples = ring_->header().seats.at(seats[i]).delivered;
+    consumer.samples = ring_->header().consumers.at(seats[i]).delivered;
     meter_.report(seats[i], consumer);
     status.samples_per_second = std::max(status.samples_per_second, consumer.samples_per_second);
   }
@@ -56,8 +57,8 @@ proto::QueueStatus Queue::status() const {
     const int pid = machine_.pid_of(id);
     if (pid == 0) continue;
     constexpr std::array kStageNames{"idle", "read", "decode", "ops"};
-    const common::SeenActivity activity = common::activity_of(ring_->worker(id));
-    common::WorkerSnapshot seen = ring_->look_at(id);
+    const common::ActivitySnapshot activity = common::activity_of(ring_->worker(id));
+    common::WorkerSnapshot seen = ring_->snapshot_of(id);
     status.workers.push_back(
         {id, pid, seen.sample, std::move(seen.name),
          seen.sample ? machine_.still_for(id, seen.heartbeat).count() : 0,

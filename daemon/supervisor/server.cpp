@@ -132,13 +132,14 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
     queue = queues_.emplace_back(
         std::make_shared<Queue>(loop_, ++queues_opened_, budget_, std::move(request), fds));
   }
-  client.seat = queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::life)), share_timeout);
+  client.seat =
+      queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::liveness_lock)), share_timeout);
   client.queue = std::move(queue);
 }
 
 bool Server::grant_limits(Client& client, const proto::Open& request) {
   if (!request.limits) return true;
-  const std::vector<common::Shortfall> shortfalls = common::loosen_limits(*request.limits);
+  const std::vector<common::DeniedLimit> shortfalls = common::loosen_limits(*request.limits);
   if (!shortfalls.empty() && settings_.replaceable && request.can_replace_daemon) {
     log_info(concat("pid ", client.pid, " needs another daemon, since this one cannot grant its ",
                     shortfalls.front().name));
@@ -146,7 +147,7 @@ bool Server::grant_limits(Client& client, const proto::Open& request) {
     return false;
   }
   std::string names;
-  for (const common::Shortfall& shortfall : shortfalls) {
+  for (const common::DeniedLimit& shortfall : shortfalls) {
     if (shortfall.restricts) names += concat(names.empty() ? "" : ", ", shortfall.name);
   }
   if (names.empty()) return true;

@@ -10,11 +10,11 @@ constexpr double kShareOfComputing = 0.05;
 
 }  // namespace
 
-void StartWatch::tick(common::Seconds elapsed, const std::function<common::Usage()>& look) {
+void StartWatch::tick(common::Seconds elapsed, const std::function<common::GroupUsage()>& look) {
   since_look_ += elapsed;
   if (since_look_ < kInterval) return;
   const common::Seconds span = std::exchange(since_look_, {});
-  const common::Usage now = look();
+  const common::GroupUsage now = look();
   const common::Seconds used(now.cpu_seconds - std::exchange(cpu_seconds_, now.cpu_seconds));
   const bool computing = used >= span * kShareOfComputing;
   if (!computing && !now.busy) slept_ += span;

@@ -15,7 +15,7 @@ class StartWatch {
   static constexpr common::Seconds kInterval{0.5};
 
   /// Calls `look` when one is due.
-  void tick(common::Seconds elapsed, const std::function<common::Usage()>& look);
+  void tick(common::Seconds elapsed, const std::function<common::GroupUsage()>& look);
 
   /// How long the group has slept since it last made progress or computed.
   [[nodiscard]] common::Seconds blocked() const { return blocked_; }
@@ -25,7 +25,7 @@ class StartWatch {
   [[nodiscard]] common::Seconds computed() const { return computed_; }
 
  private:
-  common::Usage at_progress_;
+  common::GroupUsage at_progress_;
   double cpu_seconds_ = 0;  ///< At the last look.
   common::Seconds since_look_{};
   common::Seconds blocked_{};

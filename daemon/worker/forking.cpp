@@ -52,7 +52,7 @@ int fork_worker() {
   return worker;
 }
 
-int exec_worker(const proto::Open& open, const proto::BeWorker& order, int segment, int stack_file) {
+int exec_worker(const proto::Open& open, const proto::WorkerSetup& order, int segment, int stack_file) {
   auto [ours, theirs] = common::socket_pair();
   common::Channel channel(std::move(ours));
   channel.send(order, std::array{segment});

@@ -10,7 +10,7 @@ int fork_worker();
 
 /// The same, but the worker runs the template's command afresh, and finds `order` and the ring's
 /// `segment` on its socket.
-int exec_worker(const proto::Open& open, const proto::BeWorker& order, int segment, int stack_file);
+int exec_worker(const proto::Open& open, const proto::WorkerSetup& order, int segment, int stack_file);
 
 bool has_other_threads();
 

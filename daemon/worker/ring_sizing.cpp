@@ -51,7 +51,7 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
     capacity = std::max({kLeastCapacity, deep, 2 + (2 * workers + runs - 1) / runs});
   }
   if (filler.info().remote) {
-    const std::uint64_t room = std::min(kRemoteRingBytes, common::Resources().memory_room().bytes / 8);
+    const std::uint64_t room = std::min(kRemoteRingBytes, common::Resources().available_memory().bytes / 8);
     const std::uint64_t wanted = 2 + workers * kRemoteSamples / spec.batch_size;
     capacity = std::max(capacity, std::min({wanted, room / bytes, kDeepest}));
   }
@@ -70,9 +70,9 @@ common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const F
       proto::ControlLayout(shape).bytes + std::min(bytes, UINT64_MAX >> 13U) * shape.capacity;
   // A segment cannot move, so one that may grow starts where it has room to.
   const std::uint64_t growth =
-      proto::all_fixed(filler.info().fields) ? bytes : common::Resources().memory_room().bytes / 8;
+      proto::all_fixed(filler.info().fields) ? bytes : common::Resources().available_memory().bytes / 8;
   try {
-    common::Segment::check_room(total);
+    common::Segment::check_available(total);
     common::check_allowance(total, open.allowance);
     common::Ring ring = common::Ring::create(shape, total + growth);
     for (common::SlotId slot = 0; slot < shape.capacity; ++slot) {

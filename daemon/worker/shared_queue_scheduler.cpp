@@ -41,11 +41,11 @@ SharedQueueScheduler::SharedQueueScheduler(const common::Ring& ring, const std::
       time_(std::chrono::milliseconds(4 * kLookMilliseconds)) {
   for (common::SlotId slot = 0; slot < ring.shape().capacity; ++slot) stream_.free.push_back(slot);
   fetches_.free.push_back(ring.fetch_slot());
-  ring.header().awaited = proto::kEverySlot;
+  ring.header().awaited_slot = proto::kEverySlot;
 }
 
 void SharedQueueScheduler::join(const proto::Join& member, common::Fd socket) {
-  const SeatId seat = member.seat;
+  const SeatId seat = member.consumer;
   members_.emplace(seat, Member{common::Channel(std::move(socket))});
   if (stream_.entries.size() != stream_.end) return drop(seat, "came after the first batch had gone");
   for (auto& [index, entry] : stream_.entries) entry.owed.insert(seat);
@@ -86,8 +86,8 @@ void SharedQueueScheduler::listen_to(SeatId seat) {
       if (!received) return channel.ended() ? drop(seat, "has left") : void();
       if (const auto* done = std::get_if<proto::Release>(&received->message)) {
         release(seat, done->handle);
-      } else if (auto* wanted = std::get_if<proto::Want>(&received->message);
-                 wanted != nullptr && is_whole(wanted->order)) {
+      } else if (auto* wanted = std::get_if<proto::ScheduleBatch>(&received->message);
+                 wanted != nullptr && is_whole(wanted->request)) {
         want(seat, *wanted);
       } else {
         throw proto::BadMessage("a message came out of turn");
@@ -98,7 +98,7 @@ void SharedQueueScheduler::listen_to(SeatId seat) {
   }
 }
 
-void SharedQueueScheduler::want(SeatId seat, proto::Want& want) {
+void SharedQueueScheduler::want(SeatId seat, proto::ScheduleBatch& want) {
   Line& line = want.fetch ? fetches_ : stream_;
   const std::uint64_t index = want.fetch ? line.end : members_.at(seat).next++;
   if (index == line.end) {
@@ -106,8 +106,8 @@ void SharedQueueScheduler::want(SeatId seat, proto::Want& want) {
     if (!want.fetch) {
       for (const auto& [other, member] : members_) owed.insert(other);
     }
-    line.entries.emplace(line.end++, Entry{std::move(want.order), std::move(owed)});
-  } else if (line.entries.at(index).order != want.order) {
+    line.entries.emplace(line.end++, Entry{std::move(want.request), std::move(owed)});
+  } else if (line.entries.at(index).order != want.request) {
     return drop(seat, "asked for other batches than the rest");
   }
   Entry& entry = line.entries.at(index);
@@ -127,14 +127,14 @@ void SharedQueueScheduler::release(SeatId seat, std::optional<std::uint32_t> han
 }
 
 void SharedQueueScheduler::drop(SeatId seat, const std::string& why) {
-  members_.at(seat).channel.send(proto::Dropped{why});
+  members_.at(seat).channel.send(proto::MemberDropped{why});
   members_.erase(seat);
   release(seat, std::nullopt);
 }
 
 void SharedQueueScheduler::tell(SeatId seat, const Entry& entry) {
   const common::SlotId slot = entry.slot.value();
-  members_.at(seat).channel.send(proto::Dealt{entry.handles.at(seat), slot, ring_.tickets()[slot]});
+  members_.at(seat).channel.send(proto::BatchScheduled{entry.handles.at(seat), slot, ring_.tickets()[slot]});
 }
 
 void SharedQueueScheduler::watch_gate(Seconds elapsed) {
@@ -163,7 +163,7 @@ void SharedQueueScheduler::watch_for_stall(Line& line, Seconds elapsed) {
     for (const auto& [seat, handle] : entry.handles) starved = starved || !supplied.contains(seat);
   }
   if (!starved) return;
-  ++ring_.header().holdups;
+  ++ring_.header().slow_member_waits;
   const Seconds limit(share_timeout_.value_or(std::min(spec_.timeout / 10, kLongestStall.count())));
   if (const double seconds = proto::warning_time(spec_.timeout);
       std::isinf(limit.count()) && passes(seconds, oldest.in_the_way, elapsed)) {

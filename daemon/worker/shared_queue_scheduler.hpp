@@ -50,7 +50,7 @@ class SharedQueueScheduler {
   };
 
   void listen_to(SeatId seat);
-  void want(SeatId seat, proto::Want& want);
+  void want(SeatId seat, proto::ScheduleBatch& want);
   /// With no handle, all that the member is owed.
   void release(SeatId seat, std::optional<std::uint32_t> handle);
   void drop(SeatId seat, const std::string& why);

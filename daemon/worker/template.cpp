@@ -100,7 +100,7 @@ class Control final : public Reporter {
 
 /// The life of a worker that was exec'd: it has to open the dataset for itself.
 [[noreturn]] void be_worker(common::Received& order, Control& control, const FillerFactory& make_filler) {
-  const auto& be = std::get<proto::BeWorker>(order.message);
+  const auto& be = std::get<proto::WorkerSetup>(order.message);
   const proto::Spec spec = proto::read_spec(be.spec);
   const common::Ring ring(common::Segment(std::move(order.fds.at(0))), be.ring);
   std::unique_ptr<Filler> filler;
@@ -159,7 +159,7 @@ int run_template(const FillerFactory& make_filler) {
   Control control;
   try {
     auto first = control.receive();
-    if (first && std::holds_alternative<proto::BeWorker>(first->message))
+    if (first && std::holds_alternative<proto::WorkerSetup>(first->message))
       be_worker(*first, control, make_filler);
     if (first) be_template(std::get<proto::Open>(first->message), control, make_filler);
     return 0;

@@ -46,7 +46,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                                        common::Extents& extents, common::WorkerId id,
                                        const std::string& warnings) {
   const auto failure = [&](Reason reason, const std::string& what, const std::string& traceback = {}) {
-    const common::WorkerSnapshot seen = extents.ring().look_at(id);
+    const common::WorkerSnapshot seen = extents.ring().snapshot_of(id);
     return proto::Killed{{.reason = reason,
                           .message = subject_of(seen) + what,
                           .pid = ::getpid(),
@@ -55,7 +55,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                           .traceback = traceback}};
   };
   static const common::Activity reading(proto::Stage::read);
-  const common::Activity::Detour detour;
+  const common::Activity::Guard activity_guard;
   reading.enter();
   try {
     std::string lines = filler.fill(claim, worker, extents);
@@ -80,7 +80,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
 
 void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const proto::Spec& spec) {
   const common::Seconds nap = idle_heartbeat_interval(common::Seconds(spec.timeout));
-  const auto& sealed = ring.header().sealed;
+  const auto& sealed = ring.header().is_shut_down;
 
   // The supervisor can only free the claims of a worker that it knows.
   const auto self = static_cast<std::uint32_t>(::getpid());
@@ -88,18 +88,18 @@ void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const p
     common::futex_wait(ring.worker(id).pid, pid, std::chrono::milliseconds(50));
   }
 
-  common::Activity::show_in(ring.worker(id));
+  common::Activity::report_in(ring.worker(id));
   common::RingWorker worker(ring, id);
   common::Extents extents(ring, true);
   std::string warnings;
-  SampleWarning::listen(
-      [&](const std::string& text) { warnings += subject_of(ring.look_at(id)) + text + '\n'; });
+  SampleWarning::set_handler(
+      [&](const std::string& text) { warnings += subject_of(ring.snapshot_of(id)) + text + '\n'; });
   while (sealed == 0) {
     const std::optional<common::Claim> claim = worker.try_claim();
     if (!claim) {
       worker.wait(nap);
     } else if (const auto note = try_fill(filler, *claim, worker, extents, id, warnings)) {
-      worker.publish(*claim, to_note(*note, worker.note_room()));
+      worker.publish(*claim, to_note(*note, worker.max_message_bytes()));
     } else {
       worker.publish(*claim);
     }

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "client/src/queue/connection.hpp"
-#include "common/resources.hpp"
+#include "common/processes.hpp"
 #include "scripts/bench/decode_floor.hpp"
 
 namespace stoker::bench {

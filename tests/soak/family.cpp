@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "common/errors.hpp"
-#include "common/resources.hpp"
+#include "common/processes.hpp"
 #include "proto/text.hpp"
 #include "tests/support/support.hpp"
 

@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "common/crash_point.hpp"
-#include "common/resources.hpp"
+#include "common/processes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/system/harness.hpp"
 
@@ -33,7 +33,7 @@ Dies who_dies_at(CrashPoint point) {
     case CrashPoint::extent_reserved:
     case CrashPoint::extent_replaced:
       return Dies::growing_worker;
-    case CrashPoint::run_offered_again:
+    case CrashPoint::run_reopened:
       return Dies::supervisor;
   }
   throw std::logic_error("a crash point has no test");

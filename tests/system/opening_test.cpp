@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "common/processes.hpp"
 #include "common/resources.hpp"
 #include "proto/text.hpp"
 #include "tests/daemon/sources/fixtures.hpp"

@@ -9,7 +9,7 @@
 #include "client/cli/display/terminal.hpp"
 #include "client/src/api/encoding.hpp"
 #include "client/src/order/stream.hpp"
-#include "common/resources.hpp"
+#include "common/processes.hpp"
 
 namespace stoker::cli {
 namespace {

@@ -39,7 +39,7 @@ class LoaderLock {
       if (lock_.process_ != process_) return;
       // The thread's last entry is this one, and its first keeps its position for an outer call.
       line.erase(std::find(line.rbegin(), line.rend(), thread_).base() - 1);
-      if (!line.empty() && line.front() != thread_) common::ring_bell(lock_.bell_);
+      if (!line.empty() && line.front() != thread_) common::futex_notify(lock_.bell_);
     }
 
     /// Returns false if a signal comes before the lock does.

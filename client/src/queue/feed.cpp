@@ -189,7 +189,7 @@ std::shared_ptr<BatchData> Feed::collect(Handle slot, const BatchRequest& order,
   const std::string place =
       slot == slots_->fetch_handle()
           ? "In a fetch."
-          : proto::describe_place(order.ticket.epoch, order.ticket.step, request_.spec.seed);
+          : proto::describe_position(order.ticket.epoch, order.ticket.step, request_.spec.seed);
   cause->detail = concat(place, cause->detail.empty() ? "" : " ", cause->detail);
   fail(*cause);
 }
@@ -205,8 +205,8 @@ void Feed::count_skips(const BatchData& batch) {
     fail({.reason = Reason::sample_error,
           .message = concat("sample ", id, " makes ", skipped_,
                             " bad ones in this epoch, and max_errors allows ", skipped_ - 1),
-          .detail =
-              proto::describe_place(epoch_, batch.order.ticket.step, spec.seed) + " The warnings name each.",
+          .detail = proto::describe_position(epoch_, batch.order.ticket.step, spec.seed) +
+                    " The warnings name each.",
           .sample = id});
   }
 }

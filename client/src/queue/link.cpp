@@ -116,7 +116,7 @@ void Link::check_deadlines(bool starved) {
   if (!starved) return;
   // The supervisor can name a stalled worker, so it gets time to. This is for a stall that it cannot see.
   // Waiting for another member of a shared queue is no stall: share_timeout limits that.
-  std::uint64_t samples = ring().header().holdups;
+  std::uint64_t samples = ring().header().slow_member_waits;
   for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
     if (ring().worker(id).heartbeat == 0) workers_still_ = {};
     samples += ring().worker(id).samples;

@@ -27,7 +27,9 @@ class Link {
 
   [[nodiscard]] const std::shared_ptr<const proto::Opened>& opened() const { return opened_; }
   [[nodiscard]] const common::Ring& ring() const { return ring_.value(); }
-  [[nodiscard]] proto::Seat& seat() const { return ring().header().seats.at(opened_->seat); }
+  [[nodiscard]] proto::ConsumerCounters& seat() const {
+    return ring().header().consumers.at(opened_->consumer);
+  }
   /// The way to the ring's slots, which must not outlive the link. It can be had once.
   std::unique_ptr<Slots> slots();
   /// A shared Python queue's record of its modules, and otherwise no descriptor. It can be had once.

@@ -59,7 +59,7 @@ Request make_request(const proto::Document& spec, const Interpreter* interpreter
     request.fds[proto::Open::errors] = copy_of_stream(STDERR_FILENO);
     request.fds[proto::Open::directory] =
         Fd::checked(::open(".", O_PATH | O_DIRECTORY | O_CLOEXEC), "cannot open the working directory");
-    request.fds[proto::Open::life] = locked_file();
+    request.fds[proto::Open::liveness_lock] = locked_file();
     if (interpreter != nullptr) use(*interpreter, request);
     if (request.spec.share)
       request.open.share =

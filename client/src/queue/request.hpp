@@ -13,7 +13,7 @@ struct Request {
   proto::Spec spec;
   proto::Open open;
   std::vector<common::Fd>
-      fds;  ///< In the order of Open::Descriptor. Closing any copy of `life` drops its lock.
+      fds;  ///< In the order of Open::Descriptor. Closing any copy of `liveness_lock` drops its lock.
 };
 
 /// What makes a queue's workers Python ones.

@@ -46,15 +46,15 @@ class SharedSlots final : public Slots {
   }
 
   void wait(Handle handle, common::Seconds limit) override {
-    const std::optional<proto::Dealt> dealt = orders_.at(handle).dealt;
+    const std::optional<proto::BatchScheduled> dealt = orders_.at(handle).dealt;
     if (!dealt) {
       // A scheduler that has died is the supervisor's to report.
       if (!hear(scheduler_.receive(limit)) && scheduler_.ended()) std::this_thread::sleep_for(limit);
       return;
     }
     scheduler_.flush();
-    const std::uint32_t bell = ring_.header().batch_bell;
-    if (!ready(*dealt)) common::futex_wait(ring_.header().batch_bell, bell, limit);
+    const std::uint32_t bell = ring_.header().batch_futex;
+    if (!ready(*dealt)) common::futex_wait(ring_.header().batch_futex, bell, limit);
   }
 
   std::vector<std::string> collect(Handle handle) override { return orders_.at(handle).copy.value().notes; }
@@ -81,37 +81,37 @@ class SharedSlots final : public Slots {
     std::uint32_t name =
         0;  ///< The scheduler's handle. A fetch's is new each time, since its answer may come late.
     proto::Ticket ticket;
-    std::optional<proto::Dealt> dealt{};
+    std::optional<proto::BatchScheduled> dealt{};
     std::optional<Copy> copy{};
   };
 
   std::uint32_t next_name() { return named_ = named_ % UINT32_MAX + 1; }
 
   void ask(Handle handle, std::uint32_t name, const BatchRequest& order) {
-    scheduler_.send(proto::Want{name, order, handle == kFetch});
+    scheduler_.send(proto::ScheduleBatch{name, order, handle == kFetch});
     orders_[handle] = {name, order.ticket};
   }
 
   /// Returns whether there was a message.
   bool hear(const std::optional<common::Received>& received) {
     if (!received) return false;
-    if (const auto* dropped = std::get_if<proto::Dropped>(&received->message)) dropped_ = dropped->why;
-    const auto* dealt = std::get_if<proto::Dealt>(&received->message);
+    if (const auto* dropped = std::get_if<proto::MemberDropped>(&received->message)) dropped_ = dropped->why;
+    const auto* dealt = std::get_if<proto::BatchScheduled>(&received->message);
     if (dealt == nullptr || dealt->slot > ring_.fetch_slot()) return true;
     const auto wanted = orders_.find(dealt->slot == ring_.fetch_slot() ? kFetch : dealt->handle);
     if (wanted != orders_.end() && wanted->second.name == dealt->handle) wanted->second.dealt = *dealt;
     return true;
   }
 
-  [[nodiscard]] bool still_ours(const proto::Dealt& dealt) const {
+  [[nodiscard]] bool still_ours(const proto::BatchScheduled& dealt) const {
     return ring_.tickets()[dealt.slot] == dealt.number;
   }
-  [[nodiscard]] bool ready(const proto::Dealt& dealt) const {
+  [[nodiscard]] bool ready(const proto::BatchScheduled& dealt) const {
     return ring_.settled(dealt.slot) || !still_ours(dealt);
   }
 
-  void take(Wanted& wanted, const proto::Dealt& dealt) {
-    Copy copy{{}, ring_.slot(dealt.slot).manifest, ring_.notes(dealt.slot)};
+  void take(Wanted& wanted, const proto::BatchScheduled& dealt) {
+    Copy copy{{}, ring_.slot(dealt.slot).manifest, ring_.messages(dealt.slot)};
     const std::vector<proto::Field>& fields = queue_->fields;
     const std::uint64_t used = proto::all_fixed(fields)
                                    ? proto::field_offset(fields, fields.size(), wanted.ticket)

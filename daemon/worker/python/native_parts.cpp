@@ -125,7 +125,7 @@ class PyChain {
         chain_(common::to_document(ops).list().value(), input_, {images.stores, trails.trails, field}) {}
 
   nb::tuple prepare(nb::handle value, std::uint64_t key, const std::string& field) {
-    const common::Activity::Detour detour;
+    const common::Activity::Guard activity_guard;
     const std::span<std::byte> bytes = value_.emplace(value, PyBUF_SIMPLE).bytes();
     view_ = {input_.dtype.value(), input_.shape, bytes.data()};
     if (!view_.shape.known()) {
@@ -146,7 +146,7 @@ class PyChain {
   }
 
   void write(nb::handle out) {
-    const common::Activity::Detour detour;
+    const common::Activity::Guard activity_guard;
     const Buffer room(out, PyBUF_WRITABLE);
     STOKER_CHECK(value_ && room.bytes().size() == result_bytes_);
     chain_.decode();

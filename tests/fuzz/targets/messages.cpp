@@ -40,16 +40,16 @@ std::vector<std::string> seeds() {
                                       Killed{{.message = "died", .pid = 12, .signal = 9}},
                                       Healed{"replaced", {.total = UINT64_MAX}},
                                       StartWorker{UINT32_MAX},
-                                      BeWorker{},
+                                      WorkerSetup{},
                                       WorkerStarted{},
                                       AskStatus{},
                                       Stop{},
                                       KillQueue{"1"},
                                       Join{3, 0.5},
-                                      Want{1, {{.rows = 2}, {4, 5}, "x"}},
-                                      Dealt{},
+                                      ScheduleBatch{1, {{.rows = 2}, {4, 5}, "x"}},
+                                      BatchScheduled{},
                                       Release{},
-                                      Dropped{"late"}};
+                                      MemberDropped{"late"}};
   std::vector<std::string> inputs;
   for (const Message& message : messages) {
     inputs.push_back(kUnframed + encode(message));

@@ -11,7 +11,7 @@ using proto::Stage;
 using test::has;
 
 struct Sighted {
-  common::SeenActivity activity;
+  common::ActivitySnapshot activity;
   char state;
   double seconds;
 };

@@ -22,9 +22,9 @@ struct World final : QueueEffects {
   explicit World(const QueueMachine::Settings& settings) : machine(settings, 100, *this) {}
 
   void start_worker(WorkerId worker) override { requested.push_back(worker); }
-  void admit(WorkerId /*worker*/, int pid) override { admitted.insert(pid); }
-  common::WorkerSnapshot look_at(WorkerId worker) override { return records.at(worker); }
-  common::Usage usage_of(int /*pid*/) override { return usage; }
+  void register_worker(WorkerId /*worker*/, int pid) override { admitted.insert(pid); }
+  common::WorkerSnapshot snapshot_of(WorkerId worker) override { return records.at(worker); }
+  common::GroupUsage usage_of(int /*pid*/) override { return usage; }
   bool ask_for_stack(WorkerId /*worker*/, int /*pid*/) override {
     stack = "line 7 in read";
     return true;
@@ -33,7 +33,7 @@ struct World final : QueueEffects {
   std::string stack_of(WorkerId /*worker*/) override { return stack; }
   void kill_process(int pid) override { killed.insert(pid); }
   void free_claims(WorkerId worker) override { freed.push_back(worker); }
-  bool condemn(std::int64_t sample) override { return condemned.insert(sample).second; }
+  bool mark_fatal(std::int64_t sample) override { return condemned.insert(sample).second; }
   std::uint64_t consumer_epoch() override { return epoch; }
   void announce_healing(const std::string& text, const proto::Restarts& /*restarts*/) override {
     healings.push_back(text);
@@ -69,7 +69,7 @@ struct World final : QueueEffects {
   std::vector<proto::Cause> causes;
   std::vector<std::string> warnings;
   std::string stack;
-  common::Usage usage;
+  common::GroupUsage usage;
   bool sealed = false;
   bool announced = false;
 };
@@ -164,7 +164,7 @@ TEST_CASE("without a timeout, a stall is warned of once with its stack, and neve
 
 TEST_CASE("a start is killed at a short timeout only if it sleeps with nothing to show for it") {
   World world({.workers = 2, .timeout = Seconds(2), .open_timeout = Seconds(300), .python = true});
-  const auto go_on = [&](const common::Usage& each_second) {
+  const auto go_on = [&](const common::GroupUsage& each_second) {
     for (int second = 0; second < 20; ++second) {
       world.usage = {world.usage.bytes + each_second.bytes, world.usage.page_faults + each_second.page_faults,
                      world.usage.cpu_seconds + each_second.cpu_seconds, each_second.busy};

@@ -15,15 +15,15 @@ TEST_CASE("version 2 cgroups limit memory and CPUs, from any ancestor") {
   write_file(root / "sys/fs/cgroup/job/step/memory.max", "max\n");
   write_file(root / "sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
   const Resources resources(root.path());
-  CHECK(resources.memory_room().bytes == 4096000000);
+  CHECK(resources.available_memory().bytes == 4096000000);
   CHECK(resources.usable_cpus(64) == 64);
 
   write_file(root / "sys/fs/cgroup/job/memory.max", "1048576\n");
   write_file(root / "sys/fs/cgroup/job/memory.current", "900000\n");
   write_file(root / "sys/fs/cgroup/job/memory.stat", "inactive_file 200000\nactive_file 100000\n");
   write_file(root / "sys/fs/cgroup/job/cpu.max", "150000 100000\n");
-  CHECK(resources.memory_room().bytes == 448576);
-  CHECK(resources.memory_room().bound == "the cgroup's limit of 1.0 MiB");
+  CHECK(resources.available_memory().bytes == 448576);
+  CHECK(resources.available_memory().limited_by == "the cgroup's limit of 1.0 MiB");
   CHECK(resources.usable_cpus(64) == 2);
   CHECK(resources.usable_cpus(1) == 1);
 }
@@ -38,7 +38,7 @@ TEST_CASE("version 1 cgroups are found where a container sees only its own") {
   write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "300000\n");
   write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   const Resources resources(root.path());
-  CHECK(resources.memory_room().bytes == 3000);
+  CHECK(resources.available_memory().bytes == 3000);
   CHECK(resources.usable_cpus(64) == 3);
   CHECK(resources.oom_kills() == 7);
 }

@@ -125,7 +125,7 @@ TEST_CASE_METHOD(IndexBox, "a JPEG that is damaged below the window goes to libj
     CHECK_FALSE(decode_with_own(frame_of(file).value(), {0, 0, 10, 10}, &indexes));
     CHECK(run({op("decode_image", "'mode': 'RGBA'")}, file) == decode_with_library(file));
   }
-  CHECK(index_bytes() == sizeof(common::CacheLabel));
+  CHECK(index_bytes() == sizeof(common::CacheFileHeader));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ void Crew::supervise(WorkerId id, Draws draws) {
   for (;;) {
     // The join stands for the kernel's word that the worker is dead.
     std::thread(&Crew::work, this, id, Draws(draws.bits())).join();
-    if (ring_.header().sealed != 0) return;
+    if (ring_.header().is_shut_down != 0) return;
     const std::lock_guard lock(supervisor_);
     deaths_.fetch_add(1, std::memory_order_relaxed);
     ring_.free_claims(id);
@@ -25,7 +25,7 @@ void Crew::supervise(WorkerId id, Draws draws) {
 
 void Crew::work(WorkerId id, Draws draws) {
   common::RingWorker worker(ring_, id);
-  while (ring_.header().sealed == 0) {
+  while (ring_.header().is_shut_down == 0) {
     const std::optional<common::Claim> claim = worker.try_claim();
     if (!claim) {
       worker.wait(std::chrono::hours(1));

@@ -30,7 +30,7 @@ class Crew {
   Crew(const common::Ring& ring, std::vector<std::vector<Row>>& rows, double mortality, std::uint64_t seed);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
-  ~Crew() { ring_.seal(); }
+  ~Crew() { ring_.shut_down(); }
 
   [[nodiscard]] std::uint64_t deaths() const { return deaths_.load(std::memory_order_relaxed); }
 

@@ -14,7 +14,7 @@ using common::Ring;
 using common::RingWorker;
 using common::SlotId;
 
-constexpr proto::RingShape kShape{.capacity = 6, .workers = 3, .runs = 4, .note_bytes = 1024};
+constexpr proto::RingShape kShape{.capacity = 6, .workers = 3, .runs = 4, .message_bytes = 1024};
 constexpr std::uint32_t kMostRows = 11;
 constexpr int kBatches = 2000;
 
