@@ -23,8 +23,8 @@ sigset_t every_signal() {
   return signals;
 }
 
-/// Sends SIGKILL to the other processes of this session. Returns whether any of them was still alive.
-/// The session's id cannot pass to another while this process is in it.
+/// Sends SIGKILL to the other processes of this session, and returns whether any of them was still alive. The
+/// session's id cannot be reused while this process is in the session.
 bool kill_rest_of_session() {
   bool alive = false;
   for (const int pid : common::all_pids()) {
@@ -38,19 +38,20 @@ bool kill_rest_of_session() {
 
 void spawn_cleanup() {
   if (::fork() != 0) return;
-  // A group of its own spares it when the supervisor kills the template's group.
+  // In a process group of its own, it survives when the supervisor kills the template's group.
   ::setpgid(0, 0);
   const sigset_t signals = every_signal();
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
   common::close_from(0);
-  // The exec lets go of the supervisor's memory, in which other queues' rings are mapped.
+  // The exec releases the copy of the supervisor's memory, in which other queues' rings are mapped.
   const std::vector<std::string> command{kCleanupName, kCleanupFlag};
   if (::chdir("/") == 0) ::execve("/proc/self/exe", pointers_to(command).data(), environ);
   ::_exit(127);
 }
 
 int run_cleanup() {
-  // Run by hand, it would take a shell's session for a queue's. Only spawn_cleanup blocks this signal.
+  // If a user ran this from a shell, it would kill the shell's session. Only spawn_cleanup blocks this
+  // signal, so that shows who started the process.
   sigset_t blocked;
   ::sigprocmask(SIG_SETMASK, nullptr, &blocked);
   if (sigismember(&blocked, SIGRTMAX) != 1) return 2;

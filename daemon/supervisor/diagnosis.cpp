@@ -11,18 +11,18 @@ namespace {
 using proto::concat;
 using proto::percent;
 
-/// A trainer that waits less than this is fed.
-constexpr double kFed = 0.05;
+/// A trainer that waits for at most this fraction of its time is not held back by the loader.
+constexpr double kNegligibleWait = 0.05;
 
-/// What the workers spend most on.
-struct Culprit {
-  std::string bottleneck;
+/// Describes the stage or the op on which the workers spend the most time.
+struct Bottleneck {
+  std::string name;
   double fraction = 0;
   std::string subject;
   std::string remedy;
 };
 
-Culprit find_culprit(const proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
+Bottleneck find_bottleneck(const proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
   const proto::Stages& time = status.fractions;
   const std::size_t workers = status.workers.size();
   const bool python = spec.source["kind"].text() == "python";
@@ -56,32 +56,32 @@ Culprit find_culprit(const proto::QueueStatus& status, const proto::Spec& spec, 
 
 void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
   if (status.consumers.empty()) return;
-  // Those who share a queue all go at the pace of the slowest process, which may have several loaders.
+  // The clients of a shared queue all go at the pace of the slowest process, which may have several loaders.
   std::map<std::int32_t, double> waiting;
   for (const proto::ConsumerStatus& consumer : status.consumers) waiting[consumer.pid] += consumer.waiting;
   const auto [pid, waited] =
       *std::ranges::min_element(waiting, {}, [](const auto& each) { return each.second; });
   const std::string waits = concat("waits for batches ", percent(std::min(waited, 1.0)), " of its time");
   const std::string idle = concat("the workers are idle ", percent(status.fractions.idle), " of theirs");
-  if (waited <= kFed) {
+  if (waited <= kNegligibleWait) {
     status.bottleneck = "trainer";
     status.diagnosis =
         concat("The trainer", waiting.size() > 1 ? concat(" with pid ", pid) : "", " is the bottleneck: it ",
                waits, ", and ", idle, ". No change to the loader would help.");
     return;
   }
-  const Culprit culprit = find_culprit(status, spec, cpus);
-  if (culprit.fraction == 0) {
+  const Bottleneck bottleneck = find_bottleneck(status, spec, cpus);
+  if (bottleneck.fraction == 0) {
     status.diagnosis = concat("The trainer ", waits, ", and the workers have had no work lately.");
     return;
   }
-  status.bottleneck = culprit.bottleneck;
+  status.bottleneck = bottleneck.name;
   status.diagnosis =
-      concat(culprit.subject, " is the bottleneck: the trainer ", waits, ", and the workers spend ",
-             percent(culprit.fraction), " of theirs on that. ",
+      concat(bottleneck.subject, " is the bottleneck: the trainer ", waits, ", and the workers spend ",
+             percent(bottleneck.fraction), " of theirs on that. ",
              status.fractions.idle > 0.5 ? concat("They are also idle ", percent(status.fractions.idle),
                                                   " of it, so raise capacity from ", status.capacity)
-                                         : culprit.remedy,
+                                         : bottleneck.remedy,
              ".");
 }
 

@@ -8,12 +8,13 @@
 
 namespace stoker::daemon {
 
-/// The supervisor's one loop. It keeps Asio's headers, which are slow to compile, to one file.
+/// The supervisor's event loop. It wraps Asio, so that only one file includes Asio's slow headers.
 class EventLoop {
  public:
   using Handler = std::function<void()>;
 
-  /// Waits on a descriptor that someone else owns. No handler is called after it is destroyed.
+  /// Waits for events on a descriptor that it does not own. No handler is called after the Watch is
+  /// destroyed.
   class Watch {
    public:
     Watch(EventLoop& loop, int fd);
@@ -21,7 +22,7 @@ class EventLoop {
     Watch& operator=(const Watch&) = delete;
     ~Watch();
 
-    /// Each calls its handler once.
+    /// Each of these methods calls its handler only once.
     void when_readable(Handler handler);
     void when_writable(Handler handler);
 
@@ -34,9 +35,9 @@ class EventLoop {
   ~EventLoop();
 
   void after(common::Seconds delay, Handler handler);
-  /// Calls the handler for every one of these signals from now on.
+  /// Calls the handler each time that one of these signals arrives.
   void on_signals(std::span<const int> signals, std::function<void(int)> handler);
-  /// Calls one handler, waiting for an event if it must.
+  /// Runs one handler. If none is ready, it waits for an event first.
   void run_one();
 
  private:

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 using common::Fd;
 using proto::concat;
 
-/// Nobody else may be able to replace the socket. A sticky directory, as /tmp is, sees to that too.
+/// Makes the socket's directory, and throws if another user could replace the socket in it. A sticky
+/// directory such as /tmp is safe.
 void prepare_directory(const fs::path& directory) {
   std::error_code ignored;
   fs::create_directories(directory.parent_path(), ignored);
@@ -41,13 +42,13 @@ Fd take_lock(const fs::path& path, const fs::path& socket) {
       if (errno == EWOULDBLOCK) throw std::runtime_error(concat(proto::kAlreadyRunning, socket.string()));
       common::throw_errno(concat("cannot lock ", path.string()));
     }
-    // A daemon that was leaving may have removed the file between the open and the lock.
+    // A daemon that was exiting may have removed the file between the open and the lock.
     struct stat info {};
     if (::fstat(file.get(), &info) != 0 || info.st_nlink > 0) return file;
   }
 }
 
-/// Whether the path still leads to the open file.
+/// Returns whether the path still names the open file.
 bool leads_to(const fs::path& path, const Fd& file) {
   struct stat named {};
   struct stat held {};
@@ -73,13 +74,14 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
   void accept() {
     Fd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!connection && errno != EAGAIN) {
-      // With no descriptor to spare, the connection waits in the backlog, and asking at once would spin.
+      // The process is probably out of descriptors. The connection stays in the backlog, so trying again at
+      // once would spin.
       return listener_.loop_.after(common::Seconds(0.1), [weak = weak_from_this()] {
         if (const auto self = weak.lock()) self->await_connection();
       });
     }
     await_connection();
-    if (connection) listener_.take(std::move(connection));
+    if (connection) listener_.on_accepted(std::move(connection));
   }
 
   Listener& listener_;
@@ -92,7 +94,7 @@ Listener::Listener(EventLoop& loop, fs::path path, OnConnection on_connection)
       path_(std::move(path)),
       lock_path_(concat(path_.string(), ".lock")),
       on_connection_(std::move(on_connection)) {
-  // The alias comes first, since a daemon whose lock has been deleted still has that.
+  // The alias is bound first, because a running daemon still holds it even if its lock file has been deleted.
   if (Fd alias = common::listen_at_alias(path_)) {
     by_alias_ = std::make_shared<Acceptor>(*this, std::move(alias));
   } else if (common::connect_to_alias(path_)) {
@@ -115,7 +117,7 @@ void Listener::make_files() {
   socket_file_ = common::open_file(path_.c_str(), O_PATH | O_NOFOLLOW);
 }
 
-void Listener::take(Fd connection) {
+void Listener::on_accepted(Fd connection) {
   try {
     make_files();
   } catch (const std::exception& error) {

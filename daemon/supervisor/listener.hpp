@@ -9,13 +9,15 @@
 
 namespace stoker::daemon {
 
-/// The daemon's socket, and the lock that makes it this daemon's for life. It removes both files at the end.
-/// If they are deleted sooner, clients come by the socket's alias, and it makes the files again.
+/// Owns the daemon's socket, and the lock file that keeps other daemons from binding it. The destructor
+/// removes both files. If something deletes them earlier, clients connect through the socket's alias (see
+/// common/socket.hpp), and the listener then makes the files again.
 class Listener {
  public:
   using OnConnection = std::function<void(common::Fd)>;
 
-  /// Makes the socket's directory if need be. Throws if it cannot listen, as where another daemon does.
+  /// Makes the socket's directory if it is missing. Throws if it cannot listen, for example because another
+  /// daemon has the socket.
   Listener(EventLoop& loop, std::filesystem::path path, OnConnection on_connection);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
@@ -26,7 +28,7 @@ class Listener {
 
   /// Makes whichever of the directory, the lock and the socket is missing.
   void make_files();
-  void take(common::Fd connection);
+  void on_accepted(common::Fd connection);
 
   EventLoop& loop_;
   std::filesystem::path path_;

@@ -19,16 +19,16 @@ namespace {
 namespace fs = std::filesystem;
 using proto::concat;
 
-// Both are in the order of LogLevel.
+// Both arrays are in the order of LogLevel.
 constexpr std::array<std::string_view, 5> kLevelNames{"debug", "info", "warning", "error", "off"};
 constexpr std::array<std::string_view, 4> kJournalPriorities{"<7>", "<6>", "<4>", "<3>"};
 
-enum class LogPlace : std::uint8_t { standard_error, journal, file };
+enum class LogTarget : std::uint8_t { standard_error, journal, file };
 
 struct Log {
-  /// Synchronous, so that the supervisor has one thread when it forks.
+  /// The logger is synchronous, so that the supervisor has only one thread when it forks.
   spdlog::logger logger{"stokerd"};
-  LogPlace place = LogPlace::standard_error;
+  LogTarget target = LogTarget::standard_error;
   LogLevel level = LogLevel::off;
 };
 
@@ -37,20 +37,21 @@ Log& the_log() {
   return log;
 }
 
-void start_log(spdlog::sink_ptr sink, LogPlace place, LogLevel level) {
+void start_log(spdlog::sink_ptr sink, LogTarget target, LogLevel level) {
   Log& log = the_log();
-  log = {spdlog::logger("stokerd", std::move(sink)), place, level};
-  log.logger.set_pattern(place == LogPlace::journal ? "%v" : "%Y-%m-%d %H:%M:%S.%e stokerd[%P] %v");
+  log = {spdlog::logger("stokerd", std::move(sink)), target, level};
+  log.logger.set_pattern(target == LogTarget::journal ? "%v" : "%Y-%m-%d %H:%M:%S.%e stokerd[%P] %v");
   log.logger.flush_on(spdlog::level::info);
 }
 
 void start_rotating_log(const fs::path& file, std::size_t mebibytes, std::size_t older_files,
                         LogLevel level) {
   start_log(std::make_shared<spdlog::sinks::rotating_file_sink_st>(file, mebibytes << 20U, older_files),
-            LogPlace::file, level);
+            LogTarget::file, level);
 }
 
-/// The variable alone proves nothing: it passes to children whose standard error is something else.
+/// Compares standard error with JOURNAL_STREAM. It is not enough that the variable is set, because children
+/// inherit it even if their standard error is something else.
 bool standard_error_is_journal() {
   struct stat info {};
   return ::fstat(STDERR_FILENO, &info) == 0 &&
@@ -58,7 +59,8 @@ bool standard_error_is_journal() {
 }
 
 std::string as_record(std::string_view text) {
-  // The journal cuts a line at 48 KiB and reads the rest as a new record, and a byte may become four here.
+  // The journal cuts a line at 48 KiB and reads the rest as a new record. Escaping may turn one byte into
+  // four.
   constexpr std::size_t kEndBytes = 4096;
   const std::string kept = text.size() <= 2 * kEndBytes
                                ? std::string(text)
@@ -71,8 +73,8 @@ void write_record(LogLevel level, std::string_view text) {
   Log& log = the_log();
   if (level < log.level) return;
   const auto index = static_cast<std::size_t>(level);
-  const std::string label = log.place == LogPlace::journal ? concat(kJournalPriorities.at(index))
-                                                           : concat(kLevelNames.at(index), ": ");
+  const std::string label = log.target == LogTarget::journal ? concat(kJournalPriorities.at(index))
+                                                             : concat(kLevelNames.at(index), ": ");
   log.logger.info("{}{}", label, as_record(text));
 }
 
@@ -88,7 +90,7 @@ std::string log_level_names() { return proto::alternatives(kLevelNames); }
 
 void log_to_standard_error(LogLevel level) {
   start_log(std::make_shared<spdlog::sinks::stderr_sink_st>(),
-            standard_error_is_journal() ? LogPlace::journal : LogPlace::standard_error, level);
+            standard_error_is_journal() ? LogTarget::journal : LogTarget::standard_error, level);
 }
 
 void log_to_file(const fs::path& file, LogLevel level) {
@@ -118,7 +120,7 @@ void log_warning(std::string_view text) { write_record(LogLevel::warning, text);
 void log_error(std::string_view text) { write_record(LogLevel::error, text); }
 
 void log_fatal(std::string_view text) {
-  if (the_log().place == LogPlace::file) log_error(text);
+  if (the_log().target == LogTarget::file) log_error(text);
   const std::string_view label = standard_error_is_journal() ? kJournalPriorities.back() : "stokerd: ";
   common::write_all(STDERR_FILENO, concat(label, as_record(text), "\n"));
 }

@@ -21,8 +21,9 @@
 namespace stoker::daemon {
 namespace {
 
-/// Sheds what the daemon inherited by accident. A pipe that it kept open would never end for its reader.
-void clean_slate() {
+/// Closes inherited descriptors, unblocks signals and raises the limit on open files. If the daemon kept an
+/// inherited pipe open, the pipe's reader would never see its end.
+void reset_inherited_state() {
   common::close_from(3);
   while (common::Fd null{::open("/dev/null", O_RDWR)}) {
     if (null.get() > 2) break;
@@ -38,7 +39,7 @@ void clean_slate() {
   }
 }
 
-/// Forks. The parent leaves when the child writes to the pipe that this returns, or dies.
+/// Forks, and returns a pipe in the child. The parent exits when the child writes to that pipe or dies.
 common::Fd go_to_background() {
   std::array<int, 2> ends{};
   const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
@@ -46,7 +47,7 @@ common::Fd go_to_background() {
   ::close(ends[child == 0 ? 0 : 1]);
   if (char ready = 0; child > 0) {
     if (::read(ends[0], &ready, 1) == 1) ::_exit(0);
-    // The pipe closes before the child has said why it failed.
+    // The pipe closes before the child has printed why it failed, so the parent waits for that.
     ::waitpid(child, nullptr, 0);
     ::_exit(1);
   }
@@ -54,7 +55,7 @@ common::Fd go_to_background() {
   return common::Fd(ends[1]);
 }
 
-void let_go_of_terminal() {
+void detach_from_terminal() {
   const common::Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int fd : {0, 1, 2}) ::dup2(null.get(), fd);
   std::filesystem::current_path("/");
@@ -123,7 +124,8 @@ Options read_options(CLI::App& app, int argc, char** argv) {
     options.server.max_ring_bytes = read_size("STOKER_MAX_RING_MEMORY", *text);
   if (const auto text = common::environment("STOKER_LOG_LEVEL"); text && level->empty())
     options.log_level = read_log_level("STOKER_LOG_LEVEL", *text);
-  // A daemon in the foreground is a service's or a user's own, and a replacement would escape a cap.
+  // A daemon in the foreground belongs to a service or a user, so a client must not replace it. Nor may it
+  // replace one with a memory cap, which the new daemon would lack.
   options.server.replaceable = options.background && !options.server.max_ring_bytes;
   return options;
 }
@@ -139,15 +141,16 @@ void open_log(const Options& options) {
 }
 
 void supervise(const Options& options) {
-  clean_slate();
+  reset_inherited_state();
   common::Fd parent = options.background ? go_to_background() : common::Fd();
   Server server(common::socket_path(), options.server);
-  // Only now, so that a daemon that has lost the socket to another leaves that one's log alone.
+  // The log is opened only after the socket, so that a daemon which loses the socket to another does not
+  // touch that one's log.
   open_log(options);
   if (options.background) {
     // A daemon that a client starts has the trainer's NOTIFY_SOCKET, and must not speak for that service.
     ::unsetenv("NOTIFY_SOCKET");
-    let_go_of_terminal();
+    detach_from_terminal();
     common::write_all(parent.get(), "+");
     parent.reset();
   }

@@ -8,13 +8,13 @@ using common::Seconds;
 using proto::Stage;
 
 void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds span) {
-  // A crashing worker may scribble names without end.
+  // A worker that corrupts its record could produce any number of names.
   constexpr std::size_t kMostOps = 256;
   proto::Stages& stages = profile_.stages;
   if (activity.stage == Stage::idle) {
     stages.idle += span.count();
   } else if (state == 'D' || (activity.stage == Stage::read && state == 'S')) {
-    // A mapped file is read by whichever op first touches it.
+    // An op may wait for storage too, since a mapped file is read when it is first touched.
     stages.storage += span.count();
   } else if (activity.stage == Stage::ops) {
     stages.ops += span.count();
@@ -25,9 +25,9 @@ void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds
   }
 }
 
-void Meter::record(common::Clock::time_point time, std::vector<SeatReading> seats) {
+void Meter::record(common::Clock::time_point time, std::vector<ConsumerReading> consumers) {
   constexpr Seconds kWindow(5);
-  readings_.push_back({time, std::move(seats), profile_});
+  readings_.push_back({time, std::move(consumers), profile_});
   while (time - readings_.front().time > kWindow) readings_.pop_front();
 }
 
@@ -49,13 +49,13 @@ void Meter::report(proto::QueueStatus& status) const {
   std::ranges::stable_sort(status.ops, std::greater(), &proto::OpStatus::fraction);
 }
 
-void Meter::report(std::size_t seat, proto::ConsumerStatus& status) const {
+void Meter::report(std::size_t consumer, proto::ConsumerStatus& status) const {
   const auto first =
-      std::ranges::find_if(readings_, [&](const Reading& each) { return seat < each.seats.size(); });
+      std::ranges::find_if(readings_, [&](const Reading& each) { return consumer < each.consumers.size(); });
   if (first == readings_.end() || first->time == readings_.back().time) return;
   const double span = Seconds(readings_.back().time - first->time).count();
-  const SeatReading& then = first->seats[seat];
-  const SeatReading& now = readings_.back().seats.at(seat);
+  const ConsumerReading& then = first->consumers[consumer];
+  const ConsumerReading& now = readings_.back().consumers.at(consumer);
   status.samples_per_second = static_cast<double>(now.delivered - then.delivered) / span;
   status.waiting = std::clamp((now.waited - then.waited) / span, 0.0, 1.0);
 }

@@ -11,24 +11,26 @@
 
 namespace stoker::daemon {
 
-/// A seat's counters at one moment.
-struct SeatReading {
+/// A consumer's counters at one moment.
+struct ConsumerReading {
   std::uint64_t delivered = 0;
-  double waited = 0;  ///< Seconds.
+  double waited = 0;  ///< The seconds that it has waited for batches.
 };
 
-/// Where a queue's time goes, in all and over the last few seconds.
+/// Measures where a queue's time goes, both since it opened and over the last few seconds.
 class Meter {
  public:
-  /// Charges `span` to what a worker was seen at. `state` is the kernel's letter for it.
+  /// Adds `span` to the time of the activity that a worker was seen in. `state` is the kernel's letter for
+  /// the worker's state.
   void charge(const common::ActivitySnapshot& activity, char state, common::Seconds span);
-  /// Takes the consumers' counters, by seat. Their rates are reported as of the last call.
-  void record(common::Clock::time_point time, std::vector<SeatReading> seats);
+  /// Records the consumers' counters, which are indexed by consumer id. Rates are reported as of the last
+  /// call.
+  void record(common::Clock::time_point time, std::vector<ConsumerReading> consumers);
 
   /// Fills in `seconds`, `fractions` and `ops`.
   void report(proto::QueueStatus& status) const;
   /// Fills in `samples_per_second` and `waiting`.
-  void report(std::size_t seat, proto::ConsumerStatus& status) const;
+  void report(std::size_t consumer, proto::ConsumerStatus& status) const;
 
  private:
   struct Profile {
@@ -37,7 +39,7 @@ class Meter {
   };
   struct Reading {
     common::Clock::time_point time;
-    std::vector<SeatReading> seats;
+    std::vector<ConsumerReading> consumers;
     Profile profile;
   };
 

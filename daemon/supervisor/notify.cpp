@@ -15,7 +15,7 @@
 namespace stoker::daemon {
 namespace {
 
-/// Gives 0 or an errno. `name` is an absolute path, or "@" and a name in the abstract namespace.
+/// Returns 0 or an errno. `name` is an absolute path, or "@" and a name in the abstract namespace.
 int send_datagram(const std::string& name, std::string_view bytes) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   if (!name.starts_with('/') && !name.starts_with('@')) return EAFNOSUPPORT;
@@ -26,9 +26,9 @@ int send_datagram(const std::string& name, std::string_view bytes) {
   const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
 
   const common::Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  // A busy manager is worth waiting for, but not for ever.
-  const timeval patience{.tv_sec = 5, .tv_usec = 0};
-  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) != 0)
+  // The manager may be busy, so the send waits, but only for a limited time.
+  const timeval timeout{.tv_sec = 5, .tv_usec = 0};
+  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) != 0)
     return errno;
   const auto* target = reinterpret_cast<const sockaddr*>(&address);
   while (::sendto(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, target, length) < 0) {

@@ -19,7 +19,7 @@ void Peer::send(const proto::Message& message, std::span<const int> fds) {
 }
 
 void Peer::drain() {
-  // One that sends without pause must not keep the loop from the others.
+  // The limit keeps a peer that sends without pause from starving the others.
   constexpr int kMostAtOnce = 256;
   try {
     for (int count = 0; count < kMostAtOnce && !ended(); ++count) {
@@ -28,7 +28,7 @@ void Peer::drain() {
       on_message_(*received);
     }
   } catch (const std::exception& error) {
-    // To a client of another version, the header of this reply says what is wrong.
+    // A client of another version cannot decode this reply, but its header shows the mismatch.
     send(proto::Refused{error.what()});
     fault_ = error.what();
   }

@@ -11,20 +11,20 @@ namespace stoker::daemon {
 /// The supervisor's end of a socket to a client or a template. It never blocks.
 class Peer {
  public:
-  /// It may throw, which ends this peer and nothing else. It must not destroy the peer.
+  /// Handles one message. If it throws, only this peer's connection ends. It must not destroy the peer.
   using OnMessage = std::function<void(common::Received&)>;
 
   Peer(EventLoop& loop, common::Fd socket, OnMessage on_message);
 
   void send(const proto::Message& message, std::span<const int> fds = {});
-  /// Handles the messages that have come, without waiting for the loop to notice them.
+  /// Handles the messages that have arrived, without waiting for the event loop to notice them.
   void drain();
 
-  /// Whether the other end has closed, broken the protocol or stopped reading.
+  /// Returns whether the other end has closed, broken the protocol or stopped reading.
   [[nodiscard]] bool ended() const { return channel_.ended() || !fault_.empty(); }
-  /// What it did wrong, if anything.
+  /// Returns what the other end did wrong, or an empty string.
   [[nodiscard]] const std::string& fault() const { return fault_; }
-  [[nodiscard]] bool backed_up() const { return channel_.backlog() > 0; }
+  [[nodiscard]] bool has_backlog() const { return channel_.backlog() > 0; }
 
  private:
   void await_input();

@@ -24,20 +24,22 @@ namespace {
 using common::Fd;
 using proto::Open;
 
-/// The exec clears the supervisor's handlers, but not what it ignores.
+/// Restores the default action of every signal. An exec resets handlers, but an ignored signal would stay
+/// ignored.
 void reset_signals() {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
   block_job_signals();
 }
 
-/// Where none of the client's CPUs is in the daemon's cpuset, this fails and the daemon's stay.
+/// If none of the client's CPUs is in the daemon's cpuset, this fails and the process keeps the daemon's
+/// affinity.
 void set_affinity(const std::vector<std::uint32_t>& cpus) {
   std::array<cpu_set_t, 8> sets{};
   for (const std::uint32_t cpu : cpus) CPU_SET_S(cpu, sizeof(sets), sets.data());
   ::sched_setaffinity(0, sizeof(sets), sets.data());
 }
 
-/// Gives each descriptor the number of its place in the list, and closes all others.
+/// Renumbers each descriptor to its index in the list, and closes all others.
 bool renumber(std::vector<int> fds) {
   const int count = static_cast<int>(fds.size());
   // They are copied out of the way first, so that none is overwritten before its turn.
@@ -52,7 +54,7 @@ bool renumber(std::vector<int> fds) {
 /// Runs in the forked child. The supervisor has one thread, so anything may be called here.
 [[noreturn]] void become_template(const Open& open, std::span<const Fd> fds, int control, int stack_file,
                                   int supervisor) {
-  // A session of its own, so that job control on the daemon's terminal cannot stop it.
+  // The template gets a session of its own, so that job control on the daemon's terminal cannot stop it.
   ::setsid();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != supervisor) ::_exit(1);
@@ -64,7 +66,8 @@ bool renumber(std::vector<int> fds) {
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> environment = pointers_to(open.environment);
-  // A shared queue keeps the daemon's output, or its first client's pipes could outlive that client.
+  // A shared queue uses the daemon's output. Otherwise it would keep its first client's pipes open after that
+  // client had exited.
   std::vector<int> inherited{::open("/dev/null", O_RDONLY),
                              open.share ? STDOUT_FILENO : fds[Open::output].get(),
                              open.share ? STDERR_FILENO : fds[Open::errors].get()};
@@ -94,7 +97,7 @@ void become_subreaper() {
                                            "an old QEMU, or a sandbox that filters system calls?"));
   };
   require(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0, "PR_SET_CHILD_SUBREAPER");
-  // Setting the signal that it has, such as one from a service manager, changes nothing.
+  // This sets the parent-death signal to its current value, so one that a service manager has set stays.
   int signal = 0;
   ::prctl(PR_GET_PDEATHSIG, &signal);
   require(::prctl(PR_SET_PDEATHSIG, signal) == 0, "PR_SET_PDEATHSIG");
@@ -102,7 +105,7 @@ void become_subreaper() {
 
 Spawned spawn_template(const Open& open, std::span<const Fd> fds, int stack_file) {
   auto [ours, theirs] = common::socket_pair();
-  // Until the child has reset them, a handler there would wake the supervisor's loop.
+  // Signals are blocked until the child has reset its handlers, since those would wake the supervisor's loop.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -123,7 +126,7 @@ void kill_group(int pid) {
 }
 
 std::optional<Exit> reap() {
-  // Until it is reaped, the child's number cannot pass to anyone else, nor its group's.
+  // The child is reaped last, because until then neither its pid nor its group's id can be reused.
   siginfo_t info{};
   if (::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return std::nullopt;
   kill_group(info.si_pid);

@@ -35,7 +35,7 @@ common::Fd make_stack_file() {
   return file;
 }
 
-/// Fills `stack_files` if the queue's workers are Python ones.
+/// Starts the template. For a Python queue it first fills `stack_files`.
 Spawned spawn_for(const proto::Open& open, std::span<const common::Fd> fds,
                   std::vector<common::Fd>& stack_files) {
   check_complete(open, fds);
@@ -57,7 +57,7 @@ QueueMachine::Settings settings_for(const proto::Spec& spec, const proto::Open& 
           .python = python};
 }
 
-/// "image_folder imagenet/train"
+/// Returns text such as "image_folder imagenet/train".
 std::string describe_source(const proto::Document& source) {
   std::string text = source["kind"].text().value_or("?");
   for (const char* option : {"path", "paths", "images"}) {
@@ -80,49 +80,50 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
       account_(budget),
       spawned_(spawn_for(open, fds, stack_files_)),
       template_(loop, std::move(spawned_.control),
-                [this](common::Received& received) { hear_template(received); }),
+                [this](common::Received& received) { on_template_message(received); }),
       machine_(settings_for(spec_, open), spawned_.pid, *this) {
   open.allowance = account_.allowance();
   template_.send(open);
   if (share_ && !open.command.empty()) modules_ = std::move(fds[proto::Open::modules]);
 }
 
-std::uint32_t Queue::join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout) {
+common::ConsumerId Queue::join(Peer& peer, int pid, common::Fd liveness_lock,
+                               std::optional<double> share_timeout) {
   auto scheduler_sockets = share_ ? common::socket_pair() : std::pair<common::Fd, common::Fd>();
-  const std::uint32_t seat = consumers_.add(peer, pid, std::move(life));
-  consumers_[seat].scheduler_sockets = std::move(scheduler_sockets);
-  consumers_[seat].share_timeout = share_timeout;
-  log_info(concat("queue ", id_, ": pid ", pid, seat == 0 ? " opens " : " shares ", source_));
-  if (machine_.state() == State::running) hand_ring_to(seat);
-  return seat;
+  const common::ConsumerId consumer = consumers_.add(peer, pid, std::move(liveness_lock));
+  consumers_[consumer].scheduler_sockets = std::move(scheduler_sockets);
+  consumers_[consumer].share_timeout = share_timeout;
+  log_info(concat("queue ", id_, ": pid ", pid, consumer == 0 ? " opens " : " shares ", source_));
+  if (machine_.state() == State::running) send_ring_to(consumer);
+  return consumer;
 }
 
-void Queue::leave(std::uint32_t seat) {
-  consumers_.leave(seat);
+void Queue::leave(common::ConsumerId consumer) {
+  consumers_.leave(consumer);
   if (!consumers_.present().empty() || machine_.state() == State::closed) return;
   log_info(concat("queue ", id_, ": closed"));
   machine_.close();
 }
 
-void Queue::fail(std::uint32_t seat, const proto::Cause& cause) {
-  if (consumers_.present() == std::vector{seat}) return kill(cause);
+void Queue::fail(common::ConsumerId consumer, const proto::Cause& cause) {
+  if (consumers_.present() == std::vector{consumer}) return kill(cause);
   if (!machine_.live()) return;
-  log_warning(concat("queue ", id_, ": for pid ", consumers_[seat].pid, ", ", cause.message));
+  log_warning(concat("queue ", id_, ": for pid ", consumers_[consumer].pid, ", ", cause.message));
   record_error(to_string(cause));
-  leave(seat);
+  leave(consumer);
 }
 
 bool Queue::takes_members() const {
-  return consumers_.seats() < proto::kMaxConsumers &&
-         (!ring_ || std::ranges::all_of(ring_->header().consumers, [](const proto::ConsumerCounters& seat) {
-           return seat.delivered == 0;
-         }));
+  return consumers_.joined() < proto::kMaxConsumers &&
+         (!ring_ || std::ranges::all_of(
+                        ring_->header().consumers,
+                        [](const proto::ConsumerCounters& counters) { return counters.delivered == 0; }));
 }
 
-void Queue::hear_template(common::Received& received) {
+void Queue::on_template_message(common::Received& received) {
   proto::Message& message = received.message;
   machine_.template_progressed();
-  if (const auto* started = std::get_if<proto::WorkerStarted>(&message)) return adopt(*started);
+  if (const auto* started = std::get_if<proto::WorkerStarted>(&message)) return on_worker_started(*started);
   if (!machine_.live()) return;
   if (auto* progress = std::get_if<proto::Progress>(&message)) {
     progress_ = std::move(progress->text);
@@ -133,13 +134,13 @@ void Queue::hear_template(common::Received& received) {
       return kill({.reason = proto::Reason::worker_died, .message = refused->text});
     refuse(*refused);
   } else if (auto* opened = std::get_if<proto::Opened>(&message); opened != nullptr && !ring_) {
-    take_ring(std::move(*opened), std::move(received.fds.at(0)));
+    on_opened(std::move(*opened), std::move(received.fds.at(0)));
   } else {
     throw proto::BadMessage("it sent a message out of turn");
   }
 }
 
-void Queue::take_ring(proto::Opened opened, common::Fd segment) {
+void Queue::on_opened(proto::Opened opened, common::Fd segment) {
   ring_.emplace(common::Segment(std::move(segment)), opened.ring);
   try {
     // Another queue may have opened since the template was told its allowance.
@@ -167,18 +168,18 @@ void Queue::record_error(const std::string& text) {
   if (!error_) error_ = {id_, source_, std::time(nullptr), text};
 }
 
-void Queue::adopt(const proto::WorkerStarted& started) {
+void Queue::on_worker_started(const proto::WorkerStarted& started) {
   const auto early = std::find_if(early_exits_.begin(), early_exits_.end(),
                                   [&](const Exit& exit) { return exit.pid == started.pid; });
   const std::optional<Exit> exit = early == early_exits_.end() ? std::nullopt : std::optional(*early);
   if (--workers_awaited_ == 0) early_exits_.clear();
-  // The number of a child that has been reaped is no longer ours to kill.
+  // A pid that has been reaped may have been reused, so a queue that has ended must not try to kill it.
   if (!exit || machine_.live()) machine_.worker_started(started.worker, started.pid);
   if (exit) machine_.exited(*exit);
 }
 
 bool Queue::exited(const Exit& exit) {
-  // What the template said before it died comes first: it may be the reason.
+  // The template's last messages are handled first, since they may say why it died.
   if (exit.pid == spawned_.pid) template_.drain();
   if (machine_.exited(exit)) return true;
   if (workers_awaited_ > 0) early_exits_.push_back(exit);
@@ -195,12 +196,12 @@ void Queue::tick(Seconds elapsed) {
     ++ring_.value().header().heartbeat;
     account_.set(ring_.value().segment().resident_bytes());
     ring_.value().header().allowance = account_.allowance();
-    read_seats();
+    read_consumer_counters();
   } else if (machine_.live()) {
-    consumers_.offer(proto::Progress{progress_});
+    consumers_.send_if_idle(proto::Progress{progress_});
   }
-  // A killed queue's entry stays for status, but its memory need not.
-  if (machine_.finished() && !consumers_.backed_up()) ring_.reset();
+  // A killed queue is still listed in the status, but its ring can be freed.
+  if (machine_.finished() && !consumers_.has_backlog()) ring_.reset();
 }
 
 void Queue::start_worker(common::WorkerId worker) {
@@ -230,27 +231,27 @@ std::string Queue::stack_of(common::WorkerId worker) {
   return text;
 }
 
-void Queue::seal_ring() {
+void Queue::shut_down_ring() {
   if (ring_) ring_->shut_down();
   account_.set(0);
 }
 
 void Queue::announce_open() {
-  read_seats();
-  for (const std::uint32_t seat : consumers_.present()) hand_ring_to(seat);
+  read_consumer_counters();
+  for (const common::ConsumerId consumer : consumers_.present()) send_ring_to(consumer);
 }
 
-void Queue::hand_ring_to(std::uint32_t seat) {
-  const Consumers::Consumer& consumer = consumers_[seat];
+void Queue::send_ring_to(common::ConsumerId consumer) {
+  const Consumers::Consumer& client = consumers_[consumer];
   std::vector<int> fds{ring_.value().segment().fd()};
   if (share_) {
-    template_.send(proto::Join{seat, consumer.share_timeout},
-                   std::array{consumer.scheduler_sockets.second.get()});
-    fds.push_back(consumer.scheduler_sockets.first.get());
+    template_.send(proto::Join{consumer, client.share_timeout},
+                   std::array{client.scheduler_sockets.second.get()});
+    fds.push_back(client.scheduler_sockets.first.get());
     if (modules_) fds.push_back(modules_.get());
   }
-  opened_.value().consumer = seat;
-  consumer.peer->send(opened_.value(), fds);
+  opened_.value().consumer = consumer;
+  client.peer->send(opened_.value(), fds);
 }
 
 void Queue::announce_healing(const std::string& text, const proto::Restarts& restarts) {
@@ -266,7 +267,7 @@ void Queue::announce_death(const proto::Cause& cause) {
 
 void Queue::warn(const std::string& text) {
   log_warning(concat("queue ", id_, ": ", text));
-  consumers_.offer(proto::Warning{text});
+  consumers_.send_if_idle(proto::Warning{text});
 }
 
 }  // namespace stoker::daemon

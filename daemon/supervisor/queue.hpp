@@ -12,46 +12,51 @@
 
 namespace stoker::daemon {
 
-/// One queue. It carries out its QueueMachine's decisions on real processes, a real ring and its
-/// consumers' sockets.
+/// The supervisor's side of one queue. It carries out its QueueMachine's decisions on the real processes, the
+/// ring and the consumers' sockets.
 class Queue final : private QueueEffects {
  public:
-  /// Starts the template. `fds` came with `open`, and it may take some. Throws if the request cannot be met.
+  /// Starts the template. `fds` are the descriptors that came with `open`, and some may be moved from. Throws
+  /// if the request cannot be met.
   Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open, std::span<common::Fd> fds);
 
-  /// Returns the new consumer's seat. `peer` must last until it leaves.
-  std::uint32_t join(Peer& peer, int pid, common::Fd life, std::optional<double> share_timeout);
-  /// The queue closes with its last consumer.
-  void leave(std::uint32_t seat);
-  /// For a cause that a consumer found. Any others go on, until they find it for themselves.
-  void fail(std::uint32_t seat, const proto::Cause& cause);
+  /// Adds a consumer and returns its id. `peer` must stay valid until the consumer leaves.
+  common::ConsumerId join(Peer& peer, int pid, common::Fd liveness_lock, std::optional<double> share_timeout);
+  /// Removes a consumer. The queue closes when its last consumer leaves.
+  void leave(common::ConsumerId consumer);
+  /// Handles a fault that a consumer has found. If the queue has other consumers, they go on until they reach
+  /// the fault themselves.
+  void fail(common::ConsumerId consumer, const proto::Cause& cause);
   void kill(const proto::Cause& cause) { machine_.kill(cause); }
 
-  /// Returns whether the process was this queue's.
+  /// Handles the end of a child process. Returns whether the process belonged to this queue.
   bool exited(const Exit& exit);
   void tick(common::Seconds elapsed);
-  /// Charges `span` to what each worker is doing now.
-  void look_in(common::Seconds span);
+  /// Adds `span` to the time of each worker's current activity.
+  void sample_activities(common::Seconds span);
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] const std::optional<proto::Share>& share() const { return share_; }
-  /// Whether a loader that shares it can still get every batch.
+  /// Returns whether a loader that joined now would still get every batch.
   [[nodiscard]] bool takes_members() const;
-  /// A child that the client forked may hold its socket open, but cannot hold its lock.
-  [[nodiscard]] bool alive(std::uint32_t seat) const { return is_locked(consumers_[seat].life.get()); }
+  /// Returns whether the client's process lives. This checks its lock, because a child that the client forked
+  /// may keep its socket open but does not inherit the lock.
+  [[nodiscard]] bool alive(common::ConsumerId consumer) const {
+    return is_locked(consumers_[consumer].liveness_lock.get());
+  }
   [[nodiscard]] const QueueMachine& machine() const { return machine_; }
   [[nodiscard]] proto::QueueStatus status() const;
-  /// Why it was killed or refused.
+  /// Returns why the queue was killed or refused, if it was.
   [[nodiscard]] const std::optional<proto::PastError>& error() const { return error_; }
 
  private:
-  void hear_template(common::Received& received);
-  void take_ring(proto::Opened opened, common::Fd segment);
+  void on_template_message(common::Received& received);
+  void on_opened(proto::Opened opened, common::Fd segment);
   void refuse(const proto::Refused& refused);
-  void adopt(const proto::WorkerStarted& started);
-  void hand_ring_to(std::uint32_t seat);
+  void on_worker_started(const proto::WorkerStarted& started);
+  void send_ring_to(common::ConsumerId consumer);
   void record_error(const std::string& text);
-  void read_seats();
+  void read_consumer_counters();
 
   void start_worker(common::WorkerId worker) override;
   common::GroupUsage usage_of(int pid) override { return common::group_usage(pid); }
@@ -68,7 +73,7 @@ class Queue final : private QueueEffects {
   void free_claims(common::WorkerId worker) override { ring_.value().free_claims(worker); }
   bool mark_fatal(std::int64_t sample) override { return ring_.value().mark_fatal(sample); }
   std::uint64_t consumer_epoch() override { return ring_.value().header().epoch; }
-  void seal_ring() override;
+  void shut_down_ring() override;
   void announce_healing(const std::string& text, const proto::Restarts& restarts) override;
   void announce_open() override;
   void announce_death(const proto::Cause& cause) override;
@@ -80,9 +85,10 @@ class Queue final : private QueueEffects {
   std::optional<proto::Share> share_;
   std::size_t cpus_;
   RingBudget::Account account_;
-  std::vector<common::Fd> stack_files_;  ///< One for each Python worker, and then the template's.
+  std::vector<common::Fd> stack_files_;  ///< Each Python worker has one, and the last is the template's.
   Spawned spawned_;
-  common::Fd modules_;  ///< Of a shared Python queue, for members that go on with a queue of their own.
+  /// A shared Python queue's record of its imports. A member needs it to continue with a queue of its own.
+  common::Fd modules_;
   Consumers consumers_;
   Peer template_;
   QueueMachine machine_;
@@ -91,7 +97,7 @@ class Queue final : private QueueEffects {
   std::optional<proto::Opened> opened_;
   std::optional<common::Ring> ring_;
   Meter meter_;
-  /// Children that ended while a worker's pid was still on its way from the template.
+  /// The children that ended while the template had yet to report some worker's pid.
   std::vector<Exit> early_exits_;
   std::uint32_t workers_awaited_ = 0;
 };

@@ -17,18 +17,18 @@ using proto::Cause;
 using proto::concat;
 using proto::Reason;
 
-/// How long before its timeout a process is asked for its stack. A start's deadline comes nearer in steps, so
-/// this is longer than one of those.
-constexpr Seconds kStackTime = StartWatch::kInterval * 1.5;
+/// How long before its timeout a process is asked for its stack. A starting process's deadline moves in steps
+/// of kInterval, so this must be longer than one step.
+constexpr Seconds kStackLeadTime = StartWatch::kInterval * 1.5;
 /// How long a warning waits for the stack. A process that is stopped, or waits for storage, dumps none.
-constexpr Seconds kStackPatience(1);
+constexpr Seconds kStackWait(1);
 
 // However short the timeout, a process that is starting gets no warning before one of these has passed.
-constexpr Seconds kLongSleep(1);        ///< Asleep, with no progress.
-constexpr Seconds kLongComputation(2);  ///< Of CPU time, with no progress.
-constexpr Seconds kLongPolling(4);      ///< Asleep in all, with or without progress in between.
-constexpr Seconds kLongStart(60);       ///< Since it began.
-/// However short the timeout, it is not killed before it has slept this long with no progress.
+constexpr Seconds kLongSleep(1);        ///< The time asleep without progress.
+constexpr Seconds kLongComputation(2);  ///< The CPU time without progress.
+constexpr Seconds kLongPolling(4);      ///< The total time asleep, with or without progress.
+constexpr Seconds kLongStart(60);       ///< The time since the process began.
+/// However short the timeout, a starting process is not killed until it has slept this long without progress.
 constexpr Seconds kFatalSleep(2);
 
 std::string describe(const Exit& exit) {
@@ -99,11 +99,11 @@ bool QueueMachine::exited(const Exit& exit) {
   }
   for (WorkerId id = 0; id < workers_.size(); ++id) {
     if (workers_[id].pid != exit.pid) continue;
-    const bool doomed = std::exchange(workers_[id], {}).doomed;
+    const bool being_killed = std::exchange(workers_[id], {}).being_killed;
     if (!live()) return true;
-    Cause cause = blame(id, exit.pid, reason_for(exit), describe(exit));
+    Cause cause = worker_cause(id, exit.pid, reason_for(exit), describe(exit));
     cause.signal = signal_of(exit);
-    if (doomed || forgive(id, cause)) replace(id);
+    if (being_killed || decide_replacement(id, cause)) replace(id);
     return true;
   }
   return false;
@@ -115,9 +115,9 @@ void QueueMachine::tick(Seconds elapsed) {
 }
 
 void QueueMachine::watch_template(Seconds elapsed) {
-  template_stall_.still += elapsed;
-  const Deadline deadline = judge_start(template_pid_, template_stall_, elapsed,
-                                        settings_.python ? kFatalSleep : settings_.open_timeout);
+  template_stall_.duration += elapsed;
+  const Deadline deadline = start_deadline(template_pid_, template_stall_, elapsed,
+                                           settings_.python ? kFatalSleep : settings_.open_timeout);
   report_stall(template_id(), template_pid_, template_stall_, deadline, describe_template(template_pid_),
                "opening the dataset");
   if (deadline.left > Seconds()) return;
@@ -131,64 +131,65 @@ void QueueMachine::watch_template(Seconds elapsed) {
 void QueueMachine::watch(WorkerId id, Seconds elapsed) {
   Worker& worker = workers_[id];
   const common::WorkerSnapshot seen = effects_.snapshot_of(id);
-  if (seen.heartbeat != worker.heartbeat && !worker.doomed) {
+  if (seen.heartbeat != worker.heartbeat && !worker.being_killed) {
     worker.heartbeat = seen.heartbeat;
     return end_stall(id, worker.stall);
   }
-  worker.stall.still += elapsed;
-  if (worker.doomed) {
-    // It could still write to its slot, so its rows cannot go to another.
-    if (worker.stall.still >= kKillTimeout)
-      kill(blame(id, worker.pid, Reason::timeout, "does not die of SIGKILL, stalled"));
+  worker.stall.duration += elapsed;
+  if (worker.being_killed) {
+    // The worker could still write to its slot, so its rows cannot be given to another worker.
+    if (worker.stall.duration >= kKillTimeout)
+      kill(worker_cause(id, worker.pid, Reason::timeout, "does not die of SIGKILL, stalled"));
     return;
   }
   if (worker.pid == 0) return await_replacement(id);
   // A worker that has had no heartbeat yet is still loading its program.
   const bool starting = seen.heartbeat == 0;
-  const Deadline deadline = starting ? judge_start(worker.pid, worker.stall, elapsed, kFatalSleep)
-                                     : judge_work(worker.stall, seen.sample.has_value());
+  const Deadline deadline = starting ? start_deadline(worker.pid, worker.stall, elapsed, kFatalSleep)
+                                     : work_deadline(worker.stall, seen.sample.has_value());
   const std::string subject = describe_worker(id, worker.pid);
   const std::string doing = starting ? "before its first sample" : describe_doing(seen);
   report_stall(id, worker.pid, worker.stall, deadline, subject, doing);
   if (deadline.left > Seconds()) return;
-  Cause cause = blame(id, worker.pid, Reason::timeout, {});
+  Cause cause = worker_cause(id, worker.pid, Reason::timeout, {});
   cause.message = concat(subject, " made no progress for ", describe(deadline.limit), " ", doing);
   cause.detail += concat(" Raise timeout if ", starting ? "its start" : "a sample", " may take that long.");
   cause.traceback = latest_stack(id, worker.stall);
-  if (!forgive(id, cause)) return;
-  worker = {.pid = worker.pid, .doomed = true};
+  if (!decide_replacement(id, cause)) return;
+  worker = {.pid = worker.pid, .being_killed = true};
   effects_.kill_process(worker.pid);
 }
 
 void QueueMachine::await_replacement(WorkerId id) {
   Stall& stall = workers_[id].stall;
   const std::string text = concat(describe_template(template_pid_), " does not replace worker ", id);
-  if (stall.still >= std::min(settings_.timeout + kKillTimeout, settings_.open_timeout))
+  if (stall.duration >= std::min(settings_.timeout + kKillTimeout, settings_.open_timeout))
     return kill({.reason = Reason::timeout, .message = text, .pid = template_pid_, .reopening_helps = true});
-  if (stall.warned_at || stall.still < Seconds(proto::warning_time(settings_.timeout.count())) + kKillTimeout)
+  if (stall.warned_at ||
+      stall.duration < Seconds(proto::warning_time(settings_.timeout.count())) + kKillTimeout)
     return;
-  stall.warned_at = stall.still;
+  stall.warned_at = stall.duration;
   effects_.warn(text);
 }
 
-QueueMachine::Deadline QueueMachine::judge_start(int pid, Stall& stall, Seconds elapsed,
-                                                 Seconds least_sleep) {
+QueueMachine::Deadline QueueMachine::start_deadline(int pid, Stall& stall, Seconds elapsed,
+                                                    Seconds least_sleep) {
   stall.start.tick(elapsed, [&] { return effects_.usage_of(pid); });
   const Seconds warning(proto::warning_time(settings_.timeout.count()));
   const bool overdue = stall.start.blocked() >= std::max(warning, kLongSleep) ||
                        stall.start.computed() >= std::max(warning, kLongComputation) ||
                        stall.start.slept() >= std::max(warning, kLongPolling) ||
-                       stall.still >= std::max(warning, kLongStart);
+                       stall.duration >= std::max(warning, kLongStart);
   const Seconds longest_sleep = std::max(settings_.timeout, least_sleep);
   const Deadline blocked{overdue, longest_sleep, longest_sleep - stall.start.blocked()};
-  const Deadline silent{overdue, settings_.open_timeout, settings_.open_timeout - stall.still};
+  const Deadline silent{overdue, settings_.open_timeout, settings_.open_timeout - stall.duration};
   return blocked.left < silent.left ? blocked : silent;
 }
 
-QueueMachine::Deadline QueueMachine::judge_work(const Stall& stall, bool on_sample) const {
+QueueMachine::Deadline QueueMachine::work_deadline(const Stall& stall, bool on_sample) const {
   Seconds warning(proto::warning_time(settings_.timeout.count()));
   if (!on_sample) warning = std::max(warning, 2 * idle_heartbeat_interval(settings_.timeout));
-  return {stall.still >= warning, settings_.timeout, settings_.timeout - stall.still};
+  return {stall.duration >= warning, settings_.timeout, settings_.timeout - stall.duration};
 }
 
 void QueueMachine::report_stall(WorkerId id, int pid, Stall& stall, const Deadline& deadline,
@@ -196,9 +197,9 @@ void QueueMachine::report_stall(WorkerId id, int pid, Stall& stall, const Deadli
   const bool last_chance = deadline.left <= Seconds();
   if (!stall.warned_at) {
     if (!deadline.overdue) return;
-    stall.warned_at = stall.still;
+    stall.warned_at = stall.duration;
     stall.warning =
-        concat(subject, " has spent ", describe(stall.still), " ", doing, "; ",
+        concat(subject, " has spent ", describe(stall.duration), " ", doing, "; ",
                std::isinf(deadline.limit.count())
                    ? "there is no timeout, so the wait goes on"
                    : concat(settings_.restarts > 0 ? "the timeout is " : "the queue is killed at ",
@@ -208,8 +209,9 @@ void QueueMachine::report_stall(WorkerId id, int pid, Stall& stall, const Deadli
     // A stack is written in many pieces, so it counts as whole once it has stopped growing.
     const std::string before = std::exchange(stall.stack, effects_.stack_of(id));
     const bool whole = !before.empty() && before == stall.stack;
-    if (whole || last_chance || stall.still >= *stall.warned_at + kStackPatience) send_warning(id, stall);
-  } else if (const bool near = deadline.left <= kStackTime; !std::exchange(stall.asked_again, near) && near) {
+    if (whole || last_chance || stall.duration >= *stall.warned_at + kStackWait) send_warning(id, stall);
+  } else if (const bool near = deadline.left <= kStackLeadTime;
+             !std::exchange(stall.asked_again, near) && near) {
     effects_.ask_for_stack(id, pid);
   }
 }
@@ -217,7 +219,7 @@ void QueueMachine::report_stall(WorkerId id, int pid, Stall& stall, const Deadli
 void QueueMachine::send_warning(WorkerId id, Stall& stall) {
   stall.stack = effects_.stack_of(id);
   effects_.warn(concat(std::exchange(stall.warning, {}), stall.stack.empty() ? "" : "\n", stall.stack));
-  // If the process dies later, this stack must not pass for that of its death.
+  // If the process dies later, this stack must not be reported as the stack of its death.
   effects_.clear_stack(id);
 }
 
@@ -232,9 +234,9 @@ std::string QueueMachine::latest_stack(WorkerId id, const Stall& stall) {
   return stack.empty() ? stall.stack : stack;
 }
 
-bool QueueMachine::forgive(WorkerId id, Cause cause) {
+bool QueueMachine::decide_replacement(WorkerId id, Cause cause) {
   const common::WorkerSnapshot seen = effects_.snapshot_of(id);
-  // A sample that has cost two workers is at fault, and no number of restarts would help.
+  // If two workers were lost on one sample, the sample is at fault, and more restarts would not help.
   if (seen.sample && !suspects_.emplace(seen.epoch, seen.step, *seen.sample).second) {
     if (settings_.skip && effects_.mark_fatal(*seen.sample)) {
       effects_.announce_healing(cause.message + ", as did the one before; the sample is skipped", restarts_);
@@ -262,7 +264,7 @@ void QueueMachine::replace(WorkerId id) {
   effects_.start_worker(id);
 }
 
-Cause QueueMachine::blame(WorkerId id, int pid, Reason reason, const std::string& what) {
+Cause QueueMachine::worker_cause(WorkerId id, int pid, Reason reason, const std::string& what) {
   const common::WorkerSnapshot seen = effects_.snapshot_of(id);
   return {.reason = reason,
           .message = concat(describe_worker(id, pid), " ", what, " ", describe_doing(seen)),
@@ -289,10 +291,11 @@ void QueueMachine::enter(State state) {
     for (WorkerId id = 0; id < workers_.size(); ++id) effects_.start_worker(id);
   }
   if (state == State::running) effects_.announce_open();
-  // The cause goes first: the seal wakes the consumer, who then looks for it.
+  // The cause is sent first, because shutting the ring down wakes the consumer, which then looks for the
+  // cause.
   if (state == State::killed) effects_.announce_death(cause_.value());
   if (was_live && !live()) {
-    effects_.seal_ring();
+    effects_.shut_down_ring();
     if (template_pid_ != 0) effects_.kill_process(template_pid_);
     for (const Worker& worker : workers_) {
       if (worker.pid != 0) effects_.kill_process(worker.pid);

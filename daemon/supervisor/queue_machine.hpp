@@ -14,19 +14,21 @@
 
 namespace stoker::daemon {
 
-/// For a process to die of SIGKILL. One that is stuck in the kernel is reaped whenever it does.
+/// How long to wait for a process to die of SIGKILL. One that is stuck in the kernel is reaped whenever it
+/// does die.
 inline constexpr common::Seconds kKillTimeout(5);
 
-/// How a child ended.
+/// Describes how a child process ended.
 struct Exit {
   int pid = 0;
-  int signal = 0;  ///< 0 if it exited by itself.
+  int signal = 0;  ///< It is 0 if the child exited by itself.
   int code = 0;
-  bool out_of_memory = false;  ///< The cgroup counted a kill by the OOM killer.
+  bool out_of_memory = false;  ///< Whether the OOM killer killed it.
   std::uint64_t peak_memory = 0;
 };
 
-/// All that a QueueMachine does to the world. None of it calls back into the machine.
+/// The actions that a QueueMachine can take. Queue implements them, and tests record them. No method may call
+/// back into the machine.
 class QueueEffects {
  public:
   virtual ~QueueEffects() = default;
@@ -34,8 +36,8 @@ class QueueEffects {
   virtual void register_worker(common::WorkerId worker, int pid) = 0;
   virtual common::WorkerSnapshot snapshot_of(common::WorkerId worker) = 0;
   virtual common::GroupUsage usage_of(int pid) = 0;
-  /// A Python process dumps its stack when it is asked to, or crashes. A native one has none, and gives
-  /// false. In these three, the id after the last worker's is the template's.
+  /// Asks a Python process to dump its stack, as it also does when it crashes. Returns false for a native
+  /// process. In this method and the next two, the id after the last worker's stands for the template.
   virtual bool ask_for_stack(common::WorkerId worker, int pid) = 0;
   virtual void clear_stack(common::WorkerId worker) = 0;
   virtual std::string stack_of(common::WorkerId worker) = 0;
@@ -43,35 +45,35 @@ class QueueEffects {
   virtual void free_claims(common::WorkerId worker) = 0;
   virtual bool mark_fatal(std::int64_t sample) = 0;
   virtual std::uint64_t consumer_epoch() = 0;
-  virtual void seal_ring() = 0;
+  virtual void shut_down_ring() = 0;
   virtual void announce_healing(const std::string& text, const proto::Restarts& restarts) = 0;
   virtual void announce_open() = 0;
   virtual void announce_death(const proto::Cause& cause) = 0;
   virtual void warn(const std::string& text) = 0;
 };
 
-/// The supervisor's decisions about one queue. It has no clock and touches no process: time and events
+/// Makes the supervisor's decisions about one queue. It has no clock and touches no process: time and events
 /// come in as calls, and decisions go out through QueueEffects.
 class QueueMachine {
  public:
   enum class State : std::uint8_t {
     opening,   ///< The template opens the dataset.
-    starting,  ///< It forks the workers.
+    starting,  ///< The template forks the workers.
     running,
-    killed,  ///< For a cause, which is kept until the consumers have gone.
+    killed,  ///< A fault has ended the queue. Its cause is kept until the consumers have gone.
     closed,
   };
 
   struct Settings {
     std::uint32_t workers = 0;
     common::Seconds timeout{};
-    /// The longest that a process may be silent while it starts. It has a program to load, so this is never
-    /// short.
+    /// The longest that a process may be silent while it starts. It is never short, since loading a program
+    /// takes time.
     common::Seconds open_timeout{};
     std::uint64_t seed = 0;
     std::uint32_t restarts = 0;
     bool skip = false;
-    proto::Restarts earlier{};  ///< Those of the queue that this one replaces.
+    proto::Restarts earlier{};  ///< The restarts of the queue that this one replaces.
     /// Whether the template runs the user's code, which unlike a native source does not report its progress.
     bool python = false;
   };
@@ -81,43 +83,45 @@ class QueueMachine {
   void template_progressed() { end_stall(template_id(), template_stall_); }
   void template_opened();
   void worker_started(common::WorkerId worker, int pid);
-  /// Returns whether the process was this queue's.
+  /// Handles the end of a child process. Returns whether the process belonged to this queue.
   bool exited(const Exit& exit);
-  /// `elapsed` is observed time, so that suspending the supervisor with its job fires no deadline.
+  /// Advances the deadlines. `elapsed` comes from ObservedTime, so no deadline expires while the job is
+  /// suspended.
   void tick(common::Seconds elapsed);
-  /// Only the first cause counts.
+  /// Kills the queue. If it has ended already, the first cause stays.
   void kill(const proto::Cause& cause);
   void close();
 
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] std::string_view state_name() const;
   [[nodiscard]] bool live() const { return state_ < State::killed; }
-  /// Whether it has ended and all its processes have been reaped.
+  /// Returns whether the queue has ended and all its processes have been reaped.
   [[nodiscard]] bool finished() const;
   [[nodiscard]] const std::optional<proto::Cause>& cause() const { return cause_; }
   [[nodiscard]] const proto::Restarts& restarts() const { return restarts_; }
-  /// 0 where the worker has no process.
+  /// Returns 0 if the worker has no process at present.
   [[nodiscard]] int pid_of(common::WorkerId worker) const { return workers_.at(worker).pid; }
-  /// How long the worker's heartbeat has been `heartbeat`, to within a tick.
-  [[nodiscard]] common::Seconds still_for(common::WorkerId worker, std::uint64_t heartbeat) const {
-    return workers_.at(worker).heartbeat == heartbeat ? workers_.at(worker).stall.still : common::Seconds();
+  /// Returns how long the worker's heartbeat has had this value, to within a tick.
+  [[nodiscard]] common::Seconds stalled_for(common::WorkerId worker, std::uint64_t heartbeat) const {
+    return workers_.at(worker).heartbeat == heartbeat ? workers_.at(worker).stall.duration
+                                                      : common::Seconds();
   }
 
  private:
-  /// What is known about the time since a process last showed a heartbeat or sent a message.
+  /// Tracks the time since a process last showed a heartbeat or sent a message.
   struct Stall {
-    common::Seconds still{};
+    common::Seconds duration{};
     StartWatch start{};
     std::optional<common::Seconds> warned_at{};
-    std::string warning{};     ///< It waits here until the process has dumped its stack.
+    std::string warning{};     ///< A warning that is held back until the process has dumped its stack.
     std::string stack{};       ///< The stack as it was last read for the warning.
     bool asked_again = false;  ///< Whether a second stack has been asked for, to go with the error.
   };
 
-  /// How a stall stands against its limits.
+  /// Compares a stall with its limits.
   struct Deadline {
-    bool overdue = false;     ///< Whether it deserves a warning.
-    common::Seconds limit{};  ///< Of the limits that would kill the process, the nearest.
+    bool overdue = false;     ///< Whether the stall is long enough for a warning.
+    common::Seconds limit{};  ///< The nearest of the limits at which the process is killed.
     common::Seconds left{};   ///< The time until that limit.
   };
 
@@ -125,7 +129,7 @@ class QueueMachine {
     int pid = 0;
     std::uint64_t heartbeat = 0;
     Stall stall{};
-    bool doomed = false;  ///< It was killed for a stall, and the kernel has not confirmed that yet.
+    bool being_killed = false;  ///< Whether it was sent SIGKILL for a stall and has not died yet.
   };
 
   void enter(State state);
@@ -133,34 +137,35 @@ class QueueMachine {
   void watch_template(common::Seconds elapsed);
   void watch(common::WorkerId id, common::Seconds elapsed);
   void await_replacement(common::WorkerId id);
-  /// For a process that has yet to show a heartbeat. It may sleep for the timeout, or for `least_sleep` if
-  /// that is longer.
-  Deadline judge_start(int pid, Stall& stall, common::Seconds elapsed, common::Seconds least_sleep);
-  [[nodiscard]] Deadline judge_work(const Stall& stall, bool on_sample) const;
+  /// Returns the deadline of a process that has not shown a heartbeat yet. Such a process may sleep for the
+  /// timeout, or for `least_sleep` if that is longer.
+  Deadline start_deadline(int pid, Stall& stall, common::Seconds elapsed, common::Seconds least_sleep);
+  [[nodiscard]] Deadline work_deadline(const Stall& stall, bool on_sample) const;
   /// Warns of a stall once, and gets the process's stack for the warning and again for the error.
   /// `subject` and `doing` are as in "<subject> has spent 3 s <doing>".
   void report_stall(common::WorkerId id, int pid, Stall& stall, const Deadline& deadline,
                     const std::string& subject, const std::string& doing);
   void send_warning(common::WorkerId id, Stall& stall);
   void end_stall(common::WorkerId id, Stall& stall);
-  /// The stack that a stalled process has just dumped, or else the one in its warning.
+  /// Returns the stack that a stalled process has just dumped, or else the one in its warning.
   std::string latest_stack(common::WorkerId id, const Stall& stall);
-  /// Decides about a worker that has died, or has stalled and will be killed. Returns whether it is to be
-  /// replaced; if not, the queue has been killed.
-  bool forgive(common::WorkerId id, proto::Cause cause);
+  /// Decides what to do about a worker that has died, or has stalled and will be killed. Returns true if it
+  /// is to be replaced. Otherwise it kills the queue.
+  bool decide_replacement(common::WorkerId id, proto::Cause cause);
   void replace(common::WorkerId id);
-  /// A cause that reads "worker 2 (pid 4711) <what> on sample ...".
-  proto::Cause blame(common::WorkerId id, int pid, proto::Reason reason, const std::string& what);
+  /// Returns a cause that reads "worker 2 (pid 4711) <what> on sample ...".
+  proto::Cause worker_cause(common::WorkerId id, int pid, proto::Reason reason, const std::string& what);
 
   Settings settings_;
   QueueEffects& effects_;
   State state_ = State::opening;
   std::optional<proto::Cause> cause_;
   int template_pid_;
-  Stall template_stall_;  ///< While it owes an answer.
+  Stall template_stall_;  ///< It is tracked only while the supervisor waits for the template.
   std::vector<Worker> workers_;
   proto::Restarts restarts_;
-  /// The epoch, step and sample that workers were lost on. Deaths at different visits are not held together.
+  /// The epoch, step and sample at which each worker was lost. A sample counts as bad only if two workers are
+  /// lost on it in the same step.
   std::set<std::tuple<std::uint64_t, std::uint64_t, std::int64_t>> suspects_;
 };
 

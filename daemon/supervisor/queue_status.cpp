@@ -1,4 +1,4 @@
-// The members of Queue that only watch it.
+// This file has the methods of Queue that measure it and report its status.
 
 #include <algorithm>
 
@@ -8,23 +8,23 @@
 
 namespace stoker::daemon {
 
-void Queue::look_in(common::Seconds span) {
+void Queue::sample_activities(common::Seconds span) {
   if (!ring_ || machine_.state() != QueueMachine::State::running) return;
   for (common::WorkerId id = 0; id < ring_->shape().workers; ++id) {
     const common::ActivitySnapshot activity = common::activity_of(ring_->worker(id));
     char state = activity.stage == proto::Stage::idle ? 'S' : common::process_state(machine_.pid_of(id));
-    // It ran, and may have gone to sleep in what it did next.
+    // If the activity changed meanwhile, the worker was running, and a sleep may belong to its next activity.
     if (common::activity_of(ring_->worker(id)) != activity) state = 'R';
     meter_.charge(activity, state, span);
   }
 }
 
-void Queue::read_seats() {
-  std::vector<SeatReading> seats;
-  for (const proto::ConsumerCounters& seat :
-       std::span(ring_.value().header().consumers).first(consumers_.seats()))
-    seats.push_back({seat.delivered, static_cast<double>(seat.waited_ns) / 1e9});
-  meter_.record(common::Clock::now(), std::move(seats));
+void Queue::read_consumer_counters() {
+  std::vector<ConsumerReading> readings;
+  for (const proto::ConsumerCounters& counters :
+       std::span(ring_.value().header().consumers).first(consumers_.joined()))
+    readings.push_back({counters.delivered, static_cast<double>(counters.waited_ns) / 1e9});
+  meter_.record(common::Clock::now(), std::move(readings));
 }
 
 proto::QueueStatus Queue::status() const {
@@ -38,18 +38,18 @@ proto::QueueStatus Queue::status() const {
   if (share_) status.share = share_->name;
   if (opened_) status.capacity = opened_->ring.capacity;
   if (const auto& cause = machine_.cause()) status.error = to_string(*cause);
-  const std::vector<std::uint32_t> seats = consumers_.present();
-  for (const std::uint32_t seat : seats) status.consumers.push_back({consumers_[seat].pid});
+  const std::vector<common::ConsumerId> present = consumers_.present();
+  for (const common::ConsumerId consumer : present) status.consumers.push_back({consumers_[consumer].pid});
   if (!ring_ || machine_.state() != QueueMachine::State::running) return status;
 
   status.ready = ring_->ready();
   status.ring_bytes = ring_->segment().resident_bytes();
-  for (const proto::ConsumerCounters& seat : ring_->header().consumers)
-    status.samples = std::max<std::uint64_t>(status.samples, seat.delivered);
-  for (std::size_t i = 0; i < seats.size(); ++i) {
+  for (const proto::ConsumerCounters& counters : ring_->header().consumers)
+    status.samples = std::max<std::uint64_t>(status.samples, counters.delivered);
+  for (std::size_t i = 0; i < present.size(); ++i) {
     proto::ConsumerStatus& consumer = status.consumers[i];
-    consumer.samples = ring_->header().consumers.at(seats[i]).delivered;
-    meter_.report(seats[i], consumer);
+    consumer.samples = ring_->header().consumers.at(present[i]).delivered;
+    meter_.report(present[i], consumer);
     status.samples_per_second = std::max(status.samples_per_second, consumer.samples_per_second);
   }
   for (common::WorkerId id = 0; id < ring_->shape().workers; ++id) {
@@ -61,14 +61,14 @@ proto::QueueStatus Queue::status() const {
     common::WorkerSnapshot seen = ring_->snapshot_of(id);
     status.workers.push_back(
         {id, pid, seen.sample, std::move(seen.name),
-         seen.sample ? machine_.still_for(id, seen.heartbeat).count() : 0,
+         seen.sample ? machine_.stalled_for(id, seen.heartbeat).count() : 0,
          activity.name.empty() ? kStageNames.at(static_cast<std::size_t>(activity.stage)) : activity.name,
          common::private_memory(pid)});
   }
   meter_.report(status);
-  if (share_ && status.samples_loaded == 0 && consumers_.seats() < spec_.share_count) {
+  if (share_ && status.samples_loaded == 0 && consumers_.joined() < spec_.share_count) {
     status.diagnosis = proto::concat("The first batch waits for ", spec_.share_count,
-                                     " loaders to share it, and has ", consumers_.seats(), ".");
+                                     " loaders to share it, and has ", consumers_.joined(), ".");
   } else {
     diagnose(status, spec_, cpus_);
   }

@@ -6,10 +6,10 @@
 
 namespace stoker::daemon {
 
-/// The daemon's cap on the memory of all its rings together.
+/// Enforces --max-ring-memory, which caps the total memory of all the daemon's rings.
 class RingBudget {
  public:
-  /// One ring's part of it, which is given back at its end.
+  /// Records the memory that one ring uses. The destructor returns it to the budget.
   class Account {
    public:
     explicit Account(RingBudget& budget) : budget_(budget) {}
@@ -21,7 +21,7 @@ class RingBudget {
       budget_.used_ += bytes - bytes_;
       bytes_ = bytes;
     }
-    /// The most that this ring may have, beside what the others have now.
+    /// Returns the most that this ring may use, given what the other rings use now.
     [[nodiscard]] std::uint64_t allowance() const {
       return budget_.cap_ ? *budget_.cap_ - std::min(*budget_.cap_, budget_.used_ - bytes_) : UINT64_MAX;
     }

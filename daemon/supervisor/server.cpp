@@ -22,10 +22,10 @@ constexpr Seconds kSilentClientTimeout(30);
 constexpr std::size_t kMaxClients = 1024;
 constexpr std::size_t kMaxQueues = 256;
 constexpr std::size_t kErrorsKept = 10;
-/// The mean time between two looks at the workers.
-constexpr Seconds kLookInterval(0.04);
+/// The mean time between two readings of the workers' activities.
+constexpr Seconds kSamplingInterval(0.04);
 
-/// The first option in which two identities differ, or nothing.
+/// Returns the first option in which two identities differ, if there is one.
 std::optional<std::string> difference(const proto::Document& one, const proto::Document& other) {
   for (const auto& [first, second] : {std::pair{one, other}, {other, one}}) {
     for (const auto& [option, value] :
@@ -40,11 +40,11 @@ std::optional<std::string> difference(const proto::Document& one, const proto::D
 
 Server::Client::Client(Server& server, common::Fd socket, int client_pid)
     : pid(client_pid), peer(server.loop_, std::move(socket), [this, &server](common::Received& received) {
-        server.hear(*this, received);
+        server.on_message(*this, received);
       }) {}
 
 Server::Server(const std::filesystem::path& socket, const Settings& settings)
-    : budget_(settings.max_ring_bytes), settings_(settings), time_(kTick * 2), look_time_(kTick) {
+    : budget_(settings.max_ring_bytes), settings_(settings), time_(kTick * 2), sampling_time_(kTick) {
   become_subreaper();
   loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
                    [this](int signal) { on_signal(signal); });
@@ -53,7 +53,7 @@ Server::Server(const std::filesystem::path& socket, const Settings& settings)
 
 void Server::run() {
   log_info(concat("Stoker ", proto::kVersion, " listens at ", socket_.string()));
-  for (tidy(); !done(); tidy()) loop_.run_one();
+  for (after_event(); !done(); after_event()) loop_.run_one();
   log_info("leaving");
 }
 
@@ -74,7 +74,7 @@ void Server::accept(common::Fd socket) {
   }
 }
 
-void Server::hear(Client& client, common::Received& received) {
+void Server::on_message(Client& client, common::Received& received) {
   proto::Message& message = received.message;
   client.waiting = {};
   if (auto* opening = std::get_if<proto::Open>(&message); opening != nullptr && !client.queue) {
@@ -82,7 +82,7 @@ void Server::hear(Client& client, common::Received& received) {
     client.gone = state_ == State::stopping;
     if (!client.gone) open(client, std::move(*opening), std::move(received.fds));
   } else if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && client.queue) {
-    client.queue->fail(client.seat, killed->cause);
+    client.queue->fail(client.consumer, killed->cause);
   } else if (const auto* victim = std::get_if<proto::KillQueue>(&message)) {
     kill_queue(client, victim->queue);
   } else if (const auto* ask = std::get_if<proto::AskStatus>(&message)) {
@@ -132,23 +132,23 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
     queue = queues_.emplace_back(
         std::make_shared<Queue>(loop_, ++queues_opened_, budget_, std::move(request), fds));
   }
-  client.seat =
+  client.consumer =
       queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::liveness_lock)), share_timeout);
   client.queue = std::move(queue);
 }
 
 bool Server::grant_limits(Client& client, const proto::Open& request) {
   if (!request.limits) return true;
-  const std::vector<common::DeniedLimit> shortfalls = common::loosen_limits(*request.limits);
-  if (!shortfalls.empty() && settings_.replaceable && request.can_replace_daemon) {
+  const std::vector<common::DeniedLimit> denied = common::loosen_limits(*request.limits);
+  if (!denied.empty() && settings_.replaceable && request.can_replace_daemon) {
     log_info(concat("pid ", client.pid, " needs another daemon, since this one cannot grant its ",
-                    shortfalls.front().name));
-    make_way();
+                    denied.front().name));
+    give_up_socket();
     return false;
   }
   std::string names;
-  for (const common::DeniedLimit& shortfall : shortfalls) {
-    if (shortfall.restricts) names += concat(names.empty() ? "" : ", ", shortfall.name);
+  for (const common::DeniedLimit& limit : denied) {
+    if (limit.restricts) names += concat(names.empty() ? "" : ", ", limit.name);
   }
   if (names.empty()) return true;
   client.peer.send(proto::Warning{concat("the workers get tighter limits than this job has (", names,
@@ -158,8 +158,8 @@ bool Server::grant_limits(Client& client, const proto::Open& request) {
   return true;
 }
 
-void Server::make_way() {
-  if (std::exchange(made_way_, true)) return;
+void Server::give_up_socket() {
+  if (std::exchange(gave_up_socket_, true)) return;
   listener_.reset();
   if (queues_.empty()) return;
   try {
@@ -212,7 +212,7 @@ void Server::reap_children() {
 }
 
 void Server::tick() {
-  tick_due_ = false;
+  tick_scheduled_ = false;
   const Seconds elapsed = time_.advance();
   if (live_queues() > 0) oom_.tick(elapsed);
   idle_ = clients_.empty() ? idle_ + elapsed : Seconds();
@@ -225,26 +225,26 @@ void Server::tick() {
   for (const std::shared_ptr<Queue>& queue : queues_) queue->tick(elapsed);
   for (Client& client : clients_) {
     if (client.gone || !client.queue) client.waiting += elapsed;
-    if (client.queue ? !client.queue->alive(client.seat) : client.waiting > kSilentClientTimeout)
+    if (client.queue ? !client.queue->alive(client.consumer) : client.waiting > kSilentClientTimeout)
       client.gone = true;
   }
 }
 
-void Server::look_in() {
-  look_due_ = false;
-  const Seconds span = look_time_.advance();
-  for (const std::shared_ptr<Queue>& queue : queues_) queue->look_in(span);
+void Server::sample_activities() {
+  sampling_scheduled_ = false;
+  const Seconds span = sampling_time_.advance();
+  for (const std::shared_ptr<Queue>& queue : queues_) queue->sample_activities(span);
 }
 
-void Server::tidy() {
+void Server::after_event() {
   clients_.remove_if([](Client& client) {
     if (!client.gone && !client.peer.ended()) return false;
     if (!std::exchange(client.gone, true) && !client.peer.fault().empty()) {
       log_warning(concat("dropped pid ", client.pid, ": ", client.peer.fault()));
     }
     if (!client.queue) return true;
-    client.queue->leave(client.seat);
-    // The connection ends last, which tells a closing client that its workers have gone.
+    client.queue->leave(client.consumer);
+    // The connection is closed last, which tells a closing client that its workers have gone.
     const QueueMachine& machine = client.queue->machine();
     return machine.live() || machine.finished() || client.waiting > kKillTimeout;
   });
@@ -254,14 +254,14 @@ void Server::tidy() {
     if (errors_.size() > kErrorsKept) errors_.erase(errors_.begin());
     return true;
   });
-  if (!look_due_ && live_queues() > 0) {
-    look_due_ = true;
-    // At uneven times, so as not to fall in step with a trainer.
-    const auto unevenness = static_cast<double>(common::derive(0, ++looks_) % 1000) / 1000;
-    loop_.after(kLookInterval * (0.5 + unevenness), [this] { look_in(); });
+  if (!sampling_scheduled_ && live_queues() > 0) {
+    sampling_scheduled_ = true;
+    // The intervals vary, so that the readings cannot fall into step with a trainer's loop.
+    const auto jitter = static_cast<double>(common::derive(0, ++samplings_) % 1000) / 1000;
+    loop_.after(kSamplingInterval * (0.5 + jitter), [this] { sample_activities(); });
   }
-  if (!tick_due_ && (!clients_.empty() || settings_.idle_exit)) {
-    tick_due_ = true;
+  if (!tick_scheduled_ && (!clients_.empty() || settings_.idle_exit)) {
+    tick_scheduled_ = true;
     loop_.after(kTick, [this] { tick(); });
   }
 }
@@ -280,7 +280,7 @@ std::size_t Server::live_queues() const {
 }
 
 bool Server::done() const {
-  if (made_way_ && queues_.empty()) return true;
+  if (gave_up_socket_ && queues_.empty()) return true;
   if (state_ == State::serving)
     return clients_.empty() && settings_.idle_exit && idle_ >= *settings_.idle_exit;
   return stopping_for_ > kKillTimeout ||

@@ -11,21 +11,23 @@
 
 namespace stoker::daemon {
 
-/// The supervisor: it answers clients, and passes time and the deaths of children to their queues.
+/// The supervisor's top level. It answers clients, and tells each queue when time passes and when a child
+/// dies.
 class Server {
  public:
   struct Settings {
-    /// It leaves after this long with no client.
+    /// The daemon exits after this long with no client.
     std::optional<common::Seconds> idle_exit;
-    /// After a signal to stop, it serves the open queues for this long at most, and then kills them.
+    /// After a signal to stop, the daemon serves the open queues for at most this long, and then kills them.
     std::optional<common::Seconds> stop_timeout;
-    /// For the rings of all its queues together.
+    /// The cap on the total memory of all rings.
     std::optional<std::uint64_t> max_ring_bytes;
-    /// Whether it gives its socket up to a job whose limits it cannot grant, so that the job starts another.
+    /// Whether the daemon gives up its socket when it cannot grant a job's limits, so that the job starts
+    /// another daemon.
     bool replaceable = false;
   };
 
-  /// Throws what Listener does.
+  /// Throws if it cannot listen at `socket`.
   Server(const std::filesystem::path& socket, const Settings& settings);
 
   /// Serves until it is stopped or idle.
@@ -34,8 +36,8 @@ class Server {
  private:
   enum class State : std::uint8_t {
     serving,
-    draining,  ///< It leaves when the open queues have ended, or kills them at the stop timeout.
-    stopping,  ///< It has killed them, and waits for their processes.
+    draining,  ///< The daemon exits when the open queues have ended, or kills them at the stop timeout.
+    stopping,  ///< The daemon has killed the queues, and waits for their processes to end.
   };
 
   struct Client {
@@ -44,29 +46,31 @@ class Server {
     int pid;
     Peer peer;
     std::shared_ptr<Queue> queue;
-    std::uint32_t seat = 0;
+    common::ConsumerId consumer = 0;
     bool gone = false;
-    /// Time with no queue and no request; or, once it has gone, time waiting for its processes.
+    /// How long the client has had no queue and sent no request. Once it has gone, this is how long its
+    /// queue's processes have taken to end.
     common::Seconds waiting{};
   };
 
   void listen_at(const std::filesystem::path& socket);
   void accept(common::Fd socket);
-  void hear(Client& client, common::Received& received);
+  void on_message(Client& client, common::Received& received);
   void open(Client& client, proto::Open request, std::vector<common::Fd> fds);
-  /// Makes ready to start a queue under the client's limits. Returns false if it has made way for another
-  /// daemon instead.
+  /// Loosens the daemon's limits so that a queue can start under the client's. Returns false if the daemon
+  /// has given up its socket instead.
   bool grant_limits(Client& client, const proto::Open& request);
-  /// Moves to a socket beside the usual one, and leaves when its queues have ended.
-  void make_way();
+  /// Frees the usual socket for another daemon. This daemon listens beside it, and exits when its queues have
+  /// ended.
+  void give_up_socket();
   void kill_queue(Client& client, const std::string& name);
   void on_signal(int signal);
   void reap_children();
   void tick();
-  /// Charges the time since the last look to each worker's present activity.
-  void look_in();
-  /// Runs after every event: drops the clients and queues that have gone, and sees that the timers are set.
-  void tidy();
+  /// Adds the time since the last call to each worker's current activity.
+  void sample_activities();
+  /// Drops the clients and queues that have gone, and schedules the timers that are needed.
+  void after_event();
   void stop(const std::string& why);
   [[nodiscard]] std::size_t live_queues() const;
   [[nodiscard]] bool done() const;
@@ -74,22 +78,23 @@ class Server {
 
   EventLoop loop_;
   RingBudget budget_;
-  std::list<std::shared_ptr<Queue>> queues_;  ///< Each stays for as long as a client has it.
+  std::list<std::shared_ptr<Queue>> queues_;  ///< A queue stays for as long as a client refers to it.
   std::list<Client> clients_;
-  // After the clients, so that the socket has gone when one who asked for a stop sees its connection end.
+  // This comes after `clients_` and so is destroyed first. A client that asked for a stop then finds the
+  // socket gone when its connection ends.
   std::optional<Listener> listener_;
   std::filesystem::path socket_;
-  bool made_way_ = false;
+  bool gave_up_socket_ = false;
   Settings settings_;
   State state_ = State::serving;
   common::ObservedTime time_;
   common::Seconds idle_{};
   common::Seconds draining_for_{};
   common::Seconds stopping_for_{};
-  bool tick_due_ = false;
-  bool look_due_ = false;
-  common::ObservedTime look_time_;
-  std::uint64_t looks_ = 0;
+  bool tick_scheduled_ = false;
+  bool sampling_scheduled_ = false;
+  common::ObservedTime sampling_time_;
+  std::uint64_t samplings_ = 0;
   std::vector<proto::PastError> errors_;
   std::uint64_t queues_opened_ = 0;
   OomEvidence oom_;

@@ -36,7 +36,7 @@ int fork_worker() {
       ::_exit(::write(writer.get(), &worker, sizeof(worker)) == sizeof(worker) ? 0 : 1);
     }
     ::setpgid(0, 0);
-    // Armed any sooner, the parent-death signal would fire when the middle process leaves.
+    // If the parent-death signal were set earlier, it would fire when the middle process exits.
     while (::getppid() == self) std::this_thread::sleep_for(100us);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != supervisor) ::_exit(1);
@@ -52,10 +52,10 @@ int fork_worker() {
   return worker;
 }
 
-int exec_worker(const proto::Open& open, const proto::WorkerSetup& order, int segment, int stack_file) {
+int exec_worker(const proto::Open& open, const proto::WorkerSetup& setup, int segment, int stack_file) {
   auto [ours, theirs] = common::socket_pair();
   common::Channel channel(std::move(ours));
-  channel.send(order, std::array{segment});
+  channel.send(setup, std::array{segment});
   STOKER_CHECK(channel.flush());
   // The child must not allocate, since another thread may have held the allocator's lock.
   const std::vector<char*> command = pointers_to(open.command);

@@ -4,13 +4,13 @@
 
 namespace stoker::daemon {
 
-/// Forks twice, so that the worker becomes the child of the supervisor, which is a subreaper.
-/// Returns the worker's pid, once it is that; or 0 in the worker.
+/// Forks twice, so that the worker becomes the child of the supervisor, which is a subreaper. Returns 0 in
+/// the worker. In the template it returns the worker's pid, once the supervisor is the worker's parent.
 int fork_worker();
 
-/// The same, but the worker runs the template's command afresh, and finds `order` and the ring's
+/// Like fork_worker, but the worker then execs the template's command. It receives `setup` and the ring's
 /// `segment` on its socket.
-int exec_worker(const proto::Open& open, const proto::WorkerSetup& order, int segment, int stack_file);
+int exec_worker(const proto::Open& open, const proto::WorkerSetup& setup, int segment, int stack_file);
 
 bool has_other_threads();
 

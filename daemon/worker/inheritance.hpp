@@ -4,21 +4,24 @@
 #include <string>
 #include <vector>
 
+// This file defines what a template or a worker inherits from the process that starts it.
+
 namespace stoker::daemon {
 
-/// Where a template finds its socket to the supervisor.
+/// The descriptor of a template's socket to the supervisor.
 inline constexpr int kControlFd = 3;
-/// Where a Python template finds its pickled job.
+/// The descriptor from which a Python template reads its pickled job.
 inline constexpr int kJobFd = 4;
-/// Where a Python template or worker finds the record of the modules that its queue has imported.
+/// The descriptor of the file that records which modules a Python queue has imported.
 inline constexpr int kModulesFd = 5;
-/// Where a Python template or worker dumps its stack. It is the last of these descriptors.
+/// The descriptor into which a Python template or worker dumps its stack. It is the highest of these.
 inline constexpr int kStackFd = 6;
 
-/// Makes a Python template or worker dump its stack. It is a real-time signal, which datasets leave alone.
+/// Returns the signal that makes a Python template or worker dump its stack. It is a real-time signal, which
+/// datasets are unlikely to use.
 inline int stack_signal() { return SIGRTMIN + 3; }
 
-/// Arguments or an environment, as exec takes them. The strings must outlive the result.
+/// Converts arguments or an environment to the form that exec takes. The strings must outlive the result.
 inline std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = const_cast<char*>(strings[i].c_str());

@@ -11,14 +11,15 @@
 namespace stoker::daemon {
 namespace {
 
-/// With the last two, a closed pipe or a file past `ulimit -f` is an error like any other.
+/// SIGPIPE and SIGXFSZ are included so that a closed pipe or a file beyond `ulimit -f` causes an ordinary
+/// error.
 constexpr std::array kSurvivedSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
 
 std::array<struct sigaction, kSurvivedSignals.size()> earlier_actions{};
 thread_local sigset_t mask_before_fork;
 thread_local bool child_survives = false;
 
-/// A signal that was ignored instead would stay so in the programs that a dataset runs.
+/// This handler is used instead of SIG_IGN, which the programs that a dataset runs would inherit.
 void do_nothing(int /*signal*/) {}
 
 sigset_t survived_signals() {
@@ -28,7 +29,7 @@ sigset_t survived_signals() {
   return signals;
 }
 
-/// A signal that is sent to the child at once must wait until the child has its handlers.
+/// Blocks the signals, so that one which is sent to the new child waits until the child has its handlers.
 void before_fork() {
   const sigset_t signals = survived_signals();
   ::pthread_sigmask(SIG_BLOCK, &signals, &mask_before_fork);
@@ -40,7 +41,7 @@ void restore_handlers_and_mask() {
   for (std::size_t i = 0; i < kSurvivedSignals.size() && !child_survives; ++i) {
     struct sigaction now {};
     ::sigaction(kSurvivedSignals[i], nullptr, &now);
-    // A handler that the dataset has set since is its own business.
+    // If the dataset has set a handler of its own since, that one stays.
     if (now.sa_handler == do_nothing) ::sigaction(kSurvivedSignals[i], &earlier_actions[i], nullptr);
   }
   restore_mask();

@@ -2,20 +2,20 @@
 
 namespace stoker::daemon {
 
-// LLVM's and Intel's OpenMP, which torch may use, mark each process and each fork of it by a file in /dev/shm
-// that is named for its pid. Only exit() removes it. A kill while it is being made leaves it empty, and
-// whatever process gets that pid later dies of SIGBUS when it reads it.
+// LLVM's and Intel's OpenMP, which torch may use, create a file in /dev/shm for each process and each fork.
+// This mark is named for the pid, and only exit() removes it. If a process is killed while it creates its
+// mark, the file stays empty, and the next process with that pid dies of SIGBUS when it reads the file.
 
-/// For a child that is not reaped yet, so that the pid is still its own, or for a process that is starting.
-/// It does not allocate.
+/// Removes the mark of a pid that no other process can have: that of a child which is not reaped yet, or of
+/// the caller as it starts. It does not allocate.
 void remove_openmp_mark(int pid);
 
-/// Removes the marks of all this user's processes that have died. It is for those that someone else reaped,
-/// whose ids are not known.
+/// Removes the marks of all this user's dead processes. This covers processes that another parent reaped,
+/// whose pids are not known.
 void remove_stale_openmp_marks();
 
-/// Has each fork remove what was left under its pid. It must come before OpenMP is loaded, since handlers
-/// run in the order in which they were added.
+/// Makes each forked child remove any old mark with its pid. Call it before OpenMP is loaded, since fork
+/// handlers run in the order in which they were added.
 void remove_openmp_marks_at_forks();
 
 }  // namespace stoker::daemon

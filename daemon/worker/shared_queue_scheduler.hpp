@@ -12,12 +12,13 @@
 
 namespace stoker::daemon {
 
-/// The consumer of a shared queue's ring, in the queue's template process. Members send it their orders,
-/// which are the same for all and in the same sequence. It posts each once, and frees the slot when every
-/// member has copied the batch out. Members write nothing that it relies on, so any may die at any point.
+/// The consumer of a shared queue's ring. It runs in the queue's template process. The queue's clients, which
+/// are called members, send it the same batch requests in the same sequence. It posts each request once, and
+/// frees the slot when every member has copied the batch out. It relies on nothing that members write to the
+/// ring, so a member may die at any point.
 class SharedQueueScheduler {
  public:
-  /// The arguments must outlive it.
+  /// The arguments must outlive the scheduler.
   SharedQueueScheduler(const common::Ring& ring, const std::vector<proto::Field>& fields,
                        const proto::Spec& spec, Reporter& reporter);
 
@@ -26,40 +27,46 @@ class SharedQueueScheduler {
   void serve_until_readable(int fd);
 
  private:
-  using SeatId = std::uint32_t;
+  using ConsumerId = common::ConsumerId;
 
+  /// One batch that some member has asked for.
   struct Entry {
-    proto::BatchRequest order;
-    std::set<SeatId> owed;                      ///< Those who have not released it.
-    std::map<SeatId, std::uint32_t> handles{};  ///< Of those among them who have asked for it.
+    proto::BatchRequest request;
+    std::set<ConsumerId> readers;                   ///< The members that have not released the batch.
+    std::map<ConsumerId, std::uint32_t> handles{};  ///< The handles of the readers that have asked for it.
     std::optional<common::SlotId> slot{};
-    common::Seconds in_the_way{};  ///< How long it has been filled while some member lacked a slot.
+    /// How long the batch has been ready while some other member had no slot.
+    common::Seconds blocking_for{};
   };
 
-  /// Entries that take turns in a set of slots: the stream's, or the fetches'.
-  struct Line {
-    std::map<std::uint64_t, Entry> entries;  ///< By the sequence in which they were first asked for.
-    std::uint64_t end = 0;
+  /// A set of slots, and the entries that use them in turn. The stream has one pool, and fetches have
+  /// another.
+  struct SlotPool {
+    /// The entries are numbered in the sequence in which they were first asked for.
+    std::map<std::uint64_t, Entry> entries;
+    std::uint64_t end = 0;  ///< The number that the next entry gets.
     std::vector<common::SlotId> free;
-    std::vector<common::SlotId> draining;
+    std::vector<common::SlotId> draining;  ///< Released slots that a worker may still be writing to.
   };
 
   struct Member {
     common::Channel channel;
-    std::uint64_t next = 0;  ///< The stream's entry that it should ask for next.
+    std::uint64_t next = 0;  ///< The number of the stream's entry that it should ask for next.
   };
 
-  void listen_to(SeatId seat);
-  void want(SeatId seat, proto::ScheduleBatch& want);
-  /// With no handle, all that the member is owed.
-  void release(SeatId seat, std::optional<std::uint32_t> handle);
-  void drop(SeatId seat, const std::string& why);
-  void tell(SeatId seat, const Entry& entry);
+  void receive_from(ConsumerId id);
+  void schedule(ConsumerId id, proto::ScheduleBatch& wanted);
+  /// Releases one of the member's batches, or all of them if there is no handle.
+  void release(ConsumerId id, std::optional<std::uint32_t> handle);
+  void drop(ConsumerId id, const std::string& why);
+  void send_slot(ConsumerId id, const Entry& entry);
 
-  void watch_gate(common::Seconds elapsed);
-  void watch_for_stall(Line& line, common::Seconds elapsed);
-  /// Frees the slots of the entries that are owed to nobody, and posts the next entries in them.
-  void deal(Line& line);
+  /// Warns if fewer than share_count members have joined, and starts without the rest at the timeout.
+  void wait_for_members(common::Seconds elapsed);
+  /// Drops the members that have kept the others waiting for longer than share_timeout.
+  void watch_for_stall(SlotPool& pool, common::Seconds elapsed);
+  /// Frees the slots of the entries that have no readers left, and posts the next entries in them.
+  void assign_slots(SlotPool& pool);
 
   const common::Ring& ring_;
   const std::vector<proto::Field>& fields_;
@@ -67,15 +74,16 @@ class SharedQueueScheduler {
   Reporter& reporter_;
   common::RingConsumer consumer_;
   common::Extents extents_;
-  std::map<SeatId, Member> members_;
-  Line stream_;
-  Line fetches_;
+  std::map<ConsumerId, Member> members_;
+  SlotPool stream_;
+  SlotPool fetches_;
 
   common::ObservedTime time_;
   std::uint32_t joined_ = 0;
-  bool gate_open_ = false;  ///< Until share_count members have joined, the stream's entries only gather.
-  common::Seconds gate_shut_for_{};
-  std::optional<double> share_timeout_;  ///< The longest that any member has asked for.
+  /// Whether the stream's entries are posted. They wait until share_count members have joined.
+  bool started_ = false;
+  common::Seconds waited_for_members_{};
+  std::optional<double> share_timeout_;  ///< The longest share_timeout of any member.
 };
 
 }  // namespace stoker::daemon

@@ -24,7 +24,8 @@ using common::Channel;
 using common::Fd;
 using namespace std::chrono_literals;
 
-/// Codecs allocate for each image. Handing that memory back each time would cost a fault for every page.
+/// Keeps malloc from returning freed memory to the kernel. Codecs allocate for each image, and would
+/// otherwise take a fault on every page each time.
 void keep_freed_memory() {
   ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 32 << 20);
@@ -40,7 +41,8 @@ class Control final : public Reporter {
     while (!channel_.flush()) std::this_thread::sleep_for(1ms);
   }
 
-  /// Gives nothing once the other end has closed. A scheduler does its work meanwhile.
+  /// Waits for a message, or returns nothing once the other end has closed. It runs `scheduler` while it
+  /// waits.
   std::optional<common::Received> receive(SharedQueueScheduler* scheduler = nullptr) {
     while (!channel_.ended()) {
       if (scheduler != nullptr) scheduler->serve_until_readable(kControlFd);
@@ -59,7 +61,7 @@ class Control final : public Reporter {
   void warn(const std::string& text) override { send(proto::Warning{text}); }
 
   void opened_file(const std::string& path, std::uint64_t version) override {
-    // They must fit in the buffer of a socket.
+    // The list is limited, because the message that carries it must fit in a socket's buffer.
     constexpr std::size_t kMostNamed = 100;
     std::uint64_t& known = files_[files_.size() < kMostNamed ? path : "one of its later files"];
     known = common::derive(known, version);
@@ -98,25 +100,27 @@ class Control final : public Reporter {
   ::_exit(0);
 }
 
-/// The life of a worker that was exec'd: it has to open the dataset for itself.
-[[noreturn]] void be_worker(common::Received& order, Control& control, const FillerFactory& make_filler) {
-  const auto& be = std::get<proto::WorkerSetup>(order.message);
-  const proto::Spec spec = proto::read_spec(be.spec);
-  const common::Ring ring(common::Segment(std::move(order.fds.at(0))), be.ring);
+/// Runs a worker that was started by exec, and so has to open the dataset for itself.
+[[noreturn]] void run_execed_worker(common::Received& received, Control& control,
+                                    const FillerFactory& make_filler) {
+  const auto& setup = std::get<proto::WorkerSetup>(received.message);
+  const proto::Spec spec = proto::read_spec(setup.spec);
+  const common::Ring ring(common::Segment(std::move(received.fds.at(0))), setup.ring);
   std::unique_ptr<Filler> filler;
   try {
     filler = control.open(spec, make_filler);
-    if (const auto file = proto::find_changed_file(be.files, control.files()))
+    if (const auto file = proto::find_changed_file(setup.files, control.files()))
       throw FileChanged(*file, "changed");
   } catch (const std::exception& error) {
-    // Nobody reads its socket, but the supervisor reports what the stack file holds with its death.
+    // Nothing reads this worker's socket, but the supervisor includes the stack file in its report of the
+    // death.
     common::write_all(kStackFd, error.what());
     ::_exit(1);
   }
-  become_worker(ring, be.worker, *filler, spec);
+  become_worker(ring, setup.worker, *filler, spec);
 }
 
-void be_template(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
+void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
   const common::Ring ring = make_ring(spec, open, *filler, control);
@@ -160,8 +164,8 @@ int run_template(const FillerFactory& make_filler) {
   try {
     auto first = control.receive();
     if (first && std::holds_alternative<proto::WorkerSetup>(first->message))
-      be_worker(*first, control, make_filler);
-    if (first) be_template(std::get<proto::Open>(first->message), control, make_filler);
+      run_execed_worker(*first, control, make_filler);
+    if (first) open_and_serve(std::get<proto::Open>(first->message), control, make_filler);
     return 0;
   } catch (const std::exception& error) {
     control.send(proto::Refused{error.what(), false});

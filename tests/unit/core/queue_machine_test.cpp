@@ -38,7 +38,7 @@ struct World final : QueueEffects {
   void announce_healing(const std::string& text, const proto::Restarts& /*restarts*/) override {
     healings.push_back(text);
   }
-  void seal_ring() override { sealed = true; }
+  void shut_down_ring() override { sealed = true; }
   void announce_open() override { announced = true; }
   void announce_death(const proto::Cause& cause) override { causes.push_back(cause); }
   void warn(const std::string& text) override { warnings.push_back(text); }
