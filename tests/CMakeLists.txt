@@ -18,9 +18,13 @@ function(stoker_test name)
 endfunction()
 target_compile_options(stoker_test_main PRIVATE -O0)
 
-add_subdirectory(unit/core)
+# The folders mirror the product's. Small ones share a program, since each program takes time to link.
+file(GLOB core_tests CONFIGURE_DEPENDS proto/*.cpp common/*.cpp daemon/supervisor/*.cpp client/*/*.cpp)
+stoker_test(test_core SOURCES ${core_tests} LIBRARIES stoker_client_code stoker_queue_machine)
+# The ring's tests have a program of their own, so that ThreadSanitizer's build needs only common/.
+stoker_test(test_ring SOURCES common/ring/ring_test.cpp common/ring/worker_threads.cpp)
+
 add_subdirectory(unit/images)
-add_subdirectory(unit/ring)
 add_subdirectory(daemon/sources)
 add_subdirectory(system)
 add_subdirectory(soak)

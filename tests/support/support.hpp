@@ -9,27 +9,29 @@
 
 namespace stoker::test {
 
-/// Says why the running test cannot be run here, and has CTest report it as skipped. Return after it.
+/// Prints why the running test cannot run here, and makes CTest report it as skipped. The caller must then
+/// return.
 void skip(const std::string& why);
-/// The same for something that scripts/test installs. Under CI it throws instead, which fails the test.
+/// Skips the test for lack of a package that scripts/test installs. Under CI it throws instead, which fails
+/// the test.
 void skip_without(const std::string& package);
 bool skipped();
 
-/// STOKER_TEST_SEED, or else a fresh seed. Either way it is printed.
+/// Prints and returns STOKER_TEST_SEED, or a new random seed if that is not set.
 std::uint64_t random_seed();
 
-/// A folder or file under STOKER_TEST_DATA. Where there is none, the test is marked as skipped.
+/// Returns a folder or file under STOKER_TEST_DATA. If it is missing, the test is marked as skipped.
 std::optional<std::filesystem::path> outside_data(const std::string& name);
-/// One of the Fashion-MNIST files. Where it is not installed, the test is marked as skipped.
+/// Returns one of the Fashion-MNIST files. If it is not installed, the test is marked as skipped.
 std::optional<std::filesystem::path> fashion_mnist(const std::string& name);
 
-/// Whether the condition came true within a generous deadline.
+/// Waits up to 30 seconds for the condition, and returns whether it came true.
 bool eventually(const std::function<bool()>& condition);
 
-/// Makes the folders on the way, too.
+/// Writes a file, and makes its parent folders if they are missing.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-/// A fresh private folder, removed with all that it holds.
+/// A new private folder. The destructor removes it with its contents.
 class TempDir {
  public:
   TempDir();
@@ -44,7 +46,7 @@ class TempDir {
   std::filesystem::path path_;
 };
 
-/// Sets an environment variable, or with no value unsets it, until the end of the scope.
+/// Sets an environment variable until the end of the scope, or unsets it if there is no value.
 class ScopedVariable {
  public:
   ScopedVariable(std::string name, const std::optional<std::string>& value);

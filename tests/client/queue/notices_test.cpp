@@ -5,7 +5,8 @@
 namespace stoker::client {
 namespace {
 
-/// Whether the last of these reports is shown, where each is repeated so many times, ten times a second.
+/// Returns whether the last report is shown. Each comes with the number of times that it is repeated, at ten
+/// a second.
 bool last_is_shown(const std::vector<std::pair<std::string, int>>& reports) {
   LongSteps steps;
   bool shown = false;

@@ -3,9 +3,9 @@
 
 #include "common/ring/consumer.hpp"
 #include "proto/text.hpp"
+#include "tests/common/ring/worker_threads.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/ring/crew.hpp"
 
 namespace stoker::test {
 namespace {
@@ -18,10 +18,11 @@ constexpr proto::RingShape kShape{.capacity = 6, .workers = 3, .runs = 4, .messa
 constexpr std::uint32_t kMostRows = 11;
 constexpr int kBatches = 2000;
 
-/// A consumer that checks every row and note that a crew of threads gives it.
-class Trial {
+/// A ring with worker threads, and a consumer that checks every row and message that they publish.
+class CheckedRing {
  public:
-  Trial(double mortality, std::uint64_t seed) : draws_(seed), crew_(ring_, rows_, mortality, seed) {
+  CheckedRing(double death_rate, std::uint64_t seed)
+      : draws_(seed), workers_(ring_, rows_, death_rate, seed) {
     for (SlotId slot = 0; slot < kShape.capacity; ++slot) free_.push_back(slot);
   }
 
@@ -56,7 +57,7 @@ class Trial {
   }
 
   bool one_in(std::uint64_t count) { return draws_.below(count) == 0; }
-  [[nodiscard]] std::uint64_t deaths() const { return crew_.deaths(); }
+  [[nodiscard]] std::uint64_t deaths() const { return workers_.deaths(); }
 
  private:
   void post(SlotId slot, std::uint32_t lane) {
@@ -66,7 +67,7 @@ class Trial {
     consumer_.post(slot, {.rows = count, .lane = lane});
   }
 
-  /// One sleep lasts until the deadline, so that a lost wake-up fails the test.
+  /// Waits for the slot. A single sleep lasts until the deadline, so that a lost wake-up fails the test.
   void await(SlotId slot) {
     constexpr std::chrono::seconds kDeadline(60);
     const common::Clock::time_point end = common::Clock::now() + kDeadline;
@@ -78,17 +79,17 @@ class Trial {
 
   void take(SlotId slot) {
     await(slot);
-    std::string notes;
-    for (const std::string& note : consumer_.collect(slot)) notes += note;
+    std::string messages;
+    for (const std::string& message : consumer_.collect(slot)) messages += message;
     const std::uint32_t lane = ring_.slot(slot).ticket.lane;
     std::string expected;
     for (const Row& row : rows_[slot]) {
       REQUIRE(row.value == value_of(row.id));
       REQUIRE(row.fills == 1);
       if (lane != proto::kAnyLane) REQUIRE(row.worker == lane);
-      if (is_noted(row.id)) expected += proto::concat(row.id, "\n");
+      if (has_message(row.id)) expected += proto::concat(row.id, "\n");
     }
-    REQUIRE(notes == expected);
+    REQUIRE(messages == expected);
   }
 
   Ring ring_ = Ring::create(kShape, 0);
@@ -98,41 +99,41 @@ class Trial {
   std::deque<SlotId> pending_;
   std::uint64_t last_id_ = 0;
   common::Draws draws_;
-  Crew crew_;
+  WorkerThreads workers_;
 };
 
 }  // namespace
 
-TEST_CASE("threads on a ring fill each row once, and its notes come in order") {
-  Trial trial(0, random_seed());
-  for (int batch = 0; batch < kBatches; ++batch) trial.step();
+TEST_CASE("threads on a ring fill each row once, and its messages come in order") {
+  CheckedRing ring(0, random_seed());
+  for (int batch = 0; batch < kBatches; ++batch) ring.step();
 }
 
 TEST_CASE("the rows of a worker that died are filled again") {
-  Trial trial(0.05, random_seed());
-  for (int batch = 0; batch < kBatches; ++batch) trial.step();
-  CHECK(trial.deaths() > 0);
+  CheckedRing ring(0.05, random_seed());
+  for (int batch = 0; batch < kBatches; ++batch) ring.step();
+  CHECK(ring.deaths() > 0);
 }
 
 TEST_CASE("a lane's tickets go to its worker alone, or to that worker's replacement") {
-  Trial trial(GENERATE(0.0, 0.05), random_seed());
-  for (int batch = 0; batch < kBatches; ++batch) trial.step(true);
+  CheckedRing ring(GENERATE(0.0, 0.05), random_seed());
+  for (int batch = 0; batch < kBatches; ++batch) ring.step(true);
 }
 
 TEST_CASE("no worker touches a withdrawn slot once it has settled") {
-  Trial trial(GENERATE(0.0, 0.05), random_seed());
+  CheckedRing ring(GENERATE(0.0, 0.05), random_seed());
   for (int batch = 0; batch < kBatches; ++batch) {
-    trial.step();
-    if (trial.one_in(3)) trial.cancel();
+    ring.step();
+    if (ring.one_in(3)) ring.cancel();
   }
 }
 
 TEST_CASE("fetches, finished or abandoned, do not disturb the tickets around them") {
-  Trial trial(GENERATE(0.0, 0.05), random_seed());
+  CheckedRing ring(GENERATE(0.0, 0.05), random_seed());
   for (int batch = 0; batch < kBatches; ++batch) {
-    trial.step(trial.one_in(4));
-    if (trial.one_in(2)) trial.fetch(trial.one_in(2));
-    if (trial.one_in(10)) trial.cancel();
+    ring.step(ring.one_in(4));
+    if (ring.one_in(2)) ring.fetch(ring.one_in(2));
+    if (ring.one_in(10)) ring.cancel();
   }
 }
 
@@ -143,14 +144,14 @@ TEST_CASE("each hint goes to one worker, in order, and those that do not fit are
   std::vector<std::int64_t> ids(3000);
   std::iota(ids.begin(), ids.end(), 0);
   consumer.hint(ids);
-  std::array<std::int64_t, 3> room{};
-  CHECK(workers[0].take_hints(room).empty());
+  std::array<std::int64_t, 3> buffer{};
+  CHECK(workers[0].take_hints(buffer).empty());
   ring.header().wants_hints = 1;
   for (int round = 0; round < 2; ++round) {
     for (int ticket = 0; ticket < 3; ++ticket) consumer.hint(ids);
     std::size_t taken = 0;
     for (std::size_t turn = 0; turn < 2000; ++turn) {
-      for (const std::int64_t id : workers[turn % 2].take_hints(room))
+      for (const std::int64_t id : workers[turn % 2].take_hints(buffer))
         REQUIRE(id == ids[taken++ % ids.size()]);
     }
     CHECK(taken == ring.header().hints.size());

@@ -1,6 +1,5 @@
 #include "common/resources.hpp"
 
-#include "daemon/supervisor/oom_evidence.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
 
@@ -41,21 +40,6 @@ TEST_CASE("version 1 cgroups are found where a container sees only its own") {
   CHECK(resources.available_memory().bytes == 3000);
   CHECK(resources.usable_cpus(64) == 3);
   CHECK(resources.oom_kills() == 7);
-}
-
-TEST_CASE("a counted OOM kill explains one death, and only a recent one") {
-  const test::TempDir root;
-  write_file(root / "sys/fs/cgroup/memory.events", "oom_kill 4\n");
-  daemon::OomEvidence evidence{Resources(root.path())};
-  CHECK_FALSE(evidence.take_kill());
-  write_file(root / "sys/fs/cgroup/memory.events", "oom_kill 5\n");
-  evidence.tick(Seconds(5));
-  CHECK(evidence.take_kill());
-  CHECK_FALSE(evidence.take_kill());
-  write_file(root / "sys/fs/cgroup/memory.events", "oom_kill 6\n");
-  evidence.tick(Seconds(5));
-  evidence.tick(Seconds(5));
-  CHECK_FALSE(evidence.take_kill());
 }
 
 }  // namespace stoker::common
