@@ -1,10 +1,9 @@
-# Sourced by the other scripts.
-# shellcheck shell=bash
+# The other scripts source this file.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 bin=$root/build/release/bin
 
-# Lets builds in other folders and clones reuse what one has compiled.
+# These settings let builds in other folders and clones share the compiler's cache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CXX=${CXX:-c++}
 
 # Usage: build PRESET [TARGET...]
@@ -16,7 +15,7 @@ build() {
 }
 
 # Usage: install_system_packages --build|--test
-# Without apt they are the user's to install, and CMake names what is missing.
+# Without apt, the user has to install the packages, and CMake names any that is missing.
 install_system_packages() {
   ! command -v apt-get >/dev/null || "$root/scripts/setup" "$1"
 }
@@ -64,39 +63,42 @@ install_python_package() {
   install_checkout wheel
 }
 
-# The same in build/oldest, beside the oldest torch that is supported. pip has that only for Python 3.11 or older.
+# Installs the package in build/oldest, beside the oldest supported torch. pip has that torch only for Python
+# 3.11 or older.
 install_beside_oldest_torch() {
   make_environment oldest 'python=3.10 pytorch=2.1.*=cpu* torchvision=0.16.*=cpu* numpy<2' \
     'torch==2.1.* torchvision==0.16.* numpy<2'
   install_checkout oldest-wheel
 }
 
-# The same in build/newest, beside PyPI's torch, which may be some releases ahead of conda-forge's.
+# Installs the package in build/newest, beside PyPI's torch, which may be some releases ahead of
+# conda-forge's.
 install_beside_newest_torch() {
   make_environment newest '' 'torch torchvision'
   "$python" -m pip install --quiet --upgrade torch torchvision
   install_checkout newest-wheel
 }
 
-# What only the slow tests need.
+# Installs the training frameworks, which only the slow tests need.
 install_trainers() {
   "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
 }
 
-# The S3 server of a slow test. Without micromamba, that test is skipped.
+# Installs the S3 server that a slow test uses. Without micromamba, that test is skipped.
 install_seaweedfs() {
   [[ ! -x $root/build/seaweedfs/bin/weed ]] && command -v micromamba >/dev/null || return 0
   micromamba create --yes --quiet --prefix "$root/build/seaweedfs" --channel conda-forge seaweedfs
 }
 
-# The network that tests/python/pipeline/test_pretrained.py runs on real photos. Without it, that test is skipped.
+# Fetches the model that tests/python/pipeline/test_pretrained.py runs on real photos. Without it, that test
+# is skipped.
 fetch_weights() {
   [[ -n ${STOKER_TEST_DATA:-} && ! -f $root/build/resnet18/model.safetensors ]] || return 0
   "$python" -c 'import huggingface_hub, sys; huggingface_hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])' \
     timm/resnet18.a1_in1k model.safetensors "$root/build/resnet18" || echo "The weights could not be fetched" >&2
 }
 
-# Gives the script a scratch folder, and a daemon and cache of its own, all gone when it ends.
+# Gives the script its own scratch folder, daemon and cache, and removes them when the script ends.
 use_private_daemon() {
   scratch=$(mktemp -d)
   export STOKER_SOCKET=$scratch/socket STOKER_CACHE_DIR=$scratch/cache

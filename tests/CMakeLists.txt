@@ -6,7 +6,7 @@ target_link_libraries(stoker_test_support PUBLIC stoker_common Catch2::Catch2)
 add_library(stoker_test_main STATIC support/main.cpp)
 target_link_libraries(stoker_test_main PUBLIC stoker_test_support)
 
-# One test program, each of whose cases CTest runs as a process of its own.
+# Adds a test program. CTest runs each of its cases as a separate process.
 function(stoker_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})

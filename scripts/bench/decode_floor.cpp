@@ -6,7 +6,7 @@
 
 #include "common/random.hpp"
 
-// After <cstdio>, which it needs.
+// This header must come after <cstdio>, which it needs.
 #include <jpeglib.h>
 
 namespace stoker::bench {
@@ -19,7 +19,7 @@ struct Crop {
   JDIMENSION height;
 };
 
-/// From the distribution of RandomResizedCrop's defaults.
+/// Draws a crop from the distribution of RandomResizedCrop's defaults.
 Crop draw_crop(JDIMENSION width, JDIMENSION height, common::Draws& draws) {
   for (int attempt = 0; attempt < 10; ++attempt) {
     const double area = draws.uniform(0.08, 1) * width * height;

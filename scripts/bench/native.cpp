@@ -50,7 +50,7 @@ std::vector<proto::Document> workers_of(const Loader& loader) {
 
 int pid_of(const proto::Document& worker) { return static_cast<int>(worker["pid"].integer().value()); }
 
-/// Of the supervisor and the loader's workers.
+/// Returns the CPU seconds that the supervisor and the loader's workers have used.
 double daemon_cpu(const Loader& loader) {
   double seconds = common::cpu_seconds(daemon_pid());
   for (const proto::Document& worker : workers_of(loader)) seconds += common::cpu_seconds(pid_of(worker));
@@ -92,7 +92,7 @@ Run run(const Spec& spec) {
           workers_of(loader)[0]["memory_bytes"].number().value(), daemon_cpu(loader) - idle_start};
 }
 
-/// From a SIGKILL to the QueueKilled of a client that is reading.
+/// Returns the time from a SIGKILL until a client that is reading gets QueueKilled.
 double reaction_seconds(const Spec& spec, bool of_daemon) {
   Loader loader(spec);
   const int victim = of_daemon ? daemon_pid() : pid_of(workers_of(loader)[0]);
@@ -105,7 +105,7 @@ double reaction_seconds(const Spec& spec, bool of_daemon) {
   try {
     read(loader, SIZE_MAX);
   } catch (const QueueKilled&) {
-    // That is the event being timed.
+    // This is the event being timed.
   }
   return Seconds(Clock::now() - killed.load()).count();
 }
@@ -165,7 +165,7 @@ void measure(const std::string& folder) {
 
 int main(int argc, char** argv) {
   try {
-    // It kills the daemon, so it must be one that it started.
+    // The benchmark kills the daemon, so it must start that daemon itself.
     if (argc != 2 || stoker::client::Connection::find())
       throw stoker::Error("run scripts/bench/native FOLDER");
     stoker::bench::measure(argv[1]);

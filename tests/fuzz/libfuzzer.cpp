@@ -1,4 +1,4 @@
-// libFuzzer's entry points, for the one target that STOKER_FUZZ_TARGET names.
+// This file has libFuzzer's entry points. They run the one target that STOKER_FUZZ_TARGET names.
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the targets for sources of shards share.
+// These helpers serve the targets for sources that read shards.
 
 #include <optional>
 
@@ -17,7 +17,7 @@ std::string little_endian(Value value) {
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
 
-/// The bytes of each field, or nothing for a bad sample.
+/// A sample holds the bytes of each field, or nothing if it is bad.
 using Sample = std::optional<std::vector<std::string>>;
 
 inline Sample read_sample(daemon::Source& source, std::uint64_t id) {
@@ -40,17 +40,17 @@ inline Sample read_sample(daemon::Source& source, std::uint64_t id) {
   return values;
 }
 
-/// The first samples of a shard with those bytes, or none if it is refused. `spec` is the source's JSON up to
-/// the value of its path.
+/// Returns the first samples of a shard with these bytes, or none if the shard is refused. `spec` is the
+/// start of the source's JSON, up to the value of its path.
 inline std::vector<Sample> read_shard(const std::string& spec, std::string_view bytes) {
   const std::string path = save("shard", bytes);
   // No directory can be made under a file, so the index is built in memory and no input affects the next.
   const test::ScopedVariable cache("STOKER_CACHE_DIR", path + "/cache");
   const test::ScopedVariable most_inflated("STOKER_CACHE_SIZE", "1MiB");
-  Silence silence;
+  SilentReporter reporter;
   std::unique_ptr<daemon::Source> source;
   try {
-    source = daemon::open_source(proto::Document::parse(spec + '"' + path + "\"}"), silence);
+    source = daemon::open_source(proto::Document::parse(spec + '"' + path + "\"}"), reporter);
   } catch (const proto::BadSpec&) {
     return {};
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the targets for arrays, tables and tokens share.
+// These helpers serve the targets for arrays, tables and tokens.
 
 #include <algorithm>
 
@@ -28,16 +28,16 @@ inline void check_sample(const common::TensorView& value, const proto::FieldType
   }
 }
 
-/// Returns whether the source opens. Its first samples and its last must then be bad, or of their fields'
-/// types.
+/// Returns whether the source opens. If it does, its first samples and its last must each be bad or match
+/// their fields' types.
 inline bool read_source(const std::string& json) {
   // No directory can be made there, so indexes are built in memory and no input affects the next.
   const test::ScopedVariable cache("STOKER_CACHE_DIR", "/dev/null/cache");
   const proto::Document options = proto::Document::parse(json);
-  Silence silence;
+  SilentReporter reporter;
   std::unique_ptr<daemon::Source> source;
   try {
-    source = daemon::open_source(options, silence);
+    source = daemon::open_source(options, reporter);
   } catch (const proto::BadSpec&) {
     return false;
   }
@@ -59,7 +59,7 @@ inline bool read_source(const std::string& json) {
   return true;
 }
 
-/// `entries` are those of the header's dictionary.
+/// Returns an .npy file. `entries` is the contents of the dictionary in its header.
 inline std::string npy_bytes(const std::string& entries, const std::string& values) {
   return std::string("\x93NUMPY\1\0", 8) + static_cast<char>(entries.size() + 3) + '\0' + '{' + entries +
          "}\n" + values;

@@ -11,12 +11,12 @@
 
 namespace stoker::fuzz {
 
-/// One parser under test. libFuzzer and CTest drive the same ones: each file in targets/ defines one.
+/// One parser under test. Each file in targets/ defines one, and both libFuzzer and CTest run them.
 struct Target {
   using Seeds = std::vector<std::string> (*)();
   using Run = bool (*)(std::string_view input);
 
-  /// `name` is its file's.
+  /// `name` must be the name of the target's file.
   Target(const char* name, Seeds make_seeds, Run parse) noexcept : seeds(make_seeds), run(parse) {
     all()[name] = this;
   }
@@ -26,14 +26,14 @@ struct Target {
     return targets;
   }
 
-  /// Small inputs that the parser accepts.
+  /// Returns small inputs that the parser accepts.
   Seeds seeds;
   /// Returns whether the parser accepted the input. It catches the errors that the parser documents, so
   /// whatever it throws is a finding.
   Run run;
 };
 
-/// Takes the first byte off the input, or gives 0 where there is none.
+/// Removes and returns the input's first byte, or returns 0 if the input is empty.
 inline std::uint8_t take_byte(std::string_view& input) {
   if (input.empty()) return 0;
   const auto byte = static_cast<std::uint8_t>(input.front());
@@ -41,7 +41,7 @@ inline std::uint8_t take_byte(std::string_view& input) {
   return byte;
 }
 
-struct Silence final : daemon::Reporter {
+struct SilentReporter final : daemon::Reporter {
   void progress(const std::string& /*text*/) override {}
   void warn(const std::string& /*text*/) override {}
 };

@@ -51,7 +51,7 @@ void Clients::start(std::size_t client) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::dup2(::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO);
     common::close_from(STDERR_FILENO + 1);
-    // Batches that were copied out then go back to the kernel, and do not pass for growth.
+    // This makes malloc return copied batches to the kernel, so that they do not look like a leak.
     ::mallopt(M_MMAP_THRESHOLD, 32 << 10);
     read_for_ever(streams_[client], *journals_[client], seed_);
   });

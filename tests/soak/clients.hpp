@@ -8,10 +8,10 @@
 
 namespace stoker::soak {
 
-/// A child process for each stream, which reads it.
+/// Runs a child process for each stream, which reads that stream.
 class Clients {
  public:
-  /// Their warnings and errors go to `log`.
+  /// The clients' warnings and errors go to `log`.
   Clients(std::vector<Stream> streams, std::filesystem::path log, std::uint64_t seed);
 
   [[nodiscard]] std::size_t size() const { return streams_.size(); }
@@ -19,11 +19,12 @@ class Clients {
   [[nodiscard]] const Journal& journal(std::size_t client) const { return *journals_.at(client); }
   [[nodiscard]] std::vector<int> pids() const;
 
-  /// Kills one with SIGKILL, and starts another from its last saved state. Throws if it had failed.
+  /// Kills a client with SIGKILL, and starts another from its last saved state. Throws if the client had
+  /// failed.
   void replace(std::size_t client);
-  /// Waits until each has read this many more batches. Throws if one fails or hangs.
+  /// Waits until each client has read `count` more batches. Throws if one fails or hangs.
   void await_batches(std::uint64_t count) const;
-  /// Kills all with SIGKILL. Throws if one had failed.
+  /// Kills every client with SIGKILL. Throws if one had failed.
   void kill_all();
 
  private:

@@ -1,5 +1,5 @@
-// Reads streams while their processes are killed and stopped at random, and checks that no byte is wrong,
-// that nothing hangs, grows or is left behind. Usage: test_soak FAULTS
+// Reads streams while their processes are killed and stopped at random. It checks that no byte is wrong, and
+// that nothing hangs, leaks or is left behind. Usage: test_soak FAULTS
 
 #include <algorithm>
 #include <charconv>
@@ -31,7 +31,7 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
 }
 
-/// Waits until the streams move and the daemon has nothing but their queues, and gives its pid.
+/// Waits until the streams advance and the daemon has only their queues. Returns the daemon's pid.
 int settle(const Clients& clients) {
   proto::Status status;
   const bool settled = test::eventually([&] {
@@ -45,7 +45,7 @@ int settle(const Clients& clients) {
   return status.pid;
 }
 
-/// The median of each figure, since a process holds more or less for a moment as it works.
+/// Returns the median of each figure, since what a process holds varies as it works.
 Footprint usual_footprint(const Clients& clients, int pid) {
   std::array<Footprint, 5> looks;
   for (Footprint& look : looks) {
@@ -60,7 +60,8 @@ Footprint usual_footprint(const Clients& clients, int pid) {
   return {median(&Footprint::descriptors), median(&Footprint::ring_mappings), median(&Footprint::memory)};
 }
 
-/// Injects faults that never kill `spared`, and checks that it holds no more after them than after a few.
+/// Injects faults that never kill `spared`, and checks that it holds no more after all of them than after the
+/// first few.
 void check_for_growth(Injector& injector, const Clients& clients, Victim spared, std::uint64_t faults) {
   const std::uint64_t warm_up = faults / 5;
   injector.inject(warm_up, spared);
@@ -96,10 +97,10 @@ void check_for_growth(Injector& injector, const Clients& clients, Victim spared,
 void check_nothing_is_left(Clients& clients) {
   const int daemon = settle(clients);
   clients.kill_all();
-  std::vector<Relative> left;
-  test::eventually([&] { return (left = relatives({})).size() <= 1; });
-  for (const Relative& relative : left)
-    require(relative.pid() == daemon, concat(relative.name(), " (pid ", relative.pid(), ") is left"));
+  std::vector<Descendant> left;
+  test::eventually([&] { return (left = descendants({})).size() <= 1; });
+  for (const Descendant& descendant : left)
+    require(descendant.pid() == daemon, concat(descendant.name(), " (pid ", descendant.pid(), ") is left"));
   require(test::eventually([&] { return footprint_of(daemon).ring_mappings == 0; }),
           "the daemon keeps a ring");
   left.at(0).signal(SIGKILL);
@@ -112,11 +113,11 @@ void report(const Injector& injector, const Clients& clients) {
   };
   for (std::size_t kind = 0; kind < kFaults.size(); ++kind)
     line(injector.counts().at(kind), kFaults.at(kind).name);
-  for (std::size_t excuse = 0; excuse < kExcuseNames.size(); ++excuse) {
+  for (std::size_t expected = 0; expected < kExpectedErrorNames.size(); ++expected) {
     std::uint64_t count = 0;
     for (std::size_t client = 0; client < clients.size(); ++client)
-      count += clients.journal(client).excuses.at(excuse);
-    line(count, concat("resumes because ", kExcuseNames.at(excuse)));
+      count += clients.journal(client).expected_errors.at(expected);
+    line(count, concat("resumes because ", kExpectedErrorNames.at(expected)));
   }
   for (std::size_t client = 0; client < clients.size(); ++client)
     line(clients.journal(client).batches,
@@ -131,7 +132,7 @@ void show_end_of(const fs::path& log) {
 
 void soak(const test::Sandbox& sandbox, std::uint64_t faults) {
   const std::uint64_t seed = test::random_seed();
-  const Family family;
+  const Subreaper subreaper;
   Clients clients(record_streams(sandbox), sandbox / "clients.log", seed);
   Injector injector(clients, seed);
   const common::Clock::time_point start = common::Clock::now();

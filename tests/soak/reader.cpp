@@ -11,17 +11,17 @@ namespace {
 
 using proto::concat;
 
-std::optional<Excuse> excuse_for(const Error& error, bool opening) {
+std::optional<ExpectedError> as_expected(const Error& error, bool opening) {
   const auto says = [&](std::string_view words) {
     return std::string_view(error.what()).find(words) != std::string_view::npos;
   };
-  if (says("is it stopped?")) return Excuse::daemon_stopped;
+  if (says("is it stopped?")) return ExpectedError::daemon_stopped;
   const auto* killed = dynamic_cast<const QueueKilled*>(&error);
   if (killed == nullptr) return std::nullopt;
   if (killed->reason() == Reason::sample_error && says("as did the one before"))
-    return Excuse::sample_lost_twice;
+    return ExpectedError::sample_lost_twice;
   if (opening && (killed->reason() == Reason::daemon_lost || says("template process")))
-    return Excuse::lost_while_opening;
+    return ExpectedError::lost_while_opening;
   return std::nullopt;
 }
 
@@ -30,7 +30,7 @@ class Reader {
   Reader(const Stream& stream, Journal& journal, std::uint64_t seed)
       : stream_(stream), journal_(journal), draws_(seed) {}
 
-  /// Opens a loader at the latest checkpoint, and returns when an error with an excuse ends it.
+  /// Opens a loader at the latest checkpoint, and returns when an expected error ends it.
   void resume() {
     std::optional<Loader> loader;
     try {
@@ -42,9 +42,9 @@ class Reader {
         if (++epoch_ == kEpochs) loader->set_epoch(epoch_ = 0);
       }
     } catch (const Error& error) {
-      const std::optional<Excuse> excuse = excuse_for(error, !loader);
-      if (!excuse) throw;
-      ++journal_.excuses.at(static_cast<std::size_t>(*excuse));
+      const std::optional<ExpectedError> expected = as_expected(error, !loader);
+      if (!expected) throw;
+      ++journal_.expected_errors.at(static_cast<std::size_t>(*expected));
     }
   }
 
@@ -69,18 +69,19 @@ class Reader {
       }
       ++journal_.batches;
       if (one_in(50)) return;
-      // A training step, in which the ring fills and the workers fall asleep.
+      // This imitates a training step, in which the ring fills and the workers fall asleep.
       if (one_in(3)) std::this_thread::sleep_for(std::chrono::microseconds(draws_.below(4000)));
     }
     expect(step_ == digests.size(), "a pass ended early");
   }
 
-  /// Enough are kept to use up the leases, and they outlive queues and loaders.
+  /// Holds on to the batch. Enough batches are held to use up the leases, and they outlive their queues and
+  /// loaders.
   void hold(Held held) {
-    std::optional<Held>& place = held_.at(draws_.below(held_.size()));
-    if (place) expect(stream_.digest(place->batch) == place->digest, "a held batch changed");
-    place.reset();
-    if (one_in(2)) place = std::move(held);
+    std::optional<Held>& entry = held_.at(draws_.below(held_.size()));
+    if (entry) expect(stream_.digest(place->batch) == place->digest, "a held batch changed");
+    entry.reset();
+    if (one_in(2)) entry = std::move(held);
   }
 
   void save(const Loader& loader) {
@@ -102,7 +103,7 @@ class Reader {
   const Stream& stream_;
   Journal& journal_;
   common::Draws draws_;
-  std::uint64_t epoch_ = 0;  ///< With step_, the batch that must come next.
+  std::uint64_t epoch_ = 0;  ///< This and step_ identify the batch that must come next.
   std::uint64_t step_ = 0;
   std::array<std::optional<Held>, 4> held_;
 };

@@ -43,7 +43,7 @@ std::vector<Stream> record_streams(const test::Sandbox& sandbox) {
   const Source photos = sandbox.photos(kPhotos);
   std::vector<Stream> streams{
       // Several workers share each batch.
-      {"decoded", {.source = photos, .ops = test::recipe(), .batch_size = 8, .workers = 3}},
+      {"decoded", {.source = photos, .ops = test::training_ops(), .batch_size = 8, .workers = 3}},
       // Each batch outgrows the extent that its slot starts with.
       {"encoded", {.source = photos, .batch_size = 40, .workers = 2}},
       // Samples take no time, so faults land in the ring's own steps.

@@ -9,7 +9,8 @@
 
 namespace stoker::soak {
 
-/// Readers go round these epochs, so that one short undisturbed run answers for a soak of any length.
+/// Readers repeat this many epochs, so that one short undisturbed run gives the answers for a soak of any
+/// length.
 inline constexpr std::uint64_t kEpochs = 16;
 inline constexpr common::Seconds kTimeout(1);
 
@@ -17,17 +18,17 @@ inline constexpr common::Seconds kTimeout(1);
 struct Stream {
   std::string name;
   Spec spec;
-  std::vector<std::vector<std::uint64_t>> batches{};  ///< By epoch and step.
-  std::vector<std::uint64_t> fetches{};               ///< Of fetch_in(), by epoch.
+  std::vector<std::vector<std::uint64_t>> batches{};  ///< The batches' digests, by epoch and step.
+  std::vector<std::uint64_t> fetches{};               ///< The digests of fetch_in(), by epoch.
 
-  /// Of a batch's ids, validity, shapes and values.
+  /// Returns a digest of a batch's ids, validity, shapes and values.
   [[nodiscard]] std::uint64_t digest(const Batch& batch) const;
 };
 
-/// One stream for each way that a slot is filled.
+/// Records one stream for each way in which a slot can be filled.
 std::vector<Stream> record_streams(const test::Sandbox& sandbox);
 
-/// The fetch that goes with an epoch. A pass over that epoch must be under way.
+/// Fetches the samples that go with an epoch. A pass over that epoch must be under way.
 Batch fetch_in(Loader& loader, std::uint64_t epoch);
 
 }  // namespace stoker::soak

@@ -12,34 +12,34 @@ namespace {
 namespace fs = std::filesystem;
 using common::CrashPoint;
 
-enum class Dies : std::uint8_t { nobody, consumer, worker, growing_worker, supervisor };
+enum class Victim : std::uint8_t { nobody, consumer, worker, growing_worker, supervisor };
 
-/// It has no default, so a new point does not compile cleanly until it is given a test here.
-Dies who_dies_at(CrashPoint point) {
+/// The switch has no default, so a new crash point causes a compiler warning until it is given a test here.
+Victim who_dies_at(CrashPoint point) {
   switch (point) {
     case CrashPoint::none:
-      return Dies::nobody;
+      return Victim::nobody;
     case CrashPoint::ticket_written:
     case CrashPoint::runs_opened:
     case CrashPoint::ticket_posted:
     case CrashPoint::ticket_withdrawn:
     case CrashPoint::slot_collected:
-      return Dies::consumer;
+      return Victim::consumer;
     case CrashPoint::run_claimed:
     case CrashPoint::sample_begun:
     case CrashPoint::run_filled:
     case CrashPoint::run_published:
-      return Dies::worker;
+      return Victim::worker;
     case CrashPoint::extent_reserved:
     case CrashPoint::extent_replaced:
-      return Dies::growing_worker;
+      return Victim::growing_worker;
     case CrashPoint::run_reopened:
-      return Dies::supervisor;
+      return Victim::supervisor;
   }
   throw std::logic_error("a crash point has no test");
 }
 
-std::vector<std::string> points_of(std::initializer_list<Dies> victims) {
+std::vector<std::string> points_of(std::initializer_list<Victim> victims) {
   std::vector<std::string> names;
   for (std::size_t point = 0; point < common::kCrashPointNames.size(); ++point) {
     if (std::count(victims.begin(), victims.end(), who_dies_at(static_cast<CrashPoint>(point))) != 0)
@@ -48,7 +48,8 @@ std::vector<std::string> points_of(std::initializer_list<Dies> victims) {
   return names;
 }
 
-/// One crash at a point, for the first process that is started in its scope and gets there.
+/// Arms one crash. It kills the first process that is started during this object's life and reaches the
+/// point.
 class Crash {
  public:
   Crash(const Sandbox& sandbox, const std::string& point)
@@ -66,17 +67,18 @@ class Crash {
   ScopedVariable by_;
 };
 
-/// Several workers share each batch.
+/// Returns a spec in which several workers fill each batch.
 Spec fixed_size(const Sandbox& sandbox) {
-  return {.source = sandbox.photos(24), .ops = recipe(), .batch_size = 6, .shuffle = true, .workers = 2};
+  return {
+      .source = sandbox.photos(24), .ops = training_ops(), .batch_size = 6, .shuffle = true, .workers = 2};
 }
 
-/// Each batch outgrows the extent that its slot starts with.
+/// Returns a spec in which each batch outgrows the extent that its slot starts with.
 Spec variable_size(const Sandbox& sandbox) {
   return {.source = sandbox.photos(120), .batch_size = 60, .shuffle = true, .workers = 2};
 }
 
-/// The ids and images of more epochs than a ring holds.
+/// Returns the ids and images of more epochs than a ring holds.
 std::string stream_of(Loader& loader) {
   std::string bytes;
   const auto append = [&](auto values) {
@@ -119,7 +121,8 @@ void check_crash_of_worker(const std::string& point, Spec (*make_spec)(const San
   CHECK(eventually([&] { return status().queues.back().restarts == 1; }));
 }
 
-/// Kills the only worker while it holds a claim. Sample 7 must be blocked, and `photo` then takes its place.
+/// Kills the only worker while it holds a claim. Sample 7 must be blocked, and its file is then replaced with
+/// `photo`.
 void kill_worker_with_claim(const Sandbox& sandbox, const fs::path& photo) {
   proto::WorkerStatus worker;
   REQUIRE(eventually([&] { return (worker = status().queues.at(0).workers.at(0)).sample == 7; }));
@@ -132,23 +135,27 @@ void kill_worker_with_claim(const Sandbox& sandbox, const fs::path& photo) {
 }  // namespace
 
 TEST_CASE("a worker's crash at any point kills the queue, or with restarts changes no byte") {
-  check_crash_of_worker(GENERATE(from_range(points_of({Dies::worker}))), fixed_size);
+  check_crash_of_worker(GENERATE(from_range(points_of({Victim::worker}))), fixed_size);
 }
 
 TEST_CASE("a worker's crash as a slot grows kills the queue, or with restarts changes no byte") {
-  check_crash_of_worker(GENERATE(from_range(points_of({Dies::worker, Dies::growing_worker}))), variable_size);
+  check_crash_of_worker(GENERATE(from_range(points_of({Victim::worker, Victim::growing_worker}))),
+                        variable_size);
 }
 
 TEST_CASE("the supervisor's crash as it heals kills the queue, or with a restart left changes no byte") {
-  const std::string point = GENERATE(from_range(points_of({Dies::supervisor})));
+  const std::string point = GENERATE(from_range(points_of({Victim::supervisor})));
   // The worker's death takes the first restart.
   const std::int64_t restarts = GENERATE(1, 2);
   CAPTURE(point, restarts);
   const Sandbox sandbox;
   // The daemon must start in the crash's scope. It reaches the point only after a worker's death.
   const Crash crash(sandbox, point);
-  const Spec spec{
-      .source = sandbox.photos(24), .ops = recipe(), .batch_size = 12, .workers = 1, .restarts = restarts};
+  const Spec spec{.source = sandbox.photos(24),
+                  .ops = training_ops(),
+                  .batch_size = 12,
+                  .workers = 1,
+                  .restarts = restarts};
   const std::string expected = undisturbed(spec);
   REQUIRE(eventually([] { return status().queues.empty(); }));
   const int daemon = status().pid;
@@ -168,7 +175,7 @@ TEST_CASE("the supervisor's crash as it heals kills the queue, or with a restart
 }
 
 TEST_CASE("a consumer's crash at any point frees its workers and ring, and spares the daemon") {
-  const std::string point = GENERATE(from_range(points_of({Dies::consumer})));
+  const std::string point = GENERATE(from_range(points_of({Victim::consumer})));
   CAPTURE(point);
   const Sandbox sandbox;
   const Spec spec = fixed_size(sandbox);

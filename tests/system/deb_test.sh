@@ -39,7 +39,7 @@ read -ra options < <(sed -n 's/^ExecStart="[^"]*"//p' "$usr/$unit")
 STOKER_SOCKET=$scratch/socket STOKER_CACHE_DIR=$scratch/cache "$usr/bin/stokerd" "${options[@]}" --idle-exit 0.1
 
 if command -v systemd-analyze >/dev/null; then
-  # It only warns of a setting that it does not know, so any word about the unit is a failure.
+  # systemd only warns of a setting that it does not know, so any output about the unit is a failure.
   said=$(XDG_RUNTIME_DIR=$scratch systemd-analyze --user --man=no verify "$scratch/100% mine/$unit" 2>&1) || fail "$said"
   [[ $said != *stokerd* ]] || fail "$said"
 fi

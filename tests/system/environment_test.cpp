@@ -1,4 +1,4 @@
-// The machine's side of things: suspension, limits, other users and other programs.
+// These tests cover what the machine can do to a queue: suspension, limits, other users and other programs.
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -29,7 +29,7 @@ using proto::concat;
 
 constexpr int kCannot = 77;
 
-/// The daemon's answer to these bytes, if it gives one before it hangs up.
+/// Returns the daemon's answer to these bytes, if it gives one before it hangs up.
 std::string answer_to(const std::string& bytes) {
   common::Channel channel(common::connect_to(common::socket_path()));
   REQUIRE(common::write_all(channel.fd(), bytes));
@@ -72,7 +72,7 @@ TEST_CASE("a job that is suspended for longer than the timeout goes on without a
   std::vector<int> job = children_of(status().pid);
   job.insert(job.end(), {status().pid, trainer.pid()});
   for (const int pid : job) send(pid, SIGSTOP);
-  // The passing of time is the fault here.
+  // The time spent suspended is the fault that this test injects.
   ::sleep(3);
   for (const int pid : std::views::reverse(job)) send(pid, SIGCONT);
   const std::uint64_t before = status().queues.at(0).samples;
@@ -94,7 +94,7 @@ TEST_CASE("client, supervisor and workers killed together leave nothing in the n
     REQUIRE(eventually([&] { return common::read_file(done) == "right"; }));
     std::vector<int> job = children_of(status().pid);
     job.insert(job.begin(), {status().pid, trainer.pid()});
-    // Stopped first, so that none can clean up after another, or end by itself before its signal.
+    // All are stopped first, so that none can clean up after another, or exit before its signal.
     for (const int pid : job) send(pid, SIGSTOP);
     for (const int pid : std::views::reverse(job)) send(pid, SIGKILL);
     REQUIRE(all_gone(job));
@@ -143,7 +143,7 @@ TEST_CASE("a system that cannot tie workers to the daemon is refused at open, by
   }
 }
 
-TEST_CASE("a client of another version, or one that sends rubbish or nothing, disturbs no other") {
+TEST_CASE("a client of another version, or one that sends invalid bytes or nothing, disturbs no other") {
   const Sandbox sandbox;
   Loader loader({.source = sandbox.numbers(100), .batch_size = 5});
   std::list<common::Fd> silent;

@@ -12,7 +12,7 @@ namespace {
 
 using proto::concat;
 
-/// The pid of the first queue's worker that has this sample in hand, once one has.
+/// Waits until a worker of the first queue works on this sample, and returns that worker's pid.
 int worker_on(std::int64_t sample) {
   int pid = 0;
   REQUIRE(eventually([&] {
@@ -32,7 +32,7 @@ TEST_CASE("a worker's death names the sample, comes after the complete batches, 
   const Sandbox sandbox;
   const Source source = sandbox.photos(12);
   sandbox.block(7);
-  Loader loader({.source = source, .ops = recipe(), .batch_size = 3, .seed = 5, .workers = 1});
+  Loader loader({.source = source, .ops = training_ops(), .batch_size = 3, .seed = 5, .workers = 1});
   const int worker = worker_on(7);
   const std::vector<int> processes = children_of(status().pid);
   Loader other({.source = sandbox.numbers(100), .batch_size = 5});
@@ -96,7 +96,7 @@ TEST_CASE("a blocked read gives a warning and then the error, both with the file
   const Source source = sandbox.photos(12);
   sandbox.block(7);
   const Result result = sandbox.capture([&] {
-    Loader loader({.source = source, .ops = recipe(), .batch_size = 3, .workers = 1, .timeout = 2});
+    Loader loader({.source = source, .ops = training_ops(), .batch_size = 3, .workers = 1, .timeout = 2});
     return static_cast<int>(labels(loader).size());
   });
   const std::string sample = concat(" s on sample 7 (", sandbox.photo(7).string(), ")");
@@ -109,7 +109,7 @@ TEST_CASE("close ends a read that another thread waits in") {
   const Sandbox sandbox;
   const Source source = sandbox.photos(12);
   sandbox.block(0);
-  Loader loader({.source = source, .ops = recipe(), .batch_size = 3});
+  Loader loader({.source = source, .ops = training_ops(), .batch_size = 3});
   auto reader = std::async(std::launch::async, [&] { return labels(loader); });
   const int worker = worker_on(0);
   CHECK_THAT(loader.stats(), has("0000.jpg"));
@@ -124,7 +124,7 @@ TEST_CASE("a bad sample is named after every batch before it, at any number of w
   for (const int id : {21, 22}) {
     std::filesystem::resize_file(sandbox.photo(id), std::filesystem::file_size(sandbox.photo(id)) * 6 / 10);
   }
-  Loader loader({.source = source, .ops = recipe(), .batch_size = 4, .workers = GENERATE(1, 5)});
+  Loader loader({.source = source, .ops = training_ops(), .batch_size = 4, .workers = GENERATE(1, 5)});
   Loader::Iterator pass = loader.begin();
   for (std::uint64_t step = 0; step < 5; ++step, ++pass) CHECK(pass->step() == step);
   CHECK_THROWS_WITH(*pass,
@@ -149,8 +149,8 @@ TEST_CASE("a client's death frees its workers and ring, though its child holds t
   REQUIRE(sandbox.run({"stoker", "start"}).code == 0);
   const bool forks = GENERATE(false, true);
   const Child client([&] {
-    const Loader loader({.source = source, .ops = recipe(), .batch_size = 3, .workers = 2});
-    // This one leaves when the sandbox does.
+    const Loader loader({.source = source, .ops = training_ops(), .batch_size = 3, .workers = 2});
+    // This child exits when the sandbox is removed.
     if (forks && ::fork() == 0)
       return eventually([&] { return !std::filesystem::exists(sandbox.photo(0)); }) ? 0 : 1;
     write_file(sandbox / "ready", "");

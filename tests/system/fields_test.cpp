@@ -29,7 +29,7 @@ TEST_CASE("a sparse field comes as compressed rows") {
 TEST_CASE("a feature with several strings comes as a list of them for each row") {
   using namespace std::string_literals;
   const Sandbox sandbox;
-  // Two records, whose feature "t" is ["cat", ""] and [].
+  // The file has two records, in which the feature "t" is ["cat", ""] and [].
   write_file(sandbox / "a.tfrecord",
              "\x12\x00\x00\x00\x00\x00\x00\x00\x24\x1f\x64\x25\x0a\x10\x0a\x0e\x0a\x01\x74\x12\x09\x0a"
              "\x07\x0a\x03\x63\x61\x74\x0a\x00\x30\x67\xca\x5c"

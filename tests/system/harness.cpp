@@ -115,7 +115,7 @@ void Sandbox::block(int id) const {
   if (::mkfifo(photo(id).c_str(), 0600) != 0) common::throw_errno("cannot make a FIFO");
 }
 
-std::map<std::string, std::vector<Op>> recipe() {
+std::map<std::string, std::vector<Op>> training_ops() {
   return {{"image",
            {ops::decode_image(), ops::random_resized_crop(32), ops::random_flip(),
             ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")}}};
@@ -131,7 +131,7 @@ proto::Status status() {
 
 namespace {
 
-/// The fields of /proc/PID/stat after the name: the state, the parent's pid and so on.
+/// Returns the fields of /proc/PID/stat after the name: the state, the parent's pid and so on.
 std::istringstream process_fields(const std::string& pid) {
   const std::string text = common::read_file(concat("/proc/", pid, "/stat")).value_or(") X 0");
   return std::istringstream(text.substr(text.rfind(')') + 1));

@@ -11,7 +11,7 @@
 
 namespace stoker::test {
 
-/// A forked child that runs `body`. It is killed, if need be, and reaped at the end of the scope.
+/// A forked child that runs `body`. The destructor kills it if it still runs, and reaps it.
 class Child {
  public:
   explicit Child(const std::function<int()>& body);
@@ -20,7 +20,7 @@ class Child {
   ~Child();
 
   [[nodiscard]] int pid() const { return pid_; }
-  /// Its exit code, or 128 + the signal that ended it.
+  /// Waits for the child. Returns its exit code, or 128 + the signal that ended it.
   int wait();
 
  private:
@@ -37,7 +37,7 @@ struct Result {
   std::string err;
 };
 
-/// A socket, a cache and a folder of the test's own. Any daemon there is ended with it.
+/// Gives a test its own socket, cache and folder. The destructor ends any daemon on that socket.
 class Sandbox {
  public:
   Sandbox();
@@ -45,13 +45,14 @@ class Sandbox {
 
   std::filesystem::path operator/(const std::filesystem::path& name) const { return folder_ / name; }
 
-  /// Runs `body` in a child, and gives what it printed.
+  /// Runs `body` in a child, and returns its exit code and what it printed.
   [[nodiscard]] Result capture(const std::function<int()>& body) const;
   [[nodiscard]] Result run(const std::vector<std::string>& command) const;
 
-  /// Samples of 4 x 4 x 1, whose label is their id and whose pixels are all the id's lowest byte.
+  /// Returns a source of 4 x 4 x 1 samples. Each has its id as its label, and the id's lowest byte in every
+  /// pixel.
   [[nodiscard]] Source numbers(std::uint32_t count) const;
-  /// A folder of JPEGs of noise, of many sizes, in two classes. Sample 7 is `photo(7)`.
+  /// Returns a folder of noisy JPEGs of many sizes, in two classes. The file of sample 7 is `photo(7)`.
   [[nodiscard]] Source photos(int count) const;
   [[nodiscard]] std::filesystem::path photo(int id) const;
   /// Makes every read of that photo block.
@@ -64,32 +65,32 @@ class Sandbox {
   ScopedVariable daemon_;
 };
 
-/// The training recipe, to 32 x 32.
-std::map<std::string, std::vector<Op>> recipe();
+/// Returns the usual ops for training on photos, with an output of 32 x 32.
+std::map<std::string, std::vector<Op>> training_ops();
 
 proto::Status status();
-/// Of every process that the daemon has started.
+/// Returns the pid of every process that the daemon has started.
 std::vector<int> children_of(int daemon);
-/// Whether the process has gone, or is dead and waits for init to reap it.
+/// Returns whether the process has gone, or is dead and waits for init to reap it.
 bool gone(int pid);
-/// Waits for that to be true of them all, and says whether it came true in time.
+/// Waits for all the processes to be gone, and returns whether they went in time.
 bool all_gone(const std::vector<int>& pids);
 bool holds_a_ring(int pid);
 
-/// Whether /dev/shm comes to have no segment of Stoker's. Another test may have just made one, and be about
-/// to unlink it.
+/// Waits until /dev/shm has no segment of Stoker's, and returns whether that happened. It has to wait,
+/// because another test may have just made one and be about to unlink it.
 bool no_named_segment();
 
 /// Signals a process that the test started, itself or through its daemon.
 void send(int pid, int signal);
-/// Returns once its workers have followed it: until then, they could serve a whole pass.
+/// Kills the daemon, and waits for its workers to die too, since until then they could serve a whole pass.
 void kill_daemon();
 
 std::vector<std::int64_t> labels(const Batch& batch);
-/// The labels of one pass.
+/// Returns the labels of one pass.
 std::vector<std::int64_t> labels(Loader& loader);
 std::vector<std::int64_t> counting(std::int64_t count);
-/// The ids, validity and tensors of one pass, batch by batch.
+/// Returns the ids, validity and tensors of one pass, batch by batch.
 std::vector<std::string> contents(Loader& loader);
 /// Reads pass after pass until the queue is killed.
 QueueKilled read_until_killed(Loader& loader);

@@ -20,7 +20,7 @@ std::size_t occurrences(const std::string& text, const std::string& part) {
   return count;
 }
 
-void spoil(const Sandbox& sandbox, std::initializer_list<int> ids) {
+void corrupt(const Sandbox& sandbox, std::initializer_list<int> ids) {
   for (const int id : ids) write_file(sandbox.photo(id), "not an image");
 }
 
@@ -30,7 +30,7 @@ TEST_CASE(
     "a dead or stopped worker and a dead daemon are healed with the same bytes, logged once and counted") {
   const Sandbox sandbox;
   Spec spec{.source = sandbox.photos(40),
-            .ops = recipe(),
+            .ops = training_ops(),
             .batch_size = 4,
             .shuffle = true,
             .workers = 2,
@@ -56,7 +56,7 @@ TEST_CASE(
     if (!idle()) return 1;
     send(first_worker(), SIGKILL);
     if (!healed(1)) return 2;
-    // Not the new one, which may still be in the longer time that a start is given.
+    // The new worker is not chosen, since it may still have the longer timeout that a start gets.
     const int stopped = status().queues.at(0).workers.at(1).pid;
     send(stopped, SIGSTOP);
     if (!eventually([&] { return gone(stopped); }) || !healed(2)) return 3;
@@ -91,7 +91,7 @@ TEST_CASE("workers and the daemon spend from one budget of restarts") {
 
 TEST_CASE("a queue is not opened again on a dataset that has changed") {
   const Sandbox sandbox;
-  Loader loader({.source = sandbox.photos(40), .ops = recipe(), .batch_size = 2, .restarts = 5});
+  Loader loader({.source = sandbox.photos(40), .ops = training_ops(), .batch_size = 2, .restarts = 5});
   kill_daemon();
   fs::rename(sandbox.photo(39), sandbox.photo(50));
   CHECK_THAT(read_until_killed(loader).what(), has("could not be opened again: the dataset has changed"));
@@ -100,7 +100,7 @@ TEST_CASE("a queue is not opened again on a dataset that has changed") {
 TEST_CASE("a sample that stalls two workers is a bad sample, to raise or to skip") {
   const Sandbox sandbox;
   Spec spec{.source = sandbox.photos(12),
-            .ops = recipe(),
+            .ops = training_ops(),
             .batch_size = 4,
             .workers = 1,
             .timeout = 2,
@@ -117,7 +117,7 @@ TEST_CASE("a sample that stalls two workers is a bad sample, to raise or to skip
     Loader loader(spec);
     const auto first = contents(loader);
     fs::remove(sandbox.photo(7));
-    spoil(sandbox, {7});
+    corrupt(sandbox, {7});
     Loader undecodable(spec);
     CHECK((contents(undecodable) == first));
   }
@@ -133,7 +133,7 @@ TEST_CASE("a skipped sample is logged once, and its row has another real one, wh
             .workers = 1,
             .on_error = "skip",
             .max_errors = 3};
-  spoil(sandbox, {2, 3, 11});
+  corrupt(sandbox, {2, 3, 11});
   Loader loader(spec);
   std::multiset<std::int64_t> valid;
   for (const Batch& batch : loader) {
@@ -163,10 +163,13 @@ TEST_CASE("a skipped sample is logged once, and its row has another real one, wh
 TEST_CASE("max_errors is a count or a fraction of at least one sample") {
   const Sandbox sandbox;
   const Source source = sandbox.photos(20);
-  spoil(sandbox, {2, 9, 15});
+  corrupt(sandbox, {2, 9, 15});
   for (const auto& [max_errors, fatal] : {std::pair{0.0, 2}, {0.01, 9}, {0.1, 15}, {2.0, 15}}) {
-    Loader loader(
-        {.source = source, .ops = recipe(), .batch_size = 4, .on_error = "skip", .max_errors = max_errors});
+    Loader loader({.source = source,
+                   .ops = training_ops(),
+                   .batch_size = 4,
+                   .on_error = "skip",
+                   .max_errors = max_errors});
     const QueueKilled error = read_until_killed(loader);
     CHECK(error.sample() == fatal);
     CHECK_THAT(error.what(), has("max_errors allows"));
@@ -176,8 +179,9 @@ TEST_CASE("max_errors is a count or a fraction of at least one sample") {
 TEST_CASE("a dataset with no good sample is an error even where all may be skipped") {
   const Sandbox sandbox;
   const Source source = sandbox.photos(3);
-  spoil(sandbox, {0, 1, 2});
-  Loader loader({.source = source, .ops = recipe(), .batch_size = 2, .on_error = "skip", .max_errors = 100});
+  corrupt(sandbox, {0, 1, 2});
+  Loader loader(
+      {.source = source, .ops = training_ops(), .batch_size = 2, .on_error = "skip", .max_errors = 100});
   CHECK(read_until_killed(loader).reason() == Reason::sample_error);
 }
 

@@ -9,7 +9,7 @@
 namespace stoker::test {
 namespace {
 
-/// Whether the address lies in a mapping of a ring.
+/// Returns whether the address lies in a mapping of a ring.
 bool in_ring(const void* pointer) {
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);
   std::istringstream maps(common::read_file("/proc/self/maps").value());

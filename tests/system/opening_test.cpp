@@ -84,7 +84,7 @@ TEST_CASE("a start in the background fails only once the daemon has said why") {
   REQUIRE(::pipe(ends.data()) == 0);
   const common::Fd reader(ends[0]);
   const common::Fd writer(ends[1]);
-  // A full pipe holds the daemon at its last words.
+  // A full pipe blocks the daemon while it prints its error.
   std::string text(static_cast<std::size_t>(::fcntl(writer.get(), F_GETPIPE_SZ)), ' ');
   REQUIRE(common::write_all(writer.get(), text));
   Child starter([&] {
@@ -150,7 +150,7 @@ TEST_CASE("workers have the client's directory, environment and CPUs, and none o
   CHECK_THAT(common::read_file(worker / "status").value(),
              has(concat("Cpus_allowed_list:\t", cpu, "\n")) && has("Threads:\t1\n"));
   CHECK(fs::read_symlink(worker / "fd/2") == fs::read_symlink("/proc/self/fd/2"));
-  // The three standard streams, the two files of the source, and the ring.
+  // A worker has the three standard streams, the two files of the source, and the ring.
   CHECK(std::distance(fs::directory_iterator(worker / "fd"), {}) == 6);
 }
 

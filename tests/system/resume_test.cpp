@@ -28,7 +28,7 @@ std::vector<std::string> train(Loader& loader, std::uint64_t epochs, std::size_t
   return batches;
 }
 
-/// The rest of a pass on every rank, with each step's valid rows joined.
+/// Reads the rest of a pass on every rank, and returns each step's valid rows, joined.
 std::vector<std::string> global_batches(Spec spec, std::int64_t world_size, const std::string& state) {
   std::vector<std::string> steps;
   spec.batch_size /= world_size;
@@ -52,7 +52,7 @@ std::vector<std::string> global_batches(Spec spec, std::int64_t world_size, cons
 TEST_CASE("saving after every step and resuming in a new process gives the unbroken stream") {
   const Sandbox sandbox;
   const Spec spec{.source = sandbox.photos(11),
-                  .ops = recipe(),
+                  .ops = training_ops(),
                   .batch_size = 4,
                   .shuffle = true,
                   .last_batch = GENERATE(as<std::string>(), "keep", "rollover"),
@@ -81,7 +81,7 @@ TEST_CASE("saving after every step and resuming in a new process gives the unbro
 TEST_CASE("a state saved on 4 ranks is the same on each, and gives 2 ranks the same global batches") {
   const Sandbox sandbox;
   const Spec spec{
-      .source = sandbox.photos(35), .ops = recipe(), .batch_size = 8, .shuffle = true, .workers = 1};
+      .source = sandbox.photos(35), .ops = training_ops(), .batch_size = 8, .shuffle = true, .workers = 1};
   std::vector<std::string> states;
   for (std::int64_t rank = 0; rank < 4; ++rank) {
     Spec mine = spec;
@@ -153,7 +153,7 @@ TEST_CASE("another dataset's, seed's or version's state is refused, and the load
   CHECK(labels(loader) == counting(12));
 }
 
-// These values are what users' seeds and checkpoints mean. A change that moves one is wrong.
+// Users' seeds and checkpoints depend on these values, so no change may alter them.
 TEST_CASE("the order, the draws, the replacements and a saved state are those of the first release") {
   const Sandbox sandbox;
   Spec spec{
@@ -184,8 +184,12 @@ TEST_CASE("the order, the draws, the replacements and a saved state are those of
 
   const Source photos = sandbox.photos(20);
   for (const int id : {0, 1, 2}) write_file(sandbox.photo(id), "");
-  Loader skipping(
-      {.source = photos, .ops = recipe(), .batch_size = 4, .seed = 7, .on_error = "skip", .max_errors = 3});
+  Loader skipping({.source = photos,
+                   .ops = training_ops(),
+                   .batch_size = 4,
+                   .seed = 7,
+                   .on_error = "skip",
+                   .max_errors = 3});
   const Batch batch = *skipping.begin();
   CHECK(Numbers(batch.ids().begin(), batch.ids().end()) == Numbers{13, 3, 19, 3});
 }

@@ -35,7 +35,7 @@ TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not a
   const Sandbox sandbox;
   std::uint64_t latest = 0;
   const Spec spec{.source = sandbox.photos(30),
-                  .ops = recipe(),
+                  .ops = training_ops(),
                   .batch_size = 3,
                   .last_batch = "rollover",
                   .sampler = [&](std::uint64_t epoch) { return five_from(latest = epoch); }};
@@ -48,7 +48,7 @@ TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not a
 
   loader.set_epoch(0);
   CHECK(loader.begin()->step() == 0);
-  // The members of a Python loader's state.
+  // These are the members of a Python loader's state.
   CHECK_THAT(loader.state_dict(),
              has(R"({"batch_size":3,"carry":[],"epoch":0,"fingerprint":")") &&
                  has(R"(","order":"sampler","place":1,"samples":30,"seed":"0","version":1})"));
@@ -76,7 +76,7 @@ TEST_CASE("a sampler's state is refused if the sampler gives other ids, or the r
 
 TEST_CASE("ranks with a sampler each and one seed draw differently, unless they have the shard (0, 1)") {
   const Sandbox sandbox;
-  Spec spec{.source = sandbox.photos(30), .ops = recipe(), .batch_size = 3, .sampler = five_from};
+  Spec spec{.source = sandbox.photos(30), .ops = training_ops(), .batch_size = 3, .sampler = five_from};
   const auto on_rank = [&](const char* number) {
     const ScopedVariable rank("RANK", number);
     const ScopedVariable ranks("WORLD_SIZE", "3");

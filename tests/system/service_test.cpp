@@ -32,7 +32,7 @@ class FakeManager {
                    offsetof(sockaddr_un, sun_path) + name.size()) == 0);
   }
 
-  /// The next message that has come, or "".
+  /// Returns the next message that has arrived, or "".
   [[nodiscard]] std::string take() const {
     std::string text(256, '\0');
     text.resize(std::max<ssize_t>(::recv(socket_.get(), text.data(), text.size(), 0), 0));
@@ -44,7 +44,7 @@ class FakeManager {
   ScopedVariable variable_;
 };
 
-/// A stokerd in the foreground that answers, and whose standard error is a file.
+/// Runs stokerd in the foreground, with its standard error in a file. The constructor waits until it answers.
 class Service {
  public:
   /// With `journal`, JOURNAL_STREAM names that file.
@@ -63,7 +63,7 @@ class Service {
   [[nodiscard]] int pid() const { return child_.pid(); }
   [[nodiscard]] std::string errors() const { return common::read_file(errors_).value(); }
   int wait() { return child_.wait(); }
-  /// Ends it, and gives its standard error.
+  /// Stops the daemon, and returns its standard error.
   std::string finish() {
     send(pid(), SIGTERM);
     CHECK(wait() == 0);
@@ -82,12 +82,15 @@ std::vector<std::string> records_in(const std::string& log) {
   return lines;
 }
 
-/// Has the daemon log at every level: a queue is refused, and another is killed by a file of this name.
+/// Makes the daemon log at every level: one queue is refused, and another is killed by a bad file of this
+/// name.
 void cause_trouble(const Sandbox& sandbox, const std::string& name = "bad.jpg") {
   CHECK_THROWS_AS(Loader({.source = sources::image_folder(sandbox / "nowhere"), .batch_size = 1}), SpecError);
   write_file(sandbox / "broken/cat" / name, "no image");
-  Loader loader(
-      {.source = sources::image_folder(sandbox / "broken"), .ops = recipe(), .batch_size = 1, .workers = 1});
+  Loader loader({.source = sources::image_folder(sandbox / "broken"),
+                 .ops = training_ops(),
+                 .batch_size = 1,
+                 .workers = 1});
   CHECK(read_until_killed(loader).reason() == Reason::sample_error);
   CHECK(eventually([] { return status().queues.back().error.has_value(); }));
 }
@@ -96,7 +99,7 @@ void cause_trouble(const Sandbox& sandbox, const std::string& name = "bad.jpg") 
 
 TEST_CASE("a service manager hears when the daemon listens, and when it leaves") {
   const Sandbox sandbox;
-  // The folder's path is as much the test's own in the abstract namespace.
+  // The folder's path is unique to the test, so it also makes a unique abstract name.
   const FakeManager manager(concat(GENERATE("", "@"), (sandbox / "notify").string()));
   Child daemon([] { return exec({"stokerd"}); });
   std::string heard;
@@ -135,7 +138,8 @@ TEST_CASE("a queue that outlasts the stop timeout is killed and told why, whatev
   const std::string seconds = GENERATE("0", "0.3");
   Service service(sandbox, {"--stop-timeout", seconds});
   Loader loader({.source = sandbox.numbers(10), .batch_size = 5, .workers = 2, .restarts = 3});
-  // A rate shows that the daemon's clock has ticked, which before the signal must not count.
+  // A rate shows that the daemon's clock has ticked. Time before the signal must not count towards the
+  // timeout.
   REQUIRE(eventually(
       [&] { return labels(loader) == counting(10) && status().queues.at(0).samples_per_second > 0; }));
   const std::vector<int> family = children_of(service.pid());

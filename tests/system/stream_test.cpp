@@ -86,7 +86,8 @@ TEST_CASE("rollover loses no Fashion-MNIST sample, and an abandoned pass leaves 
 
 TEST_CASE("the bytes do not depend on workers or capacity, but do on the seed and the epoch") {
   const Sandbox sandbox;
-  Spec spec{.source = sandbox.photos(53), .ops = recipe(), .batch_size = 8, .shuffle = true, .workers = 1};
+  Spec spec{
+      .source = sandbox.photos(53), .ops = training_ops(), .batch_size = 8, .shuffle = true, .workers = 1};
   spec.seed = static_cast<std::int64_t>(random_seed());
   Loader reference(spec);
   const auto first = contents(reference);
@@ -109,7 +110,7 @@ TEST_CASE("the bytes do not depend on workers or capacity, but do on the seed an
 
 TEST_CASE("without a shuffle, the draws still differ between epochs") {
   const Sandbox sandbox;
-  Loader loader({.source = sandbox.photos(8), .ops = recipe(), .batch_size = 8});
+  Loader loader({.source = sandbox.photos(8), .ops = training_ops(), .batch_size = 8});
   CHECK((contents(loader) != contents(loader)));
 }
 

@@ -28,7 +28,7 @@ std::vector<std::string> seeds() {
     sf_close(out);
   }
   std::vector<std::string> inputs = test::read_files(folder.path());
-  // Each file twice over, and with data that its header does not count.
+  // Add each file joined to itself, and each file with data that its header does not count.
   for (const std::string& file : std::vector(inputs)) {
     inputs.push_back(file + file);
     inputs.push_back(file + std::string(1024, '\x90'));

@@ -33,22 +33,23 @@ std::vector<std::string> seeds() {
           labelled + idx_bytes({1}, "\xff\xff\xff\xfe", IdxType::int32)};
 }
 
-/// Nothing where the file is refused.
+/// Opens the bytes as a source. Returns null if the file is refused.
 std::unique_ptr<daemon::Source> open(std::string_view bytes, bool also_labels) {
   const std::string path = save("file", bytes);
   // No directory can be made under a file, so gzip is inflated in memory and no input affects the next.
   const test::ScopedVariable cache("STOKER_CACHE_DIR", path + "/cache");
   const std::string labels = also_labels ? R"(", "labels": ")" + path : "";
-  Silence silence;
+  SilentReporter reporter;
   try {
     return daemon::open_source(
-        proto::Document::parse(R"({"kind": "idx", "images": ")" + path + labels + "\"}"), silence);
+        proto::Document::parse(R"({"kind": "idx", "images": ")" + path + labels + "\"}"), reporter);
   } catch (const proto::BadSpec&) {
     return nullptr;
   }
 }
 
-/// The first samples' values, big-endian as a file holds them. Inflated files can have very many.
+/// Returns the first samples' values, big-endian as a file holds them. An inflated file can have too many
+/// samples to read all.
 std::string first_values(daemon::Source& source) {
   std::string values;
   std::vector<common::TensorView> fields(source.info().fields.size());

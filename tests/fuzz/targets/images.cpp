@@ -22,7 +22,7 @@ std::string words(std::initializer_list<std::uint32_t> values) {
   return {reinterpret_cast<const char*>(values.begin()), values.size() * sizeof(std::uint32_t)};
 }
 
-/// Of 5 by 3 pixels.
+/// Returns a BMP file of 5 by 3 pixels.
 std::string bmp(std::uint32_t bits, std::uint32_t compression, const std::string& tables,
                 const std::string& pixels) {
   const auto size = static_cast<std::uint32_t>(tables.size());

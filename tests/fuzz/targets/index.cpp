@@ -16,17 +16,17 @@ namespace {
 
 using daemon::FolderIndex;
 
-/// Has the header's size and checksum put right, without which no mutated payload would be parsed.
-constexpr std::uint8_t kSeal = 1;
+/// This option fixes the size and checksum in the header, since otherwise no mutated payload would be parsed.
+constexpr std::uint8_t kFixChecksum = 1;
 constexpr std::size_t kHeaderBytes = 512;
 
 /// There is no such folder, so its name is the same in every run.
 constexpr std::string_view kSource = "/dev/null/photos";
 
-/// The cache has refused the file.
+/// This is thrown when the cache has refused the file.
 struct Rebuild : std::exception {};
 
-/// The header that docs/caches.md gives for a payload.
+/// Returns the header that the manual specifies for a payload.
 std::string header_of(std::string_view payload) {
   const std::uint64_t version = FolderIndex::kVersion;
   const std::array<std::uint64_t, 8> words{payload.size(), daemon::hash(payload)};
@@ -41,10 +41,11 @@ std::vector<std::string> seeds() {
   for (const char* name : {"1/a.jpg", "10/deep/b.png", "2/notes.txt"}) {
     test::write_file(root / name, "x");
     std::string payload;
-    Silence silence;
+    SilentReporter reporter;
     const auto append = [&](std::string_view bytes) { payload += bytes; };
-    daemon::scan_folder(root.path(), append, silence);
-    for (const char options : {char{kSeal}, '\0'}) inputs.push_back(options + header_of(payload) + payload);
+    daemon::scan_folder(root.path(), append, reporter);
+    for (const char options : {char{kFixChecksum}, '\0'})
+      inputs.push_back(options + header_of(payload) + payload);
   }
   return inputs;
 }
@@ -55,9 +56,9 @@ bool use(std::string_view payload, const std::string& root) {
   const std::vector<char> copy(payload.begin(), payload.end());
   const std::optional<FolderIndex> index = FolderIndex::parse({copy.data(), copy.size()});
   if (!index) return false;
-  Silence silence;
-  static_cast<void>(index->up_to_date(root, silence));
-  const daemon::Labelling labelling = daemon::label_classes(*index, std::nullopt, root, silence);
+  SilentReporter reporter;
+  static_cast<void>(index->up_to_date(root, reporter));
+  const daemon::Labelling labelling = daemon::label_classes(*index, std::nullopt, root, reporter);
   STOKER_CHECK(index->files().size() == index->header().files);
   for (const FolderIndex::File& file : index->files()) {
     std::string path;
@@ -71,11 +72,11 @@ bool use(std::string_view payload, const std::string& root) {
 bool run(std::string_view input) {
   static const test::TempDir folder;
   const std::string root = std::filesystem::canonical(folder.path());
-  const bool seal = (take_byte(input) & kSeal) != 0;
+  const bool fix_checksum = (take_byte(input) & kFixChecksum) != 0;
   const std::string_view payload = input.substr(std::min(input.size(), kHeaderBytes));
   const std::string header = header_of(payload);
   std::string file(input);
-  if (seal && file.size() >= kHeaderBytes) file.replace(448, 16, header, 448, 16);
+  if (fix_checksum && file.size() >= kHeaderBytes) file.replace(448, 16, header, 448, 16);
   test::write_file(folder / proto::concat("image_folder-", std::hex, std::setw(16), std::setfill('0'),
                                           daemon::hash(kSource)),
                    file);
@@ -88,13 +89,13 @@ bool run(std::string_view input) {
     return use(found, root);
   };
   const test::ScopedVariable cache("STOKER_CACHE_DIR", root);
-  Silence silence;
+  SilentReporter reporter;
   try {
-    daemon::Cache(silence).open_or_build({.kind = "image_folder",
-                                          .path = std::string(kSource),
-                                          .version = FolderIndex::kVersion,
-                                          .usable = usable,
-                                          .build = [](const daemon::Append&) { throw Rebuild(); }});
+    daemon::Cache(reporter).open_or_build({.kind = "image_folder",
+                                           .path = std::string(kSource),
+                                           .version = FolderIndex::kVersion,
+                                           .usable = usable,
+                                           .build = [](const daemon::Append&) { throw Rebuild(); }});
   } catch (const Rebuild&) {
     accepted = false;
   }

@@ -27,7 +27,7 @@ bool run(std::string_view input) {
   static const test::TempDir folder;
   const test::ScopedVariable cache("STOKER_CACHE_DIR", folder.path().string());
   common::Draws draws(take_byte(input));
-  // What follows a JPEG's end counts towards the size that earns it an index.
+  // Only a large JPEG gets a seek index, and bytes after its end count towards its size.
   const std::string file = std::string(input).append(16 << 10, '\0');
   const auto frame = test::frame_of(file);
   if (!frame || frame->width * frame->height > 1 << 18) return false;

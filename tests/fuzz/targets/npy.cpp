@@ -15,7 +15,7 @@ using namespace std::string_literals;
 /// Mutated members seldom pass their CRC, so the target can make the archive itself.
 constexpr std::uint8_t kMembers = 1;
 
-/// Of .npy files that lie back to back. Every other one is deflated.
+/// Returns a ZIP archive of the .npy files that lie back to back in `files`. Every other member is deflated.
 std::string zip(std::string_view files) {
   std::string bytes(2 * files.size() + 4096, '\0');
   std::size_t used = 0;
@@ -59,7 +59,7 @@ std::vector<std::string> seeds() {
       "\2" + zip(plain + plain), "\1" + matrix};
 }
 
-/// What decode_npy does, which also takes arrays that are empty or have no dimension.
+/// Decodes the file as decode_npy does, which also accepts arrays that are empty or have no dimension.
 void decode(std::string_view file) {
   std::vector<daemon::NpyColumn> columns;
   try {

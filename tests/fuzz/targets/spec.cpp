@@ -50,12 +50,13 @@ void compile(const FieldOps& field) {
       const daemon::Chain chain(field.ops, input);
       for (const std::int64_t dim : chain.output().shape.dims()) STOKER_CHECK(dim >= kVaries);
     } catch (const BadSpec&) {
-      // Few chains suit every input.
+      // Most chains accept only some types of input.
     }
   }
 }
 
-/// A message's limit on nesting is its own, so text that could reach it is left out.
+/// Checks that the document survives being sent. Messages have a nesting limit of their own, so text that
+/// could reach it is left out.
 void check_round_trip(const Document& document, std::string_view text) {
   if (std::count_if(text.begin(), text.end(), [](char c) { return c == '[' || c == '{'; }) >= 32) return;
   const std::string packed = document.pack();

@@ -14,7 +14,7 @@ using namespace std::string_literals;
 constexpr std::uint8_t kFrame = 1;
 constexpr std::uint8_t kSelect = 2;
 
-/// By the table, which thereby checks the CPU's instruction.
+/// Computes the checksum with the lookup table, and so also checks the reader's use of the CPU's instruction.
 std::string with_checksum(std::string_view bytes) {
   const std::uint32_t crc = daemon::portable_crc32c(bytes);
   STOKER_CHECK(crc == daemon::crc32c(bytes));
@@ -25,7 +25,7 @@ std::string record(std::string_view data) {
   return with_checksum(little_endian(std::uint64_t{data.size()})) + with_checksum(data);
 }
 
-/// A protobuf field of under 16 KiB.
+/// Returns a protobuf field, which must be under 16 KiB.
 std::string field(int number, const std::string& bytes) {
   std::string head{static_cast<char>(number * 8 + 2), static_cast<char>(bytes.size() % 128)};
   if (bytes.size() >= 128) {
@@ -44,7 +44,7 @@ std::string example() {
                       feature("c", 2, field(1, little_endian(0.5F))));
 }
 
-/// One stored block, and the Adler-32 checksum.
+/// Returns a zlib stream with one stored block and the Adler-32 checksum.
 std::string in_zlib(const std::string& bytes) {
   std::uint32_t low = 1;
   std::uint32_t high = 0;

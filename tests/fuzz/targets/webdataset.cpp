@@ -12,8 +12,8 @@ namespace {
 using namespace std::string_literals;
 
 constexpr std::size_t kBlock = 512;
-/// A mutated header seldom passes its checksum, so the target can mend that.
-constexpr std::uint8_t kMend = 1;
+/// A mutated header seldom passes its checksum, so the target can fix the checksum.
+constexpr std::uint8_t kFixChecksum = 1;
 constexpr std::uint8_t kSelect = 2;
 constexpr std::uint8_t kInflate = 4;
 
@@ -23,7 +23,7 @@ std::string octal(std::size_t value, int digits) {
   return text.data();
 }
 
-std::string mended(std::string tar) {
+std::string with_fixed_checksums(std::string tar) {
   for (std::size_t at = 0; at + kBlock <= tar.size(); at += kBlock) {
     if (tar.compare(at + 257, 5, "ustar") != 0) continue;
     tar.replace(at + 148, 8, 8, ' ');
@@ -38,7 +38,7 @@ std::string member(const std::string& name, const std::string& data, char type =
   std::string header(kBlock, '\0');
   header.replace(0, name.size(), name).replace(124, 11, octal(data.size(), 11));
   header.replace(257, 5, "ustar").replace(263, 2, "00")[156] = type;
-  return mended(header) + data + std::string(-data.size() % kBlock, '\0');
+  return with_fixed_checksums(header) + data + std::string(-data.size() % kBlock, '\0');
 }
 
 std::vector<std::string> seeds() {
@@ -50,13 +50,18 @@ std::vector<std::string> seeds() {
   const std::string gzip_of_x = "\x1f\x8b\x08\0\0\0\0\0\x02\x03\xab\0\0\x83\x16\xdc\x8c\x01\0\0\0"s;
   const std::string scattered = member("0.txt.gz", gzip_of_x) + member("1.txt.gz", gzip_of_x) +
                                 member("0.cls", "0") + member("README", "") + member("1.cls", "1") + end;
-  return {char{kMend} + scattered, char{kMend | kInflate} + scattered, '\0' + plain,
-          char{kMend} + plain,     char{kMend | kSelect} + plain,      char{kMend} + extended};
+  return {char{kFixChecksum} + scattered,
+          char{kFixChecksum | kInflate} + scattered,
+          '\0' + plain,
+          char{kFixChecksum} + plain,
+          char{kFixChecksum | kSelect} + plain,
+          char{kFixChecksum} + extended};
 }
 
 bool run(std::string_view input) {
   const std::uint8_t options = take_byte(input);
-  const std::string tar = (options & kMend) != 0 ? mended(std::string(input)) : std::string(input);
+  const std::string tar =
+      (options & kFixChecksum) != 0 ? with_fixed_checksums(std::string(input)) : std::string(input);
   const bool select = (options & kSelect) != 0;
   std::string fields = (options & kInflate) != 0 ? R"(["txt", "cls"])" : "null";
   if (select) fields = R"({"image": "png;jpg", "key": "__key__"})";

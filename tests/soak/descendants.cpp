@@ -1,4 +1,4 @@
-#include "tests/soak/family.hpp"
+#include "tests/soak/descendants.hpp"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -23,7 +23,7 @@ using proto::concat;
 
 struct Entry {
   int pid = 0;
-  int parent = 0;  ///< 0 if it has gone.
+  int parent = 0;  ///< It is 0 if the process has gone.
   bool dead = false;
   std::string name{};
 };
@@ -49,26 +49,27 @@ std::vector<Entry> all_processes() {
 
 }  // namespace
 
-bool Relative::signal(int number) const {
+bool Descendant::signal(int number) const {
   return ::syscall(SYS_pidfd_send_signal, handle_.get(), number, nullptr, 0) == 0;
 }
 
-Family::Family() {
+Subreaper::Subreaper() {
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) common::throw_errno("cannot become a subreaper");
 }
 
-Family::~Family() {
+Subreaper::~Subreaper() {
   test::eventually([] {
-    const std::vector<Relative> left = relatives({});
-    for (const Relative& relative : left) relative.signal(SIGKILL);
+    const std::vector<Descendant> left = descendants({});
+    for (const Descendant& descendant : left) descendant.signal(SIGKILL);
     return left.empty();
   });
 }
 
-std::vector<Relative> relatives(const std::vector<int>& keep) {
+std::vector<Descendant> descendants(const std::vector<int>& keep) {
   const int self = ::getpid();
   const std::vector<Entry> entries = all_processes();
-  // A child's number is its own until it is reaped here, so it can vouch for a grandchild.
+  // A child's pid is not reused until it is reaped here, so a process with that parent really is a
+  // grandchild.
   std::vector<int> parents{self};
   for (const Entry& entry : entries) {
     if (entry.parent != self) continue;
@@ -79,12 +80,12 @@ std::vector<Relative> relatives(const std::vector<int>& keep) {
   const auto related = [&](const Entry& entry) {
     return !entry.dead && std::count(parents.begin(), parents.end(), entry.parent) != 0;
   };
-  std::vector<Relative> found;
+  std::vector<Descendant> found;
   for (const Entry& entry : entries) {
     if (!related(entry)) continue;
     common::Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, entry.pid, 0)));
     if (!handle && errno == ENOSYS) common::throw_errno("the soak needs pidfd_open, of Linux 5.3");
-    // If the handle's process lives to get a signal, it is the one that this second look saw.
+    // The process is checked again after the pidfd is opened, in case its pid was reused in between.
     if (const Entry now = entry_of(entry.pid); handle && related(now))
       found.emplace_back(now.pid, now.name, now.parent == self, std::move(handle));
   }
