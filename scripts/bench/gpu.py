@@ -21,7 +21,7 @@ Step = Callable[[Any], None]
 
 
 def open_loader(settings: argparse.Namespace, workers: int) -> stoker.Loader:
-    recipe = [
+    image_ops = [
         ops.decode_image(),
         ops.random_resized_crop(settings.size),
         ops.random_flip(),
@@ -30,7 +30,7 @@ def open_loader(settings: argparse.Namespace, workers: int) -> stoker.Loader:
     ]
     loader = stoker.Loader(
         sources.image_folder(settings.image_folder),
-        {"image": recipe},
+        {"image": image_ops},
         batch_size=settings.batch_size,
         shuffle=True,
         last_batch="discard",
@@ -65,7 +65,10 @@ def training_step(name: str, classes: int, device: torch.device) -> Step:
 
 
 def images_per_second(batches: Iterator[Any], step: Step, settings: argparse.Namespace) -> float:
-    """The steps that are not timed use up the batches that were ready, and pin the ring."""
+    """Returns the training rate.
+
+    Untimed steps come first, to use up the ready batches and to pin the ring.
+    """
 
     def run(steps: int) -> float:
         for _ in range(steps):

@@ -32,7 +32,7 @@ class Series {
   std::vector<double> values_;
 };
 
-Spec recipe(const std::string& folder, int workers) {
+Spec training_spec(const std::string& folder, int workers) {
   return {.source = sources::image_folder(folder),
           .ops = {{"image",
                    {ops::decode_image(), ops::random_resized_crop(224), ops::random_flip(),
@@ -141,8 +141,8 @@ void measure(const std::string& folder) {
   std::array<Series, rows.size()> series;
   for (int round = 0; round < kRounds; ++round) {
     const double floor = crop_decode_seconds(jpegs, static_cast<int>(kImagesPerRound / jpegs.size()));
-    const Run one = run(recipe(folder, 1));
-    const Run two = run(recipe(folder, 2));
+    const Run one = run(training_spec(folder, 1));
+    const Run two = run(training_spec(folder, 2));
     const std::array values{floor * 1e3,
                             one.cpu_per_image * 1e3,
                             one.cpu_per_image / floor,
@@ -152,8 +152,8 @@ void measure(const std::string& folder) {
                             two.client_cores * 100,
                             two.idle_cores * 100,
                             two.worker_bytes / (1 << 20),
-                            reaction_seconds(recipe(folder, 2), false) * 1e3,
-                            reaction_seconds(recipe(folder, 2), true) * 1e3};
+                            reaction_seconds(training_spec(folder, 2), false) * 1e3,
+                            reaction_seconds(training_spec(folder, 2), true) * 1e3};
     for (std::size_t row = 0; row < rows.size(); ++row) series[row].add(values.at(row));
   }
   std::printf("Medians of %d rounds, with the least and the most:\n", kRounds);

@@ -36,7 +36,10 @@ ENDLESS = 50_000_000
 
 @dataclass
 class Case:
-    """The first loader is the baseline. All batches are full, so that counting them counts samples."""
+    """Loaders to compare, of which the first is the baseline.
+
+    All batches are full, so counting them counts samples.
+    """
 
     loaders: dict[str, Iterable[Any]]
     batch_size: int
@@ -66,7 +69,7 @@ class Counting(IterableDataset):
 
 @dataclass
 class Epochs:
-    """One pass after another, for data that a turn reads many times over."""
+    """Repeats a loader's passes, for data that one turn reads many times."""
 
     loader: Iterable[Any]
 
@@ -76,7 +79,7 @@ class Epochs:
 
 @dataclass
 class Gather:
-    """What a trainer does with no loader at all."""
+    """Indexes the arrays directly, as a trainer with no loader does."""
 
     images: NDArray[Any]
     labels: NDArray[Any]
@@ -116,7 +119,7 @@ def fashion() -> Case:
 
 
 def large_arrays() -> Case:
-    # 154 MB, so that the samples come from memory and not from a cache.
+    # The data takes 154 MB, so that the samples come from memory and not from a CPU cache.
     pool = np.random.default_rng(0).random((256, 3, 224, 224), np.float32)
     dataset = Made(lambda index: pool[index % len(pool)])
     loaders = drop_in(dataset, 64).loaders
@@ -163,7 +166,7 @@ def cases(folder: Path) -> dict[str, Callable[[], Case]]:
 
 
 def batches_per_second(loader: Iterable[Any], seconds: float) -> float:
-    """From the first batch until the time is up or the pass ends."""
+    """Returns the rate from the first batch until the time is up or the pass ends."""
     batches = iter(loader)
     next(batches, None)
     start = now = time.perf_counter()

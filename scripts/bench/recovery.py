@@ -37,7 +37,7 @@ def seconds_for(batches: Iterator[Any], count: int) -> float:
 
 
 def healing_delay(what: str, source: sources.Source, chain: dict[str, list[ops.Op]]) -> None:
-    """How much longer a stretch of the stream takes when its only worker is killed at the start."""
+    """Measures how much longer a part of the stream takes when its only worker is killed at the start."""
     delays = []
     with stoker.Loader(source, chain, batch_size=8, workers=1, restarts=ROUNDS) as loader:
         batches = iter(loader)
@@ -50,7 +50,7 @@ def healing_delay(what: str, source: sources.Source, chain: dict[str, list[ops.O
 
 
 class Tensors:
-    """It needs torch, so that its workers are as heavy as real ones."""
+    """A dataset that needs torch, so that its workers are as heavy as real ones."""
 
     def __init__(self) -> None:
         import torch
@@ -65,7 +65,7 @@ class Tensors:
 
 
 def fill(folder: Path, count: int) -> None:
-    """With links to one tiny image for each class of 1,000."""
+    """Fills the folder with classes of 1,000 files, which are links to one tiny image."""
     image = io.BytesIO()
     Image.fromarray(np.zeros((8, 8, 3), np.uint8)).save(image, "JPEG")
     for label in range(count // 1000):
@@ -109,14 +109,14 @@ def resuming(folder: Path, count: int) -> None:
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit("usage: scripts/bench/recovery IMAGE_FOLDER")
-    recipe = [
+    image_ops = [
         ops.decode_image(),
         ops.random_resized_crop(224),
         ops.random_flip(),
         ops.normalize(0.5, 0.5),
         ops.layout("CHW"),
     ]
-    healing_delay("native", sources.image_folder(sys.argv[1]), {"image": recipe})
+    healing_delay("native", sources.image_folder(sys.argv[1]), {"image": image_ops})
     healing_delay("Python", sources.python(Tensors()), {})
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:

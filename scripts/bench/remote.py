@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from python_loaders import WORKERS, private_daemon
-from shards import BATCH, RECIPE, SHARDS, shard_paths, write_tar
+from shards import BATCH, SHARDS, TRAINING_OPS, shard_paths, write_tar
 
 import stoker
 from stoker import sources
@@ -81,13 +81,15 @@ SETTINGS = [
 ]
 
 
-def turn(place: str, size: int, setting: Setting) -> tuple[float, float]:
-    """The seconds that the first open takes, and an epoch's samples a second."""
-    source = sources.webdataset(f"{place}/{{0000..{SHARDS - 1:04}}}", {"image": "jpg", "label": "cls"})
+def turn(location: str, size: int, setting: Setting) -> tuple[float, float]:
+    """Returns the seconds that the first open takes, and an epoch's samples per second."""
+    source = sources.webdataset(f"{location}/{{0000..{SHARDS - 1:04}}}", {"image": "jpg", "label": "cls"})
     os.environ["STOKER_CACHE_SIZE"] = str(int(size * setting.budget))
 
     def load() -> stoker.Loader:
-        return stoker.Loader(source, {"image": RECIPE}, batch_size=BATCH, workers=WORKERS, **setting.options)
+        return stoker.Loader(
+            source, {"image": TRAINING_OPS}, batch_size=BATCH, workers=WORKERS, **setting.options
+        )
 
     with private_daemon():
         start = time.perf_counter()
@@ -110,19 +112,19 @@ def compare(folder: Path, url: str, rounds: int) -> None:
     size = sum(file.stat().st_size for file in folder.iterdir())
     print(f"{size / 1e6:,.0f} MB in {SHARDS} shards, {WORKERS} workers. Median (range) of {rounds} rounds.")
     print(f"{'samples/s':36}{'on disk':>8}{'HTTP':>8}   ratio")
-    places = [str(folder), url]
+    locations = [str(folder), url]
     openings = defaultdict(list)
     for setting in SETTINGS:
         rates = defaultdict(list)
         for round in range(rounds):
-            for place in places[:: -1 if round % 2 else 1]:
-                opening, rate = turn(place, size, setting)
-                openings[place].append(opening)
-                rates[place].append(rate)
-        ratios = [far / near for near, far in zip(*(rates[place] for place in places), strict=True)]
-        medians = "".join(f"{statistics.median(rates[place]):8,.0f}" for place in places)
+            for location in locations[:: -1 if round % 2 else 1]:
+                opening, rate = turn(location, size, setting)
+                openings[location].append(opening)
+                rates[location].append(rate)
+        ratios = [far / near for near, far in zip(*(rates[location] for location in locations), strict=True)]
+        medians = "".join(f"{statistics.median(rates[location]):8,.0f}" for location in locations)
         print(f"{setting.name:36}{medians}   {spread(ratios, '.0%')}", flush=True)
-    near, far = (spread(openings[place], ".2f") for place in places)
+    near, far = (spread(openings[location], ".2f") for location in locations)
     print(f"The first open takes {near} s on disk, and {far} s over HTTP.")
 
 

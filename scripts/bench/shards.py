@@ -32,7 +32,7 @@ from stoker import ops, sources
 BATCH = 64
 SHARDS = 8
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-RECIPE = [
+TRAINING_OPS = [
     ops.decode_image(),
     ops.random_resized_crop(224),
     ops.random_flip(),
@@ -77,9 +77,9 @@ def shard_paths(folder: Path, count: int) -> list[Path]:
 
 def library_loader(paths: list[Path]) -> Any:
     steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
-    recipe = transforms.Compose([*steps, transforms.Normalize(MEAN, STD)])
+    transform = transforms.Compose([*steps, transforms.Normalize(MEAN, STD)])
     shards = webdataset.WebDataset([str(path) for path in paths], shardshuffle=SHARDS)
-    samples = shards.shuffle(1000).decode("pil").to_tuple("jpg", "cls").map_tuple(recipe, None)
+    samples = shards.shuffle(1000).decode("pil").to_tuple("jpg", "cls").map_tuple(transform, None)
     return DataLoader(samples, BATCH, num_workers=WORKERS, drop_last=True)
 
 
@@ -99,7 +99,12 @@ def images(folder: Path, scratch: Path, rounds: int, seconds: float) -> None:
     loaders: dict[str, Iterable[Any]] = {}
     for kind, origin in origins.items():
         loader = stoker.Loader(
-            origin, {"image": RECIPE}, batch_size=BATCH, shuffle=True, last_batch="discard", workers=WORKERS
+            origin,
+            {"image": TRAINING_OPS},
+            batch_size=BATCH,
+            shuffle=True,
+            last_batch="discard",
+            workers=WORKERS,
         )
         start = time.perf_counter()
         samples = BATCH * sum(1 for _ in loader)
@@ -119,7 +124,7 @@ def command(*arguments: str) -> str:
 
 
 def opening(source: sources.Source) -> list[float]:
-    """Seconds to open without an index and with one; the indexer's peak, and a worker's own memory."""
+    """Measures the time to open with and without an index, and the indexer's and a worker's memory."""
     with private_daemon():
         command("start")
         daemon = json.loads(command("status", "--json"))["pid"]

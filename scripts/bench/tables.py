@@ -63,7 +63,7 @@ def forget() -> None:
 
 
 def private_megabytes(pid: int) -> float:
-    """What the process holds besides mapped files and the ring."""
+    """Returns the process's memory, without mapped files and the ring."""
     return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) / 1000
 
 
@@ -72,7 +72,7 @@ class Bench:
         self.folder, self.rounds, self.scale = folder, rounds, scale
 
     def compare(self, title: str, turns: dict[str, Callable[[], float]]) -> None:
-        """The first is the baseline. Each has a turn to warm up."""
+        """Compares loaders with the first, which is the baseline. Each gets one turn to warm up."""
         rates = [[turn() for turn in turns.values()] for _ in range(self.rounds + 1)][1:]
         baseline = statistics.median(row[0] for row in rates)
         print(title)
@@ -99,10 +99,10 @@ class Bench:
     def compare_indexing(
         self, title: str, source: sources.Source, peer: str, load: Callable[[Path], Any]
     ) -> None:
-        """Stoker's time runs from an empty cache directory until the first batch."""
+        """Compares the times to open. Stoker's runs from an empty cache directory until the first batch."""
         path = source._options["path"]
         megabytes = path.stat().st_size / 1e6
-        # Or else the cache would wait for the disk behind the file that was just written.
+        # Without this, the cache would wait for the disk behind the file that was just written.
         os.sync()
 
         def first_batch() -> float:

@@ -1,3 +1,5 @@
+"""Helpers for the tests of the command line."""
+
 import contextlib
 import fcntl
 import io
@@ -20,7 +22,7 @@ def spec_file(folder, source, **options):
 
 
 def encoded(value, format="PNG"):
-    """The file that Pillow, or else NumPy, makes of an array."""
+    """Returns the bytes of the file that Pillow, or else NumPy, makes of an array."""
     file = io.BytesIO()
     if format == "NPY":
         np.save(file, value)
@@ -41,7 +43,7 @@ def write_tar(path, members):
 
 
 def help_pages(program, *words):
-    """The long options that --help lists, for each command as a tuple of its words."""
+    """Maps each command, as a tuple of its words, to the long options that its --help lists."""
     text = subprocess.run([program, *words, "--help"], capture_output=True, text=True, check=True).stdout
     own, *rest = re.split(r"^subcommands:$", text, flags=re.MULTILINE | re.IGNORECASE)
     pages = {words: re.findall(r"^ {2,10}(?:-\w, *)?(--[\w-]+)", own, re.MULTILINE)}
@@ -73,7 +75,7 @@ class Terminal(contextlib.AbstractContextManager):
         os.close(self.device)
 
     def read(self):
-        """All that has been written to it."""
+        """Returns all that has been written to the terminal."""
         while select.select([self.keyboard], [], [], 0)[0]:
             self.seen += os.read(self.keyboard, 4096)
         return self.seen

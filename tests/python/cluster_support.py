@@ -17,16 +17,19 @@ EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
 
 def rows(batch):
-    """Each sample's id, and a checksum of its augmented pixels."""
+    """Returns each sample's id with a checksum of its augmented pixels."""
     return [[int(id), zlib.crc32(image.numpy())] for id, image in zip(batch.ids, batch["image"], strict=True)]
 
 
-def note(place, rows):
-    """In a rank: writes down its share of a batch. If it is to halt at that place, waits to be killed."""
+def record_batch(position, rows):
+    """Records a rank's part of the batch at a position.
+
+    It runs in the rank. If the test has asked for a halt at this position, it then waits to be killed.
+    """
     folder = Path(os.environ["WATCH_FOLDER"])
     with (folder / f"{os.getpid()}.steps").open("a") as file:
-        print(json.dumps([place, int(os.environ["RANK"]), rows]), file=file)
-    if json.loads((folder / "halt").read_text()) == place:
+        print(json.dumps([position, int(os.environ["RANK"]), rows]), file=file)
+    if json.loads((folder / "halt").read_text()) == position:
         if train := sys.modules.get("ray.train"):
             train.get_all_reported_checkpoints()  # It waits until Ray has taken the last one.
         (folder / f"{os.getpid()}.halted").touch()
@@ -35,19 +38,19 @@ def note(place, rows):
 
 
 def watch_loaders():
-    """In a rank: makes every loader note its batches."""
+    """Makes every loader of this process record its batches. Call it in a rank."""
     plain = stoker.Loader.__iter__
 
-    def noting(loader):
+    def recording(loader):
         for batch in plain(loader):
-            note([batch.epoch, batch.step], rows(batch))
+            record_batch([batch.epoch, batch.step], rows(batch))
             yield batch
 
-    stoker.Loader.__iter__ = noting
+    stoker.Loader.__iter__ = recording
 
 
 class Watch:
-    """The test's end of it."""
+    """Launches the ranks from the test, and reads what they have recorded."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -55,8 +58,8 @@ class Watch:
         folder.mkdir()
         self.halt_at(None)
 
-    def halt_at(self, place):
-        (self.folder / "halt").write_text(json.dumps(place))
+    def halt_at(self, position):
+        (self.folder / "halt").write_text(json.dumps(position))
 
     def launch(self, words, **variables):
         path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
@@ -66,7 +69,7 @@ class Watch:
         return launcher
 
     def halted(self, count):
-        """The ranks' pids, once that many have halted."""
+        """Waits until `count` ranks have halted, and returns their pids."""
 
         def marks():
             assert not any(launcher.poll() for launcher in self.launchers), "a launcher failed"
@@ -76,14 +79,14 @@ class Watch:
         return [int(mark.stem) for mark in eventually(marks, seconds=300)]
 
     def take(self):
-        """The places and global batches since the last call, in order."""
+        """Returns each position and its global batch since the last call, in order."""
         files = list(self.folder.glob("*.steps"))
         shares = sorted(json.loads(line) for file in files for line in file.read_text().splitlines())
         for file in (*files, *self.folder.glob("*.halted")):
             file.unlink()
         batches = {}
-        for place, _, share in shares:
-            batches.setdefault(tuple(place), []).extend(share)
+        for position, _, share in shares:
+            batches.setdefault(tuple(position), []).extend(share)
         return list(batches.items())
 
 

@@ -14,8 +14,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure():
-    """Tests kill trainers. One that is killed while OpenMP makes its mark leaves that empty, and the next
-    process with its pid, such as a worker of torch's own loader, would die of SIGBUS."""
+    """Removes the empty OpenMP files that dead processes have left in /dev/shm.
+
+    Tests kill trainers. One that is killed while OpenMP creates its file leaves the file empty. The next
+    process with that pid, such as a worker of torch's own loader, would then die of SIGBUS.
+    """
     for mark in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_*_{os.getuid()}"):
         with contextlib.suppress(FileNotFoundError):
             if mark.stat().st_size == 0 and gone(mark.name.split("_")[-2]):
@@ -47,7 +50,7 @@ def seed():
 
 @pytest.fixture
 def photos(tmp_path):
-    """24 JPEGs of varied sizes, in 3 classes."""
+    """A folder of 24 JPEGs of varied sizes, in 3 classes."""
     image = pytest.importorskip("PIL.Image")
     rng = np.random.default_rng(0)
     for index in range(24):
@@ -68,7 +71,7 @@ def fashion():
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """A fake in the place of CUDA."""
+    """A fake that replaces CUDA."""
     import fake_cuda
 
     with fake_cuda.installed(monkeypatch) as fake:

@@ -21,7 +21,7 @@ def kind(make):
 
 
 def ids(batch):
-    """The numbers in a batch of any of the kinds."""
+    """Returns the numbers in a batch from any kind of loader."""
     if isinstance(batch, dict):
         batch = batch["data"]
     elif isinstance(batch, list):
@@ -146,7 +146,7 @@ def prepared(folder):
 
 
 def accelerator(rank=0, ranks=1, **settings):
-    """What `prepare` reads of an Accelerator. test_trainers.py runs the real one."""
+    """Returns an object with what `prepare` reads of an Accelerator. test_trainers.py runs the real one."""
     passes = []
     state = SimpleNamespace(passes=passes, _add_dataloader=passes.append, _remove_dataloader=passes.remove)
     usual = {"split_batches": False, "even_batches": True, "device_placement": False}

@@ -1,4 +1,4 @@
-"""Running a decoder on files that are given as bytes. It is an image folder that serves them."""
+"""Helpers that run a decoder on files which are given as bytes, by serving them from an image folder."""
 
 import os
 import tempfile
@@ -17,7 +17,7 @@ def outside_files(*formats):
 
 
 def served(folder, files):
-    """A source whose field "image" has the files, in order. They are all named as JPEGs."""
+    """Returns a source whose field "image" has the files, in order. They are all named as JPEGs."""
     root = Path(tempfile.mkdtemp(dir=folder))
     (root / "class").mkdir()
     for index, file in enumerate(files):
@@ -36,7 +36,7 @@ def complaint(folder, file, chain):
 
 
 def accepted(folder, files, chain, good):
-    """Whether each file decodes. `good` is one that does, to stand in for the others."""
+    """Returns whether each file decodes. `good` is a file that does, which replaces the bad ones."""
     source = served(folder, [*files, *[good] * len(files)])
     options = {"on_error": "skip", "max_errors": len(files) + 1, "sampler": range(len(files))}
     with stoker.Loader(source, {"image": chain}, batch_size=16, workers=1, **options) as loader:

@@ -38,7 +38,7 @@ def case(make):
 
 
 def pixels(index):
-    """A picture that depends on no library's random generator or encoder."""
+    """Returns a picture that depends on no library's random generator or encoder."""
     y, x, channel = np.indices((30 + index, 52 - index, 3))
     return ((x * x * (3 + index) + y * (7 + 5 * channel) + x * y + 40 * index) % 256).astype(np.uint8)
 
@@ -65,7 +65,7 @@ def loader(source, chains=None, **options):
 
 
 class PillowPictures:
-    """It draws from Python's and NumPy's global generators, and transforms with Pillow."""
+    """A dataset that draws from Python's and NumPy's global generators, and transforms with Pillow."""
 
     classes = ("a", "b", "c")
 
@@ -315,7 +315,7 @@ def prepared_of_iterable(folder):
 
 
 def contents(value):
-    """All that a user can see of a batch or a part of one, as lists, text and bytes."""
+    """Returns all that a user can see of a batch or a part of one, as lists, text and bytes."""
     if isinstance(value, stoker.Sparse):
         return contents([value.indptr, value.indices, value.data])
     if isinstance(value, Mapping):
@@ -334,7 +334,7 @@ def digest(batch):
 
 
 def record(batches):
-    """A loader's batches in each epoch, as digests with spaces between them, and its state at SAVED_AFTER."""
+    """Returns a loader's batches in each epoch, as digests joined by spaces, and its state at SAVED_AFTER."""
     epochs = []
     for epoch in range(EPOCHS):
         digests = []

@@ -1,4 +1,4 @@
-"""A server on loopback that misbehaves to order, and speaks a little of S3."""
+"""An HTTP server on loopback that misbehaves when a test asks it to, and implements a little of S3."""
 
 import contextlib
 import hashlib
@@ -23,7 +23,7 @@ KEY_ID, SECRET, TOKEN = "HUSHKEYID", "hush/secret+key", "hush+token/="
 
 
 def isolate(monkeypatch, home):
-    """Leaves a test none of its user's credentials, proxies or certificates."""
+    """Hides the user's credentials, proxies and certificates from a test."""
     for name in list(os.environ):
         if re.fullmatch(r"AWS_.*|.*_PROXY|.*_CA_BUNDLE|SSL_CERT_.*", name.upper()):
             monkeypatch.delenv(name)
@@ -51,7 +51,7 @@ def read_tar(address, **options):
 
 
 def signature(path, query, headers, names, scope, secret):
-    """As AWS documents version 4. Like S3, it spells the path and the query anew."""
+    """Computes AWS Signature Version 4. Like S3, it encodes the path and the query again itself."""
     pairs = sorted((quote(name, ""), quote(value, "")) for name, value in query.items())
     request = ["GET", quote(path), "&".join(map("=".join, pairs))]
     request += [f"{name}:{headers[name]}" for name in sorted(names)]
@@ -108,7 +108,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve_s3(self):
         if not self.is_signed():
-            # S3 does echo these.
+            # The real S3 also echoes the request's headers.
             return self.reply(403, f"<Error><Code>AccessDenied</Code>{self.headers}</Error>".encode())
         if "list-type" not in self.query:
             return self.serve()
@@ -134,7 +134,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Serves `files`, unless `behave` is a function that takes the Handler."""
+    """Serves `files`. If `behave` is set, that function gets the Handler and answers instead."""
 
     daemon_threads = True
     request_queue_size = 256
@@ -153,7 +153,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def put(self, samples, shards=1):
-        """Returns the address of their tars."""
+        """Serves the samples as tar shards, and returns the shards' address."""
         share = len(samples) // shards
         for shard in range(shards):
             self.files[f"{shard}.tar"] = tar(samples[shard * share : (shard + 1) * share])

@@ -1,4 +1,4 @@
-"""What the tests of saved states share: each front end as a function of a dataset."""
+"""Helpers for the tests of saved states. Each kind of loader is given as a function of a dataset."""
 
 import itertools
 import json
@@ -42,7 +42,7 @@ def launch(monkeypatch, rank, ranks):
 
 
 def iterable_of(**settings):
-    """An iterable with these attributes. Its class goes to workers by value, so they need no torch."""
+    """Returns an iterable with these attributes. Its class is pickled by value, so workers need no torch."""
 
     class Lines:
         def __iter__(self):

@@ -1,3 +1,5 @@
+"""Helpers for the tests of sources that read shards."""
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ def plain(value):
 
 
 def rows(loader):
-    """The valid samples of one pass, as dictionaries of plain values."""
+    """Returns the valid samples of one pass, as dictionaries of plain values."""
     return [
         {name: plain(values[row]) for name, values in batch.items()}
         for batch in loader
@@ -31,7 +33,7 @@ def read(source, ops=None, **options):
 
 
 def fault(source, sample):
-    """What is said of a bad sample."""
+    """Reads a bad sample, and returns the text of the error."""
     with load(source, sampler=[sample]) as loader, pytest.raises(stoker.QueueKilled) as caught:
         rows(loader)
     assert (caught.value.reason, caught.value.sample) == ("sample_error", sample)

@@ -1,4 +1,4 @@
-"""Under CI, a test that skips for want of something that can be installed fails."""
+"""Under CI, this plug-in fails a test that skips because something that can be installed is missing."""
 
 import os
 import re

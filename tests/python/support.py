@@ -1,3 +1,5 @@
+"""Helpers that tests of every kind use."""
+
 import json
 import os
 import signal
@@ -17,6 +19,7 @@ PROGRAM = Path(stoker._client.__file__).parent / "bin/stoker"
 
 
 def command(*arguments, **options):
+    """Runs the `stoker` command, and returns the finished process."""
     return subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=60, **options)
 
 
@@ -25,7 +28,7 @@ def status():
 
 
 def eventually(condition, seconds=60):
-    """What the condition gave, once it is true."""
+    """Waits until the condition returns a true value, and returns that value."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -34,6 +37,7 @@ def eventually(condition, seconds=60):
 
 
 def gone(pid):
+    """Returns whether the process has exited, even if it has not been reaped yet."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "ZX"
     except OSError:
@@ -41,7 +45,10 @@ def gone(pid):
 
 
 def kill(pid, followers=()):
-    """Returns once it and its followers are gone: until then, they could serve all of a short pass."""
+    """Kills a process, and waits until it and the `followers` that die with it are gone.
+
+    Until then, they could serve all of a short pass.
+    """
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: all(map(gone, [pid, *followers])))
 
@@ -59,7 +66,7 @@ def start_script(source, *arguments, **options):
 
 
 def run_script(source, *arguments, **options):
-    """Its standard output and error. It must succeed."""
+    """Runs Python source, which must succeed, and returns its standard output and error."""
     with start_script(source, *arguments, **options) as process:
         try:
             out, err = process.communicate(timeout=200)
@@ -70,6 +77,7 @@ def run_script(source, *arguments, **options):
 
 
 def in_ring(address):
+    """Returns whether the address lies in a mapping of a ring."""
     for line in Path("/proc/self/maps").read_text().splitlines():
         start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
         if start <= address < end:
@@ -78,6 +86,7 @@ def in_ring(address):
 
 
 def public_file(name):
+    """Returns a file of the outside test data, or skips the test if it is missing."""
     path = Path(os.environ.get("STOKER_TEST_DATA", "/nonexistent"), "formats", name)
     if not path.exists():
         pytest.skip(f"it needs formats/{name} under STOKER_TEST_DATA")
@@ -85,13 +94,14 @@ def public_file(name):
 
 
 def refusal(source, **options):
+    """Returns the text of the SpecError that opening the source must raise."""
     with pytest.raises(stoker.SpecError) as caught:
         stoker.Loader(source, **{"batch_size": 64, "workers": 1, **options})
     return str(caught.value)
 
 
 def numbers(folder, count):
-    """An IDX source of (4, 4, 1) images, whose label is their id."""
+    """Returns an IDX source of (4, 4, 1) images, whose label is their id."""
     ids = np.arange(count)
     (folder / "images").write_bytes(
         np.array([0x803, count, 4, 4], ">i4").tobytes() + ids.astype("u1").repeat(16).tobytes()
@@ -119,6 +129,7 @@ def computed(count, function):
 
 
 def column(batches, field):
+    """Returns one field's values from all the batches, as one list."""
     return [value for batch in batches for value in np.asarray(batch[field]).tolist()]
 
 

@@ -1,4 +1,4 @@
-"""What the tests of arrays, tables and tokens share."""
+"""Helpers for the tests of arrays, tables and tokens."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ def open_loader(source, **options):
 
 
 def whole(source, **options):
-    """All samples as one batch, and the classes."""
+    """Returns all the samples as one batch, and the classes."""
     with open_loader(source, **options) as loader:
         (batch,) = loader
         return batch, loader.classes
@@ -29,7 +29,7 @@ def assert_same(actual, expected):
 
 
 def dense(field):
-    """A tensor as it is, and a sparse field as one."""
+    """Returns a tensor or a sparse field as a dense array."""
     if not hasattr(field, "indptr"):
         return np.asarray(field)
     sparse = pytest.importorskip("scipy.sparse")
@@ -53,7 +53,7 @@ def check_fetch_and_shards(source, field, matrix):
 
 
 def resumes(saved_on, restored_on):
-    """Whether the one's state is taken by the other."""
+    """Returns whether a state that was saved on one source is accepted on the other."""
     with open_loader(saved_on) as first, open_loader(restored_on) as second:
         try:
             second.load_state_dict(first.state_dict())

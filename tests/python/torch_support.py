@@ -1,4 +1,4 @@
-"""What the tests of stoker.torch share. Importing it skips them where torch is missing."""
+"""Helpers for the tests of stoker.torch. Importing this module skips those tests if torch is missing."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Make = Callable[..., Any]
 
 
 def sharing_workers() -> Make:
-    """Makes loaders that pass one queue on to each other, since opening a queue takes seconds."""
+    """Returns a function that makes loaders which reuse one queue, since opening a queue takes seconds."""
     workers = stoker.torch.DataLoader([])._stoker_workers
 
     def make(dataset: Any, num_workers: int = 2, **options: Any) -> Any:
@@ -48,7 +48,7 @@ class Batched(Mapped):
 
 
 class Streamed(data.IterableDataset):
-    """Each worker's copy has another length."""
+    """An iterable dataset whose length differs from worker to worker."""
 
     def __init__(self, count: int, get: Callable[[int], Any]) -> None:
         self.count = count

@@ -40,7 +40,7 @@ def main() -> None:
     cores = sorted(os.sched_getaffinity(0))[: settings.workers]
     os.sched_setaffinity(0, cores)
 
-    # Under build/, since the usual temporary folder may be memory, which cannot be made cold.
+    # This goes under build/, since the usual temporary folder may be in memory and so cannot be evicted.
     PEERS.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="scratch-", dir=PEERS.resolve()) as scratch:
         folder, files = prepare_dataset(options, Path(scratch))

@@ -1,4 +1,4 @@
-"""The loaders and the cases, and how each loader's work differs from the recipe."""
+"""Lists the loaders and the cases, and says how each loader's work differs from the standard augmentation."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ CASES = {
 
 
 def task_for(case: str, loader: str) -> Task | None:
-    """The run that measures a loader in a case, if it takes part. One run may serve several cases."""
+    """Returns the run that measures a loader in a case, if it takes part. One run may serve several cases."""
     if case == "cached" and (loader == STOKER or LOADERS[loader].predecoded):
         return "cached"
     if LOADERS[loader].predecoded:

@@ -23,7 +23,7 @@ def _text(x: float, y: float, content: str, style: str = "") -> str:
 
 
 def _panel(case: str, summary: Summary, left: int, top: int) -> list[str]:
-    """Each panel has its own scale, from zero."""
+    """Draws one panel, which has its own scale that starts at zero."""
     rates = {name: spread.median for name in summary.loaders if (spread := summary.spread(name, RATE))}
     shapes = [_text(left, top + 14, CASES[case], ' font-weight="600" font-size="14"')]
     start = left + LABEL_WIDTH

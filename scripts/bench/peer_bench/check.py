@@ -1,4 +1,4 @@
-"""Checks that a loader's batch is what the recipe asks for."""
+"""Checks that a loader's batch has the shape, type and values that the job asks for."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .job import BATCH, MEAN, SIZE, STD, VALIDATION_RESIZE, Job
 
 
 def levels(batch: tuple[Any, Any]) -> NDArray[np.float64]:
-    """The batch's pixels as HWC levels from 0 to 255. Raises if it is not a plausible batch."""
+    """Returns the batch's pixels as HWC levels from 0 to 255. Raises if it is not a plausible batch."""
     images, labels = (np.asarray(part) for part in batch)
     if images.shape != (BATCH, 3, SIZE, SIZE) or images.dtype != np.float32:
         raise ValueError(
@@ -39,7 +39,7 @@ def _validation_image(path: str) -> NDArray[Any]:
 
 
 def difference_from_pillow(job: Job, last_batch: tuple[Any, Any]) -> float:
-    """The mean distance in levels between a validation epoch's last batch and Pillow's."""
+    """Returns the mean distance in levels between a validation epoch's last batch and Pillow's."""
     rows = samples(job.folder)[(job.batches - 1) * BATCH :][:BATCH]
     expected = np.stack([_validation_image(path) for path, _ in rows])
     return float(np.abs(levels(last_batch) - expected).mean())

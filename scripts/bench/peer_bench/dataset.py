@@ -14,7 +14,7 @@ SUFFIXES = JPEG_SUFFIXES | {".png", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".t
 
 
 def samples(folder: str | Path) -> list[tuple[str, int]]:
-    """Paths and labels, in torchvision's order."""
+    """Returns the paths and labels, in torchvision's order."""
     classes = sorted(path for path in Path(folder).iterdir() if path.is_dir())
     return [
         (os.path.join(parent, name), label)
@@ -30,7 +30,7 @@ def count_duplicates(files: list[Path]) -> int:
 
 
 def with_comment(jpeg: bytes, comment: bytes) -> bytes:
-    """The same picture in other bytes. JFIF and Exif must come first, so the comment follows them."""
+    """Adds a comment to a JPEG, which changes its bytes but not its picture. It must follow JFIF and Exif."""
     at = 2
     while b"\xff\xe0" <= jpeg[at : at + 2] <= b"\xff\xef":
         at += 2 + int.from_bytes(jpeg[at + 2 : at + 4], "big")
@@ -60,7 +60,7 @@ def warm(files: Iterable[Path]) -> None:
 
 
 def evict(files: Iterable[Path]) -> None:
-    """The kernel drops only clean pages, so what was written must have been synced."""
+    """Drops the files from the page cache. They must have been synced, since only clean pages are dropped."""
     for path in files:
         with path.open("rb", buffering=0) as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

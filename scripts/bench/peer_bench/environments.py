@@ -40,7 +40,10 @@ def last_line(output: str) -> str:
 
 
 def find(name: str) -> Environment:
-    """Stoker is this interpreter's. A peer may be there too, but those under build/peers come first."""
+    """Finds a loader's environment.
+
+    Stoker runs in this interpreter. So may a peer, but the environments under build/peers are tried first.
+    """
     loader = LOADERS[name]
     pythons = [] if name == STOKER else sorted(PEERS.glob("*/bin/python"))
     reason = "not installed; scripts/bench/peers --install tries to install it"

@@ -1,4 +1,4 @@
-"""The work, and what passes between the benchmark and one run's process."""
+"""Defines the work to measure, and what passes between the benchmark and one run's process."""
 
 from __future__ import annotations
 

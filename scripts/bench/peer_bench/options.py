@@ -1,4 +1,4 @@
-"""The command line, and the method as --help tells it."""
+"""Parses the command line. Its --help text explains the method."""
 
 from __future__ import annotations
 

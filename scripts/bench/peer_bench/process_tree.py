@@ -1,4 +1,4 @@
-"""The CPU time and memory of this process and all that descend from it, read from /proc."""
+"""Reads the CPU time and memory of this process and all its descendants from /proc."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _GONE = (FileNotFoundError, ProcessLookupError)
 
 
 def adopt_orphans() -> None:
-    """Keeps a daemon in the family when it leaves its parent."""
+    """Makes this process a subreaper, so that a daemon stays its descendant after detaching."""
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0) != 0:
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
 
 
 def _ticks_by_member() -> dict[int, int]:
-    """A member's ticks include those of its threads, and of the children that it has waited for."""
+    """Returns each process's CPU ticks, including those of its threads and of the children it has reaped."""
     children, ticks = defaultdict(list), {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(PermissionError, *_GONE):
@@ -40,7 +40,7 @@ def cpu_seconds() -> float:
 
 
 def wait_until_idle(patience: float = 3.0) -> None:
-    """Returns when the family uses under a tenth of a core, or after `patience` seconds."""
+    """Returns when the processes use under a tenth of a core, or after `patience` seconds."""
     interval = 0.25
     for _ in range(round(patience / interval)):
         before = cpu_seconds()
@@ -57,7 +57,7 @@ class Memory:
 
 
 def _mappings(pid: int) -> Iterator[tuple[str, tuple[int, int], int]]:
-    """The path, the (device, inode) and the PSS in bytes of each mapping."""
+    """Lists the path, the (device, inode) and the PSS in bytes of each mapping."""
     path, file = "", (0, 0)
     for line in Path(f"/proc/{pid}/smaps").read_text(errors="replace").splitlines():
         words = line.split(maxsplit=5)
@@ -69,7 +69,7 @@ def _mappings(pid: int) -> Iterator[tuple[str, tuple[int, int], int]]:
 
 
 def _open_segments(pid: int) -> Iterator[tuple[str, tuple[int, int], int]]:
-    """The path, the (device, inode) and the allocated bytes of each open file in shared memory."""
+    """Lists the path, the (device, inode) and the allocated bytes of each open file in shared memory."""
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(*_GONE):
             path = os.readlink(descriptor)
@@ -79,7 +79,11 @@ def _open_segments(pid: int) -> Iterator[tuple[str, tuple[int, int], int]]:
 
 
 def memory(dataset: tuple[str, ...]) -> Memory:
-    """Files whose paths start with one of `dataset` are left out: mapped or read, they are page cache."""
+    """Returns the memory that the processes use.
+
+    Files whose paths start with one of `dataset` are left out, since they are page cache whether they are
+    mapped or read.
+    """
     mapped: dict[tuple[int, int], int] = defaultdict(int)
     segments: dict[tuple[int, int], int] = {}
     for pid in _ticks_by_member():

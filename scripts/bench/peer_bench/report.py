@@ -41,7 +41,7 @@ def _memory_row(summary: Summary, name: str) -> dict[str, str]:
 
 
 def _print_table(rows: list[dict[str, str]]) -> None:
-    """Leaves out the columns that are empty."""
+    """Prints a table without its empty columns."""
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     lines = [headings, *([row[heading] for heading in headings] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -82,7 +82,7 @@ class Contest:
         self.results.conversions[name] = {"seconds": time.perf_counter() - start, "bytes": size}
 
     def _measure(self, name: str, task: Task, number: int) -> None:
-        # No run pays for writing out what an earlier one left.
+        # This keeps a run from paying to write out what an earlier one left.
         os.sync()
         inputs = [self._converted(name)] if LOADERS[name].suffix else self._files
         (dataset.evict if task == "cold" else dataset.warm)(inputs)

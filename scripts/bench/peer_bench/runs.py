@@ -17,7 +17,7 @@ from .job import Job
 
 
 class RunFailed(Exception):
-    """Says why in one line; `output` is all that the run printed."""
+    """A run has failed. The message says why in one line, and `output` is all that the run printed."""
 
     def __init__(self, reason: str, output: str) -> None:
         super().__init__(reason)
@@ -25,7 +25,7 @@ class RunFailed(Exception):
 
 
 def run(job: Job, environment: Environment, scratch: Path, timeout: float) -> dict[str, dict[str, float]]:
-    """The figures for each case that the job measures."""
+    """Runs the job, and returns the figures for each case that it measures."""
     # A socket's path must be short, and the cache must be on a disk.
     with TemporaryDirectory() as private, TemporaryDirectory(dir=scratch) as cache:
         socket, result, log = (Path(private, name) for name in ("socket", "result", "log"))

@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import dataset, family
+from . import dataset, process_tree
 from .job import BATCH, Job
 
 IMAGES = 6400
@@ -40,7 +40,10 @@ def train(loader: str, job: Job, stretches: list[int], barrier: Any) -> None:
 
 
 def cpu_per_image(loader: str, job: Job, jobs: int, stretches: list[int]) -> list[float]:
-    """Milliseconds of all the jobs, their workers and the daemon, in each stretch but the first."""
+    """Returns the CPU milliseconds per image in each timed interval but the first.
+
+    They cover all the jobs, their workers and the daemon.
+    """
     context = multiprocessing.get_context("spawn")
     barrier = context.Barrier(jobs + 1, timeout=600)
     trainers = [context.Process(target=train, args=(loader, job, stretches, barrier)) for _ in range(jobs)]
@@ -49,9 +52,9 @@ def cpu_per_image(loader: str, job: Job, jobs: int, stretches: list[int]) -> lis
     marks = []
     for _ in stretches:
         barrier.wait()
-        # With the prefetching done at both ends of a stretch, it holds exactly its own batches' work.
-        family.wait_until_idle(10)
-        marks.append(family.cpu_seconds())
+        # Prefetching has finished at both ends of an interval, so it covers exactly its own batches' work.
+        process_tree.wait_until_idle(10)
+        marks.append(process_tree.cpu_seconds())
         barrier.wait()
     for trainer in trainers:
         trainer.join()
@@ -69,14 +72,16 @@ def exact_cpu_seconds(pid: int) -> float:
 
 
 def cost_of_top(job: Job, daemon: int) -> tuple[float, float]:
-    """The part of a stream's CPU time that is the supervisor's; and that plus top's, while top watches."""
+    """Returns the supervisor's fraction of a stream's CPU time, and the supervisor's plus top's while top
+    runs.
+    """
     batches = importlib.import_module("peer_bench.loaders.stoker_loader").batches(job)
     read(batches, WARMING)
 
     def part_of(*pids: int) -> float:
-        before = sum(map(exact_cpu_seconds, pids)), family.cpu_seconds()
+        before = sum(map(exact_cpu_seconds, pids)), process_tree.cpu_seconds()
         read(batches, 300)
-        return (sum(map(exact_cpu_seconds, pids)) - before[0]) / (family.cpu_seconds() - before[1])
+        return (sum(map(exact_cpu_seconds, pids)) - before[0]) / (process_tree.cpu_seconds() - before[1])
 
     def drain() -> None:
         with suppress(OSError):
@@ -126,7 +131,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-torch", action="store_true")
     options = parser.parse_args()
-    family.adopt_orphans()
+    process_tree.adopt_orphans()
     subprocess.run(["stoker", "start"], check=True, capture_output=True)
     daemon = json.loads(subprocess.check_output(["stoker", "status", "--json"]))["pid"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""Medians, ranges and ratios over the rounds."""
+"""Computes medians, ranges and ratios over the rounds."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Spread:
 
 
 class Summary:
-    """Of one case."""
+    """Summarises one case."""
 
     def __init__(self, measurements: list[Measurement], case: str) -> None:
         self._rows = [row for row in measurements if row.case == case]
@@ -45,7 +45,7 @@ class Summary:
         rivals: Collection[str] = PEERS,
         best: Callable[[list[float]], float] = max,
     ) -> Spread | None:
-        """To the best rival of the same round, so that a machine's drift between rounds cancels."""
+        """Compares with the best rival of the same round, so that drift between rounds cancels out."""
         theirs = [self._by_round(rival, figure) for rival in rivals]
         ratios = []
         for number, value in self._by_round(loader, figure).items():

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from . import check, family
+from . import check, process_tree
 from .catalog import LOADERS
 from .job import BATCH, Job
 from .loaders import Batches
@@ -42,7 +42,7 @@ class Stream:
         while self._received < count:
             self.batch = next(self._batches)
             self._received += 1
-        return Mark(count, time.perf_counter(), family.cpu_seconds())
+        return Mark(count, time.perf_counter(), process_tree.cpu_seconds())
 
 
 def between(start: Mark, end: Mark) -> dict[str, float]:
@@ -54,7 +54,10 @@ def between(start: Mark, end: Mark) -> dict[str, float]:
 
 
 def measure_speed(job: Job, stream: Stream) -> Figures:
-    """Nothing may pause between the marks: a loader would prefetch meanwhile, off the clock."""
+    """Measures the rate.
+
+    Nothing may pause between the marks, since a loader would prefetch untimed meanwhile.
+    """
     opened = stream.run_to(0)
     # Loaders that give each worker a batch of its own finish them in waves, so whole waves are timed.
     started = stream.run_to(job.workers)
@@ -77,12 +80,12 @@ def measure_speed(job: Job, stream: Stream) -> Figures:
 
 def measure_memory(job: Job, stream: Stream) -> Figures:
     dataset = (job.folder + "/", job.converted)
-    alone = family.memory(dataset)
+    alone = process_tree.memory(dataset)
     readings = []
     for step in range(1, MEMORY_SAMPLES + 1):
         stream.run_to(job.batches + step)
-        family.wait_until_idle()
-        readings.append(family.memory(dataset))
+        process_tree.wait_until_idle()
+        readings.append(process_tree.memory(dataset))
     check.levels(stream.batch)
     pss = max(reading.pss for reading in readings) - alone.pss
     total = max(reading.pss + reading.unmapped for reading in readings) - alone.pss - alone.unmapped
@@ -96,7 +99,7 @@ def main() -> None:
     if job.task == "convert":
         module.convert(job)
     else:
-        family.adopt_orphans()
+        process_tree.adopt_orphans()
         measure = measure_memory if job.task == "memory" else measure_speed
         with closing(module.batches(job)) as batches:
             figures = measure(job, Stream(batches))

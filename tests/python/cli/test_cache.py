@@ -9,7 +9,7 @@ from support import command, computed
 import stoker
 from stoker import ops, sources
 
-RECIPE = [ops.decode_image(), ops.random_resized_crop(48), ops.random_flip()]
+TRAINING_OPS = [ops.decode_image(), ops.random_resized_crop(48), ops.random_flip()]
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def save_noise(path, seed):
 
 
 def stream(source, **options):
-    with stoker.Loader(source, {"image": RECIPE}, batch_size=4, shuffle=True, workers=2, **options) as loader:
+    with stoker.Loader(
+        source, {"image": TRAINING_OPS}, batch_size=4, shuffle=True, workers=2, **options
+    ) as loader:
         return [batch["image"].tobytes() for _ in range(3) for batch in loader]
 
 
@@ -85,7 +87,7 @@ def test_clearing_the_cache_disturbs_no_running_job_and_no_other_file(large_phot
     expected = stream(source)
     mine = Path(os.environ["STOKER_CACHE_DIR"]) / "notes-0123456789abcdef"
     mine.write_text("mine\n" * 200)
-    with stoker.Loader(source, {"image": RECIPE}, batch_size=4, shuffle=True, cache="1GiB") as loader:
+    with stoker.Loader(source, {"image": TRAINING_OPS}, batch_size=4, shuffle=True, cache="1GiB") as loader:
         got = [batch["image"].tobytes() for batch in loader]
         listing = command("cache").stdout
         assert any(

@@ -33,7 +33,7 @@ def test_tab_completes_commands_options_choices_and_paths(shell, tmp_path):
         command("completion", shell).stdout
     )
     (tmp_path / "my spec.json").touch()
-    # In the program's place is one that shows its arguments.
+    # The program is replaced by one that shows its arguments.
     (tmp_path / "stoker").write_text('#!/bin/sh\nIFS="|"; echo "ran <$*>"\n')
     (tmp_path / "stoker").chmod(0o755)
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "HOME": tmp_path, "TERM": "vt100"}

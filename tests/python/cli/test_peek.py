@@ -67,7 +67,7 @@ def test_it_describes_the_batch_that_a_loader_gets_first(photos, tmp_path):
     assert [float(figure) for figure in figures] == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 
-def test_a_plain_folder_gets_the_training_recipe(photos):
+def test_a_plain_folder_gets_the_training_ops(photos):
     assert "float32 (24, 3, 224, 224)" in peek(photos)
     assert len(tiles(grid(photos), 224, 224)) == 24
 

@@ -42,7 +42,7 @@ def test_loaders_and_commands_still_reach_the_daemon(tmp_path, delete):
     assert list((tmp_path / "run").iterdir()) == []
 
 
-def test_a_second_daemon_does_not_take_its_place(delete):
+def test_a_second_daemon_does_not_replace_it(delete):
     command("start")
     daemon = status()["pid"]
     delete()

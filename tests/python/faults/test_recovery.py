@@ -104,12 +104,12 @@ def test_a_sample_that_kills_two_workers_is_bad_and_can_be_skipped():
 def test_python_workers_skip_with_the_replacements_that_native_ones_choose(photos, seed, caplog):
     for name in ("ant/03.jpg", "bee/08.jpg"):
         (photos / name).write_bytes(b"<html>")
-    recipe = [ops.decode_image(), ops.random_resized_crop(4)]
+    image_ops = [ops.decode_image(), ops.random_resized_crop(4)]
     runs = []
     for chain, workers in (
-        (recipe, 2),
-        ([*recipe, ops.python(np.copy)], 1),
-        ([*recipe, ops.python(np.copy)], 3),
+        (image_ops, 2),
+        ([*image_ops, ops.python(np.copy)], 1),
+        ([*image_ops, ops.python(np.copy)], 3),
     ):
         options = {"batch_size": 5, "shuffle": True, "seed": seed, "on_error": "skip", "max_errors": 2}
         batches = list(
@@ -144,7 +144,7 @@ def test_a_resume_after_any_step_gives_the_unbroken_stream(kind):
         state = json.loads(json.dumps(saving.state_dict()))
 
 
-def test_resuming_loads_no_sample_before_the_place():
+def test_resuming_loads_no_sample_before_the_position():
     def only_late(i):
         assert i >= 10**12 - 4
         return i

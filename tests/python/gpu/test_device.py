@@ -151,7 +151,7 @@ def test_outgrown_extents_are_unpinned(gpu):
     assert all(copy.pinned for copy in gpu.copies)
 
 
-def test_a_ring_that_is_opened_again_is_pinned_in_the_old_ones_place(gpu, tmp_path):
+def test_a_ring_that_is_opened_again_is_pinned_instead_of_the_old_one(gpu, tmp_path):
     gpu.quick = False
     loader = on_gpu(numbers(tmp_path, 100), batch_size=2, capacity=4, restarts=1)
     batches, first = begun(loader)

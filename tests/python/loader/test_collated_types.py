@@ -102,7 +102,7 @@ def test_a_class_with_only_slots_stays_that_class():
         assert type(batch) is kind
         assert described(batch) == (0, step, [0, 1, 2][2 * step : 2 * step + 2])
         del batch
-        # One of these is likely to take the place of the batch in memory.
+        # One of these is likely to reuse the batch's memory.
         assert not any(hasattr(other, "ids") for other in [make(0) for _ in range(1000)])
 
 
@@ -130,7 +130,7 @@ class Stored:
         vars(self).setdefault("store", {})[name] = value
 
 
-def test_an_attribute_that_the_trainer_sets_takes_the_place_of_the_loaders():
+def test_an_attribute_that_the_trainer_sets_overrides_the_loaders():
     (batch,) = collated(lambda _: Stored())
     assert batch.step == 0
     batch.step = "mine"

@@ -82,11 +82,11 @@ def test_bytes_through_native_ops_equal_the_native_sources_with_other_codecs_loa
         Image.open(sorted(photos.glob("*/*"))[i]).load()
         return {"image": files[i]}
 
-    recipe = [ops.decode_image(), ops.random_resized_crop(32), ops.random_flip(), ops.normalize(0.5, 0.5)]
+    image_ops = [ops.decode_image(), ops.random_resized_crop(32), ops.random_flip(), ops.normalize(0.5, 0.5)]
     options = {"batch_size": 5, "shuffle": True, "seed": seed}
-    expected = column(stoker.Loader(sources.image_folder(photos), {"image": recipe}, **options), "image")
-    assert column(stoker.Loader(computed(24, sample), {"image": recipe}, **options), "image") == expected
-    mixed = {"image": [*recipe, ops.python(lambda image: -image), ops.layout("CHW")]}
+    expected = column(stoker.Loader(sources.image_folder(photos), {"image": image_ops}, **options), "image")
+    assert column(stoker.Loader(computed(24, sample), {"image": image_ops}, **options), "image") == expected
+    mixed = {"image": [*image_ops, ops.python(lambda image: -image), ops.layout("CHW")]}
     negated = column(stoker.Loader(sources.image_folder(photos), mixed, **options), "image")
     assert np.array_equal(negated, -np.transpose(expected, (0, 3, 1, 2)))
 

@@ -117,7 +117,7 @@ def test_the_sampler_names_the_epoch_of_the_next_pass_to_begin(shuffled):
         loader.sampler.set_epoch(-1)
 
 
-def test_the_sampler_keeps_a_restored_place_in_its_epoch_and_tells_the_users_sampler():
+def test_the_sampler_keeps_a_restored_position_in_its_epoch_and_tells_the_users_sampler():
     class Counted(list):
         def set_epoch(self, epoch):
             self[:] = range(epoch, epoch + 6)

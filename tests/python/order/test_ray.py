@@ -92,7 +92,7 @@ PYTHON_SOURCES = """
 import json, os, random, sys, tempfile
 from pathlib import Path
 import ray.train.torch, stoker.torch, torch
-from cluster_support import note
+from cluster_support import record_batch
 from torch.utils.data import DistributedSampler
 
 class Noisy:
@@ -120,7 +120,7 @@ def train():
             loader.load_state_dict(state)
     for step, batches in enumerate(zip(*pair), first):
         assert not any(os.getpid() in batch["pid"] for batch in batches)
-        note([-1, step], batches[0]["image"].tolist())
+        record_batch([-1, step], batches[0]["image"].tolist())
         with tempfile.TemporaryDirectory() as saved:
             Path(saved, name).write_text(json.dumps([step + 1, *(loader.state_dict() for loader in pair)]))
             if step == 1:
@@ -146,6 +146,6 @@ def test_a_python_source_and_the_torch_loader_are_sharded_and_resume(on_ray, wat
 
     # The torch loader's batches stand under epoch -1, and the other's under epoch 0.
     for epoch in (-1, 0):
-        ids = [row[0] for place, batch in whole if place[0] == epoch for row in batch]
+        ids = [row[0] for position, batch in whole if position[0] == epoch for row in batch]
         assert sorted(ids) == list(range(24))
-    assert watch.take() == [(place, batch) for place, batch in whole if place[1] >= 2]
+    assert watch.take() == [(position, batch) for position, batch in whole if position[1] >= 2]

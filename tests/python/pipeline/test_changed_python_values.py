@@ -1,4 +1,4 @@
-"""A value that changes on its way into a batch, in Python, gets one warning with its place and a remedy."""
+"""A value that Python changes on its way into a batch gets one warning that says where and what to do."""
 
 import numpy as np
 import pytest

@@ -39,10 +39,10 @@ def test_a_resnet_gives_the_classes_that_it_gives_through_torchvision(tmp_path):
     dataset = vision.datasets.ImageFolder(tmp_path, steps.Compose(transform))
     theirs = classify(torch.utils.data.DataLoader(dataset, batch_size=20))
 
-    recipe = [ops.decode_image(), ops.resize(256), ops.center_crop(224), ops.normalize(MEAN, STD)]
+    image_ops = [ops.decode_image(), ops.resize(256), ops.center_crop(224), ops.normalize(MEAN, STD)]
     with stoker.Loader(
         sources.image_folder(tmp_path),
-        {"image": [*recipe, ops.layout("CHW")]},
+        {"image": [*image_ops, ops.layout("CHW")]},
         batch_size=20,
         framework="torch",
         output=["image", "label"],

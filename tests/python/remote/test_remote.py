@@ -114,8 +114,8 @@ def test_a_mix_and_python_ops_read_addresses(server, tmp_path, monkeypatch):
     for name, data in server.files.items():
         (tmp_path / name).write_bytes(data)
 
-    def mixed(place):
-        return sources.mix([sources.webdataset(f"{place}/{shard}.tar") for shard in (0, 1)], [1, 2], 30)
+    def mixed(location):
+        return sources.mix([sources.webdataset(f"{location}/{shard}.tar") for shard in (0, 1)], [1, 2], 30)
 
     expected = read(mixed(tmp_path))
     assert read(mixed(server.url), workers=2) == expected
@@ -160,11 +160,11 @@ def test_a_missing_empty_or_mistaken_file_is_named(server):
 def test_only_workers_that_read_an_address_load_libcurl_and_no_template_keeps_a_thread(server, tmp_path):
     server.put(noise(3))
     (tmp_path / "0.tar").write_bytes(server.files["0.tar"])
-    for place in tmp_path, f"http://localhost:{server.server_address[1]}":
-        with load(sources.webdataset(f"{place}/0.tar")) as loader:
+    for location in tmp_path, f"http://localhost:{server.server_address[1]}":
+        with load(sources.webdataset(f"{location}/0.tar")) as loader:
             rows(loader)
             worker, daemon = loader.stats()["workers"][0]["pid"], status()["pid"]
-            assert ("libcurl" in Path(f"/proc/{worker}/maps").read_text()) == (place != tmp_path)
+            assert ("libcurl" in Path(f"/proc/{worker}/maps").read_text()) == (location != tmp_path)
             children = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
             template = children[children.index(str(worker)) - 1]
             assert len(os.listdir(f"/proc/{template}/task")) == 1

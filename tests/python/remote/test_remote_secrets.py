@@ -72,8 +72,8 @@ def test_a_redirect_takes_credentials_only_to_the_same_site(server):
     samples = noise(4)
     with Server() as other:
         other.put(samples)
-        places = {"b/first": "/b/second", "b/second": f"{other.url}/0.tar"}
-        server.behave = lambda request: request.reply(302, headers={"Location": places[request.name]})
+        locations = {"b/first": "/b/second", "b/second": f"{other.url}/0.tar"}
+        server.behave = lambda request: request.reply(302, headers={"Location": locations[request.name]})
         for address in f"http://hush:hush@{server.host}/b/first?token=hush", "s3://b/first":
             assert read_tar(address) == samples
     assert all("Authorization" in headers for _, headers in server.requests)

@@ -54,7 +54,7 @@ def test_a_member_that_is_no_array_is_left_out_with_a_warning(tmp_path, caplog):
 def test_of_members_with_one_name_numpys_is_read(tmp_path, caplog):
     for names in (["x.npy", "x.npy"], ["x", "x.npy"], ["x.npy", "x"], ["x.npy", "x", "x.npy"]):
         caplog.clear()
-        members = [(name, np.full(3, place)) for place, name in enumerate(names)]
+        members = [(name, np.full(3, position)) for position, name in enumerate(names)]
         assert_read_as_by_numpy(write_zip(tmp_path / "a.npz", members), ["x"])
         assert 'more than one array named "x"' in caplog.text
 

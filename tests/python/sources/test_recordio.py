@@ -48,9 +48,9 @@ def test_what_mxnet_wrote_is_read(tmp_path):
 def test_images_decode_as_from_a_folder(photos, tmp_path):
     files = sorted(photos.rglob("*.jpg"))
     path = write(tmp_path / "a.rec", [(id // 8, file.read_bytes()) for id, file in enumerate(files)])
-    recipe = {"image": [ops.decode_image(), ops.random_resized_crop(8)]}
-    expected = read(sources.image_folder(photos), recipe, shuffle=True)
-    assert read(sources.recordio(path), recipe, shuffle=True, workers=2) == expected
+    field_ops = {"image": [ops.decode_image(), ops.random_resized_crop(8)]}
+    expected = read(sources.image_folder(photos), field_ops, shuffle=True)
+    assert read(sources.recordio(path), field_ops, shuffle=True, workers=2) == expected
 
 
 @pytest.mark.parametrize("labels", [[0, 0, 1], [[0, 1], [0, 1], [1, 1]]])

@@ -158,8 +158,8 @@ def test_zlib_files_are_read_from_a_disk_and_from_a_server(level, server, tmp_pa
     write(tmp_path / "raw", [example(id=id) for id in range(3)])
     server.files["a"] = zlib.compress((tmp_path / "raw").read_bytes(), level) * 2
     (tmp_path / "a").write_bytes(server.files["a"])
-    for place in tmp_path, tmp_path, server.url:
-        assert read(sources.tfrecord(f"{place}/a")) == [{"id": id % 3} for id in range(6)]
+    for location in tmp_path, tmp_path, server.url:
+        assert read(sources.tfrecord(f"{location}/a")) == [{"id": id % 3} for id in range(6)]
 
 
 def test_other_files_are_refused_as_what_they_are(tmp_path):

@@ -84,9 +84,9 @@ def test_shards_that_the_library_writes_read_as_it_reads_them(tmp_path, seed):
 def test_images_decode_as_from_a_folder(photos, tmp_path):
     files = sorted(photos.rglob("*.jpg"))
     path = write_tar(tmp_path / "a.tar", [(file.name, file.read_bytes()) for file in files])
-    recipe = {"image": [ops.decode_image(), ops.random_resized_crop(8)]}
-    from_tar = read(sources.webdataset(path, {"image": "jpg"}), recipe, shuffle=True, workers=2)
-    from_folder = read(sources.image_folder(photos), recipe, shuffle=True)
+    field_ops = {"image": [ops.decode_image(), ops.random_resized_crop(8)]}
+    from_tar = read(sources.webdataset(path, {"image": "jpg"}), field_ops, shuffle=True, workers=2)
+    from_folder = read(sources.image_folder(photos), field_ops, shuffle=True)
     assert from_tar == [{"image": sample["image"]} for sample in from_folder]
 
 

@@ -49,8 +49,8 @@ def test_scattered_members_are_gathered_in_compressed_and_remote_shards(server, 
     (tmp_path / "packed").write_bytes(gzip.compress(raw))
     for name in "raw", "packed":
         server.files[name] = (tmp_path / name).read_bytes()
-        for place in tmp_path, server.url:
-            assert read(sources.webdataset(f"{place}/{name}")) == list(samples.values())
+        for location in tmp_path, server.url:
+            assert read(sources.webdataset(f"{location}/{name}")) == list(samples.values())
 
 
 def test_a_key_does_not_join_members_of_different_shards(tmp_path):

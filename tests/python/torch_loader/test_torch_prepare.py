@@ -103,7 +103,7 @@ def test_an_iterables_last_batch_is_announced_and_its_state_is_not_ahead():
     assert rows(resumed) == [[2, 3], [4]]
 
 
-def test_batches_of_varied_size_are_dealt_out_whole():
+def test_batches_of_varied_size_are_assigned_to_ranks_whole():
     batches = [[0], [1, 2, 3], [4, 5], [6, 7, 8, 9]]
     steps, sizes = gathered(lambda: DataLoader(range(10), batch_sampler=batches), 3)
     assert (steps, sizes) == ([[0, 1, 2, 3, 4, 5], [6, 7, 8, 9]], [1, 3, 2, 4, 1, 3])

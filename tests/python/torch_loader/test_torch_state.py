@@ -174,7 +174,7 @@ def test_a_native_folder_resumes(photos: Path, unreadable: bool) -> None:
     assert_same(list(second), list(batches))
 
 
-def test_set_epoch_keeps_a_restored_place_only_in_its_epoch() -> None:
+def test_set_epoch_keeps_a_restored_position_only_in_its_epoch() -> None:
     def new() -> Any:
         return stoker.torch.DataLoader(range(8), sampler=data.DistributedSampler(range(8), 1, 0))
 

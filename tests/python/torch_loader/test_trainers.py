@@ -86,13 +86,13 @@ class Runs:
         assert sorted(validated) == list(range(SAMPLES)), kind
         check_loaded_by_workers(run)
 
-    def check_resumed(self, kind, place, done, exact=True):
-        resumed = self[f"{kind}.{place}"]
+    def check_resumed(self, kind, position, done, exact=True):
+        resumed = self[f"{kind}.{position}"]
         for ours, unbroken in zip(resumed, self[f"{kind}.unbroken"], strict=True):
-            assert len(ours["batches"]) == EPOCHS * self.steps - done, (kind, place)
+            assert len(ours["batches"]) == EPOCHS * self.steps - done, (kind, position)
             if exact:
-                assert ours["batches"] == unbroken["batches"][done:], (kind, place)
-                assert ours["weights"] == unbroken["weights"], (kind, place)
+                assert ours["batches"] == unbroken["batches"][done:], (kind, position)
+                assert ours["weights"] == unbroken["weights"], (kind, position)
         check_loaded_by_workers(resumed)
 
     def check_interrupted(self, kind):
@@ -117,8 +117,8 @@ def test_lightning_shards_and_resumes_both_loaders(tmp_path, ranks):
         runs.check_interrupted(kind)
         runs.check_resumed(kind, "mid_epoch", runs.steps + 2)
         runs.check_resumed(kind, "last_batch", runs.steps)
-        for place in ("validated", "epoch_end"):
-            runs.check_resumed(kind, place, runs.steps, exact=kind != "plain")
+        for position in ("validated", "epoch_end"):
+            runs.check_resumed(kind, position, runs.steps, exact=kind != "plain")
 
     for limited, whole in zip(runs["Loader.limited"], runs["Loader.unbroken"], strict=True):
         starts = range(0, EPOCHS * runs.steps, runs.steps)

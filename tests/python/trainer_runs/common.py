@@ -1,4 +1,4 @@
-"""What the scripts of test_trainers.py have in common. Each takes a folder, a phase and its ranks."""
+"""Helpers for the scripts that test_trainers.py runs. Each script takes a folder, a phase and its ranks."""
 
 import gc
 import json
@@ -18,7 +18,7 @@ FOLDER, PHASE, RANKS = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 SAMPLES, BATCH, EPOCHS = 22, 3, 3
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
-# All DataLoaders pass one queue on, since opening one takes seconds.
+# All the DataLoaders reuse one queue, since opening one takes seconds.
 stoker.torch._trainer.loader.QueuePool = lambda workers=stoker.torch._trainer.loader.QueuePool(): workers  # noqa: B008
 
 
@@ -27,7 +27,7 @@ class Interrupted(Exception):
 
 
 def native(**options):
-    """A sample's label is its id."""
+    """Returns a native loader in which each sample's label is its id."""
     source = stoker.sources.npy({name: FOLDER / f"{name}.npy" for name in ("image", "label")})
     chains = {
         "image": [ops.random_crop(4), ops.random_flip(), ops.cast("float32")],
@@ -60,7 +60,7 @@ def loss_of(output, label):
 
 
 class Log:
-    """What one run trained on, and who loaded it."""
+    """Records what one run trained on, and which processes loaded it."""
 
     def __init__(self):
         self.batches, self.pids, self.workers = [], set(), []

@@ -1,4 +1,4 @@
-"""Runs the examples that are its arguments, with the names that they take for granted."""
+"""Runs the examples that are its arguments, after defining the names that they assume."""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Lightning starts the other ranks itself, by running this again, and only after a loader has been made."""
+"""Trains under Lightning.
+
+Lightning starts the other ranks itself by running this script again, and only after a loader has been made.
+"""
 
 import contextlib
 
@@ -39,13 +42,13 @@ class Model(lightning.LightningModule):
 
 
 class Interrupter(lightning.Callback):
-    """Saves at each kind of place that Lightning resumes from in its own way, and then stops the run."""
+    """Saves at each kind of position that Lightning resumes from differently, and then stops the run."""
 
     def __init__(self, kind):
         self.kind = kind
 
-    def save(self, trainer, place):
-        trainer.save_checkpoint(FOLDER / f"{self.kind}.{place}.ckpt")
+    def save(self, trainer, position):
+        trainer.save_checkpoint(FOLDER / f"{self.kind}.{position}.ckpt")
 
     def on_train_batch_end(self, trainer, module, outputs, batch, index):
         if trainer.current_epoch == 0 and trainer.is_last_batch:
@@ -74,7 +77,7 @@ def make_trainer(**options):
 def fit(kind, name, checkpoint=None, **options):
     lightning.seed_everything(1, verbose=False)
     if checkpoint:
-        # A resumed run must owe nothing to how the global generator happens to stand.
+        # A resumed run must not depend on the state of the global generator.
         torch.rand(1)
     model, loader = Model(), LOADERS[kind]()
     trainer = make_trainer(max_epochs=EPOCHS, accumulate_grad_batches=2, **options)
@@ -101,8 +104,8 @@ if PHASE == "first":
     model.seen.write("predict", trainer.global_rank, model, predicted=predicted, refusal=refusal)
 else:
     for kind in LOADERS:
-        for place in ("mid_epoch", "last_batch", "validated", "epoch_end"):
-            fit(kind, place, FOLDER / f"{kind}.{place}.ckpt")
+        for position in ("mid_epoch", "last_batch", "validated", "epoch_end"):
+            fit(kind, position, FOLDER / f"{kind}.{position}.ckpt")
 if RANKS > 1:
-    # The first rank's end is taken for the end of all.
+    # The test takes the first rank's exit to mean that all ranks have finished.
     torch.distributed.barrier()

@@ -1,4 +1,4 @@
-"""One rank of runs under Hugging Face's Trainer, and then under Accelerate alone."""
+"""Runs one rank of training under Hugging Face's Trainer, and then under Accelerate alone."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ from common import BATCH, EPOCHS, FOLDER, PHASE, RANKS, SAMPLES, Interrupted, Lo
 
 import stoker
 
-# More batches than either ring can lease.
+# This is more batches than either ring can lease.
 ACCUMULATED = 3
 STEPS = math.ceil(SAMPLES / (BATCH * RANKS * ACCUMULATED))
 LOADERS = {"Loader": native, "DataLoader": lambda **options: drop_in("labels", **options)}
