@@ -15,9 +15,10 @@ unset STOKER_DAEMON
 trap '"$scratch/prefix/bin/stoker" stop --force; rm -rf "$scratch"' EXIT
 
 cmake --install "$build" --prefix "$scratch/prefix" >/dev/null
-# The manual's own example is built beside the others.
+# The example of docs/guides/cpp.md is built beside the others.
 cp -r "$examples" "$scratch/sources"
-awk '/^```/ { inside = /cpp/; next } inside' "$examples/../cpp.md" >"$scratch/sources/manual.cpp"
+manual_block() { awk -v fence="\`\`\`$1" '/^```/ { inside = $0 == fence; next } inside' "$examples/../guides/cpp.md"; }
+manual_block cpp >"$scratch/sources/manual.cpp"
 printf 'add_executable(manual manual.cpp)\ntarget_link_libraries(manual stoker::client)\n' >>"$scratch/sources/CMakeLists.txt"
 cmake -S "$scratch/sources" -B "$scratch/examples" -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_BUILD_TYPE=Release "$@"
 cmake --build "$scratch/examples"
@@ -41,6 +42,7 @@ fi
 "$scratch/examples/train_fashion" "$data" 1 | tee "$scratch/output"
 grep -qE 'test accuracy (7[5-9]|8[0-9])\.' "$scratch/output"
 
-mkdir -p "$scratch/imagenet/train/drawings"
-cp "$examples/../peek.png" "$scratch/imagenet/train/drawings"
-[[ $(cd "$scratch" && examples/manual) == "$((224 * 224 * 3)) values" ]]
+# The manual's example data has 96 training images.
+mkdir -p "$scratch/data/train/drawings"
+for number in {1..96}; do cp "$examples/../peek.png" "$scratch/data/train/drawings/$number.png"; done
+(cd "$scratch" && examples/manual) | diff <(manual_block output) -

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual_support import blocks
 
 ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize("origin", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
-def test_an_installed_package_runs_the_readmes_example(origin, tmp_path, photos):
+def test_an_installed_package_runs_the_readmes_example(origin, tmp_path, fashion):
     if origin == "git" and not (ROOT / ".git").exists():
         pytest.skip("it needs a git checkout")
     # With these, ccache recognises the files of a clone.
@@ -40,10 +41,8 @@ def test_an_installed_package_runs_the_readmes_example(origin, tmp_path, photos)
     else:
         run("env/bin/pip", "install", *build, f"git+{ROOT.as_uri()}")
 
-    (tmp_path / "imagenet").mkdir()
-    photos.rename(tmp_path / "imagenet/train")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert run("env/bin/python", "-c", example) == "0 (24, 3, 224, 224) (24,)\n1 (24, 3, 224, 224) (24,)\n"
+    example = next(block for block in blocks(ROOT / "README.md") if block.language == "python")
+    assert run("env/bin/python", "-c", example.code) == example.output
     assert "no queue is open" in run("env/bin/stoker", "status")
     assert run("env/bin/stokerd", "--version").startswith("stokerd ")
     (package,) = tmp_path.glob("env/lib/python*/site-packages/stoker")

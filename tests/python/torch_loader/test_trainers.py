@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from manual_support import write_example_data
 from support import run_script
 
 pytestmark = pytest.mark.slow
@@ -156,12 +156,9 @@ def test_the_trainer_and_accelerate_shard_and_resume_both_loaders(tmp_path, rank
     assert runs.log().count("Accelerate replaces this loader") == ranks
 
 
-def test_the_manuals_examples_run(photos, tmp_path):
+def test_the_manuals_examples_print_what_it_says(tmp_path, monkeypatch):
     need("lightning", "transformers", "accelerate")
-    (tmp_path / "imagenet").mkdir()
-    for split in ("train", "val"):
-        (tmp_path / "imagenet" / split).symlink_to(photos)
-    page = (HERE.parents[1] / "docs/trainers.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    out, _ = run_script((HERE / "trainer_runs/for_the_manual.py").read_text(), *examples)
-    assert out.splitlines()[-1] == "all ran"
+    write_example_data(tmp_path / "data")
+    monkeypatch.setenv("PYTHONPATH", str(HERE), prepend=os.pathsep)
+    page = HERE.parents[1] / "docs/guides/trainers.md"
+    run_script((HERE / "trainer_runs/for_the_manual.py").read_text(), page)

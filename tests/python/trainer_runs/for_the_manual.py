@@ -1,8 +1,10 @@
-"""Runs the examples that are its arguments, after defining the names that they assume."""
+"""Checks the examples of the page that is its argument, after defining the names that they assume."""
 
 import sys
+from pathlib import Path
 
 import torch
+from manual_support import run_page
 
 import stoker.torch  # noqa: F401
 
@@ -42,9 +44,6 @@ names = {
     "optimizer": torch.optim.SGD(model.parameters(), lr=0.1),
     "dataset": [{"image": torch.rand(3, 2, 2), "label": index % 3} for index in range(20)],
     "checkpoint": None,
-    "epochs": 2,
 }
-assert len(sys.argv) > 4
-for example in sys.argv[1:]:
-    exec(example, names)
-print("all ran")
+if report := run_page(Path(sys.argv[1]), **names):
+    sys.exit(report)
