@@ -13,7 +13,7 @@ Image = pytest.importorskip("PIL.Image")
 
 
 def check(*arguments):
-    """The bad samples by id."""
+    """Runs `stoker check`, and returns the bad samples by id."""
     result = command("check", "--json", *arguments)
     report = json.loads(result.stdout)
     assert result.returncode == (1 if report["bad"] else 0), result.stderr
@@ -37,14 +37,14 @@ def pillow_refuses(path):
 
 
 def block(path):
-    """Makes it a file whose reader waits."""
+    """Replaces the file with a FIFO, so that reading it blocks."""
     path.unlink()
     os.mkfifo(path)
 
 
 @contextlib.contextmanager
 def reader_of(path):
-    """The pid of the only worker, while it waits for the blocked file."""
+    """Yields the pid of the only worker, while it waits for the blocked file."""
 
     def open_to_write():
         with contextlib.suppress(OSError):

@@ -41,7 +41,7 @@ def training(loader, step=0.0):
 
 
 def settled(loader, bottleneck):
-    """The queue's status, once it names that bottleneck on the evidence of some work."""
+    """Returns the queue's status, once some work has been measured and it names that bottleneck."""
 
     def look():
         stats = loader.stats()
@@ -238,7 +238,7 @@ class Top(Terminal):
         )
 
     def frame(self):
-        """The rows of a whole frame, less their colours."""
+        """Returns the rows of a whole frame, without their colours."""
         frames = eventually(lambda: len(found := self.read().split(b"\x1b[1;1H")) > 2 and found)
         return re.split(r"\x1b\[\d+;1H", re.sub(r"\x1b\[(\d+m|K)", "", frames[-2].decode()))
 

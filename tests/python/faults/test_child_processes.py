@@ -56,7 +56,7 @@ ENDING_SIGNALS = [signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2]
 
 
 def describe_children():
-    """How forked children end when they are signalled at once, and what forked and executed ones inherit."""
+    """Reports how forked children end when they are signalled at once, and what children inherit."""
     codes = []
     for number in ENDING_SIGNALS:
         child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(1000,))
@@ -95,7 +95,8 @@ def test_children_inherit_what_they_would_from_a_plain_interpreter():
     assert column(loader, "data") == [plain, plain]
 
 
-# Each process that it starts makes the file that LLVM's OpenMP would, and names it in the folder argv[1].
+# Each process that this script starts makes the file that LLVM's OpenMP would, and records its name in the
+# folder argv[1].
 PARENT = """
     import os, pathlib, subprocess, sys, stoker
     folder = pathlib.Path(sys.argv[1])

@@ -118,7 +118,7 @@ def check_states_saved_by_a_handler(loader, rng):
 
 @every_kind
 def test_interrupts_and_threads_lose_no_batch(tmp_path, seed, kind):
-    """They share one test, since starting a loader's workers takes longer than all of them."""
+    """These checks share one test, since starting a loader's workers takes longer than all of them."""
     loader, rng = KINDS[kind](tmp_path), random.Random(seed)
     check_timed_interrupts(loader, rng)
     check_interrupts_between_calls(loader, rng)
@@ -224,7 +224,7 @@ def test_a_dataset_in_the_trainers_process_gets_its_signals_at_once():
         assert list(stoker.torch.DataLoader(Guarded())) == [["at once"]]
 
 
-def test_a_batch_that_an_interrupt_held_back_is_void_once_the_loader_has_moved(tmp_path):
+def test_a_batch_that_an_interrupt_held_back_is_discarded_once_the_loader_has_moved(tmp_path):
     class Interrupting(Counting):
         def __iter__(self):
             if not signalled:

@@ -11,7 +11,7 @@ from support import PROGRAM, command, eventually, gone, status
 
 import stoker
 
-# It prints what it has and what its worker has. For each line that it is sent, it reads a pass.
+# This script prints its own limits and its worker's. For each line that it is sent, it reads a pass.
 JOB = """
 import json, os, subprocess, sys, stoker
 
@@ -49,7 +49,7 @@ def running(prefix, *words, **options):
 
 @pytest.fixture
 def start_job():
-    """Gives the job, its own limits and its worker's."""
+    """Starts a job, and returns it with its own limits and its worker's."""
     with ExitStack() as stack:
 
         def start(prefix, **options):

@@ -1,4 +1,4 @@
-"""The files by which LLVM's OpenMP marks each process, in a /dev/shm and among pids of the test's own."""
+"""LLVM's OpenMP leaves a file for each process. These tests have their own /dev/shm and pids."""
 
 import os
 import subprocess

@@ -54,7 +54,7 @@ def train(loader, epochs, most=None):
 
 
 def once(path):
-    """True for the first process that asks."""
+    """Returns True only to the first process that calls it with this path."""
     try:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL))
     except FileExistsError:
@@ -165,7 +165,7 @@ def test_a_state_of_another_kind_of_loader_or_seed_is_refused():
 
 
 def test_the_draws_and_saved_states_are_those_of_the_first_release():
-    """These values are what users' seeds and checkpoints mean. A change that moves one is wrong."""
+    """Users' seeds and checkpoints depend on these values, so no change may alter them."""
     draws = computed(2, lambda i: [random.getrandbits(20), np.random.randint(2**20)])
     assert column(stoker.Loader(draws, batch_size=2, seed=7), "data") == [[127194, 593833], [574513, 567443]]
     for kind, state, ids in [

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
 
 class Deadly(Computed):
-    """Each file in the folder makes one opening kill the daemon, which is the template's parent."""
+    """A dataset that kills the daemon as it is opened, once for each file in the folder."""
 
     def __init__(self, folder):
         super().__init__(40, int)
@@ -49,7 +49,7 @@ def test_a_daemon_that_is_lost_during_the_first_opening_costs_a_restart(tmp_path
 
 
 def members_of_one_queue(source, **options):
-    """The second is dropped from the queue when the first reads a pass."""
+    """Returns two loaders that share a queue. The second is dropped when the first reads a pass."""
     options |= {"batch_size": 4, "workers": 1, "capacity": 2, "share": "s", "share_count": 2}
     return [stoker.Loader(source, share_timeout=0.1, **options) for _ in range(2)]
 
@@ -116,7 +116,7 @@ def collate(samples):
 
 @pytest.fixture
 def edit(tmp_path, monkeypatch):
-    """Writes three modules that add `change` to every sample, and gives the first as the trainer has it."""
+    """Writes three modules that add `change` to every sample, and returns the trainer's copy of the first."""
 
     def write(change, threaded=False, folder=tmp_path):
         folder.mkdir(exist_ok=True)

@@ -26,7 +26,7 @@ def poll():
 
 
 class Unpickled(Computed):
-    """It calls `act` whenever it is unpickled."""
+    """A dataset that calls `act` whenever it is unpickled."""
 
     def __init__(self, act):
         super().__init__(4, int)

@@ -21,7 +21,7 @@ def on_gpu(source, chains=None, **options):
 
 
 def paced(loader, ready=2):
-    """One pass, by a trainer so slow that the next batch is always there to be copied ahead."""
+    """Yields one pass so slowly that the next batch is always ready to be copied ahead."""
     batches = iter(loader)
     for _ in range(len(loader)):
         yield next(batches)
@@ -30,7 +30,7 @@ def paced(loader, ready=2):
 
 
 def begun(loader, ready=2):
-    """An iterator whose first batch has been read, with a ring that had the second too."""
+    """Returns an iterator and its first batch, which was read when the second was ready too."""
     eventually(lambda: loader.stats()["ready"] >= ready)
     batches = iter(loader)
     return batches, next(batches)

@@ -49,7 +49,7 @@ class WithIds:
 
 
 def collated(*makers):
-    """A batch of two rows from each maker. The last row of all is padding."""
+    """Returns a batch of two rows from each maker. The very last row is padding."""
 
     def collate(samples):
         return makers[samples[0] // 2](np.array(samples))

@@ -35,7 +35,7 @@ def test_a_tensor_is_a_view_of_the_ring_that_holds_its_lease(fashion, dtype):
         gc.collect()
         assert held.dtype == getattr(paddle, dtype)
         assert is_shared_memory(held.data_ptr())
-        # Were leases not given back, later batches would be copies.
+        # If leases were not released, later batches would be copies.
         assert all(is_shared_memory(batch["image"].data_ptr()) for batch in batches)
     np.testing.assert_array_equal(held.astype("float32").numpy(), expected)
 

@@ -67,7 +67,7 @@ JOB = """
 def test_four_processes_get_a_private_queues_bytes_whatever_one_of_them_does(photos, kind, fault):
     kind = photos if kind == "native" else kind
     private = json.loads(run_script(JOB, kind, "", "{}")[0])[0]
-    # A tenth of the timeout is how long a stalled one is waited for.
+    # By default, a stalled member is dropped after a tenth of the timeout.
     options = json.dumps({"share": "sweep", "share_count": 4, "timeout": 40 if fault == "SIGSTOP" else 300})
     with ExitStack() as stack:
         jobs = [stack.enter_context(start_script(JOB, kind, each, options)) for each in [fault, "", "", ""]]
@@ -304,7 +304,8 @@ def test_without_a_share_timeout_a_loader_is_waited_for_past_every_other_deadlin
     with ThreadPoolExecutor(1) as pool:
         read = pool.submit(column, reader, "label")
         eventually(lambda: "for a loader that does not read" in caplog.text)
-        # The passing of time is the fault here. A reader gives up on its workers 5 s after its timeout.
+        # The elapsed time is the fault that this test injects. A reader gives up on its workers 5 s after its
+        # timeout.
         time.sleep(9)
         assert column(pauser, "label") == read.result() == list(range(40))
     assert len(queue_ids([reader, pauser])) == 1

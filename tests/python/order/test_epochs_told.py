@@ -8,7 +8,7 @@ from stoker import sources
 
 
 class Rotating:
-    """Gives 0 to 5, from its epoch on."""
+    """Yields 0 to 5, rotated by its epoch."""
 
     epoch = 0
 

@@ -295,7 +295,7 @@ def test_a_new_loader_asks_a_distributed_checkpoint_for_no_key_that_the_first_re
 
 
 def on_front_end(make, kind):
-    """The class of an iterable, as the front end needs it."""
+    """Returns the class `kind`, made an IterableDataset if this kind of loader needs that."""
     return kind if make is as_loader else type(kind.__name__, (kind, data.IterableDataset), {})
 
 

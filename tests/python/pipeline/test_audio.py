@@ -37,7 +37,7 @@ def read(file):
 
 
 def decoded(folder, files):
-    """Each file's values and rate."""
+    """Returns each file's values and rate."""
     with stoker.Loader(
         served(folder, files), {"image": [ops.decode_audio()]}, batch_size=4, workers=1
     ) as loader:
@@ -52,7 +52,7 @@ def assert_as_soundfile(folder, files, originals=None, tolerance=0):
 
 
 def flac_of_length(file, frames):
-    """The length is the last 36 bits of the 8 bytes at 18."""
+    """Changes the length that a FLAC file claims, which is the last 36 bits of the 8 bytes at offset 18."""
     field = int.from_bytes(file[18:26], "big") >> 36 << 36 | frames
     return file[:18] + field.to_bytes(8, "big") + file[26:]
 

@@ -11,7 +11,7 @@ LARGE = 2**53 + 1
 
 
 def batches(values, chains=None, **options):
-    """Two batches, each of all the values."""
+    """Returns two batches, each of which has all the values."""
     source = computed(2 * len(values), lambda i: {"x": values[i % len(values)]})
     return [
         batch["x"] for batch in stoker.Loader(source, chains, batch_size=len(values), workers=1, **options)

@@ -23,7 +23,7 @@ DARKER = v2.ColorJitter(brightness=(0.5, 0.5))
 
 
 def cases():
-    """For each name: the image's mode, the ops after decode_image, and the result."""
+    """Maps each case's name to the image's mode, the ops after decode_image, and the result."""
     python, flip = ops.python, v1.RandomHorizontalFlip(1)
     scale = ops.normalize(0, 1)
     return {

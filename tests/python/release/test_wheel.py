@@ -13,7 +13,7 @@ from remote_support import Server, isolate, noise
 
 pytestmark = pytest.mark.slow
 
-# Of what manylinux lets a wheel expect of every system, the part that Stoker uses.
+# These are the system libraries that Stoker uses and that manylinux lets a wheel rely on.
 SYSTEM = re.compile(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|resolv|rt|pthread|gcc_s|stdc\+\+|z))\.so")
 
 TRAINER = """

@@ -72,7 +72,8 @@ def test_a_dataset_larger_than_the_budget_is_read_in_joined_ranges(budget, serve
     samples = noise(512, size=10_000)
     with load(sources.webdataset(server.put(samples, shards=8)), shuffle=True, shuffle_block=32) as loader:
         assert sorted(rows(loader), key=lambda sample: sample["cls"]) == samples
-        # The open takes 16. Then come this epoch's 16 blocks, and the next one's as far as the ring reaches.
+        # Opening takes 16 requests. Then come this epoch's 16 blocks, and the next epoch's as far as the ring
+        # reaches.
         assert 16 < len(server.requests) < 100
     kept = sum(
         file.stat().st_size for file in Path(os.environ["STOKER_CACHE_DIR"]).glob("[sw]*-????????????????")

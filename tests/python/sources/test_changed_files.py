@@ -86,7 +86,7 @@ def rename_and_rewrite(path, write):
 
 
 def open_idle(source, chain=None, **options):
-    """A loader that has read nothing yet."""
+    """Returns a loader that has read nothing yet."""
     return stoker.Loader(source, chain, **{"batch_size": ROWS, "workers": 1, "sampler": [], **options})
 
 

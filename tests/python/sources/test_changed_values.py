@@ -24,7 +24,7 @@ ROUNDED = [
 
 @pytest.fixture
 def warnings_of(caplog):
-    """Gives the warnings of a source's first open, which one that the cache serves must repeat."""
+    """Returns the warnings of a source's first open. A second open, from the cache, must repeat them."""
 
     def warnings_of(source):
         opens = []

@@ -48,16 +48,16 @@ def test_a_header_that_may_be_a_row_is_warned_of(read):
         assert "set header_line to 1" in warnings
 
 
-def test_the_advice_on_a_doubted_header_works(read):
+def test_the_advice_on_a_suspect_header_works(read):
     assert read("cat,-,-\ndog,1,2\n", 0, header_line=1) == ([[1, 2]], "")
     assert read("cat,NA,NA\ndog,1,2\n", 0, header_line=0) == ([[-1, -1], [1, 2]], "")
 
 
-def test_a_header_is_doubted_if_its_label_comes_far_below(read):
+def test_a_header_is_suspect_if_its_label_comes_far_below(read):
     assert '"cat" is also in a row' in read("cat,low,high\n" + "dog,1,2\n" * 500 + "cat,3,4\n", 0)[1]
 
 
-def test_an_ordinary_header_and_ordinary_notes_are_quiet(read):
+def test_an_ordinary_header_and_ordinary_comments_cause_no_warning(read):
     for top in (
         "kind,x,y",
         "kind,Na,Mg",
@@ -74,7 +74,7 @@ def test_an_ordinary_header_and_ordinary_notes_are_quiet(read):
     assert read("id,1stFloor,area\n7,1,2\n") == ([[7, 1, 2]], "")
 
 
-def test_the_first_row_of_a_table_of_truths_is_a_sample(read):
+def test_the_first_row_of_a_table_of_booleans_is_a_sample(read):
     assert read("cat,True\ndog,False\n", 0) == ([[1], [0]], "")
     assert read("kind,tame\ncat,True\ndog,False\n", 0) == ([[1], [0]], "")
 

@@ -11,7 +11,7 @@ from stoker import sources
 
 
 def in_page_cache(path):
-    """Of its first page, without reading it."""
+    """Returns whether the file's first page is in the page cache, without reading it."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ) as view:
         address = ctypes.c_void_p(np.frombuffer(view, "u1").ctypes.data)
         state = ctypes.c_ubyte()

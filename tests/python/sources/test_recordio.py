@@ -12,7 +12,7 @@ MAGIC = struct.pack("<I", 0xCED7230A)
 
 
 def record(label, image):
-    """As MXNet's recordio.pack and MXRecordIO.write store it."""
+    """Returns a record as MXNet's recordio.pack and MXRecordIO.write store it."""
     listed, alone = (label, 0) if isinstance(label, list) else ([], label)
     data = struct.pack(f"<IfQQ{len(listed)}f", len(listed), alone, 0, 0, *listed) + image
     cuts = [at for at in range(0, len(data), 4) if data[at : at + 4] == MAGIC]

@@ -25,7 +25,7 @@ def example(**features):
 
 
 def write(path, records):
-    """Returns their offsets."""
+    """Writes a TFRecord file, and returns the records' offsets."""
     offsets = []
     with path.open("wb") as file:
         for data in records:

@@ -11,7 +11,7 @@ from stoker import ops, sources
 
 @pytest.fixture(params=["native", "python"])
 def chains(request):
-    """A Python op on any field moves all of them to Python workers."""
+    """Runs a test with native and with Python workers. One Python op makes the workers Python ones."""
     return {"id": [ops.python(lambda id: id)]} if request.param == "python" else {}
 
 

@@ -19,7 +19,7 @@ from stoker import ops, sources
 
 
 def write_tar(path, members, format=tarfile.USTAR_FORMAT):
-    """A member is a name and its bytes, or a TarInfo."""
+    """Writes a tar. Each member is given as a name and its bytes, or as a TarInfo."""
     with tarfile.open(path, "w", format=format) as tar:
         for member in members:
             if isinstance(member, tarfile.TarInfo):
@@ -38,7 +38,7 @@ def special(name, kind, target=""):
 
 
 def numbered(path, ids):
-    """Each sample takes 1024 bytes."""
+    """Writes a tar of samples that hold their ids. Each sample takes 1024 bytes."""
     return write_tar(path, [(f"{id}.cls", b"%d" % id) for id in ids])
 
 
@@ -47,7 +47,7 @@ def labels(samples):
 
 
 def by_the_library(paths):
-    """Its samples, with integers and text as it decodes them."""
+    """Returns the samples that the webdataset library reads, with integers and text decoded."""
     library = pytest.importorskip("webdataset")
 
     def decoded(name, value):
@@ -109,7 +109,7 @@ def test_a_python_worker_has_the_same_keys_in_its_locale(tmp_path, monkeypatch):
     ]
 
 
-def test_litter_and_folders_are_not_samples_and_files_that_may_matter_get_a_warning(tmp_path, caplog):
+def test_junk_files_and_folders_are_not_samples_and_files_that_may_matter_get_a_warning(tmp_path, caplog):
     litter = ["._1.jpg", ".DS_Store", "__MACOSX/1.jpg", "x/__MACOSX/1.jpg", "x/.ipynb_checkpoints/1.jpg"]
     members = [
         special("x.d", tarfile.DIRTYPE),

@@ -14,7 +14,7 @@ from stoker import ops, sources
 
 
 def in_order(path, names):
-    """Each member holds its position in the archive."""
+    """Writes a tar in which each member holds its position in the archive."""
     return write_tar(path, [(name, b"%d" % position) for position, name in enumerate(names.split())])
 
 

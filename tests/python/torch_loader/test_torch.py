@@ -110,7 +110,7 @@ def random_case(seed: int) -> tuple[Any, dict[str, Any]]:
 
 
 def train(loader: Any, seed: int) -> list[Any]:
-    """What a trainer sees of two passes, with its own draws between the batches."""
+    """Returns what a trainer sees of two passes, with its own draws between the batches."""
     torch.manual_seed(seed)
     seen = [(batch, torch.rand(())) for _ in range(2) for batch in loader]
     return [len(loader), seen, torch.rand(1, generator=loader.generator)]

@@ -30,7 +30,7 @@ make = pytest.fixture(sharing_workers)
 
 
 def first_time(flag: Path, act: Callable[[], Any]) -> None:
-    """Acts once for each time that the flag is made."""
+    """Calls `act` if the flag file exists, and removes the file, so that only one caller acts."""
     try:
         flag.unlink()
     except FileNotFoundError:

@@ -17,7 +17,7 @@ from stoker.torch import DataLoader, prepare
 
 
 def gathered(make, ranks, **settings):
-    """Each step's rows of all ranks, trimmed as by gather_for_metrics; and each batch's size."""
+    """Returns each step's rows of all ranks, trimmed as by gather_for_metrics, and each batch's size."""
     accelerators = [accelerator(rank, ranks, **settings) for rank in range(ranks)]
     loaders = [prepare(make(), each) for each in accelerators]
     steps, sizes = [], []

@@ -93,7 +93,11 @@ def generator_states() -> Any:
 
 
 def train(new: Callable[[], Any], breaks: Container[int]) -> list[Any]:
-    """Three epochs. At each of the breaks, a new loader takes over. An epoch's end counts as a moment too."""
+    """Trains for three epochs.
+
+    At each of the breaks, a new loader resumes from the saved state. The end of an epoch counts as a moment
+    too.
+    """
     seed_all(1)
     loader, batches, epoch = new(), None, 0
     seen: list[Any] = []

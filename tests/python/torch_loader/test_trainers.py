@@ -23,7 +23,7 @@ HERE = Path(__file__).parents[1]
 
 
 def need(*packages):
-    """As importorskip, without the seconds that importing them here would take."""
+    """Works like importorskip, but without spending seconds on importing the packages here."""
     for package in packages:
         if find_spec(package) is None:
             pytest.skip(f"{package} is not installed")
@@ -68,11 +68,11 @@ class Runs:
         return (self.folder / "log").read_text()
 
     def __getitem__(self, name):
-        """What each rank wrote."""
+        """Returns what each rank wrote."""
         return [json.loads((self.folder / f"{name}.{rank}.json").read_text()) for rank in range(self.ranks)]
 
     def check_unbroken(self, kind, padding):
-        """The ranks' shares are disjoint and cover the data, but for that many rows that repeat others."""
+        """Checks that the ranks' rows cover the data, and are disjoint except for that many repeats."""
         run, orders = self[f"{kind}.unbroken"], []
         for start in range(0, EPOCHS * self.steps, self.steps):
             rows = [
