@@ -24,7 +24,8 @@ stoker_test(test_core SOURCES ${core_tests} LIBRARIES stoker_client_code stoker_
 # The ring's tests have a program of their own, so that ThreadSanitizer's build needs only common/.
 stoker_test(test_ring SOURCES common/ring/ring_test.cpp common/ring/worker_threads.cpp)
 
-add_subdirectory(unit/images)
+add_subdirectory(support/images)
+add_subdirectory(daemon)
 add_subdirectory(daemon/sources)
 add_subdirectory(system)
 add_subdirectory(soak)

@@ -1,14 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "daemon/codecs/image/raster.hpp"
-#include "daemon/image/axis.hpp"
+#include "daemon/image/axis_sampling.hpp"
 
 namespace stoker::daemon {
 
@@ -19,34 +18,73 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
-struct Padding {
-  std::int64_t left = 0;
-  std::int64_t top = 0;
-  std::int64_t right = 0;
-  std::int64_t bottom = 0;
-
-  bool operator==(const Padding&) const = default;
+/// A point in an image, in pixels from its top left corner. The first pixel's centre is (0.5, 0.5).
+struct Point {
+  double x = 0;
+  double y = 0;
 };
 
-/// The geometry that a field went through, for others to follow.
+/// A rectangle whose sides are parallel to the axes.
+struct Box {
+  Point top_left;
+  Point bottom_right;
+};
+
+/// Maps (x, y) to (xx * x + xy * y + dx, yx * x + yy * y + dy).
+struct AffineMap {
+  double xx = 1;
+  double xy = 0;
+  double dx = 0;
+  double yx = 0;
+  double yy = 1;
+  double dy = 0;
+
+  Point operator()(Point p) const { return {xx * p.x + xy * p.y + dx, yx * p.x + yy * p.y + dy}; }
+
+  /// Returns the smallest box that holds the four mapped corners. It is not clipped to the image.
+  Box operator()(const Box& box) const {
+    const Point a = (*this)(box.top_left);
+    const Point b = (*this)(Point{box.bottom_right.x, box.top_left.y});
+    const Point c = (*this)(Point{box.top_left.x, box.bottom_right.y});
+    const Point d = (*this)(box.bottom_right);
+    const auto [left, right] = std::minmax({a.x, b.x, c.x, d.x});
+    const auto [top, bottom] = std::minmax({a.y, b.y, c.y, d.y});
+    return {{left, top}, {right, bottom}};
+  }
+
+  /// Returns the map that applies this one, and then `next`.
+  [[nodiscard]] AffineMap then(const AffineMap& next) const {
+    const Point origin = next(Point{dx, dy});
+    return {next.xx * xx + next.xy * yx, next.xx * xy + next.xy * yy, origin.x,
+            next.yx * xx + next.yy * yx, next.yx * xy + next.yy * yy, origin.y};
+  }
+};
+
+/// One crop, flip, padding or resize.
+struct GeometryStep {
+  Size from;
+  Size to;
+  AffineMap map;  ///< Takes a point of the image before the step to the same point after it.
+  /// What the result holds where the image before the step does not reach.
+  PaddingMode outside = PaddingMode::constant;
+};
+
+/// The geometry steps that a field went through, so that masks, boxes and keypoints can follow it.
 struct GeometryLog {
-  struct Flip {};
-  struct Pad {
-    Padding padding;
-    PaddingMode mode;
-  };
-  /// A window is a crop, and a size a resize.
-  using Action = std::variant<Rect, Flip, Pad, Size>;
-  struct Step {
-    Size from;
-    Action action;
-  };
+  /// The size after the last step, as far as it is known at open. It is unset if no op sets a size.
+  std::optional<Size> size;
+  /// The steps of the current sample. The code that runs the chains clears them before each sample.
+  std::vector<GeometryStep> steps;
 
-  std::optional<Size> size;  ///< What is known at open of where it ends, if the field has any geometry op.
-  std::vector<Step> steps;   ///< Of the sample in hand. Whoever runs the chains clears them.
+  /// Returns the map from the field's first image to its result.
+  [[nodiscard]] AffineMap transform() const {
+    AffineMap all;
+    for (const GeometryStep& step : steps) all = all.then(step.map);
+    return all;
+  }
 };
 
-/// Of the fields that are followed, by name.
+/// The logs of the fields that others follow, by the field's name.
 using GeometryLogs = std::map<std::string, GeometryLog>;
 
 }  // namespace stoker::daemon

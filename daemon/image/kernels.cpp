@@ -80,7 +80,7 @@ HWY_INLINE void store_levels(Ints a, Ints b, int bits, std::uint8_t* out) {
   hn::StoreU(hn::DemoteTo(kHalfU8, both), kHalfU8, out);
 }
 
-/// Four pixels in each block: from the start of one result's taps, and of those of the next but one.
+/// Loads four source pixels into each 128-bit block: those of result pixel 0 and, if it fits, of pixel 2.
 HWY_INLINE Bytes load_taps(const std::uint8_t* row, const std::int32_t* starts) {
 #if HWY_CAP_GE256
   return hn::Combine(kU8, hn::LoadU(kBlock, row + starts[2]), hn::LoadU(kBlock, row + starts[0]));
@@ -89,8 +89,8 @@ HWY_INLINE Bytes load_taps(const std::uint8_t* row, const std::int32_t* starts) 
 #endif
 }
 
-/// The shuffle that widens two of a block's pixels, from `first` on, so that each channel's two values
-/// are neighbours.
+/// Returns the shuffle that widens two of a block's pixels, from `first` on, so that each channel's two
+/// values are neighbours.
 HWY_INLINE Bytes pairing(std::int64_t first, std::int64_t pixel_bytes) {
   alignas(16) static constexpr std::array<std::int32_t, 4> kChannels{0, 0x10001, 0x20002, 0x30003};
   const auto pair = static_cast<std::uint32_t>(first * pixel_bytes | (first + 1) * pixel_bytes << 16U);
@@ -102,7 +102,8 @@ HWY_INLINE Shorts pair_up(Bytes pixels, Bytes order) {
   return hn::BitCast(kI16, hn::TableLookupBytesOr0(pixels, order));
 }
 
-/// With `kPairs` of 0 the count is not a constant. The taps are a copy, which stores cannot alias.
+/// `kPairs` is the number of pairs, or 0 to read it from `taps`. Those are a copy, so stores cannot alias
+/// them.
 template <std::int64_t kPairs>
 void horizontal_with(const std::uint8_t* row, const HorizontalTaps taps, std::uint8_t* out) {
   constexpr std::int64_t kNextPair = kGroup * kPairWeights;
@@ -165,7 +166,8 @@ void vertical(const std::uint8_t* const* rows, const std::int16_t* weights, std:
 }
 
 HWY_INLINE void store_normalized(Ints levels, Floats mean, Floats deviation, bool stream, float* out) {
-  // 1/255 in two parts. The first product is exact, and for every level the sum rounds as x / 255.f does.
+  // This multiplies by 1/255 in two parts. The first product is exact, and for every level the sum rounds as
+  // x / 255.f does.
   const Floats x = hn::ConvertTo(kF32, levels);
   const Floats unit =
       hn::Add(hn::Mul(x, hn::Set(kF32, 257.F / 65536)), hn::Mul(x, hn::Set(kF32, 1.F / 255 / 65536)));
@@ -177,14 +179,14 @@ HWY_INLINE void store_normalized(Ints levels, Floats mean, Floats deviation, boo
   }
 }
 
-/// Streaming pays only for whole cache lines.
+/// Returns whether the values fill whole cache lines. Only then is it quicker to bypass the cache.
 bool whole_lines(const float* out, std::int64_t count) {
   return (reinterpret_cast<std::uintptr_t>(out) | count * sizeof(float)) % 64 == 0;
 }
 
 #endif
 
-void plane(const std::uint8_t* quads, std::int64_t width, std::int64_t channel, const Normalization& by,
+void plane(const std::uint8_t* rgba8, std::int64_t width, std::int64_t channel, const Normalization& by,
            [[maybe_unused]] bool stream, float* out) {
   std::int64_t x = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -192,14 +194,14 @@ void plane(const std::uint8_t* quads, std::int64_t width, std::int64_t channel, 
   const Floats mean = hn::Set(kF32, by.mean[channel]);
   const Floats deviation = hn::Set(kF32, by.deviation[channel]);
   for (; x + kLanes <= width; x += kLanes) {
-    const Ints pixels = hn::BitCast(kI32, hn::LoadU(kU8, quads + x * kRgba8Bytes));
+    const Ints pixels = hn::BitCast(kI32, hn::LoadU(kU8, rgba8 + x * kRgba8Bytes));
     const Ints levels =
         hn::And(hn::ShiftRightSame(pixels, static_cast<int>(8 * channel)), hn::Set(kI32, 0xff));
     store_normalized(levels, mean, deviation, stream, out + x);
   }
 #endif
   for (; x < width; ++x)
-    out[x] = normalized(quads[x * kRgba8Bytes + channel], by.mean[channel], by.deviation[channel]);
+    out[x] = normalized(rgba8[x * kRgba8Bytes + channel], by.mean[channel], by.deviation[channel]);
 }
 
 void interleaved(const std::uint8_t* values, std::int64_t count, const Normalization& by,
@@ -240,9 +242,9 @@ void resample_vertical(const std::uint8_t* const* rows, const std::int16_t* weig
   HWY_DYNAMIC_DISPATCH(vertical)(rows, weights, pairs, bits, width, out);
 }
 
-void normalize_plane(const std::uint8_t* quads, std::int64_t width, std::int64_t channel,
+void normalize_plane(const std::uint8_t* rgba8, std::int64_t width, std::int64_t channel,
                      const Normalization& by, bool stream, float* out) {
-  HWY_DYNAMIC_DISPATCH(plane)(quads, width, channel, by, stream, out);
+  HWY_DYNAMIC_DISPATCH(plane)(rgba8, width, channel, by, stream, out);
 }
 
 void normalize_interleaved(const std::uint8_t* values, std::int64_t count, const Normalization& by,

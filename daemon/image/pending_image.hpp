@@ -1,35 +1,134 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <deque>
+#include <optional>
 #include <span>
-#include <vector>
 
-#include "daemon/codecs/image/codec.hpp"
-#include "daemon/image/axis.hpp"
-#include "daemon/image/value_map.hpp"
+#include "daemon/changed_values.hpp"
+#include "daemon/image/geometry_log.hpp"
+#include "daemon/image/pixel_source.hpp"
+#include "daemon/image/render_plan.hpp"
+#include "daemon/image/renderer.hpp"
 
 namespace stoker::daemon {
 
-/// A result that is described but not yet computed. In this order: the base is sampled along two axes,
-/// the fill is put in, the values are mapped, and the channels are laid out.
-struct PendingImage {
-  ImageInfo base;
-  bool alpha = false;  ///< The last channel is opacity, by which a filter weighs the others.
-  Axis x;
-  Axis y;
-  std::span<const double> fill;  ///< One value, or one for each channel. Empty if no axis was padded with it.
-  std::vector<const ValueMap*> values;
-  bool planar = false;  ///< CHW, not HWC.
+/// Pixels that an op may overwrite. They are dense, in the order (frames, height, width, channels).
+struct MutableRaster {
+  std::uint8_t* data = nullptr;
+  proto::DType dtype = proto::DType::uint8;
+  std::int64_t frames = 1;
+  Size size;
+  std::int64_t channels = 0;
 
-  [[nodiscard]] proto::DType dtype() const { return values.empty() ? base.dtype : values.back()->to; }
-  [[nodiscard]] bool filtered() const { return x.filtered() || y.filtered(); }
-  /// Whether the result has each pixel of the base, in its place.
-  [[nodiscard]] bool whole() const {
-    return x.size() == base.width && y.size() == base.height && x.is_run() && y.is_run();
+  /// Returns the first channel of a pixel. `T` must be the type of `dtype`.
+  template <class T = std::uint8_t>
+  [[nodiscard]] T* at(std::int64_t frame, std::int64_t y, std::int64_t x) const {
+    return reinterpret_cast<T*>(data) + ((frame * size.height + y) * size.width + x) * channels;
   }
-  /// Whether the result's channels lie in another order than the base's.
-  [[nodiscard]] bool transposed() const { return planar && base.channels > 1; }
-  [[nodiscard]] std::int64_t elements() const { return x.size() * y.size() * base.channels; }
+};
+
+/// An image that has not been computed yet: a base image, and a plan for what to make of it. Ops edit the
+/// plan, and one pass computes all their edits. Where the plan cannot express an edit, the image is first
+/// *materialized*: it is computed into scratch memory, which becomes the new base. That costs a pass, and
+/// never changes the result. Every edit applies to all frames alike. Any call may throw BadSample.
+///
+/// The functions of geometry.hpp crop, flip, pad and resize it.
+class PendingImage {
+ public:
+  /// Which axes the image's shape has besides its height and width.
+  struct Axes {
+    bool channels = true;
+    std::optional<std::int64_t> frames{};  ///< The length of the leading frame axis, if there is one.
+  };
+
+  /// Geometry steps are added to `log`, unless it is null.
+  explicit PendingImage(GeometryLog* log) : log_(log) {}
+
+  /// Starts again from dense HWC pixels, which must last until the image is rendered.
+  void start(const ImageInfo& base, const std::uint8_t* pixels, Axes axes);
+  /// Starts again from a decoded file, in which a second or fourth channel is opacity. `source` must last
+  /// until the image is rendered.
+  void start(const ImageInfo& base, PixelSource& source, Axes axes);
+
+  [[nodiscard]] proto::DType dtype() const { return plan_.dtype(); }
+  [[nodiscard]] Size size() const { return {plan_.y.size(), plan_.x.size()}; }
+  [[nodiscard]] std::int64_t channels() const { return plan_.base.channels; }
+  [[nodiscard]] bool has_frame_axis() const { return axes_.frames.has_value(); }
+  [[nodiscard]] proto::Shape shape() const;
+
+  /// Maps each value. `map` must last until the image is rendered, and be the same for every sample.
+  void map_values(const ValueMap& map) {
+    if (!map.is_identity(dtype())) plan_.values.push_back(&map);
+  }
+  /// Maps each value of a uint8 image through a lookup table, which may differ from sample to sample. The
+  /// table's entries are `entry(channel, level)`. It takes no pass of its own.
+  template <class Entry>
+  void look_up(const Entry& entry) {
+    const std::span<std::uint8_t> table = add_lookup_table();
+    std::uint8_t* next = table.data();
+    for (std::int64_t level = 0; level < kLevels; ++level) {
+      for (std::int64_t channel = 0; channel < channels(); ++channel)
+        *next++ = entry(channel, static_cast<std::uint8_t>(level));
+    }
+  }
+  /// Makes the result CHW or HWC. An image of shape (H, W) gains a channel axis.
+  void set_planar(bool planar) {
+    plan_.planar = planar;
+    axes_.channels = true;
+  }
+  /// Materializes the image, and returns its pixels for an op that the plan cannot express. They are never
+  /// the source's own, and they are HWC whatever the layout. Writing to them is allowed until the next edit.
+  MutableRaster mutable_raster();
+
+  /// The rest of the edits are for the functions of geometry.hpp.
+  RenderPlan& plan() { return plan_; }
+  /// Returns the source of a base that has yet to be read, or null if the base is in memory.
+  [[nodiscard]] PixelSource* source() const { return source_; }
+  void log(const GeometryStep& step) {
+    if (log_ != nullptr) log_->steps.push_back(step);
+  }
+  /// Sets the value of constant padding, which must last until the image is rendered.
+  void set_fill(std::span<const double> fill);
+  void materialize();
+
+  /// Has the source produce the window that the plan reads, unless that is done or there is no source.
+  void read_source();
+  /// Returns the result's bytes, and computes them only if they differ from the base's. They last until the
+  /// next edit, and may be passed to start().
+  const std::uint8_t* compute();
+  /// Writes exactly the result's bytes. Set `bypass_cache` if nothing will read them soon.
+  void render(std::uint8_t* out, bool bypass_cache);
+
+ private:
+  [[nodiscard]] std::int64_t frames() const { return axes_.frames.value_or(1); }
+  [[nodiscard]] bool equals_base() const;
+  /// Replaces the base, and empties the plan except for its layout and alpha.
+  void set_base(const ImageInfo& base, const std::uint8_t* pixels);
+  std::uint8_t* render_to_scratch();
+  void render_as_new_base();
+  std::span<std::uint8_t> add_lookup_table();
+
+  RenderPlan plan_;
+  Axes axes_;
+  const std::uint8_t* pixels_ = nullptr;  ///< The base, unless it has a source.
+  std::uint8_t* own_pixels_ = nullptr;    ///< The same, if the base was materialized here.
+  PixelSource* source_ = nullptr;
+  std::optional<BasePixels> source_pixels_;
+
+  /// The first `tables_in_use_` belong to the plan. The others are kept for their memory.
+  std::deque<ValueMap> tables_;
+  std::size_t tables_in_use_ = 0;
+
+  /// The base may lie in one of these, so results go to the other, whose index is `spare_`.
+  std::array<Scratch, 2> scratch_;
+  std::size_t spare_ = 0;
+  bool spare_written_ = false;
+
+  Renderer renderer_;
+  GeometryLog* log_;
+  SampleWarning fill_warning_;
 };
 
 }  // namespace stoker::daemon

@@ -5,39 +5,34 @@
 
 #include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/float_resampler.hpp"
-#include "daemon/image/pending_image.hpp"
+#include "daemon/image/pixel_source.hpp"
+#include "daemon/image/render_plan.hpp"
 #include "daemon/image/rgba8_resampler.hpp"
 #include "daemon/image/row_writer.hpp"
 
 namespace stoker::daemon {
 
-/// The least of its base that a draft reads.
-Rect footprint(const PendingImage& draft);
+/// Returns the plan's *footprint*: the smallest window of its base that holds every pixel that it reads.
+Rect footprint(const RenderPlan& plan);
 
-/// The pixels of a draft's base, as far as it reads them.
-struct BasePixels {
-  Raster raster;  ///< Its origin is the window's corner.
-  Rect window;
-  bool slack = false;  ///< Whether Scratch::kSlack bytes after the pixels may be read.
-};
-
-/// Computes drafts, a row at a time.
+/// Computes the result of a plan, one row at a time.
 class Renderer {
  public:
-  /// Writes exactly the bytes of a draft that has some. With `final`, nothing reads them soon.
-  void render(const PendingImage& draft, const BasePixels& base, std::uint8_t* out, bool final);
+  /// Writes exactly the bytes of one frame, which must not be empty. `base` is the plan's footprint. Set
+  /// `bypass_cache` if nothing will read the result soon.
+  void render(const RenderPlan& plan, const BasePixels& base, std::uint8_t* out, bool bypass_cache);
 
  private:
-  void render_picked(const PendingImage& draft, const BasePixels& base);
+  void render_unfiltered(const RenderPlan& plan, const BasePixels& base);
   template <class Resampler>
-  void render_filtered(const PendingImage& draft, Resampler& resampler, std::int64_t pixel_bytes);
-  /// A row of the result that is all fill, or null if the draft has no fill.
-  const std::uint8_t* make_fill_row(const PendingImage& draft, std::int64_t pixel_bytes);
+  void render_filtered(const RenderPlan& plan, Resampler& resampler, std::int64_t pixel_bytes);
+  /// Returns a row of the result that holds only the fill, or null if the plan has no fill.
+  const std::uint8_t* make_fill_row(const RenderPlan& plan, std::int64_t pixel_bytes);
 
-  Rgba8Resampler quads_;
-  FloatResampler floats_;
+  Rgba8Resampler rgba8_resampler_;
+  FloatResampler float_resampler_;
   RowWriter writer_;
-  Scratch picked_;
+  Scratch gathered_;
   std::vector<std::uint8_t> fill_row_;
 };
 

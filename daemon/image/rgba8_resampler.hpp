@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "daemon/codecs/image/raster.hpp"
+#include "daemon/image/filter_taps.hpp"
 #include "daemon/image/kernels.hpp"
-#include "daemon/image/pending_image.hpp"
+#include "daemon/image/render_plan.hpp"
 #include "daemon/image/row_cache.hpp"
-#include "daemon/image/taps.hpp"
 
 namespace stoker::daemon {
 
@@ -15,14 +15,14 @@ namespace stoker::daemon {
 /// first and is rounded to uint8.
 class Rgba8Resampler {
  public:
-  /// `pixels` start at the draft's footprint, which is `width` wide. With `slack`, Scratch::kSlack bytes
+  /// `pixels` start at the plan's footprint, which is `width` wide. With `slack`, Scratch::kSlack bytes
   /// after them may be read.
-  void start(const PendingImage& draft, const Raster& pixels, std::int64_t width, bool slack);
-  /// A row of the result as quads, which lasts until the next call. Where the fill goes is left to the
-  /// caller.
+  void start(const RenderPlan& plan, const Raster& pixels, std::int64_t width, bool slack);
+  /// Returns a row of the result as rgba8. It lasts until the next call. The caller must put in the fill.
   std::uint8_t* row(std::int64_t y);
 
  private:
+  /// Lays out the horizontal taps in fixed point, in the order in which the kernel loads them.
   void expand_weights();
   const std::uint8_t* source_row(std::int64_t y);
 
@@ -30,11 +30,12 @@ class Rgba8Resampler {
   std::int64_t source_width_ = 0;
   std::int64_t channels_ = 0;
   bool alpha_ = false;
-  std::uint8_t* staged_ = nullptr;  ///< Null where the kernel can read the pixels in place.
+  std::uint8_t* staged_ =
+      nullptr;  ///< A source row as rgba8, or null if the kernel can read the pixels in place.
   std::uint8_t* result_ = nullptr;
 
-  Taps across_;
-  Taps down_;
+  FilterTaps horizontal_;
+  FilterTaps vertical_;
   kernels::HorizontalTaps expanded_;
   RowCache<std::uint8_t> cache_;
   std::vector<std::int32_t> starts_;

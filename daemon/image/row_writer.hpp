@@ -6,43 +6,45 @@
 
 #include "daemon/codecs/image/raster.hpp"
 #include "daemon/image/kernels.hpp"
-#include "daemon/image/pending_image.hpp"
+#include "daemon/image/render_plan.hpp"
 
 namespace stoker::daemon {
 
-/// Takes sampled rows through a draft's value maps, and stores them in its layout.
+/// Applies a plan's value maps to rows that have been sampled, and stores them in the plan's layout.
 class RowWriter {
  public:
-  /// `draft` must last until finish. With `final`, nothing reads the result soon, so it may bypass the cache.
-  void start(const PendingImage& draft, std::uint8_t* out, bool final);
-  /// Stores `count` pixels, the result's from `first` on. They have no padding, or else are quads.
+  /// `plan` must last until finish. Set `bypass_cache` if nothing will read the result soon.
+  void start(const RenderPlan& plan, std::uint8_t* out, bool bypass_cache);
+  /// Stores `count` pixels of the result, from pixel `first` on. `pixels` are dense, or else rgba8.
   void write(std::int64_t first, std::int64_t count, const std::uint8_t* pixels, std::int64_t pixel_bytes);
   void finish() const;
 
  private:
-  /// What a run of a chain's value maps makes of each uint8 level, for one channel or for each.
+  /// The combined result of the value maps from `first` to `last`, for each uint8 level.
   struct Table {
     const ValueMap* first = nullptr;
     const ValueMap* last = nullptr;
     std::int64_t channels = 1;
-    std::vector<std::uint8_t> entries;  ///< 256 x channels.
+    std::vector<std::uint8_t> entries;  ///< Values of the result's dtype, in the shape (kLevels, channels).
   };
 
   void write_planes(std::int64_t first, std::int64_t count, const std::uint8_t* pixels,
                     std::int64_t pixel_bytes);
   void write_interleaved(const std::uint8_t* values, std::int64_t count, std::uint8_t* out);
-  /// Takes values through every map. The result lasts until the next call.
-  const std::uint8_t* mapped(const std::uint8_t* values, std::int64_t count);
+  /// Applies every map to the values. The result lasts until the next call.
+  const std::uint8_t* apply_maps(const std::uint8_t* values, std::int64_t count);
   const Table& find_table();
+  void build_table(Table& table);
 
-  const PendingImage* draft_ = nullptr;
+  const RenderPlan* plan_ = nullptr;
   std::uint8_t* out_ = nullptr;
   std::int64_t value_bytes_ = 0;
   bool stream_ = false;
-  bool normalizes_ = false;  ///< The only map is a normalisation that the kernels can do.
+  bool normalizes_ = false;  ///< Whether the only map is a normalisation that the kernels can do.
   kernels::Normalization normalization_;
   const Table* table_ = nullptr;
-  std::vector<Table> tables_;
+  std::vector<Table> tables_;  ///< Those that are the same for every sample.
+  Table sample_table_;         ///< The one for maps that include a lookup table, which may change.
   Scratch packed_;
   std::array<Scratch, 2> stages_;
 };

@@ -110,7 +110,7 @@ void convert_all(const std::byte* in, std::byte* out, std::int64_t count) {
   }
 }
 
-/// A stored value as one of the language's own numbers.
+/// Returns a stored value as a built-in arithmetic type.
 template <class Stored>
 auto widened(Stored value) {
   if constexpr (std::is_class_v<Stored>) {
@@ -126,8 +126,8 @@ struct SafeRange {
   double high = std::numeric_limits<double>::infinity();
 };
 
-/// Of an integer type, all its numbers that a double has. Of a float, those that do not overflow, or if they
-/// are `whole` those that are exact.
+/// For an integer dtype, the range is all of it, as far as a double can bound it. For a float dtype, it is
+/// the numbers that do not overflow or, if the inputs are `whole` numbers, those that stay exact.
 SafeRange safe_range(DType dtype, bool whole) {
   const auto up_to = [](double high) { return SafeRange{-high, high}; };
   if (dtype == DType::float16) return up_to(whole ? 0x1p11 : 65504);
@@ -144,7 +144,8 @@ SafeRange safe_range(DType dtype, bool whole) {
   return range;
 }
 
-/// Says what a cast makes of the value, if that is more than rounding a real number or dropping its fraction.
+/// Describes what a cast makes of the value, if that is more than rounding a real number or dropping its
+/// fraction.
 template <class To, class Number>
 std::optional<std::string> describe_cast(Number value, DType to) {
   const auto result = widened(converted<To>(value));
@@ -156,7 +157,7 @@ std::optional<std::string> describe_cast(Number value, DType to) {
   return changes ? std::optional(describe_change(number_text(value), result, to)) : std::nullopt;
 }
 
-/// The number of that type which is nearest to `bound`, and no further from zero.
+/// Returns the number of that type which is nearest to `bound`, and no further from zero.
 template <class Number>
 Number towards_zero(double bound) {
   const auto near = converted<Number>(bound);
@@ -166,8 +167,8 @@ Number towards_zero(double bound) {
   return near;
 }
 
-/// Whether the values lie in the range, and no double is so small that float32 may lose it. The loop has no
-/// branch, so that the compiler makes vector code of it.
+/// Returns whether the values lie in the range, and no double is so small that float32 may lose it. The loop
+/// has no branch, so that the compiler can vectorise it.
 template <class From>
 bool all_safe(const std::byte* in, std::int64_t count, SafeRange range) {
   using Number = decltype(widened(From{}));
@@ -206,7 +207,7 @@ std::optional<std::string> describe_first_change(const std::byte* in, DType to, 
   return change;
 }
 
-/// The value that stands for 1.
+/// Returns the value that normalisation scales to 1.
 float full_scale(DType dtype) {
   float scale = 1;
   with_type(dtype, [&]<class T>(T) {
@@ -215,7 +216,7 @@ float full_scale(DType dtype) {
   return scale;
 }
 
-/// In the precision of `Real`.
+/// Quantises `count` values, computing in the precision of `Real`.
 template <class Real>
 void quantize(const ValueMap& map, const std::byte* in, DType from, std::uint8_t* out, std::int64_t count) {
   const auto scale = static_cast<Real>(map.scale);
@@ -235,6 +236,13 @@ void quantize(const ValueMap& map, const std::byte* in, DType from, std::uint8_t
   }
 }
 
+void apply_table(const ValueMap& map, const std::uint8_t* in, std::uint8_t* out, std::int64_t count) {
+  const std::int64_t channels = map.channels();
+  for (std::int64_t c = 0; c < channels; ++c) {
+    for (std::int64_t i = c; i < count; i += channels) out[i] = map.table[in[i] * channels + c];
+  }
+}
+
 }  // namespace
 
 void convert(const void* in, DType from, void* out, DType to, std::int64_t count) {
@@ -249,7 +257,22 @@ void convert(const void* in, DType from, void* out, DType to, std::int64_t count
   });
 }
 
+double stored_value(double value, DType dtype) {
+  std::uint64_t stored = 0;
+  convert(&value, DType::float64, &stored, dtype, 1);
+  convert(&stored, dtype, &value, DType::float64, 1);
+  return value;
+}
+
+bool changes_when_stored(double value, DType dtype) {
+  const double stored = stored_value(value, dtype);
+  const bool only_rounded = is_float(dtype) && stored != 0 && !std::isinf(stored);
+  return stored != value && !only_rounded;
+}
+
 void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) const {
+  if (!table.empty())
+    return apply_table(*this, static_cast<const std::uint8_t*>(in), static_cast<std::uint8_t*>(out), count);
   if (scale != 0) {
     const auto in_precision = is_float(from) && from != DType::float64 ? quantize<float> : quantize<double>;
     return in_precision(*this, static_cast<const std::byte*>(in), from, static_cast<std::uint8_t*>(out),
@@ -258,12 +281,12 @@ void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) 
   if (must_check(from)) check(in, from, count);
   convert(in, from, out, to, count);
   auto* values = static_cast<float*>(out);
-  const std::int64_t channels = std::ssize(mean);
+  const std::int64_t step = std::ssize(mean);
   const float one = full_scale(from);
-  for (std::int64_t c = 0; c < channels; ++c) {
+  for (std::int64_t c = 0; c < step; ++c) {
     const float centre = mean[c];
     const float spread = deviation[c];
-    for (std::int64_t i = c; i < count; i += channels) values[i] = (values[i] / one - centre) / spread;
+    for (std::int64_t i = c; i < count; i += step) values[i] = (values[i] / one - centre) / spread;
   }
 }
 

@@ -8,6 +8,9 @@
 
 namespace stoker::daemon {
 
+/// The number of values that a uint8 can have, each of which is called a *level*.
+inline constexpr std::int64_t kLevels = 256;
+
 constexpr std::int64_t bytes_of(proto::DType dtype) {
   return static_cast<std::int64_t>(proto::size_of(dtype));
 }
@@ -20,25 +23,42 @@ constexpr bool is_float(proto::DType dtype) {
 /// saturates at an integer type's limits, and NaN becomes 0.
 void convert(const void* in, proto::DType from, void* out, proto::DType to, std::int64_t count);
 
+/// Returns what a number becomes when it is stored in that dtype.
+double stored_value(double value, proto::DType dtype);
+
+/// Returns whether storing a number in that dtype does more than round it to a float's precision.
+bool changes_when_stored(double value, proto::DType dtype);
+
 class SampleWarning;
 
-/// An op that changes each value by itself: a cast, with a mean a normalisation, or with a scale a
-/// quantisation.
+/// A function that is applied to each value by itself. It is a normalisation if it has a mean, a quantisation
+/// if it has a scale, a lookup if it has a table, and otherwise a cast.
 struct ValueMap {
   proto::DType to = proto::DType::float32;
-  std::vector<float> mean;       ///< Empty, one for all channels, or one for each.
-  std::vector<float> deviation;  ///< As long as the mean.
+  std::vector<float> mean;       ///< It is empty, or has one number for all channels or one for each.
+  std::vector<float> deviation;  ///< It is as long as the mean.
   double scale = 0;
   int zero_point = 0;
   std::shared_ptr<SampleWarning> warning{};  ///< A cast gives it for a value that does not fit.
+  /// The uint8 result for each uint8 input, in the shape (kLevels, channels). PendingImage::look_up sets it.
+  std::vector<std::uint8_t> table{};
 
-  /// Maps `count` values, whose channels are interleaved. `out` is aligned, and apart from `in`.
+  /// Returns whether it leaves values of that dtype as they are.
+  [[nodiscard]] bool is_identity(proto::DType from) const {
+    return to == from && mean.empty() && scale == 0 && table.empty();
+  }
+  /// Returns the number of channels that it treats differently, which is 0 or 1 if it treats all alike.
+  [[nodiscard]] std::int64_t channels() const {
+    return table.empty() ? std::ssize(mean) : std::ssize(table) / kLevels;
+  }
+
+  /// Maps `count` values, whose channels are interleaved. `out` must be aligned, and not overlap `in`.
   void apply(const void* in, proto::DType from, void* out, std::int64_t count) const;
 
-  /// Whether it is a cast that has yet to warn, and `to` lacks some values of `from`.
+  /// Returns whether it is a cast that has yet to warn, and `to` lacks some values of `from`.
   [[nodiscard]] bool must_check(proto::DType from) const;
   /// Gives the warning if the cast does more to one of the values than round it or drop its fraction.
-  /// apply() calls it where it must.
+  /// apply() calls it if must_check() is true.
   void check(const void* in, proto::DType from, std::int64_t count) const;
 };
 

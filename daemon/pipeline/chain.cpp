@@ -45,9 +45,10 @@ Op compile_op(const OpDefinition& definition, const proto::Document& options, Op
 
 struct Chain::State {
   State(const ChainContext& context, GeometryLog* log)
-      : geometry_logs(context.geometry_logs), sample(context.stores, log) {}
+      : geometry_logs(context.geometry_logs), frame_axis(context.frame_axis), sample(log) {}
 
   std::shared_ptr<GeometryLogs> geometry_logs;
+  bool frame_axis;  ///< Whether the input has one.
   std::vector<std::pair<Op, common::Activity>> ops;
   common::Activity writing{proto::Stage::read};
   OpSignature signature;
@@ -67,7 +68,9 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   state_ = std::make_unique<State>(context, own);
   OpSignature& signature = state_->signature;
   signature.type = input;
+  signature.frame_axis = context.frame_axis;
   signature.geometry_logs = geometry_logs;
+  signature.stores = context.stores;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
   for (const proto::Document& options : ops) {
@@ -112,7 +115,7 @@ const common::TensorView& Chain::prepare(const common::TensorView& input, common
     return state.result;
   }
   state.sample.extras().clear();
-  state.sample.start(input);
+  state.sample.start(input, state.frame_axis);
   for (const auto& [op, activity] : state.ops) {
     activity.enter();
     op(state.sample, draws);

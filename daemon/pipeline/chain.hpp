@@ -20,6 +20,8 @@ struct ChainContext {
   std::shared_ptr<ImageStores> stores{};
   std::shared_ptr<GeometryLogs> geometry_logs{};
   std::string field{};  ///< The field that the chain makes. If it has a geometry log, the chain writes it.
+  /// Whether the input's first axis counts the frames of an image. Ops then draw once for all of them.
+  bool frame_axis = false;
 };
 
 /// The ops of one field, compiled once per queue. It owns its scratch memory, so one thread uses it.

@@ -1,9 +1,21 @@
 #include "daemon/pipeline/op.hpp"
 
+#include "common/errors.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
+namespace {
+
+std::size_t frame_rank(const OpSignature& signature) {
+  return signature.type.shape.rank() - (signature.frame_axis ? 1 : 0);
+}
+
+std::size_t height_axis(const OpSignature& signature) {
+  return (signature.frame_axis ? 1 : 0) + (signature.planar ? 1 : 0);
+}
+
+}  // namespace
 
 void OpSignature::refuse(std::string_view wanted) const {
   throw proto::BadSpec(proto::concat(
@@ -12,7 +24,8 @@ void OpSignature::refuse(std::string_view wanted) const {
 }
 
 void OpSignature::need_image() const {
-  if (type.shape.rank() != 2 && type.shape.rank() != 3) refuse("an image of shape (H, W) or (H, W, C)");
+  if (frame_rank(*this) == 2 || frame_rank(*this) == 3) return;
+  refuse(frame_axis ? "frames of shape (T, H, W) or (T, H, W, C)" : "an image of shape (H, W) or (H, W, C)");
 }
 
 void OpSignature::need_numbers() const {
@@ -26,22 +39,37 @@ void OpSignature::need_file() const {
 
 Size OpSignature::size() const {
   need_image();
-  const std::size_t first = planar ? 1 : 0;
+  const std::size_t first = height_axis(*this);
   return {type.shape[first], type.shape[first + 1]};
 }
 
 std::int64_t OpSignature::channels() const {
   need_image();
-  return type.shape.rank() == 2 ? 1 : type.shape[planar ? 0 : 2];
+  if (frame_rank(*this) == 2) return 1;
+  return type.shape[planar ? height_axis(*this) - 1 : height_axis(*this) + 2];
 }
 
 void OpSignature::set_size(Size to) {
   need_image();
-  const std::size_t first = planar ? 1 : 0;
+  const std::size_t first = height_axis(*this);
   type.shape[first] = to.height;
   type.shape[first + 1] = to.width;
   geometry = to;
   if (to.height != proto::kVaries && to.width != proto::kVaries) type.kind = proto::FieldKind::tensor;
+}
+
+std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view op) {
+  if (sample.dtype() != proto::DType::uint8)
+    throw common::BadSample(
+        proto::concat(op, " takes a file's bytes, not ", name(sample.dtype()), " values"));
+  const common::TensorView file = sample.value();
+  const std::span bytes(reinterpret_cast<const std::uint8_t*>(file.data), file.shape.elements());
+  if (bytes.size() >= 2 && bytes[0] == 0x1f && bytes[1] == 0x8b) {
+    throw common::BadSample(proto::concat(
+        "the file is compressed with gzip, which ", op, " does not inflate: ",
+        "name a tar member without its \".gz\" in fields, or else put ops.python(gzip.decompress) first"));
+  }
+  return bytes;
 }
 
 std::vector<double> numbers_in(const proto::Document& option) {

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,20 +25,24 @@ using proto::OpTraits;
 using proto::Parameter;
 using proto::ShapeEffect;
 
+struct ImageStores;
+
 /// A compiled op, which is called once for each sample. Throws BadSample.
 using Op = std::function<void(SampleBuilder&, common::Draws&)>;
 
 /// What is known about the samples between two ops when the queue opens. Dimensions may be kVaries.
 struct OpSignature {
   proto::FieldType type;
-  bool planar = false;  ///< Whether an image is CHW.
-  std::string_view op;  ///< The name of the op that is being compiled, for errors.
+  bool planar = false;      ///< Whether an image is CHW.
+  bool frame_axis = false;  ///< Whether the first axis counts the frames of an image.
+  std::string_view op;      ///< The name of the op that is being compiled, for errors.
   /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
   /// that adds one calls SampleBuilder::add_extra once for each sample.
   std::vector<std::string> extras{};
   std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
   const GeometryLogs* geometry_logs = nullptr;
-  std::optional<Size> geometry{};  ///< The size that the last geometry op left.
+  std::shared_ptr<ImageStores> stores{};  ///< The caches that an image decoder may use, or null.
+  std::optional<Size> geometry{};         ///< The size that the last geometry op left.
 
   /// Throws BadSpec: "<op> takes <wanted>, not <type>".
   [[noreturn]] void refuse(std::string_view wanted) const;
@@ -46,6 +52,8 @@ struct OpSignature {
   [[nodiscard]] std::int64_t channels() const;
   void set_size(Size to);
   void need_image() const;
+  /// Notes that the op makes new axes, which a later op that needs an image takes for (H, W, C).
+  void forget_image_axes() { planar = frame_axis = false; }
   /// Refuses bytes and text.
   void need_numbers() const;
   /// Refuses what cannot be the bytes of a file.
@@ -68,6 +76,10 @@ struct OpDefinition {
     return {options, schema, "op"};
   }
 };
+
+/// Returns the sample as the bytes of a file, for the decoder `op`. Throws BadSample unless it is uint8, and
+/// for a gzip file.
+std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view op);
 
 /// Returns the numbers in an unchecked option that should be one number or a list of them.
 std::vector<double> numbers_in(const proto::Document& option);

@@ -1,92 +1,69 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
-#include <string_view>
 #include <vector>
 
 #include "common/tensor.hpp"
-#include "daemon/changed_values.hpp"
-#include "daemon/codecs/image/image_decoder.hpp"
-#include "daemon/image/geometry_log.hpp"
 #include "daemon/image/pending_image.hpp"
-#include "daemon/image/renderer.hpp"
 
 namespace stoker::daemon {
 
-/// The sample in hand, as ops see it. Each verb edits a draft and computes nothing, unless the draft
-/// cannot express the result: then it first settles, which computes the draft into scratch and makes
-/// that the base. Either way the result's bytes are the same. Any call may throw BadSample.
+/// The current sample of one field, as the ops of its chain pass it on. Every tensor is kept as a pending
+/// image, so that ops on its values are fused too. A tensor that is no image counts as one pixel with many
+/// channels. Any call may throw BadSample.
 class SampleBuilder {
  public:
-  /// Either may be null. The geometry verbs add to the trail.
-  SampleBuilder(std::shared_ptr<ImageStores> stores, GeometryLog* trail)
-      : trail_(trail), decoder_(std::move(stores)) {}
+  /// Geometry steps are added to `log`, unless it is null.
+  explicit SampleBuilder(GeometryLog* log = nullptr) : image_(log) {}
 
-  /// `input`'s data must last until write, and so must the fills and maps that verbs are given.
-  void start(const common::TensorView& input);
+  /// Replaces the sample with a tensor, whose data must last until write. With `frame_axis`, its first axis
+  /// counts the frames of an image.
+  void start(const common::TensorView& tensor, bool frame_axis = false);
+  /// Replaces the sample with an image that has yet to be decoded. `source` must last until write.
+  void start(const ImageInfo& info, PixelSource& source, PendingImage::Axes axes = {});
 
-  [[nodiscard]] proto::DType dtype() const { return draft_.dtype(); }
-  [[nodiscard]] proto::Shape shape() const;
-  /// Of an image, which has the shape (H, W) or three dimensions.
-  Size size();
+  [[nodiscard]] proto::DType dtype() const { return image_.dtype(); }
+  [[nodiscard]] proto::Shape shape() const { return tensor_shape_ ? *tensor_shape_ : image_.shape(); }
+  [[nodiscard]] bool has_frame_axis() const { return !tensor_shape_ && image_.has_frame_axis(); }
 
-  /// Computes the sample, for an op that makes another from it. It lasts until the next start.
-  common::TensorView value() { return {dtype(), shape(), reinterpret_cast<const std::byte*>(realise())}; }
-  /// The same, for the decoder `op`, which takes only uint8. Throws BadSample, also for a gzip file.
-  std::span<const std::uint8_t> file(std::string_view op);
+  /// Returns the sample as an image, for an op to edit. Throws BadSample if its shape is not an image's.
+  PendingImage& image() {
+    if (tensor_shape_) become_image();
+    return image_;
+  }
+  /// Returns the sample for an op that only maps values, and so takes any shape.
+  PendingImage& values() { return image_; }
+  /// The same, for an op that maps each channel differently. Each value of a vector is a channel.
+  PendingImage& values_by_channel();
+  /// Gives the sample a shape with as many elements. It moves no value.
+  void reshape(const proto::Shape& shape) { tensor_shape_ = shape; }
+
+  /// Computes the sample, for an op that makes another from it and then calls start(). The new sample may
+  /// point into the result.
+  common::TensorView value() {
+    return {dtype(), shape(), reinterpret_cast<const std::byte*>(image_.compute())};
+  }
+
   /// Gives the sample's value for the next of OpSignature::extras.
   void add_extra(std::int64_t extra) { extras_.push_back(extra); }
   std::vector<std::int64_t>& extras() { return extras_; }
 
-  /// Takes the sample as an encoded image. With `shrinkable`, its first resize may start from a smaller
-  /// decode.
-  void open_image(ImageMode mode, bool exif, bool shrinkable);
-  void crop(const Rect& window);
-  void flip();
-  void pad(const Padding& padding, PaddingMode mode, std::span<const double> fill);
-  void resize(Size to, Filter filter);
-  void map_values(const ValueMap& map);
-  void lay_out(bool planar);
-  /// `shape` has as many elements as the sample.
-  void reshape(const proto::Shape& shape) { flat_shape_ = shape; }
-
-  /// Decodes what the draft reads of an encoded base, unless that is done.
-  void decode();
-  void write(std::byte* out) { render(reinterpret_cast<std::uint8_t*>(out), true); }
+  /// Decodes as much of an encoded image as the result needs. Nothing may edit the image afterwards.
+  void decode() { image_.read_source(); }
+  /// Writes exactly the sample's bytes.
+  void write(std::byte* out) { image_.render(reinterpret_cast<std::uint8_t*>(out), true); }
 
  private:
-  void rebase(const ImageInfo& base, const std::uint8_t* data);
-  /// Has the decoder do as much as it can of a resize that has just been made, short of all of it.
-  void shrink_base(Size from, Size to);
-  void render(std::uint8_t* out, bool final);
-  /// Computes the draft, unless its bytes are the base's, and gives them.
-  const std::uint8_t* realise();
-  void settle();
-  /// Makes the draft's axes and channels those of shape(), which a reshape has parted them from.
-  void adopt_shape();
-  void need_image();
-  void record(const GeometryLog::Action& action);
+  void become_image();
+  /// Computes the sample, and starts again from it, so that the pending image has the axes of shape().
+  void restart_with_own_shape();
 
-  PendingImage draft_;
-  bool channel_axis_ = false;               ///< An image's shape is not (H, W).
-  std::optional<proto::Shape> flat_shape_;  ///< The shape, where it is not that of the draft's image.
-  const std::uint8_t* data_ = nullptr;      ///< Of a base that is not encoded.
-  bool encoded_ = false;
-  bool shrinkable_ = false;
-  std::optional<BasePixels> decoded_;
-
+  PendingImage image_;
+  /// The sample's shape if that is not the pending image's: after a reshape, or if it is no image.
+  std::optional<proto::Shape> tensor_shape_;
   std::vector<std::int64_t> extras_;
-  GeometryLog* trail_;
-  SampleWarning fill_warning_;
-
-  ImageDecoder decoder_;
-  Renderer renderer_;
-  std::array<Scratch, 2> settled_;
-  std::size_t settles_ = 0;
 };
 
 }  // namespace stoker::daemon

@@ -14,7 +14,7 @@
 #include "client/src/queue/connection.hpp"
 #include "common/errors.hpp"
 #include "tests/daemon/sources/fixtures.hpp"
-#include "tests/unit/images/encode.hpp"
+#include "tests/support/images/encode.hpp"
 
 namespace stoker::test {
 

@@ -15,7 +15,7 @@ Op compile_decode_audio(const proto::Arguments& /*arguments*/, OpSignature& sign
   signature.extras.emplace_back("_rate");
   const auto warning = std::make_shared<SampleWarning>();
   return [warning, storage = std::make_shared<std::vector<float>>()](SampleBuilder& sample, common::Draws&) {
-    const Audio audio = decode_audio(sample.file("decode_audio"), *storage);
+    const Audio audio = decode_audio(file_bytes(sample, "decode_audio"), *storage);
     if (audio.unread_bytes > 0) {
       warning->give(
           proto::concat("decode_audio: the ", audio.unread_bytes,

@@ -50,7 +50,7 @@ Op compile_pad_sequence(const proto::Arguments& arguments, OpSignature& signatur
   signature.type.kind = proto::FieldKind::tensor;
   signature.type.sequence = true;
   signature.type.shape[0] = length == proto::kVaries ? length : padder.round_up(length);
-  signature.planar = false;
+  signature.forget_image_axes();
   signature.extras.emplace_back("_length");
   if (length == proto::kVaries) {
     signature.padder = padder;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/errors.hpp"
 #include "daemon/pipeline/op.hpp"
 #include "proto/text.hpp"
 
@@ -34,7 +35,14 @@ Op compile_normalize(const proto::Arguments& arguments, OpSignature& signature) 
     broadcast("std", map.deviation);
   }
   signature.type.dtype = map.to;
-  return [map](SampleBuilder& sample, common::Draws&) { sample.map_values(map); };
+  return [map](SampleBuilder& sample, common::Draws&) {
+    if (map.channels() > 1 && sample.values_by_channel().channels() != map.channels()) {
+      throw common::BadSample(proto::concat("normalize has values for ", map.channels(),
+                                            " channels, but the sample's shape is ",
+                                            to_string(sample.shape())));
+    }
+    sample.values().map_values(map);
+  };
 }
 
 }  // namespace

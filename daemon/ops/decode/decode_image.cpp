@@ -1,19 +1,56 @@
+#include <memory>
+
+#include "common/ring/activity.hpp"
+#include "daemon/codecs/image/image_decoder.hpp"
 #include "daemon/pipeline/op.hpp"
 
 namespace stoker::daemon {
 namespace {
 
+/// An image file, of which only the header is read until the pending image asks for its pixels.
+class EncodedImage final : public PixelSource {
+ public:
+  /// With `draft`, the file may be decoded at a smaller size, which changes the result's pixels.
+  EncodedImage(const OpSignature& signature, ImageMode mode, bool exif, bool draft)
+      : decoder_(signature.stores),
+        decoding_(proto::Stage::decode, signature.op),
+        mode_(mode),
+        exif_(exif),
+        draft_(draft) {}
+
+  ImageInfo open(std::span<const std::uint8_t> file) { return decoder_.open(file, mode_, exif_); }
+
+  [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_.most_shrink() : 1; }
+  Rect shrink(std::int64_t factor) override { return decoder_.shrink(factor); }
+
+  BasePixels read(const Rect& window) override {
+    // A later op may be what needs the pixels, but the time counts as decoding.
+    const common::Activity::Guard activity_guard;
+    decoding_.enter();
+    return {decoder_.decode(window), window, true};
+  }
+
+ private:
+  ImageDecoder decoder_;
+  common::Activity decoding_;
+  ImageMode mode_;
+  bool exif_;
+  bool draft_;
+};
+
 Op compile_decode_image(const proto::Arguments& arguments, OpSignature& signature) {
   auto mode = static_cast<ImageMode>(arguments.choice("mode"));
   if (arguments.flag("clip_grey") && mode == ImageMode::rgb) mode = ImageMode::clipped_rgb;
-  const bool exif = arguments.flag("exif");
-  const bool draft = arguments.flag("draft");
   signature.need_file();
 
   signature.type = {
       proto::FieldKind::tensor, proto::DType::uint8, {proto::kVaries, proto::kVaries, channels_of(mode)}};
   if (mode == ImageMode::unchanged) signature.type.dtype.reset();
-  return [=](SampleBuilder& sample, common::Draws&) { sample.open_image(mode, exif, draft); };
+  const auto image =
+      std::make_shared<EncodedImage>(signature, mode, arguments.flag("exif"), arguments.flag("draft"));
+  return [image](SampleBuilder& sample, common::Draws&) {
+    sample.start(image->open(file_bytes(sample, "decode_image")), *image);
+  };
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ using common::BadSample;
 class DecodeNpy {
  public:
   void operator()(SampleBuilder& sample, common::Draws& /*draws*/) {
-    const std::span<const std::uint8_t> file = sample.file("decode_npy");
+    const std::span<const std::uint8_t> file = file_bytes(sample, "decode_npy");
     parse_npy({reinterpret_cast<const char*>(file.data()), file.size()}, "the file", columns_);
     if (columns_.size() > 1 || !columns_[0].name.empty()) {
       throw BadSample("the file is a structured array, but decode_npy takes a plain one");

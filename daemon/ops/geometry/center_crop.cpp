@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/ops/geometry/geometry.hpp"
+#include "daemon/ops/geometry/shared.hpp"
 
 namespace stoker::daemon {
 namespace {
 
-constexpr std::array kBlack{0.0};
+constexpr std::array kBmissing{0.0};
 
 /// Returns half of `spare`, rounded to even as Python rounds.
 std::int64_t half(std::int64_t spare) { return spare / 2 + (spare % 4 == 3 ? 1 : 0); }
@@ -15,12 +15,14 @@ Op compile_center_crop(const proto::Arguments& arguments, OpSignature& signature
   const Size size = read_size(arguments);
   signature.set_size(size);
   return [size](SampleBuilder& sample, common::Draws&) {
-    const Size image = sample.size();
+    const Size image = sample.image().size();
     const Size kept{std::min(size.height, image.height), std::min(size.width, image.width)};
-    sample.crop({half(image.width - kept.width), half(image.height - kept.height), kept.width, kept.height});
-    const Size lack{size.height - kept.height, size.width - kept.width};
-    sample.pad({lack.width / 2, lack.height / 2, (lack.width + 1) / 2, (lack.height + 1) / 2},
-               PaddingMode::constant, kBlack);
+    crop_image(sample.image(),
+               {half(image.width - kept.width), half(image.height - kept.height), kept.width, kept.height});
+    const Size missing{size.height - kept.height, size.width - kept.width};
+    pad_image(sample.image(),
+              {missing.width / 2, missing.height / 2, (missing.width + 1) / 2, (missing.height + 1) / 2},
+              PaddingMode::constant, kBmissing);
   };
 }
 

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "common/errors.hpp"
+#include "daemon/image/geometry.hpp"
 #include "daemon/pipeline/op.hpp"
 #include "proto/text.hpp"
 
@@ -16,21 +17,14 @@ Op compile_follow(const proto::Arguments& arguments, OpSignature& signature) {
   signature.set_size(log.size.value_or(signature.size()));
 
   return [leader, fill, &log](SampleBuilder& sample, common::Draws&) {
-    for (const GeometryLog::Step& step : log.steps) {
-      if (const Size own = sample.size(); own != step.from) {
+    for (const GeometryStep& step : log.steps) {
+      PendingImage& mask = sample.image();
+      if (const Size own = mask.size(); own != step.from) {
         throw common::BadSample(proto::concat("follow: the mask is (", own.height, ", ", own.width,
                                               ") where \"", leader, "\" is (", step.from.height, ", ",
                                               step.from.width, "): they must have one size"));
       }
-      if (const auto* window = std::get_if<Rect>(&step.action)) {
-        sample.crop(*window);
-      } else if (const auto* pad = std::get_if<GeometryLog::Pad>(&step.action)) {
-        sample.pad(pad->padding, pad->mode, fill);
-      } else if (const auto* size = std::get_if<Size>(&step.action)) {
-        sample.resize(*size, Filter::nearest);
-      } else {
-        sample.flip();
-      }
+      repeat_on_mask(mask, step, fill);
     }
   };
 }

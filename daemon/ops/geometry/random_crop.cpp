@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
-#include "daemon/ops/geometry/geometry.hpp"
+#include "daemon/ops/geometry/shared.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -47,14 +47,14 @@ Op compile_random_crop(const proto::Arguments& arguments, OpSignature& signature
   signature.set_size(size);
 
   return [=](SampleBuilder& sample, common::Draws& draws) {
-    sample.pad(padding, mode, fill);
+    pad_image(sample.image(), padding, mode, fill);
     if (pad_if_needed) {
       // torchvision adds all that is lacking to both sides.
-      const std::int64_t x = std::max<std::int64_t>(size.width - sample.size().width, 0);
-      const std::int64_t y = std::max<std::int64_t>(size.height - sample.size().height, 0);
-      sample.pad({x, y, x, y}, mode, fill);
+      const std::int64_t x = std::max<std::int64_t>(size.width - sample.image().size().width, 0);
+      const std::int64_t y = std::max<std::int64_t>(size.height - sample.image().size().height, 0);
+      pad_image(sample.image(), {x, y, x, y}, mode, fill);
     }
-    const Size image = sample.size();
+    const Size image = sample.image().size();
     if (image.height < size.height || image.width < size.width) {
       throw common::BadSample(proto::concat("random_crop: size (", size.height, ", ", size.width,
                                             ") is larger than the image, (", image.height, ", ", image.width,
@@ -62,7 +62,7 @@ Op compile_random_crop(const proto::Arguments& arguments, OpSignature& signature
     }
     const std::int64_t top = draw_offset(draws, image.height, size.height);
     const std::int64_t left = draw_offset(draws, image.width, size.width);
-    sample.crop({left, top, size.width, size.height});
+    crop_image(sample.image(), {left, top, size.width, size.height});
   };
 }
 

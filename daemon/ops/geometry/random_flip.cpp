@@ -1,4 +1,4 @@
-#include "daemon/ops/geometry/geometry.hpp"
+#include "daemon/ops/geometry/shared.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -7,7 +7,7 @@ Op compile_random_flip(const proto::Arguments& arguments, OpSignature& signature
   const double chance = arguments.number("p");
   signature.need_image();
   return [chance](SampleBuilder& sample, common::Draws& draws) {
-    if (draws.uniform() < chance) sample.flip();
+    if (draws.uniform() < chance) flip_image(sample.image());
   };
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "daemon/ops/geometry/geometry.hpp"
+#include "daemon/ops/geometry/shared.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -52,8 +52,8 @@ Op compile_random_resized_crop(const proto::Arguments& arguments, OpSignature& s
   const Filter filter = read_filter(arguments);
   signature.set_size(size);
   return [=](SampleBuilder& sample, common::Draws& draws) {
-    sample.crop(draw_window(sample.size(), scale, ratio, draws));
-    sample.resize(size, filter);
+    crop_image(sample.image(), draw_window(sample.image().size(), scale, ratio, draws));
+    resize_image(sample.image(), size, filter);
   };
 }
 

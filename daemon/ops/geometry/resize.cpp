@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "daemon/ops/geometry/geometry.hpp"
+#include "daemon/ops/geometry/shared.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -25,7 +25,8 @@ Op compile_resize(const proto::Arguments& arguments, OpSignature& signature) {
     if (arguments.has("max_size"))
       arguments.refuse("max_size", "left out where size is a height and a width");
     signature.set_size(size);
-    return [size, filter](SampleBuilder& sample, common::Draws&) { sample.resize(size, filter); };
+    return
+        [size, filter](SampleBuilder& sample, common::Draws&) { resize_image(sample.image(), size, filter); };
   }
 
   const std::int64_t shorter_side = size.height;
@@ -34,7 +35,7 @@ Op compile_resize(const proto::Arguments& arguments, OpSignature& signature) {
   const bool known = image.height > 0 && image.width > 0;
   signature.set_size(known ? fit_size(image, shorter_side, max_size) : Size{proto::kVaries, proto::kVaries});
   return [=](SampleBuilder& sample, common::Draws&) {
-    sample.resize(fit_size(sample.size(), shorter_side, max_size), filter);
+    resize_image(sample.image(), fit_size(sample.image().size(), shorter_side, max_size), filter);
   };
 }
 

@@ -15,12 +15,13 @@ Op compile_cast(const proto::Arguments& arguments, OpSignature& signature) {
     // the sample may not have. Their own values are checked instead. An image is not computed for that,
     // because it may still be encoded, and later ops choose what is decoded.
     const bool has_levels = sample.dtype() == proto::DType::uint8 && map.must_check(sample.dtype());
-    if (!has_levels || sample.shape().rank() == 3) return sample.map_values(map);
+    if (!has_levels || sample.shape().rank() == 3 || sample.has_frame_axis())
+      return sample.values().map_values(map);
     const auto count = static_cast<std::int64_t>(sample.shape().elements());
     auto* computed = values->room<std::byte>(count);
     sample.write(computed);
     map.check(computed, sample.dtype(), count);
-    sample.map_values(unchecked);
+    sample.values().map_values(unchecked);
   };
 }
 

@@ -7,10 +7,11 @@ Op compile_layout(const proto::Arguments& arguments, OpSignature& signature) {
   const bool planar = arguments.text("order") == "CHW";
   const auto [height, width] = signature.size();
   const std::int64_t channels = signature.channels();
-  signature.type.shape =
+  const proto::Shape frame =
       planar ? proto::Shape{channels, height, width} : proto::Shape{height, width, channels};
+  signature.type.shape = signature.frame_axis ? frame.stacked(signature.type.shape[0]) : frame;
   signature.planar = planar;
-  return [planar](SampleBuilder& sample, common::Draws&) { sample.lay_out(planar); };
+  return [planar](SampleBuilder& sample, common::Draws&) { sample.image().set_planar(planar); };
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ Op compile_quantize(const proto::Arguments& arguments, OpSignature& signature) {
   map.zero_point = static_cast<int>(arguments.integer("zero_point", lowest, lowest + 255));
   signature.need_numbers();
   signature.type.dtype = map.to;
-  return [map](SampleBuilder& sample, common::Draws&) { sample.map_values(map); };
+  return [map](SampleBuilder& sample, common::Draws&) { sample.values().map_values(map); };
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ Op compile_reshape(const proto::Arguments& arguments, OpSignature& signature) {
   const bool ragged = signature.type.kind == proto::FieldKind::ragged && !known->known();
   signature.type = {ragged ? proto::FieldKind::ragged : proto::FieldKind::tensor, signature.type.dtype,
                     *known};
-  signature.planar = false;
+  signature.forget_image_axes();
 
   return [wanted](SampleBuilder& sample, common::Draws&) {
     const auto shape = fit_shape(wanted, sample.shape().elements());

@@ -6,8 +6,8 @@
 
 #include "daemon/codecs/audio/audio_decoder.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/images/harness.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/harness.hpp"
 
 namespace stoker::fuzz::audio_target {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "daemon/codecs/image/image_decoder.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/images/harness.hpp"
+#include "tests/support/images/jpeg_peers.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/harness.hpp"
-#include "tests/unit/images/jpeg_peers.hpp"
 
 namespace stoker::fuzz::images_target {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "daemon/cache/directory.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/images/encode.hpp"
+#include "tests/support/images/jpeg_peers.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/encode.hpp"
-#include "tests/unit/images/jpeg_peers.hpp"
 
 namespace stoker::fuzz::jpeg_target {
 namespace {

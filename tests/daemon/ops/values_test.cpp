@@ -5,7 +5,7 @@
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/images/harness.hpp"
+#include "tests/support/images/harness.hpp"
 
 namespace stoker::test {
 namespace {

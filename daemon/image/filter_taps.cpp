@@ -1,4 +1,4 @@
-#include "daemon/image/taps.hpp"
+#include "daemon/image/filter_taps.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,10 +6,10 @@
 namespace stoker::daemon {
 namespace {
 
-/// An axis's filter, placed over its stretch. Positions are counted from the stretch's start.
-class Footprints {
+/// An axis's filter, laid over its interval. Positions are counted from the interval's start.
+class ScaledFilter {
  public:
-  explicit Footprints(const Axis& axis)
+  explicit ScaledFilter(const AxisSampling& axis)
       : filter_(axis.filter()),
         length_(axis.length()),
         start_(axis.start()),
@@ -17,10 +17,11 @@ class Footprints {
         shrink_(1 / widening()),
         support_(widening() * (filter_ == Filter::bicubic ? 2 : 1)) {}
 
-  /// Shrinking widens the filter, which is what antialiases.
+  /// Returns how much wider the filter gets when it shrinks an image, which prevents aliasing.
   [[nodiscard]] double widening() const { return std::max(scale_, 1.0); }
 
-  [[nodiscard]] Stretch of(std::int32_t resized) const {
+  /// Returns the source pixels that contribute to one position of the resized interval.
+  [[nodiscard]] Interval sources_of(std::int32_t resized) const {
     if (filter_ == Filter::nearest) return {resized, 1};
     // A source pixel counts if its own centre, half a pixel on, lies under the filter.
     const double middle = centre(resized) + 0.5;
@@ -29,7 +30,7 @@ class Footprints {
     return {first, end - first};
   }
 
-  /// Not yet normalised.
+  /// Returns one source pixel's weight, before the weights are scaled to add up to one.
   [[nodiscard]] double weight(std::int32_t resized, std::int64_t source) const {
     const double x = std::abs((static_cast<double>(source) - centre(resized) + 0.5) * shrink_);
     if (filter_ != Filter::bicubic) return std::max(1 - x, 0.0);
@@ -50,50 +51,50 @@ class Footprints {
 
 }  // namespace
 
-Stretch footprint(const Axis& axis) {
-  // As an unsigned number the fill is larger than any position.
-  auto lowest = static_cast<std::uint32_t>(Axis::kFill);
-  std::int32_t highest = Axis::kFill;
+Interval footprint(const AxisSampling& axis) {
+  // As an unsigned number, kFill is larger than any position.
+  auto lowest = static_cast<std::uint32_t>(AxisSampling::kFill);
+  std::int32_t highest = AxisSampling::kFill;
   for (const std::int32_t entry : axis.map()) {
     lowest = std::min(lowest, static_cast<std::uint32_t>(entry));
     highest = std::max(highest, entry);
   }
-  if (highest == Axis::kFill) return {axis.offset(), 1};
-  const Footprints footprints(axis);
-  const Stretch low = footprints.of(static_cast<std::int32_t>(lowest));
-  const Stretch high = footprints.of(highest);
+  if (highest == AxisSampling::kFill) return {axis.offset(), 1};
+  const ScaledFilter filter(axis);
+  const Interval low = filter.sources_of(static_cast<std::int32_t>(lowest));
+  const Interval high = filter.sources_of(highest);
   return {axis.offset() + low.first, high.first + high.count - low.first};
 }
 
-void Taps::compute(const Axis& axis) {
-  const Footprints footprints(axis);
-  const Stretch all = footprint(axis);
+void FilterTaps::compute(const AxisSampling& axis) {
+  const ScaledFilter filter(axis);
+  const Interval all = footprint(axis);
   // Weights shrink as the filter widens, so more bits fit an int16. Past 22, a sum overflows an int32.
-  bits_ = std::min(14 + std::ilogb(footprints.widening()), 22);
+  bits_ = std::min(14 + std::ilogb(filter.widening()), 22);
   count_ = 1;
   for (const std::int32_t entry : axis.map()) {
-    if (entry != Axis::kFill) count_ = std::max(count_, footprints.of(entry).count);
+    if (entry != AxisSampling::kFill) count_ = std::max(count_, filter.sources_of(entry).count);
   }
 
   starts_.assign(axis.size(), 0);
   weights_.assign(axis.size() * count_, 0);
   for (std::int64_t position = 0; position < axis.size(); ++position) {
     const std::int32_t entry = axis.map()[position];
-    if (entry == Axis::kFill) continue;
-    const Stretch own = footprints.of(entry);
+    if (entry == AxisSampling::kFill) continue;
+    const Interval own = filter.sources_of(entry);
     const std::int64_t first = axis.offset() + own.first - all.first;
     const std::int64_t start = std::min(first, all.count - count_);
     starts_[position] = static_cast<std::int32_t>(start);
 
     double* out = &weights_[position * count_ + first - start];
     double sum = 0;
-    for (std::int64_t i = 0; i < own.count; ++i) sum += out[i] = footprints.weight(entry, own.first + i);
+    for (std::int64_t i = 0; i < own.count; ++i) sum += out[i] = filter.weight(entry, own.first + i);
     const double scale = 1 / sum;
     for (std::int64_t i = 0; i < own.count; ++i) out[i] *= scale;
   }
 }
 
-void Taps::round(std::int64_t position, std::int16_t* out) const {
+void FilterTaps::round(std::int64_t position, std::int16_t* out) const {
   const double* exact = weights(position);
   const double one = 1 << bits_;
   double sum = 0;

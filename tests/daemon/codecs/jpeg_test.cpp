@@ -2,8 +2,8 @@
 
 #include "tests/daemon/sources/source_fixture.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/images/encode.hpp"
-#include "tests/unit/images/jpeg_peers.hpp"
+#include "tests/support/images/encode.hpp"
+#include "tests/support/images/jpeg_peers.hpp"
 
 namespace stoker::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using daemon::Rect;
 using daemon::Store;
 
-struct IndexBox : SourceFixture {
+struct SeekIndexFixture : SourceFixture {
   Store indexes{{"seek", 1, "photos"}};
   common::Draws draws{random_seed()};
 
@@ -47,12 +47,12 @@ struct IndexBox : SourceFixture {
   }
 };
 
-TEST_CASE_METHOD(IndexBox, "our JPEG decoder gives libjpeg's pixels, with and without an index") {
+TEST_CASE_METHOD(SeekIndexFixture, "our JPEG decoder gives libjpeg's pixels, with and without an index") {
   for (int i = 0; i < 300; ++i) check_against_library(random_file(i % 5 == 0 ? 400 : 50));
   CHECK(index_bytes() > 5000);
 }
 
-TEST_CASE_METHOD(IndexBox, "our JPEG decoder gives the same pixels on every vector target") {
+TEST_CASE_METHOD(SeekIndexFixture, "our JPEG decoder gives the same pixels on every vector target") {
   const std::int64_t vectors = hwy::SupportedTargets() & ~(HWY_SCALAR | HWY_EMU128);
   for (std::int64_t targets = vectors; targets != 0; targets &= targets - 1) {
     INFO(hwy::TargetName(targets & -targets));
@@ -66,7 +66,7 @@ TEST_CASE_METHOD(IndexBox, "our JPEG decoder gives the same pixels on every vect
   }
 }
 
-TEST_CASE_METHOD(IndexBox, "real photos decode as in libjpeg, and their index is under 4% of them") {
+TEST_CASE_METHOD(SeekIndexFixture, "real photos decode as in libjpeg, and their index is under 4% of them") {
   const auto photos = outside_data("photos");
   if (!photos) return;
   std::uintmax_t bytes = 0;
@@ -78,7 +78,7 @@ TEST_CASE_METHOD(IndexBox, "real photos decode as in libjpeg, and their index is
   CHECK(index_bytes() < bytes * 4 / 100);
 }
 
-TEST_CASE_METHOD(IndexBox, "with an index, the MCUs far from a window are not read") {
+TEST_CASE_METHOD(SeekIndexFixture, "with an index, the MCUs far from a window are not read") {
   const std::string file = encode_jpeg(noise({400, 400, 3}, 0));
   daemon::jpeg::Frame frame = frame_of(file).value();
   const Rect corner{300, 300, 50, 50};
@@ -94,7 +94,7 @@ TEST_CASE_METHOD(IndexBox, "with an index, the MCUs far from a window are not re
   CHECK(decode_with_own(frame, corner) != expected);
 }
 
-TEST_CASE_METHOD(IndexBox, "a file that changes at one byte gets a new index") {
+TEST_CASE_METHOD(SeekIndexFixture, "a file that changes at one byte gets a new index") {
   std::string file = encode_jpeg(noise({300, 300, 3}, 0), {.restart_interval = 2});
   check_against_library(file);
   const std::uintmax_t before = index_bytes();
@@ -113,7 +113,8 @@ TEST_CASE("unusual JPEGs are left to libjpeg") {
   CHECK_FALSE(frame_of(encode_jpeg(noise({40, 4, 3}, 0))));
 }
 
-TEST_CASE_METHOD(IndexBox, "a JPEG that is damaged below the window goes to libjpeg, and gets no index") {
+TEST_CASE_METHOD(SeekIndexFixture,
+                 "a JPEG that is damaged below the window goes to libjpeg, and gets no index") {
   const std::string whole = encode_jpeg(noise({300, 300, 3}, 0), {.restart_interval = 19});
   const std::size_t last_marker = whole.rfind("\xff\xd1");
   const std::vector<std::string> damaged{

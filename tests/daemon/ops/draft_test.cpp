@@ -1,7 +1,7 @@
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/images/encode.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/encode.hpp"
 
 namespace stoker::test {
 namespace {

@@ -8,43 +8,45 @@ namespace stoker::daemon {
 enum class Filter : std::uint8_t { nearest, bilinear, bicubic };
 enum class PaddingMode : std::uint8_t { constant, edge, reflect, symmetric };
 
-/// How one axis of the result is sampled from the base. A stretch of the base is resized with a filter,
-/// and each position of the result names a position of the resized stretch, or the constant fill.
-class Axis {
+/// How one axis of a result is sampled from its base image. First an interval of the base is resized with a
+/// filter. Then an index map gives, for each position of the result, a position in the resized interval or
+/// kFill. Crops, flips, padding and nearest-neighbour resizes only edit the index map.
+class AxisSampling {
  public:
+  /// The entry of the index map for a position that holds constant padding.
   static constexpr std::int32_t kFill = -1;
 
-  /// All of a base of this length, as it is.
+  /// Makes the result equal to a base of this length.
   void reset(std::int64_t length);
 
   void crop(std::int64_t first, std::int64_t count);
   void flip();
   void pad(std::int64_t before, std::int64_t after, PaddingMode mode);
-  /// A filter other than nearest needs an axis that is a run.
+  /// Any filter but nearest requires is_contiguous().
   void resize(std::int64_t size, Filter filter);
 
-  /// For an axis that has just been resized with a filter: makes its base one that is `factor` times
-  /// smaller, and whose first pixel starts at `origin` of the old one.
+  /// Replaces the base with one that is `factor` times smaller, and whose first pixel starts at `origin` of
+  /// the old one. Call it straight after a resize with a filter.
   void shrink_base(std::int64_t factor, std::int64_t origin);
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(map_); }
   [[nodiscard]] bool filtered() const { return filter_ != Filter::nearest; }
-  /// Whether the result is neighbouring positions of the base, in their order.
-  [[nodiscard]] bool is_run() const;
+  /// Returns whether the result consists of consecutive, unfiltered positions of the base.
+  [[nodiscard]] bool is_contiguous() const;
 
-  /// Where the stretch starts in the base.
+  /// These two give the interval, in whole pixels of the base.
   [[nodiscard]] std::int64_t offset() const { return offset_; }
   [[nodiscard]] std::int64_t length() const { return length_; }
-  /// The part of the stretch that is resized. It is all of it, unless the base was shrunk.
+  /// These two give the part of the interval that is resized. That is all of it, unless the base was shrunk.
   [[nodiscard]] double start() const { return start_; }
   [[nodiscard]] double span() const { return span_; }
-  /// The stretch's length after the filter. With nearest, that is its length.
+  /// Returns the interval's length after the filter. Nearest leaves it unchanged.
   [[nodiscard]] std::int64_t resized() const { return resized_; }
   [[nodiscard]] Filter filter() const { return filter_; }
   [[nodiscard]] const std::vector<std::int32_t>& map() const { return map_; }
 
  private:
-  void count_up(std::int64_t size);
+  void set_identity_map(std::int64_t size);
 
   std::int64_t offset_ = 0;
   std::int64_t length_ = 0;

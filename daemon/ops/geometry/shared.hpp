@@ -2,6 +2,7 @@
 
 // The parameters, traits and draws that the geometry ops have in common.
 
+#include "daemon/image/geometry.hpp"
 #include "daemon/pipeline/op.hpp"
 #include "proto/text.hpp"
 

@@ -2,12 +2,12 @@
 #include "daemon/codecs/image/image_stores.hpp"
 #include "tests/daemon/sources/source_fixture.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/images/encode.hpp"
+#include "tests/support/images/encode.hpp"
 
 namespace stoker::test {
 namespace {
 
-struct DecodedBox : SourceFixture {
+struct DecodedCacheFixture : SourceFixture {
   daemon::Chain cached(const Ops& ops, std::uint64_t budget = 1U << 30U) {
     return compile(ops, proto::FieldType::of_bytes(),
                    daemon::open_image_stores("photos", budget, true, heard));
@@ -21,7 +21,7 @@ struct DecodedBox : SourceFixture {
   }
 };
 
-TEST_CASE_METHOD(DecodedBox, "cache changes no byte, whatever the file and the ops") {
+TEST_CASE_METHOD(DecodedCacheFixture, "cache changes no byte, whatever the file and the ops") {
   const std::uint64_t seed = random_seed();
   const std::string turned = exif_with_orientation(7, false);
   Array deep = noise({70, 180, 1}, seed);
@@ -56,7 +56,7 @@ TEST_CASE_METHOD(DecodedBox, "cache changes no byte, whatever the file and the o
   CHECK(heard.warnings.empty());
 }
 
-TEST_CASE_METHOD(DecodedBox, "a full cache keeps what it has, within its size") {
+TEST_CASE_METHOD(DecodedCacheFixture, "a full cache keeps what it has, within its size") {
   constexpr std::uint64_t kBudget = 100'000;
   daemon::Chain chain = cached({op("decode_image")}, kBudget);
   std::uint64_t when_full = 0;
@@ -70,14 +70,14 @@ TEST_CASE_METHOD(DecodedBox, "a full cache keeps what it has, within its size") 
   CHECK(decoded_bytes() == when_full);
 }
 
-TEST_CASE_METHOD(DecodedBox, "a bad file is as bad with a cache, each time") {
+TEST_CASE_METHOD(DecodedCacheFixture, "a bad file is as bad with a cache, each time") {
   const std::string file = encode_jpeg(noise({100, 100, 3}, 0));
   daemon::Chain chain = cached({op("decode_image"), op("center_crop", "'size': 8")});
   for (int i = 0; i < 2; ++i)
     CHECK_THROWS_WITH(run(chain, as_sample(file.substr(0, file.size() - 300))), has("cut short"));
 }
 
-TEST_CASE_METHOD(DecodedBox, "a cache that cannot be had warns, and images decode all the same") {
+TEST_CASE_METHOD(DecodedCacheFixture, "a cache that cannot be had warns, and images decode all the same") {
   const Array image = noise({20, 20, 3}, 0);
   cached({op("decode_image")}, std::uint64_t{1} << 60U);
   CHECK_THAT(heard.warnings.at(0), has("has room for only"));

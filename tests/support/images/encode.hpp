@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/unit/images/harness.hpp"
+#include "tests/support/images/harness.hpp"
 
 // Image files made from (H, W, C) arrays by the reference libraries.
 
@@ -29,12 +29,12 @@ struct PngOptions {
 };
 
 std::string encode_jpeg(const Array& image, const JpegOptions& options = {});
-/// Of uint8 or uint16 values.
+/// The values are uint8 or uint16.
 std::string encode_png(const Array& image, const PngOptions& options = {});
-/// Lossless, from RGBA. More than one frame makes an animation.
+/// Encodes RGBA frames losslessly. More than one frame makes an animation.
 std::string encode_webp(const std::vector<Array>& frames, const std::string& exif = {});
 
-/// An EXIF block, without the prefix that it has in a JPEG.
+/// Returns an EXIF block, without the prefix that it has in a JPEG.
 std::string exif_with_orientation(int orientation, bool big_endian);
 
 }  // namespace stoker::test

@@ -6,9 +6,9 @@
 
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/images/encode.hpp"
+#include "tests/support/images/harness.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/encode.hpp"
-#include "tests/unit/images/harness.hpp"
 
 namespace stoker::test {
 namespace {

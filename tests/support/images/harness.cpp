@@ -1,4 +1,4 @@
-#include "tests/unit/images/harness.hpp"
+#include "tests/support/images/harness.hpp"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -93,7 +93,7 @@ daemon::Chain compile(const Ops& ops, const proto::FieldType& input,
 }
 
 Array run(daemon::Chain& chain, const Array& input, std::uint64_t seed) {
-  // With no room to spare, so that a sanitizer sees any read past the end.
+  // The copy has no room to spare, so that a sanitizer sees any read past the end.
   const auto* first = reinterpret_cast<const std::byte*>(input.bytes.data());
   const std::vector<std::byte> exact(first, first + input.bytes.size());
   const common::TensorView result =

@@ -1,4 +1,4 @@
-#include "tests/unit/images/encode.hpp"
+#include "tests/support/images/encode.hpp"
 
 #include <array>
 #include <cstdio>
@@ -15,7 +15,7 @@
 namespace stoker::test {
 namespace {
 
-/// Not const, since the C libraries take their input that way.
+/// The result is not const, since the C libraries take their input that way.
 std::uint8_t* data_of(const std::string& bytes) {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
 }

@@ -1,4 +1,4 @@
-#include "tests/unit/images/jpeg_peers.hpp"
+#include "tests/support/images/jpeg_peers.hpp"
 
 #include <csetjmp>
 #include <cstdlib>
@@ -96,7 +96,7 @@ bool has_tame_coefficients(std::string_view file) {
 
 std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const daemon::Rect& window,
                                      daemon::Store* indexes, std::int64_t shrink) {
-  // One for all, so that what a frame leaves behind would show in the next.
+  // One decoder serves every call, so that what a frame leaves behind would show in the next.
   static daemon::jpeg::Decoder decoder;
   daemon::Scratch scratch;
   const auto pixels = decoder.decode(frame, window, shrink, indexes, scratch);

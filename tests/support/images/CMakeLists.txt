@@ -17,7 +17,3 @@ target_compile_definitions(stoker_image_fixtures PRIVATE
   PILLOW_PYTHON="$<$<BOOL:${STOKER_PILLOW_PYTHON}>:${STOKER_PILLOW_PYTHON}>"
   PILLOW_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/pillow.py")
 target_compile_options(stoker_image_fixtures PRIVATE -O1)
-
-stoker_test(test_images
-  SOURCES codecs_test.cpp decoded_test.cpp draft_test.cpp geometry_test.cpp jpeg_test.cpp values_test.cpp
-  LIBRARIES stoker_image_fixtures PkgConfig::HWY)

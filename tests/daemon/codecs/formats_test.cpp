@@ -4,10 +4,10 @@
 #include "daemon/codecs/image/image_decoder.hpp"
 #include "proto/text.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/images/encode.hpp"
+#include "tests/support/images/harness.hpp"
+#include "tests/support/images/jpeg_peers.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/images/encode.hpp"
-#include "tests/unit/images/harness.hpp"
-#include "tests/unit/images/jpeg_peers.hpp"
 
 namespace stoker::test {
 namespace {

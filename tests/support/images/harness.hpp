@@ -37,16 +37,16 @@ struct Array {
 
 std::ostream& operator<<(std::ostream& out, const Array& array);
 
-/// Random uint8 values.
+/// Returns random uint8 values.
 Array noise(const proto::Shape& shape, std::uint64_t seed);
-/// An (H, W, C) image of gentle waves, with noise of up to `grain` levels.
+/// Returns an (H, W, C) image of gentle waves, with noise of up to `grain` levels.
 Array waves(const proto::Shape& shape, int grain, std::uint64_t seed);
-/// A file's bytes as a sample.
+/// Returns a file's bytes as a sample.
 Array as_sample(const std::string& file);
-/// The contents of a folder's files, in the order of their names.
+/// Returns the contents of a folder's files, in the order of their names.
 std::vector<std::string> read_files(const std::filesystem::path& folder);
 
-/// One op as JSON. `options` are its other members, in which ' stands for ".
+/// Returns one op as JSON. `options` are its other members, in which ' stands for ".
 std::string op(const std::string& name, std::string options = {});
 using Ops = std::vector<std::string>;
 daemon::Chain compile(const Ops& ops, const proto::FieldType& input = proto::FieldType::of_bytes(),
@@ -57,7 +57,7 @@ Array run(daemon::Chain& chain, const Array& input, std::uint64_t seed = 0);
 Array run(const Ops& ops, const Array& input, std::uint64_t seed = 0);
 Array run(const Ops& ops, const std::string& file, std::uint64_t seed = 0);
 
-/// What Pillow makes of each file. Where it is not installed, the test is marked as skipped.
+/// Returns what Pillow makes of each file. Where it is not installed, the test is marked as skipped.
 std::optional<std::vector<Array>> pillow(const Ops& ops, const std::vector<std::string>& files);
 
 struct Difference {
@@ -65,7 +65,7 @@ struct Difference {
   double share_within_one = 1;
 };
 
-/// Between the results of `ops` on the files and those expected. Throws if a dtype or shape differs.
+/// Compares the results of `ops` on the files with those expected. Throws if a dtype or shape differs.
 Difference difference(const Ops& ops, const std::vector<std::string>& files,
                       const std::vector<Array>& expected);
 

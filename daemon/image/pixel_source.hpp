@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "daemon/codecs/image/raster.hpp"
+
+namespace stoker::daemon {
+
+/// A window of the pixels of a base image.
+struct BasePixels {
+  Raster raster;  ///< The first frame. Its origin is the window's top left corner.
+  Rect window;
+  bool slack = false;            ///< Whether Scratch::kSlack bytes after the pixels may be read.
+  std::int64_t frame_bytes = 0;  ///< The distance from one frame to the next.
+};
+
+/// A base image whose pixels are costly to produce, such as an encoded file. It is asked for them only once
+/// all the ops have run, and only for the window that the result depends on.
+class PixelSource {
+ public:
+  PixelSource() = default;
+  PixelSource(const PixelSource&) = delete;
+  PixelSource& operator=(const PixelSource&) = delete;
+  virtual ~PixelSource() = default;
+
+  /// Returns the largest factor that shrink() accepts. It is a power of two, and 1 if it cannot shrink.
+  [[nodiscard]] virtual std::int64_t max_shrink() const = 0;
+  /// Makes the image `factor` times smaller, rounded up. Returns the part of the full image that the small
+  /// one covers, which may reach past its edges.
+  virtual Rect shrink(std::int64_t factor) = 0;
+  /// Produces a window of every frame. It is called at most once for a sample. Throws BadSample.
+  virtual BasePixels read(const Rect& window) = 0;
+};
+
+}  // namespace stoker::daemon

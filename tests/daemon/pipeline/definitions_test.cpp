@@ -1,0 +1,99 @@
+// Compares the C++ client with the daemon's declarations. test_definitions.py does the same for Python.
+
+#include <nlohmann/json.hpp>
+#include <stoker/ops.hpp>
+#include <stoker/sources.hpp>
+
+#include "client/src/api/encoding.hpp"
+#include "daemon/pipeline/registry.hpp"
+#include "daemon/sources/definition.hpp"
+#include "tests/support/catch.hpp"
+
+namespace stoker::test {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Each of these calls gives only the arguments that have no default.
+Json every_op() {
+  return client::to_document({.ops = {{"all",
+                                       {
+                                           ops::cast(DType::int8),
+                                           ops::center_crop(8),
+                                           ops::decode_audio(),
+                                           ops::decode_image(),
+                                           ops::decode_npy(),
+                                           ops::field("image"),
+                                           ops::follow("image"),
+                                           ops::layout("CHW"),
+                                           ops::normalize({0}, {1}),
+                                           ops::pad_sequence(),
+                                           ops::quantize(1, 0),
+                                           ops::random_crop(8),
+                                           ops::random_flip(),
+                                           ops::random_resized_crop(8),
+                                           ops::reshape({-1}),
+                                           ops::resize(8),
+                                       }}}})["ops"]["all"]
+      .json();
+}
+
+Json every_source() {
+  const std::filesystem::path path = "data";
+  Json all;
+  for (const Source& source : {
+           sources::csv(path),
+           sources::idx(path),
+           sources::image_folder(path),
+           sources::libsvm(path),
+           sources::mix({}, {1}, 1),
+           sources::npy(path),
+           sources::recordio(path),
+           sources::tfrecord(path),
+           sources::tokens(path, 8),
+           sources::webdataset(path),
+       }) {
+    all.push_back(client::to_document({.source = source})["source"].json());
+  }
+  return all;
+}
+
+/// The daemon takes one number for a list of one.
+Json unwrapped(const Json& value) { return value.is_array() && value.size() == 1 ? value[0] : value; }
+
+/// Checks that one of `calls` is for this schema, and has exactly its options, with its defaults.
+void check_client(const Json& calls, const char* tag, const proto::Schema& schema) {
+  INFO(schema.name);
+  const auto call =
+      std::find_if(calls.begin(), calls.end(), [&](const Json& each) { return each[tag] == schema.name; });
+  if (call == calls.end()) FAIL("it needs a function in the C++ client, and a call of that in this file");
+  CHECK_NOTHROW(proto::Arguments(proto::Document(*call), schema, tag));
+  const Json declared = to_document(schema).json();
+  for (const Json& parameter : declared["parameters"]) {
+    const std::string name = parameter["name"];
+    INFO(name);
+    // antialias can only be true. Python has it so that torchvision's arguments can be copied.
+    const bool offered = parameter["internal"] == false && name != "antialias";
+    REQUIRE(call->contains(name) == offered);
+    // The clients require a size for resize, but a spec file may give only max_size.
+    if (!offered || parameter["required"] == true || name == "size") continue;
+    INFO("the client's default is " << call->at(name) << ", and the daemon's " << parameter["default"]);
+    CHECK((unwrapped(call->at(name)) == parameter["default"]));
+  }
+}
+
+TEST_CASE("the C++ client has every op, with its options and defaults") {
+  const Json calls = every_op();
+  for (const daemon::OpDefinition& definition : daemon::op_definitions()) {
+    if (!definition.traits.runs_in_python) check_client(calls, "op", definition.schema);
+  }
+}
+
+TEST_CASE("the C++ client has every source, with its options and defaults") {
+  const Json calls = every_source();
+  for (const daemon::SourceDefinition& definition : daemon::source_definitions())
+    check_client(calls, "kind", definition.schema);
+}
+
+}  // namespace
+}  // namespace stoker::test
