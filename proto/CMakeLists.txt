@@ -1,4 +1,4 @@
-add_library(stoker_proto STATIC address.cpp arguments.cpp document.cpp field.cpp messages.cpp schema.cpp spec.cpp state.cpp text.cpp)
+add_library(stoker_proto STATIC address.cpp arguments.cpp document.cpp field.cpp messages.cpp op_traits.cpp schema.cpp spec.cpp state.cpp text.cpp)
 target_include_directories(stoker_proto PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stoker_proto PUBLIC STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stoker_proto PUBLIC nlohmann_json::nlohmann_json)

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
+
+#include "proto/document.hpp"
 
 namespace stoker::proto {
 
@@ -58,5 +61,13 @@ struct OpTraits {
     return std::nullopt;
   }
 };
+
+/// These two convert traits to and from the form in which stokerd reports them to the CLI.
+Document to_document(const OpTraits& traits);
+OpTraits read_traits(const Document& document);
+
+/// With this argument, stokerd reads a MessagePack list of ops from standard input, and writes a list of
+/// their traits to standard output.
+inline constexpr std::string_view kTraitsFlag = "--traits";
 
 }  // namespace stoker::proto

@@ -13,20 +13,20 @@ using proto::concat;
 
 /// An option, or a positional argument.
 struct Argument {
-  std::vector<std::string> names{};  ///< With their dashes. A positional one has none.
-  std::string value{};               ///< What its value is called. Empty for a flag.
+  std::vector<std::string> names{};  ///< They include the dashes. A positional argument has no name.
+  std::string value{};               ///< What its value is called. It is empty for a flag.
   std::string help{};
-  std::string choices{};  ///< With spaces between.
+  std::string choices{};  ///< They are separated by spaces.
   bool path = false;
 };
 
 struct Command {
-  std::string words;                                            ///< "stoker cache clear"
-  std::vector<std::pair<std::string, std::string>> children{};  ///< Each one's name and help.
+  std::string words;                                            ///< For example, "stoker cache clear".
+  std::vector<std::pair<std::string, std::string>> children{};  ///< Each subcommand's name and help.
   std::vector<Argument> arguments{};
 };
 
-/// With a backslash before each of these characters.
+/// Returns the text with a backslash before each of these characters.
 std::string escaped(std::string_view text, std::string_view characters) {
   std::string result;
   for (const char c : text) {
@@ -63,7 +63,7 @@ void gather(const CLI::App& app, const std::string& words, std::vector<Command>&
   for (const CLI::App* child : children) gather(*child, words + " " + child->get_name(), commands);
 }
 
-/// Each command's words, quoted, with `separator` between.
+/// Returns each command's words in quotes, joined by `separator`.
 std::string all_commands(const std::vector<Command>& commands, std::string_view separator) {
   std::string text;
   for (const Command& command : commands)
@@ -71,7 +71,7 @@ std::string all_commands(const std::vector<Command>& commands, std::string_view 
   return text;
 }
 
-/// The branches of a `case` on a command's words and the word before the cursor.
+/// Returns the branches of a `case` on a command's words and the word before the cursor.
 std::string bash_cases(const Command& command) {
   std::string cases;
   std::string options;
@@ -155,7 +155,7 @@ std::string zsh_command(const Command& command) {
 std::string for_zsh(const std::string& program, const std::vector<Command>& commands) {
   std::string text = concat("#compdef ", program, "\n\n");
   for (const Command& command : commands) text += zsh_command(command);
-  // It is either loaded from fpath, as the body of this function, or sourced.
+  // The script is either loaded from fpath, as the body of this function, or sourced.
   return text + concat("if [[ $funcstack[1] == _", program, " ]]; then\n  _", program,
                        " \"$@\"\nelse\n  compdef _", program, " ", program, "\nfi\n");
 }

@@ -119,7 +119,7 @@ int main(int argc, char** argv) {
   cli::add_check(app, code);
   cli::add_peek(app, code);
   cli::add_completion(app);
-  // An argument that it quotes may be a file's name.
+  // The message may quote a file's name, which can hold any bytes.
   app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
     return proto::printable(CLI::FailureMessage::simple(failed, error));
   });

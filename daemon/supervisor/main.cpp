@@ -10,12 +10,14 @@
 
 #include "common/errors.hpp"
 #include "common/paths.hpp"
+#include "daemon/pipeline/describe.hpp"
 #include "daemon/pipeline/native_filler.hpp"
 #include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/supervisor/notify.hpp"
 #include "daemon/supervisor/server.hpp"
 #include "daemon/worker/template.hpp"
+#include "proto/op_traits.hpp"
 #include "proto/version.hpp"
 
 namespace stoker::daemon {
@@ -168,6 +170,8 @@ int main(int argc, char** argv) {
     return daemon::run_template(daemon::make_native_filler);
   }
   if (argc == 2 && std::string_view(argv[1]) == daemon::kCleanupFlag) return daemon::run_cleanup();
+  if (argc == 2 && argv[1] == daemon::kDefinitionsFlag) return daemon::print_definitions();
+  if (argc == 2 && argv[1] == proto::kTraitsFlag) return daemon::report_traits();
   CLI::App app("Stoker's daemon. A loader starts one by itself where none runs.", "stokerd");
   try {
     daemon::supervise(daemon::read_options(app, argc, argv));

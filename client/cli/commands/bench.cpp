@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/data/data.hpp"
+#include "client/cli/data/spec_for_data.hpp"
 #include "client/cli/display/terminal.hpp"
 #include "client/src/api/encoding.hpp"
 #include "client/src/order/stream.hpp"

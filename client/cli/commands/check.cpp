@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/data/data.hpp"
-#include "client/cli/data/survey.hpp"
+#include "client/cli/data/dataset_check.hpp"
+#include "client/cli/data/described_ops.hpp"
+#include "client/cli/data/spec_for_data.hpp"
 #include "client/cli/display/progress_bar.hpp"
 #include "client/cli/display/terminal.hpp"
 #include "client/src/api/encoding.hpp"
@@ -13,26 +14,24 @@
 namespace stoker::cli {
 namespace {
 
-/// Beside each chain that decodes an image, adds one that needs all of its pixels, as a crop does not.
+/// For each chain that decodes an image, adds one that decodes all of it. A crop would skip damaged parts.
 void add_whole_images(nlohmann::json& chains) {
-  const nlohmann::json given = chains;
-  for (const auto& [field, ops] : given.items()) {
+  for (const auto& [field, ops] : describe_chains(proto::Document(chains))) {
     nlohmann::json whole = nlohmann::json::array({{{"op", "field"}, {"field", field}}});
-    for (const nlohmann::json& op : ops) {
-      const std::optional<std::string> name = proto::Document(op)["op"].text();
-      if (name == "field") whole.clear();
-      whole.push_back(op);
-      if (name != "decode_image") continue;
+    for (const DescribedOp& op : ops) {
+      if (op.traits.selects_input) whole.clear();
+      whole.push_back(op.options.json());
+      if (!op.traits.decodes_images) continue;
       whole.push_back({{"op", "resize"}, {"size", {8, 8}}});
       whole.push_back({{"op", "cast"}, {"dtype", "uint8"}});
-      // It sorts after its chain, which so gets the blame for a mistake that both have.
+      // This name sorts after the user's chain, so a mistake that both have is reported for the user's.
       chains[field + " (whole)"] = whole;
       break;
     }
   }
 }
 
-/// Only what can make a sample bad is kept: the check has its own order, and neither shares nor caches.
+/// Keeps only the options that can make a sample bad. The check has its own order, and no sharing or cache.
 client::Request check_request(const CheckOptions& options) {
   const Spec given = spec_for(options.data, Purpose::check);
   const std::int64_t batch_size = given.batch_sampler ? proto::kUnknownBatchSize : given.batch_size;
@@ -70,17 +69,17 @@ class CheckReport {
     }
   }
 
-  void finish(const Survey& survey) const {
+  void finish(const DatasetCheck& checker) const {
     if (json_) {
-      const nlohmann::json all{{"samples", survey.count()}, {"checked", survey.checked()}, {"bad", bad_}};
+      const nlohmann::json all{{"samples", checker.count()}, {"checked", checker.checked()}, {"bad", bad_}};
       std::cout << proto::Document(all).dump(2) << std::endl;
       return;
     }
-    const bool good = survey.finished() && survey.bad() == 0;
+    const bool good = checker.finished() && checker.bad() == 0;
     const std::string summary = proto::concat(
-        "checked ", survey.finished() ? "" : "only " + with_commas(survey.checked()) + " of ",
-        with_commas(survey.count()), survey.count() == 1 ? " sample: " : " samples: ",
-        survey.bad() == 0 ? "none" : with_commas(survey.bad()), survey.bad() > 1 ? " are bad" : " is bad");
+        "checked ", checker.finished() ? "" : "only " + with_commas(checker.checked()) + " of ",
+        with_commas(checker.count()), checker.count() == 1 ? " sample: " : " samples: ",
+        checker.bad() == 0 ? "none" : with_commas(checker.bad()), checker.bad() > 1 ? " are bad" : " is bad");
     std::cout << paint(good ? "1;32" : "1;31", summary) << std::endl;
   }
 
@@ -106,25 +105,25 @@ int check(const CheckOptions& options) {
     if (bar) bar->clear();
     client::print_warning(one_line(text));
   };
-  Survey survey(check_request(options), {.warn = warn});
+  DatasetCheck checker(check_request(options), {.warn = warn});
   bar.emplace();
   CheckReport report(options.json);
   std::exception_ptr failure;
   try {
-    while (!survey.finished()) {
-      survey.advance();
-      report.add(survey.take_findings(false), *bar);
-      bar->show(survey.checked(), survey.count(), survey.bad());
+    while (!checker.finished()) {
+      checker.advance();
+      report.add(checker.take_findings(false), *bar);
+      bar->show(checker.checked(), checker.count(), checker.bad());
     }
   } catch (const Error&) {
     failure = std::current_exception();
   }
   bar->clear();
-  report.add(survey.take_findings(true), *bar);
-  report.finish(survey);
-  survey.close();
+  report.add(checker.take_findings(true), *bar);
+  report.finish(checker);
+  checker.close();
   if (failure) std::rethrow_exception(failure);
-  return survey.bad() == 0 ? 0 : kFailed;
+  return checker.bad() == 0 ? 0 : kFailed;
 }
 
 }  // namespace stoker::cli

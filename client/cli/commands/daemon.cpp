@@ -3,8 +3,8 @@
 #include <climits>
 #include <iostream>
 
-#include "client/cli/commands/asking.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/daemon_requests.hpp"
 #include "client/cli/display/status_text.hpp"
 #include "client/cli/display/terminal.hpp"
 
@@ -33,7 +33,7 @@ int start() {
 int stop(bool force) {
   auto connection = Connection::find();
   if (!connection) {
-    std::cout << no_daemon() << '\n';
+    std::cout << no_daemon_message() << '\n';
     return 0;
   }
   if (const auto answer = ask(*connection, proto::Stop{force}, client::kAnswerTimeout * 2)) {

@@ -2,8 +2,8 @@
 #include <iomanip>
 #include <iostream>
 
-#include "client/cli/commands/asking.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/daemon_requests.hpp"
 #include "client/cli/display/terminal.hpp"
 
 namespace stoker::cli {
@@ -12,16 +12,16 @@ namespace {
 using proto::concat;
 using proto::QueueStatus;
 
-/// `,name="value"`
+/// Returns `,name="value"`, so that labels can be concatenated.
 template <class Value>
 std::string label(std::string_view name, const Value& value) {
   return concat(",", name, "=", std::quoted(one_line(concat(value))));
 }
 
-/// Prometheus's text format, which wants all the samples of a metric together.
-class Exposition {
+/// Collects metrics in Prometheus's text format, which requires the samples of each metric to be adjacent.
+class PrometheusText {
  public:
-  /// A name that ends in _total is a counter's. `labels` come from label.
+  /// A metric whose name ends in _total is a counter, and any other is a gauge. `labels` come from label().
   void add(const std::string& name, std::string_view help, const std::string& labels, double value) {
     auto metric = std::ranges::find(metrics_, name, &Metric::name);
     if (metric == metrics_.end()) {
@@ -45,7 +45,7 @@ class Exposition {
   std::vector<Metric> metrics_;
 };
 
-void add_queue(Exposition& out, const QueueStatus& queue) {
+void add_queue(PrometheusText& out, const QueueStatus& queue) {
   const auto add = [&](const char* name, const char* help, auto value, const std::string& labels = {}) {
     out.add(name, help, label("queue", queue.id) + labels, static_cast<double>(value));
   };
@@ -88,7 +88,7 @@ void add_queue(Exposition& out, const QueueStatus& queue) {
 }  // namespace
 
 int metrics() {
-  Exposition out;
+  PrometheusText out;
   std::optional<proto::Status> state;
   int code = 0;
   try {

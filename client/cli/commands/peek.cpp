@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/data/data.hpp"
 #include "client/cli/data/image_field.hpp"
+#include "client/cli/data/spec_for_data.hpp"
 #include "client/cli/display/batch_text.hpp"
 #include "client/cli/display/output_file.hpp"
 #include "client/cli/display/progress_bar.hpp"
@@ -16,11 +16,11 @@
 namespace stoker::cli {
 namespace {
 
-constexpr std::size_t kPicturedRows = 64;
+constexpr std::size_t kMaxDrawnRows = 64;
 
 using ImageFields = std::vector<std::optional<ImageField>>;
 
-/// It keeps all that decides the stream's bytes, but neither joins a job's queue nor fills its cache.
+/// Keeps every option that affects the stream's bytes, but does not join a job's queue or fill its cache.
 Spec peek_spec(const Spec& given) {
   return {.source = given.source,
           .ops = given.ops,
@@ -49,14 +49,11 @@ std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
                                 stream.spec().batch_size));
 }
 
-ImageFields find_images(const proto::Spec& spec, const client::BatchData& batch, std::size_t rows) {
+ImageFields find_images(const Spec& spec, const client::BatchData& batch, std::size_t rows) {
+  DescribedChains chains = describe_chains(client::to_document(spec)["ops"]);
   ImageFields images;
-  for (const proto::Field& field : batch.queue->fields) {
-    const auto chain = std::ranges::find(spec.ops, field.name, &proto::FieldOps::field);
-    images.push_back(ImageField::find(
-        batch, images.size(),
-        chain != spec.ops.end() ? std::span(chain->ops) : std::span<const proto::Document>(), rows));
-  }
+  for (const proto::Field& field : batch.queue->fields)
+    images.push_back(ImageField::find(batch, images.size(), chains[field.name], rows));
   return images;
 }
 
@@ -67,15 +64,15 @@ void save_picture(const std::string& path, const ImageFields& images, const std:
   for (std::size_t field = 0; field < fields.size(); ++field) {
     if (!images[field]) continue;
     for (std::size_t row = 0; row < rows; ++row) samples[row].push_back(images[field]->draw(row));
-    const std::string manner = images[field]->manner();
-    legend += proto::concat("  ", one_line(fields[field].name), manner.empty() ? "" : ", ", manner, "\n");
+    const std::string caption = images[field]->caption();
+    legend += proto::concat("  ", one_line(fields[field].name), caption.empty() ? "" : ", ", caption, "\n");
   }
   if (legend.empty()) {
     throw Error(one_line(path) +
                 " is not written, since no field is an image. One that holds image files "
                 "needs decode_image in a spec file, and a flat one needs reshape");
   }
-  write_whole(path, encode_png(make_grid(samples)));
+  write_atomically(path, encode_png(make_grid(samples)));
   std::cout << '\n'
             << one_line(path) << " shows " << rows << (rows == 1 ? " row" : " rows") << " of\n"
             << legend;
@@ -95,12 +92,12 @@ int peek(const PeekOptions& options) {
 
   const std::shared_ptr<client::BatchData> batch = first_batch(stream);
   stream.close();
-  const std::size_t rows = std::min(batch->order.ids.size(), kPicturedRows);
-  const ImageFields images = find_images(stream.spec(), *batch, rows);
-  std::vector<bool> pictured(images.size());
-  std::transform(images.begin(), images.end(), pictured.begin(),
+  const std::size_t rows = std::min(batch->order.ids.size(), kMaxDrawnRows);
+  const ImageFields images = find_images(spec, *batch, rows);
+  std::vector<bool> is_image(images.size());
+  std::transform(images.begin(), images.end(), is_image.begin(),
                  [](const auto& each) { return each.has_value(); });
-  std::cout << '\n' << batch_text(*batch, pictured, columns) << std::flush;
+  std::cout << '\n' << batch_text(*batch, is_image, columns) << std::flush;
   if (options.output) save_picture(*options.output, images, batch->queue->fields, rows);
   return 0;
 }

@@ -5,8 +5,8 @@
 #include <deque>
 #include <map>
 
-#include "client/cli/commands/asking.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/daemon_requests.hpp"
 #include "client/cli/display/screen.hpp"
 #include "client/cli/display/status_text.hpp"
 #include "client/cli/display/terminal.hpp"
@@ -14,7 +14,7 @@
 namespace stoker::cli {
 namespace {
 
-/// Each queue's rates in the latest frames.
+/// Remembers each queue's rates in the latest frames.
 class RateHistory {
  public:
   void record(const proto::Status& status) {
@@ -42,7 +42,8 @@ class RateHistory {
   std::map<std::uint64_t, std::deque<double>> rates_;
 };
 
-/// Past errors and workers' rows give way first, so that every queue shows.
+/// Fits the status into `rows` lines. It drops past errors and workers' rows first, so that every queue
+/// shows.
 std::vector<Line> frame_within(proto::Status status, RateHistory& history, std::size_t rows) {
   history.record(status);
   const auto lay_out = [&] {
@@ -62,15 +63,15 @@ std::vector<Line> frame_within(proto::Status status, RateHistory& history, std::
   return lines;
 }
 
-/// Thrown through a wait for a silent daemon.
-struct AskedToLeave : std::exception {};
+/// Interrupts the wait for a silent daemon when the user quits.
+struct UserQuit : std::exception {};
 
 void show_live(common::Seconds interval) {
   Screen screen;
   RateHistory history;
   client::Hooks hooks;
   hooks.on_wait = [&] {
-    if (!screen.wait({})) throw AskedToLeave();
+    if (!screen.wait({})) throw UserQuit();
   };
   do {
     std::vector<Line> lines;
@@ -78,10 +79,10 @@ void show_live(common::Seconds interval) {
       auto connection = client::Connection::find();
       lines = connection ? frame_within(ask_status(*connection, hooks), history,
                                         static_cast<std::size_t>(Screen::rows()))
-                         : std::vector{Line{no_daemon()}};
+                         : std::vector{Line{no_daemon_message()}};
     } catch (const DaemonUnavailable& error) {
       lines = wrapped(error.what(), terminal_columns(STDOUT_FILENO), Tone::bad);
-    } catch (const AskedToLeave&) {
+    } catch (const UserQuit&) {
       return;
     }
     std::vector<std::string> painted(lines.size());

@@ -6,18 +6,17 @@
 namespace stoker::cli {
 namespace {
 
-using proto::Document;
+using proto::OpTraits;
 
 /// Images are enlarged or reduced by a whole factor, to bring their longer side between these.
 constexpr std::int64_t kSmallestTile = 64;
 constexpr std::int64_t kLargestTile = 384;
 /// An array with a shorter side is taken for an image only if its ops or its name say that it is one.
-constexpr std::int64_t kLeastGuessedSide = 8;
+constexpr std::int64_t kMinGuessedSide = 8;
 constexpr Rgb kNotANumber{255, 0, 255};
 
-bool has_op(std::span<const Document> ops, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(
-      ops, [&](const Document& op) { return std::ranges::count(names, op["op"].text().value_or("")) > 0; });
+bool any_has(std::span<const DescribedOp> ops, bool OpTraits::*trait) {
+  return std::ranges::any_of(ops, [&](const DescribedOp& op) { return op.traits.*trait; });
 }
 
 bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
@@ -25,33 +24,31 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
                              [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
-/// Whether the channels come first, if the ops say.
-std::optional<bool> planar_after(std::span<const Document> ops) {
+/// Returns whether the channels come first, or nothing if the ops do not say.
+std::optional<bool> planar_after(std::span<const DescribedOp> ops) {
   std::optional<bool> planar;
-  for (const Document& op : ops) {
-    const std::optional<std::string> name = op["op"].text();
-    if (name == "decode_image") planar = false;
-    if (name == "layout") planar = op["order"].text() == "CHW";
-    if (name == "reshape") planar.reset();
+  for (const DescribedOp& op : ops) {
+    if (op.traits.layout == proto::LayoutEffect::hwc) planar = false;
+    if (op.traits.layout == proto::LayoutEffect::chw) planar = true;
+    if (op.traits.layout == proto::LayoutEffect::reshaped) planar.reset();
   }
   return planar;
 }
 
-/// Of an option that is one number, or one for each channel.
-double for_channel(const Document& option, std::size_t channel) {
-  const std::vector<Document> numbers = option.list().value_or(std::vector{option});
-  return numbers.at(std::min(channel, numbers.size() - 1)).number().value();
+/// Returns a channel's number from a list that has one for all channels, or one for each.
+double for_channel(const std::vector<double>& numbers, std::size_t channel) {
+  return numbers.at(std::min(channel, numbers.size() - 1));
 }
 
-/// Black for 0, white for 255, which usually means "ignore", and hues far apart for neighbours.
+/// Returns black for 0, white for 255, which usually means "ignore", and hues far apart for neighbours.
 Rgb class_colour(double label) {
   if (label == 0) return {0, 0, 0};
   if (label == 255) return {255, 255, 255};
   constexpr double kGoldenTurn = 0.618033988749895;
   const double hue = 6 * std::fmod(std::abs(label - 1) * kGoldenTurn, 1);
   const auto level = [&](double from) {
-    const double place = std::fmod(from + hue, 6);
-    return static_cast<std::uint8_t>(240 - 190 * std::clamp(std::min(place, 4 - place), 0.0, 1.0));
+    const double sector = std::fmod(from + hue, 6);
+    return static_cast<std::uint8_t>(240 - 190 * std::clamp(std::min(sector, 4 - sector), 0.0, 1.0));
   };
   return {level(5), level(3), level(1)};
 }
@@ -59,19 +56,19 @@ Rgb class_colour(double label) {
 }  // namespace
 
 std::optional<ImageField> ImageField::find(const client::BatchData& batch, std::size_t field,
-                                           std::span<const Document> ops, std::size_t rows) {
+                                           std::span<const DescribedOp> ops, std::size_t rows) {
   const auto& [name, type] = batch.queue->fields[field];
   const bool stacked = type.kind == proto::FieldKind::tensor;
-  if ((!stacked && type.kind != proto::FieldKind::ragged) || type.sequence || has_op(ops, {"decode_audio"}))
+  if ((!stacked && type.kind != proto::FieldKind::ragged) || type.sequence ||
+      any_has(ops, &OpTraits::decodes_audio))
     return std::nullopt;
-  const bool masklike = has_op(ops, {"follow"}) || mentions(name, {"mask", "seg"});
-  const bool declared = masklike || mentions(name, {"image", "img"}) ||
-                        has_op(ops, {"decode_image", "layout", "resize", "center_crop", "random_crop",
-                                     "random_resized_crop", "random_flip"});
-  if (!declared && has_op(ops, {"pad_sequence"})) return std::nullopt;
+  const bool masklike = any_has(ops, &OpTraits::follows_field) || mentions(name, {"mask", "seg"});
+  const bool declared =
+      masklike || mentions(name, {"image", "img"}) || any_has(ops, &OpTraits::treats_as_image);
+  if (!declared && any_has(ops, &OpTraits::pads_sequences)) return std::nullopt;
 
   ImageField found;
-  const std::vector<Values> parts = parts_of(batch, field);
+  const std::vector<TensorValues> parts = parts_of(batch, field);
   std::int64_t longest = 1;
   for (std::size_t row = 0; row < rows; ++row) {
     const auto image = as_image(stacked ? parts.at(0).row(row) : parts.at(row), planar_after(ops), declared);
@@ -80,13 +77,13 @@ std::optional<ImageField> ImageField::find(const client::BatchData& batch, std::
     longest = std::max({longest, image->height, image->width});
   }
   found.zoom_ = (kSmallestTile + longest - 1) / longest;
-  found.decoded_ = has_op(ops, {"decode_image"});
-  found.undo(ops);
+  found.decoded_ = any_has(ops, &OpTraits::decodes_images);
+  found.invert_rescaling(ops);
   found.choose_levels(masklike);
   return found;
 }
 
-std::optional<ImageField::Image> ImageField::as_image(const Values& values, std::optional<bool> planar,
+std::optional<ImageField::Image> ImageField::as_image(const TensorValues& values, std::optional<bool> planar,
                                                       bool declared) {
   const proto::Shape& shape = values.shape;
   if (shape.rank() != 2 && shape.rank() != 3) return std::nullopt;
@@ -96,19 +93,17 @@ std::optional<ImageField::Image> ImageField::as_image(const Values& values, std:
     image = image.planar ? Image{values, shape[1], shape[2], shape[0], true}
                          : Image{values, shape[0], shape[1], shape[2], false};
   }
-  const bool plausible = std::min(image.height, image.width) >= kLeastGuessedSide && image.channels <= 4;
+  const bool plausible = std::min(image.height, image.width) >= kMinGuessedSide && image.channels <= 4;
   return image.channels > 0 && (declared || plausible) ? std::optional(image) : std::nullopt;
 }
 
-void ImageField::undo(std::span<const Document> ops) {
-  for (const Document& op : ops) {
-    const std::string name = op["op"].text().value_or("");
-    if (name != "normalize" && name != "quantize") continue;
-    undone_ += (undone_.empty() ? "" : " and ") + name;
+void ImageField::invert_rescaling(std::span<const DescribedOp> ops) {
+  for (const DescribedOp& op : ops) {
+    if (op.traits.inverse_scale.empty()) continue;
+    undone_ += (undone_.empty() ? "" : " and ") + op.options["op"].text().value_or("");
     for (std::size_t channel = 0; channel < inverses_.size(); ++channel) {
-      const double scale = for_channel(op[name == "normalize" ? "std" : "scale"], channel);
-      const double offset = name == "normalize" ? for_channel(op["mean"], channel)
-                                                : -scale * for_channel(op["zero_point"], channel);
+      const double scale = for_channel(op.traits.inverse_scale, channel);
+      const double offset = for_channel(op.traits.inverse_offset, channel);
       Inverse& earlier = inverses_[channel];
       earlier = {earlier.scale * scale, earlier.scale * offset + earlier.offset};
     }
@@ -157,11 +152,11 @@ Rgb ImageField::colour(const Image& image, std::int64_t y, std::int64_t x) const
   const bool has_alpha = !stretched_ && (image.channels == 4 || (image.channels == 2 && decoded_));
   const double alpha = has_alpha ? level(image.channels - 1) : 1;
   const std::int64_t square = std::max<std::int64_t>(std::max(image.height, image.width) / 12, 1);
-  const double behind = (y / square + x / square) % 2 == 0 ? 1 : 0.8;
+  const double checkerboard = (y / square + x / square) % 2 == 0 ? 1 : 0.8;
   Rgb rgb{};
   for (std::size_t channel = 0; channel < rgb.size(); ++channel) {
-    const double mixed =
-        alpha * level(image.channels < 3 ? 0 : static_cast<std::int64_t>(channel)) + (1 - alpha) * behind;
+    const double mixed = alpha * level(image.channels < 3 ? 0 : static_cast<std::int64_t>(channel)) +
+                         (1 - alpha) * checkerboard;
     if (std::isnan(mixed)) return kNotANumber;
     rgb[channel] = static_cast<std::uint8_t>(std::lround(mixed * 255));
   }
@@ -194,7 +189,7 @@ Picture ImageField::draw(std::size_t row) const {
   return picture;
 }
 
-std::string ImageField::manner() const {
+std::string ImageField::caption() const {
   if (mask_) return "with a colour for each value";
   std::string undone = undone_.empty() ? "" : "with " + undone_ + " undone";
   if (!stretched_) return undone;

@@ -27,9 +27,9 @@ double from_half(std::uint16_t bits) {
 
 }  // namespace
 
-bool Values::integers() const { return dtype <= proto::DType::int64 || dtype == proto::DType::boolean; }
+bool TensorValues::integers() const { return dtype <= proto::DType::int64 || dtype == proto::DType::boolean; }
 
-double Values::operator[](std::uint64_t index) const {
+double TensorValues::operator[](std::uint64_t index) const {
   using enum proto::DType;
   switch (dtype) {
     case uint8:
@@ -61,19 +61,19 @@ double Values::operator[](std::uint64_t index) const {
   return value_at<double>(data, index);
 }
 
-std::string Values::text(std::uint64_t index) const {
+std::string TensorValues::text(std::uint64_t index) const {
   if (dtype == proto::DType::int64) return std::to_string(value_at<std::int64_t>(data, index));
   if (dtype == proto::DType::uint64) return std::to_string(value_at<std::uint64_t>(data, index));
   return number_text((*this)[index]);
 }
 
-Values Values::row(std::uint64_t index) const {
+TensorValues TensorValues::row(std::uint64_t index) const {
   const proto::Shape rest(shape.dims().subspan(1));
   return {data + index * rest.bytes(dtype), dtype, rest};
 }
 
-std::vector<Values> parts_of(const client::BatchData& batch, std::size_t field) {
-  std::vector<Values> parts;
+std::vector<TensorValues> parts_of(const client::BatchData& batch, std::size_t field) {
+  std::vector<TensorValues> parts;
   for (const proto::Part& part : batch.parts) {
     if (part.field == field) parts.push_back({batch.data(part), part.dtype, part.shape});
   }

@@ -10,7 +10,7 @@
 namespace stoker::cli {
 
 /// A view of a tensor in a batch, whose values read as doubles whatever their dtype.
-struct Values {
+struct TensorValues {
   const std::byte* data = nullptr;
   proto::DType dtype = proto::DType::uint8;
   proto::Shape shape;
@@ -18,16 +18,16 @@ struct Values {
   [[nodiscard]] std::uint64_t size() const { return shape.elements(); }
   [[nodiscard]] bool integers() const;
   double operator[](std::uint64_t index) const;
-  /// Exact for an integer, and to four digits for a float.
+  /// Formats a value: exactly if it is an integer, and to four digits if it is a float.
   [[nodiscard]] std::string text(std::uint64_t index) const;
-  /// One place along the first dimension.
-  [[nodiscard]] Values row(std::uint64_t index) const;
+  /// Returns the slice at one index of the first dimension.
+  [[nodiscard]] TensorValues row(std::uint64_t index) const;
 };
 
-/// The tensors that the batch has for a field: one, a sparse field's three, or one for each row.
-std::vector<Values> parts_of(const client::BatchData& batch, std::size_t field);
+/// Returns the tensors that the batch has for a field: one, a sparse field's three, or one for each row.
+std::vector<TensorValues> parts_of(const client::BatchData& batch, std::size_t field);
 
-/// Of the finite values that were added. The others are only counted.
+/// Summarises the finite values that were added. NaNs and infinities are only counted.
 struct Statistics {
   void add(double value);
   [[nodiscard]] double mean() const { return sum / static_cast<double>(finite); }
@@ -40,10 +40,11 @@ struct Statistics {
   double high = -std::numeric_limits<double>::infinity();
   double sum = 0;
   double first = 0;
-  double squares = 0;  ///< Of the differences from `first`, which keeps large values from cancelling.
+  /// The sum of squared differences from `first`. That offset keeps large values from cancelling.
+  double squares = 0;
 };
 
-/// A whole number in full, and any other to four digits.
+/// Formats a whole number in full, and any other to four digits.
 std::string number_text(double value);
 
 }  // namespace stoker::cli

@@ -17,16 +17,16 @@ constexpr std::uint64_t kListed = 64;
 constexpr std::uint64_t kRowsShown = 3;
 constexpr std::uint64_t kValuesShown = 8;
 
-using Speller = std::function<std::string(std::uint64_t)>;
+using ItemFormatter = std::function<std::string(std::uint64_t)>;
 
 std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
   return concat(with_commas(count), " ", count == 1 ? one : many);
 }
 
-/// Lines of two columns, the first of them a heading.
-class Sheet {
+/// Builds lines of two columns, of which the first is a heading.
+class TwoColumnText {
  public:
-  Sheet(const std::vector<proto::Field>& fields, int columns) : columns_(columns) {
+  TwoColumnText(const std::vector<proto::Field>& fields, int columns) : columns_(columns) {
     for (const proto::Field& field : fields)
       margin_ = std::clamp(display_width(one_line(field.name)) + 4, margin_, 32);
   }
@@ -37,8 +37,8 @@ class Sheet {
     text_ += fit(start + one_line(rest), columns_) + "\n";
   }
 
-  /// The first `limit` of `count` items, with commas between, on as many lines as they take.
-  void list(std::string_view heading, std::uint64_t count, std::uint64_t limit, const Speller& item) {
+  /// Adds the first `limit` of `count` items, with commas between, on as many lines as they take.
+  void list(std::string_view heading, std::uint64_t count, std::uint64_t limit, const ItemFormatter& item) {
     std::string filled;
     for (std::uint64_t index = 0; index < std::min(count, limit + 1); ++index) {
       const std::string next = index == limit ? "…" : one_line(item(index)) + (index + 1 < count ? "," : "");
@@ -57,7 +57,7 @@ class Sheet {
   std::string text_;
 };
 
-std::string bracketed(std::uint64_t count, const Speller& item) {
+std::string bracketed(std::uint64_t count, const ItemFormatter& item) {
   std::string text;
   for (std::uint64_t index = 0; index < std::min(count, kValuesShown); ++index)
     text += (index > 0 ? ", " : "") + item(index);
@@ -65,14 +65,14 @@ std::string bracketed(std::uint64_t count, const Speller& item) {
 }
 
 std::string in_quotes(std::string_view bytes) {
-  // No more than this can be on a line.
+  // No terminal shows more than this on a line.
   constexpr std::size_t kLongest = 4096;
   return concat('"', bytes.substr(0, kLongest), '"');
 }
 
-std::string range_text(std::span<const Values> tensors) {
+std::string range_text(std::span<const TensorValues> tensors) {
   Statistics all;
-  for (const Values& values : tensors) {
+  for (const TensorValues& values : tensors) {
     for (std::uint64_t index = 0, size = values.size(); index < size; ++index) all.add(values[index]);
   }
   std::string text = all.finite == 0
@@ -85,13 +85,13 @@ std::string range_text(std::span<const Values> tensors) {
   return text;
 }
 
-void add_stacked(Sheet& sheet, const proto::Field& field, const Values& values, bool pictured,
+void add_stacked(TwoColumnText& out, const proto::Field& field, const TensorValues& values, bool is_image,
                  std::span<const std::string> classes) {
-  sheet.line("  " + field.name, concat(name(values.dtype), " ", to_string(values.shape),
-                                       field.type.sequence ? ", time first" : ""));
-  sheet.line("", range_text({&values, 1}));
+  out.line("  " + field.name, concat(name(values.dtype), " ", to_string(values.shape),
+                                     field.type.sequence ? ", time first" : ""));
+  out.line("", range_text({&values, 1}));
   if (values.shape.rank() == 1) {
-    return sheet.list("", values.size(), kListed, [&](std::uint64_t row) {
+    return out.list("", values.size(), kListed, [&](std::uint64_t row) {
       const bool named =
           values.integers() && values[row] >= 0 && values[row] < static_cast<double>(classes.size());
       return values.text(row) + (named ? " (" + classes[static_cast<std::size_t>(values[row])] + ")" : "");
@@ -100,61 +100,62 @@ void add_stacked(Sheet& sheet, const proto::Field& field, const Values& values, 
   const auto rows = static_cast<std::uint64_t>(values.shape[field.type.sequence ? 1 : 0]);
   const std::uint64_t size = values.size() / rows;
   const std::uint64_t step = field.type.sequence && size > 0 ? size / values.shape[0] : size;
-  for (std::uint64_t row = 0; row < std::min(rows, kRowsShown) && !pictured; ++row) {
-    sheet.line("", bracketed(size, [&](std::uint64_t index) {
-                 return values.text((index / step * rows + row) * step + index % step);
-               }));
+  for (std::uint64_t row = 0; row < std::min(rows, kRowsShown) && !is_image; ++row) {
+    out.line("", bracketed(size, [&](std::uint64_t index) {
+               return values.text((index / step * rows + row) * step + index % step);
+             }));
   }
 }
 
-void add_listed(Sheet& sheet, const proto::Field& field, std::span<const Values> rows, bool pictured) {
-  const auto [least, most] = std::ranges::minmax(rows, {}, &Values::size);
+void add_listed(TwoColumnText& out, const proto::Field& field, std::span<const TensorValues> rows,
+                bool is_image) {
+  const auto [least, most] = std::ranges::minmax(rows, {}, &TensorValues::size);
   const bool ragged = field.type.kind == FieldKind::ragged;
-  const auto extent = [&](const Values& row) {
+  const auto extent = [&](const TensorValues& row) {
     return ragged ? concat(name(row.dtype), " ", to_string(row.shape)) : proto::format_bytes(row.size());
   };
-  sheet.line("  " + field.name, concat(name(field.type.kind), ", ", extent(least),
-                                       extent(least) == extent(most) ? " each" : " to " + extent(most)));
-  if (ragged) sheet.line("", range_text(rows));
-  if (pictured) return;
-  for (const Values& row : rows.first(std::min<std::size_t>(rows.size(), kRowsShown))) {
+  out.line("  " + field.name, concat(name(field.type.kind), ", ", extent(least),
+                                     extent(least) == extent(most) ? " each" : " to " + extent(most)));
+  if (ragged) out.line("", range_text(rows));
+  if (is_image) return;
+  for (const TensorValues& row : rows.first(std::min<std::size_t>(rows.size(), kRowsShown))) {
     if (ragged) {
-      sheet.line("", bracketed(row.size(), [&](std::uint64_t index) { return row.text(index); }));
+      out.line("", bracketed(row.size(), [&](std::uint64_t index) { return row.text(index); }));
     } else {
-      sheet.line("", in_quotes({reinterpret_cast<const char*>(row.data), row.size()}));
+      out.line("", in_quotes({reinterpret_cast<const char*>(row.data), row.size()}));
     }
   }
 }
 
-void add_bytes_lists(Sheet& sheet, const proto::Field& field, std::span<const Values> parts) {
+void add_bytes_lists(TwoColumnText& out, const proto::Field& field, std::span<const TensorValues> parts) {
   using Strings = std::vector<std::string_view>;
   std::vector<Strings> rows;
-  for (const Values& part : parts) rows.push_back(proto::split_bytes_list({part.data, part.size()}));
+  for (const TensorValues& part : parts) rows.push_back(proto::split_bytes_list({part.data, part.size()}));
   const auto [least, most] = std::ranges::minmax(rows, {}, [](const Strings& row) { return row.size(); });
-  sheet.line("  " + field.name,
-             concat("lists of ", least.size() == most.size() ? "" : concat(least.size(), " to "),
-                    counted(most.size(), "string", "strings")));
+  out.line("  " + field.name,
+           concat("lists of ", least.size() == most.size() ? "" : concat(least.size(), " to "),
+                  counted(most.size(), "string", "strings")));
   for (const Strings& row : std::span(rows).first(std::min<std::size_t>(rows.size(), kRowsShown)))
-    sheet.line("", bracketed(row.size(), [&](std::uint64_t index) { return in_quotes(row[index]); }));
+    out.line("", bracketed(row.size(), [&](std::uint64_t index) { return in_quotes(row[index]); }));
 }
 
-void add_sparse(Sheet& sheet, const proto::Field& field, std::span<const Values> parts) {
-  const Values& starts = parts[0];
-  const Values& columns = parts[1];
-  const Values& data = parts[2];
+void add_sparse(TwoColumnText& out, const proto::Field& field, std::span<const TensorValues> parts) {
+  const TensorValues& starts = parts[0];
+  const TensorValues& columns = parts[1];
+  const TensorValues& data = parts[2];
   const std::uint64_t rows = std::max<std::uint64_t>(starts.size(), 1) - 1;
   const std::uint64_t stored = std::min(columns.size(), data.size());
-  sheet.line("  " + field.name, concat("sparse float32 (", rows, ", ", field.type.shape[0], "), with ",
-                                       counted(stored, "value", "values")));
-  sheet.line("", range_text({&data, 1}));
+  out.line("  " + field.name, concat("sparse float32 (", rows, ", ", field.type.shape[0], "), with ",
+                                     counted(stored, "value", "values")));
+  out.line("", range_text({&data, 1}));
   const auto start_of = [&](std::uint64_t row) {
     return static_cast<std::uint64_t>(std::clamp(starts[row], 0.0, static_cast<double>(stored)));
   };
   for (std::uint64_t row = 0; row < std::min(rows, kRowsShown); ++row) {
     const std::uint64_t start = start_of(row);
-    sheet.line("", bracketed(std::max(start, start_of(row + 1)) - start, [&](std::uint64_t index) {
-                 return columns.text(start + index) + ": " + data.text(start + index);
-               }));
+    out.line("", bracketed(std::max(start, start_of(row + 1)) - start, [&](std::uint64_t index) {
+               return columns.text(start + index) + ": " + data.text(start + index);
+             }));
   }
 }
 
@@ -162,52 +163,51 @@ void add_sparse(Sheet& sheet, const proto::Field& field, std::span<const Values>
 
 std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, std::uint64_t steps,
                          int columns) {
-  Sheet sheet(queue.fields, columns);
-  sheet.line("source", spec.source["kind"].text().value_or(""));
+  TwoColumnText out(queue.fields, columns);
+  out.line("source", spec.source["kind"].text().value_or(""));
   const std::uint32_t ranks = spec.shard.value_or(proto::Shard()).world_size;
-  sheet.line("samples", concat(with_commas(queue.count), ", in ", counted(steps, "batch", "batches"), " of ",
-                               spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
+  out.line("samples", concat(with_commas(queue.count), ", in ", counted(steps, "batch", "batches"), " of ",
+                             spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
   if (!queue.classes.empty()) {
-    sheet.list("classes", queue.classes.size(), 20, [&](std::uint64_t index) {
+    out.list("classes", queue.classes.size(), 20, [&](std::uint64_t index) {
       return (index == 0 ? with_commas(queue.classes.size()) + ": " : "") + queue.classes[index];
     });
   }
-  sheet.line("fields", "");
+  out.line("fields", "");
   for (const proto::Field& field : queue.fields) {
-    sheet.line("  " + field.name, to_string(field.type));
+    out.line("  " + field.name, to_string(field.type));
     const auto chain = std::ranges::find(spec.ops, field.name, &proto::FieldOps::field);
     if (chain == spec.ops.end() || chain->ops.empty()) continue;
-    sheet.list("", chain->ops.size(), kListed, [&](std::uint64_t index) {
+    out.list("", chain->ops.size(), kListed, [&](std::uint64_t index) {
       return (index == 0 ? "by " : "") + chain->ops[index]["op"].text().value_or("");
     });
   }
-  return sheet.text();
+  return out.text();
 }
 
-std::string batch_text(const client::BatchData& batch, const std::vector<bool>& pictured, int columns) {
+std::string batch_text(const client::BatchData& batch, const std::vector<bool>& is_image, int columns) {
   const std::vector<proto::Field>& fields = batch.queue->fields;
   const std::vector<std::int64_t>& ids = batch.order.ids;
-  Sheet sheet(fields, columns);
+  TwoColumnText out(fields, columns);
   const auto invalid = static_cast<std::uint64_t>(std::ranges::count(batch.valid, 0));
-  sheet.line("first batch",
-             counted(ids.size(), "row", "rows") +
-                 (invalid > 0 ? concat(", ", invalid, " of them padding or replacements") : ""));
-  sheet.list("  ids", ids.size(), kListed, [&](std::uint64_t row) { return std::to_string(ids[row]); });
+  out.line("first batch", counted(ids.size(), "row", "rows") +
+                              (invalid > 0 ? concat(", ", invalid, " of them padding or replacements") : ""));
+  out.list("  ids", ids.size(), kListed, [&](std::uint64_t row) { return std::to_string(ids[row]); });
   for (std::size_t index = 0; index < fields.size(); ++index) {
     const proto::Field& field = fields[index];
-    const std::vector<Values> parts = parts_of(batch, index);
+    const std::vector<TensorValues> parts = parts_of(batch, index);
     if (field.type.kind == FieldKind::sparse) {
-      add_sparse(sheet, field, parts);
+      add_sparse(out, field, parts);
     } else if (field.type.kind == FieldKind::bytes_list) {
-      add_bytes_lists(sheet, field, parts);
+      add_bytes_lists(out, field, parts);
     } else if (is_list(field.type.kind)) {
-      add_listed(sheet, field, parts, pictured[index]);
+      add_listed(out, field, parts, is_image[index]);
     } else {
-      add_stacked(sheet, field, parts.at(0), pictured[index],
+      add_stacked(out, field, parts.at(0), is_image[index],
                   field.name == "label" ? std::span(batch.queue->classes) : std::span<const std::string>());
     }
   }
-  return sheet.text();
+  return out.text();
 }
 
 }  // namespace stoker::cli

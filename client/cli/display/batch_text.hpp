@@ -8,11 +8,11 @@
 
 namespace stoker::cli {
 
-/// What `stoker peek` says of a queue: its samples, classes and fields, in lines of at most `columns`.
+/// Describes a queue for `stoker peek`: its samples, classes and fields, in lines of at most `columns`.
 std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, std::uint64_t steps,
                          int columns);
 
-/// What it says of a batch. The rows of a field that `pictured` marks are not spelt out.
-std::string batch_text(const client::BatchData& batch, const std::vector<bool>& pictured, int columns);
+/// Describes a batch. It does not list the values of a field for which `is_image` is true.
+std::string batch_text(const client::BatchData& batch, const std::vector<bool>& is_image, int columns);
 
 }  // namespace stoker::cli

@@ -33,17 +33,17 @@ fs::path target_of(const fs::path& path) {
   return target;
 }
 
-/// Holds back every signal for a scope.
-class SignalsHeld {
+/// Blocks every signal until the end of its scope.
+class BlockedSignals {
  public:
-  SignalsHeld() {
+  BlockedSignals() {
     sigset_t all;
     sigfillset(&all);
     ::sigprocmask(SIG_BLOCK, &all, &before_);
   }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-  ~SignalsHeld() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
  private:
   sigset_t before_{};
@@ -59,7 +59,7 @@ void check_writable(const fs::path& path) {
   if (::access(folder.c_str(), W_OK | X_OK) != 0) fail_to_write(path, errno);
 }
 
-void write_whole(const fs::path& path, std::string_view bytes) {
+void write_atomically(const fs::path& path, std::string_view bytes) {
   if (is_stream(path)) {
     const common::Fd stream(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!stream || !common::write_all(stream.get(), bytes)) fail_to_write(path, errno);
@@ -67,9 +67,9 @@ void write_whole(const fs::path& path, std::string_view bytes) {
   }
   const fs::path target = target_of(path);
   const fs::path part = target.parent_path() / proto::concat(".stoker-", ::getpid(), ".part");
-  // A limit on file size is then an error like any other.
+  // With this signal ignored, exceeding the limit on file size is an ordinary write error.
   std::signal(SIGXFSZ, SIG_IGN);
-  const SignalsHeld held;
+  const BlockedSignals blocked;
   const common::Fd file(::open(part.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file) fail_to_write(path, errno);
   if (struct stat old{}; ::stat(target.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 0777U);

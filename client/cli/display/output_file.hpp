@@ -5,11 +5,11 @@
 
 namespace stoker::cli {
 
-/// Throws Error, naming the file, if write_whole is sure to fail. It changes nothing.
+/// Throws Error, naming the file, if write_atomically is sure to fail. It changes nothing.
 void check_writable(const std::filesystem::path& path);
 
 /// Replaces the file in one step, so that a failure or a signal leaves it as it was. A link is followed, and
 /// a pipe or a device is written in place. Throws Error.
-void write_whole(const std::filesystem::path& path, std::string_view bytes);
+void write_atomically(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace stoker::cli

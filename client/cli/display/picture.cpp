@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t kSampleGap = 8;
 constexpr std::int64_t kFieldGap = 2;
-constexpr Rgb kPaper{128, 128, 128};
+constexpr Rgb kBackground{128, 128, 128};
 
 }  // namespace
 
@@ -24,20 +24,22 @@ Picture make_grid(const std::vector<std::vector<Picture>>& samples) {
       widths[field] = std::max(widths[field], fields[field].width);
     }
   }
-  std::int64_t across = kSampleGap - kFieldGap;
-  for (const std::int64_t width : widths) across += width + kFieldGap;
-  const std::int64_t down = height + kSampleGap;
+  std::int64_t cell_width = kSampleGap - kFieldGap;
+  for (const std::int64_t width : widths) cell_width += width + kFieldGap;
+  const std::int64_t cell_height = height + kSampleGap;
 
-  // About as wide as it is high, and then as narrow as that many rows allow.
+  // Choose the rows for a roughly square grid, and then the fewest columns that they allow.
   const std::int64_t count = std::ssize(samples);
-  const std::int64_t rows = std::clamp<std::int64_t>(
-      static_cast<std::int64_t>(std::sqrt(static_cast<double>(count * across) / static_cast<double>(down))),
-      1, count);
+  const std::int64_t rows =
+      std::clamp<std::int64_t>(static_cast<std::int64_t>(std::sqrt(static_cast<double>(count * cell_width) /
+                                                                   static_cast<double>(cell_height))),
+                               1, count);
   const std::int64_t columns = (count + rows - 1) / rows;
-  Picture grid((count + columns - 1) / columns * down + kSampleGap, columns * across + kSampleGap, kPaper);
+  Picture grid((count + columns - 1) / columns * cell_height + kSampleGap, columns * cell_width + kSampleGap,
+               kBackground);
   for (std::int64_t index = 0; index < count; ++index) {
-    const std::int64_t top = kSampleGap + index / columns * down;
-    std::int64_t left = kSampleGap + index % columns * across;
+    const std::int64_t top = kSampleGap + index / columns * cell_height;
+    std::int64_t left = kSampleGap + index % columns * cell_width;
     for (std::size_t field = 0; field < widths.size(); left += widths[field++] + kFieldGap) {
       const Picture& tile = samples[static_cast<std::size_t>(index)][field];
       for (std::int64_t y = 0; y < tile.height; ++y)

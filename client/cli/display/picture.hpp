@@ -23,7 +23,7 @@ struct Picture {
 /// Lays out `samples[i][field]` in reading order, with each sample's fields side by side.
 Picture make_grid(const std::vector<std::vector<Picture>>& samples);
 
-/// A PNG file's bytes.
+/// Returns the bytes of a PNG file.
 std::string encode_png(const Picture& picture);
 
 }  // namespace stoker::cli

@@ -6,14 +6,14 @@
 
 namespace stoker::cli {
 
-/// From here on, a signal that ends the program first takes a line of progress off the terminal.
+/// Makes the signals that end the program erase the line of progress first.
 void clear_progress_on_signal();
 
-/// One line on standard error, only if that is a terminal. It goes when the bar does.
+/// Shows progress in one line on standard error, if that is a terminal. The destructor erases the line.
 class ProgressBar {
  public:
   void show(std::uint64_t done, std::uint64_t total, std::uint64_t bad);
-  /// Makes way for other output, until the next show.
+  /// Erases the line until the next show(), so that other output can be printed.
   void clear() { line_.clear(); }
 
  private:

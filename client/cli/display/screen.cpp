@@ -26,17 +26,17 @@ Screen::~Screen() {
 
 void Screen::enter() {
   if (termios modes{}; ::tcgetattr(STDIN_FILENO, &modes) == 0) {
-    keyboard_ = modes;
+    saved_modes_ = modes;
     modes.c_lflag &= ~static_cast<tcflag_t>(ECHO | ICANON);
     ::tcsetattr(STDIN_FILENO, TCSANOW, &modes);
   }
-  // The alternate screen, with no cursor.
+  // Switch to the alternate screen, and hide the cursor.
   common::write_all(STDOUT_FILENO, "\033[?1049h\033[?25l");
 }
 
 void Screen::leave() const {
   common::write_all(STDOUT_FILENO, "\033[?25h\033[?1049l");
-  if (keyboard_) ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &*keyboard_);
+  if (saved_modes_) ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &*saved_modes_);
 }
 
 void Screen::suspend() {
@@ -59,7 +59,7 @@ void Screen::draw(const std::vector<std::string>& lines) {
 }
 
 bool Screen::wait(common::Seconds time) {
-  std::array<pollfd, 2> sources{{{signals_.get(), POLLIN, 0}, {keyboard_ ? STDIN_FILENO : -1, POLLIN, 0}}};
+  std::array<pollfd, 2> sources{{{signals_.get(), POLLIN, 0}, {saved_modes_ ? STDIN_FILENO : -1, POLLIN, 0}}};
   ::poll(sources.data(), sources.size(), static_cast<int>(time.count() * 1000));
   for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof(signal)) > 0;) {
     if (signal.ssi_signo == SIGTSTP) suspend();

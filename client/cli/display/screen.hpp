@@ -12,8 +12,8 @@
 
 namespace stoker::cli {
 
-/// The whole of the terminal on standard output, which is left as it was found: at the end, and while the
-/// process is suspended. It holds back the signals that would end or stop the process, for wait to handle.
+/// Takes over the terminal on standard output, and restores it at the end and while the process is suspended.
+/// It blocks the signals that would end or stop the process, and handles them in wait().
 class Screen {
  public:
   Screen();
@@ -22,9 +22,9 @@ class Screen {
   ~Screen();
 
   [[nodiscard]] static int rows();
-  /// Replaces what it shows. The lines must fit.
+  /// Replaces what the screen shows. The lines must fit.
   static void draw(const std::vector<std::string>& lines);
-  /// Waits that long, or until it needs drawing again. Returns false once the user has asked to leave.
+  /// Waits that long, or until the screen must be drawn again. Returns false once the user quits.
   bool wait(common::Seconds time);
 
  private:
@@ -34,7 +34,7 @@ class Screen {
 
   sigset_t blocked_before_{};
   common::Fd signals_;
-  std::optional<termios> keyboard_;  ///< As it was, where standard input is a terminal.
+  std::optional<termios> saved_modes_;  ///< The earlier settings of standard input, if it is a terminal.
 };
 
 }  // namespace stoker::cli

@@ -27,7 +27,7 @@ std::string local_time(std::time_t time) {
   return concat(std::put_time(&parts, "%Y-%m-%d %H:%M:%S"));
 }
 
-/// The end of a path says more than its start.
+/// Shortens text from its start, since the end of a path tells the reader more.
 std::string fit_end(std::string text, int columns) {
   if (display_width(text) <= columns) return text;
   const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; };
@@ -61,7 +61,7 @@ class Page {
     for (const proto::WorkerStatus& worker : queue.workers) add_worker(worker);
   }
 
-  /// Its lines are indented, so that a name with a line feed cannot pass for one of the page's own.
+  /// The error's lines are indented, so that a name with a line feed cannot pass for one of the page's own.
   void add_error(const std::string& error) {
     std::istringstream text(error);
     for (std::string line; std::getline(text, line) && !(chart_ && line.empty());)

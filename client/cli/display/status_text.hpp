@@ -11,7 +11,7 @@ namespace stoker::cli {
 
 enum class Tone : std::uint8_t { plain, heading, good, warning, bad };
 
-/// Printable text with no line feed.
+/// One line of output. Its text is printable, and has no line feed.
 struct Line {
   std::string text;
   Tone tone = Tone::plain;
@@ -19,14 +19,14 @@ struct Line {
 
 std::string paint(const Line& line, bool colour);
 
-/// Breaks at spaces. A longer word stays whole.
+/// Breaks a sentence into lines at spaces. A word that is longer than a line stays whole.
 std::vector<Line> wrapped(std::string_view sentence, int columns, Tone tone);
 
-/// What `stoker top` draws after a queue's rate.
+/// Returns the chart that `stoker top` draws after a queue's rate.
 using RateChart = std::function<std::string(const proto::QueueStatus&)>;
 
-/// As `stoker status` prints it. Sentences are wrapped at `columns`. With a chart it is `stoker top`'s,
-/// which has no room for tracebacks or the whole of a long name.
+/// Returns the lines that `stoker status` prints, with sentences wrapped at `columns`. With a chart it
+/// returns those of `stoker top`, which leaves out tracebacks and shortens long names.
 std::vector<Line> status_lines(const proto::Status& status, int columns, const RateChart& chart = {});
 
 }  // namespace stoker::cli

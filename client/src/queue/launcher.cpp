@@ -24,23 +24,6 @@ namespace fs = std::filesystem;
 using common::Fd;
 using proto::concat;
 
-/// STOKER_DAEMON; or the stokerd that was installed with this library or Python package; or else a name to
-/// look up in PATH.
-std::string find_daemon() {
-  if (const auto chosen = common::environment("STOKER_DAEMON")) return *chosen;
-  std::error_code ignored;
-  std::vector<fs::path> places;
-  if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&find_daemon), &library) != 0) {
-    const fs::path file = fs::canonical(library.dli_fname, ignored);
-    if (!file.empty()) places = {file.parent_path() / STOKER_BIN_FROM_LIB, file.parent_path() / "bin"};
-  }
-  places.push_back(fs::canonical("/proc/self/exe", ignored).parent_path());
-  for (const fs::path& place : places) {
-    if (const fs::path program = place / "stokerd"; ::access(program.c_str(), X_OK) == 0) return program;
-  }
-  return "stokerd";
-}
-
 /// The stokerd that was run. It leaves as soon as the daemon that it forks listens.
 class Starter {
  public:
@@ -79,6 +62,21 @@ class Starter {
 };
 
 }  // namespace
+
+std::string find_daemon() {
+  if (const auto chosen = common::environment("STOKER_DAEMON")) return *chosen;
+  std::error_code ignored;
+  std::vector<fs::path> places;
+  if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&find_daemon), &library) != 0) {
+    const fs::path file = fs::canonical(library.dli_fname, ignored);
+    if (!file.empty()) places = {file.parent_path() / STOKER_BIN_FROM_LIB, file.parent_path() / "bin"};
+  }
+  places.push_back(fs::canonical("/proc/self/exe", ignored).parent_path());
+  for (const fs::path& place : places) {
+    if (const fs::path program = place / "stokerd"; ::access(program.c_str(), X_OK) == 0) return program;
+  }
+  return "stokerd";
+}
 
 std::optional<std::string> launch_daemon(bool leave_when_idle, const Hooks& hooks) {
   std::array<int, 2> ends{};

@@ -7,6 +7,10 @@
 
 namespace stoker::client {
 
+/// Returns STOKER_DAEMON, or else the stokerd that was installed with this library or Python package, or else
+/// a name to look up in PATH.
+std::string find_daemon();
+
 /// Runs stokerd in the background, and waits until it listens. With `leave_when_idle`, it does not stay
 /// for long after its last client. Returns what it said if it could not start, which it also cannot
 /// where another daemon has just won the socket. Throws DaemonUnavailable if there is no stokerd to run.

@@ -1,4 +1,4 @@
-#include "client/cli/data/data.hpp"
+#include "client/cli/data/spec_for_data.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -16,23 +16,23 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kBatchSize = 64;
-constexpr std::int64_t kTokens = 1024;
-/// Sooner than a loader's, since a check may have to wait it out for several samples.
+constexpr std::int64_t kTokenWindow = 1024;
+/// This is shorter than a loader's timeout, since a check may have to wait it out for several samples.
 constexpr double kCheckTimeout = 60;
 
-bool is_one_of(const fs::path& path, std::initializer_list<std::string_view> extensions) {
+bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
   return std::ranges::count(extensions, path.extension().string()) > 0;
 }
 
-/// Empty unless it is a regular file, since a pipe can be read only once.
-std::string start_of(const fs::path& data) {
+/// Returns a file's first bytes. It returns none for a pipe, which can be read only once.
+std::string first_bytes(const fs::path& data) {
   if (std::error_code ignored; !fs::is_regular_file(data, ignored)) return {};
   std::string start(256, '\0');
   start.resize(static_cast<std::size_t>(std::ifstream(data).read(start.data(), std::ssize(start)).gcount()));
   return start;
 }
 
-/// MNIST and its kin name the labels after the images.
+/// Finds the file of labels. In MNIST and datasets like it, its name follows from that of the images.
 std::optional<fs::path> labels_beside(const fs::path& images) {
   std::string name = images.filename();
   for (const auto& [from, to] : {std::pair{"images", "labels"}, {"idx3", "idx1"}}) {
@@ -43,34 +43,34 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
   return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
 }
 
-/// A file is known by its name, less that of a compression; or by its first bytes, if it is IDX.
+/// Recognises a dataset by its extension, ignoring that of a compression. IDX is recognised by its content.
 std::optional<Source> source_at(const fs::path& data) {
   if (std::error_code ignored; fs::is_directory(data, ignored)) return sources::image_folder(data);
   const fs::path name = proto::without_secrets(data.string());
-  const fs::path plain = is_one_of(name, {".gz", ".bz2", ".xz", ".zst"}) ? name.stem() : name;
-  if (is_one_of(plain, {".tar", ".tgz"})) return sources::webdataset(data);
+  const fs::path plain = has_extension(name, {".gz", ".bz2", ".xz", ".zst"}) ? name.stem() : name;
+  if (has_extension(plain, {".tar", ".tgz"})) return sources::webdataset(data);
   if (plain.filename().string().find(".tfrec") != std::string::npos) return sources::tfrecord(data);
-  if (is_one_of(plain, {".rec"})) return sources::recordio(data);
+  if (has_extension(plain, {".rec"})) return sources::recordio(data);
   if (proto::is_address(data.string())) {
     throw SpecError(one_line(name.string()) +
                     " is an address, but not of a .tar, .tfrecord or .rec: download " +
                     "it, or give a spec file that names the source");
   }
-  if (is_one_of(plain, {".npy", ".npz"})) return sources::npy(data);
-  if (is_one_of(plain, {".csv", ".tsv"})) return sources::csv(data);
-  if (is_one_of(plain, {".libsvm", ".svm", ".svmlight"})) return sources::libsvm(data);
-  if (is_one_of(plain, {".bin"})) return sources::tokens(data, kTokens);
-  const std::string magic = start_of(data).substr(0, 2);
+  if (has_extension(plain, {".npy", ".npz"})) return sources::npy(data);
+  if (has_extension(plain, {".csv", ".tsv"})) return sources::csv(data);
+  if (has_extension(plain, {".libsvm", ".svm", ".svmlight"})) return sources::libsvm(data);
+  if (has_extension(plain, {".bin"})) return sources::tokens(data, kTokenWindow);
+  const std::string magic = first_bytes(data).substr(0, 2);
   if (magic == "\x1f\x8b" || magic == std::string(2, '\0')) return sources::idx(data, labels_beside(data));
   return std::nullopt;
 }
 
 Spec read_spec_file(const fs::path& data) {
   // What a JSON parser says of a file that was never meant as a spec would mislead.
-  const std::string start = start_of(data);
+  const std::string start = first_bytes(data);
   const std::size_t first = start.find_first_not_of(std::string_view(" \t\r\n\0\xef\xbb\xbf\xfe\xff", 10));
   if (first != std::string::npos && start[first] != '{' && start[first] != '/' &&
-      !is_one_of(data, {".json"})) {
+      !has_extension(data, {".json"})) {
     throw SpecError(
         one_line(data.string()) +
         " is neither a spec file nor a dataset whose format is recognised: give a folder of class "
@@ -81,16 +81,16 @@ Spec read_spec_file(const fs::path& data) {
 }
 
 std::vector<proto::Field> fields_of(const Source& source) {
-  // The open that follows gives the warnings.
+  // Warnings are dropped here, because the command opens the source again and shows them then.
   const client::Session session(client::make_request(client::to_document(
                                     {.source = source, .batch_size = 1, .workers = 1, .capacity = 1})),
                                 {.warn = [](const std::string&) {}});
   return session.opened().fields;
 }
 
-/// Whether the field holds files, and its name ends in one of these, as "seg.png" does in "png".
+/// Returns whether the field holds files, and its name ends in one of these, as "seg.png" does in "png".
 bool holds_files(const proto::Field& field, std::initializer_list<std::string_view> endings) {
-  return field.type.kind == proto::FieldKind::bytes && is_one_of("field." + field.name, endings);
+  return field.type.kind == proto::FieldKind::bytes && has_extension("field." + field.name, endings);
 }
 
 bool holds_images(const proto::Field& field) {
@@ -109,7 +109,7 @@ std::vector<Op> image_ops(Purpose purpose, bool several) {
           ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")};
 }
 
-/// Large for the rows of a table, and small where a sample may be large.
+/// Returns a large batch size for the rows of a table, and a small one where a sample may be large.
 std::int64_t check_batch_size(const std::vector<proto::Field>& fields) {
   if (!proto::all_fixed(fields)) return 16;
   std::uint64_t bytes = 1;

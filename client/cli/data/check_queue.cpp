@@ -1,4 +1,4 @@
-#include "client/cli/data/trial_queue.hpp"
+#include "client/cli/data/check_queue.hpp"
 
 #include <numeric>
 
@@ -6,7 +6,7 @@
 
 namespace stoker::cli {
 
-TrialQueue::TrialQueue(const client::Request& request, const client::Hooks& hooks)
+CheckQueue::CheckQueue(const client::Request& request, const client::Hooks& hooks)
     : key_(client::draws_key(request.spec.seed, 0, false)),
       link_(request, hooks),
       consumer_(link_.ring()),
@@ -15,7 +15,7 @@ TrialQueue::TrialQueue(const client::Request& request, const client::Hooks& hook
   std::iota(free_.begin(), free_.end(), 0);
 }
 
-void TrialQueue::post(std::vector<std::int64_t> ids) {
+void CheckQueue::post(std::vector<std::int64_t> ids) {
   const common::SlotId slot = free_.back();
   const auto rows = static_cast<std::uint32_t>(ids.size());
   const proto::Ticket ticket{
@@ -26,8 +26,8 @@ void TrialQueue::post(std::vector<std::int64_t> ids) {
   posted_.push_back({slot, std::move(order)});
 }
 
-std::vector<Trial> TrialQueue::take() {
-  std::vector<Trial> trials;
+std::vector<TicketResult> CheckQueue::take() {
+  std::vector<TicketResult> results;
   const common::Clock::time_point start = common::Clock::now();
   if (!posted_.empty()) consumer_.wait(posted_.front().slot, client::kSlice);
   link_.seat().waited_ns +=
@@ -35,35 +35,35 @@ std::vector<Trial> TrialQueue::take() {
   // Later tickets do not wait for one whose worker has stalled.
   for (auto each = posted_.begin(); each != posted_.end();) {
     if (link_.ring().settled(each->slot)) {
-      trials.push_back(collect(std::move(*each)));
+      results.push_back(collect(std::move(*each)));
       each = posted_.erase(each);
     } else {
       ++each;
     }
   }
-  link_.watch(trials.empty());
-  return trials;
+  link_.watch(results.empty());
+  return results;
 }
 
-Trial TrialQueue::collect(Posted posted) {
-  Trial trial{std::move(posted.order.ids)};
+TicketResult CheckQueue::collect(Posted posted) {
+  TicketResult result{std::move(posted.order.ids)};
   for (const std::string& bytes : consumer_.collect(posted.slot)) {
     const proto::Message note = proto::decode(bytes);
-    if (const auto* killed = std::get_if<proto::Killed>(&note)) trial.faults.push_back(killed->cause);
+    if (const auto* killed = std::get_if<proto::Killed>(&note)) result.faults.push_back(killed->cause);
   }
   free_.push_back(posted.slot);
   link_.seat().delivered += posted.order.ticket.rows;
-  if (!trial.faults.empty() || proto::all_fixed(opened().fields)) return trial;
+  if (!result.faults.empty() || proto::all_fixed(opened().fields)) return result;
   const auto batch = client::read_slot(link_.opened(), {posted.order.ticket, {}}, extents_.of(posted.slot),
                                        link_.ring().slot(posted.slot).manifest, false);
   for (const proto::Part& part : batch->parts) {
     if (opened().fields[part.field].type.kind == proto::FieldKind::tensor)
-      trial.shapes += proto::concat(name(part.dtype), to_string(part.shape));
+      result.shapes += proto::concat(name(part.dtype), to_string(part.shape));
   }
-  return trial;
+  return result;
 }
 
-std::vector<std::int64_t> TrialQueue::pending() const {
+std::vector<std::int64_t> CheckQueue::pending() const {
   std::vector<std::int64_t> ids;
   for (const Posted& each : posted_) ids.insert(ids.end(), each.order.ids.begin(), each.order.ids.end());
   return ids;

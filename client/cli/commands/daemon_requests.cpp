@@ -1,4 +1,4 @@
-#include "client/cli/commands/asking.hpp"
+#include "client/cli/commands/daemon_requests.hpp"
 
 #include <iostream>
 
@@ -23,10 +23,10 @@ proto::Status ask_status(client::Connection& connection, const client::Hooks& ho
   return std::get<proto::Status>(*answer);
 }
 
-std::string no_daemon() { return one_line("no daemon runs at " + common::socket_path().string()); }
+std::string no_daemon_message() { return one_line("no daemon runs at " + common::socket_path().string()); }
 
 int report_no_daemon() {
-  std::cerr << "stoker: " << no_daemon() << '\n';
+  std::cerr << "stoker: " << no_daemon_message() << '\n';
   return kNoDaemon;
 }
 

@@ -9,27 +9,27 @@
 
 namespace stoker::cli {
 
-/// What became of one ticket. A worker gives up its run of rows at the first bad sample.
-struct Trial {
+/// The outcome of one ticket. A worker abandons its run of rows at the first bad sample.
+struct TicketResult {
   std::vector<std::int64_t> ids;
-  std::vector<proto::Cause> faults{};  ///< In the order of their rows.
+  std::vector<proto::Cause> faults{};  ///< They are in the order of their rows.
   std::string shapes{};                ///< The dtypes and shapes of its stacked fields, if it has no fault.
 };
 
-/// A queue whose batches are thrown away. Unlike a loader's, it outlives a bad sample.
-class TrialQueue {
+/// A queue whose batches are thrown away. Unlike a loader's queue, it goes on after a bad sample.
+class CheckQueue {
  public:
-  /// Opens it, and throws, as Link does. The arguments must outlive it.
-  TrialQueue(const client::Request& request, const client::Hooks& hooks);
+  /// Opens the queue, and throws what Link throws. The arguments must outlive this object.
+  CheckQueue(const client::Request& request, const client::Hooks& hooks);
 
   [[nodiscard]] const proto::Opened& opened() const { return *link_.opened(); }
   [[nodiscard]] bool has_room() const { return !free_.empty(); }
   void post(std::vector<std::int64_t> ids);
-  /// The tickets that are done, in any order. Where there is none, it waits one slice.
-  std::vector<Trial> take();
-  /// Why the queue was killed. A worker's death or stall does that.
+  /// Returns the finished tickets, in any order. If there is none, it waits briefly for one.
+  std::vector<TicketResult> take();
+  /// Returns why the queue was killed, if it was. A worker's death or stall kills it.
   [[nodiscard]] const std::optional<proto::Cause>& cause() const { return link_.cause(); }
-  /// The ids of the tickets that are not done.
+  /// Returns the sample ids of the unfinished tickets.
   [[nodiscard]] std::vector<std::int64_t> pending() const;
   void close() { link_.close(); }
 
@@ -39,7 +39,7 @@ class TrialQueue {
     proto::BatchRequest order;
   };
 
-  Trial collect(Posted posted);
+  TicketResult collect(Posted posted);
 
   std::uint64_t key_;
   client::Link link_;

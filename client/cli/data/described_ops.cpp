@@ -1,0 +1,80 @@
+#include "client/cli/data/described_ops.hpp"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <stoker/errors.hpp>
+
+#include "client/src/queue/launcher.hpp"
+#include "common/errors.hpp"
+#include "common/fd.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::cli {
+namespace {
+
+[[noreturn]] void fail_to_describe(const std::string& program, std::string_view why) {
+  throw DaemonUnavailable(proto::printable(proto::concat("cannot ask ", program, " about the ops: ", why,
+                                                         ". Set STOKER_DAEMON to stokerd's path.")));
+}
+
+/// Returns a file in memory that holds the bytes, and whose offset is at its start.
+common::Fd file_with(std::string_view bytes) {
+  auto file = common::Fd::checked(::memfd_create("stoker-ops", MFD_CLOEXEC), "cannot make a file in memory");
+  if (!common::write_all(file.get(), bytes) || ::lseek(file.get(), 0, SEEK_SET) != 0)
+    common::throw_errno("cannot write a file in memory");
+  return file;
+}
+
+/// Runs `stokerd --traits`, and returns its output. Files, unlike pipes, cannot fill up and block it.
+std::string ask_for_traits(std::string program, std::string_view question) {
+  const common::Fd input = file_with(question);
+  const common::Fd output = file_with({});
+  std::string flag(proto::kTraitsFlag);
+  const std::array<char*, 3> arguments{program.data(), flag.data(), nullptr};
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  pid_t child = 0;
+  const int error = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) fail_to_describe(program, std::strerror(error));
+  // Its status is lost where SIGCHLD is ignored, so a failure is told from its empty output.
+  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
+  std::string answer(static_cast<std::size_t>(::lseek(output.get(), 0, SEEK_END)), '\0');
+  if (answer.empty() || ::pread(output.get(), answer.data(), answer.size(), 0) != std::ssize(answer))
+    fail_to_describe(program, "it gave no answer");
+  return answer;
+}
+
+}  // namespace
+
+DescribedChains describe_chains(const proto::Document& chains) {
+  DescribedChains described;
+  nlohmann::json all_ops;
+  const auto members = chains.members();
+  for (const auto& [field, chain] : members.value()) {
+    const auto ops = chain.list();
+    for (const proto::Document& op : ops.value()) described[field].push_back({op, {}});
+  }
+  for (const auto& [field, ops] : described) {
+    for (const DescribedOp& op : ops) all_ops.push_back(op.options.json());
+  }
+  if (all_ops.empty()) return described;
+
+  const std::string answer = ask_for_traits(client::find_daemon(), proto::Document(all_ops).pack());
+  const std::vector<proto::Document> traits = proto::Document::unpack(answer).list().value();
+  std::size_t next = 0;
+  for (auto& [field, ops] : described) {
+    for (DescribedOp& op : ops) op.traits = proto::read_traits(traits.at(next++));
+  }
+  return described;
+}
+
+}  // namespace stoker::cli

@@ -1,0 +1,79 @@
+#include <stoker/ops.hpp>
+
+#include "client/src/api/options.hpp"
+
+namespace stoker::ops {
+namespace {
+
+using client::or_null;
+using client::unless_empty;
+using Json = nlohmann::json;
+
+Op make_op(const char* name, Json options) {
+  options["op"] = name;
+  return client::Encoding::make<Op>(options);
+}
+
+}  // namespace
+
+Op decode_audio() { return make_op("decode_audio", {}); }
+
+Op decode_npy() { return make_op("decode_npy", {}); }
+
+Op decode_image(const DecodeImageOptions& options) {
+  return make_op("decode_image", {{"mode", options.mode}, {"exif", options.exif}, {"draft", options.draft}});
+}
+
+Op resize(const Size& size, const ResizeOptions& options) {
+  return make_op("resize", {{"size", size.values},
+                            {"interpolation", options.interpolation},
+                            {"max_size", or_null(options.max_size)}});
+}
+
+Op center_crop(const Size& size) { return make_op("center_crop", {{"size", size.values}}); }
+
+Op random_crop(const Size& size, const RandomCropOptions& options) {
+  return make_op("random_crop", {{"size", size.values},
+                                 {"padding", unless_empty(options.padding)},
+                                 {"pad_if_needed", options.pad_if_needed},
+                                 {"fill", options.fill},
+                                 {"padding_mode", options.padding_mode}});
+}
+
+Op random_resized_crop(const Size& size, const RandomResizedCropOptions& options) {
+  return make_op("random_resized_crop", {{"size", size.values},
+                                         {"scale", options.scale},
+                                         {"ratio", options.ratio},
+                                         {"interpolation", options.interpolation}});
+}
+
+Op random_flip(double p) { return make_op("random_flip", {{"p", p}}); }
+
+Op normalize(const std::vector<double>& mean, const std::vector<double>& std) {
+  return make_op("normalize", {{"mean", mean}, {"std", std}});
+}
+
+Op cast(DType dtype) { return cast(name(dtype)); }
+
+Op cast(std::string_view dtype) { return make_op("cast", {{"dtype", dtype}}); }
+
+Op quantize(double scale, std::int64_t zero_point, DType dtype) {
+  return make_op("quantize", {{"scale", scale}, {"zero_point", zero_point}, {"dtype", name(dtype)}});
+}
+
+Op pad_sequence(const PadSequenceOptions& options) {
+  return make_op("pad_sequence", {{"length", or_null(options.length)},
+                                  {"value", options.value},
+                                  {"truncate", options.truncate},
+                                  {"multiple", options.multiple}});
+}
+
+Op field(std::string_view name) { return make_op("field", {{"field", name}}); }
+
+Op follow(std::string_view name, double fill) { return make_op("follow", {{"field", name}, {"fill", fill}}); }
+
+Op layout(std::string_view order) { return make_op("layout", {{"order", order}}); }
+
+Op reshape(const std::vector<std::int64_t>& shape) { return make_op("reshape", {{"shape", shape}}); }
+
+}  // namespace stoker::ops
