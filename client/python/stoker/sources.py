@@ -1,4 +1,4 @@
-"""Where samples come from. A Loader checks the arguments when it opens."""
+"""The datasets that a Loader can read. It checks their arguments when it opens."""
 
 from __future__ import annotations
 
@@ -34,50 +34,72 @@ _Fields = Sequence[str] | Mapping[str, str] | None
 
 @dataclass(frozen=True)
 class Source:
-    """Where samples come from. Only this module's functions make one."""
+    """A dataset that a Loader can read. The functions of `stoker.sources` make one."""
 
     _options: dict[str, Any]
 
 
 def idx(images: _Path, labels: _Path | None = None) -> Source:
-    """MNIST's format, raw or gzipped. Fields: "image", uint8 (H, W, 1); and "label", int64."""
+    """Reads the IDX files of MNIST and datasets like it, raw or gzipped.
+
+    The field "image" is usually uint8 of shape (H, W, 1). If `labels` is given, the field "label" is int64.
+    """
     return Source({"kind": "idx", "images": images, "labels": labels})
 
 
 def image_folder(path: _Path, classes: Sequence[str] | Mapping[str, int] | None = None) -> Source:
-    """A folder for each class, in torchvision's order. Fields: "image", bytes; and "label", int64.
+    """Reads a folder that has a folder of images for each class, in the order of torchvision's `ImageFolder`.
 
-    `classes` carries another split's labels over: its list of names, or a mapping from name to label.
+    The field "image" holds a file's bytes, for `ops.decode_image()`, and the field "label" is int64.
+
+    Args:
+        path: The folder that holds the class folders.
+        classes: Another split's classes, so that the labels agree: a list of names, or a mapping from name
+            to label. By default the folders are numbered in the order of their names.
     """
     return Source({"kind": "image_folder", "path": path, "classes": classes})
 
 
 def webdataset(paths: _Paths, fields: _Fields = None) -> Source:
-    """Tar shards. One field for each extension, with "cls" as int64.
+    """Reads WebDataset's tar shards, with a field for each extension.
 
-    `paths` may be http(s):// or s3:// addresses, with braces, and on S3 with globs.
-    `fields` selects and renames: {"image": "jpg;png"} takes the first of those that a sample has.
+    "cls" gives int64 and "txt" gives text. Most other extensions give bytes, for an op to decode.
+
+    Args:
+        paths: A path, a glob, a range such as "train-{000..127}.tar", or a list of those. Any may be an
+            http(s):// or s3:// address, but http(s) has no globs.
+        fields: The extensions to read, or a mapping from new names to them. {"image": "jpg;png"} takes the
+            first of the two that a sample has. By default all are read.
     """
     return Source({"kind": "webdataset", "paths": paths, "fields": fields})
 
 
 def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
-    """Records of tf.train.Example or SequenceExample. One field for each feature or feature list.
+    """Reads TFRecord files of `tf.train.Example` or `SequenceExample`, with a field for each feature.
 
-    `fields` selects and renames them. `paths` may be addresses, as in `webdataset`.
+    Args:
+        paths: A path, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
+        fields: The features to read, or a mapping from new names to them. By default all are read.
     """
     return Source({"kind": "tfrecord", "paths": paths, "fields": fields})
 
 
 def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:
-    """MXNet's .rec files of images, by their paths or addresses. Fields: "image", bytes; and "label"."""
+    """Reads MXNet's .rec files. The field "image" holds a file's bytes, for `ops.decode_image()`.
+
+    Args:
+        path: A path, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
+        label_dtype: The dtype of the field "label". A label that it cannot hold exactly is a bad sample.
+    """
     return Source({"kind": "recordio", "path": path, "label_dtype": _frameworks.dtype_name(label_dtype)})
 
 
 def npy(path_or_mapping: _Path | Mapping[str, _Path]) -> Source:
-    """Arrays whose first dimension counts samples: an .npz's, "data" for one .npy, or the mapping's names.
+    """Reads NumPy arrays whose first dimension counts the samples.
 
-    "mnist.npz/x_train" names one array of an .npz. SciPy's CSR matrices give sparse fields.
+    An .npy file gives the field "data", and an .npz file gives a field for each array. A mapping names the
+    fields itself, as in {"image": "mnist.npz/x_train", "label": "y.npy"}, where "FILE.npz/NAME" picks one
+    array of an archive. A CSR matrix that SciPy has saved gives a sparse field.
     """
     return Source({"kind": "npy", "path": path_or_mapping})
 
@@ -93,11 +115,20 @@ def csv(
     encoding: str | None = None,
     header_line: int | None = None,
 ) -> Source:
-    """A table. Fields: "features", float32 with NaN where a cell is missing; and "label", if one is named.
+    """Reads a table of numbers. The field "features" is float32, with NaN where a cell is missing.
 
-    Columns go by name, or by position from 0. Text labels become the loader's `classes`, and the option
-    of that name carries another split's over. The other options are found from the file, and an error asks
-    for one that it leaves open. `header_line` counts from 1, and 0 says that there is no header.
+    The last four options are detected from the file. If one cannot be, an error asks for it.
+
+    Args:
+        path: The file, which may be compressed.
+        label: The column for the field "label", by name or by position from 0. Labels of text become
+            indices into the loader's `classes`.
+        columns: The columns of the features, in order. By default they are all others that have a name.
+        classes: Another split's classes, so that labels of text agree, as in `image_folder`.
+        delimiter: The character between cells. " " stands for any run of blanks.
+        decimal: The decimal mark, "." or ",".
+        encoding: The text encoding, such as "cp1252".
+        header_line: The header's line, counted from 1, or 0 if there is no header.
     """
     form = {"delimiter": delimiter, "decimal": decimal, "encoding": encoding, "header_line": header_line}
     return Source(
@@ -106,22 +137,39 @@ def csv(
 
 
 def libsvm(path: _Path, *, width: int | None = None, zero_based: bool | None = None) -> Source:
-    """The text format of LIBSVM and SVMlight. Fields: "features", sparse; and "label".
+    """Reads the text format of LIBSVM and SVMlight, as the sparse field "features" and the field "label".
 
-    A file does not say how many columns it has, or whether they count from 0. By default its highest index
-    is the last, and its first is 1 unless a 0 occurs. The options make one split agree with another.
+    The defaults can differ between the splits of one dataset, so give a test set its training set's values.
+
+    Args:
+        path: The file, which may be compressed.
+        width: The number of columns. By default the highest index in the file is the last column.
+        zero_based: Whether indices count from 0. By default they do only if the index 0 occurs.
     """
     return Source({"kind": "libsvm", "path": path, "width": width, "zero_based": zero_based})
 
 
 def tokens(paths: _Paths, length: int, stride: int | None = None, file_dtype: Any = None) -> Source:
-    """Windows of Megatron's or llm.c's files, or of flat ones of `file_dtype`. Field: "tokens", int64."""
+    """Cuts files of token ids into windows. The field "tokens" is int64 of shape (length,).
+
+    Args:
+        paths: Megatron's, llm.c's, .npy or flat files: a path, a glob, a brace range or a list of those.
+        length: The number of tokens in a window. A window never spans two files.
+        stride: The distance from the start of one window to the next. By default it is `length`.
+        file_dtype: The integer dtype of flat files, which have no header to say it.
+    """
     dtype = None if file_dtype is None else _frameworks.dtype_name(file_dtype)
     return Source({"kind": "tokens", "paths": paths, "length": length, "stride": stride, "file_dtype": dtype})
 
 
 def mix(sources: Sequence[Source], weights: Sequence[float], samples: int) -> Source:
-    """`samples` samples, from each source in proportion to its weight. It has the fields that all have."""
+    """Combines native sources into one dataset, which has the fields that all of them have.
+
+    Args:
+        sources: The sources, none of which may be a Python dataset.
+        weights: One number for each source, in proportion to which it contributes samples.
+        samples: The size of the result. A source repeats samples if its share is larger than itself.
+    """
     for source in sources:
         if not isinstance(source, Source) or source._options["kind"] == "python":
             raise _errors.SpecError("mix takes native sources; mix Python datasets in a dataset of your own")
@@ -130,10 +178,13 @@ def mix(sources: Sequence[Source], weights: Sequence[float], samples: int) -> So
 
 
 def python(dataset: Any, lanes: int | None = None) -> Source:
-    """A map-style dataset, an iterable, a new generator or a function that makes one.
+    """Reads a Python dataset in the workers. A sample's keys or positions become the batch's fields.
 
-    It must survive cloudpickle. An iterable runs in one lane, unless `lanes` says that it shards itself: then
-    that many copies run, and learn their shares from `stoker.current_lane()` or torch's `get_worker_info()`.
+    Args:
+        dataset: A map-style dataset, an iterable, a generator that has not started, or a function that
+            returns one. It must be picklable with cloudpickle.
+        lanes: For an iterable that shards itself, how many copies run. Each learns its share from
+            `stoker.current_lane()` or torch's `get_worker_info()`. By default one copy runs.
     """
     _not_datasets.refuse_non_dataset(dataset)
     return Source({"kind": "python", "dataset": dataset, "lanes": lanes})
