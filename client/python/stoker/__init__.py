@@ -5,6 +5,7 @@ import typing as _typing
 
 from . import ops, sources
 from ._client import __version__
+from ._compat import released_pickles as _released_pickles  # noqa: F401
 from ._compat.data_iter import DataIter
 from ._compat.from_generator import from_generator
 from ._shared.batch import Batch, Sparse, TupleBatch

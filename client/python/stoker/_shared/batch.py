@@ -66,6 +66,12 @@ class _Described:
             state["_info"] = BatchInfo(self.epoch, self.step, self.ids, self.valid)
         return state
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # The first release pickled the attributes under this name.
+        if "_origin" in state:
+            self._info = vars(self).pop("_origin")
+
 
 class Batch(_Described, dict[Any, Any]):
     """Tensors by field name. Bytes, text and ragged fields are lists."""

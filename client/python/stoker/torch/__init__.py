@@ -1,5 +1,6 @@
 """A replacement for torch.utils.data.DataLoader, and what trainers need of either loader."""
 
+from ._integrations import released_pickles as _released_pickles  # noqa: F401
 from ._integrations.prepare import prepare
 from ._integrations.transformers import TrainerMixin
 from ._trainer.loader import DataLoader
