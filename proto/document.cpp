@@ -1,13 +1,12 @@
 #include "proto/document.hpp"
 
-#include <iconv.h>
-
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "proto/address.hpp"
+#include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -46,24 +45,6 @@ class Limits final : public nlohmann::json_sax<Json> {
   int values_ = 0;
 };
 
-/// Windows PowerShell saves text as UTF-16, with a byte-order mark.
-std::string to_utf8(std::string text) {
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return text;
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  std::string result(text.size() * 2, '\0');
-  char* in = text.data();
-  char* out = result.data();
-  std::size_t in_left = text.size();
-  std::size_t out_left = result.size();
-  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-  }
-  if (in_left != 0) throw BadSpec("it starts like UTF-16, but cannot be read as that: save it as UTF-8");
-  result.resize(result.size() - out_left);
-  return result;
-}
-
 void make_printable(Json& value) {
   if (value.is_string()) {
     value = printable(value.get_ref<const std::string&>());
@@ -90,7 +71,7 @@ Document Document::parse(std::string_view text) {
     return true;
   };
   try {
-    return Document(Json::parse(to_utf8(std::string(text)), check, true, true));
+    return Document(Json::parse(decode_text(text, "it"), check, true, true));
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     // It quotes what it read last, which may be part of an address.

@@ -6,27 +6,13 @@
 #include <cmath>
 #include <iomanip>
 
+#include "proto/encoding.hpp"
+
 namespace stoker::proto {
 namespace {
 
-/// The length of the printable character that `text` starts with, or 0.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = 2U + (lead >= 0xe0 ? 1U : 0U) + (lead >= 0xf0 ? 1U : 0U);
-  if (text.size() < length) return 0;
-  std::uint32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0U) != 0x80) return 0;
-    code = code << 6U | (next & 0x3fU);
-  }
-  // Anything lower is an overlong form, or a C1 control, which terminals obey.
-  constexpr std::array<std::uint32_t, 5> kLowest{0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code < kLowest[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
+/// Returns false for the control characters, which terminals obey, except for the line feed.
+bool is_printable(char32_t code) { return code == '\n' || (code >= 0x20 && code < 0x7f) || code >= 0xa0; }
 
 }  // namespace
 
@@ -73,14 +59,13 @@ std::string printable(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;
   while (!bytes.empty()) {
-    const std::size_t length = printable_length(bytes);
-    const auto byte = static_cast<unsigned char>(bytes[0]);
-    if (length > 0) {
-      text += bytes.substr(0, length);
-    } else {
-      text += {'\\', 'x', kDigits[byte >> 4U], kDigits[byte & 15U]};
+    const Character character = take_character(bytes);
+    if (character.code && is_printable(*character.code)) {
+      text += character.bytes;
+      continue;
     }
-    bytes.remove_prefix(length > 0 ? length : 1);
+    for (const unsigned char byte : character.bytes)
+      text += {'\\', 'x', kDigits[byte >> 4U], kDigits[byte & 15U]};
   }
   return text;
 }

@@ -1,7 +1,10 @@
 find_package(CURL 7.75 REQUIRED)
+find_package(pugixml REQUIRED)
+pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
 # libcurl is loaded at its first use, so only its headers are needed here.
 add_library(stoker_remote STATIC
+  aws_file.cpp
   aws_settings.cpp
   curl.cpp
   http_client.cpp
@@ -12,11 +15,13 @@ add_library(stoker_remote STATIC
   prefetcher.cpp
   reply.cpp
   s3_listing.cpp
+  s3_xml.cpp
   sequential_reader.cpp
   target.cpp
   transfer.cpp)
 target_include_directories(stoker_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-target_link_libraries(stoker_remote PUBLIC stoker_cache stoker_common PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(stoker_remote PUBLIC stoker_cache stoker_common
+  PRIVATE PkgConfig::INIH pugixml::pugixml Threads::Threads ${CMAKE_DL_LIBS})
 
 if(SKBUILD)
   add_library(stoker_curl MODULE curl_anchor.cpp)

@@ -6,6 +6,7 @@
 
 #include "common/fd.hpp"
 #include "common/paths.hpp"
+#include "daemon/remote/aws_file.hpp"
 #include "daemon/remote/target.hpp"
 #include "proto/arguments.hpp"
 #include "proto/ascii.hpp"
@@ -16,28 +17,8 @@ namespace {
 
 using proto::concat;
 using proto::has_only;
-using proto::lowered;
 using proto::trimmed;
 using Profile = AwsSections::mapped_type;
-
-std::string_view unquoted(std::string_view text) {
-  const bool quoted = text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
-  return quoted ? text.substr(1, text.size() - 2) : text;
-}
-
-/// None of the values that matter here has a space before either mark.
-std::string_view uncommented(std::string_view text) {
-  return trimmed(
-      text.substr(0, std::min({text.find(" #"), text.find(" ;"), text.find("\t#"), text.find("\t;")})));
-}
-
-/// `profile  "a b"` is "profile a b".
-std::string section_name(std::string_view text) {
-  text = trimmed(text);
-  const std::size_t space = text.find_first_of(" \t");
-  if (space == std::string_view::npos) return std::string(text);
-  return concat(text.substr(0, space), " ", unquoted(trimmed(text.substr(space))));
-}
 
 std::string variable(const char* name) {
   return std::string(trimmed(common::environment(name).value_or("")));
@@ -87,44 +68,6 @@ void check_settings(const AwsSettings& settings) {
 }
 
 }  // namespace
-
-AwsSections parse_aws_file(std::string_view text, const std::string& path) {
-  if (text.find('\0') != std::string_view::npos)
-    throw RemoteError(path + " is not UTF-8 text: save it as such");
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  AwsSections sections;
-  Profile* section = nullptr;
-  std::string parent;  // The last setting, if it had no value.
-  std::size_t parent_indent = 0;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(whole.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-    const std::string_view line = uncommented(whole);
-    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
-    if (line[0] == '[' && line.find(']') != std::string_view::npos) {
-      section = &sections[section_name(line.substr(1, line.find(']') - 1))];
-      parent.clear();
-      continue;
-    }
-    const std::size_t indent = whole.find_first_not_of(" \t");
-    const std::size_t mark = line.find_first_of("=:");
-    if (section == nullptr || mark == std::string_view::npos) {
-      throw RemoteError(concat(path, ", line ", number, ": it must be ",
-                               section == nullptr ? "a [profile]'s name" : "NAME = VALUE"));
-    }
-    const std::string key = lowered(trimmed(line.substr(0, mark)));
-    const std::string_view value = unquoted(trimmed(line.substr(mark + 1)));
-    if (!parent.empty() && indent > parent_indent) {
-      (*section)[concat(parent, ".", key)] = value;
-      continue;
-    }
-    (*section)[key] = value;
-    parent = value.empty() ? key : "";
-    parent_indent = indent;
-  }
-  return sections;
-}
 
 AwsSettings read_aws_settings() {
   const std::string name = first_given({variable("AWS_PROFILE"), variable("AWS_DEFAULT_PROFILE"), "default"});

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "daemon/remote/target.hpp"
 
@@ -31,9 +30,6 @@ struct ReplyHead {
   std::optional<std::uint64_t> range_total;
   std::optional<std::uint64_t> retry_after;  ///< In seconds.
 };
-
-/// The text of each element of that name, in XML as plain as S3's.
-std::vector<std::string> xml_texts(std::string_view xml, std::string_view name);
 
 /// Whether a reply that is no success may be followed by one.
 bool is_transient(const ReplyHead& head, std::string_view body);

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "daemon/remote/http_client.hpp"
-#include "daemon/remote/reply.hpp"
+#include "daemon/remote/s3_xml.hpp"
 #include "proto/address.hpp"
 #include "proto/text.hpp"
 
@@ -30,27 +30,26 @@ std::vector<std::string> list_s3_matches(const S3Place& glob, Reporter& reporter
     target.url =
         concat(bucket_url, "?", token.empty() ? "" : "continuation-token=" + percent_encoded(token) + "&",
                one_folder ? "delimiter=%2F&" : "", "list-type=2&prefix=", percent_encoded(prefix));
-    std::string page;
+    std::string body;
     client.add({.target = &target, .done = [&](Outcome& outcome) {
                   outcome.check();
-                  page = std::move(outcome.body);
+                  body = std::move(outcome.body);
                 }});
     while (client.unfinished() > 0) {
       reporter.progress(concat("reading ", target.shown, ": ", matches.size(), " files", client.trouble()));
       client.step();
     }
-    if (page.find("</ListBucketResult>") == std::string::npos)
-      throw RemoteError(target.shown + " is not one of S3's: check AWS_ENDPOINT_URL");
-    for (const std::string& key : xml_texts(page, "Key")) {
+    const std::optional<S3ListingPage> page = parse_s3_listing(body);
+    if (!page) throw RemoteError(target.shown + " is not one of S3's: check AWS_ENDPOINT_URL");
+    for (const std::string& key : page->keys) {
       if (key == glob.key) return {bucket + key};
       if (!key.ends_with('/') && ::fnmatch(glob.key.c_str(), key.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0)
         matches.push_back(bucket + key);
     }
-    if (xml_texts(page, "IsTruncated") != std::vector<std::string>{"true"}) break;
-    const std::vector<std::string> next = xml_texts(page, "NextContinuationToken");
-    if (next.empty() || !tokens.insert(next[0]).second)
+    if (!page->truncated) break;
+    token = page->next_token;
+    if (token.empty() || !tokens.insert(token).second)
       throw RemoteError(target.shown + " does not lead to its next page: name the files by a brace range");
-    token = next[0];
   }
   std::ranges::sort(matches);
   return matches;

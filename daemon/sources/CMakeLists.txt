@@ -1,3 +1,4 @@
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
@@ -6,4 +7,4 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stoker_sources STATIC ${sources})
 target_include_directories(stoker_sources SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(stoker_sources PUBLIC stoker_cache stoker_common stoker_remote
-  PRIVATE stoker_codecs LibArchive::LibArchive ZLIB::ZLIB)
+  PRIVATE stoker_codecs ICU::uc LibArchive::LibArchive ZLIB::ZLIB)

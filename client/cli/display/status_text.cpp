@@ -6,6 +6,7 @@
 #include <iomanip>
 
 #include "client/cli/display/terminal.hpp"
+#include "proto/encoding.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
@@ -30,9 +31,9 @@ std::string local_time(std::time_t time) {
 /// Shortens text from its start, since the end of a path tells the reader more.
 std::string fit_end(std::string text, int columns) {
   if (display_width(text) <= columns) return text;
-  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; };
-  while (!text.empty() && (continues(text[0]) || display_width(text) >= columns)) text.erase(0, 1);
-  return "…" + text;
+  std::string_view end = text;
+  while (!end.empty() && display_width(end) >= columns) proto::take_character(end);
+  return concat("…", end);
 }
 
 class Page {

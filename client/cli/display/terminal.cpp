@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <clocale>
 #include <cwchar>
 
 #include "common/paths.hpp"
 #include "proto/ascii.hpp"
+#include "proto/encoding.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
@@ -27,15 +27,7 @@ int cells_of(char32_t code) {
 }
 
 /// Removes the first character of UTF-8 text, and returns its cells.
-int take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const int ones = std::countl_one(lead);
-  const std::size_t length = std::min<std::size_t>(std::max(ones, 1), text.size());
-  char32_t code = lead & (0x7fU >> ones);
-  for (const char next : text.substr(1, length - 1)) code = code << 6U | (next & 0x3fU);
-  text.remove_prefix(length);
-  return cells_of(code);
-}
+int take_cells(std::string_view& text) { return cells_of(proto::take_character(text).code.value_or(U'?')); }
 
 }  // namespace
 
@@ -51,7 +43,7 @@ int terminal_columns(int fd) {
 
 int display_width(std::string_view printable_text) {
   int cells = 0;
-  while (!printable_text.empty()) cells += take_character(printable_text);
+  while (!printable_text.empty()) cells += take_cells(printable_text);
   return cells;
 }
 
@@ -60,7 +52,7 @@ std::string fit(std::string_view printable_text, int columns) {
   if (columns < 1) return {};
   std::string_view rest = printable_text;
   std::size_t kept = 0;
-  for (int cells = take_character(rest); cells < columns; cells += take_character(rest))
+  for (int cells = take_cells(rest); cells < columns; cells += take_cells(rest))
     kept = printable_text.size() - rest.size();
   return std::string(printable_text.substr(0, kept)) + "…";
 }

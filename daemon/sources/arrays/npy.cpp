@@ -14,6 +14,7 @@
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/text.hpp"
+#include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -50,8 +51,7 @@ class StringReader {
       text_.clear();
       for (const char32_t code :
            std::span(reinterpret_cast<const char32_t*>(characters), values.shape.elements())) {
-        append_utf8(text_, code);
-        if (code != 0xfffd && text_.ends_with("\ufffd") && !replaced_.given()) {
+        if (!proto::append_character(text_, code) && !replaced_.given()) {
           replaced_.give(concat("the code point U+", std::hex, std::uppercase, std::uint32_t{code},
                                 " is no character, so it becomes U+FFFD: save such strings as bytes"));
         }
@@ -247,7 +247,7 @@ class NpySource final : public Source {
         if (to_warn == nullptr) throw BadSpec(problem);
         return to_warn->warn(problem + ", so it is left out");
       }
-      arrays_.push_back(dense_array(column, part.empty() ? "data" : as_utf8(part), path));
+      arrays_.push_back(dense_array(column, part.empty() ? "data" : proto::decode_name(part), path));
     }
     note(name, bytes);
   }

@@ -24,8 +24,6 @@ bool is_hidden(std::string_view name);
 /// as U+DC00 plus its value.
 bool python_less(std::string_view left, std::string_view right);
 
-bool is_utf8(std::string_view text);
-
 /// With one slash between them, or none where either is empty.
 std::string join_path(std::string_view folder, std::string_view name);
 

@@ -7,6 +7,7 @@
 #include "daemon/sources/shards/shard_source.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
 #include "proto/ascii.hpp"
+#include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -205,7 +206,7 @@ class WebDataset final : public ShardSource {
   }
 
   static common::TensorView decode(std::string_view bytes, const FieldType& type, Column& column) {
-    if (type.kind == FieldKind::text && !is_utf8(bytes))
+    if (type.kind == FieldKind::text && !proto::is_utf8(bytes))
       throw BadSample(concat("its \"", column.from, "\" is not UTF-8"));
     if (type.kind != FieldKind::tensor) return view_of_bytes(bytes);
     const std::optional<std::int64_t> integer = integer_in(bytes);

@@ -6,7 +6,7 @@
 
 #include "daemon/sources/tables/csv_records.hpp"
 #include "daemon/sources/tables/numbers.hpp"
-#include "daemon/sources/tables/text.hpp"
+#include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -56,7 +56,7 @@ CsvHead read_head(std::string_view text, const CsvOptions& options) {
   const bool hinted = text.starts_with("sep=") && text.substr(0, 6).find_first_of("\r\n") == 5;
   if (hinted && !given) given = text[4];
   const std::uint64_t line = std::max<std::uint64_t>(options.header_line.value_or(0), hinted ? 2 : 1);
-  for (std::uint64_t at = 1; at < line && !text.empty(); ++at) skip_line(text);
+  for (std::uint64_t at = 1; at < line && !text.empty(); ++at) proto::take_line(text);
   CsvHead best(text, given.value_or(','), line);
   if (given) return best;
   // Numbers and prose have commas and spaces in them, so a comma loses a tie, and a space comes last.

@@ -9,6 +9,7 @@
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/ascii.hpp"
+#include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -22,7 +23,7 @@ std::vector<std::string> names_in(const HeadRecord& header, char delimiter) {
   std::vector<std::string> names(filled_width(header.cells));
   for (std::size_t column = 0; column < names.size(); ++column) {
     unescape(header.cells[column], names[column]);
-    names[column] = as_utf8(names[column]);
+    names[column] = proto::decode_name(names[column]);
   }
   // numpy.savetxt writes its header as a comment.
   if (delimiter == ' ' && names.size() > 1 && names[0] == "#") names.erase(names.begin());
@@ -278,7 +279,7 @@ class LayoutFinder {
     const std::string_view top(text_.data(), layout_.rows.data());
     refuse(" has no column ", excerpt(name), ": name ",
            proto::alternatives(std::vector<std::string_view>(shown.begin(), shown.end())),
-           as_utf8(top) == top ? "" : ". It is not UTF-8, so set encoding");
+           proto::is_utf8(top) ? "" : ". It is not UTF-8, so set encoding");
   }
 
   std::string_view text_;
@@ -321,12 +322,14 @@ std::optional<bool> truth_in(std::string_view cell) {
 
 std::string folded(std::string_view name) {
   std::string text;
-  for (std::size_t at = 0; at < name.size(); ++at) {
+  while (!name.empty()) {
     // U+FF01 to U+FF5E are the full-width forms of "!" to "~", which East Asian keyboards type.
-    const std::string_view character = name.substr(at, 3);
-    const bool wide = character.size() == 3 && character >= "\uff01" && character <= "\uff5e";
-    text += wide ? static_cast<char>(' ' + (character[1] & 1) * 64 + (character[2] & 63)) : name[at];
-    if (wide) at += 2;
+    const auto [bytes, code] = proto::take_character(name);
+    if (code >= U'\uff01' && code <= U'\uff5e') {
+      text += static_cast<char>(*code - U'\uff01' + '!');
+    } else {
+      text += bytes;
+    }
   }
   text = proto::lowered(text);
   std::erase_if(text, [](char c) { return std::string_view(" \t\n_-.#").find(c) != std::string_view::npos; });

@@ -10,6 +10,7 @@
 #include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
+#include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -29,6 +30,16 @@ struct Spelling {
   double place;  ///< As CsvRow::label.
   bool is_number;
 };
+
+/// Returns whether the name is UTF-8 with no C1 control character. Those are what the quotes and dashes of
+/// Windows-1252 become if the file is declared to be Latin-1.
+bool is_valid_class_name(std::string_view name) {
+  while (!name.empty()) {
+    const std::optional<char32_t> code = proto::take_character(name).code;
+    if (!code || (*code >= 0x80 && *code < 0xa0)) return false;
+  }
+  return true;
+}
 
 class Parser {
  public:
@@ -245,7 +256,7 @@ class Parser {
     std::string name;
     unescape(cell, name);
     if (is_missing(name) && name != "None") return {kMissing, false};
-    if (as_utf8(name) != name) {
+    if (!is_valid_class_name(name)) {
       refuse(", ", layout_.describe(column), ": ", excerpt(cell),
              " is not UTF-8: set encoding, as \"cp1252\" for Windows in the West");
     }

@@ -94,7 +94,7 @@ class LibsvmParser {
       row_.labels = static_cast<std::uint32_t>(labels_.size());
       row_.values = static_cast<std::uint32_t>(values_.size());
     }
-    skip_line(rest_);
+    proto::take_line(rest_);
     return filled;
   }
 

@@ -2,7 +2,6 @@
 
 // Tables that are text: their encodings and their lines.
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -41,16 +40,6 @@ class TextProgress {
   std::size_t reported_ = 0;
 };
 
-/// Takes a line off the text, with its end: LF, CRLF or CR.
-inline void skip_line(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-}
-
-/// What is no character becomes U+FFFD.
-void append_utf8(std::string& text, char32_t code);
-/// The text itself if it is UTF-8, and otherwise what it says as Latin-1.
-std::string as_utf8(std::string_view text);
 /// In quotes, and shortened, for a message.
 std::string excerpt(std::string_view text);
 

@@ -7,8 +7,9 @@
 #include <list>
 
 #include "daemon/cache/mapping.hpp"
+#include "daemon/remote/aws_file.hpp"
 #include "daemon/remote/prefetcher.hpp"
-#include "daemon/remote/reply.hpp"
+#include "daemon/remote/s3_xml.hpp"
 #include "proto/address.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
@@ -101,9 +102,42 @@ TEST_CASE("a profile file may be typed in many ways, and an error quotes none of
   CHECK_THROWS_WITH(parse_aws_file("[a]\r\n\r\nsecret", "f"), "f, line 3: it must be NAME = VALUE");
 }
 
-TEST_CASE("XML's entities are read") {
-  CHECK(xml_texts("<K>&lt;a&amp;amp;&#43;&#233;&#x732b;&#x1F600;</K><Kx>b</Kx><K>&c;&</K>", "K") ==
-        std::vector<std::string>{"<a&amp;+é猫😀", "&c;&"});
+TEST_CASE("a profile file keeps long names, long values and empty sections") {
+  const std::string name = "profile " + std::string(80, 'n');
+  const std::string token(5000, 't');
+  CHECK(
+      parse_aws_file("[empty]\n[" + name + "1]\nkey = " + token + "\n[" + name + "2]\nkey = a#b;c\n", "f") ==
+      AwsSections{{"empty", {}}, {name + "1", {{"key", token}}}, {name + "2", {{"key", "a#b;c"}}}});
+}
+
+TEST_CASE("a profile file may repeat a section or a setting, and the last value wins") {
+  CHECK(parse_aws_file("[a]\nx=1\ny=2\n[b]\n[a]\nx=3\ns3 = # nested\n  x=4\nz=5", "f").at("a") ==
+        AwsSections::mapped_type{{"x", "3"}, {"y", "2"}, {"s3", ""}, {"s3.x", "4"}, {"z", "5"}});
+}
+
+TEST_CASE("a setting above the first section of a profile file is an error") {
+  CHECK_THROWS_WITH(parse_aws_file("# a\nkey = 1\n[a]", "f"), "f, line 2: it must be a [profile]'s name");
+}
+
+TEST_CASE("a listing's keys keep their blanks, and their entities are decoded") {
+  const auto page = parse_s3_listing(
+      "<?xml version=\"1.0\"?>\n<ListBucketResult xmlns=\"x\"><KeyCount>3</KeyCount>"
+      "<Contents><Key>&lt;a&amp;amp;&#43;&#233;&#x732b;&#x1F600;</Key></Contents>"
+      "<Contents><Key>&c;&</Key></Contents><Contents><Key> </Key></Contents></ListBucketResult>");
+  REQUIRE(page);
+  CHECK(page->keys == std::vector<std::string>{"<a&amp;+é猫😀", "&c;&", " "});
+  CHECK_FALSE(page->truncated);
+}
+
+TEST_CASE("a listing that is cut short, or is another document, is refused") {
+  CHECK_FALSE(parse_s3_listing("<ListBucketResult><Contents><Key>a</Key></Contents>"));
+  CHECK_FALSE(parse_s3_listing("<html></html>"));
+}
+
+TEST_CASE("an error's code is read from a reply that is cut short, but only if it is one word") {
+  CHECK(s3_error_code("<Error><Code>SlowDown</Code><Message>Ple") == "SlowDown");
+  CHECK(s3_error_code("<Error><Code>key = 1</Code></Error>").empty());
+  CHECK(s3_error_code("").empty());
 }
 
 TEST_CASE("pages that lie close are joined, in the order of need") {

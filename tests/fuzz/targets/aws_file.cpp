@@ -1,6 +1,8 @@
 // An input is an AWS credentials or config file.
 
+#include "daemon/remote/aws_file.hpp"
 #include "daemon/remote/target.hpp"
+#include "proto/encoding.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace stoker::fuzz::aws_file_target {
@@ -13,9 +15,11 @@ std::vector<std::string> seeds() {
 
 bool run(std::string_view input) {
   try {
-    for (const auto& [name, settings] : daemon::parse_aws_file(input, "config")) {
+    const daemon::AwsSections sections = daemon::parse_aws_file(input, "config");
+    const std::string text = proto::decode_text(input, "config");
+    for (const auto& [name, settings] : sections) {
       for (const auto& [key, value] : settings)
-        STOKER_CHECK(input.find(value) != std::string::npos &&
+        STOKER_CHECK(text.find(value) != std::string::npos &&
                      value.find_first_of("\r\n") == std::string::npos);
     }
   } catch (const daemon::RemoteError&) {

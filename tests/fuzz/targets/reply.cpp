@@ -2,6 +2,7 @@
 
 #include "daemon/remote/reply.hpp"
 
+#include "daemon/remote/s3_xml.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace stoker::fuzz::reply_target {
@@ -10,14 +11,17 @@ namespace {
 std::vector<std::string> seeds() {
   return {"HTTP/1.1 206 OK\r\nETag: W/\"a\"\r\nContent-Range: bytes 5-9/20\r\nContent-Length: 5\r\n\r\nhello",
           "HTTP/1.1 301 \r\nx-amz-bucket-region: a-1\r\nRetry-After: 2\r\n\r\n<Code>PermanentRedirect</Code>",
-          "HTTP/1.1 200 OK\r\n\r\n<Key>a&amp;b</Key><Key>&#x732b;&#233;&#1;&#x1F600;</Key>"};
+          "HTTP/1.1 200 OK\r\n\r\n<ListBucketResult><Contents><Key>a&amp;b</Key></Contents>"
+          "<Contents><Key>&#x732b;&#233;&#1;&#x1F600;</Key></Contents></ListBucketResult>"};
 }
 
 bool run(std::string_view input) {
   daemon::ReplyHead head;
   for (std::size_t end = 0; (end = input.find('\n')) != std::string_view::npos; input.remove_prefix(end + 1))
     head.add(input.substr(0, end + 1));
-  for (const std::string& key : daemon::xml_texts(input, "Key")) STOKER_CHECK(key.size() < input.size());
+  if (const auto page = daemon::parse_s3_listing(input)) {
+    for (const std::string& key : page->keys) STOKER_CHECK(key.size() < input.size());
+  }
   const daemon::Target target{.shown = "", .url = "", .aws = std::make_shared<daemon::AwsSettings>()};
   for (const char each : daemon::describe_refusal(head, input, target))
     STOKER_CHECK(each >= ' ' && each <= '~');

@@ -81,7 +81,8 @@ def test_a_profile_gives_keys_and_region_and_one_that_needs_a_login_is_refused(s
 
 def test_a_listing_that_never_ends_is_an_error(server):
     page = (
-        "<IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken></ListBucketResult>"
+        "<ListBucketResult><IsTruncated>true</IsTruncated>"
+        "<NextContinuationToken>a</NextContinuationToken></ListBucketResult>"
     )
     server.behave = lambda request: request.reply(200, page.encode())
     assert "does not lead to its next page" in refusal(sources.webdataset("s3://data/*"))
