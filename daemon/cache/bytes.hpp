@@ -6,7 +6,8 @@
 
 namespace stoker::daemon {
 
-/// The bytes of records, as a file holds them. Padding would make their checksum a matter of chance.
+/// Returns the bytes of the records as a file stores them. A record must have no padding, whose undefined
+/// bytes would change the checksum.
 template <class Record>
 std::string_view bytes_of_all(std::span<const Record> records) {
   static_assert(std::has_unique_object_representations_v<Record>);

@@ -31,8 +31,8 @@ namespace fs = std::filesystem;
 using common::Fd;
 using proto::concat;
 
-/// How much is checksummed or flushed between two chances to report progress.
-constexpr std::size_t kStride = std::size_t{64} << 20U;
+/// The number of bytes that are checksummed between two progress reports, or written between two flushes.
+constexpr std::size_t kChunkBytes = std::size_t{64} << 20U;
 
 struct Header {
   common::CacheFileHeader label;
@@ -44,7 +44,7 @@ struct Header {
 };
 static_assert(sizeof(Header) == 512);
 
-/// The place for a file has failed, as opposed to its recipe.
+/// Signals that the cached file could not be written. Errors in building its payload have other types.
 class Unwritable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -52,37 +52,39 @@ class Unwritable : public std::runtime_error {
 
 [[noreturn]] void throw_unwritable() { throw Unwritable(std::generic_category().message(errno)); }
 
-std::string source_of(const Recipe& recipe) {
+std::string source_of(const CacheRequest& request) {
   std::error_code error;
-  const fs::path canonical = fs::canonical(recipe.path, error);
-  return error ? recipe.path : canonical.string();
+  const fs::path canonical = fs::canonical(request.path, error);
+  return error ? request.path : canonical.string();
 }
 
-common::CacheFileHeader label_of(const Recipe& recipe) { return {'C', recipe.version, source_of(recipe)}; }
+common::CacheFileHeader label_of(const CacheRequest& request) {
+  return {'C', request.version, source_of(request)};
+}
 
-std::optional<CachedFile> load(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
+std::optional<CachedFile> load(const fs::path& path, const CacheRequest& request, Reporter& reporter) {
   const Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::optional<Mapping> mapping = file ? Mapping::of(file.get()) : std::nullopt;
   if (!mapping || mapping->bytes().size() < sizeof(Header)) return std::nullopt;
   Header header;
   std::memcpy(&header, mapping->bytes().data(), sizeof(header));
   const std::string_view payload = mapping->bytes().substr(sizeof(header));
-  if (header != Header{.label = label_of(recipe), .size = payload.size(), .checksum = header.checksum}) {
+  if (header != Header{.label = label_of(request), .size = payload.size(), .checksum = header.checksum}) {
     return std::nullopt;
   }
   Hasher hasher;
-  for (std::size_t done = 0; done < payload.size(); done += kStride) {
+  for (std::size_t done = 0; done < payload.size(); done += kChunkBytes) {
     if (done > 0)
-      reporter.progress(concat("checking the cache of ", recipe.path, ": ", proto::format_bytes(done)));
-    hasher.add(payload.substr(done, kStride));
+      reporter.progress(concat("checking the cache of ", request.path, ": ", proto::format_bytes(done)));
+    hasher.add(payload.substr(done, kChunkBytes));
   }
-  if (hasher.value() != header.checksum || !recipe.usable(payload)) return std::nullopt;
+  if (hasher.value() != header.checksum || !request.usable(payload)) return std::nullopt;
   common::mark_in_use(file.get());
   return CachedFile{std::move(*mapping), payload};
 }
 
-/// A network filesystem may not tell of a full disk before this. A local one need not be waited for: a file
-/// that a power cut tears fails its checksum.
+/// Flushes the file if it is on a network filesystem, which may not report a full disk until then. A local
+/// file needs no flush, because one that a power cut leaves incomplete fails its checksum.
 void flush(const Fd& file) {
   if (!cache_is_remote()) return;
   while (::fdatasync(file.get()) != 0 && errno != EINVAL) {
@@ -90,25 +92,26 @@ void flush(const Fd& file) {
   }
 }
 
-std::string no_room_for(std::uint64_t bytes, const Recipe& recipe) {
+std::string no_room_for(std::uint64_t bytes, const CacheRequest& request) {
   return concat("the cache directory's budget of ", proto::format_bytes(common::cache_budget()),
-                " has no room for the ", proto::format_bytes(bytes), " made from ", recipe.path);
+                " has no room for the ", proto::format_bytes(bytes), " made from ", request.path);
 }
 
-[[noreturn]] void refuse(std::uint64_t bytes, const Recipe& recipe) {
-  throw proto::BadSpec(no_room_for(bytes, recipe) + ": decompress it yourself, or raise STOKER_CACHE_SIZE");
+[[noreturn]] void throw_over_budget(std::uint64_t bytes, const CacheRequest& request) {
+  throw proto::BadSpec(no_room_for(bytes, request) + ": decompress it yourself, or raise STOKER_CACHE_SIZE");
 }
 
-/// The header goes in last, so a file that is cut short anywhere is not taken for a whole one.
-CachedFile build_into(const Fd& file, const Recipe& recipe) {
+/// Builds the cached file in `file`. The header is written last, so an incomplete file is never taken for a
+/// complete one.
+CachedFile build_into(const Fd& file, const CacheRequest& request) {
   if (!file || ::lseek(file.get(), sizeof(Header), SEEK_SET) < 0) throw_unwritable();
-  Header header{.label = label_of(recipe)};
+  Header header{.label = label_of(request)};
   Hasher hasher;
-  const std::uint64_t limit = recipe.must_fit ? common::cache_budget() : UINT64_MAX;
-  recipe.build([&](std::string_view bytes) {
-    if (header.size + bytes.size() > limit) refuse(header.size + bytes.size(), recipe);
+  const std::uint64_t limit = request.must_fit ? common::cache_budget() : UINT64_MAX;
+  request.build([&](std::string_view bytes) {
+    if (header.size + bytes.size() > limit) throw_over_budget(header.size + bytes.size(), request);
     if (!common::write_all(file.get(), bytes)) throw_unwritable();
-    if (header.size % kStride + bytes.size() >= kStride) flush(file);
+    if (header.size % kChunkBytes + bytes.size() >= kChunkBytes) flush(file);
     header.size += bytes.size();
     hasher.add(bytes);
   });
@@ -123,100 +126,105 @@ CachedFile build_into(const Fd& file, const Recipe& recipe) {
   return {std::move(*mapping), payload};
 }
 
-/// Waits for the right to build `path`, which lasts as long as the descriptor. It gives none where the
-/// filesystem has no locks, or after so long that the holder may be suspended. The caller then builds too.
-Fd lock(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
+/// Waits for the lock on building `path`, which is held until the returned descriptor closes. The descriptor
+/// is empty if the filesystem has no locks, or if the wait is so long that the holder may be suspended. The
+/// caller then builds the file without the lock.
+Fd lock(const fs::path& path, const CacheRequest& request, Reporter& reporter) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(10);
   Fd file = common::open_file((path.string() + ".lock").c_str(), O_RDWR | O_CREAT);
   if (!file) throw_unwritable();
   while (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK && errno != EINTR) return {};
     if (std::chrono::steady_clock::now() > deadline) return {};
-    reporter.progress(concat("waiting for another process to read ", recipe.path));
+    reporter.progress(concat("waiting for another process to read ", request.path));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return file;
 }
 
-/// A file on its way into the cache. It has no name until it is whole, where the filesystem allows that.
-class PendingImage {
+/// A cached file that is being written. If the filesystem allows it, the file has no name until it is
+/// complete.
+class PendingCacheFile {
  public:
-  /// Under the lock every builder uses one name, and so clears away what a killed one left.
-  PendingImage(fs::path path, bool locked)
+  /// Every builder that holds the lock uses the same temporary name, so it removes what a killed builder
+  /// left.
+  PendingCacheFile(fs::path path, bool locked)
       : path_(std::move(path)),
-        draft_path_(concat(path_.string(), ".part", locked ? "" : std::to_string(std::random_device()()))) {
-    ::unlink(draft_path_.c_str());
+        temporary_path_(
+            concat(path_.string(), ".part", locked ? "" : std::to_string(std::random_device()()))) {
+    ::unlink(temporary_path_.c_str());
     file_ = common::open_file(path_.parent_path().c_str(), O_RDWR | O_TMPFILE);
     named_ = !file_ || ::access(descriptor_path().c_str(), F_OK) != 0;
-    if (named_) file_ = common::open_file(draft_path_.c_str(), O_RDWR | O_CREAT | O_EXCL);
+    if (named_) file_ = common::open_file(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL);
     if (!file_) throw_unwritable();
   }
-  PendingImage(const PendingImage&) = delete;
-  PendingImage& operator=(const PendingImage&) = delete;
-  ~PendingImage() { ::unlink(draft_path_.c_str()); }
+  PendingCacheFile(const PendingCacheFile&) = delete;
+  PendingCacheFile& operator=(const PendingCacheFile&) = delete;
+  ~PendingCacheFile() { ::unlink(temporary_path_.c_str()); }
 
   [[nodiscard]] const Fd& file() const { return file_; }
 
-  /// A link cannot replace a file, hence the two steps.
+  /// Gives the file its final name. That takes a link and then a rename, because a link cannot replace a
+  /// file.
   void publish() {
-    if (!named_ && ::linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, draft_path_.c_str(),
+    if (!named_ && ::linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, temporary_path_.c_str(),
                             AT_SYMLINK_FOLLOW) != 0) {
       throw_unwritable();
     }
-    if (std::rename(draft_path_.c_str(), path_.c_str()) != 0) throw_unwritable();
+    if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) throw_unwritable();
   }
 
  private:
   [[nodiscard]] std::string descriptor_path() const { return concat("/proc/self/fd/", file_.get()); }
 
   fs::path path_;
-  std::string draft_path_;
+  std::string temporary_path_;
   Fd file_;
   bool named_ = false;
 };
 
-CachedFile build_on_disk(const fs::path& path, const Recipe& recipe, Reporter& reporter) {
+CachedFile build_on_disk(const fs::path& path, const CacheRequest& request, Reporter& reporter) {
   if (!make_private_directory(path.parent_path())) throw_unwritable();
-  const Fd held = lock(path, recipe, reporter);
-  if (auto built_meanwhile = load(path, recipe, reporter)) return std::move(*built_meanwhile);
-  PendingImage draft(path, static_cast<bool>(held));
-  CachedFile built = build_into(draft.file(), recipe);
-  common::mark_in_use(draft.file().get());
+  const Fd held = lock(path, request, reporter);
+  if (auto built_meanwhile = load(path, request, reporter)) return std::move(*built_meanwhile);
+  PendingCacheFile pending(path, static_cast<bool>(held));
+  CachedFile built = build_into(pending.file(), request);
+  common::mark_in_use(pending.file().get());
   const std::uint64_t bytes = built.mapping.bytes().size();
   if (make_room(path, bytes, common::cache_budget())) {
-    draft.publish();
+    pending.publish();
   } else {
-    if (recipe.must_fit) refuse(bytes, recipe);
-    reporter.warn(no_room_for(bytes, recipe) + ", so every open reads that anew: raise STOKER_CACHE_SIZE");
+    if (request.must_fit) throw_over_budget(bytes, request);
+    reporter.warn(no_room_for(bytes, request) + ", so every open reads that anew: raise STOKER_CACHE_SIZE");
   }
   return built;
 }
 
-CachedFile build_in_memory(const Recipe& recipe) {
+CachedFile build_in_memory(const CacheRequest& request) {
   try {
-    return build_into(Fd(::memfd_create("stoker-cache", MFD_CLOEXEC)), recipe);
+    return build_into(Fd(::memfd_create("stoker-cache", MFD_CLOEXEC)), request);
   } catch (const Unwritable& error) {
     throw common::OutOfMemory(
-        concat("no room for the cache of ", recipe.path, " on disk or in memory: ", error.what()));
+        concat("no room for the cache of ", request.path, " on disk or in memory: ", error.what()));
   }
 }
 
 }  // namespace
 
-CachedFile Cache::open_or_build(const Recipe& recipe) {
+CachedFile Cache::open_or_build(const CacheRequest& request) {
   const fs::path directory = common::cache_directory();
-  const fs::path path = cache_path(recipe.kind, source_of(recipe));
-  if (auto cached = load(path, recipe, reporter_)) return std::move(*cached);
+  const fs::path path = cache_path(request.kind, source_of(request));
+  if (auto cached = load(path, request, reporter_)) return std::move(*cached);
   try {
-    return build_on_disk(path, recipe, reporter_);
+    return build_on_disk(path, request, reporter_);
   } catch (const Unwritable& error) {
     if (!std::exchange(warned_, true)) {
       reporter_.warn(concat("cannot write to the cache directory ", directory.string(), " (", error.what(),
-                            "), so every open reads ", recipe.path,
+                            "), so every open reads ", request.path,
                             " anew: set STOKER_CACHE_DIR to a writable directory with room"));
     }
   }
-  return build_in_memory(recipe);
+  return build_in_memory(request);
 }
 
 }  // namespace stoker::daemon

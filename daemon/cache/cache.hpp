@@ -13,35 +13,37 @@ namespace stoker::daemon {
 /// Appends to the file that is being built. Each call is a system call, and may throw.
 using Append = std::function<void(std::string_view bytes)>;
 
-/// How to make one cached file, and how to tell whether an earlier one still serves.
-struct Recipe {
-  std::string kind;       ///< A word fit for a file's name.
-  std::string path;       ///< What the file is made from. Every spelling of it finds the same file.
-  std::uint64_t version;  ///< Of the payload's layout and meaning.
-  /// Whether a payload whose checksum is right is well formed and up to date.
+/// Describes how to build one cached file, and how to tell whether an existing one can still be used.
+struct CacheRequest {
+  std::string kind;  ///< The start of the cached file's name, such as "csv".
+  std::string path;  ///< The path of the source data. All spellings of one path find the same cached file.
+  std::uint64_t version;  ///< The version of the payload's layout and meaning.
+  /// Returns whether a payload, whose checksum has been verified, is well formed and up to date.
   std::function<bool(std::string_view payload)> usable;
-  /// Writes the payload. It runs again, from the start, if the disk fails it. Should it throw, nothing is
-  /// kept.
+  /// Writes the payload. If writing to disk fails, it is called again to build the payload in memory. If it
+  /// throws, no file is kept.
   std::function<void(const Append& append)> build;
-  /// Whether a file that the budget has no room for is refused with BadSpec, and not only left unkept.
+  /// If true, a file that exceeds the cache's budget throws BadSpec. If false, it is used but not kept.
   bool must_fit = false;
 };
 
 struct CachedFile {
   Mapping mapping;
-  std::string_view payload;  ///< Inside `mapping`, and 64-byte aligned.
+  std::string_view payload;  ///< The payload lies inside `mapping`, and is aligned to 64 bytes.
 };
 
-/// The files under common::cache_directory(). Any number of processes may use them at once, and may be
-/// killed at any point. A file is replaced and never changed, so a mapping of it stays right.
+/// Gives access to the files under common::cache_directory(). Any number of processes may use them at once,
+/// and may be killed at any point. A file is only ever replaced, never modified, so a mapping of it stays
+/// valid.
 class Cache {
  public:
   explicit Cache(Reporter& reporter) : reporter_(reporter) {}
 
-  /// Maps the recipe's file, building it first if it is missing, stale, damaged or of another version.
-  /// Of processes that ask together, one builds and the rest wait. Where the directory cannot be written,
-  /// it builds in memory, and warns the first time. Throws what the recipe throws, or OutOfMemory.
-  CachedFile open_or_build(const Recipe& recipe);
+  /// Maps the requested file, and builds it first if it is missing, stale, damaged or of another version. If
+  /// several processes ask at once, one builds it and the others wait. If the directory is not writable, the
+  /// file is built in memory, with a warning the first time. Throws what the request's functions throw, or
+  /// OutOfMemory.
+  CachedFile open_or_build(const CacheRequest& request);
 
  private:
   Reporter& reporter_;

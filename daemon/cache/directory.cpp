@@ -55,7 +55,8 @@ std::uint64_t spare_disk(int fd) {
 }
 
 bool cache_is_remote() {
-  // NFS, SMB in its three guises, Ceph, Lustre, GPFS, BeeGFS, AFS, 9P, WekaFS and FUSE.
+  // These are the magic numbers of NFS, three variants of SMB, Ceph, Lustre, GPFS, BeeGFS, AFS, 9P, WekaFS
+  // and FUSE.
   constexpr std::array<std::uint32_t, 12> kRemote{0x6969,     0x517b,     0xff534d42, 0xfe534d42,
                                                   0x00c36400, 0x0bd00bd0, 0x47504653, 0x19830326,
                                                   0x5346414f, 0x01021997, 0x18031977, 0x65735546};

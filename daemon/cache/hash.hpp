@@ -6,7 +6,8 @@
 
 namespace stoker::daemon {
 
-/// XXH3 of a stream of bytes, however it is cut into pieces. Its values are the same on every machine.
+/// Computes the XXH3 hash of a stream of bytes. The result is the same on every machine, and however the
+/// stream is split into pieces.
 class Hasher {
  public:
   Hasher();
@@ -22,8 +23,8 @@ class Hasher {
 
 std::uint64_t hash(std::string_view bytes);
 
-/// Covers the size, both ends and evenly spaced blocks between them, so it is quick on a file of any
-/// size. Up to 256 KiB it covers every byte.
+/// Hashes the size, both ends and evenly spaced blocks between them, so it is quick for a file of any size.
+/// Up to 256 KiB, every byte is hashed.
 std::uint64_t sampled_hash(std::string_view bytes);
 
 }  // namespace stoker::daemon

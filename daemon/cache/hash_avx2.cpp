@@ -1,4 +1,5 @@
-// Compiled for AVX2, which doubles the speed of a hash. It must share no inline function with other files.
+// This file is compiled for AVX2, which doubles the speed of hashing. It must share no inline function with
+// other files, because the linker could pick the AVX2 copy for all of them.
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

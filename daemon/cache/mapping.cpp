@@ -11,7 +11,8 @@ std::optional<Mapping> Mapping::of(int fd) {
   Mapping mapping;
   const auto size = static_cast<std::size_t>(info.st_size);
   if (size == 0) return mapping;
-  // Some FUSE filesystems refuse shared mappings, and one that is never written shares its pages anyway.
+  // The mapping is private because some FUSE filesystems refuse shared ones. It is never written, so its
+  // pages are shared anyway.
   void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
   if (data == MAP_FAILED) return std::nullopt;
   mapping.data_ = {static_cast<char*>(data), Unmap{size}};

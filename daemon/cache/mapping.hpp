@@ -13,7 +13,7 @@ class Mapping {
  public:
   Mapping() = default;
 
-  /// On failure it gives nothing, with errno set.
+  /// Maps the whole file. On failure it returns nothing, with errno set.
   static std::optional<Mapping> of(int fd);
 
   [[nodiscard]] std::string_view bytes() const {

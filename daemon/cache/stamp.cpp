@@ -13,8 +13,8 @@ Stamp Stamp::at(const char* path) {
 }
 
 std::chrono::nanoseconds time_to_settle(const Stamp& stamp, std::chrono::system_clock::time_point now) {
-  // The kernel's file clock ticks every 10 ms at worst, and a tick may come late. A time of whole seconds
-  // suggests a filesystem that keeps no more, and FAT keeps only every other one.
+  // The kernel's file clock ticks every 10 ms at worst, and a tick may come late. A time with no fraction
+  // suggests a filesystem that stores whole seconds, and FAT stores only even ones.
   constexpr auto kTick = 20ms;
   const std::chrono::nanoseconds granularity = stamp.nanoseconds == 0 ? 2s + kTick : kTick;
   // A change made now cannot repeat a time that is far off, in the past or in the future.
@@ -25,7 +25,7 @@ std::chrono::nanoseconds time_to_settle(const Stamp& stamp, std::chrono::system_
   return std::clamp(granularity - age, 0ns, granularity);
 }
 
-void settle(const Stamp& stamp) {
+void wait_until_settled(const Stamp& stamp) {
   std::this_thread::sleep_for(time_to_settle(stamp, std::chrono::system_clock::now()));
 }
 

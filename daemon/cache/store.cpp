@@ -23,8 +23,9 @@ std::uint64_t file_key(const Store::Entry& entry) {
   return derive(derive(entry.key, entry.rows), entry.row_bytes);
 }
 
-/// It covers whose row this is, so that an intact row in the wrong place fails too.
-std::uint64_t seal(std::uint64_t key, std::int64_t number, const std::uint8_t* row, std::int64_t bytes) {
+/// The checksum covers the key and the row's number, so that an intact row at the wrong offset fails too.
+std::uint64_t row_checksum(std::uint64_t key, std::int64_t number, const std::uint8_t* row,
+                           std::int64_t bytes) {
   return derive(key, number) ^ hash({reinterpret_cast<const char*>(row), static_cast<std::size_t>(bytes)});
 }
 
@@ -34,17 +35,18 @@ std::uint64_t content_key(std::span<const std::uint8_t> file) {
   return hash({reinterpret_cast<const char*>(file.data()), file.size()});
 }
 
-// A store fills whatever it is given, so a part of the shared budget is kept for the sources' indexes.
+// A store fills all the room that it gets, so its limit leaves a part of the shared budget for the sources'
+// indexes.
 Store::Store(Options options)
     : options_(std::move(options)),
       path_(std::filesystem::absolute(cache_path(options_.kind, options_.source))),
-      limit_(options_.budget ? *options_.budget : common::cache_budget() / 8 * options_.eighths) {}
+      limit_(options_.budget ? *options_.budget : common::cache_budget() / 8 * options_.budget_eighths) {}
 
 std::optional<StoreFile> Store::open() const {
   return StoreFile::open(path_, {'S', options_.version, options_.source});
 }
 
-std::optional<std::string> Store::obstacle() const {
+std::optional<std::string> Store::capacity_problem() const {
   const std::optional<StoreFile> file = open();
   struct stat info {};
   if (!file || ::fstat(file->fd(), &info) != 0) {
@@ -82,8 +84,8 @@ bool Store::load(const Entry& entry, std::int64_t first, std::int64_t count, std
   const std::optional<std::uint64_t> start = find(key);
   if (!start || !file_->read(*start + first * entry.stride(), out, count * entry.stride())) return false;
   for (std::int64_t row = first; row < first + count; ++row, out += entry.stride()) {
-    const std::uint64_t expected = seal(key, row, out, entry.row_bytes);
-    if (std::memcmp(out + entry.row_bytes, &expected, kSealBytes) != 0) return false;
+    const std::uint64_t expected = row_checksum(key, row, out, entry.row_bytes);
+    if (std::memcmp(out + entry.row_bytes, &expected, kChecksumBytes) != 0) return false;
   }
   return true;
 }
@@ -93,8 +95,9 @@ bool Store::save(const Entry& entry, std::int64_t first, std::int64_t count, std
   if (!start) return false;
   const std::uint64_t key = file_key(entry);
   for (std::int64_t row = 0; row < count; ++row) {
-    const std::uint64_t checksum = seal(key, first + row, rows + row * entry.stride(), entry.row_bytes);
-    std::memcpy(rows + row * entry.stride() + entry.row_bytes, &checksum, kSealBytes);
+    const std::uint64_t checksum =
+        row_checksum(key, first + row, rows + row * entry.stride(), entry.row_bytes);
+    std::memcpy(rows + row * entry.stride() + entry.row_bytes, &checksum, kChecksumBytes);
   }
   failed_ = !file_->write(*start + first * entry.stride(), rows, count * entry.stride());
   return !failed_;
@@ -105,10 +108,10 @@ std::optional<std::uint64_t> Store::reserve(const Entry& entry) {
   const std::uint64_t key = file_key(entry);
   if (last_reserved_.key == key && last_reserved_.start) return last_reserved_.start;
   const std::uint64_t bytes = entry.rows * entry.stride();
-  if (bytes >= refused_ && !file_->find(key)) return std::nullopt;
+  if (bytes >= smallest_refused_ && !file_->find(key)) return std::nullopt;
   const std::optional<std::uint64_t> start = file_->reserve(key, bytes, [&](std::uint64_t size) {
     const bool fits = may_grow(size, bytes);
-    if (!fits) refused_ = bytes;
+    if (!fits) smallest_refused_ = bytes;
     return fits;
   });
   last_reserved_ = {key, start};
@@ -118,7 +121,7 @@ std::optional<std::uint64_t> Store::reserve(const Entry& entry) {
 bool Store::may_grow(std::uint64_t bytes, std::uint64_t by) {
   if (bytes > limit_ || spare_disk(file_->fd()) < by) return false;
   if (options_.budget || bytes <= granted_) return true;
-  // Room is asked for in steps, since that reads the whole directory.
+  // Room is requested in large steps, because each request lists the whole directory.
   const std::uint64_t wanted = std::min(limit_, bytes + limit_ / 256);
   if (!make_room(path_, wanted, limit_)) return false;
   granted_ = wanted;

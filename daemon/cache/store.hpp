@@ -9,54 +9,54 @@
 
 namespace stoker::daemon {
 
-/// Stands for a file's bytes. What is kept under it can never be stale.
+/// Returns a key that depends only on a file's bytes, so an entry that is stored under it can never be stale.
 std::uint64_t content_key(std::span<const std::uint8_t> file);
 
-/// What workers have worked out from a dataset's samples, kept in the cache directory for other workers
-/// and later jobs. When it is full it keeps what it has. Nothing that befalls its file is an error: an
-/// entry that is missing, half written or damaged is not loaded, and saving it again mends it.
+/// Keeps what workers have computed from a dataset's samples in the cache directory, for other workers and
+/// later jobs. A full store evicts nothing. Damage to its file is never an error: an entry that is missing,
+/// half written or damaged fails to load, and saving it again fixes it.
 class Store {
  public:
   /// In the file and in memory, each row is followed by this many bytes of checksum.
-  static constexpr std::int64_t kSealBytes = 8;
+  static constexpr std::int64_t kChecksumBytes = 8;
 
   struct Options {
     std::string kind;
     std::uint64_t version = 0;
-    std::string source;  ///< Names the dataset.
-    /// Of this file alone. Without one, it shares that of the cache directory.
+    std::string source;  ///< The name of the dataset.
+    /// The size limit of this file alone. Without one, the file shares the budget of the cache directory.
     std::optional<std::uint64_t> budget{};
-    /// How much of a shared budget may be taken, by this file and all others, before it stops growing.
-    std::uint64_t eighths = 6;
+    /// The file stops growing when it and all other files take this many eighths of the shared budget.
+    std::uint64_t budget_eighths = 6;
   };
 
-  /// Rows of equal size, of which any run can be loaded.
+  /// An entry consists of rows of equal size. Any range of its rows can be loaded.
   struct Entry {
     std::uint64_t key = 0;
     std::int64_t rows = 0;
     std::int64_t row_bytes = 0;
 
-    [[nodiscard]] std::int64_t stride() const { return row_bytes + kSealBytes; }
+    [[nodiscard]] std::int64_t stride() const { return row_bytes + kChecksumBytes; }
   };
 
   /// The file is opened at the first use, so that each forked worker has its own descriptor. Throws BadSpec.
   explicit Store(Options options);
 
-  /// Says what would keep it from filling its budget, if anything does.
-  [[nodiscard]] std::optional<std::string> obstacle() const;
+  /// Returns the reason why the store could not fill its budget, if there is one.
+  [[nodiscard]] std::optional<std::string> capacity_problem() const;
 
   bool load(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* out);
-  /// Has the disk start on rows that will be loaded.
+  /// Asks the kernel to start reading rows that will be loaded soon.
   void read_ahead(const Entry& entry, std::int64_t first, std::int64_t count);
-  /// Whether there is room for the entry, which is then set aside.
+  /// Reserves room for the entry, and returns whether there was any.
   bool admits(const Entry& entry) { return reserve(entry).has_value(); }
-  /// Writes the rows' checksums into `rows` as well. Returns whether they are kept.
+  /// Saves the rows, and returns whether that succeeded. It also writes each row's checksum into `rows`.
   bool save(const Entry& entry, std::uint8_t* rows) { return save(entry, 0, entry.rows, rows); }
   bool save(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* rows);
 
  private:
-  /// Where an entry starts, which never changes.
-  struct Known {
+  /// The offset of an entry in the file. It never changes, so it can be remembered.
+  struct EntryOffset {
     std::uint64_t key = 0;
     std::optional<std::uint64_t> start{};
   };
@@ -71,12 +71,12 @@ class Store {
   std::filesystem::path path_;
   std::uint64_t limit_;
   std::optional<StoreFile> file_;
-  Known last_found_;
-  Known last_reserved_;
+  EntryOffset last_found_;
+  EntryOffset last_reserved_;
   bool opened_ = false;
-  bool failed_ = false;                 ///< A write has, so no more are tried.
-  std::uint64_t refused_ = UINT64_MAX;  ///< The smallest entry that found no room.
-  std::uint64_t granted_ = 0;           ///< The size up to which the directory's budget has room for it.
+  bool failed_ = false;  ///< Whether a write has failed. No more writes are tried after that.
+  std::uint64_t smallest_refused_ = UINT64_MAX;  ///< The size of the smallest entry that did not fit.
+  std::uint64_t granted_ = 0;  ///< The file size up to which the directory's budget is known to have room.
 };
 
 }  // namespace stoker::daemon

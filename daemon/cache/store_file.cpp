@@ -20,12 +20,12 @@ using common::CacheFileHeader;
 constexpr std::uint64_t kHeaderBytes = 576;
 constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 50U;
 
-/// Vacant while its offset is 0.
-struct Place {
+/// One entry of the hash table. It is vacant while its offset is 0.
+struct BucketEntry {
   std::uint64_t key = 0;
   std::uint64_t offset = 0;
 };
-using Bucket = std::array<Place, 16>;
+using Bucket = std::array<BucketEntry, 16>;
 
 std::uint64_t buckets_in(std::size_t level) { return std::uint64_t{2} << (2 * level); }
 
@@ -33,8 +33,8 @@ std::uint64_t bucket_offset(std::uint64_t key, std::size_t level) {
   return common::derive(key, level) % buckets_in(level) * sizeof(Bucket);
 }
 
-/// The right to change the layout and the table, as a lock on the second byte. The kernel ends it with
-/// the open file, which is why no two processes may share one.
+/// Holds the lock for changing the layout and the hash table, which is a lock on the file's second byte. The
+/// lock belongs to the open file description, so no two processes may share one.
 class Lock {
  public:
   explicit Lock(int fd) : fd_(fd) {
@@ -98,7 +98,8 @@ std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, cons
 }
 
 bool StoreFile::adopt(const CacheFileHeader& label) {
-  // Whoever finds the file empty writes the same label, and a layout of zeros is an empty one.
+  // Creating the file needs no lock: every process that finds it empty writes the same label, and a layout of
+  // zeros is valid.
   CacheFileHeader found;
   const bool labelled = read(0, &found, sizeof(found));
   if (labelled ? found != label : !write(0, &label, sizeof(label))) return false;
@@ -118,11 +119,11 @@ StoreFile::Search StoreFile::search(std::uint64_t key) {
   for (; level < kLevels; ++level) {
     if (layout_.levels[level] == 0 && (!read_layout() || layout_.levels[level] == 0)) break;
     const std::uint64_t start = layout_.levels[level] + bucket_offset(key, level);
-    // A bucket past the end of the file has never been written, and stays zero.
+    // A bucket past the end of the file has never been written, so the read fails and leaves it zero.
     Bucket bucket;
     read(start, bucket.data(), sizeof(bucket));
     for (std::size_t i = 0; i < bucket.size(); ++i) {
-      if (bucket[i].offset == 0) return {.vacancy = start + i * sizeof(Place)};
+      if (bucket[i].offset == 0) return {.vacancy = start + i * sizeof(BucketEntry)};
       if (bucket[i].key == key) return {.found = bucket[i].offset};
     }
   }
@@ -151,12 +152,12 @@ std::optional<std::uint64_t> StoreFile::reserve(std::uint64_t key, std::uint64_t
     result.vacancy = next.end + bucket_offset(key, result.level);
     next.end += buckets_in(result.level) * sizeof(Bucket);
   }
-  const Place place{key, next.end};
+  const BucketEntry entry{key, next.end};
   next.end += bytes;
-  // In this order, a death at any point loses a range at most.
+  // The layout is written before the table entry, so a process that dies here wastes one range at most.
   if (!may_grow(next.end) || !write(sizeof(CacheFileHeader), &next, sizeof(next))) return std::nullopt;
   layout_ = next;
-  return write(*result.vacancy, &place, sizeof(place)) ? std::optional(place.offset) : std::nullopt;
+  return write(*result.vacancy, &entry, sizeof(entry)) ? std::optional(entry.offset) : std::nullopt;
 }
 
 bool StoreFile::read(std::uint64_t offset, void* out, std::uint64_t bytes) const {

@@ -10,42 +10,46 @@
 
 namespace stoker::daemon {
 
-/// A file that gives each key a range of its bytes, for good. Any number of processes may use it at once.
+/// A file that permanently assigns a range of its bytes to each key. Any number of processes may use it at
+/// once.
 ///
-/// It is a header, and then ranges and the levels of a hash table, in the order of their making. A key goes
-/// in the first level whose bucket for it has room. Nothing is mapped, so that a full disk or a cut file is
-/// no SIGBUS. What is read from it may be damaged, so whoever uses a range must check what it holds.
+/// A header is followed by the ranges and the levels of a hash table, in the order in which they were added.
+/// A key goes into the first level whose bucket for it has room. The file is not mapped, so a full disk or a
+/// truncation cannot raise SIGBUS. Its contents may be damaged, so the user of a range must verify what it
+/// reads.
 class StoreFile {
  public:
-  /// Says whether the file may grow to this size.
+  /// Returns whether the file may grow to this size.
   using MayGrow = std::function<bool(std::uint64_t bytes)>;
 
-  /// Makes it if it is missing or has another label, and only reads it if it cannot be written.
-  /// On failure it gives nothing, with errno set.
+  /// Opens the file, and creates it if it is missing or has another label. A file that cannot be written is
+  /// opened read-only. On failure it returns nothing, with errno set.
   static std::optional<StoreFile> open(const std::filesystem::path& path,
                                        const common::CacheFileHeader& label);
 
   [[nodiscard]] int fd() const { return file_.get(); }
   [[nodiscard]] bool writable() const { return writable_; }
 
-  /// Where the key's range starts.
+  /// Returns the offset of the key's range.
   std::optional<std::uint64_t> find(std::uint64_t key);
-  /// The same, but it makes one for a new key. It gives up on a process that is stopped in this call.
+  /// Returns the offset of the key's range, and adds a range if the key is new. It gives up if another
+  /// process holds the lock for too long, as a stopped one would.
   std::optional<std::uint64_t> reserve(std::uint64_t key, std::uint64_t bytes, const MayGrow& may_grow);
 
-  /// Each returns whether it got all of them across.
+  /// These return whether all the bytes were transferred.
   bool read(std::uint64_t offset, void* out, std::uint64_t bytes) const;
   bool write(std::uint64_t offset, const void* data, std::uint64_t bytes) const;
 
  private:
   static constexpr std::size_t kLevels = 15;
 
-  /// The part of the header that changes, under the lock.
+  /// The part of the header that changes. A process must hold the lock to write it.
   struct Layout {
     std::uint64_t end = 0;
-    std::array<std::uint64_t, kLevels> levels{};  ///< Where each starts, or 0 if it is not made yet.
+    /// The offset of each level, or 0 if it does not exist yet.
+    std::array<std::uint64_t, kLevels> levels{};
   };
-  /// How a search ended: at the key, at a vacant place for it, or at a level that is not made yet.
+  /// A search ends at the key, at a vacant entry for it, or at a level that does not exist yet.
   struct Search {
     std::optional<std::uint64_t> found{};
     std::optional<std::uint64_t> vacancy{};

@@ -7,13 +7,13 @@
 
 namespace stoker::daemon {
 
-/// Someone else's bytes, for a library that reads and seeks through callbacks.
+/// Presents bytes that it does not own as a file, for a library that reads and seeks through callbacks.
 struct MemoryFile {
   std::span<const std::uint8_t> bytes;
-  std::uint64_t position = 0;  ///< It may be past the end.
-  bool overrun = false;        ///< A read has asked for more than there was.
+  std::uint64_t position = 0;  ///< The position may be past the end.
+  bool overrun = false;        ///< Whether a read has asked for more bytes than were left.
 
-  /// Returns how many bytes it gave.
+  /// Returns how many bytes it read.
   std::size_t read(void* out, std::size_t wanted) {
     const auto rest = bytes.subspan(std::min<std::uint64_t>(position, bytes.size()));
     const std::size_t count = std::min(wanted, rest.size());
@@ -23,7 +23,7 @@ struct MemoryFile {
     return count;
   }
 
-  /// As lseek. A negative offset comes in two's complement.
+  /// Works like lseek. A negative offset is given in two's complement.
   std::uint64_t seek(std::uint64_t offset, int whence) {
     if (whence == SEEK_CUR) offset += position;
     if (whence == SEEK_END) offset += bytes.size();

@@ -43,12 +43,12 @@ class NpyParser {
     if (file_.size() - start < length) refuse("is cut short at byte ", file_.size(), ", in its header");
     rest_ = file_.substr(start, length);
     read_dictionary();
-    place_columns(start + length);
+    locate_columns(start + length);
   }
 
  private:
-  static constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 56U;
-  static constexpr std::size_t kMostNameBytes = 1024;
+  static constexpr std::uint64_t kMaxArrayBytes = std::uint64_t{1} << 56U;
+  static constexpr std::size_t kMaxNameBytes = 1024;
 
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
@@ -72,7 +72,7 @@ class NpyParser {
     if (seen != 7 || columns_.empty()) damaged();
   }
 
-  /// Until place_columns, a column has the shape of its part of one record.
+  /// Until locate_columns() runs, a column has the shape of its part of one record.
   void read_type(const std::string& name, int depth) {
     if (!take("[")) return add_column(name, quoted(), {});
     if (depth == 8) refuse("has records that are nested more than 8 deep");
@@ -84,7 +84,7 @@ class NpyParser {
       if (titled) expect(")");
       expect(",");
       const std::string inner = name.empty() ? std::string(part) : proto::concat(name, ".", part);
-      if (inner.size() > kMostNameBytes) refuse("has a name of more than ", kMostNameBytes, " bytes");
+      if (inner.size() > kMaxNameBytes) refuse("has a name of more than ", kMaxNameBytes, " bytes");
       if (peek("[")) {
         read_type(inner, depth + 1);
         if (more(")")) refuse("has arrays of records inside its records: save them as arrays of their own");
@@ -116,7 +116,7 @@ class NpyParser {
   }
 
   [[nodiscard]] proto::DType dtype_of(std::string_view type) const {
-    // In the order of DType. NumPy has no bfloat16.
+    // The codes are in the order of DType. NumPy has no bfloat16.
     constexpr std::array<std::string_view, proto::kDTypeNames.size()> kCodes{
         "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "", "f4", "f8", "b1"};
     const auto* found = std::ranges::find(kCodes, type);
@@ -128,7 +128,7 @@ class NpyParser {
     refuse("has the dtype ", type.substr(0, 20), ", which is not supported: save a standard type of number");
   }
 
-  void place_columns(std::size_t header) {
+  void locate_columns(std::size_t header) {
     const std::uint64_t end = header + checked_bytes(shape_, record_);
     if (file_.size() < end) {
       refuse("is cut short at byte ", file_.size(), ": its shape ", to_string(shape_), " takes ", end,
@@ -158,14 +158,16 @@ class NpyParser {
 
   void grow_record(std::uint64_t bytes) {
     record_ += bytes;
-    if (record_ > kMostBytes) damaged();
+    if (record_ > kMaxArrayBytes) damaged();
   }
 
-  /// An empty array's other dimensions must be in reason too.
+  /// Returns the array's size in bytes. The dimensions are checked against the limit even if one of them is
+  /// 0.
   [[nodiscard]] std::uint64_t checked_bytes(const proto::Shape& shape, std::uint64_t width) const {
     std::uint64_t bound = std::max<std::uint64_t>(width, 1);
     for (const std::uint64_t dim : shape.dims()) {
-      if (dim > kMostBytes / bound) refuse("has a damaged header: no array has the shape ", to_string(shape));
+      if (dim > kMaxArrayBytes / bound)
+        refuse("has a damaged header: no array has the shape ", to_string(shape));
       bound *= std::max<std::uint64_t>(dim, 1);
     }
     return shape.elements() * width;
@@ -185,14 +187,14 @@ class NpyParser {
       const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), dim).ptr;
       if (dim < 0) damaged();
       rest_.remove_prefix(end - rest_.data());
-      take("L");  // Python 2
+      take("L");  // Python 2 wrote long integers with this suffix.
       shape = joined(shape, {dim});
     }
     return shape;
   }
 
   std::string_view quoted() {
-    take("u");  // Python 2
+    take("u");  // Python 2 wrote Unicode strings with this prefix.
     if (!peek("'") && !peek("\"")) damaged();
     std::size_t end = 1;
     while (end < rest_.size() && rest_[end] != rest_[0]) end += rest_[end] == '\\' ? 2 : 1;
@@ -214,7 +216,7 @@ class NpyParser {
   void expect(std::string_view token) {
     if (!take(token)) damaged();
   }
-  /// Whether another item comes before the bracket, which it takes if none does.
+  /// Returns whether another item comes before the closing bracket. If none does, it consumes the bracket.
   bool more(std::string_view bracket) {
     take(",");
     return !take(bracket);
@@ -223,10 +225,10 @@ class NpyParser {
   std::string_view file_;
   std::string_view subject_;
   std::vector<NpyColumn>& columns_;
-  std::string_view rest_;  ///< Of the header.
+  std::string_view rest_;  ///< The unread part of the header.
   proto::Shape shape_;
   bool fortran_ = false;
-  std::uint64_t record_ = 0;  ///< The bytes of one element.
+  std::uint64_t record_ = 0;  ///< The size of one element in bytes.
 };
 
 }  // namespace

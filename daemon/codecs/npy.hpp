@@ -14,22 +14,22 @@ namespace stoker::daemon {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// Values as a file has them: in any order of axes and of bytes, at any address.
+/// A view of an array as a file stores it, with any order of axes, any byte order and any alignment.
 struct NpyValues {
   const char* data = nullptr;
   proto::Shape shape;
-  std::array<std::uint64_t, proto::Shape::kMaxRank> strides{};  ///< In bytes.
+  std::array<std::uint64_t, proto::Shape::kMaxRank> strides{};  ///< The strides are in bytes.
   proto::DType dtype = proto::DType::uint8;
   bool swapped = false;
 
-  /// The first of those along the first axis.
+  /// Returns the first sub-array along the first axis.
   [[nodiscard]] NpyValues front() const {
     NpyValues row{data, proto::Shape(shape.dims().subspan(1)), {}, dtype, swapped};
     std::copy(strides.begin() + 1, strides.end(), row.strides.begin());
     return row;
   }
 
-  /// Whether they lie side by side in C order.
+  /// Returns whether the values are contiguous in C order.
   [[nodiscard]] bool contiguous() const {
     std::uint64_t bytes = size_of(dtype);
     for (std::size_t axis = shape.rank(); axis-- > 0; bytes *= shape[axis]) {
@@ -38,8 +38,8 @@ struct NpyValues {
     return true;
   }
 
-  /// The values that lie `shift` bytes further on, as a TensorView has them. They are copied to `scratch`
-  /// unless the file has them so.
+  /// Returns the values that lie `shift` bytes further on, contiguous, aligned and in native byte order. They
+  /// are copied to `scratch` unless the file already stores them that way.
   const std::byte* dense(std::vector<std::byte>& scratch, std::uint64_t shift = 0) const {
     const std::size_t width = size_of(dtype);
     const auto* from = reinterpret_cast<const std::byte*>(data) + shift;
@@ -54,19 +54,20 @@ struct NpyValues {
 
 /// A plain array, or one named part of a structured array's records.
 struct NpyColumn {
-  std::string name;          ///< Of a part. Nested names are joined by dots.
-  std::uint64_t offset = 0;  ///< In a record.
-  /// The last axis counts the characters of strings: bytes as uint8, or code points as uint32.
+  std::string name;          ///< The part's name. Nested names are joined by dots.
+  std::uint64_t offset = 0;  ///< The part's offset in a record.
+  /// Whether the values are strings. The last axis then counts their characters, which are bytes as uint8 or
+  /// code points as uint32.
   bool strings = false;
-  bool scalar = false;  ///< The array has no dimension of its own.
+  bool scalar = false;  ///< Whether the array has no dimensions.
   NpyValues values;
 };
 
-/// Replaces `columns` by those of `file`, which must outlive them. Throws BadSample, whose text starts with
-/// `subject`.
+/// Replaces `columns` with the columns of `file`, which must outlive them. Throws BadSample, whose message
+/// starts with `subject`.
 void parse_npy(std::string_view file, std::string_view subject, std::vector<NpyColumn>& columns);
 
-/// Of a file that a spec names. It gives at least one column. Throws BadSpec.
+/// Parses a file that a spec names, and returns at least one column. Throws BadSpec.
 std::vector<NpyColumn> parse_npy_file(std::string_view file, std::string_view path);
 
 }  // namespace stoker::daemon

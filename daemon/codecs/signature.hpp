@@ -8,14 +8,14 @@
 
 namespace stoker::daemon {
 
-/// Whether the file starts with `signature`, in which "?" stands for any byte.
+/// Returns whether the file starts with `signature`, in which "?" matches any byte.
 inline bool matches(std::string_view file, std::string_view signature) {
   return file.size() >= signature.size() &&
          std::equal(signature.begin(), signature.end(), file.begin(),
                     [](char wanted, char found) { return wanted == '?' || wanted == found; });
 }
 
-/// What to call a file that no decoder knows, after "the file is".
+/// Describes a file that no decoder knows, in words that can follow "the file is".
 inline std::string describe_unknown(std::string_view file) {
   if (file.empty()) return "empty";
   if (file.starts_with("version https://git-lfs")) return "a Git LFS pointer";

@@ -46,7 +46,8 @@ void take_keys(Profile& profile, const std::string& name, AwsSettings& settings)
                                "export-credentials --profile ", name, " --format env)\""));
     }
   };
-  // As in the AWS tools, these outrank a profile's own keys, and a process does not.
+  // As in the AWS tools, these settings take precedence over a profile's own keys, but credential_process
+  // does not.
   refuse_if_set({"role_arn", "sso_session", "sso_start_url"});
   settings.key_id = profile["aws_access_key_id"];
   settings.secret = profile["aws_secret_access_key"];

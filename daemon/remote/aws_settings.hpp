@@ -4,7 +4,7 @@
 
 namespace stoker::daemon {
 
-/// How to reach S3. What is empty was not given.
+/// The settings for reaching S3. An empty member was not given.
 struct AwsSettings {
   std::string key_id{};
   std::string secret{};
@@ -14,8 +14,8 @@ struct AwsSettings {
   std::string ca_bundle{};
 };
 
-/// From the AWS variables, and then the profile files. It asks no server, and runs no program.
-/// Throws RemoteError, also for a profile that would need either.
+/// Reads the settings from the AWS environment variables, and then from the profile files. It contacts no
+/// server and runs no program. Throws RemoteError, also for a profile that would need either.
 AwsSettings read_aws_settings();
 
 }  // namespace stoker::daemon

@@ -10,10 +10,11 @@
 namespace stoker::daemon {
 namespace {
 
-/// The first with request signing.
+/// Version 7.75 is the first that can sign AWS requests.
 constexpr unsigned kOldestCurl = 0x074b00;
 
-/// The Python package's own comes first. This code is in its extension, or in its bin/stokerd.
+/// Loads the Python package's own libcurl if there is one, and otherwise the system's. In the package, this
+/// code runs either in an extension module or in bin/stokerd.
 void* open_curl() {
   namespace fs = std::filesystem;
   std::error_code ignored;
@@ -29,7 +30,7 @@ void* open_curl() {
   throw RemoteError(proto::concat("reading an address needs libcurl (", ::dlerror(), "): install libcurl4"));
 }
 
-/// Turns into a pointer to any function.
+/// Converts to a pointer to any function.
 struct Symbol {
   template <class Function>
   operator Function*() const {

@@ -4,7 +4,8 @@
 
 namespace stoker::daemon {
 
-/// libcurl's functions. It brings some thirty libraries, so only a process that reads an address loads it.
+/// Pointers to libcurl's functions. libcurl depends on about thirty libraries, so only a process that reads a
+/// URL loads it.
 struct Curl {
   decltype(&curl_easy_init) easy_init;
   decltype(&curl_easy_cleanup) easy_cleanup;
@@ -24,7 +25,7 @@ struct Curl {
   decltype(&curl_slist_free_all) slist_free_all;
 };
 
-/// Loads it at the first call. Throws RemoteError if there is none, or it is too old.
+/// Loads libcurl at the first call. Throws RemoteError if it is missing or too old.
 const Curl& curl();
 
 }  // namespace stoker::daemon

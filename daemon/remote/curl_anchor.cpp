@@ -1,5 +1,5 @@
-// A library that does nothing but depend on libcurl. That has auditwheel put libcurl in the wheel, under a
-// name that only this file then knows.
+// This library does nothing but depend on libcurl. That makes auditwheel copy libcurl into the wheel, under a
+// new name. Loading this library then loads that copy.
 
 #include <curl/curl.h>
 

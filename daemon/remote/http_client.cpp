@@ -9,11 +9,12 @@
 namespace stoker::daemon {
 namespace {
 
-/// Enough for one worker to read 1,000 scattered samples a second from 50 ms away.
-constexpr std::size_t kMostConnections = 64;
+/// This is enough for one worker to read 1,000 scattered samples a second from a server that is 50 ms away.
+constexpr std::size_t kMaxConnections = 64;
 constexpr common::Seconds kLongestTimeout(3600);
 
-/// A wheel's libcurl knows only where the system that built it keeps them.
+/// Finds the certificate authorities' file. A wheel's libcurl knows only the path on the system that built
+/// it.
 std::string find_ca_file() {
   for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
     if (const auto given = common::environment(name)) return *given;
@@ -34,7 +35,7 @@ HttpClient::HttpClient(common::Seconds timeout, bool answered) {
   session_.answered = answered;
   session_.multi = curl().multi_init();
   if (session_.multi == nullptr) throw std::bad_alloc();
-  curl().multi_setopt(session_.multi, CURLMOPT_MAXCONNECTS, long{kMostConnections});
+  curl().multi_setopt(session_.multi, CURLMOPT_MAXCONNECTS, long{kMaxConnections});
 }
 
 HttpClient::~HttpClient() {
@@ -43,7 +44,7 @@ HttpClient::~HttpClient() {
 }
 
 void HttpClient::step() {
-  for (; !waiting_.empty() && running_.size() < kMostConnections; waiting_.pop_front())
+  for (; !waiting_.empty() && running_.size() < kMaxConnections; waiting_.pop_front())
     running_.push_back(std::make_unique<Transfer>(std::move(waiting_.front()), session_));
   for (const auto& transfer : running_) transfer->start_if_due();
   curl().multi_poll(session_.multi, nullptr, 0, running_.empty() ? 60'000 : 20, nullptr);
@@ -52,23 +53,23 @@ void HttpClient::step() {
   curl().multi_perform(session_.multi, &count);
   while (const CURLMsg* message = curl().multi_info_read(session_.multi, &count))
     Transfer::of(message->easy_handle).end_attempt(message->data.result);
-  for (auto place = running_.begin(); place != running_.end();) {
-    (*place)->check_for_stall();
-    if (!(*place)->ended()) {
-      ++place;
+  for (auto current = running_.begin(); current != running_.end();) {
+    (*current)->check_for_stall();
+    if (!(*current)->ended()) {
+      ++current;
       continue;
     }
-    const std::unique_ptr<Transfer> transfer = std::move(*place);
-    place = running_.erase(place);
+    const std::unique_ptr<Transfer> transfer = std::move(*current);
+    current = running_.erase(current);
     transfer->report();
   }
 }
 
 void HttpClient::wake() const { curl().multi_wakeup(session_.multi); }
 
-std::string HttpClient::trouble() const {
+std::string HttpClient::retry_note() const {
   for (const auto& transfer : running_) {
-    if (!transfer->last_fault().empty()) return ", retrying: " + transfer->last_fault();
+    if (!transfer->last_error().empty()) return ", retrying: " + transfer->last_error();
   }
   return {};
 }

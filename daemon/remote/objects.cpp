@@ -11,7 +11,7 @@ using common::derive;
 using proto::concat;
 
 constexpr std::uint64_t kStartBytes = 512;
-/// A page that is so late is asked for again: its request may be stuck, or its worker dead.
+/// A page that is this late is requested again, because its request may be stuck or its worker dead.
 constexpr common::Seconds kLate(2);
 
 void adopt_outcome(Outcome& outcome, Object& object) {
@@ -24,7 +24,8 @@ void adopt_outcome(Outcome& outcome, Object& object) {
                            concat(unsigned_url(object.target.url), " ", object.version.tag));
 }
 
-/// By a GET and not a HEAD, which a presigned address does not allow.
+/// Requests each object's size, version and first bytes. It uses GET, because a presigned URL does not allow
+/// HEAD.
 std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter& reporter) {
   Locator locator;
   std::vector<Object> objects;
@@ -38,7 +39,7 @@ std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter&
   }
   while (client.unfinished() > 0) {
     const std::size_t done = objects.size() - client.unfinished();
-    reporter.progress(concat("checking ", objects[done].target.shown, client.trouble()));
+    reporter.progress(concat("checking ", objects[done].target.shown, client.retry_note()));
     client.step();
   }
   if (const auto found = std::ranges::find(objects, false, &Object::ranged); found != objects.end()) {
@@ -51,18 +52,18 @@ std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter&
 
 }  // namespace
 
-Objects::Objects(const std::vector<std::string>& addresses, std::string origin,
-                 bool (*unkept)(std::string_view start), Reporter& reporter)
+ObjectReader::ObjectReader(const std::vector<std::string>& addresses, std::string origin,
+                           bool (*skip_cache)(std::string_view start), Reporter& reporter)
     : objects_(look_up(addresses, reporter)),
       origin_(std::move(origin)),
       timeout_(reporter.timeout()),
       store_(origin_, objects_) {
-  const auto keep = [unkept](const Object& object) { return !unkept(object.start); };
-  sweep_.emplace(objects_, PageStore(origin_, objects_), keep, reporter);
+  const auto keep = [skip_cache](const Object& object) { return !skip_cache(object.start); };
+  sequential_.emplace(objects_, PageStore(origin_, objects_), keep, reporter);
 }
 
-void Objects::read(std::size_t object, std::uint64_t offset, std::span<char> out) {
-  if (sweep_) return sweep_->read(objects_[object], offset, out);
+void ObjectReader::read(std::size_t object, std::uint64_t offset, std::span<char> out) {
+  if (sequential_) return sequential_->read(objects_[object], offset, out);
   bool fetched = false;
   for (auto rest = PageRun::around(objects_[object], offset, out.size()); rest.count() > 0;
        ++rest.first.number) {
@@ -75,7 +76,7 @@ void Objects::read(std::size_t object, std::uint64_t offset, std::span<char> out
   }
 }
 
-std::optional<std::string_view> Objects::find(const PageRun& run) {
+std::optional<std::string_view> ObjectReader::find(const PageRun& run) {
   const Page& page = run.first;
   if (std::exchange(last_page_, {}) != page) {
     late_ = prefetched_.wait(page, std::min(kLate, timeout_ / 4), late_).value_or(late_);
@@ -89,7 +90,7 @@ std::optional<std::string_view> Objects::find(const PageRun& run) {
   return last_bytes_;
 }
 
-void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> out) {
+void ObjectReader::fetch(const PageRun& run, std::uint64_t offset, std::span<char> out) {
   const auto take = [&](const Page& page, std::string_view bytes) {
     page.copy(bytes, offset, out);
     prefetched_.put(page, bytes);
@@ -97,17 +98,18 @@ void Objects::fetch(const PageRun& run, std::uint64_t offset, std::span<char> ou
   };
   if (!client_) client_.emplace(timeout_, true);
   client_->add(get_pages(run, take));
-  // Beats are rare enough for the supervisor to warn of the wait, but not to end it.
-  for (auto beat = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
-    if (common::Clock::now() - beat < timeout_ / 3) continue;
+  // These heartbeats are rare enough for the supervisor to warn of the wait, and frequent enough that it does
+  // not kill the worker.
+  for (auto last_heartbeat = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
+    if (common::Clock::now() - last_heartbeat < timeout_ / 3) continue;
     common::Activity::heartbeat();
-    beat = common::Clock::now();
+    last_heartbeat = common::Clock::now();
   }
   store_.flush();
   common::Activity::heartbeat();
 }
 
-void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
+void ObjectReader::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
   if (noted_.empty())
     round_ = static_cast<PrefetchBuffer::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
   const auto run = PageRun::around(objects_[object], offset, size);
@@ -117,7 +119,7 @@ void Objects::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t
   }
 }
 
-void Objects::start_reading_ahead() {
+void ObjectReader::start_reading_ahead() {
   if (noted_.empty()) return;
   if (!prefetcher_) prefetcher_.emplace(prefetched_, PageStore(origin_, objects_), timeout_);
   prefetcher_->fetch(noted_);

@@ -3,16 +3,17 @@
 namespace stoker::daemon {
 namespace {
 
-/// Raise it with any change to the entries.
+/// Raise this with any change to the entries.
 constexpr std::uint64_t kPageStoreVersion = 2;
 constexpr std::uint64_t kPagesPerEntry = 64;
-constexpr std::int64_t kStride = kPageBytes + Store::kSealBytes;
+constexpr std::int64_t kStride = kPageBytes + Store::kChecksumBytes;
 
 Store::Options store_options(const std::string& origin, std::span<const Object> objects) {
   std::uint64_t version = kPageStoreVersion;
   for (const Object& object : objects) version = common::derive(version, object.identity);
-  // Less than other stores, since shards come first and would leave the seek indexes no room.
-  return {.kind = "shards", .version = version, .source = origin, .eighths = 5};
+  // This store gets less of the budget than others, because it fills first and would leave no room for the
+  // seek indexes.
+  return {.kind = "shards", .version = version, .source = origin, .budget_eighths = 5};
 }
 
 Store::Entry entry_of(const Page& page) {
@@ -24,12 +25,12 @@ Store::Entry entry_of(const Page& page) {
 
 std::int64_t row_of(const Page& page) { return static_cast<std::int64_t>(page.number % kPagesPerEntry); }
 
-/// As much of the run as its first page's entry has.
+/// Returns the part of the run that lies in the same entry as its first page.
 PageRun within_entry(const PageRun& run) {
   return {run.first, std::min(run.end, (run.first.number / kPagesPerEntry + 1) * kPagesPerEntry)};
 }
 
-/// An empty row for each page: its checksum is the mark.
+/// The marks are one empty row for each page. A page is marked if its row has a valid checksum.
 Store::Entry marks_of(const Object& object) {
   return {object.identity, static_cast<std::int64_t>(object.pages()), 0};
 }
@@ -41,7 +42,7 @@ PageStore::PageStore(const std::string& origin, std::span<const Object> objects)
 
 bool PageStore::read_ahead(const PageRun& run) {
   if (run == hinted_) return true;
-  mark_rows_.resize(run.count() * Store::kSealBytes);
+  mark_rows_.resize(run.count() * Store::kChecksumBytes);
   if (!marks_.load(marks_of(*run.first.object), static_cast<std::int64_t>(run.first.number), run.count(),
                    mark_rows_.data())) {
     return false;
@@ -74,7 +75,7 @@ void PageStore::save(const Page& page, std::string_view bytes) {
   }
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   unwritten_.insert(unwritten_.end(), data, data + kPageBytes);
-  unwritten_.resize(unwritten_.size() + Store::kSealBytes);
+  unwritten_.resize(unwritten_.size() + Store::kChecksumBytes);
 }
 
 void PageStore::flush() {

@@ -12,8 +12,8 @@
 namespace stoker::daemon {
 namespace {
 
-/// After so many seconds, the reads that were to come are taken to have been called off.
-constexpr std::uint32_t kForgotten = 60;
+/// After this many seconds, a page's expected reads are taken to have been cancelled.
+constexpr std::uint32_t kExpirySeconds = 60;
 
 void* map_shared(std::size_t bytes, int file) {
   void* memory =
@@ -22,7 +22,9 @@ void* map_shared(std::size_t bytes, int file) {
   return memory;
 }
 
-std::uint64_t seal_of(const Page& page, std::string_view bytes) { return (page.key() ^ hash(bytes)) | 1U; }
+std::uint64_t page_checksum(const Page& page, std::string_view bytes) {
+  return (page.key() ^ hash(bytes)) | 1U;
+}
 
 std::uint32_t second_now() {
   const auto now = std::chrono::floor<std::chrono::seconds>(common::Clock::now().time_since_epoch());
@@ -32,20 +34,20 @@ std::uint32_t second_now() {
 }  // namespace
 
 struct PrefetchBuffer::Table {
-  struct Place {
-    std::atomic<std::uint64_t> seal;  ///< 0 while it has no bytes.
-    std::atomic<Round> round;         ///< 0 unless the page is on its way.
+  struct Entry {
+    std::atomic<std::uint64_t> checksum;  ///< This is 0 while the entry has no bytes.
+    std::atomic<Round> round;             ///< This is 0 unless the page is being fetched.
     std::atomic<std::int32_t> reads;
-    std::atomic<std::uint32_t> asked_at;
-    std::atomic<bool> watched;  ///< Some thread may be asleep on the round.
+    std::atomic<std::uint32_t> requested_at;
+    std::atomic<bool> watched;  ///< Whether some thread may be asleep on `round`.
   };
 
-  std::array<std::atomic<std::uint64_t>, kSets * kWays> keys;  ///< 0 in a place that was never taken.
-  std::array<Place, kSets * kWays> places;
+  std::array<std::atomic<std::uint64_t>, kSets * kWays> keys;  ///< An unused entry has the key 0.
+  std::array<Entry, kSets * kWays> entries;
 };
 
 struct PrefetchBuffer::Bytes {
-  char* at(std::size_t place) { return ways[place % kWays].data() + place / kWays * kPageBytes; }
+  char* at(std::size_t index) { return ways[index % kWays].data() + index / kWays * kPageBytes; }
 
   std::array<std::array<char, kSets * kPageBytes>, kWays> ways;
 };
@@ -67,7 +69,7 @@ bool PrefetchBuffer::reserve(std::size_t way) {
   auto& memory = bytes_->ways[way];
   if (::fallocate(file_.get(), 0, static_cast<off_t>(way * memory.size()), std::ssize(memory)) != 0)
     return false;
-  // One call in place of a fault for each 4 KiB.
+  // One call saves a page fault for each 4 KiB.
   ::madvise(memory.data(), memory.size(), MADV_POPULATE_WRITE);
   reserved_[way] = true;
   return true;
@@ -75,91 +77,91 @@ bool PrefetchBuffer::reserve(std::size_t way) {
 
 std::optional<std::size_t> PrefetchBuffer::find(const Page& page) const {
   const std::uint64_t key = page.key();
-  for (std::size_t place = first_place(page), end = place + kWays; place < end; ++place) {
-    const std::uint64_t found = table_->keys[place];
-    if (found == key) return place;
+  for (std::size_t index = first_entry(page), end = index + kWays; index < end; ++index) {
+    const std::uint64_t found = table_->keys[index];
+    if (found == key) return index;
     if (found == 0) break;
   }
   return std::nullopt;
 }
 
-std::optional<std::size_t> PrefetchBuffer::take_place(const Page& page, Round round, std::int32_t reads) {
+std::optional<std::size_t> PrefetchBuffer::take_entry(const Page& page, Round round, std::int32_t reads) {
   const std::uint32_t now = second_now();
-  for (std::size_t place = first_place(page), end = place + kWays; place < end; ++place) {
-    Table::Place& state = table_->places[place];
-    std::uint64_t key = table_->keys[place];
-    const bool needed = (state.reads > 0 || state.round != 0) && now < state.asked_at + kForgotten;
-    if (needed || !table_->keys[place].compare_exchange_strong(key, page.key())) continue;
-    state.asked_at = now;
+  for (std::size_t index = first_entry(page), end = index + kWays; index < end; ++index) {
+    Table::Entry& state = table_->entries[index];
+    std::uint64_t key = table_->keys[index];
+    const bool needed = (state.reads > 0 || state.round != 0) && now < state.requested_at + kExpirySeconds;
+    if (needed || !table_->keys[index].compare_exchange_strong(key, page.key())) continue;
+    state.requested_at = now;
     state.reads = reads;
     state.round = round;
-    state.seal = 0;
-    return place;
+    state.checksum = 0;
+    return index;
   }
   return std::nullopt;
 }
 
 bool PrefetchBuffer::retain(const Page& page) {
-  const std::optional<std::size_t> place = find(page);
-  if (!place) return false;
-  Table::Place& state = table_->places[*place];
-  if (state.seal == 0 && state.round == 0) return false;
-  state.asked_at = second_now();
+  const std::optional<std::size_t> index = find(page);
+  if (!index) return false;
+  Table::Entry& state = table_->entries[*index];
+  if (state.checksum == 0 && state.round == 0) return false;
+  state.requested_at = second_now();
   ++state.reads;
   return true;
 }
 
 bool PrefetchBuffer::await(const Page& page, Round round) {
-  const std::optional<std::size_t> place = find(page);
-  if (!place) return take_place(page, round, 1).has_value();
-  table_->places[*place].round = round;
+  const std::optional<std::size_t> index = find(page);
+  if (!index) return take_entry(page, round, 1).has_value();
+  table_->entries[*index].round = round;
   return retain(page);
 }
 
 void PrefetchBuffer::release(const Page& page) {
-  const std::optional<std::size_t> place = find(page);
-  if (place && table_->places[*place].reads > 0) --table_->places[*place].reads;
+  const std::optional<std::size_t> index = find(page);
+  if (index && table_->entries[*index].reads > 0) --table_->entries[*index].reads;
 }
 
 void PrefetchBuffer::put(const Page& page, std::string_view bytes) {
-  std::optional<std::size_t> place = find(page);
-  if (!place) place = take_place(page, 0, 0);
-  if (place && reserve(*place % kWays)) {
-    bytes.copy(bytes_->at(*place), kPageBytes);
-    table_->places[*place].seal = seal_of(page, bytes);
+  std::optional<std::size_t> index = find(page);
+  if (!index) index = take_entry(page, 0, 0);
+  if (index && reserve(*index % kWays)) {
+    bytes.copy(bytes_->at(*index), kPageBytes);
+    table_->entries[*index].checksum = page_checksum(page, bytes);
   }
   end_wait(page);
 }
 
 void PrefetchBuffer::end_wait(const Page& page) {
-  const std::optional<std::size_t> place = find(page);
-  if (!place) return;
-  Table::Place& state = table_->places[*place];
+  const std::optional<std::size_t> index = find(page);
+  if (!index) return;
+  Table::Entry& state = table_->entries[*index];
   state.round = 0;
   if (state.watched.exchange(false)) common::futex_wake(state.round);
 }
 
 std::optional<PrefetchBuffer::Round> PrefetchBuffer::wait(const Page& page, common::Seconds limit,
                                                           Round late) {
-  const std::optional<std::size_t> place = find(page);
-  if (!place) return std::nullopt;
-  auto& word = table_->places[*place].round;
+  const std::optional<std::size_t> index = find(page);
+  if (!index) return std::nullopt;
+  auto& word = table_->entries[*index].round;
   const auto deadline = common::Clock::now() + limit;
   for (Round round = 0; (round = word) != 0;) {
     const common::Seconds left = deadline - common::Clock::now();
     if (round == late || left.count() <= 0) return round;
-    table_->places[*place].watched = true;
+    table_->entries[*index].watched = true;
     common::futex_wait(word, round, left);
   }
   return std::nullopt;
 }
 
 bool PrefetchBuffer::load(const Page& page, char* out) {
-  const std::optional<std::size_t> place = find(page);
-  const std::uint64_t seal = place ? table_->places[*place].seal.load() : 0;
-  if (seal == 0 || !reserve(*place % kWays)) return false;
-  std::memcpy(out, bytes_->at(*place), kPageBytes);
-  return seal == seal_of(page, {out, kPageBytes});
+  const std::optional<std::size_t> index = find(page);
+  const std::uint64_t checksum = index ? table_->entries[*index].checksum.load() : 0;
+  if (checksum == 0 || !reserve(*index % kWays)) return false;
+  std::memcpy(out, bytes_->at(*index), kPageBytes);
+  return checksum == page_checksum(page, {out, kPageBytes});
 }
 
 }  // namespace stoker::daemon

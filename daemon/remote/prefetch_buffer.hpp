@@ -10,38 +10,40 @@
 
 namespace stoker::daemon {
 
-/// The pages that have been asked for and not read yet, in memory that forked workers share: one worker
-/// fetches what another reads. It takes as much memory as those pages need, up to 512 MiB.
+/// Holds the pages that have been requested and not read yet. Forked workers share its memory, so one worker
+/// can fetch what another reads. It takes as much memory as those pages need, up to 512 MiB.
 ///
-/// Any thread may call anything, and may die anywhere. There is no lock: a page is checked against its
-/// checksum when it is read, so whatever a race or a death leaves is a miss, which costs only time.
+/// Any thread may call any method, and may die at any point. There is no lock. A page is checked against its
+/// checksum when it is read, so a race or a death causes at worst a miss, which costs only time.
 class PrefetchBuffer {
  public:
-  /// Names one round of requests. Never 0.
+  /// Identifies one round of requests. It is never 0.
   using Round = std::uint32_t;
 
   PrefetchBuffer();
   ~PrefetchBuffer();
 
-  /// If the page is here or on its way, counts one more read to come, and returns true.
+  /// If the page is here or being fetched, counts one more expected read of it and returns true.
   bool retain(const Page& page);
-  /// Makes room for a page that the round will fetch, for one read. Returns false if there is none.
+  /// Makes room for a page that the round will fetch, and counts one expected read. Returns false if there is
+  /// no room.
   bool await(const Page& page, Round round);
-  /// Counts a read as done. A page with none to come may be replaced.
+  /// Counts an expected read as done. A page with no expected reads may be replaced.
   void release(const Page& page);
 
-  /// Ends the wait for a page, with its bytes or without.
+  /// Both wake those who wait for the page. put() also stores its bytes.
   void put(const Page& page, std::string_view bytes);
   void end_wait(const Page& page);
 
-  /// Waits for a page that is on its way, and returns its round if that takes longer than `limit`.
-  /// It does not wait for the round that is `late` already.
+  /// Waits for a page that is being fetched, and returns its round if that takes longer than `limit`. It does
+  /// not wait at all for the round `late`, which is already known to be late.
   std::optional<Round> wait(const Page& page, common::Seconds limit, Round late);
-  /// Fills kPageBytes, if the page is here.
+  /// If the page is here, copies its kPageBytes to `out` and returns true.
   bool load(const Page& page, char* out);
 
  private:
-  // A page takes the first free place of its set, so the later ways get memory only under need.
+  // The buffer is a set-associative cache. A page takes the first free entry of its set, so the later ways
+  // get memory only when they are needed.
   static constexpr std::size_t kSets = 128;
   static constexpr std::size_t kWays = 256;
 
@@ -52,17 +54,18 @@ class PrefetchBuffer {
     void operator()(Mapped* mapped) const;
   };
 
-  static std::size_t first_place(const Page& page) {
+  static std::size_t first_entry(const Page& page) {
     return (page.object->identity + page.number) % kSets * kWays;
   }
-  /// Gives the way memory, so that to touch it is no SIGBUS. Returns false if there is none.
+  /// Allocates the way's memory, so that touching it cannot raise SIGBUS. Returns false if there is no
+  /// memory.
   bool reserve(std::size_t way);
   [[nodiscard]] std::optional<std::size_t> find(const Page& page) const;
-  std::optional<std::size_t> take_place(const Page& page, Round round, std::int32_t reads);
+  std::optional<std::size_t> take_entry(const Page& page, Round round, std::int32_t reads);
 
   std::unique_ptr<Table, Unmap> table_;
   common::Fd file_;
-  std::unique_ptr<Bytes, Unmap> bytes_;  ///< Of the file, which grows into it.
+  std::unique_ptr<Bytes, Unmap> bytes_;  ///< A mapping of the file, which grows as ways are reserved.
   std::array<std::atomic<bool>, kWays> reserved_{};
 };
 

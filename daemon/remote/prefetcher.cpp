@@ -9,9 +9,9 @@
 namespace stoker::daemon {
 namespace {
 
-/// 2 MiB, which one connection brings in about the time of a request's round trip.
+/// This is 2 MiB, which one connection transfers in about the time of a request's round trip.
 constexpr std::uint64_t kLongestRun = 128;
-/// So many unwanted pages cost less than another request.
+/// Fetching this many unwanted pages costs less than another request.
 constexpr std::uint64_t kWidestGap = 4;
 
 bool extends(const PageRun& run, const Page& page) {
@@ -26,19 +26,19 @@ std::vector<PageRun> join_pages(std::span<const Page> pages) {
   std::vector<std::pair<Page, std::size_t>> sorted;
   for (const Page& page : pages) sorted.emplace_back(page, sorted.size());
   std::ranges::sort(sorted);
-  std::map<std::size_t, PageRun> by_turn;
+  std::map<std::size_t, PageRun> by_first_use;
   for (auto next = sorted.begin(); next != sorted.end();) {
     PageRun run{next->first, next->first.number};
-    std::size_t turn = next->second;
+    std::size_t first_use = next->second;
     for (; next != sorted.end() && extends(run, next->first); ++next) {
       run.end = next->first.number + 1;
-      turn = std::min(turn, next->second);
+      first_use = std::min(first_use, next->second);
     }
-    by_turn.emplace(turn, run);
+    by_first_use.emplace(first_use, run);
   }
   std::vector<PageRun> runs;
-  runs.reserve(by_turn.size());
-  for (const auto& [turn, run] : by_turn) runs.push_back(run);
+  runs.reserve(by_first_use.size());
+  for (const auto& [first_use, run] : by_first_use) runs.push_back(run);
   return runs;
 }
 
@@ -57,12 +57,13 @@ Prefetcher::~Prefetcher() {
 void Prefetcher::fetch(std::span<const Page> pages) {
   const std::vector<PageRun> runs = join_pages(pages);
   const std::scoped_lock lock(mutex_);
-  ordered_.insert(ordered_.end(), runs.begin(), runs.end());
+  queued_.insert(queued_.end(), runs.begin(), runs.end());
   client_.wake();
 }
 
 void Prefetcher::run() {
-  // The signal that asks a Python worker for its stack must reach the thread that has one.
+  // This thread blocks all signals, so that a request for a Python worker's stack reaches the thread that
+  // runs Python.
   sigset_t all;
   sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
@@ -71,7 +72,7 @@ void Prefetcher::run() {
     {
       const std::scoped_lock lock(mutex_);
       if (stopping_) return;
-      for (const PageRun& each : std::exchange(ordered_, {})) request(each);
+      for (const PageRun& each : std::exchange(queued_, {})) request(each);
     }
     client_.step();
     store_.flush();

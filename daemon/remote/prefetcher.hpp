@@ -12,9 +12,9 @@ namespace stoker::daemon {
 /// Joins pages that lie close together. The runs are in the order in which they are first needed.
 std::vector<PageRun> join_pages(std::span<const Page> pages);
 
-/// A worker's thread that brings pages into the prefetch buffer and the store while the worker decodes. It
-/// reports no error: it ends the wait for the pages, and whoever needs one fetches it, and meets the error
-/// for itself.
+/// A worker's thread that fetches pages into the prefetch buffer and the store while the worker decodes. It
+/// reports no error. It only ends the wait for the pages, so a worker that needs one fetches it again and
+/// gets the error itself.
 class Prefetcher {
  public:
   Prefetcher(PrefetchBuffer& prefetched, PageStore store, common::Seconds timeout);
@@ -22,7 +22,7 @@ class Prefetcher {
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();
 
-  /// Of pages that the prefetch buffer awaits.
+  /// Starts fetching pages for which PrefetchBuffer::await() has made room.
   void fetch(std::span<const Page> pages);
 
  private:
@@ -33,7 +33,7 @@ class Prefetcher {
   PageStore store_;
   HttpClient client_;
   std::mutex mutex_;
-  std::vector<PageRun> ordered_;  ///< Under the mutex, as is the next.
+  std::vector<PageRun> queued_;  ///< The mutex guards this and `stopping_`.
   bool stopping_ = false;
   std::thread thread_;
 };

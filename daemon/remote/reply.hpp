@@ -7,18 +7,18 @@
 
 #include "daemon/remote/target.hpp"
 
-// What servers say. Nothing here talks to one.
+// Parsing and describing HTTP replies. Nothing here contacts a server.
 
 namespace stoker::daemon {
 
 /// The headers of an HTTP reply that matter here.
 struct ReplyHead {
-  /// Takes any line of them. A status line starts anew.
+  /// Parses one line of the headers. A status line resets all members.
   void add(std::string_view line);
 
-  /// Changes when the object does. Empty if the server gives nothing that would.
+  /// Returns a value that changes when the object does. It is empty if the server gives none.
   [[nodiscard]] std::string_view tag() const { return etag.empty() ? last_modified : etag; }
-  /// Of the whole object.
+  /// Returns the size of the whole object.
   [[nodiscard]] std::optional<std::uint64_t> size() const { return status == 206 ? range_total : length; }
 
   std::uint64_t status = 0;
@@ -28,13 +28,14 @@ struct ReplyHead {
   std::optional<std::uint64_t> length;
   std::optional<std::uint64_t> range_start;
   std::optional<std::uint64_t> range_total;
-  std::optional<std::uint64_t> retry_after;  ///< In seconds.
+  std::optional<std::uint64_t> retry_after;  ///< The delay in seconds.
 };
 
-/// Whether a reply that is no success may be followed by one.
+/// Returns whether a failed request may succeed if it is retried.
 bool is_transient(const ReplyHead& head, std::string_view body);
 
-/// Why a reply is no success, and what to do. Of the body, which can echo credentials, it has only S3's code.
+/// Says why a request failed, and what to do. It quotes only S3's error code from the body, because the rest
+/// can echo credentials.
 std::string describe_refusal(const ReplyHead& head, std::string_view body, const Target& target);
 
 }  // namespace stoker::daemon

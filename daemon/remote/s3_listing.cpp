@@ -14,11 +14,11 @@ namespace stoker::daemon {
 
 using proto::concat;
 
-std::vector<std::string> list_s3_matches(const S3Place& glob, Reporter& reporter) {
+std::vector<std::string> list_s3_matches(const S3Location& glob, Reporter& reporter) {
   const std::string bucket = concat("s3://", glob.bucket, "/");
   const std::string prefix = glob.key.substr(0, glob.key.find_first_of("*?[\\"));
   const bool one_folder = glob.key.find('/', prefix.size()) == std::string::npos;
-  Target target = Locator().locate(S3Place{glob.bucket, ""});
+  Target target = Locator().locate(S3Location{glob.bucket, ""});
   target.shown = "the listing for " + proto::without_secrets(bucket + glob.key);
   const std::string bucket_url = target.url;
 
@@ -26,7 +26,8 @@ std::vector<std::string> list_s3_matches(const S3Place& glob, Reporter& reporter
   std::vector<std::string> matches;
   std::set<std::string> tokens;
   for (std::string token;;) {
-    // libcurl 7 signs the query as it is given, so that must be sorted and encoded, with no name left bare.
+    // libcurl 7 signs the query as it is given, so the parameters must be sorted and encoded, and each must
+    // have an "=".
     target.url =
         concat(bucket_url, "?", token.empty() ? "" : "continuation-token=" + percent_encoded(token) + "&",
                one_folder ? "delimiter=%2F&" : "", "list-type=2&prefix=", percent_encoded(prefix));
@@ -36,7 +37,8 @@ std::vector<std::string> list_s3_matches(const S3Place& glob, Reporter& reporter
                   body = std::move(outcome.body);
                 }});
     while (client.unfinished() > 0) {
-      reporter.progress(concat("reading ", target.shown, ": ", matches.size(), " files", client.trouble()));
+      reporter.progress(
+          concat("reading ", target.shown, ": ", matches.size(), " files", client.retry_note()));
       client.step();
     }
     const std::optional<S3ListingPage> page = parse_s3_listing(body);

@@ -5,16 +5,17 @@
 namespace stoker::daemon {
 namespace {
 
-// In pages: requests of 4 MiB, for 64 MiB ahead of the reader, who may look back by 4 MiB.
-constexpr std::uint64_t kSweepRun = 256;
-constexpr std::uint64_t kSweepAhead = 4096;
-constexpr std::uint64_t kSweepBehind = 256;
+// These count pages. Requests of 4 MiB run up to 64 MiB ahead of the reader, which may go back by 4 MiB.
+constexpr std::uint64_t kRequestPages = 256;
+constexpr std::uint64_t kPagesAhead = 4096;
+constexpr std::uint64_t kPagesBehind = 256;
 
-/// From one page to a later one. An object counts as a few pages at least, which limits the requests.
+/// Returns the distance from one page to a later one. Each object counts as a few pages at least, which
+/// limits the number of requests.
 std::uint64_t pages_between(const Page& from, const Page& to) {
   std::uint64_t count = to.number;
   for (const Object* each = from.object; each != to.object; ++each)
-    count += std::max(each->pages(), kSweepRun / 4);
+    count += std::max(each->pages(), kRequestPages / 4);
   return count - from.number;
 }
 
@@ -35,13 +36,13 @@ std::string_view SequentialReader::bytes_of(const Page& page) {
     arrived_.clear();
     oldest_ = requested_ = page;
   }
-  oldest_ = std::max(oldest_, {page.object, page.number - std::min(page.number, kSweepBehind)});
+  oldest_ = std::max(oldest_, {page.object, page.number - std::min(page.number, kPagesBehind)});
   arrived_.erase(arrived_.begin(), arrived_.lower_bound(oldest_));
   request_ahead(page);
   while (!arrived_.contains(page)) {
     reporter_.progress(proto::concat("indexing ", page.object->target.shown, ", file ",
                                      page.object - objects_.data() + 1, " of ", objects_.size(), ": ",
-                                     proto::format_bytes(received_), " fetched", client_->trouble()));
+                                     proto::format_bytes(received_), " fetched", client_->retry_note()));
     client_->step();
     store_.flush();
   }
@@ -55,13 +56,14 @@ void SequentialReader::request_ahead(const Page& page) {
     if (arrival >= oldest_) arrived_.emplace(arrival, bytes);
   };
   while (requested_.object != std::to_address(objects_.end()) &&
-         pages_between(page, requested_) < kSweepAhead) {
+         pages_between(page, requested_) < kPagesAhead) {
     const Object& object = *requested_.object;
-    // Without ranges an object is one request, which is kept from running far ahead only by running alone.
-    const bool alone = !object.ranged && object.pages() > kSweepRun;
+    // Without ranges, an object is one request. A large one starts only when the reader reaches it, so that
+    // it cannot run far ahead.
+    const bool alone = !object.ranged && object.pages() > kRequestPages;
     if (alone && &object != page.object) return;
     const std::uint64_t end =
-        alone ? object.pages() : std::min(object.pages(), requested_.number + kSweepRun);
+        alone ? object.pages() : std::min(object.pages(), requested_.number + kRequestPages);
     client_->add(get_pages({requested_, end}, take));
     requested_ = end < object.pages() ? Page{&object, end} : Page{&object + 1, 0};
   }

@@ -7,15 +7,15 @@
 
 namespace stoker::daemon {
 
-/// Serves a reader that goes through objects from front to back, as a scan does. It keeps large requests
-/// running ahead of the reader, on into the next objects, and needs no thread for that.
+/// Reads objects from front to back, as a scan does. It keeps large requests running ahead of the reader,
+/// also into the next objects, and needs no thread for that.
 class SequentialReader {
  public:
-  /// What passes is saved in the store, if its object is one to `keep`.
+  /// The fetched pages of an object are saved in the store if `keep` returns true for it.
   SequentialReader(std::span<const Object> objects, PageStore store, std::function<bool(const Object&)> keep,
                    Reporter& reporter);
 
-  /// Fills `out`. A read far behind the last one is right too, but slow. Throws RemoteError.
+  /// Fills `out`. A read far behind the last one works too, but is slow. Throws RemoteError.
   void read(const Object& object, std::uint64_t offset, std::span<char> out);
 
  private:
@@ -27,8 +27,8 @@ class SequentialReader {
   std::function<bool(const Object&)> keep_;
   Reporter& reporter_;
   std::map<Page, std::string> arrived_;
-  Page oldest_;     ///< The pages from here
-  Page requested_;  ///< up to here have arrived, or will.
+  Page oldest_;     ///< The first page that is still kept.
+  Page requested_;  ///< The first page that has not been requested.
   std::uint64_t received_ = 0;
   std::optional<HttpClient> client_;
 };

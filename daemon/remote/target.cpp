@@ -61,7 +61,7 @@ std::string bucket_url(const std::string& bucket, const AwsSettings& aws) {
   }
   const std::string host =
       concat("s3.", aws.region, ".amazonaws.com", aws.region.starts_with("cn-") ? ".cn" : "");
-  // The certificate's wildcard covers one label.
+  // The wildcard in S3's certificate covers only one DNS label, so other bucket names go in the path.
   const bool is_label = has_only(bucket, "-") && bucket == lowered(bucket);
   return is_label ? concat("https://", bucket, ".", host) : concat("https://", host, "/", bucket);
 }
@@ -75,7 +75,7 @@ bool is_signing_parameter(const std::string& name) {
 
 }  // namespace
 
-std::optional<S3Place> s3_place(std::string_view address) {
+std::optional<S3Location> parse_s3_address(std::string_view address) {
   constexpr std::string_view kScheme = "s3://";
   if (!address.starts_with(kScheme)) return std::nullopt;
   const std::string_view rest = address.substr(kScheme.size());
@@ -86,14 +86,15 @@ std::optional<S3Place> s3_place(std::string_view address) {
   }
   if (rest.size() <= bucket.size() + 1 || rest.ends_with('/'))
     throw RemoteError(without_secrets(address) + " is a folder: name the files inside it, by a glob");
-  // libcurl would resolve them, and so read another key. From version 8 it cannot be told not to.
+  // libcurl would resolve "." and "..", and so read another key. From version 8 on, that cannot be turned
+  // off.
   if (rest.find("/./") != std::string_view::npos || rest.find("/../") != std::string_view::npos)
     throw RemoteError(without_secrets(address) + " has . or .. as a folder: give the key without it");
-  return S3Place{std::string(bucket), std::string(rest.substr(bucket.size() + 1))};
+  return S3Location{std::string(bucket), std::string(rest.substr(bucket.size() + 1))};
 }
 
 Target Locator::locate(std::string_view address) {
-  if (const std::optional<S3Place> place = s3_place(address)) return locate(*place);
+  if (const std::optional<S3Location> s3 = parse_s3_address(address)) return locate(*s3);
   if (is_web_address(address)) return web_target(address);
   const bool has_slashes = address.substr(std::min(address.find(':'), address.size())).starts_with("://");
   throw RemoteError(without_secrets(address) +
@@ -101,11 +102,11 @@ Target Locator::locate(std::string_view address) {
                                  : " has lost a slash: give an address as text, not as a Path"));
 }
 
-Target Locator::locate(const S3Place& place) {
+Target Locator::locate(const S3Location& s3) {
   if (!aws_) aws_ = std::make_shared<AwsSettings>(read_aws_settings());
-  // libcurl signs the path as it is given, so that must be as S3 will spell it.
-  return {.shown = without_secrets(concat("s3://", place.bucket, "/", place.key)),
-          .url = concat(bucket_url(place.bucket, *aws_), "/", percent_encoded(place.key, "/")),
+  // libcurl signs the path as it is given, so the path must be encoded exactly as S3 encodes it.
+  return {.shown = without_secrets(concat("s3://", s3.bucket, "/", s3.key)),
+          .url = concat(bucket_url(s3.bucket, *aws_), "/", percent_encoded(s3.key, "/")),
           .aws = aws_};
 }
 

@@ -13,10 +13,11 @@ namespace {
 using common::Seconds;
 using proto::concat;
 
-constexpr int kMostRedirects = 10;
+constexpr int kMaxRedirects = 10;
 constexpr std::size_t kLargestDocument = std::size_t{16} << 20U;
-constexpr std::size_t kLargestRefusal = std::size_t{16} << 10U;
-/// Less than these is a trickle, which keeps neither an attempt nor a request alive.
+constexpr std::size_t kLargestErrorBody = std::size_t{16} << 10U;
+/// An attempt counts as alive each time kSignOfLife bytes arrive, and a request makes progress each time
+/// kProgress bytes do. So a slow trickle cannot keep either going for ever.
 constexpr std::uint64_t kSignOfLife = 1024;
 constexpr std::uint64_t kProgress = 16384;
 constexpr Seconds kFirstPause(0.05);
@@ -46,9 +47,9 @@ Transfer::Transfer(Get get, HttpSession& session)
       url_(get_.target->url),
       progressed_(session.now),
       next_(get_.begin) {
-  const auto found = session_.shortcuts.find(url_);
-  shortcut_ = found != session_.shortcuts.end();
-  if (shortcut_) url_ = found->second;
+  const auto found = session_.redirect_cache.find(url_);
+  from_redirect_cache_ = found != session_.redirect_cache.end();
+  if (from_redirect_cache_) url_ = found->second;
 }
 
 Transfer& Transfer::of(CURL* easy) {
@@ -70,7 +71,7 @@ void Transfer::start_if_due() {
   }
   attempt_ = {};
   attempt_.from = next_;
-  attempt_.marked = session_.now;
+  attempt_.last_alive = session_.now;
   attempt_.easy = curl().easy_init();
   if (attempt_.easy == nullptr) throw std::bad_alloc();
   set(CURLOPT_URL, url_.c_str());
@@ -95,7 +96,7 @@ void Transfer::set_certificates() {
   const std::string& file = aws != nullptr && !aws->ca_bundle.empty() ? aws->ca_bundle : session_.ca_file;
   if (file.empty() && session_.ca_folder.empty()) return;
   set(CURLOPT_CAINFO, file.empty() ? nullptr : file.c_str());
-  // With a folder, even its default one, libcurl parses the file anew for each connection.
+  // If it has a certificate folder, even the default one, libcurl parses the file again for each connection.
   set(CURLOPT_CAPATH, session_.ca_folder.empty() ? nullptr : session_.ca_folder.c_str());
 }
 
@@ -145,21 +146,21 @@ std::size_t Transfer::on_body(char* data, std::size_t /*size*/, std::size_t coun
 
 bool Transfer::receive(std::string_view bytes) {
   if (attempt_.head.status != 200 && attempt_.head.status != 206)
-    return attempt_.refusal.append(bytes).size() < kLargestRefusal;
+    return attempt_.error_body.append(bytes).size() < kLargestErrorBody;
   if (!attempt_.accepted && !accept()) return false;
   const std::uint64_t start = std::exchange(attempt_.position, attempt_.position + bytes.size());
-  attempt_.unmarked += bytes.size();
-  if (attempt_.unmarked >= kSignOfLife) {
-    attempt_.unmarked = 0;
-    attempt_.marked = session_.now;
+  attempt_.bytes_since_alive += bytes.size();
+  if (attempt_.bytes_since_alive >= kSignOfLife) {
+    attempt_.bytes_since_alive = 0;
+    attempt_.last_alive = session_.now;
   }
   if (attempt_.position >= std::max(furthest_, start < next_ ? 0 : get_.begin) + kProgress) {
     furthest_ = attempt_.position;
     progressed_ = session_.now;
     failures_ = 0;
-    last_fault_.clear();
+    last_error_.clear();
   }
-  // A server that ignores the range sends what lies before it, and after.
+  // A server that ignores the range also sends the bytes before and after it.
   const std::uint64_t end = get_.end.value_or(kLargestDocument);
   bytes = bytes.substr(std::min<std::uint64_t>(next_ - start, bytes.size()), end - next_);
   next_ += bytes.size();
@@ -189,7 +190,7 @@ void Transfer::end_attempt(CURLcode result) {
   const char* found = nullptr;
   curl().easy_getinfo(attempt_.easy, CURLINFO_REDIRECT_URL, &found);
   const std::string location = found != nullptr ? found : "";
-  const std::string fault = describe_result(result, attempt_.easy);
+  const std::string reason = describe_result(result, attempt_.easy);
   drop_attempt();
   const ReplyHead& head = attempt_.head;
   const bool success = head.status == 200 || head.status == 206;
@@ -199,59 +200,60 @@ void Transfer::end_attempt(CURLcode result) {
 
   if (attempt_.accepted &&
       (get_.end ? next_ >= std::min(*get_.end, outcome_.version.size) : result == CURLE_OK)) {
-    if (redirects_ > 0) session_.shortcuts[get_.target->url] = url_;
+    if (redirects_ > 0) session_.redirect_cache[get_.target->url] = url_;
     ended_ = true;
   } else if (!location.empty()) {
     follow(location);
   } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
-    fail(concat(fault, ": name the file of its authority's certificate in ",
+    fail(concat(reason, ": name the file of its authority's certificate in ",
                 get_.target->aws ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE"));
   } else if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
              result == CURLE_BAD_FUNCTION_ARGUMENT) {
-    fail(fault);
+    fail(reason);
   } else if (success || head.status < 200) {
-    retry(fault);
-  } else if (shortcut_ || is_transient(head, attempt_.refusal)) {
-    retry(describe_refusal(head, attempt_.refusal, *get_.target));
+    retry(reason);
+  } else if (from_redirect_cache_ || is_transient(head, attempt_.error_body)) {
+    retry(describe_refusal(head, attempt_.error_body, *get_.target));
   } else {
     fail(head.status == 416 && get_.expected != nullptr
              ? std::string(kChanged)
-             : describe_refusal(head, attempt_.refusal, *get_.target));
+             : describe_refusal(head, attempt_.error_body, *get_.target));
   }
 }
 
 void Transfer::check_for_stall() {
-  if (attempt_.easy == nullptr || session_.now - attempt_.marked < stall_limit()) return;
+  if (attempt_.easy == nullptr || session_.now - attempt_.last_alive < stall_limit()) return;
   drop_attempt();
   retry("the server has stalled");
 }
 
 void Transfer::follow(const std::string& location) {
   const std::string site = site_of(location);
-  if (++redirects_ > kMostRedirects) return fail("it is redirected in a circle");
+  if (++redirects_ > kMaxRedirects) return fail("it is redirected in a circle");
   if (!site.starts_with("https://") && !(site.starts_with("http://") && url_.starts_with("http://")))
     return fail("it is redirected to an address that is not https://");
   url_ = location;
 }
 
-void Transfer::retry(std::string fault) {
-  last_fault_ = std::move(fault);
+void Transfer::retry(std::string reason) {
+  last_error_ = std::move(reason);
   ++failures_;
   const Seconds spent = session_.now - progressed_;
-  const Seconds patience = session_.answered ? session_.timeout : std::min(session_.timeout, kFirstContact);
-  if (spent >= patience && failures_ > 1) {
-    return fail(concat(last_fault_, ". Gave up after ", failures_, " attempts in ", std::fixed,
+  const Seconds time_limit = session_.answered ? session_.timeout : std::min(session_.timeout, kFirstContact);
+  if (spent >= time_limit && failures_ > 1) {
+    return fail(concat(last_error_, ". Gave up after ", failures_, " attempts in ", std::fixed,
                        std::setprecision(1), spent.count(), " s",
                        session_.answered ? "; raise timeout to wait longer" : "; check the address"));
   }
-  // Between half and all of the pause, so that workers which failed together do not return together.
+  // The pause is cut by a random part of up to half, so that workers which failed together do not retry
+  // together.
   const auto ticks = static_cast<std::uint64_t>(common::Clock::now().time_since_epoch().count());
   const double share = 0.5 + static_cast<double>(common::derive(ticks, next_) % 512) / 1024;
   Seconds pause = std::min(kFirstPause * std::exp2(std::min(failures_, 16) - 1), stall_limit() / 2) * share;
   if (get_.take && next_ > attempt_.from) pause = {};
   pause = std::max(pause, Seconds(static_cast<double>(attempt_.head.retry_after.value_or(0))));
-  due_ = session_.now + std::min(pause, patience - spent);
-  if (std::exchange(shortcut_, false)) session_.shortcuts.erase(get_.target->url);
+  due_ = session_.now + std::min(pause, time_limit - spent);
+  if (std::exchange(from_redirect_cache_, false)) session_.redirect_cache.erase(get_.target->url);
   url_ = get_.target->url;
   redirects_ = 0;
 }

@@ -8,7 +8,7 @@
 
 namespace stoker::daemon {
 
-/// One request's attempts, from the first to an outcome.
+/// Runs the attempts of one request until it has an outcome.
 class Transfer {
  public:
   Transfer(Get get, HttpSession& session);
@@ -16,7 +16,7 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { drop_attempt(); }
 
-  /// The one whose attempt this is.
+  /// Returns the transfer that a libcurl handle belongs to.
   static Transfer& of(CURL* easy);
 
   void start_if_due();
@@ -24,7 +24,7 @@ class Transfer {
   void end_attempt(CURLcode result);
 
   [[nodiscard]] bool ended() const { return ended_; }
-  [[nodiscard]] const std::string& last_fault() const { return last_fault_; }
+  [[nodiscard]] const std::string& last_error() const { return last_error_; }
   /// Calls `done`, or throws what `take` threw.
   void report();
 
@@ -33,12 +33,12 @@ class Transfer {
     CURL* easy = nullptr;
     curl_slist* headers = nullptr;
     ReplyHead head;
-    bool accepted = false;       ///< The reply is known to hold the bytes that were asked for.
-    std::uint64_t from = 0;      ///< The first byte that was asked for.
-    std::uint64_t position = 0;  ///< In the object, of the reply's next byte.
-    std::string refusal;         ///< The body of a reply that is no success.
-    std::uint64_t unmarked = 0;  ///< Bytes since the last sign of life,
-    common::Seconds marked{};    ///< which was then.
+    bool accepted = false;                ///< Whether the reply is known to hold the requested bytes.
+    std::uint64_t from = 0;               ///< The offset of the first requested byte.
+    std::uint64_t position = 0;           ///< The offset in the object of the reply's next byte.
+    std::string error_body;               ///< The body of an error reply.
+    std::uint64_t bytes_since_alive = 0;  ///< The bytes received since `last_alive`.
+    common::Seconds last_alive{};         ///< The time of the last sign of life.
   };
 
   template <class Value>
@@ -49,29 +49,30 @@ class Transfer {
 
   static std::size_t on_header(char* data, std::size_t size, std::size_t count, void* transfer);
   static std::size_t on_body(char* data, std::size_t size, std::size_t count, void* transfer);
-  /// These return whether the reply is worth reading on.
+  /// These return whether to go on reading the reply.
   bool receive(std::string_view bytes);
   bool accept();
 
   void follow(const std::string& location);
-  void retry(std::string fault);
+  void retry(std::string reason);
   void fail(std::string_view why);
   [[nodiscard]] common::Seconds stall_limit() const;
 
   Get get_;
   HttpSession& session_;
   Attempt attempt_;
-  std::string url_;        ///< Of this attempt or the next.
-  bool shortcut_ = false;  ///< The URL is from another request's redirect, and may have expired.
+  std::string url_;  ///< The URL of the current or the next attempt.
+  bool from_redirect_cache_ =
+      false;  ///< Whether the URL came from another request's redirect, and so may have expired.
   int redirects_ = 0;
-  int failures_ = 0;  ///< Since the last progress.
+  int failures_ = 0;  ///< The failed attempts since the last progress.
   common::Seconds due_{};
   common::Seconds progressed_;
-  std::uint64_t furthest_ = 0;  ///< The position at that time.
-  std::uint64_t next_;          ///< The first byte that has not been taken.
-  std::string last_fault_;
+  std::uint64_t furthest_ = 0;  ///< The position at the time of the last progress.
+  std::uint64_t next_;          ///< The offset of the first byte that has not been delivered.
+  std::string last_error_;
   Outcome outcome_;
-  std::exception_ptr thrown_;  ///< It must not pass through libcurl.
+  std::exception_ptr thrown_;  ///< An exception from a callback, which must not pass through libcurl.
   bool ended_ = false;
 };
 

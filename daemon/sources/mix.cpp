@@ -10,7 +10,8 @@
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
-// The stream for a seed never changes, so neither may the way from an id to a source's sample.
+// One source of a mix. The stream for a seed must never change, so neither may the mapping from the mix's ids
+// to its samples.
 
 namespace stoker::daemon {
 namespace {
@@ -21,13 +22,13 @@ using proto::FieldKind;
 
 struct MixedPart {
   std::unique_ptr<Source> source;
-  std::uint64_t end = 0;  ///< Of its range of the mix's places.
+  std::uint64_t end = 0;  ///< The end of its range of the mix's positions.
   common::Permutation order;
-  std::vector<std::size_t> fields{};  ///< Its own number for each of the mix's.
+  std::vector<std::size_t> fields{};  ///< For each field of the mix, the number of that field in this source.
   std::vector<common::TensorView> sample{};
 };
 
-/// A type that has the samples of both.
+/// Returns a type that can hold the samples of both fields.
 proto::FieldType join(proto::FieldType a, const proto::Field& other) {
   const proto::FieldType& b = other.type;
   const auto dense = [](FieldKind kind) { return kind == FieldKind::tensor || kind == FieldKind::ragged; };
@@ -48,7 +49,7 @@ proto::FieldType join(proto::FieldType a, const proto::Field& other) {
 class Mix final : public Source {
  public:
   Mix(std::vector<MixedPart> parts, Reporter& reporter)
-      : parts_(std::move(parts)), places_(parts_.back().end, 0), parts_read_(parts_.size()) {
+      : parts_(std::move(parts)), positions_(parts_.back().end, 0), parts_read_(parts_.size()) {
     info_.count = parts_.back().end;
     choose_fields(reporter);
     for (MixedPart& part : parts_) {
@@ -101,7 +102,7 @@ class Mix final : public Source {
  private:
   /// The mix has the fields that all its sources have, in the order of the first source's.
   void choose_fields(Reporter& reporter) {
-    // For each name, its position in each source that has it.
+    // This maps each name to its position in each source that has it.
     std::map<std::string_view, std::vector<std::size_t>> positions;
     for (const MixedPart& part : parts_) {
       for (std::size_t position = 0; const proto::Field& field : part.source->info().fields)
@@ -126,15 +127,16 @@ class Mix final : public Source {
                          ". To keep it, give every source a field of that name"));
   }
 
-  /// A source's samples repeat evenly over its places, which are scattered over the ids.
+  /// Returns the source and its own id for an id of the mix. The ids are permuted into positions, and a
+  /// source's samples repeat evenly over its range of positions.
   std::pair<MixedPart&, std::uint64_t> locate(std::uint64_t id) {
-    const std::uint64_t place = places_(id);
-    MixedPart& part = *std::ranges::upper_bound(parts_, place, {}, &MixedPart::end);
-    return {part, part.order(place % part.source->info().count)};
+    const std::uint64_t position = positions_(id);
+    MixedPart& part = *std::ranges::upper_bound(parts_, position, {}, &MixedPart::end);
+    return {part, part.order(position % part.source->info().count)};
   }
 
   std::vector<MixedPart> parts_;
-  common::Permutation places_;
+  common::Permutation positions_;
   PartsRead parts_read_;
   SourceInfo info_;
 };

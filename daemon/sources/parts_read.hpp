@@ -5,7 +5,7 @@
 
 namespace stoker::daemon {
 
-/// Remembers which of a source's many files or inner sources were read, so that Source::confirm_reads asks
+/// Remembers which of a source's many files or inner sources were read, so that Source::confirm_reads checks
 /// only those.
 class PartsRead {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the sources of tables share to hand out a row.
+// Helpers that the sources of tables and arrays use to return a row.
 
 #include <algorithm>
 #include <array>
@@ -15,10 +15,10 @@
 
 namespace stoker::daemon {
 
-/// Spells "data.csv, line 17" in one buffer.
+/// Formats names such as "data.csv, line 17", and reuses one buffer for them.
 class RowName {
  public:
-  std::string_view spell(std::string_view path, std::string_view unit, std::uint64_t number) {
+  std::string_view format(std::string_view path, std::string_view unit, std::uint64_t number) {
     std::array<char, 20> digits{};
     char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
     return text_.assign(path).append(", ").append(unit).append(" ").append(digits.data(),
@@ -29,7 +29,8 @@ class RowName {
   std::string text_;
 };
 
-/// Under a shuffle, waiting for memory is most of what a small sample costs.
+/// Prefetches a row into the CPU's cache. Under a shuffle, waiting for memory is most of what a small sample
+/// costs.
 inline void prefetch(const char* start, std::uint64_t bytes) {
   for (std::uint64_t at = 0; at < std::min<std::uint64_t>(bytes, 1024); at += 64)
     __builtin_prefetch(start + at);
@@ -42,7 +43,7 @@ const std::byte* data_of(const Value* values) {
 
 constexpr bool is_integer(proto::DType dtype) { return dtype <= proto::DType::int64; }
 
-/// Whether a label that was read as a double is exactly an integer.
+/// Returns whether a label that was read as a double is exactly an integer.
 inline bool is_whole(double label) { return std::abs(label) < 0x1p53 && label == std::trunc(label); }
 
 template <class From, class To>
@@ -54,7 +55,8 @@ void convert_from(const void* from, std::span<To> to) {
   }
 }
 
-/// Fills `to` from values at any address: integers, or where `to` is of floats also bool, float32 or float64.
+/// Fills `to` from values of any alignment. They must be integers or bool, or also float32 or float64 if `to`
+/// holds floats.
 template <class To>
 void convert_numbers(proto::DType dtype, const void* from, std::span<To> to) {
   using proto::DType;

@@ -24,40 +24,41 @@ struct SourceInfo {
   /// Names the dataset in the cache directory. It stays the same when samples are added or changed.
   std::string origin{};
   bool reads_ahead = false;
-  /// Some of it lies on a server, so it gains from hearing of many samples at once, and early.
+  /// Whether some of the data are on a server. Such a source gains from early read_ahead() calls for many
+  /// samples at once.
   bool remote = false;
 };
 
-/// Random access to samples. It is opened once, in a queue's template process, and each forked worker
-/// then reads through its own copy, on one thread. So it keeps no file offset and leaves no thread
-/// running in the template.
+/// Gives random access to samples. A source is opened once, in a queue's template process. Each forked worker
+/// then reads through its own copy, on one thread. So a source must not rely on a file offset, or leave a
+/// thread running in the template.
 class Source {
  public:
   virtual ~Source() = default;
 
   [[nodiscard]] virtual const SourceInfo& info() const = 0;
-  /// What a person would call the sample, such as its file's path, or empty where its id says all.
-  /// Never blocks or fails. The view lasts until the next call.
+  /// Returns the sample's name for messages, such as its file's path. It is empty if the id says all there
+  /// is. It never blocks or fails. The view stays valid until the next call.
   virtual std::string_view name(std::uint64_t id) = 0;
-  /// A hint that this worker will read the sample in a moment. Never blocks or fails.
+  /// Hints that this worker will read the sample in a moment. It never blocks or fails.
   virtual void expect(std::uint64_t /*id*/) {}
-  /// Has the storage start on a sample that some worker will read. It may block, but never fails.
-  /// It is called only if info().reads_ahead.
+  /// Asks the storage to start reading a sample that some worker will need. It may block, but never fails. It
+  /// is called only if info().reads_ahead is set.
   virtual void read_ahead(std::uint64_t /*id*/) {}
-  /// Follows each run of calls to read_ahead, so that a source can join them into fewer requests.
+  /// Is called after each series of read_ahead() calls, so that a source can join them into fewer requests.
   virtual void start_reading_ahead() {}
-  /// Points `fields`, in the order of info().fields, at the sample's values, which last until the next
-  /// read. Throws BadSample, FileChanged or RemoteError.
+  /// Points `fields` at the sample's values, in the order of info().fields. The values stay valid until the
+  /// next read(). Throws BadSample, FileChanged or RemoteError.
   virtual void read(std::uint64_t id, std::span<common::TensorView> fields) = 0;
-  /// Returns whether the samples that were read since the last call are those of the files as they were
-  /// opened. If not, a file was only touched, and they must be read again. Values may point into a mapped
-  /// file, so call it once they have been copied, and before they are delivered. It costs a system call for
-  /// each file that they came from. Throws FileChanged.
+  /// Returns whether the samples that were read since the last call can be trusted to match the files as they
+  /// were opened. If not, a file was only touched, and the samples must be read again. Values may point into
+  /// a mapped file, so call this after they have been copied and before they are delivered. It costs a system
+  /// call for each file that they came from. Throws FileChanged.
   [[nodiscard]] virtual bool confirm_reads() { return true; }
 };
 
-/// Calls `use`, which reads samples and copies their values, until the source confirms them. Where a file has
-/// changed, that is thrown in place of whatever its new bytes made `use` throw.
+/// Calls `use`, which reads samples and copies their values, again and again until the source confirms them.
+/// If a file has changed, FileChanged replaces any exception that its new bytes caused in `use`.
 template <class Use>
 void read_confirmed(Source& source, const Use& use) {
   for (bool confirmed = false; !confirmed;) {

@@ -19,7 +19,7 @@ namespace {
 using common::BadSample;
 using proto::concat;
 
-/// One stream, as libsndfile decodes it.
+/// Decodes one stream with libsndfile.
 class SoundFile {
  public:
   SoundFile(std::span<const std::uint8_t> file, std::string_view format) : file_{file}, format_(format) {
@@ -38,11 +38,12 @@ class SoundFile {
   SoundFile(const SoundFile&) = delete;
   SoundFile& operator=(const SoundFile&) = delete;
 
-  /// Adds the stream to the clip. It must have `least_frames`, or else as many as its header says.
-  void decode(std::optional<std::int64_t> least_frames, ClipBuilder& clip) {
+  /// Adds the stream to the clip. It must have `min_frames` frames if that is given, and otherwise as many as
+  /// its header says.
+  void decode(std::optional<std::int64_t> min_frames, ClipBuilder& clip) {
     clip.start_stream(info_.channels, info_.samplerate);
     const bool counted = info_.frames != SF_COUNT_MAX;
-    const std::int64_t expected = least_frames.value_or(counted ? info_.frames : 0);
+    const std::int64_t expected = min_frames.value_or(counted ? info_.frames : 0);
     clip.check_limit(expected);
     const std::int64_t found = read(expected, clip);
     if (failed()) fail();
@@ -53,8 +54,8 @@ class SoundFile {
     if (counted) return;
     constexpr std::int64_t kStep = 4096;
     for (bool more = true; more;) more = read(kStep, clip) == kStep && !failed();
-    // What follows all the announced frames need not be audio: it is often a tag.
-    if (failed() && !least_frames) fail();
+    // A failure after all the announced frames is ignored, because what follows them is often a tag.
+    if (failed() && !min_frames) fail();
   }
 
  private:
@@ -81,9 +82,8 @@ class SoundFile {
 
 }  // namespace
 
-Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& storage,
-                   std::int64_t most_values) {
-  ClipBuilder clip(storage, most_values);
+Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& storage, std::int64_t max_values) {
+  ClipBuilder clip(storage, max_values);
   std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
   std::uint64_t unread_bytes = 0;
   do {
@@ -93,7 +93,7 @@ Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& stora
     if (stream.mpeg) {
       decode_mp3(bytes, clip);
     } else {
-      SoundFile(bytes, stream.format).decode(stream.least_frames, clip);
+      SoundFile(bytes, stream.format).decode(stream.min_frames, clip);
     }
     unread_bytes += stream.unread_bytes;
     rest = stream.rest;

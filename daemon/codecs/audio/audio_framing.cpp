@@ -1,5 +1,5 @@
-// libsndfile gives what there is of a file that is cut short, and no more than its first header announces.
-// So both a cut and more data are looked for here.
+// libsndfile reports no error for a file that is cut short, and reads no more than the first header
+// announces. So this file checks the framing for both missing and additional data.
 
 #include "daemon/codecs/audio/audio_framing.hpp"
 
@@ -17,7 +17,7 @@ using common::BadSample;
 using proto::concat;
 using namespace std::string_view_literals;
 
-/// Bytes past the file's end count as zeros.
+/// Reads an unsigned integer. Bytes past the end of the file count as zeros.
 std::uint64_t number(std::string_view file, std::size_t offset, std::size_t bytes, bool big_endian = false) {
   std::uint64_t value = 0;
   for (std::size_t i = 0; i < bytes; ++i) {
@@ -33,7 +33,7 @@ void set_number(std::string& file, std::size_t offset, std::size_t bytes, bool b
     file.at(offset + (big_endian ? bytes - 1 - i : i)) = static_cast<char>(value);
 }
 
-/// Ends the stream where the next one's signature is, from the offset `from` on.
+/// Ends the stream at the signature of the next one, which is searched for from the offset `from` on.
 void end_at_signature(AudioStream& stream, std::string_view signature, std::size_t from) {
   const std::string_view file = stream.bytes;
   std::size_t at = file.find(signature.substr(0, 4), from);
@@ -43,7 +43,7 @@ void end_at_signature(AudioStream& stream, std::string_view signature, std::size
   stream.rest = file.substr(stream.bytes.size());
 }
 
-/// A WAV or AIFF file.
+/// Finds the audio among the chunks of a WAV or AIFF file.
 class ChunkedFile {
  public:
   explicit ChunkedFile(std::string_view file)
@@ -67,8 +67,8 @@ class ChunkedFile {
  private:
   /// A program that writes to a pipe cannot know the size, and may put one near 2 or 4 GiB.
   static constexpr std::uint64_t kUnknownSize = 0x7f000000;
-  /// Fewer bytes than this after the data are taken for the slip of a writer, and not for audio.
-  static constexpr std::uint64_t kLeastUncounted = 1024;
+  /// Fewer bytes than this after the data are taken for a mistake of the writer, and not for audio.
+  static constexpr std::uint64_t kMinUncounted = 1024;
   static constexpr std::size_t kRf64FileSize = 20;
   static constexpr std::size_t kRf64DataSize = 28;
 
@@ -82,8 +82,8 @@ class ChunkedFile {
     std::uint64_t size = rf64_ ? number(file_, kRf64DataSize, 8) : size_at(chunk);
     if (!rf64_ && size >= kUnknownSize) size = left;
     if (size > left) return false;
-    // A writer that never came back to its header may have left the size of no audio there. After any other
-    // size, audio cannot be told from stray bytes, so the header is believed.
+    // A writer that never updated its header may have left a size of zero there. After any other size, audio
+    // cannot be told from stray bytes, so the header is trusted.
     const bool empty = size <= (aiff_ ? 8U : 0U);
     const bool uncounted = has_uncounted_bytes(start, size, empty);
     if (uncounted && empty) {
@@ -97,10 +97,10 @@ class ChunkedFile {
     return true;
   }
 
-  /// Whether the data that the header counts are followed by something that could be more audio.
+  /// Returns whether the data that the header counts are followed by something that could be more audio.
   [[nodiscard]] bool has_uncounted_bytes(std::uint64_t start, std::uint64_t size, bool empty) const {
     const std::uint64_t end = start + size;
-    if (file_.size() - end < (empty ? 1 : kLeastUncounted) || file_.size() < kRf64DataSize + 8) return false;
+    if (file_.size() - end < (empty ? 1 : kMinUncounted) || file_.size() < kRf64DataSize + 8) return false;
     const std::size_t after_padding = file_.find_first_not_of('\0', end);
     if (after_padding == std::string_view::npos) return empty;
     return !is_chunk_or_tag(after_padding) && !is_chunk_or_tag(end + size % 2);
@@ -132,7 +132,8 @@ class ChunkedFile {
 
 bool frame_chunks(AudioStream& stream) { return ChunkedFile(stream.bytes).frame(stream); }
 
-/// Also refuses the depths that libsndfile lacks, which it would not name.
+/// Finds the end of a FLAC stream. It also refuses the bit depths that libsndfile lacks, since libsndfile's
+/// own error would not name the cause.
 bool frame_flac(AudioStream& stream) {
   constexpr std::size_t kStreamInfoEnd = 42;
   // The 8 bytes here hold the rate, the channels, 5 bits for the depth, and 36 for the number of frames.
@@ -145,8 +146,8 @@ bool frame_flac(AudioStream& stream) {
     throw BadSample(concat(bits, "-bit FLAC is not supported: convert it to 8, 16 or 24 bits"));
   end_at_signature(stream, "fLaC?\0\0\x22"sv, kStreamInfoEnd);
   if ((format & kFramesMask) != 0) {
-    // A length of 0 means an unknown one, with which libsndfile reads on to the last frame.
-    stream.least_frames = format & kFramesMask;
+    // A length of 0 means that the length is unknown, which makes libsndfile read on to the last frame.
+    stream.min_frames = format & kFramesMask;
     stream.corrected = stream.bytes;
     set_number(stream.corrected, kFormatOffset, 8, true, format & ~kFramesMask);
   }
@@ -177,8 +178,8 @@ bool frame_ogg(AudioStream& stream) {
 struct AudioFormat {
   std::string_view name;
   std::string_view signature;
-  /// Narrows the stream, which is the whole file at first, and returns false if it is cut short. It is null
-  /// for a format that is known only to be named in an error.
+  /// Narrows the stream, which starts as the whole file, and returns false if it is cut short. It is null for
+  /// an unsupported format, which is listed only so that an error can name it.
   bool (*frame)(AudioStream&) = nullptr;
 };
 
@@ -199,7 +200,8 @@ constexpr std::array kAudioFormats{
     AudioFormat{"Wave64", "riff"},
 };
 
-/// How many bytes ID3v2 tags and their padding take at the file's start. It may be more than there are.
+/// Returns the size of the ID3v2 tags and their padding at the start of the file. The result may exceed the
+/// file's size.
 std::size_t tag_bytes(std::string_view file) {
   std::size_t at = 0;
   while (at < file.size() && file.substr(at).starts_with("ID3")) {

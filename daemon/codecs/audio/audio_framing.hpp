@@ -9,15 +9,16 @@ namespace stoker::daemon {
 
 /// One of the streams that follow each other in an audio file. Most files have one.
 struct AudioStream {
-  std::string_view format;  ///< Its name, for errors.
-  std::string_view bytes;   ///< What to decode, unless there is a corrected copy.
-  std::string_view rest{};  ///< The streams that follow it.
+  std::string_view format;  ///< The format's name, for error messages.
+  std::string_view bytes;   ///< The bytes to decode, unless there is a corrected copy.
+  std::string_view rest{};  ///< The streams that follow this one.
   bool mpeg = false;        ///< Whether the bytes are MP3 frames, with no container around them.
-  /// A copy of the bytes whose header does not stop a decoder before the end, or else empty.
+  /// If the header would stop a decoder before the end, this is a copy of the bytes with the header fixed.
+  /// Otherwise it is empty.
   std::string corrected{};
-  /// How many frames it must have at least, where the corrected header no longer says so.
-  std::optional<std::int64_t> least_frames{};
-  /// How many bytes follow the audio that the header counts, if they could be more audio.
+  /// The number of frames that the original header announced, if the corrected one leaves that out.
+  std::optional<std::int64_t> min_frames{};
+  /// The number of bytes after the audio that the header counts, if they could be more audio.
   std::uint64_t unread_bytes = 0;
 };
 

@@ -13,10 +13,11 @@ namespace stoker::daemon {
 class ClipBuilder {
  public:
   /// `storage` only grows, so that it can be reused from clip to clip.
-  ClipBuilder(std::vector<float>& storage, std::int64_t most_values)
-      : storage_(storage), most_values_(most_values) {}
+  ClipBuilder(std::vector<float>& storage, std::int64_t max_values)
+      : storage_(storage), max_values_(max_values) {}
 
-  /// Starts each of the file's streams. Throws BadSample unless it has the channels and rate of the first.
+  /// Must be called before each of the file's streams. Throws BadSample unless the stream has the same
+  /// channels and rate as the first.
   void start_stream(std::int64_t channels, std::int64_t rate) {
     if (clip_.channels != 0 && (channels != clip_.channels || rate != clip_.rate)) {
       throw common::BadSample(proto::concat("the file changes from ", clip_.channels, " channels at ",
@@ -29,9 +30,9 @@ class ClipBuilder {
 
   /// Throws BadSample if that many more frames would take the clip over its limit.
   void check_limit(std::int64_t frames) const {
-    if (frames >= 0 && frames <= most_values_ / clip_.channels - clip_.frames) return;
+    if (frames >= 0 && frames <= max_values_ / clip_.channels - clip_.frames) return;
     throw common::BadSample(proto::concat("the file's frames of ", clip_.channels,
-                                          " channels are over the limit of ", most_values_, " values"));
+                                          " channels are over the limit of ", max_values_, " values"));
   }
 
   /// Returns where to write that many frames, which `commit` then adds to the clip.
@@ -51,7 +52,7 @@ class ClipBuilder {
 
  private:
   std::vector<float>& storage_;
-  std::int64_t most_values_;
+  std::int64_t max_values_;
   Audio clip_;
 };
 

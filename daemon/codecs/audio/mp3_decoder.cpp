@@ -15,8 +15,8 @@
 namespace stoker::daemon {
 namespace {
 
-/// The frames from the start of some bytes up to the number that a Xing header gives, a change of format, or
-/// the end.
+/// Decodes one MP3 stream. It ends after the number of frames that a Xing header gives, at a change of
+/// format, or at the end of the file.
 class Mp3Stream {
  public:
   /// `start` is the offset in `file` from which to look for the first frame.
@@ -33,8 +33,8 @@ class Mp3Stream {
   Mp3Stream(const Mp3Stream&) = delete;
   Mp3Stream& operator=(const Mp3Stream&) = delete;
 
-  /// Whether there is one. Tags and stray bytes hold what looks like a free-format frame too often to
-  /// trust that.
+  /// Returns whether the stream has a frame with a standard bit rate. Free-format frames do not count,
+  /// because tags and stray bytes often look like one.
   bool has_ordinary_frame() {
     mpg123_param(decoder_.get(), MPG123_RESYNC_LIMIT, -1, 0);
     mpg123_frameinfo frame{};

@@ -7,7 +7,7 @@
 
 namespace stoker::daemon {
 
-/// Adds every frame of MPEG audio to the clip, also of several files that were joined. Throws BadSample.
+/// Adds all frames of MPEG audio to the clip, also if several files were concatenated. Throws BadSample.
 void decode_mp3(std::span<const std::uint8_t> file, ClipBuilder& clip);
 
 }  // namespace stoker::daemon

@@ -10,26 +10,29 @@
 
 namespace stoker::daemon {
 
-/// What an image's header says.
+/// The properties of an image that its header gives.
 struct ImageInfo {
   std::int64_t width = 0;
   std::int64_t height = 0;
-  std::int64_t channels = 0;  ///< With two or four, the last is alpha.
+  std::int64_t channels = 0;  ///< If there are two or four, the last one is alpha.
   proto::DType dtype = proto::DType::uint8;
-  bool palette = false;  ///< The values are indices, which must not be blended.
+  bool palette = false;  ///< Whether the values are palette indices, which must not be blended.
 };
 
 class Store;
 
-/// What to decode of an image.
+/// Says which part of an image to decode, and in which form.
 struct DecodeRequest {
   Rect window;
-  bool unchanged = false;   ///< Whether to give the values that open described, and not RGBA quads.
-  std::int64_t shrink = 1;  ///< The window is of an image this many times smaller, rounded up.
+  /// If true, the result has the stored values that open() described. If false, it is rgba8.
+  bool unchanged = false;
+  /// The window refers to the image shrunk by this factor, with its size rounded up.
+  std::int64_t shrink = 1;
   Store* seek_indexes = nullptr;
 };
 
-/// One encoding. It holds one file at a time, which must last from open until decode returns.
+/// Decodes one image format. A codec holds one file at a time, which must stay valid from open() until
+/// decode() returns.
 class Codec {
  public:
   Codec() = default;
@@ -37,18 +40,19 @@ class Codec {
   Codec& operator=(const Codec&) = delete;
   virtual ~Codec() = default;
 
-  /// Drops any earlier file and reads this one's header. Describes the values as stored. Throws BadSample.
+  /// Drops any earlier file, reads this one's header and describes its stored values. Throws BadSample.
   virtual ImageInfo open(std::span<const std::uint8_t> file) = 0;
-  /// The open file's EXIF block, or nothing. It lasts until decode.
+  /// Returns the open file's EXIF block, which may be empty. It stays valid until decode() is called.
   virtual std::span<const std::uint8_t> exif() = 0;
-  /// How to turn the open file's pixels, given whether the user asks for EXIF to be followed.
+  /// Returns how to make the open file's pixels upright. `by_exif` says whether the user wants EXIF to be
+  /// followed.
   virtual Orientation orientation(bool by_exif) {
     return by_exif ? Orientation::from_exif(exif()) : Orientation{};
   }
-  /// The largest power of two by which it can shrink an image while it decodes.
+  /// Returns the largest power of two by which the codec can shrink an image while it decodes.
   [[nodiscard]] virtual std::int64_t most_shrink() const { return 1; }
-  /// Once per open. Gives the window, in `scratch`, with the values that a full decode has there.
-  /// Throws BadSample.
+  /// Decodes the window into `scratch`, with the same values that a full decode has there. It may be called
+  /// once per open(). Throws BadSample.
   virtual Raster decode(const DecodeRequest& request, Scratch& scratch) = 0;
 };
 

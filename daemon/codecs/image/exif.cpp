@@ -8,7 +8,7 @@
 namespace stoker::daemon {
 namespace {
 
-/// The orientation tag of the first directory of a TIFF structure, or 0.
+/// Returns the orientation tag in the first directory of a TIFF structure, or 0 if there is none.
 std::size_t orientation_tag(std::string_view tiff) {
   const bool big_endian = tiff.starts_with("MM");
   if (!big_endian && !tiff.starts_with("II")) return 0;
@@ -64,7 +64,7 @@ Rect Orientation::stored(Rect window, std::int64_t width, std::int64_t height) c
   return window;
 }
 
-Raster Orientation::turn(const Raster& pixels, const Rect& window, Scratch& scratch) const {
+Raster Orientation::make_upright(const Raster& pixels, const Rect& window, Scratch& scratch) const {
   const std::int64_t bytes = pixels.pixel_bytes;
   const std::int64_t last_x = (transpose ? window.height : window.width) - 1;
   const std::int64_t last_y = (transpose ? window.width : window.height) - 1;
@@ -78,7 +78,7 @@ Raster Orientation::turn(const Raster& pixels, const Rect& window, Scratch& scra
   for (std::int64_t y = 0; y < window.height; ++y) {
     for (std::int64_t x = 0; x < window.width; ++x, out += bytes) {
       const std::uint8_t* pixel = corner + y * down + x * right;
-      // With a constant size the usual copy is one move.
+      // With a constant size, the usual copy compiles to one move.
       if (bytes == kRgba8Bytes) {
         std::memcpy(out, pixel, kRgba8Bytes);
       } else {

@@ -20,8 +20,9 @@ using namespace std::string_view_literals;
 
 struct Format {
   std::string_view name;
-  std::string_view signature;                  ///< The file's first bytes, where "?" stands for any.
-  std::unique_ptr<Codec> (*make)() = nullptr;  ///< Null for one that is known only to be named in an error.
+  std::string_view signature;  ///< The file's first bytes. A "?" matches any byte.
+  /// Null for an unsupported format, which is listed only so that an error can name it.
+  std::unique_ptr<Codec> (*make)() = nullptr;
 };
 
 constexpr std::array kFormats{
@@ -68,7 +69,8 @@ std::size_t recognise(std::string_view file) {
   refuse(describe_unknown(file));
 }
 
-/// Pillow's ITU-R 601 luma. The result is quads too, so that it resamples without another copy.
+/// Computes ITU-R 601 luma as Pillow does. The result is rgba8 too, so it can be resampled without another
+/// copy.
 Raster to_grey(const Raster& rgba, const Rect& window, Scratch& scratch) {
   auto* out = scratch.room<std::uint32_t>(window.width * window.height);
   const Raster grey{reinterpret_cast<const std::uint8_t*>(out), window.width * kRgba8Bytes, kRgba8Bytes};
@@ -81,10 +83,10 @@ Raster to_grey(const Raster& rgba, const Rect& window, Scratch& scratch) {
   return grey;
 }
 
-/// Makes opaque quads of 16-bit grey values, of which any over 255 is white.
+/// Converts 16-bit grey to opaque rgba8. Any value over 255 becomes white.
 Raster clip_grey(const Raster& deep, const Rect& window, Scratch& scratch) {
   auto* out = scratch.room<std::uint32_t>(window.width * window.height);
-  const Raster quads{reinterpret_cast<const std::uint8_t*>(out), window.width * kRgba8Bytes, kRgba8Bytes};
+  const Raster rgba8{reinterpret_cast<const std::uint8_t*>(out), window.width * kRgba8Bytes, kRgba8Bytes};
   for (std::int64_t y = 0; y < window.height; ++y) {
     for (std::int64_t x = 0; x < window.width; ++x) {
       std::uint16_t value = 0;
@@ -92,7 +94,7 @@ Raster clip_grey(const Raster& deep, const Rect& window, Scratch& scratch) {
       *out++ = std::min<std::uint32_t>(value, 255) * 0x010101U | 0xff000000U;
     }
   }
-  return quads;
+  return rgba8;
 }
 
 }  // namespace
@@ -124,7 +126,7 @@ Rect ImageDecoder::shrink(std::int64_t factor) {
   STOKER_CHECK(codec_ != nullptr && factor <= most_shrink());
   shrink_ = factor;
   Rect covered{0, 0, whole().width * factor, whole().height * factor};
-  // The stored image's last pixels come first where it is mirrored.
+  // Along a mirrored axis, the stored image's last pixels come first.
   if (orientation_.transpose ? orientation_.mirror_y : orientation_.mirror_x)
     covered.left = result_.width - covered.width;
   if (orientation_.transpose ? orientation_.mirror_x : orientation_.mirror_y)
@@ -140,7 +142,7 @@ Raster ImageDecoder::decode(const Rect& window) {
   STOKER_CHECK(codec_ != nullptr);
   STOKER_CHECK(window.left >= 0 && window.width > 0 && window.left + window.width <= whole().width);
   STOKER_CHECK(window.top >= 0 && window.height > 0 && window.top + window.height <= whole().height);
-  if (const auto pixels = stores_->decoded ? decode_through(*stores_->decoded, window) : std::nullopt)
+  if (const auto pixels = stores_->decoded ? decode_cached(*stores_->decoded, window) : std::nullopt)
     return *pixels;
   return decode_file(window, stores_->seek_indexes ? &*stores_->seek_indexes : nullptr);
 }
@@ -151,13 +153,14 @@ Raster ImageDecoder::decode_file(const Rect& window, Store* seek_indexes) {
   const bool unchanged = mode_ == ImageMode::unchanged || mode_ == ImageMode::clipped_rgb;
   Raster pixels =
       std::exchange(codec_, nullptr)->decode({stored, unchanged, shrink_, seek_indexes}, decoded_);
-  if (!orientation_.upright()) pixels = orientation_.turn(pixels, window, turned_);
+  if (!orientation_.upright()) pixels = orientation_.make_upright(pixels, window, upright_);
   if (mode_ == ImageMode::clipped_rgb) return clip_grey(pixels, window, grey_);
   return mode_ == ImageMode::grey ? to_grey(pixels, window, grey_) : pixels;
 }
 
-/// Gives nothing for an image that the cache neither has nor has room for.
-std::optional<Raster> ImageDecoder::decode_through(Store& cache, const Rect& window) {
+/// Reads the window from the cache of decoded images, and adds the image if it is missing. Returns nothing if
+/// the cache has neither the image nor room for it.
+std::optional<Raster> ImageDecoder::decode_cached(Store& cache, const Rect& window) {
   std::uint64_t key = content_key(file_);
   for (const std::int64_t option :
        {std::int64_t{static_cast<std::uint8_t>(mode_)}, shrink_, std::int64_t{orientation_.mirror_x},

@@ -18,38 +18,43 @@ enum class ImageMode : std::uint8_t {
   grey,
   rgba,
   unchanged,
-  clipped_rgb,  ///< As rgb, but 16-bit grey is clipped to 255, as Pillow does, and not cut to its high byte.
+  /// Like rgb, but 16-bit grey is clipped to 255, as in Pillow, instead of cut to its high byte.
+  clipped_rgb,
 };
 
-/// kVaries where the file decides.
+/// Returns the number of channels that a mode gives, or kVaries if that depends on the file.
 constexpr std::int64_t channels_of(ImageMode mode) {
   constexpr std::array<std::int64_t, 5> kChannels{3, 1, 4, proto::kVaries, 3};
   return kChannels.at(static_cast<std::size_t>(mode));
 }
 
-/// Decodes images of any known encoding, one at a time. The bytes decide which, never a name.
+/// Decodes images of any supported format, one at a time. The format is recognised from the bytes, never from
+/// a file name.
 class ImageDecoder {
  public:
   /// `stores` may be null.
   explicit ImageDecoder(std::shared_ptr<ImageStores> stores = nullptr);
 
-  /// Reads the header, and describes what decode will give: with `exif`, the upright image.
-  /// `file` must last until decode returns. Throws BadSample, also past kMaxPixels.
+  /// Reads the header, and describes the image that decode() will give, which is upright if `exif` is set.
+  /// `file` must stay valid until decode() returns. Throws BadSample, also if the image has more than
+  /// kMaxPixels.
   ImageInfo open(std::span<const std::uint8_t> file, ImageMode mode, bool exif);
-  /// The largest power of two that shrink takes for the open file.
+  /// Returns the largest power of two that shrink() accepts for the open file.
   [[nodiscard]] std::int64_t most_shrink() const { return codec_->most_shrink(); }
-  /// Has decode work on an image this many times smaller, rounded up. Returns the part of the full image
-  /// that the small one covers, which reaches past the edges where a pixel is only partly filled.
+  /// Makes decode() work on the image shrunk by this factor, with its size rounded up. Returns the part of
+  /// the full image that the shrunk one covers. That reaches past the edges if the size is not a multiple of
+  /// the factor.
   Rect shrink(std::int64_t factor);
-  /// Once per open. Gives a window of the image, with the values that a full decode has there, and with
-  /// Scratch::kSlack readable bytes after it. It lasts until the next decode. Throws BadSample.
+  /// Decodes a window of the image, with the same values that a full decode has there. It may be called once
+  /// per open(). The result has Scratch::kSlack readable bytes after it, and stays valid until the next
+  /// decode(). Throws BadSample.
   Raster decode(const Rect& window);
 
  private:
-  /// Of what decode takes its window from.
+  /// Returns the bounds of the upright, shrunk image that decode() takes its window from.
   [[nodiscard]] Rect whole() const;
   Raster decode_file(const Rect& window, Store* seek_indexes);
-  std::optional<Raster> decode_through(Store& cache, const Rect& window);
+  std::optional<Raster> decode_cached(Store& cache, const Rect& window);
 
   std::shared_ptr<ImageStores> stores_;
   std::vector<std::unique_ptr<Codec>> codecs_;
@@ -61,7 +66,7 @@ class ImageDecoder {
   Orientation orientation_;
   std::int64_t shrink_ = 1;
   Scratch decoded_;
-  Scratch turned_;
+  Scratch upright_;
   Scratch grey_;
   Scratch cached_;
 };

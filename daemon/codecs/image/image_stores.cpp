@@ -8,7 +8,7 @@
 namespace stoker::daemon {
 namespace {
 
-/// Of the entries' keys and layout, and of the pixels that any file decodes to.
+/// Raise this when the entries' keys or layout change, or the pixels that any file decodes to.
 constexpr std::uint64_t kDecodedVersion = 1;
 
 }  // namespace
@@ -18,13 +18,14 @@ std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::o
   if (cache && !decodes)
     throw proto::BadSpec("cache keeps decoded images, but no op is decode_image: leave it out");
   auto stores = std::make_shared<ImageStores>();
-  // A round trip over the network takes longer than an index saves.
+  // A round trip over the network takes longer than a seek index saves.
   if (decodes && !cache_is_remote())
     stores->seek_indexes.emplace(Store::Options{"seek", jpeg::SeekIndex::kVersion, source});
   if (!cache) return stores;
   stores->decoded.emplace(Store::Options{std::string(common::kDecodedKind), kDecodedVersion, source, cache});
-  if (const auto obstacle = stores->decoded->obstacle()) {
-    reporter.warn(proto::concat("cache cannot have its ", proto::format_bytes(*cache), ": ", *obstacle,
+  if (const auto capacity_problem = stores->decoded->capacity_problem()) {
+    reporter.warn(proto::concat("cache cannot have its ", proto::format_bytes(*cache), ": ",
+                                *capacity_problem,
                                 ". Set STOKER_CACHE_DIR to a writable directory with room"));
   }
   return stores;

@@ -10,14 +10,14 @@
 
 namespace stoker::daemon {
 
-/// What is kept of one dataset's images. Neither store changes a pixel.
+/// The caches for one dataset's images. Neither changes a pixel of the result.
 struct ImageStores {
   std::optional<Store> seek_indexes;
   std::optional<Store> decoded;
 };
 
-/// For the dataset that `source` names. `cache` is the spec's option, and `decodes` whether any of its ops is
-/// decode_image. It warns of a cache that cannot be filled. Throws BadSpec.
+/// Opens the stores of the dataset that `source` names. `cache` is the spec's option, and `decodes` says
+/// whether any of its ops decodes images. It warns if the cache cannot reach its size. Throws BadSpec.
 std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::optional<std::uint64_t> cache,
                                                bool decodes, Reporter& reporter);
 

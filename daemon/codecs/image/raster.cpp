@@ -21,7 +21,7 @@ void check_pixels(std::int64_t width, std::int64_t height) {
 void Scratch::Free::operator()(void* memory) const { ::operator delete(memory, kCacheLine); }
 
 void* Scratch::reserve(std::size_t bytes) {
-  // One outsize image must not set a worker's footprint for good.
+  // The buffer shrinks again after a huge image, so that one image does not raise a worker's memory for ever.
   constexpr std::size_t kAlwaysKept = std::size_t{16} << 20U;
   const bool outsize = capacity_ > kAlwaysKept && bytes < capacity_ / 16;
   if (!memory_ || bytes > capacity_ || outsize) {

@@ -13,7 +13,8 @@ void check_pixels(std::int64_t width, std::int64_t height);
 
 constexpr std::int64_t divide_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit; }
 
-/// Bytes in a quad: a pixel of up to four uint8 channels, padded to the size that the kernels work on.
+/// The size of an rgba8 pixel, which has up to four uint8 channels and is padded to the size that the kernels
+/// work on.
 inline constexpr std::int64_t kRgba8Bytes = 4;
 
 /// A rectangle of an image, in pixels.
@@ -24,7 +25,7 @@ struct Rect {
   std::int64_t height = 0;
 };
 
-/// Pixels that someone else owns. A pixel's channels are adjacent, and padding may follow them.
+/// A view of pixels that it does not own. A pixel's channels are adjacent, and padding may follow them.
 struct Raster {
   const std::uint8_t* data = nullptr;
   std::int64_t row_bytes = 0;
@@ -33,7 +34,7 @@ struct Raster {
   [[nodiscard]] const std::uint8_t* at(std::int64_t x, std::int64_t y) const {
     return data + y * row_bytes + x * pixel_bytes;
   }
-  /// The same pixels, with the window's corner as the origin.
+  /// Returns the same pixels, with the window's corner as the origin.
   [[nodiscard]] Raster from(const Rect& window) const {
     return {at(window.left, window.top), row_bytes, pixel_bytes};
   }
@@ -42,10 +43,11 @@ struct Raster {
 /// Memory that is reused from sample to sample.
 class Scratch {
  public:
-  /// How far past the room asked for a kernel may read.
+  /// How many bytes a kernel may read past the room that was requested.
   static constexpr std::int64_t kSlack = 64;
 
-  /// Uninitialised room for `count` values, aligned to a cache line. It ends the life of earlier room.
+  /// Returns uninitialised room for `count` values, aligned to a cache line. Room from earlier calls becomes
+  /// invalid.
   template <class T = std::uint8_t>
   T* room(std::int64_t count) {
     return static_cast<T*>(reserve(static_cast<std::size_t>(count) * sizeof(T)));
@@ -62,7 +64,7 @@ class Scratch {
   std::size_t capacity_ = 0;
 };
 
-/// a * b / 255, rounded as Pillow rounds it.
+/// Returns a * b / 255, rounded as Pillow rounds it.
 constexpr std::uint8_t multiply_levels(unsigned a, unsigned b) {
   const unsigned product = a * b + 128;
   return static_cast<std::uint8_t>((product + (product >> 8U)) >> 8U);

@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace stoker::daemon::HWY_NAMESPACE {
 namespace {
 
-void pack_channels(const std::uint8_t* quads, std::int64_t width, std::int64_t first, std::int64_t count,
+void pack_channels(const std::uint8_t* rgba8, std::int64_t width, std::int64_t first, std::int64_t count,
                    std::uint8_t* out) {
   std::int64_t x = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -25,14 +25,14 @@ void pack_channels(const std::uint8_t* quads, std::int64_t width, std::int64_t f
     for (std::int64_t c = 0; c < count; ++c) order[pixel * count + c] = pixel * kRgba8Bytes + first + c;
   }
   const auto indices = hn::LoadU(kBlock, order.data());
-  // Each store runs on into room that later ones fill.
+  // Each store writes a little too far, into bytes that later stores overwrite.
   for (; (width - x) * count >= std::ssize(order); x += 4) {
-    hn::StoreU(hn::TableLookupBytes(hn::LoadU(kBlock, quads + x * kRgba8Bytes), indices), kBlock,
+    hn::StoreU(hn::TableLookupBytes(hn::LoadU(kBlock, rgba8 + x * kRgba8Bytes), indices), kBlock,
                out + x * count);
   }
 #endif
   for (; x < width; ++x) {
-    for (std::int64_t c = 0; c < count; ++c) out[x * count + c] = quads[x * kRgba8Bytes + first + c];
+    for (std::int64_t c = 0; c < count; ++c) out[x * count + c] = rgba8[x * kRgba8Bytes + first + c];
   }
 }
 
@@ -45,9 +45,9 @@ namespace stoker::daemon {
 
 HWY_EXPORT(pack_channels);
 
-void pack_rgba8(const std::uint8_t* quads, std::int64_t width, std::int64_t first, std::int64_t count,
+void pack_rgba8(const std::uint8_t* rgba8, std::int64_t width, std::int64_t first, std::int64_t count,
                 std::uint8_t* out) {
-  HWY_DYNAMIC_DISPATCH(pack_channels)(quads, width, first, count, out);
+  HWY_DYNAMIC_DISPATCH(pack_channels)(rgba8, width, first, count, out);
 }
 
 }  // namespace stoker::daemon

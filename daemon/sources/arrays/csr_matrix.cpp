@@ -120,12 +120,12 @@ std::string CsrMatrix::find_changes(Reporter& reporter) {
     try {
       load_row(static_cast<std::int64_t>(row));
     } catch (const BadSample&) {
-      // It is reported when it is read.
+      // A damaged row is reported when it is read as a sample.
       continue;
     }
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const double value = values_[i];
-      // From 2^53 on, an integer may have changed on its way into the double already.
+      // From 2^53 on, converting an integer to a double may already have changed it.
       if (integers ? static_cast<float>(value) == value && std::abs(value) < 0x1p53 : !float32_changes(value))
         continue;
       changes.add(value, number_text(value), [&] { return concat(", row ", row, ", column ", columns_[i]); });

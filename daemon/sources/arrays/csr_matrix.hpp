@@ -13,7 +13,7 @@
 namespace stoker::daemon {
 
 /// Reads the rows of a matrix that scipy.sparse.save_npz wrote in CSR format. A row's columns may be out of
-/// order, and may repeat to be added up.
+/// order. The values of a repeated column are added up.
 class CsrMatrix {
  public:
   /// `npz` must outlive the matrix. Throws BadSpec.
@@ -22,7 +22,7 @@ class CsrMatrix {
   [[nodiscard]] std::uint64_t rows() const { return static_cast<std::uint64_t>(indptr_.size() - 1); }
   [[nodiscard]] std::int64_t width() const { return width_; }
 
-  /// Returns a sample of a sparse field, which lasts until the next call. Throws BadSample.
+  /// Returns the row as a sample of a sparse field, which stays valid until the next call. Throws BadSample.
   common::TensorView read(std::uint64_t row);
 
   /// Warns if float32 changes some of the values. The first open reads them all to find out, and keeps the
@@ -47,7 +47,7 @@ class CsrMatrix {
   /// Fills columns_ and values_. Throws BadSample.
   void load_row(std::int64_t row);
   void sort_and_sum();
-  /// Returns a warning that is to follow the file's name, or nothing.
+  /// Returns a warning to append to the file's name, or an empty string.
   std::string find_changes(Reporter& reporter);
 
   std::string path_;

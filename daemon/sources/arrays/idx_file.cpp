@@ -28,7 +28,7 @@ struct Header {
   [[nodiscard]] std::uint64_t data_size() const { return shape.bytes(dtype); }
 };
 
-/// What precedes the inflated file in the cache: which gzip file it came from.
+/// Identifies the gzip file that a cached copy was inflated from. It precedes the copy in the payload.
 struct Origin {
   Stamp stamp;
   std::uint64_t sampled_hash;

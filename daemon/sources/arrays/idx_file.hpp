@@ -12,16 +12,16 @@ namespace stoker::daemon {
 /// One array in the format of MNIST's files.
 struct IdxFile {
   proto::DType dtype;
-  proto::Shape shape;       ///< The first dimension counts samples. None is zero.
-  std::string_view values;  ///< Exactly those of `shape`: big-endian, and not aligned.
+  proto::Shape shape;       ///< The first dimension counts samples. No dimension is zero.
+  std::string_view values;  ///< The values are big-endian, and not aligned.
   std::uint64_t fingerprint;
-  Contents contents;  ///< Holds `values`.
+  Contents contents;  ///< Owns the bytes of `values`.
 };
 
-/// Whether the bytes have an IDX header, and exactly the data that it declares.
+/// Returns whether the bytes have an IDX header, and exactly the data that it declares.
 bool is_idx_file(std::string_view bytes);
 
-/// Maps a raw file, or the cache's inflated copy of a gzip file. Throws BadSpec, with the path.
+/// Maps a raw file, or the cache's inflated copy of a gzip file. Throws BadSpec, which names the path.
 IdxFile open_idx_file(const std::string& path, Cache& cache, Reporter& reporter);
 
 }  // namespace stoker::daemon

@@ -27,20 +27,20 @@ using proto::concat;
 using proto::DType;
 using proto::FieldKind;
 
-/// Where one field comes from.
+/// The array that one field is read from.
 struct Array {
   proto::Field field;
-  std::string path;  ///< "mnist.npz/x_train"
+  std::string path;  ///< The array's path, such as "mnist.npz/x_train".
   std::uint64_t rows = 0;
-  /// Where the rows of a dense array lie.
+  /// The location of the rows, if the array is dense.
   const char* data = nullptr;
   std::uint64_t stride = 0;
   std::uint64_t row_bytes = 0;
-  /// Its result lasts until the next call. Throws BadSample.
+  /// Reads one row, which stays valid until the next call. Throws BadSample.
   std::function<TensorView(std::uint64_t id)> read{};
 };
 
-/// One string, as UTF-8 if it is of code points. NumPy pads strings with zeros.
+/// Reads one string of an array, without the zeros that NumPy pads it with. Code points are encoded as UTF-8.
 class StringReader {
  public:
   std::string_view read(const NpyValues& values, std::uint64_t shift) {
@@ -94,7 +94,7 @@ Array dense_array(const NpyColumn& column, const std::string& name, const std::s
   return array;
 }
 
-/// As "csr", if scipy.sparse.save_npz wrote the archive.
+/// Returns the matrix's format, such as "csr", if scipy.sparse.save_npz wrote the archive.
 std::optional<std::string> sparse_format(const Npz& npz, const std::string& path) {
   const Npz::Member* format = npz.find("format");
   if (format == nullptr || npz.find("shape") == nullptr) return std::nullopt;
@@ -109,7 +109,7 @@ Array sparse_array(CsrMatrix matrix, const std::string& name, const std::string&
   return array;
 }
 
-/// For a message: "x, y or z".
+/// Lists the members' names for a message, as in "x, y or z".
 std::string names_of(const Npz& npz) {
   std::vector<std::string_view> names;
   names.reserve(npz.members.size());
@@ -117,7 +117,8 @@ std::string names_of(const Npz& npz) {
   return proto::alternatives(names);
 }
 
-/// A path that leads on through a file names a member of it. Returns that file, or else the path itself.
+/// A path such as "a.npz/x" names a member of a file. Returns that file, or the path itself if it names no
+/// member.
 std::string outer_file(const std::string& path) {
   std::error_code error;
   for (std::size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0;
@@ -131,7 +132,7 @@ std::string outer_file(const std::string& path) {
 
 class NpySource final : public Source {
  public:
-  /// `paths` has the name for each, or one path with no name.
+  /// `paths` holds pairs of a field's name and a path, or one path with an empty name.
   NpySource(const std::vector<std::pair<std::string, std::string>>& paths, Reporter& reporter) {
     Cache cache(reporter);
     for (const auto& [name, path] : paths) add_path(name, path, cache, reporter);
@@ -160,7 +161,7 @@ class NpySource final : public Source {
 
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
-  std::string_view name(std::uint64_t id) override { return name_.spell(shown_path_, "row", id); }
+  std::string_view name(std::uint64_t id) override { return name_.format(shown_path_, "row", id); }
 
   void expect(std::uint64_t id) override {
     for (const Array& array : arrays_) prefetch(array.data + id * array.stride, array.row_bytes);
@@ -220,7 +221,7 @@ class NpySource final : public Source {
       CsrMatrix matrix(npz, path);
       matrix.warn_of_changes(file.contents, cache, reporter);
       arrays_.push_back(sparse_array(std::move(matrix), lone_name, path));
-      for (const Npz::Member& member : npz.members) note(lone_name, member.bytes);
+      for (const Npz::Member& member : npz.members) add_to_fingerprint(lone_name, member.bytes);
     } else if (name.empty() || npz.members.size() == 1) {
       if (name.empty() && !npz.others.empty()) {
         reporter.warn(concat(path, "/", npz.others[0], " is not a NumPy array, so it is left out",
@@ -236,7 +237,7 @@ class NpySource final : public Source {
     }
   }
 
-  /// An array of no dimension is left out if there is someone `to_warn`, and otherwise refused.
+  /// An array with no dimensions is left out with a warning if `to_warn` is given, and is refused otherwise.
   void add_array(const std::string& name, const std::string& path, std::string_view bytes,
                  Reporter* to_warn) {
     for (const NpyColumn& column : parse_npy_file(bytes, path)) {
@@ -249,10 +250,10 @@ class NpySource final : public Source {
       }
       arrays_.push_back(dense_array(column, part.empty() ? "data" : proto::decode_name(part), path));
     }
-    note(name, bytes);
+    add_to_fingerprint(name, bytes);
   }
 
-  void note(std::string_view name, std::string_view bytes) {
+  void add_to_fingerprint(std::string_view name, std::string_view bytes) {
     hasher_.add(bytes_of(std::array{hash(name), sampled_hash(bytes)}));
   }
 

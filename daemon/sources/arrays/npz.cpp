@@ -19,38 +19,39 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
-/// In the index, it follows a member's name.
-struct Place {
-  static constexpr std::uint64_t kInflated = 0;  ///< Its bytes follow.
+/// Where a member's bytes are. In the index, it follows the member's name.
+struct MemberLocation {
+  static constexpr std::uint64_t kInflated = 0;  ///< This offset means that the bytes follow in the index.
   static constexpr std::uint64_t kNoArray = 1;
 
   std::uint64_t offset;
   std::uint64_t size;
 };
 
-/// What macOS adds to an archive. Other hidden names may be arrays, since numpy.savez takes any.
-bool is_litter(std::string_view member) {
+/// Returns whether the member is metadata that macOS adds. Other hidden names may be arrays, since
+/// numpy.savez accepts any name.
+bool is_macos_metadata(std::string_view member) {
   const std::string_view name = member.substr(member.rfind('/') + 1);
   return name.starts_with("._") || name == ".DS_Store" || member.starts_with("__MACOSX/");
 }
 
-std::string without_ending(const std::string& name) {
+std::string without_npy_suffix(const std::string& name) {
   return name.substr(0, name.size() - (name.ends_with(".npy") ? 4 : 0));
 }
 
-/// `stored` have their names in the archive. Of those that share a name, NumPy takes the last that lacks
-/// ".npy", or else the last.
+/// `stored` has the members under their names in the archive. If several share a name, NumPy takes the last
+/// one that lacks ".npy", or else the last one.
 void add_members(Npz& npz, const std::vector<Npz::Member>& stored, const std::string& path,
                  Reporter& reporter) {
-  std::vector<bool> lacks_ending(stored.size());
+  std::vector<bool> lacks_suffix(stored.size());
   bool warned = false;
   for (const auto& [stored_name, bytes] : stored) {
-    const std::string name = without_ending(stored_name);
+    const std::string name = without_npy_suffix(stored_name);
     const auto [known, is_new] = npz.positions.try_emplace(name, npz.members.size());
     const std::size_t position = known->second;
     if (is_new) npz.members.push_back({name, bytes});
-    if (name == stored_name) lacks_ending[position] = true;
-    if (name == stored_name || !lacks_ending[position]) npz.members[position].bytes = bytes;
+    if (name == stored_name) lacks_suffix[position] = true;
+    if (name == stored_name || !lacks_suffix[position]) npz.members[position].bytes = bytes;
     if (is_new || std::exchange(warned, true)) continue;
     reporter.warn(concat(path, " has more than one array named ", excerpt(name),
                          ", and only the one that NumPy takes is read: give each a name of its own"));
@@ -74,7 +75,7 @@ class ZipIndexer {
     for (int status = 0; (status = archive_read_next_header(archive_.get(), &entry)) != ARCHIVE_EOF;) {
       if (status != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr) fail(position());
       member_ = archive_entry_pathname(entry);
-      if (!member_.ends_with('/') && !is_litter(member_)) write_member(entry, index);
+      if (!member_.ends_with('/') && !is_macos_metadata(member_)) write_member(entry, index);
       member_.clear();
     }
   }
@@ -92,10 +93,11 @@ class ZipIndexer {
     std::optional<std::string_view> piece;
     while (!encrypted && head.size() < kNpyMagic.size() && (piece = next_piece()) && !piece->empty())
       head += *piece;
-    // One that is named as an array is kept even if it is none, so that reading it says what is wrong.
-    if (!named_as_array && !head.starts_with(kNpyMagic)) return index.put(Place{Place::kNoArray, 0});
+    // A member named ".npy" is kept even if it is not an array, so that reading it says what is wrong.
+    if (!named_as_array && !head.starts_with(kNpyMagic))
+      return index.put(MemberLocation{MemberLocation::kNoArray, 0});
     if (!piece || (stored && (start > zip_.size() || size > zip_.size() - start))) fail(start);
-    index.put(Place{stored ? start : Place::kInflated, size});
+    index.put(MemberLocation{stored ? start : MemberLocation::kInflated, size});
     if (!stored) index.align();
     std::uint64_t done = 0;
     for (piece = head; piece && !piece->empty(); piece = next_piece()) {
@@ -108,8 +110,8 @@ class ZipIndexer {
     if (!piece || done != size) fail(start);
   }
 
-  /// The next bytes of the member, which last until the next call. They are empty at its end, and nothing
-  /// where it cannot be read.
+  /// Returns the next bytes of the member, which stay valid until the next call. They are empty at its end.
+  /// Returns nothing if they cannot be read.
   std::optional<std::string_view> next_piece() {
     const void* block = nullptr;
     for (std::size_t count = 0;;) {
@@ -134,14 +136,14 @@ class ZipIndexer {
   const std::string& path_;
   Reporter& reporter_;
   std::string member_;
-  ScopedLocale locale_{"C.UTF-8"};  ///< libarchive gives no name that the locale cannot spell.
+  ScopedLocale locale_{"C.UTF-8"};  ///< libarchive drops a name that the locale cannot encode.
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
 };
 
 }  // namespace
 
 const Npz::Member* Npz::find(const std::string& name) const {
-  const auto found = positions.find(positions.contains(name) ? name : without_ending(name));
+  const auto found = positions.find(positions.contains(name) ? name : without_npy_suffix(name));
   return found == positions.end() ? nullptr : &members[found->second];
 }
 
@@ -152,12 +154,12 @@ Npz open_npz(const Contents& zip, const std::string& path, Cache& cache, Reporte
   std::vector<Npz::Member> stored;
   for (PayloadReader index(cached.payload); !index.done();) {
     const std::string name(index.get_text());
-    const auto [offset, size] = index.get<Place>();
-    if (offset == Place::kNoArray) {
+    const auto [offset, size] = index.get<MemberLocation>();
+    if (offset == MemberLocation::kNoArray) {
       npz.others.push_back(name);
       continue;
     }
-    const bool inflated = offset == Place::kInflated;
+    const bool inflated = offset == MemberLocation::kInflated;
     if (inflated) index.align();
     stored.push_back({name, inflated ? index.take(size) : zip.bytes.substr(offset, size)});
   }

@@ -27,7 +27,7 @@ using proto::DType;
 struct TokenFile {
   std::string path;
   Contents contents;
-  std::string_view tokens;  ///< Inside `contents`.
+  std::string_view tokens;  ///< The tokens lie inside `contents`.
   DType dtype = DType::uint8;
 
   [[nodiscard]] std::uint64_t count() const { return tokens.size() / size_of(dtype); }
@@ -38,7 +38,8 @@ bool exists(const std::string& path) {
   return std::filesystem::is_regular_file(path, error);
 }
 
-/// Megatron's name for a pair of files, if `path` is that or one of the two.
+/// Megatron names a pair of .bin and .idx files by their common prefix. Returns that prefix if `path` is the
+/// prefix or one of the two files.
 std::optional<std::string> megatron_prefix(const std::string& path) {
   std::string stem = path.substr(0, path.rfind('.'));
   if (path.ends_with(".idx") || (path.ends_with(".bin") && exists(stem + ".idx"))) return stem;
@@ -120,7 +121,7 @@ bool take_llmc_header(TokenFile& file) {
   const std::string_view bytes = file.tokens;
   if (bytes.size() < 12) return false;
   const auto [magic, version, count] = PayloadReader(bytes).get<std::array<std::uint32_t, 3>>();
-  // Two tokens of a flat file can spell a magic number, so the version or the zeros must agree with it.
+  // Two tokens of a flat file can equal a magic number by chance, so the version or the zeros must match too.
   const bool padded = bytes.size() >= kHeader && bytes.find_first_not_of('\0', 16) >= kHeader;
   if (magic == kEvaluationMagic && padded)
     throw BadSpec(file.path + " is llm.c's file of multiple-choice examples, not of tokens: leave it out");
@@ -142,7 +143,7 @@ bool take_llmc_header(TokenFile& file) {
   return true;
 }
 
-/// What a file seems to be whose start is unlikely to be tokens, though it could be.
+/// Describes a file whose start looks like another format, although it could be tokens.
 std::optional<std::string_view> describe_unlikely_tokens(std::string_view bytes, DType dtype) {
   constexpr std::array kFormats{
       FileSignature{0, "LITPKDS", "a packed dataset of LitGPT, whose header takes 24 bytes"},
@@ -171,10 +172,10 @@ std::optional<std::string_view> describe_unlikely_tokens(std::string_view bytes,
 
 /// Refuses a file with no header that is plainly something else, and warns of one that may be.
 void check_is_flat(const TokenFile& file, bool has_dtype, Reporter& reporter) {
-  // One token can spell gzip's short signature.
+  // One token can equal gzip's short signature by chance.
   const bool chance = is_gzip(file.tokens) && !is_compressed(file.tokens);
   const auto mistaken = chance ? std::nullopt : describe_mistaken_file(file.tokens);
-  // Tokens of one byte can spell anything.
+  // One-byte tokens can match any signature.
   if (mistaken && size_of(file.dtype) > 1) throw BadSpec(concat(file.path, " is ", *mistaken));
   const auto seeming = mistaken ? mistaken : describe_unlikely_tokens(file.tokens, file.dtype);
   if (!seeming) return;
@@ -205,7 +206,7 @@ TokenFile open_flat(const std::string& path, std::optional<DType> dtype, Cache& 
 
 class TokenSource final : public Source {
  public:
-  /// Each file has a window or more.
+  /// Each file must be long enough for one window.
   TokenSource(std::vector<TokenFile> files, std::int64_t length, std::uint64_t stride, std::string origin)
       : files_(std::move(files)), files_read_(files_.size()), stride_(stride), window_(length) {
     Hasher hasher;
@@ -223,7 +224,7 @@ class TokenSource final : public Source {
 
   std::string_view name(std::uint64_t id) override {
     const auto [file, token] = locate(id);
-    return name_.spell(file.path, "token", token);
+    return name_.format(file.path, "token", token);
   }
 
   void expect(std::uint64_t id) override {

@@ -16,7 +16,8 @@ struct GuardedRange {
   std::atomic<bool>* tripped;
 };
 
-/// The handler may take the lock, because no thread reads a mapping while it holds that.
+/// The signal handler can safely take the lock, because no thread reads a guarded mapping while it holds the
+/// lock.
 struct GuardedRanges {
   std::mutex lock;
   std::map<const char*, GuardedRange, std::greater<>> by_start;

@@ -91,7 +91,8 @@ Contents open_inflated(const std::string& path, const FileState& state,
 
 bool is_compressed(std::string_view start) {
   using namespace std::string_view_literals;
-  // Longer than the formats' own signatures, since a flat file of numbers may start with anything.
+  // These tests are stricter than the formats' signatures, because a flat file of numbers may start with any
+  // bytes.
   if (start.starts_with("BZh") && start.size() > 4 && start.substr(4).starts_with("1AY&SY")) return true;
   if (start.starts_with("\x1f\x8b\x08") && start.size() > 3 && (start[3] & 0xe0) == 0) return true;
   return start.starts_with("\3757zXZ\0"sv) || start.starts_with("\x28\xb5\x2f\xfd");

@@ -10,32 +10,34 @@
 
 namespace stoker::daemon {
 
-/// What a file that a spec names holds.
+/// The contents of a file that a spec names, inflated if the file is compressed.
 struct Contents {
-  Mapping mapping;         ///< Of the copy in the cache directory, if the file was inflated.
-  std::string_view bytes;  ///< Inside `mapping` or `file`, aligned to 8 bytes or more, and never empty.
-  FileState state;         ///< Of the file that was named.
+  Mapping mapping;  ///< The copy in the cache directory, if the file was inflated.
+  /// The bytes lie inside `mapping` or `file`. They are aligned to 8 bytes or more, and never empty.
+  std::string_view bytes;
+  FileState state;  ///< The state of the original file.
   bool inflated = false;
-  std::unique_ptr<DataFile> file{};  ///< Null if it was inflated.
+  std::unique_ptr<DataFile> file{};  ///< Null if the file was inflated.
 
-  /// As DataFile::confirm. A copy in the cache directory never changes.
+  /// Works like DataFile::confirm(). A copy in the cache directory never changes, so it always passes.
   [[nodiscard]] bool confirm() const { return !file || file->confirm(); }
 };
 
-/// Whether a file that starts so is gzip, bzip2, xz or zstd.
+/// Returns whether a file that starts with these bytes is gzip, bzip2, xz or zstd.
 bool is_compressed(std::string_view start);
 
-/// Maps the file as it is, compressed or not. Throws BadSpec, with the path.
+/// Maps the file as it is, compressed or not. Throws BadSpec, which names the path.
 Contents map_contents(const std::string& path, Reporter& reporter);
 
 /// Maps the file. A compressed one is first inflated into the cache directory, unless that was done before.
-/// Throws BadSpec, with the path: also if it is damaged, or the directory's budget has no room for it.
+/// Throws BadSpec, which names the path, also if the file is damaged or exceeds the cache's budget.
 Contents open_contents(const std::string& path, Cache& cache, Reporter& reporter);
 
-/// The same for a file that is known to be compressed, which may then be a zlib stream too.
+/// Works like open_contents() for a file that is known to be compressed, which may also be a zlib stream.
 Contents open_compressed_contents(const std::string& path, Cache& cache, Reporter& reporter);
 
-/// The same for a compressed file that lies elsewhere. `download` runs only if it has yet to be inflated.
+/// Works like open_contents() for a compressed file on a server. `download` runs only if the cache has no
+/// inflated copy.
 Contents open_downloaded_contents(const std::string& name, const FileState& state,
                                   const std::function<void(const Append& append)>& download, Cache& cache,
                                   Reporter& reporter);

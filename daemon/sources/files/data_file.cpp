@@ -46,7 +46,8 @@ bool is_html(std::string_view start) {
   throw BadSpec(concat("cannot ", verb, " ", path, ": ", std::generic_category().message(errno)));
 }
 
-/// A new descriptor has the lowest free number, so data files take at most a quarter of those allowed.
+/// Returns whether the descriptor may stay open. A new descriptor has the lowest free number, so this keeps
+/// data files within a quarter of the limit.
 bool can_spare(const common::Fd& descriptor) {
   rlimit limit{};
   return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&

@@ -16,7 +16,8 @@
 
 namespace stoker::daemon {
 
-/// Which state of a file something was made from. It leads the payload of what is cached.
+/// Identifies the version of a file that a cached file was made from. It is stored at the start of the
+/// payload.
 struct FileState {
   Stamp stamp;
   std::uint64_t size = 0;
@@ -25,26 +26,28 @@ struct FileState {
   bool operator==(const FileState&) const = default;
 };
 
-/// A file that a spec names, mapped where it lies. Whoever writes to the file changes the mapping too, so
-/// what is read from it counts only once confirm() has passed.
+/// Maps a file that a spec names, without copying it. A write to the file changes the mapping too, so data
+/// that were read from it can be trusted only after confirm() has passed.
 class DataFile {
  public:
-  /// Checks it as check_data_file does, and never waits on a FIFO. Throws BadSpec.
+  /// Opens the file and checks it with check_data_file(). It never blocks on a FIFO. Throws BadSpec.
   DataFile(std::string path, Reporter& reporter);
 
   [[nodiscard]] std::string_view bytes() const { return mapping_.bytes(); }
   [[nodiscard]] const FileState& state() const { return state_; }
 
-  /// Does for what was read from bytes() as Source::confirm_reads does for samples. Throws FileChanged.
+  /// Returns whether what was read from bytes() can be trusted. If not, the file was only touched, so read it
+  /// again. Throws FileChanged.
   [[nodiscard]] bool confirm();
 
  private:
   [[nodiscard]] bool confirm_by_path();
 
   std::string path_;
-  /// It follows the file through a rename. Of very many files only the first keep one.
+  /// The descriptor follows the file through a rename. If there are very many files, only the first ones keep
+  /// theirs.
   common::Fd descriptor_;
-  std::string real_path_;  ///< Of a file that keeps no descriptor.
+  std::string real_path_;  ///< This is set only if the descriptor was closed.
   FileWatch watch_;
   Mapping mapping_;
   std::optional<BusErrorGuard> guard_;
@@ -52,7 +55,7 @@ class DataFile {
   bool rewritten_ = false;
 };
 
-/// Throws BadSpec, with the path, unless it is a regular file that has something in it.
+/// Throws BadSpec, which names the path, unless the file is regular and not empty.
 void check_data_file(const std::string& path, const struct stat& info);
 
 /// The bytes by which a kind of file is known.
@@ -62,12 +65,12 @@ struct FileSignature {
   std::string_view description;
 };
 
-/// The description of the first signature that a file which begins so has.
+/// Returns the description of the first signature that matches `start`, the first bytes of a file.
 std::optional<std::string_view> match_signature(std::span<const FileSignature> signatures,
                                                 std::string_view start);
 
-/// What a file that begins so is and what to do about it, for the kinds that are commonly mistaken for a
-/// dataset: "a zip archive: unpack it first". 512 bytes are enough.
+/// Recognises the kinds of file that are commonly mistaken for a dataset by their first 512 bytes. Returns
+/// what the file is and what to do, as in "a zip archive: unpack it first".
 std::optional<std::string_view> describe_mistaken_file(std::string_view start);
 
 }  // namespace stoker::daemon

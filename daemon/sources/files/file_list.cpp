@@ -22,18 +22,19 @@ using proto::BadSpec;
 using proto::concat;
 using proto::without_secrets;
 using Paths = std::vector<std::string>;
-/// Adds what a pattern without braces names.
+/// Adds the files that a pattern without braces names.
 using AddMatches = std::function<void(const std::string& pattern, Paths& files)>;
 
-constexpr std::size_t kMostFiles = 1'000'000;
-constexpr std::ptrdiff_t kMostBraces = 16;
+constexpr std::size_t kMaxFiles = 1'000'000;
+constexpr std::ptrdiff_t kMaxBraces = 16;
 
 void check_count(std::size_t count, std::string_view pattern) {
-  if (count > kMostFiles)
-    throw BadSpec(concat(without_secrets(pattern), " makes more than the limit of ", kMostFiles, " files"));
+  if (count > kMaxFiles)
+    throw BadSpec(concat(without_secrets(pattern), " makes more than the limit of ", kMaxFiles, " files"));
 }
 
-/// What the text between two braces stands for. Nothing if they are only part of a name.
+/// Returns the choices that the text between two braces stands for. There are none if the braces are only
+/// part of a name.
 Paths choices_in(std::string_view text, std::string_view pattern) {
   Paths choices;
   if (text.find(',') != std::string_view::npos) {
@@ -72,16 +73,16 @@ void add_file_matches(const std::string& pattern, Paths& files) {
 }
 
 void add_object_matches(const std::string& pattern, Paths& files, Reporter& reporter) {
-  const std::optional<S3Place> place = s3_place(pattern);
-  if (!place && without_secrets(pattern).find('*') != std::string::npos)
+  const std::optional<S3Location> s3 = parse_s3_address(pattern);
+  if (!s3 && without_secrets(pattern).find('*') != std::string::npos)
     throw BadSpec(without_secrets(pattern) + " is a glob, which needs S3: use braces, as in {000..127}");
-  if (!place || place->key.find_first_of("*?[") == std::string::npos) return files.push_back(pattern);
-  const Paths matches = list_s3_matches(*place, reporter);
+  if (!s3 || s3->key.find_first_of("*?[") == std::string::npos) return files.push_back(pattern);
+  const Paths matches = list_s3_matches(*s3, reporter);
   if (matches.empty()) throw BadSpec("no file matches " + without_secrets(pattern));
   files.insert(files.end(), matches.begin(), matches.end());
 }
 
-/// Of the braces from `from` on.
+/// Expands the braces from the offset `from` on, and adds the matching files.
 void expand(const std::string& pattern, std::size_t from, const AddMatches& add_matches, Paths& files) {
   check_count(files.size() + 1, pattern);
   for (std::size_t open = 0; (open = pattern.find('{', from)) != std::string::npos; from = open + 1) {
@@ -101,7 +102,7 @@ Paths expand_all(const Paths& patterns, const AddMatches& add_matches) {
   Paths files;
   for (const std::string& pattern : patterns) {
     std::error_code error;
-    if (fs::exists(pattern, error) || std::ranges::count(pattern, '{') > kMostBraces) {
+    if (fs::exists(pattern, error) || std::ranges::count(pattern, '{') > kMaxBraces) {
       files.push_back(pattern);
     } else {
       expand(pattern, 0, add_matches, files);

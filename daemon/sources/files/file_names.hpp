@@ -6,25 +6,26 @@
 
 namespace stoker::daemon {
 
-/// The same as torchvision's, so that the same files are samples.
+/// These are torchvision's extensions, so that the same files are samples.
 inline constexpr std::array<std::string_view, 9> kImageExtensions{".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
                                                                   ".pgm", ".tif",  ".tiff", ".webp"};
 
-/// In any case.
+/// The extension may be in upper or lower case.
 bool has_image_extension(std::string_view name);
 
-/// Whether a file that is no sample of an image folder is likely to have been meant as one: its name is
-/// hidden, or has the extension of an image that torchvision does not list.
+/// Returns whether a file that an image folder leaves out was probably meant as a sample. That is so if its
+/// name is hidden, or has an image extension that torchvision does not list.
 bool is_overlooked_image(std::string_view name);
 
-/// Whether a file or folder of this name is litter from a desktop or a notebook, and no part of a dataset.
+/// Returns whether a file or folder of this name is hidden, like the metadata that desktops and notebooks
+/// add.
 bool is_hidden(std::string_view name);
 
-/// The order in which Python sorts file names: by code point, with each byte that is not valid UTF-8 taken
-/// as U+DC00 plus its value.
+/// Compares file names as Python does: by code point, with each byte that is invalid in UTF-8 taken as U+DC00
+/// plus its value.
 bool python_less(std::string_view left, std::string_view right);
 
-/// With one slash between them, or none where either is empty.
+/// Joins the parts with one slash, or with none if either is empty.
 std::string join_path(std::string_view folder, std::string_view name);
 
 }  // namespace stoker::daemon

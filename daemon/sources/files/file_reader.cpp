@@ -29,7 +29,7 @@ void check_size(std::size_t size) {
 }  // namespace
 
 void FileReader::start_reading(const char* path) {
-  // Even to open a FIFO or a device has effects.
+  // The file's type is checked first, because even opening a FIFO or a device has side effects.
   struct stat info {};
   if (::stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return;
   const common::Fd file = common::open_file(path, O_RDONLY | O_NONBLOCK);
@@ -40,8 +40,8 @@ std::span<const std::byte> FileReader::read(const char* path) {
   const common::Fd file = common::open_file(path, O_RDONLY);
   struct stat info {};
   if (!file || ::fstat(file.get(), &info) != 0) fail_to("open");
-  // Knowing the size saves the read that finds the end. A short read alone does not prove it on every
-  // filesystem.
+  // Knowing the size saves the extra read that finds the end. On some filesystems, a short read does not
+  // prove that the file has ended.
   const std::size_t expected = S_ISREG(info.st_mode) ? static_cast<std::size_t>(info.st_size) : 0;
   check_size(expected);
   reserve(expected, 0);

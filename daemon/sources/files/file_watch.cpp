@@ -20,18 +20,18 @@ namespace {
 using proto::concat;
 
 /// Hashing this much adds about 20 ms to an open.
-constexpr std::uint64_t kMostHashedBytes = std::uint64_t{64} << 20U;
-constexpr unsigned kMostTouchesInARow = 100;
+constexpr std::uint64_t kMaxHashedBytes = std::uint64_t{64} << 20U;
+constexpr unsigned kMaxTouchesInARow = 100;
 
-/// A process opens one dataset, so the allowance is never given back.
+/// A process opens only one dataset, so the allowance is never refunded.
 bool may_hash(std::uint64_t size) {
   static std::atomic<std::uint64_t> hashed = 0;
-  if (hashed + size > kMostHashedBytes) return false;
+  if (hashed + size > kMaxHashedBytes) return false;
   hashed += size;
   return true;
 }
 
-/// Gives nothing if the file cannot be read that far.
+/// Returns nothing if `size` bytes cannot be read.
 std::optional<std::uint64_t> hash_file(int fd, std::uint64_t size) {
   Hasher hasher;
   std::vector<char> buffer(std::min<std::uint64_t>(size, std::uint64_t{1} << 18U));
@@ -50,7 +50,8 @@ Stamp status_change_of(const struct stat& info) {
   return {info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
 }
 
-/// Inodes are not compared, since some FUSE filesystems number a file anew once the kernel has forgotten it.
+/// Inodes are not compared, because some FUSE filesystems give a file a new number once the kernel has
+/// forgotten it.
 bool is_same_time(const Stamp& left, const Stamp& right) {
   return left.seconds == right.seconds && left.nanoseconds == right.nanoseconds;
 }
@@ -71,32 +72,32 @@ FileWatch::FileWatch(const std::string& path, const struct stat& info)
     : size_(static_cast<std::uint64_t>(info.st_size)),
       modified_(Stamp::of(info)),
       status_changed_(status_change_of(info)) {
-  settle(modified_);
+  wait_until_settled(modified_);
   if (may_hash(size_)) hash_ = hash_file(common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK).get(), size_);
 }
 
 bool FileWatch::untouched(const struct stat& info) const {
-  return has_same_times(info) && !doubted_until_ && touches_in_a_row_ == 0;
+  return has_same_times(info) && !recheck_until_ && touches_in_a_row_ == 0;
 }
 
 bool FileWatch::confirm(int fd, const std::string& path) {
   struct stat info {};
   if (::fstat(fd, &info) != 0) throw FileChanged::gone(path);
   if (has_same_times(info)) {
-    if (doubted_until_) {
-      const bool over = common::Clock::now() > *doubted_until_;
+    if (recheck_until_) {
+      const bool over = common::Clock::now() > *recheck_until_;
       check_contents(fd, info, path);
-      if (over) doubted_until_.reset();
+      if (over) recheck_until_.reset();
     }
     touches_in_a_row_ = 0;
     return true;
   }
   check_contents(fd, info, path);
-  if (++touches_in_a_row_ > kMostTouchesInARow) throw FileChanged(path, "been touched without pause");
+  if (++touches_in_a_row_ > kMaxTouchesInARow) throw FileChanged(path, "been touched without pause");
   modified_ = Stamp::of(info);
   status_changed_ = status_change_of(info);
   if (hash_) {
-    doubted_until_ = common::Clock::now() + std::chrono::milliseconds(500) +
+    recheck_until_ = common::Clock::now() + std::chrono::milliseconds(500) +
                      time_to_settle(status_changed_, std::chrono::system_clock::now());
   }
   return false;

@@ -13,34 +13,34 @@
 
 namespace stoker::daemon {
 
-/// A file no longer holds what it held when its source was opened. No one sample is at fault, so this is not
-/// a BadSample, and on_error="skip" does not hide it.
+/// Signals that a file's contents have changed since its source was opened. No single sample is at fault, so
+/// this is not a BadSample, and on_error="skip" does not hide it.
 class FileChanged : public proto::BadSpec {
  public:
-  /// `how` follows the word "has": "grown from 5 to 9 bytes".
+  /// `how` follows the word "has" in the message, as in "grown from 5 to 9 bytes".
   FileChanged(std::string_view path, std::string_view how);
 
-  /// For a file that can no longer be opened or examined, with the reason from errno.
+  /// Returns the error for a file that cannot be opened or examined any more, with the reason from errno.
   static FileChanged gone(std::string_view path);
 };
 
-/// Notices that a file has changed since it was opened. It goes by the file's size and times. It also hashes
-/// the first 64 MiB of files that a process opens, so that it can tell a `touch` of those from a rewrite.
+/// Notices from a file's size and times that it has changed since it was opened. The files that a process
+/// opens first are also hashed, up to 64 MiB in all, so that a `touch` of those can be told from a rewrite.
 class FileWatch {
  public:
   FileWatch() = default;
-  /// `info` is that of the file at `path`. Read the file only after this.
+  /// `info` must describe the file at `path`. Read the file only after this call.
   FileWatch(const std::string& path, const struct stat& info);
 
-  /// Whether the file's size and times show that nothing has happened to it. If not, call confirm().
+  /// Returns whether the file's size and times show that nothing has happened to it. If not, call confirm().
   [[nodiscard]] bool untouched(const struct stat& info) const;
 
-  /// Call it after reading from the file, which `fd` has open and an error calls `path`. Returns whether what
-  /// was read can be trusted. If not, the file was touched but holds the same bytes, so read them again.
-  /// Throws FileChanged.
+  /// Call this after reading from the file that `fd` has open. Returns whether what was read can be trusted.
+  /// If not, the file was touched but holds the same bytes, so read them again. Throws FileChanged, which
+  /// names `path`.
   [[nodiscard]] bool confirm(int fd, const std::string& path);
 
-  /// Is the same in a later process only if the file has not changed.
+  /// Returns a value that a later process gets again only if the file has not changed.
   [[nodiscard]] std::uint64_t version() const;
 
  private:
@@ -49,10 +49,12 @@ class FileWatch {
 
   std::uint64_t size_ = 0;
   Stamp modified_;
-  Stamp status_changed_;  ///< No program can set this time back, but chmod, link and rename move it too.
+  /// The ctime. No program can set it back, but chmod, link and rename change it too.
+  Stamp status_changed_;
   std::optional<std::uint64_t> hash_;
-  /// A write moves the times before it moves the bytes, so after a touch the hash is checked until then.
-  std::optional<common::Clock::time_point> doubted_until_;
+  /// A write updates the times before it changes the bytes. So after a touch, the hash is checked again until
+  /// this time.
+  std::optional<common::Clock::time_point> recheck_until_;
   unsigned touches_in_a_row_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// What is parsed from a file once, and kept in the cache directory.
+// Writing and reading payloads. A payload is the result of parsing a file, which is kept in the cache
+// directory.
 
 #include <cstring>
 #include <functional>
@@ -14,7 +15,7 @@
 
 namespace stoker::daemon {
 
-/// Gathers small writes into large ones.
+/// Writes a payload, and gathers small writes into large ones.
 class PayloadWriter {
  public:
   explicit PayloadWriter(const Append& append) : append_(append) {}
@@ -23,7 +24,7 @@ class PayloadWriter {
     buffer_ += bytes;
     if (buffer_.size() >= std::size_t{1} << 18U) flush();
   }
-  /// These take values that have no padding.
+  /// The values must have no padding.
   template <class Value>
   void put_all(std::span<const Value> values) {
     add({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
@@ -40,7 +41,7 @@ class PayloadWriter {
   void align() { buffer_.append(-size() % 8, '\0'); }
 
   [[nodiscard]] std::uint64_t size() const { return written_ + buffer_.size(); }
-  /// Of all that was written so far.
+  /// Returns the hash of all that was written so far.
   std::uint64_t hash() {
     flush();
     return hasher_.value();
@@ -59,7 +60,7 @@ class PayloadWriter {
   Hasher hasher_;
 };
 
-/// Takes back what a PayloadWriter wrote. The cache has checked that, so to run out of it is a Bug.
+/// Reads what a PayloadWriter wrote. The cache has verified the payload, so reading past its end is a Bug.
 class PayloadReader {
  public:
   explicit PayloadReader(std::string_view bytes) : rest_(bytes) {}
@@ -79,7 +80,7 @@ class PayloadReader {
   }
   std::string_view get_text() { return take(get<std::uint64_t>()); }
   void align() { take(-reinterpret_cast<std::uintptr_t>(rest_.data()) % 8); }
-  /// A summary goes last, since it is known last.
+  /// Takes a value off the end. A summary is stored there, since it is known last.
   template <class Value>
   Value get_last() {
     STOKER_CHECK(sizeof(Value) <= rest_.size());
@@ -92,17 +93,20 @@ class PayloadReader {
   std::string_view rest_;
 };
 
-/// How one kind of payload is made from a file.
-struct Parsing {
+/// Describes how one kind of payload is made from a file.
+struct PayloadBuilder {
   std::string kind;
   std::uint64_t version;
-  std::string options;  ///< All that the payload depends on but the file. Each value has a cached file.
+  /// Everything other than the file that the payload depends on. Each distinct value gets its own cached
+  /// file.
+  std::string options;
   std::function<void(PayloadWriter&)> write;
   bool must_fit = false;
 };
 
-/// Gives what `parsing` writes, aligned to 8 bytes. That is done again when the file's state changes.
-/// Throws FileChanged if the file changes while it is parsed.
-CachedFile open_parsed(const std::string& path, const Contents& file, const Parsing& parsing, Cache& cache);
+/// Returns the payload that `builder` writes, aligned to 8 bytes. It comes from the cache unless the file's
+/// state has changed. Throws FileChanged if the file changes while it is parsed.
+CachedFile open_parsed(const std::string& path, const Contents& file, const PayloadBuilder& builder,
+                       Cache& cache);
 
 }  // namespace stoker::daemon

@@ -4,8 +4,8 @@
 
 namespace stoker::daemon {
 
-/// Sets the thread's locale until the end of the scope. libarchive converts names by it, and a Python worker
-/// has the user's.
+/// Sets the thread's locale until the end of the scope. libarchive converts file names by the locale, and a
+/// Python worker runs in the user's.
 class ScopedLocale {
  public:
   explicit ScopedLocale(const char* name)

@@ -13,7 +13,7 @@ using proto::BadSpec;
 using proto::concat;
 using Names = std::vector<std::string>;
 
-/// "a, b, c, d, e and 12 more"
+/// Lists the first names, as in "a, b, c, d, e and 12 more".
 std::string first_few(const Names& names) {
   constexpr std::size_t kShown = 5;
   std::string text;
@@ -26,7 +26,7 @@ bool is_number(std::string_view name) {
   return name.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-/// Of digits, however many.
+/// Compares two strings of digits, of any length, as numbers.
 bool numerically_less(std::string_view left, std::string_view right) {
   const auto key = [](std::string_view digits) {
     digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));

@@ -15,20 +15,20 @@ namespace stoker::daemon {
 /// The label of each class name.
 using ClassMap = std::map<std::string, std::int64_t>;
 
-/// Reads the option `classes`, or gives nothing where it is left out. Throws BadSpec.
+/// Reads the option `classes`. Returns nothing if it is not given. Throws BadSpec.
 std::optional<ClassMap> parse_classes(const proto::Arguments& arguments);
 
 struct Labelling {
-  std::vector<std::string> names;    ///< Of every class, found or not, in the order of their labels.
-  std::vector<std::int64_t> labels;  ///< Of each class that was found.
+  std::vector<std::string> names;  ///< The names of all classes, found or not, in the order of their labels.
+  std::vector<std::int64_t> labels;  ///< The label of each class that was found.
 };
 
-/// Labels the classes that were found at `path`. Throws BadSpec where `chosen` lacks one.
+/// Labels the classes that were found at `path`. Throws BadSpec if `chosen` lacks one.
 Labelling label_by_choice(const std::vector<std::string>& found_names, const ClassMap& chosen,
                           const std::string& path);
 
-/// Labels the class folders of `root` as `chosen` says, or else by their order, and warns of what looks like
-/// a mistake. Throws BadSpec where `chosen` lacks a folder.
+/// Labels the class folders of `root` as `chosen` says, or else in their order, and warns of likely mistakes.
+/// Throws BadSpec if `chosen` lacks a folder.
 Labelling label_classes(const FolderIndex& index, const std::optional<ClassMap>& chosen,
                         const std::string& root, Reporter& reporter);
 

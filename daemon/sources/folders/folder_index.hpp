@@ -11,11 +11,11 @@
 
 namespace stoker::daemon {
 
-/// A view of the list of a folder's images, as the cache holds it: a header, then the folders, classes and
-/// files as arrays, then the text that they point into. It has no labels, so it serves any `classes` option.
+/// A view of the cached list of a folder's images. That holds a header, then arrays of the folders, classes
+/// and files, and then the text that they point into. It has no labels, so it serves any `classes` option.
 class FolderIndex {
  public:
-  /// Raise it with any change to the layout, to which files are samples, or to their order.
+  /// Raise this with any change to the layout, to which files are samples, or to their order.
   static constexpr std::uint64_t kVersion = 2;
 
   struct Text {
@@ -26,16 +26,16 @@ class FolderIndex {
     std::uint64_t folders = 0;
     std::uint64_t classes = 0;
     std::uint64_t files = 0;
-    std::uint64_t loose_images = 0;  ///< Those beside the class folders, which are not samples.
-    std::uint64_t paths_hash = 0;    ///< Of the samples' relative paths, in order.
+    std::uint64_t loose_images = 0;  ///< The images beside the class folders, which are not samples.
+    std::uint64_t paths_hash = 0;    ///< The hash of the samples' relative paths, in order.
     std::uint64_t overlooked_images =
-        0;                          ///< Those in class folders whose names keep them from being samples.
-    Text first_overlooked_image{};  ///< Its relative path.
+        0;  ///< The images in class folders that are not samples because of their names.
+    Text first_overlooked_image{};  ///< The relative path of the first of those.
   };
-  /// A directory that was listed, or a broken link that may come to lead to one.
+  /// A directory that was listed, or a broken link that may later lead to one.
   struct Folder {
     Stamp stamp;
-    Text path;  ///< Relative, and empty for the root.
+    Text path;  ///< The path is relative, and empty for the root.
   };
   struct Class {
     Text name;
@@ -47,10 +47,11 @@ class FolderIndex {
     std::uint32_t class_index = 0;
   };
 
-  /// Gives nothing unless every count, offset and index in it is in range. `payload` is 8-byte aligned.
+  /// Returns nothing unless every count, offset and index in the payload is in range. `payload` must be
+  /// aligned to 8 bytes.
   static std::optional<FolderIndex> parse(std::string_view payload);
 
-  /// Whether every folder under `root` is as it was when it was listed.
+  /// Returns whether every folder under `root` is unchanged since it was listed.
   [[nodiscard]] bool up_to_date(const std::string& root, Reporter& reporter) const;
 
   [[nodiscard]] const Header& header() const { return header_; }

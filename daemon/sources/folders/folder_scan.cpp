@@ -29,7 +29,7 @@ struct CloseDirectory {
   void operator()(DIR* directory) const { ::closedir(directory); }
 };
 
-/// What one directory holds.
+/// The contents of one directory.
 struct Listing {
   std::uint32_t folder = 0;
   std::vector<Text> images;
@@ -79,7 +79,7 @@ class Scan {
         paths_hasher_.add(join_path(path_of(listing), text(image)) + '\0');
       }
     }
-    classes_.push_back({keep(name), files_.size() - first});
+    classes_.push_back({store_text(name), files_.size() - first});
   }
 
   void walk(const std::string& path, std::vector<Listing>& listings) {
@@ -95,7 +95,7 @@ class Scan {
 
   Listing list(const std::string& path, const Stamp& stamp) {
     report();
-    settle(stamp);
+    wait_until_settled(stamp);
     const std::unique_ptr<DIR, CloseDirectory> directory(::opendir(join_path(root_, path).c_str()));
     if (!directory) fail(path);
     Listing listing;
@@ -112,7 +112,7 @@ class Scan {
 
   void add_entry(DIR* directory, const dirent& entry, const std::string& path, Listing& listing) {
     const std::string_view name = entry.d_name;
-    if (is_hidden(name)) return pass_over(entry, path);
+    if (is_hidden(name)) return count_if_overlooked(entry, path);
     bool is_folder = entry.d_type == DT_DIR;
     bool broken = false;
     if (entry.d_type == DT_LNK || entry.d_type == DT_UNKNOWN) {
@@ -123,28 +123,28 @@ class Scan {
     if (is_folder) {
       listing.subfolders.emplace_back(name);
     } else if (has_image_extension(name)) {
-      listing.images.push_back(keep(name));
+      listing.images.push_back(store_text(name));
       ++images_found_;
     } else if (broken) {
-      // Its target can appear, as when a disk is mounted, with no change to this directory.
+      // A broken link's target can appear with no change to this directory, as when a disk is mounted.
       watch(join_path(path, name), Stamp{});
     } else {
-      pass_over(entry, path);
+      count_if_overlooked(entry, path);
     }
   }
 
-  /// Counts an entry that is no sample, if it seems to be an image in a class folder.
-  void pass_over(const dirent& entry, const std::string& path) {
+  /// Counts an entry that is not a sample, if it seems to be an image in a class folder.
+  void count_if_overlooked(const dirent& entry, const std::string& path) {
     if (path.empty() || entry.d_type == DT_DIR || !is_overlooked_image(entry.d_name)) return;
-    if (overlooked_images_++ == 0) first_overlooked_image_ = keep(join_path(path, entry.d_name));
+    if (overlooked_images_++ == 0) first_overlooked_image_ = store_text(join_path(path, entry.d_name));
   }
 
   std::uint32_t watch(std::string_view path, const Stamp& stamp) {
-    folders_.push_back({stamp, keep(path)});
+    folders_.push_back({stamp, store_text(path)});
     return static_cast<std::uint32_t>(folders_.size() - 1);
   }
 
-  Text keep(std::string_view name) {
+  Text store_text(std::string_view name) {
     if (text_.size() + name.size() > std::numeric_limits<std::uint32_t>::max()) {
       throw BadSpec(concat("the names under ", root_, " take more than 4 GiB: split the folder"));
     }

@@ -23,7 +23,7 @@ using proto::BadSpec;
 using proto::concat;
 using proto::DType;
 
-/// Spells the paths of samples under one root, in one buffer.
+/// Builds the paths of samples under one root, and reuses one buffer for them.
 class SamplePath {
  public:
   explicit SamplePath(const std::string& root)
@@ -51,7 +51,7 @@ std::uint64_t fingerprint(const FolderIndex& index, const std::vector<std::int64
 
 class ImageFolder final : public Source {
  public:
-  /// `mapping` holds `index`.
+  /// `mapping` owns the bytes that `index` points into.
   ImageFolder(const std::string& root, Mapping mapping, const FolderIndex& index, Labelling labelling)
       : mapping_(std::move(mapping)),
         index_(index),
@@ -87,7 +87,8 @@ class ImageFolder final : public Source {
   FolderIndex index_;
   std::vector<std::int64_t> labels_;
   SamplePath shown_path_;
-  SamplePath real_path_;  ///< Stays right if the working directory changes, or a link to the root does.
+  /// This path stays valid if the working directory changes, or a link to the root does.
+  SamplePath real_path_;
   SourceInfo info_;
   FileReader reader_;
 };
@@ -126,7 +127,7 @@ CachedFile open_index(const std::string& root, Reporter& reporter) {
   };
   const auto build = [&](const Append& append) {
     scan_folder(root, append, reporter);
-    // Every worker would inherit the heap that the scan has freed.
+    // Returns freed memory to the system, because every worker would otherwise inherit it.
     ::malloc_trim(0);
   };
   return Cache(reporter).open_or_build({.kind = "image_folder",

@@ -37,7 +37,8 @@ std::uint32_t by_table(std::uint32_t state, std::string_view bytes) {
 
 constexpr std::size_t kStripe = 512;
 
-/// What each byte of a state becomes after a stripe of zeros. That is linear, so single bits settle it.
+/// These tables give what each byte of a CRC state becomes after a stripe of zeros. That mapping is linear,
+/// so it follows from the single bits.
 constexpr std::array<CrcTable, 4> kPastStripe = [] {
   std::array<CrcTable, 4> tables{};
   for (std::uint32_t bit = 0; bit < 32; ++bit) {
@@ -72,7 +73,8 @@ STOKER_CRC_TARGET std::uint32_t add_word(std::uint32_t state, const char* bytes)
 #endif
 }
 
-/// The instruction takes three cycles but can start on each, so three stripes go side by side.
+/// The instruction takes three cycles, but a new one can start in every cycle. So three stripes are processed
+/// side by side.
 STOKER_CRC_TARGET std::uint32_t by_instruction(std::uint32_t state, std::string_view bytes) {
   for (; bytes.size() >= 3 * kStripe; bytes.remove_prefix(3 * kStripe)) {
     std::uint32_t second = 0;

@@ -5,9 +5,9 @@
 
 namespace stoker::daemon {
 
-/// By the CPU's instruction, where it has one.
+/// Computes CRC-32C, with the CPU's instruction if it has one.
 std::uint32_t crc32c(std::string_view bytes);
-/// The same, by a table.
+/// Computes CRC-32C with a table.
 std::uint32_t portable_crc32c(std::string_view bytes);
 
 }  // namespace stoker::daemon

@@ -17,12 +17,14 @@ using proto::DType;
 
 constexpr std::string_view kMagic = "\x0a\x23\xd7\xce";
 
-/// A record is one or more pieces: the writer splits it wherever the magic number is at a multiple of 4, and
-/// leaves that out. A piece is the magic number, a word with its role and length, and data padded to 4 bytes.
+/// A record consists of one or more pieces. The writer splits it wherever the magic number occurs at a
+/// multiple of 4, and drops that occurrence. A piece is the magic number, a word with its role and length,
+/// and data padded to 4 bytes.
 struct Piece {
   static constexpr std::size_t kHeaderSize = 8;
 
-  /// Nothing unless the bytes start with the header of a record's first piece, or else of a later one.
+  /// Parses a piece's header. Returns nothing unless it is valid, and is a record's first piece exactly if
+  /// `first` is true.
   static std::optional<Piece> at(std::string_view bytes, bool first) {
     enum Role : std::uint8_t { whole, start, middle, end };
     if (bytes.size() < kHeaderSize || !bytes.starts_with(kMagic)) return std::nullopt;
@@ -38,9 +40,9 @@ struct Piece {
   bool last;
 };
 
-/// How a record starts. Its list of labels follows, and then the image.
+/// The start of a record. Its list of labels follows, and then the image.
 struct ImageHeader {
-  std::uint32_t listed;  ///< Where it is 0, `label` counts.
+  std::uint32_t listed;  ///< The length of the list of labels. If it is 0, `label` is used.
   float label;
   std::array<std::uint64_t, 2> id;
 
@@ -51,11 +53,11 @@ static_assert(sizeof(ImageHeader) == 24);
 constexpr std::string_view kNoImageHeader = "the record is too short for an image's header and labels";
 
 struct Extent {
-  std::uint64_t end;     ///< In the file.
-  std::uint64_t length;  ///< Of the record, once it is joined.
+  std::uint64_t end;     ///< The offset of the record's end in the file.
+  std::uint64_t length;  ///< The record's length once its pieces are joined.
 };
 
-/// Nothing unless all of the record is there.
+/// Measures the record at `offset`. Returns nothing unless all of it is there.
 std::optional<Extent> measure(ShardScan& scan, std::uint64_t offset) {
   for (Extent extent{offset, 0};; extent.length += kMagic.size()) {
     const std::optional<Piece> piece =
@@ -66,7 +68,7 @@ std::optional<Extent> measure(ShardScan& scan, std::uint64_t offset) {
   }
 }
 
-/// Where the first record after `offset` starts, or the file ends.
+/// Returns the offset of the first record after `offset`, or the file's size if there is none.
 std::uint64_t find_next(ShardScan& scan, std::uint64_t offset) {
   for (offset += 4; offset < scan.size(); offset += 4) {
     if (Piece::at(scan.view(offset, Piece::kHeaderSize), true)) return offset;
@@ -79,23 +81,23 @@ void add_record(ShardScan& scan, std::uint64_t offset, const Extent& extent) {
     return scan.add_damaged(offset,
                             "the record is larger than the limit of " + proto::format_bytes(kLargestValue));
   if (extent.length < sizeof(ImageHeader)) return scan.add_damaged(offset, kNoImageHeader);
-  // Even where the first piece is empty, these are the first 4 bytes of the joined record.
+  // Even if the first piece is empty, these are the first 4 bytes of the joined record.
   const ImageHeader header{value_at<std::uint32_t>(scan.view(offset + Piece::kHeaderSize, 4)), 0, {}};
   if (extent.length < header.image_start()) return scan.add_damaged(offset, kNoImageHeader);
   if (extent.length == header.image_start())
     return scan.leave_out(offset, "the record has labels but no image");
   const std::uint32_t labels = std::max(header.listed, 1U);
-  scan.count(scan.part_number("label"), {.fewest = labels, .most = labels});
+  scan.count(scan.part_number("label"), {.min_values = labels, .max_values = labels});
   scan.add(offset, static_cast<std::uint32_t>(extent.end - offset));
 }
 
-/// Makes one bad sample of all up to the next record, and returns where that starts.
+/// Adds all bytes up to the next record as one bad sample, and returns that record's offset.
 std::uint64_t add_unframed(ShardScan& scan, std::uint64_t offset) {
   const bool has_magic = kMagic.starts_with(scan.view(offset, kMagic.size()));
   if (offset == 0 && !has_magic) scan.refuse_if_mistaken("a RecordIO file");
   const std::uint64_t next = find_next(scan, offset);
   if (offset == 0 && !has_magic && next == scan.size())
-    throw proto::BadSpec(scan.place(0) + " lacks RecordIO's magic number: is it the .rec file?");
+    throw proto::BadSpec(scan.location(0) + " lacks RecordIO's magic number: is it the .rec file?");
   if (has_magic && next == scan.size()) {
     scan.add_damaged(offset, concat("the file is cut short, ", next - offset, " bytes into a record"));
   } else {
@@ -109,9 +111,10 @@ std::uint64_t add_unframed(ShardScan& scan, std::uint64_t offset) {
 void scan_records(ShardScan& scan) {
   for (std::uint64_t offset = 0; offset < scan.size();) {
     const std::optional<Extent> extent = measure(scan, offset);
-    // With no checksum, a length is known to be wrong only if it leads nowhere and passes over a record.
-    const auto leads_on = [&] { return kMagic.starts_with(scan.view(extent->end, kMagic.size())); };
-    if (extent && (leads_on() || find_next(scan, offset) >= extent->end)) {
+    // There is no checksum. So a length is known to be wrong only if no record starts where it ends, and one
+    // starts before that.
+    const auto ends_at_record = [&] { return kMagic.starts_with(scan.view(extent->end, kMagic.size())); };
+    if (extent && (ends_at_record() || find_next(scan, offset) >= extent->end)) {
       add_record(scan, offset, *extent);
       offset = extent->end;
     } else {
@@ -126,7 +129,7 @@ constexpr ShardFormat kRecordio{.kind = "recordio",
                                 .is_compressed = is_compressed,
                                 .scan = scan_records};
 
-/// Joins a record's pieces where they lie.
+/// Joins a record's pieces in place.
 std::string_view join(std::span<char> stored) {
   std::string_view rest(stored.data(), stored.size());
   std::size_t end = 0;

@@ -15,7 +15,7 @@ using proto::BadSpec;
 
 static_assert(std::endian::native == std::endian::little);
 
-/// Takes a text that its length leads off the front of `rest`, if all of it is there.
+/// Takes a length-prefixed text off the front of `rest`, if all of it is there.
 std::optional<std::string_view> take_with_length(std::string_view& rest) {
   if (rest.size() < sizeof(std::uint32_t)) return std::nullopt;
   const auto length = value_at<std::uint32_t>(rest);
@@ -51,7 +51,7 @@ ShardIndex::ShardIndex(const ShardFormat& format, Shards& shards, const std::str
   for (std::size_t shard = 0; shard < sections_.size(); ++shard) {
     if (sections_[shard].inflated != 0) shards.inflate(shard, cache, reporter);
   }
-  // Every worker would inherit the descriptors, and the heap that the scan has freed.
+  // Every worker would otherwise inherit the descriptors, and the memory that the scan has freed.
   shards.end_opening();
   ::malloc_trim(0);
 }

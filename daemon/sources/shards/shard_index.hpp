@@ -13,10 +13,10 @@
 
 namespace stoker::daemon {
 
-/// The most that one record or one tar member may hold.
+/// The size limit of one record or one tar member.
 inline constexpr std::uint32_t kLargestValue = std::uint32_t{1} << 30U;
 
-/// Copies a little-endian value from any address.
+/// Reads a little-endian value of any alignment.
 template <class Value>
 Value value_at(std::string_view bytes, std::size_t offset = 0) {
   STOKER_CHECK(offset <= bytes.size() && sizeof(Value) <= bytes.size() - offset);
@@ -25,17 +25,17 @@ Value value_at(std::string_view bytes, std::size_t offset = 0) {
   return value;
 }
 
-/// Something that samples have under one name: a tar member's extension, a feature, a label.
+/// A named part of the samples, such as a tar member's extension, a feature or a label.
 struct Part {
   struct Tally {
-    std::uint64_t samples = 0;          ///< That have it.
-    std::uint64_t kinds = 0;            ///< Bits of the format's own, from all those samples.
-    std::uint64_t fewest = UINT64_MAX;  ///< Values in one sample.
-    std::uint64_t most = 0;
+    std::uint64_t samples = 0;              ///< The number of samples that have the part.
+    std::uint64_t kinds = 0;                ///< Flags that the format defines, combined over those samples.
+    std::uint64_t min_values = UINT64_MAX;  ///< The range of the number of values in one sample.
+    std::uint64_t max_values = 0;
 
     void add(const Tally& other) {
-      *this = {samples + other.samples, kinds | other.kinds, std::min(fewest, other.fewest),
-               std::max(most, other.most)};
+      *this = {samples + other.samples, kinds | other.kinds, std::min(min_values, other.min_values),
+               std::max(max_values, other.max_values)};
     }
   };
 
@@ -47,25 +47,25 @@ class ShardScan;
 
 struct ShardFormat {
   std::string_view kind;
-  /// Raise it with any change to the index's layout, to which samples there are, or to their order.
+  /// Raise this with any change to the index's layout, to which samples there are, or to their order.
   std::uint64_t version;
-  /// How much a scan reads at least: little, where it passes over most of the file.
+  /// The smallest read that a scan makes. It should be small if the scan skips most of the file.
   std::size_t read_size;
-  /// Whether a file that starts so must be inflated first.
+  /// Returns whether a file that starts with these bytes must be inflated first.
   bool (*is_compressed)(std::string_view start);
   /// Adds one shard's samples. Throws BadSpec.
   void (*scan)(ShardScan& scan);
 };
 
-/// Where the samples of a list of shards lie. The cache holds, for each shard, its entries and then their
-/// notes; then a Section for each shard; why the first entry that is no sample was left out; each part's
-/// tally and name; and a Footer.
+/// The locations of the samples in a list of shards. The cached payload starts with the entries and then the
+/// notes of each shard. After those come a Section for each shard, the reason why the first skipped item was
+/// left out, each part's tally and name, and a Footer.
 class ShardIndex {
  public:
   struct Entry {
     std::uint64_t offset = 0;
-    std::uint32_t size = 0;  ///< Or kDamaged.
-    std::uint32_t note = 0;  ///< Where it starts among the shard's notes, each of which its length leads.
+    std::uint32_t size = 0;  ///< The size is kDamaged for a damaged sample.
+    std::uint32_t note = 0;  ///< The offset among the shard's notes. Each note starts with its length.
   };
   static constexpr std::uint32_t kDamaged = UINT32_MAX;
 
@@ -74,7 +74,7 @@ class ShardIndex {
     std::uint64_t inflated = 0;
     std::uint64_t first = 0;  ///< The id of its first sample.
     std::uint64_t count = 0;
-    std::uint64_t start = 0;  ///< Of its entries, in the payload.
+    std::uint64_t start = 0;  ///< The offset of its entries in the payload.
     std::uint64_t note_bytes = 0;
   };
   struct Footer {
@@ -82,7 +82,7 @@ class ShardIndex {
     std::uint64_t shards = 0;
     std::uint64_t parts = 0;
     std::uint64_t samples = 0;
-    std::uint64_t damaged = 0;  ///< How many of the samples are.
+    std::uint64_t damaged = 0;  ///< The number of damaged samples.
     std::uint64_t first_damaged = 0;
     std::uint64_t fingerprint = 0;
     std::uint64_t left_out = 0;  ///< How many members or records belong to no sample.
@@ -94,7 +94,7 @@ class ShardIndex {
     std::size_t shard;
     std::uint64_t offset;
     std::uint32_t size;
-    std::string_view note;  ///< The format's own; or, of a damaged sample, what is wrong.
+    std::string_view note;  ///< Data that the format defines. For a damaged sample, it says what is wrong.
 
     [[nodiscard]] bool damaged() const { return size == kDamaged; }
   };
@@ -104,13 +104,14 @@ class ShardIndex {
   ShardIndex(const ShardFormat& format, Shards& shards, const std::string& origin, Reporter& reporter);
 
   [[nodiscard]] const Footer& totals() const { return footer_; }
-  /// In the order of their numbers.
+  /// Returns the parts in the order of their numbers.
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
   [[nodiscard]] std::string_view why_first_left_out() const { return why_first_left_out_; }
   Sample operator[](std::uint64_t id) const;
 
  private:
-  /// Whether the payload is well formed, and made from the shards as they are.
+  /// Takes the payload as the index, and returns whether it is well formed and matches the shards' current
+  /// state.
   bool adopt(std::string_view payload, const Shards& shards);
 
   CachedFile cached_;

@@ -13,7 +13,7 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
-constexpr std::size_t kMostParts = 4096;
+constexpr std::size_t kMaxParts = 4096;
 constexpr std::size_t kWriteSize = std::size_t{1} << 20U;
 constexpr std::size_t kStartSize = 512;
 constexpr std::uint64_t kFingerprintBlocks = 4;
@@ -35,7 +35,7 @@ void ShardScan::build(const ShardFormat& format, Shards& shards, Cache& cache, c
 void ShardScan::scan(std::size_t shard, Cache& cache) {
   shard_ = shard;
   rewind();
-  settle(shards_.state(shard).stamp);
+  wait_until_settled(shards_.state(shard).stamp);
   if (format_.is_compressed(view(0, kStartSize))) {
     shards_.inflate(shard, cache, reporter_);
     rewind();
@@ -72,7 +72,8 @@ void ShardScan::take_blocks_up_to(std::uint64_t offset) {
 }
 
 void ShardScan::finish() {
-  // Taken here, since what follows tells of inodes and times.
+  // The fingerprint is taken here, because the rest of the index holds inodes and times, which differ in a
+  // copy.
   footer_.fingerprint = fingerprint_.value();
   footer_.sections_start = written_;
   footer_.shards = sections_.size();
@@ -84,9 +85,9 @@ void ShardScan::finish() {
   flush();
 }
 
-std::string ShardScan::place(std::uint64_t offset) const {
+std::string ShardScan::location(std::uint64_t offset) const {
   std::string text;
-  shards_.append_place(shard_, offset, text);
+  shards_.append_location(shard_, offset, text);
   return text;
 }
 
@@ -119,8 +120,8 @@ void ShardScan::refuse_if_mistaken(std::string_view what) {
 std::uint32_t ShardScan::part_number(std::string_view name) {
   auto found = part_numbers_.find(name);
   if (found == part_numbers_.end()) {
-    if (parts_.size() == kMostParts) {
-      throw BadSpec(concat("\"", name, "\" in ", path(), " makes more than the limit of ", kMostParts,
+    if (parts_.size() == kMaxParts) {
+      throw BadSpec(concat("\"", name, "\" in ", path(), " makes more than the limit of ", kMaxParts,
                            " different names for fields"));
     }
     found = part_numbers_.emplace(name, parts_.size()).first;
@@ -132,7 +133,7 @@ std::uint32_t ShardScan::part_number(std::string_view name) {
 
 void ShardScan::count(std::uint32_t part, const Values& values) {
   if (std::exchange(last_holders_[part], footer_.samples) != footer_.samples)
-    parts_[part].tally.add({1, values.kinds, values.fewest, values.most});
+    parts_[part].tally.add({1, values.kinds, values.min_values, values.max_values});
 }
 
 void ShardScan::add(std::uint64_t offset, std::uint32_t bytes, std::string_view note) {

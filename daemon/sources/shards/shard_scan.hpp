@@ -11,8 +11,8 @@
 
 namespace stoker::daemon {
 
-/// What a format sees of the shard that it scans, and how it tells of the samples. It writes the index as
-/// it goes, and holds only one shard's notes.
+/// A format reads a shard and reports its samples through this class. It writes the index as it goes, and
+/// holds the notes of only one shard in memory.
 class ShardScan {
  public:
   static void build(const ShardFormat& format, Shards& shards, Cache& cache, const Append& append,
@@ -20,18 +20,19 @@ class ShardScan {
 
   [[nodiscard]] const std::string& path() const { return shards_.path(shard_); }
   [[nodiscard]] std::uint64_t size() const { return shards_.size(shard_); }
-  /// "train-007.tar at byte 1536"
-  [[nodiscard]] std::string place(std::uint64_t offset) const;
-  /// That many bytes, or all up to the shard's end. They last until the next call.
+  /// Returns a location such as "train-007.tar at byte 1536".
+  [[nodiscard]] std::string location(std::uint64_t offset) const;
+  /// Returns that many bytes, or fewer at the shard's end. They stay valid until the next call.
   std::string_view view(std::uint64_t offset, std::size_t bytes);
-  /// Throws BadSpec if the shard is recognisably something else than `what`: "a tar archive".
+  /// Throws BadSpec if the shard is recognisably another kind of file. `what` is the expected kind, such as
+  /// "a tar archive".
   void refuse_if_mistaken(std::string_view what);
 
-  /// What one sample has of a part.
+  /// Describes the values that one sample has for a part.
   struct Values {
     std::uint64_t kinds = 0;
-    std::uint64_t fewest = 1;
-    std::uint64_t most = 1;
+    std::uint64_t min_values = 1;
+    std::uint64_t max_values = 1;
   };
 
   /// Parts are numbered in the order in which they are first named. Throws BadSpec if there are too many.
@@ -39,7 +40,7 @@ class ShardScan {
   /// Counts a part of the sample that will be added next, unless it has been counted for that sample.
   void count(std::uint32_t part, const Values& values);
   void add(std::uint64_t offset, std::uint32_t bytes, std::string_view note = {});
-  /// Adds a sample that is bad whenever it is read.
+  /// Adds a sample that throws BadSample whenever it is read.
   void add_damaged(std::uint64_t offset, std::string_view why);
   /// Notes a member or a record that belongs to no sample, so that every open can warn of it.
   void leave_out(std::uint64_t offset, std::string_view why);
@@ -50,7 +51,7 @@ class ShardScan {
 
   void scan(std::size_t shard, Cache& cache);
   void rewind();
-  /// Reads the fingerprint's blocks as the scan passes them, since to go back is slow on a server.
+  /// Reads the blocks for the fingerprint as the scan passes them, because going back is slow on a server.
   void take_blocks_up_to(std::uint64_t offset);
   void finish();
   void write(std::string_view bytes);
@@ -63,13 +64,13 @@ class ShardScan {
 
   std::size_t shard_ = 0;
   std::vector<char> buffer_;
-  std::string_view window_;  ///< Inside the buffer.
+  std::string_view window_;  ///< The window lies inside the buffer.
   std::uint64_t window_offset_ = 0;
   std::uint64_t reads_ = 0;
   std::vector<std::string> blocks_;
 
   std::string unwritten_;
-  std::uint64_t written_ = 0;  ///< With what is unwritten.
+  std::uint64_t written_ = 0;  ///< This includes the bytes in `unwritten_`.
   std::string notes_;
   std::vector<ShardIndex::Section> sections_;
   std::vector<Part> parts_;

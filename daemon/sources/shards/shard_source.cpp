@@ -42,10 +42,10 @@ ShardSource::ShardSource(const ShardFormat& format, const std::vector<std::strin
   info_.count = totals.samples;
   info_.fingerprint = totals.fingerprint;
   if (totals.left_out > 0) {
-    std::string place;
-    shards_.append_place(totals.first_left_out_shard, totals.first_left_out_offset, place);
+    std::string location;
+    shards_.append_location(totals.first_left_out_shard, totals.first_left_out_offset, location);
     reporter.warn(concat(totals.left_out, totals.left_out == 1 ? " entry of " : " entries of ", info_.origin,
-                         " cannot be part of a sample and will not be read. The first is ", place, ": ",
+                         " cannot be part of a sample and will not be read. The first is ", location, ": ",
                          index_.why_first_left_out()));
   }
   if (totals.samples == 0) throw BadSpec(concat("there is no sample in ", info_.origin));
@@ -61,7 +61,7 @@ std::string_view ShardSource::name(std::uint64_t id) {
   name_.clear();
   if (id < info_.count) {
     const ShardIndex::Sample sample = index_[id];
-    shards_.append_place(sample.shard, sample.offset, name_);
+    shards_.append_location(sample.shard, sample.offset, name_);
   }
   return name_;
 }
@@ -95,11 +95,12 @@ void ShardSource::refuse_absent(const Selection& selection) const {
                        proto::alternatives(names)));
 }
 
-void ShardSource::warn_if_lacked(const Part& part, Reporter& reporter) const {
-  const std::uint64_t sound = info_.count - index_.totals().damaged;
-  if (part.tally.samples >= sound) return;
-  reporter.warn(concat("only ", part.tally.samples, " of ", sound, " samples of ", info_.origin, " have \"",
-                       part.name, "\", and the others are bad samples: choose with fields what to read"));
+void ShardSource::warn_if_missing(const Part& part, Reporter& reporter) const {
+  const std::uint64_t undamaged = info_.count - index_.totals().damaged;
+  if (part.tally.samples >= undamaged) return;
+  reporter.warn(concat("only ", part.tally.samples, " of ", undamaged, " samples of ", info_.origin,
+                       " have \"", part.name,
+                       "\", and the others are bad samples: choose with fields what to read"));
 }
 
 std::span<char> ShardSource::read_record(std::uint64_t id) {
@@ -116,10 +117,10 @@ std::span<char> ShardSource::room(std::size_t size) {
 }
 
 proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally) {
-  if (tally.most == 0 || tally.fewest != tally.most)
+  if (tally.max_values == 0 || tally.min_values != tally.max_values)
     return {proto::FieldKind::ragged, dtype, {proto::kVaries}};
-  if (tally.most == 1) return {proto::FieldKind::tensor, dtype, {}};
-  return {proto::FieldKind::tensor, dtype, {static_cast<std::int64_t>(tally.most)}};
+  if (tally.max_values == 1) return {proto::FieldKind::tensor, dtype, {}};
+  return {proto::FieldKind::tensor, dtype, {static_cast<std::int64_t>(tally.max_values)}};
 }
 
 common::TensorView view_of_numbers(const proto::Field& field, const void* values, std::size_t count) {

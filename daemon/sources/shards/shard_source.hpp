@@ -17,10 +17,11 @@ struct Selection {
   std::string from;
 };
 
-/// Reads `fields`: a list of names, or a mapping from new names to those. Empty if it is left out.
+/// Reads the option `fields`, which is a list of names or a mapping from new names to stored ones. The result
+/// is empty if it is not given.
 std::vector<Selection> parse_selections(const proto::Arguments& arguments);
 
-/// What the sources of shards have in common.
+/// The base of the sources that read shards.
 class ShardSource : public Source {
  public:
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
@@ -29,22 +30,22 @@ class ShardSource : public Source {
   void start_reading_ahead() override { shards_.start_reading_ahead(); }
 
  protected:
-  /// Throws BadSpec, also where no sample is sound. It warns where some are damaged.
+  /// Throws BadSpec, also if all samples are damaged. It warns if some are.
   ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter);
 
-  /// What the part's field is called, unless the user renames it.
+  /// Returns the default name of the part's field.
   [[nodiscard]] virtual std::string field_name(const Part& part) const { return part.name; }
-  /// Each part under its field's name, in the order of those.
+  /// Selects every part under its default name, sorted by name.
   [[nodiscard]] std::vector<Selection> select_all() const;
   [[nodiscard]] std::optional<std::uint32_t> find_part(std::string_view name) const;
   /// Throws BadSpec for a selection that no sample has.
   [[noreturn]] void refuse_absent(const Selection& selection) const;
-  /// Warns that samples without the part will be bad ones, if there are such.
-  void warn_if_lacked(const Part& part, Reporter& reporter) const;
+  /// If some samples lack the part, warns that they will be bad samples.
+  void warn_if_missing(const Part& part, Reporter& reporter) const;
 
-  /// The bytes that the sample's entry covers, which last until the next call. Throws BadSample.
+  /// Reads the bytes that the sample's entry covers. They stay valid until the next call. Throws BadSample.
   std::span<char> read_record(std::uint64_t id);
-  /// The first `size` bytes of a buffer that only grows.
+  /// Returns the first `size` bytes of a buffer that only grows.
   std::span<char> room(std::size_t size);
 
   SourceInfo info_;
@@ -60,11 +61,12 @@ inline common::TensorView view_of_bytes(std::string_view bytes) {
   return {proto::DType::uint8, {std::ssize(bytes)}, reinterpret_cast<const std::byte*>(bytes.data())};
 }
 
-/// For lists of numbers: a scalar if each has one value, a vector if all have one length, and else ragged.
+/// Returns the field type for lists of numbers. It is a scalar if each list has one value, a vector if all
+/// have the same length, and otherwise ragged.
 proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally);
 
-/// `count` values as a sample of that type, of which a ragged one varies only in its first dimension. Throws
-/// BadSample if the type has another number.
+/// Returns a view of `count` values as a sample of the field. A ragged field may vary only in its first
+/// dimension. Throws BadSample if `count` does not fit the field's shape.
 common::TensorView view_of_numbers(const proto::Field& field, const void* values, std::size_t count);
 
 }  // namespace stoker::daemon

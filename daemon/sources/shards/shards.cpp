@@ -50,7 +50,7 @@ Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
                bool (*compressed)(std::string_view start), Reporter& reporter) {
   std::vector<std::string> addresses;
   std::ranges::copy_if(paths, std::back_inserter(addresses), proto::is_address);
-  if (!addresses.empty()) objects_ = std::make_unique<Objects>(addresses, origin, compressed, reporter);
+  if (!addresses.empty()) objects_ = std::make_unique<ObjectReader>(addresses, origin, compressed, reporter);
   shards_.reserve(paths.size());
   for (std::size_t objects = 0; const std::string& path : paths) {
     if (proto::is_address(path)) {
@@ -72,7 +72,7 @@ std::uint64_t Shards::size(std::size_t shard) const {
   return inflated(shard) ? shards_[shard].contents.bytes.size() : state(shard).size;
 }
 
-void Shards::append_place(std::size_t shard, std::uint64_t offset, std::string& text) const {
+void Shards::append_location(std::size_t shard, std::uint64_t offset, std::string& text) const {
   std::array<char, 20> digits{};
   text.append(path(shard)).append(inflated(shard) ? ", inflated, at byte " : " at byte ");
   text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), offset).ptr);
@@ -116,7 +116,7 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
     count = read_fully(file, offset, out);
     if (count < 0) {
       const std::string why = cannot(concat("read byte ", offset, " of"), path(shard));
-      // A handle that has gone stale must not fail every later read.
+      // All files are closed, so that a stale handle does not fail every later read.
       open_ = {};
       throw BadSample(why);
     }
@@ -126,7 +126,7 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
 }
 
 void Shards::read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size) {
-  // A size of 0 would stand for all the rest of the file.
+  // To posix_fadvise, a size of 0 would mean all the rest of the file.
   if (size == 0 || inflated(shard)) return;
   if (const auto object = shards_[shard].object) return objects_->read_ahead(*object, offset, size);
   const int file = descriptor(shard);

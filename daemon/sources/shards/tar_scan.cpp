@@ -23,14 +23,15 @@ using proto::BadSpec;
 using proto::concat;
 
 constexpr std::uint64_t kBlockSize = 512;
-/// The end marker, and the padding of the largest blocking factor in use.
-constexpr std::uint64_t kMostZeros = 2 * kBlockSize + (std::uint64_t{1} << 20U);
+/// The most zeros that may end an archive: the end marker, and the padding of the largest blocking factor in
+/// use.
+constexpr std::uint64_t kMaxTrailingZeros = 2 * kBlockSize + (std::uint64_t{1} << 20U);
 
-/// Lists a tar archive's files and links, and passes over their data. Throws BadSpec at any damage.
+/// Lists a tar archive's files and links, and skips their data. Throws BadSpec at any damage.
 class TarLister {
  public:
   struct Item {
-    std::string_view name;  ///< Lasts until the next call.
+    std::string_view name;  ///< The name stays valid until the next call.
     std::uint64_t header_offset;
     std::uint64_t offset;
     std::uint64_t size;
@@ -50,7 +51,8 @@ class TarLister {
       archive_entry* entry = nullptr;
       const int status = archive_read_next_header(archive_.get(), &entry);
       if (status == ARCHIVE_EOF && !error_) break;
-      // That warning is of a name which the locale cannot spell, and which is then kept as it is.
+      // EILSEQ warns of a name that the locale cannot encode. libarchive keeps such a name's bytes as they
+      // are.
       if (status != ARCHIVE_OK && (status != ARCHIVE_WARN || archive_errno(archive_.get()) != EILSEQ)) fail();
       const char* name = archive_entry_pathname(entry);
       const bool link = archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) == AE_IFLNK;
@@ -62,7 +64,7 @@ class TarLister {
       if (link) return item;
       if (archive_entry_filetype(entry) != AE_IFREG) continue;
       if (sparse || item.size > end_ - item.offset) {
-        throw BadSpec(concat(scan_.place(item.header_offset), ": ", item.name,
+        throw BadSpec(concat(scan_.location(item.header_offset), ": ", item.name,
                              " is a sparse file, which is not supported: pack it without --sparse"));
       }
       return item;
@@ -95,13 +97,15 @@ class TarLister {
 
   std::uint64_t position() { return static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), 0)); }
 
-  /// libarchive takes the end of the file for the end of the archive, and so it does any block of zeros.
+  /// Checks that the archive really ends here. libarchive takes both the end of the file and any block of
+  /// zeros for its end.
   void check_end() {
     const std::uint64_t left = scan_.size() - end_;
     if (left < kBlockSize) damaged("the file ends without tar's end marker, so it is probably cut short");
-    if (scan_.view(end_, kMostZeros).find_first_not_of('\0') != std::string_view::npos)
+    if (scan_.view(end_, kMaxTrailingZeros).find_first_not_of('\0') != std::string_view::npos)
       damaged("there is more after an end marker, so a header is wiped out or archives are joined");
-    if (left > kMostZeros) damaged("a long run of zeros starts, as in a download that is not complete");
+    if (left > kMaxTrailingZeros)
+      damaged("a long run of zeros starts, as in a download that is not complete");
   }
 
   [[noreturn]] void fail() {
@@ -109,7 +113,7 @@ class TarLister {
     constexpr std::size_t kMagicOffset = 257;
     if (end_ == 0 && scan_.view(kMagicOffset, 5) != "ustar") {
       scan_.refuse_if_mistaken("a tar archive");
-      throw BadSpec(scan_.place(0) + " has no tar header that can be read: is it a tar archive?");
+      throw BadSpec(scan_.location(0) + " has no tar header that can be read: is it a tar archive?");
     }
     if (ran_out_) damaged(concat("the file is cut short, ", scan_.size() - end_, " bytes into a member"));
     const char* why = archive_error_string(archive_.get());
@@ -117,19 +121,19 @@ class TarLister {
   }
 
   [[noreturn]] void damaged(std::string_view why) {
-    throw BadSpec(concat(scan_.place(end_), ": ", why, ". Copy it again, or leave it out"));
+    throw BadSpec(concat(scan_.location(end_), ": ", why, ". Copy it again, or leave it out"));
   }
 
   ShardScan& scan_;
-  ScopedLocale locale_{"C"};  ///< Under this one, names stay as they are.
+  ScopedLocale locale_{"C"};  ///< In this locale, libarchive does not convert names.
   std::uint64_t given_ = 0;   ///< How far libarchive has read.
-  std::uint64_t end_ = 0;     ///< Of the last whole member.
+  std::uint64_t end_ = 0;     ///< The end of the last complete member.
   bool ran_out_ = false;
-  std::exception_ptr error_;  ///< It must not pass through libarchive.
+  std::exception_ptr error_;  ///< An exception from a callback, which must not pass through libarchive.
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
 };
 
-/// Whether a folder on the path, or its file, has such a name.
+/// Returns whether `test` is true for any component of the path.
 bool any_name_in(std::string_view path, bool (*test)(std::string_view)) {
   for (std::size_t start = 0, end = 0; start < path.size(); start = end + 1) {
     end = std::min(path.find('/', start), path.size());
@@ -139,7 +143,8 @@ bool any_name_in(std::string_view path, bool (*test)(std::string_view)) {
   return false;
 }
 
-/// Whether it is what macOS adds to an archive, or what WebDataset sets aside: `__NAME__` at the top.
+/// Returns whether the path is metadata that macOS adds, or lies under a top-level `__NAME__`, which
+/// WebDataset ignores.
 bool is_metadata(std::string_view path) {
   const std::string_view top = path.substr(0, path.find('/'));
   if (top.size() >= 4 && top.starts_with("__") && top.ends_with("__")) return true;
@@ -148,8 +153,9 @@ bool is_metadata(std::string_view path) {
   });
 }
 
-/// Neighbours with one key form a run. A run joins the latest sample of its key, unless that already has one
-/// of its extensions. A run is taken whole, so that a sample whose members are neighbours is never divided.
+/// Groups members into samples. Adjacent members with the same key form a run. A run joins the latest sample
+/// with its key, unless that already has one of its extensions. A run is never split, so adjacent members
+/// stay in one sample.
 class SampleGrouper {
  public:
   void add(std::string_view key, std::uint64_t header_offset, const TarMember& member) {
@@ -177,7 +183,7 @@ class SampleGrouper {
       return std::ranges::find(members, part, &TarMember::part) != members.end();
     }
 
-    std::string_view key;  ///< It points into `latest_`.
+    std::string_view key;  ///< The key points into `latest_`.
     std::uint64_t start = 0;
     std::vector<TarMember> members;
     bool scattered = false;
@@ -203,7 +209,7 @@ class SampleGrouper {
   std::string run_key_;
   Group run_;
   std::vector<Group> samples_;
-  std::unordered_map<std::string, std::size_t> latest_;  ///< From each key to its latest sample.
+  std::unordered_map<std::string, std::size_t> latest_;  ///< Maps each key to its latest sample.
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ std::string_view take_bytes(pbf_reader& message) {
   return {view.data(), view.size()};
 }
 
-/// Calls `visit` at each field numbered 1 to `last`, whose value it must take.
+/// Calls `visit` for each field numbered 1 to `last`. `visit` must consume the field's value.
 template <class Visit>
 void each_field(std::string_view bytes, std::uint32_t last, const Visit& visit) try {
   for (pbf_reader message(bytes.data(), bytes.size()); message.next();) {

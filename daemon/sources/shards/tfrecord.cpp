@@ -24,7 +24,7 @@ using proto::DType;
 using proto::FieldKind;
 using proto::FieldType;
 
-// A record is a length of 8 bytes and its checksum, then the data and theirs.
+// A record is an 8-byte length, the checksum of the length, the data, and the checksum of the data.
 constexpr std::size_t kLengthSize = 8;
 constexpr std::size_t kChecksumSize = 4;
 constexpr std::size_t kHeaderSize = kLengthSize + kChecksumSize;
@@ -47,12 +47,14 @@ std::string_view checked_data(std::string_view record) {
   return record.substr(kHeaderSize, record.size() - kFrameSize);
 }
 
-/// A part's kinds have these bits, and for lists that are empty the same ones, shifted.
+/// A part's kinds have this bit for each kind of value that it has. For an empty list, the bit is shifted by
+/// kEmptyShift.
 constexpr std::uint64_t bit(FeatureKind kind) { return std::uint64_t{1} << static_cast<unsigned>(kind); }
 constexpr unsigned kEmptyShift = 8;
-/// The kinds of a feature list also have this bit, and its fewest and most values are those of one step.
+/// The kinds of a feature list also have this bit. Its `min_values` and `max_values` count the values of one
+/// step.
 constexpr std::uint64_t kListBit = std::uint64_t{1} << 16U;
-/// It leads the name of a feature list's part, since a feature of the context may have the same name.
+/// This prefixes the part name of a feature list, since a feature of the context may have the same name.
 constexpr std::string_view kListPrefix = "feature_lists/";
 
 bool is_feature_list(const Part& part) { return (part.tally.kinds & kListBit) != 0; }
@@ -65,13 +67,13 @@ ShardScan::Values summarise(const FeatureValues& values, bool is_list) {
   ShardScan::Values summary{is_list ? kListBit : 0, UINT64_MAX, 0};
   for (const auto& [kind, count] : values.steps) {
     summary.kinds |= bit(kind) << (count == 0 ? kEmptyShift : 0);
-    summary.fewest = std::min<std::uint64_t>(summary.fewest, count);
-    summary.most = std::max<std::uint64_t>(summary.most, count);
+    summary.min_values = std::min<std::uint64_t>(summary.min_values, count);
+    summary.max_values = std::max<std::uint64_t>(summary.max_values, count);
   }
   return summary;
 }
 
-/// Reads all of a shard, since any record may change a field's type.
+/// Scans a shard. It parses every record, since any one may change a field's type.
 class RecordScan {
  public:
   explicit RecordScan(ShardScan& scan) : scan_(scan) {}
@@ -105,7 +107,7 @@ class RecordScan {
     return offset + size;
   }
 
-  /// Counts all of them, or else says what is wrong with the record.
+  /// Counts the record's features. If the record is damaged, it counts none and returns what is wrong.
   std::optional<std::string> count_features(std::string_view record) {
     summaries_.clear();
     try {
@@ -117,7 +119,8 @@ class RecordScan {
     } catch (const BadSample& error) {
       return error.what();
     }
-    // They go backwards, because the scan counts the first of a name and the last one holds.
+    // The loop runs backwards, because the scan counts only the first feature of a name and the last one is
+    // the valid one.
     for (std::size_t i = features_.size(); i-- > 0;) {
       part_name_.assign(features_[i].is_list ? kListPrefix : "").append(features_[i].name);
       scan_.count(scan_.part_number(part_name_), summaries_[i]);
@@ -125,12 +128,12 @@ class RecordScan {
     return std::nullopt;
   }
 
-  /// Makes one bad sample of all up to the next sound header, and returns where that is.
+  /// Adds all bytes up to the next valid header as one bad sample, and returns that header's offset.
   std::uint64_t add_unframed(std::uint64_t offset) {
     if (offset == 0) scan_.refuse_if_mistaken("a TFRecord file");
     const std::uint64_t next = find_header(offset + 1);
     if (offset == 0 && next == scan_.size())
-      throw BadSpec(scan_.place(0) + " has no length that matches its checksum: is it a TFRecord file?");
+      throw BadSpec(scan_.location(0) + " has no length that matches its checksum: is it a TFRecord file?");
     scan_.add_damaged(offset,
                       next - offset < kHeaderSize && next == scan_.size()
                           ? "the file is cut short within a record's length"
@@ -154,7 +157,8 @@ class RecordScan {
   std::string part_name_;
 };
 
-/// The length 559903 starts with the bytes that gzip does, and many lengths with those of zlib.
+/// A valid header is tested for first, because the length 559903 starts with gzip's signature, and many
+/// lengths with zlib's.
 bool is_compressed_tfrecord(std::string_view start) {
   return !starts_with_header(start) && (is_compressed(start) || is_zlib(start));
 }
@@ -168,7 +172,7 @@ constexpr ShardFormat kTfrecord{.kind = "tfrecord",
 bool has_one_type(const Part& part) { return std::popcount(part.tally.kinds % (1U << kEmptyShift)) <= 1; }
 
 FeatureKind kind_of(const Part::Tally& tally) {
-  if (tally.most > 0) return static_cast<FeatureKind>(std::countr_zero(tally.kinds));
+  if (tally.max_values > 0) return static_cast<FeatureKind>(std::countr_zero(tally.kinds));
   return (tally.kinds >> kEmptyShift & bit(FeatureKind::floats)) != 0 ? FeatureKind::floats
                                                                       : FeatureKind::integers;
 }
@@ -177,21 +181,21 @@ DType dtype_of(FeatureKind kind) { return kind == FeatureKind::floats ? DType::f
 
 FieldType type_of_feature(const Part::Tally& tally) {
   if (kind_of(tally) != FeatureKind::bytes) return type_of_numbers(dtype_of(kind_of(tally)), tally);
-  return tally.most > 1 ? FieldType::of_bytes_list() : FieldType::of_bytes();
+  return tally.max_values > 1 ? FieldType::of_bytes_list() : FieldType::of_bytes();
 }
 
-/// Whether the shape of a feature list's field shows where each step ends.
+/// Returns whether the shape of a feature list's field shows where each step ends.
 bool shows_steps(const Part::Tally& tally) {
-  const bool no_steps = tally.fewest == UINT64_MAX;
-  return no_steps || (tally.fewest == tally.most && tally.most > 0 &&
-                      (tally.most == 1 || kind_of(tally) != FeatureKind::bytes));
+  const bool no_steps = tally.min_values == UINT64_MAX;
+  return no_steps || (tally.min_values == tally.max_values && tally.max_values > 0 &&
+                      (tally.max_values == 1 || kind_of(tally) != FeatureKind::bytes));
 }
 
 FieldType type_of_feature_list(const Part::Tally& tally) {
   if (kind_of(tally) == FeatureKind::bytes) return FieldType::of_bytes_list();
   FieldType type{FieldKind::ragged, dtype_of(kind_of(tally)), {proto::kVaries}};
-  if (shows_steps(tally) && tally.most > 1)
-    type.shape = {proto::kVaries, static_cast<std::int64_t>(tally.most)};
+  if (shows_steps(tally) && tally.max_values > 1)
+    type.shape = {proto::kVaries, static_cast<std::int64_t>(tally.max_values)};
   return type;
 }
 
@@ -203,9 +207,9 @@ class TfRecord final : public ShardSource {
     if (selections.empty()) selections = select_all();
     for (const Selection& selection : selections) add_field(selection, reporter);
     check_field_names();
-    if (lacked_.empty()) return;
+    if (sometimes_missing_.empty()) return;
     reporter.warn(concat("some records of ", info_.origin, " have no value for ",
-                         proto::alternatives(lacked_),
+                         proto::alternatives(sometimes_missing_),
                          ". Such a field comes as a list, in which those records are empty"));
   }
 
@@ -227,13 +231,14 @@ class TfRecord final : public ShardSource {
   }
 
  private:
-  /// From whether a feature is a feature list, and its name, to its encoding in the record in hand.
+  /// Maps each wanted feature to its encoded bytes in the current record. The key is whether it is a feature
+  /// list, and its name.
   using Wanted = std::map<std::pair<bool, std::string_view>, std::string_view>;
 
   struct Column {
     Wanted::const_iterator feature;
     FeatureKind kind;
-    bool has_counts;  ///< A second field says how many of the values each step has.
+    bool has_counts;  ///< Whether a second field says how many of the values each step has.
     FeatureValues values{};
     std::string strings{};
     std::vector<std::int64_t> counts{};
@@ -263,7 +268,7 @@ class TfRecord final : public ShardSource {
     const Part& part = part_for(selection);
     const bool is_list = is_feature_list(part);
     info_.fields.push_back(
-        {selection.field, is_list ? type_of_feature_list(part.tally) : settle_type(part, reporter)});
+        {selection.field, is_list ? type_of_feature_list(part.tally) : choose_type(part, reporter)});
     const bool has_counts = is_list && !shows_steps(part.tally);
     if (has_counts)
       info_.fields.push_back(
@@ -281,17 +286,19 @@ class TfRecord final : public ShardSource {
     }
   }
 
-  /// The type of a plain feature's field. A record with no value for it is empty there, unless bad samples
-  /// are skipped: then the field keeps the type of the other records, and such a record is a bad one.
-  FieldType settle_type(const Part& part, Reporter& reporter) {
+  /// Returns the type of a plain feature's field. Normally the type allows a record with no value to be
+  /// empty. If bad samples are skipped, the field keeps the type of the other records, and such a record is a
+  /// bad sample.
+  FieldType choose_type(const Part& part, Reporter& reporter) {
     const FieldType type = type_of_feature(part.tally);
-    const bool lacked = part.tally.samples < info_.count - index_.totals().damaged || part.tally.fewest == 0;
-    if (!lacked || type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list) return type;
+    const bool missing =
+        part.tally.samples < info_.count - index_.totals().damaged || part.tally.min_values == 0;
+    if (!missing || type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list) return type;
     if (skips_) {
-      warn_if_lacked(part, reporter);
+      warn_if_missing(part, reporter);
       return type;
     }
-    lacked_.emplace_back(part.name);
+    sometimes_missing_.emplace_back(part.name);
     return type.kind == FieldKind::bytes ? type : FieldType{FieldKind::ragged, type.dtype, {proto::kVaries}};
   }
 
@@ -326,8 +333,9 @@ class TfRecord final : public ShardSource {
   }
 
   bool skips_;
-  std::vector<std::string_view> lacked_;  ///< The features that come as lists only for want of a value.
-  std::vector<EncodedFeature> features_;  ///< Of the record in hand.
+  /// The features that come as lists only because some records lack a value.
+  std::vector<std::string_view> sometimes_missing_;
+  std::vector<EncodedFeature> features_;  ///< The features of the current record.
   Wanted wanted_;
   std::vector<Column> columns_;
 };

@@ -29,7 +29,8 @@ constexpr ShardFormat kWebdataset{.kind = "webdataset",
                                   .is_compressed = is_compressed,
                                   .scan = scan_tar};
 
-/// As the WebDataset library decodes it, which goes by what follows the last dot.
+/// Returns the type that the WebDataset library decodes the extension to. Only the part after the last dot
+/// counts.
 FieldType type_of(std::string_view extension) {
   constexpr std::array<std::string_view, 5> kIntegers{"cls", "cls2", "index", "inx", "id"};
   extension.remove_prefix(extension.rfind('.') + 1);
@@ -49,7 +50,7 @@ std::string_view key_of(const ShardIndex::Sample& sample) {
   return sample.note.substr(std::min(sample.size * sizeof(TarMember), sample.note.size()));
 }
 
-/// Inflates a member into `out`, which only grows. `name` is for errors. Throws BadSample.
+/// Inflates a member into `out`, which only grows. `name` is for error messages. Throws BadSample.
 std::string_view inflate_member(std::string_view compressed, const std::string& name,
                                 std::vector<char>& out) try {
   constexpr std::size_t kFirstSize = 4096;
@@ -116,7 +117,7 @@ class WebDataset final : public ShardSource {
   /// An extension that a field may be read from.
   struct Choice {
     std::uint32_t part;
-    bool compressed;  ///< It is the extension that was asked for and then ".gz".
+    bool compressed;  ///< Whether the extension is the requested one followed by ".gz".
   };
   struct Found {
     TarMember member{};
@@ -124,8 +125,9 @@ class WebDataset final : public ShardSource {
   };
   struct Column {
     std::string from;
-    std::vector<Choice> choices;  ///< The first that a sample has counts. The key's column has none.
-    Found found{};                ///< This and the rest are of the sample in hand.
+    /// The first choice that a sample has is used. The key's column has no choices.
+    std::vector<Choice> choices;
+    Found found{};  ///< This member and the following ones describe the current sample.
     std::vector<char> inflated{};
     std::int64_t integer = 0;
   };
@@ -170,7 +172,7 @@ class WebDataset final : public ShardSource {
                       Reporter& reporter) const {
     Part::Tally all;
     for (const Choice& choice : choices) all.add(index_.parts()[choice.part].tally);
-    warn_if_lacked({selection.from, all}, reporter);
+    warn_if_missing({selection.from, all}, reporter);
     if (all.samples <= info_.count || (all.kinds & kScatteredKind) == 0) return;
     reporter.warn(concat(info_.origin, " has ", all.samples, " members for \"", selection.from, "\" but ",
                          info_.count, " samples: members with one key are one sample wherever they lie in a ",

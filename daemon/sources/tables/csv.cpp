@@ -45,7 +45,7 @@ class CsvSource final : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t id) override {
-    return id < info_.count ? name_.spell(path_, "line", row(id).line) : "";
+    return id < info_.count ? name_.format(path_, "line", row(id).line) : "";
   }
 
   void expect(std::uint64_t id) override { prefetch(rows_ + id * row_bytes_, row_bytes_); }
@@ -88,7 +88,7 @@ class CsvSource final : public Source {
   Mapping mapping_;
   const char* rows_ = nullptr;
   std::size_t row_bytes_ = 0;
-  std::vector<std::int64_t> labels_;  ///< Of the classes, in the order of first appearance.
+  std::vector<std::int64_t> labels_;  ///< The label of each class, in the order of first appearance.
   SourceInfo info_;
   RowName name_;
   std::int64_t whole_ = 0;
@@ -147,7 +147,7 @@ std::unique_ptr<Source> open_csv(const proto::Arguments& arguments, Reporter& re
     const auto write = [&](PayloadWriter& writer) {
       parse_csv(open_text(file, options.path, encoding, cache, reporter).bytes, options, text_labels, writer,
                 reporter);
-      // Every worker would inherit the heap that the parser has freed.
+      // Returns freed memory to the system, because every worker would otherwise inherit it.
       ::malloc_trim(0);
     };
     return std::make_unique<CsvSource>(

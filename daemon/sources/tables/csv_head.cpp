@@ -12,7 +12,8 @@
 namespace stoker::daemon {
 namespace {
 
-/// In UTF-8, the bytes 0xc2 and 0xe2 lead signs, dashes and currencies, and most later ones lead letters.
+/// In UTF-8, the bytes 0xc2 and 0xe2 start signs, dashes and currency symbols, and most other lead bytes
+/// start letters.
 bool starts_letter(char c) {
   const auto byte = static_cast<unsigned char>(c);
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (byte > 0xc2 && byte != 0xe2);
@@ -44,7 +45,7 @@ CsvHead::CsvHead(std::string_view text, char separator, std::uint64_t line) : de
     if (!record.comment()) weights[record.cells.size()] += 2 + record.number_bytes;
     records.push_back(std::move(record));
   }
-  if (!reader.fault().empty()) fault = proto::concat(", line ", reader.line(), " ", reader.fault());
+  if (!reader.error().empty()) error = proto::concat(", line ", reader.line(), " ", reader.error());
   for (const auto& [cells, sum] : weights) {
     if (sum >= weight) std::tie(width, weight) = std::pair(cells, sum);
   }
@@ -52,14 +53,15 @@ CsvHead::CsvHead(std::string_view text, char separator, std::uint64_t line) : de
 
 CsvHead read_head(std::string_view text, const CsvOptions& options) {
   std::optional<char> given = options.delimiter;
-  // Excel's own hint.
+  // Excel reads a first line such as "sep=;" as naming the delimiter.
   const bool hinted = text.starts_with("sep=") && text.substr(0, 6).find_first_of("\r\n") == 5;
   if (hinted && !given) given = text[4];
   const std::uint64_t line = std::max<std::uint64_t>(options.header_line.value_or(0), hinted ? 2 : 1);
   for (std::uint64_t at = 1; at < line && !text.empty(); ++at) proto::take_line(text);
   CsvHead best(text, given.value_or(','), line);
   if (given) return best;
-  // Numbers and prose have commas and spaces in them, so a comma loses a tie, and a space comes last.
+  // Numbers and prose contain commas and spaces. So a comma loses a tie, and a space is tried only if nothing
+  // else splits the text.
   for (const char delimiter : {'|', ';', '\t', ' '}) {
     if (delimiter == ' ' && best.width > 1) break;
     CsvHead other(text, delimiter, line);
@@ -68,12 +70,13 @@ CsvHead read_head(std::string_view text, const CsvOptions& options) {
   return best;
 }
 
-bool is_number_cell(std::string_view cell) { return !is_missing(cell) && any_number(cell); }
+bool is_number_cell(std::string_view cell) { return !is_missing(cell) && parse_any_number(cell); }
 
 bool comment_resembles_row(const char* start, const std::vector<std::string_view>& cells, std::size_t width) {
   const bool fits = cells.size() >= width && filled_width(cells) <= width;
   const bool has_number = std::ranges::any_of(cells, is_number_cell);
-  // People put a blank after the # of a note. It is a cell of its own where blanks are the delimiter.
+  // People put a blank after the # of a comment. If blanks are the delimiter, the # is then a cell of its
+  // own.
   const bool spaced = cells[0] == "#" || std::string_view(start, cells[0].size()).starts_with("# ");
   return spaced ? fits && has_number : fits || has_number;
 }
@@ -81,11 +84,11 @@ bool comment_resembles_row(const char* start, const std::vector<std::string_view
 bool resembles_name(std::string_view cell) {
   if (cell == "#" || cell == "%" || cell == "Na") return true;
   const bool spreadsheet_error = cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'));
-  if (is_missing(cell) || truth_in(cell) || spreadsheet_error || cell.starts_with('<')) return false;
+  if (is_missing(cell) || parse_bool(cell) || spreadsheet_error || cell.starts_with('<')) return false;
   constexpr std::array<std::string_view, 16> kPlaceholders{
       "na",      "n/a", "nd",  "n/d", "nan",    "nil",          "none",      "null",
       "missing", "unk", "tbd", "tba", "nodata", "notavailable", "undefined", "unknown"};
-  if (std::ranges::find(kPlaceholders, folded(cell)) != kPlaceholders.end()) return false;
+  if (std::ranges::find(kPlaceholders, fold_name(cell)) != kPlaceholders.end()) return false;
   const auto* letter = std::ranges::find_if(cell, starts_letter);
   if (letter == cell.end()) return false;
   // A number with a unit has its digits first. A name such as "1x1" or "2020Q1" has more after a letter.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The first records of a table, from which its layout is judged.
+// The head of a table is its first records, from which its layout is inferred.
 
 #include <cstdint>
 #include <string>
@@ -19,23 +19,25 @@ struct HeadRecord {
   std::uint64_t next_line = 0;
   std::size_t number_bytes = 0;
 
-  /// A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+  /// Returns whether the record is a "#" comment. A spreadsheet's errors, such as #N/A and #DIV/0!, are not
+  /// comments.
   [[nodiscard]] bool comment() const;
-  /// How many cells have something in them.
+  /// Returns how many cells are not empty.
   [[nodiscard]] std::size_t filled() const;
 };
 
-/// The first records that have something in them, as one delimiter splits them.
+/// The first records that are not empty, as one delimiter splits them.
 struct CsvHead {
-  /// `line` is the number of the text's first.
+  /// `line` is the number of the text's first line.
   CsvHead(std::string_view text, char separator, std::uint64_t line);
 
   char delimiter = ',';
   std::vector<HeadRecord> records;
-  std::string fault;  ///< Why there are no more, if they did not just end.
+  std::string error;  ///< The error that ended the records early, if there was one.
   /// The lines before the first record that have only delimiters or empty quotes.
   LineTally leading_empty_rows;
-  /// The number of cells that suits them best, and how well. A wrong delimiter leaves few numbers whole.
+  /// The number of cells that fits the records best, and a score for that fit. The score counts the bytes in
+  /// numbers, since a wrong delimiter leaves few numbers intact.
   std::size_t width = 0;
   std::size_t weight = 0;
 };
@@ -44,14 +46,14 @@ struct CsvHead {
 /// header's line, if that is given.
 CsvHead read_head(std::string_view text, const CsvOptions& options);
 
-/// Whether the cell is a number, and not a word for a missing one.
+/// Returns whether the cell is a number, and not a word for a missing value.
 bool is_number_cell(std::string_view cell);
 
-/// Whether a line that starts with "#" could be a row of a table of that width, perhaps one that is cut
-/// short.
+/// Returns whether a line that starts with "#" could be a row of a table of that width, perhaps one that is
+/// cut short.
 bool comment_resembles_row(const char* start, const std::vector<std::string_view>& cells, std::size_t width);
 
-/// Whether a cell above a column of numbers is more like a name than like a value that cannot be read,
+/// Returns whether a cell above a column of numbers looks more like a name than like an unreadable value,
 /// such as "-", "12 kg" or "unknown".
 bool resembles_name(std::string_view cell);
 

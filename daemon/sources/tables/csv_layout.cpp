@@ -33,18 +33,19 @@ std::vector<std::string> names_in(const HeadRecord& header, char delimiter) {
 /// Finds columns by name in constant time.
 class ColumnsByName {
  public:
-  /// The names must outlive it.
+  /// The names must outlive this object.
   explicit ColumnsByName(const std::vector<std::string>& names) {
     for (std::size_t column = 0; column < names.size(); ++column) {
       exact_[names[column]].push_back(column);
-      alike_[folded(names[column])].push_back(column);
+      alike_[fold_name(names[column])].push_back(column);
     }
   }
 
-  /// The columns of exactly that name, or if there are none, those whose names are like it.
+  /// Returns the columns with exactly that name. If there are none, it returns those whose names match after
+  /// folding.
   [[nodiscard]] std::span<const std::size_t> find(const std::string& name) const {
     if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-    const auto found = alike_.find(folded(name));
+    const auto found = alike_.find(fold_name(name));
     return found == alike_.end() ? std::span<const std::size_t>() : found->second;
   }
 
@@ -53,11 +54,11 @@ class ColumnsByName {
   std::unordered_map<std::string, std::vector<std::size_t>> alike_;
 };
 
-/// Whether its numbers count up from 0, as pandas names columns, or from a year.
+/// Returns whether the record's numbers count up by one from 0, as pandas names columns, or from a year.
 bool counts_up(const HeadRecord& record, bool from_anywhere) {
   std::vector<double> numbers;
   for (const std::string_view cell : record.cells) {
-    if (const auto number = plain_number(cell)) numbers.push_back(*number);
+    if (const auto number = parse_plain_number(cell)) numbers.push_back(*number);
   }
   const auto skips = [](double left, double right) { return right != left + 1; };
   return numbers.size() > 1 && std::ranges::adjacent_find(numbers, skips) == numbers.end() &&
@@ -72,7 +73,7 @@ class LayoutFinder {
   }
 
   CsvLayout find() {
-    if (head_.width == 0) refuse(head_.fault.empty() ? " has no rows" : head_.fault);
+    if (head_.width == 0) refuse(head_.error.empty() ? " has no rows" : head_.error);
     if (const std::uint64_t line = options_.header_line.value_or(0); line > 0) {
       if (head_.records[0].line != line)
         refuse(", line ", line, " is empty, so it cannot be the header_line");
@@ -107,7 +108,7 @@ class LayoutFinder {
     const HeadRecord* header = named != nullptr || options_.header_line ? named : header_among(above_data);
     const HeadRecord& top = header != nullptr ? *header : *std::ranges::find_if(records, is_full);
     leave_out_above(top, header != nullptr);
-    if (header != named) question_header(top, numeric_columns(above_data));
+    if (header != named) check_guessed_header(top, numeric_columns(above_data));
     if (header != nullptr) return take_header(top);
     if (!options_.header_line && &top != &records.back() && counts_up(top, false) &&
         !counts_up((&top)[1], true)) {
@@ -123,8 +124,8 @@ class LayoutFinder {
     layout_.first_line = top.line;
   }
 
-  /// Warns of each line above the table that could have been meant as a row. Where no header is found or
-  /// ruled out, such a line is refused.
+  /// Warns of each line above the table that could have been meant as a row. If no header was found and the
+  /// user has not ruled one out, such a line is an error.
   void leave_out_above(const HeadRecord& top, bool is_header) {
     LineTally numbers;
     LineTally titles;
@@ -152,7 +153,7 @@ class LayoutFinder {
   }
 
   /// Warns if a header that was only guessed is much like a row.
-  void question_header(const HeadRecord& header, const std::vector<bool>& numeric) {
+  void check_guessed_header(const HeadRecord& header, const std::vector<bool>& numeric) {
     layout_.guessed_header_line = header.line;
     const std::vector<std::string> names = names_in(header, head_.delimiter);
     const std::span<const HeadRecord> below(&header + 1, head_.records.data() + head_.records.size());
@@ -164,19 +165,19 @@ class LayoutFinder {
         return column < row.cells.size() && row.cells[column] == name;
       };
       if (std::ranges::any_of(below, repeats))
-        return layout_.doubt_header(excerpt(name) + " is also in a row");
+        return layout_.warn_header_may_be_row(excerpt(name) + " is also in a row");
       if (numeric[column]) above_numbers.emplace_back(name);
     }
     const auto odd = std::ranges::find_if_not(above_numbers, resembles_name);
     if (odd != above_numbers.end() &&
         2 * std::ranges::count_if(above_numbers, resembles_name) <= std::ssize(above_numbers))
-      return layout_.doubt_header(excerpt(*odd) + " is more like a value than a name");
+      return layout_.warn_header_may_be_row(excerpt(*odd) + " is more like a value than a name");
     if (above_numbers.size() > 1 &&
         std::ranges::count(above_numbers, above_numbers[0]) == std::ssize(above_numbers))
-      layout_.doubt_header("it names every column of numbers " + excerpt(above_numbers[0]));
+      layout_.warn_header_may_be_row("it names every column of numbers " + excerpt(above_numbers[0]));
   }
 
-  /// The first record that has the names which the options use.
+  /// Returns the first record that has all the column names which the options use.
   [[nodiscard]] const HeadRecord* header_with_names() const {
     std::vector<CsvColumn> wanted = options_.columns;
     if (options_.label) wanted.push_back(*options_.label);
@@ -195,8 +196,8 @@ class LayoutFinder {
     return nullptr;
   }
 
-  /// Which columns have numbers below the records `above`. In a table with no number they are the columns of
-  /// True and False, or failing that all.
+  /// Returns which columns have numbers below the records `above`. If the table has no numbers, it returns
+  /// the columns of True and False, or else all columns.
   [[nodiscard]] std::vector<bool> numeric_columns(std::span<const HeadRecord> above) const {
     const bool has_numbers = above.size() < head_.records.size();
     std::vector<bool> numeric(layout_.width);
@@ -204,15 +205,15 @@ class LayoutFinder {
       for (std::size_t column = 0; column < std::min(numeric.size(), record.cells.size()); ++column) {
         const std::string_view cell = record.cells[column];
         numeric[column] =
-            numeric[column] || (has_numbers ? is_number_cell(cell) : truth_in(cell).has_value());
+            numeric[column] || (has_numbers ? is_number_cell(cell) : parse_bool(cell).has_value());
       }
     }
     if (!has_numbers && std::find(numeric.begin(), numeric.end(), true) == numeric.end()) numeric.flip();
     return numeric;
   }
 
-  /// Of the records above the first number, the fullest that has words where the rows have numbers. Titles
-  /// and the names of groups of columns are less full.
+  /// Among the records above the first number, returns the fullest one that has words where the rows have
+  /// numbers. Titles and the names of column groups fill fewer cells.
   [[nodiscard]] const HeadRecord* header_among(std::span<const HeadRecord> above) const {
     const std::vector<bool> numeric = numeric_columns(above);
     const HeadRecord* best = nullptr;
@@ -222,7 +223,7 @@ class LayoutFinder {
       bool words = false;
       for (std::size_t column = 0; column < numeric.size(); ++column) {
         words = words ||
-                (numeric[column] && !is_missing(record.cells[column]) && !truth_in(record.cells[column]));
+                (numeric[column] && !is_missing(record.cells[column]) && !parse_bool(record.cells[column]));
       }
       if (words && (best == nullptr || record.filled() > best->filled())) best = &record;
     }
@@ -295,7 +296,7 @@ std::string CsvLayout::describe(std::size_t column) const {
   return concat("column ", column + 1, named ? concat(" (", excerpt(names[column]), ")") : "");
 }
 
-void CsvLayout::doubt_header(const std::string& reason) {
+void CsvLayout::warn_header_may_be_row(const std::string& reason) {
   const std::uint64_t line = std::exchange(guessed_header_line, 0);
   if (line == 0) return;
   warnings.push_back(concat(": line ", line, " is taken for the header and left out, but it may be a row: ",
@@ -308,19 +309,19 @@ CsvLayout find_layout(std::string_view text, const CsvOptions& options) {
 }
 
 bool is_missing(std::string_view cell) {
-  // Those of pandas, the question mark of ARFF and the UCI repository, and the \N of databases.
+  // These are the words of pandas, the question mark of ARFF and the UCI repository, and the \N of databases.
   constexpr std::array<std::string_view, 21> kWords{
       "",     "NA",   "N/A", "n/a",      "NaN",    "nan",     "-NaN",    "-nan",     "NULL", "null", "None",
       "<NA>", "#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN", "?",    "\\N"};
   return std::ranges::find(kWords, cell) != kWords.end();
 }
 
-std::optional<bool> truth_in(std::string_view cell) {
+std::optional<bool> parse_bool(std::string_view cell) {
   if (cell == "True" || cell == "TRUE" || cell == "true") return true;
   return cell == "False" || cell == "FALSE" || cell == "false" ? std::optional(false) : std::nullopt;
 }
 
-std::string folded(std::string_view name) {
+std::string fold_name(std::string_view name) {
   std::string text;
   while (!name.empty()) {
     // U+FF01 to U+FF5E are the full-width forms of "!" to "~", which East Asian keyboards type.

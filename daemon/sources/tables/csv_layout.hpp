@@ -11,49 +11,50 @@
 
 namespace stoker::daemon {
 
-/// A name, or a position from 0.
+/// A column's name, or its position counted from 0.
 using CsvColumn = std::variant<std::string, std::size_t>;
 
-/// What is left out is found from the file.
+/// The user's options. Those that are not given are inferred from the file.
 struct CsvOptions {
   std::string path;
   std::optional<CsvColumn> label;
   std::vector<CsvColumn> columns;
   std::optional<char> delimiter;
   std::optional<char> decimal;
-  std::optional<std::uint64_t> header_line;  ///< 0 says that there is no header.
+  std::optional<std::uint64_t> header_line;  ///< The value 0 means that there is no header.
 };
 
 /// Where the table is in a text, and which of its columns are wanted.
 struct CsvLayout {
   char delimiter = ',';
-  std::vector<std::string> names;  ///< Empty where there is no header.
-  std::size_t width = 0;           ///< The cells that every row has. Any more are empty.
-  std::string_view rows;           ///< The text from the first row on.
+  std::vector<std::string> names;  ///< This is empty if there is no header.
+  std::size_t width = 0;  ///< The number of cells that every row has. Any further cells must be empty.
+  std::string_view rows;  ///< The text from the first row on.
   std::uint64_t first_line = 1;
   std::vector<std::size_t> features;
   std::optional<std::size_t> label;
-  std::vector<std::string> warnings;  ///< Each is to follow the file's name.
-  LineTally comments;                 ///< Those that are left out though they resemble rows.
-  LineTally empty_rows;               ///< Those that are left out.
-  /// The line of a header that no option named or placed, until a warning has doubted it. Otherwise 0.
+  std::vector<std::string> warnings;  ///< Each warning is appended to the file's name.
+  LineTally comments;                 ///< The comments that are left out although they resemble rows.
+  LineTally empty_rows;               ///< The empty rows that are left out.
+  /// The header's line if the header was only guessed and no warning has said so yet. Otherwise it is 0.
   std::uint64_t guessed_header_line = 0;
 
-  /// For a message: `column 3 ("mass")`, counting from 1 as lines do.
+  /// Describes a column for a message, as in `column 3 ("mass")`. It counts from 1, as line numbers do.
   [[nodiscard]] std::string describe(std::size_t column) const;
   /// Warns that the header may be a row, if it was only guessed.
-  void doubt_header(const std::string& reason);
+  void warn_header_may_be_row(const std::string& reason);
 };
 
-/// Judges by the text's first records. Throws BadSpec, which names the option that would settle a doubt.
+/// Infers the layout from the text's first records. If that is ambiguous it throws BadSpec, which names the
+/// option to set.
 CsvLayout find_layout(std::string_view text, const CsvOptions& options);
 
-/// Whether the cell is empty, or one of the usual ways to say so.
+/// Returns whether the cell is empty, or is one of the usual words for a missing value.
 bool is_missing(std::string_view cell);
 
-std::optional<bool> truth_in(std::string_view cell);
+std::optional<bool> parse_bool(std::string_view cell);
 
-/// A name without its case, width and separators, so that "Body Mass" is "body_mass".
-std::string folded(std::string_view name);
+/// Normalises a name's case, full-width letters and separators, so that "Body Mass" matches "body_mass".
+std::string fold_name(std::string_view name);
 
 }  // namespace stoker::daemon

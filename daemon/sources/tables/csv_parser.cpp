@@ -21,13 +21,13 @@ using proto::BadSpec;
 using proto::concat;
 
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-/// They must fit in a message.
-constexpr std::size_t kMostClasses = 1'000'000;
-constexpr std::size_t kMostClassBytes = std::size_t{8} << 20U;
+/// The class names must fit in one message to the client.
+constexpr std::size_t kMaxClasses = 1'000'000;
+constexpr std::size_t kMaxClassBytes = std::size_t{8} << 20U;
 
 /// What the text of a label's cell stands for.
-struct Spelling {
-  double place;  ///< As CsvRow::label.
+struct LabelCell {
+  double label;  ///< This has the same meaning as CsvRow::label.
   bool is_number;
 };
 
@@ -64,7 +64,7 @@ class Parser {
       ++summary_.rows;
       gaps_ = blank_lines_;
     }
-    if (!records_.fault().empty()) refuse(" ", records_.fault());
+    if (!records_.error().empty()) refuse(" ", records_.error());
     if (summary_.rows == 0) throw BadSpec(options_.path + " has a header, but no rows");
     if (text_labels_) write_classes(writer);
     summary_.features = features_.size();
@@ -92,12 +92,12 @@ class Parser {
   }
 
   void warn_of_changes() {
-    constexpr std::size_t kMostColumns = 5;
+    constexpr std::size_t kMaxWarnedColumns = 5;
     for (std::size_t shown = 0; const auto& [column, changes] : changed_features_) {
-      if (shown++ == kMostColumns) {
+      if (shown++ == kMaxWarnedColumns) {
         layout_.warnings.push_back(concat(": float32 changes numbers in ",
-                                          changed_features_.size() - kMostColumns, " more columns, from ",
-                                          layout_.describe(column), " on"));
+                                          changed_features_.size() - kMaxWarnedColumns,
+                                          " more columns, from ", layout_.describe(column), " on"));
         break;
       }
       layout_.warnings.push_back(changes.warning(kFeatureRemedy));
@@ -111,13 +111,13 @@ class Parser {
                 [&] { return concat(", line ", records_.line(), ", ", layout_.describe(column)); });
   }
 
-  /// As opposed to an empty line, a comment or the totals. Throws BadSpec if it has too many or too few
-  /// cells.
+  /// Returns whether the record is a row, and not an empty line, a comment or the totals. Throws BadSpec if
+  /// it has too many or too few cells.
   bool is_row() {
     const std::vector<std::string_view>& cells = records_.cells();
     const std::size_t filled = filled_width(cells);
     if (filled == 0) {
-      // So pandas writes a missing value that is alone in its row.
+      // pandas writes "" for a missing value that is alone in its row.
       if (layout_.width == 1 && *records_.start() == '"') return true;
       if (cells.size() > 1) layout_.empty_rows.add(records_.line());
       if (cells.size() == 1 && layout_.width == 1) blank_lines_.add(records_.line());
@@ -141,33 +141,35 @@ class Parser {
     return false;
   }
 
-  /// Whether the record is the last, says so, and has the sum of a column.
+  /// Returns whether the record is the last one, starts with a word such as "Total", and has the sum of a
+  /// column.
   bool is_totals() {
     if (records_.rest().substr(0, 4096).find_first_not_of(" \t\r\n,;|\"") != std::string_view::npos)
       return false;
     constexpr std::array<std::string_view, 7> kWords{"total", "total:", "totals", "grandtotal",
                                                      "sum",   "summe",  "gesamt"};
-    if (summary_.rows < 2 || std::ranges::find(kWords, folded(records_.cells()[0])) == kWords.end())
+    if (summary_.rows < 2 || std::ranges::find(kWords, fold_name(records_.cells()[0])) == kWords.end())
       return false;
     for (std::size_t i = 0; i < sums_.size(); ++i) {
-      const auto value = written_number(records_.cells()[layout_.features[i]], decimal_.value_or('.'));
+      const auto value = parse_written_number(records_.cells()[layout_.features[i]], decimal_.value_or('.'));
       if (value && *value != 0 && std::abs(*value - sums_[i]) <= 1e-4 * std::abs(*value)) return true;
     }
     return false;
   }
 
-  /// NaN where it is missing, and nothing where it is text.
+  /// Returns the cell's number, NaN if it is missing, or nothing if it is text.
   std::optional<double> number_in(std::size_t column) {
     const std::string_view cell = records_.cells()[column];
     if (!decimal_ && std::ranges::any_of(cell, [](char c) { return c == '.' || c == ','; }) &&
-        any_number(cell)) {
+        parse_any_number(cell)) {
       decimal_ = find_decimal_mark(column);
     }
-    if (const auto value = written_number(cell, decimal_.value_or('.'))) return value;
+    if (const auto value = parse_written_number(cell, decimal_.value_or('.'))) return value;
     return is_missing(cell) ? std::optional(kMissing) : std::nullopt;
   }
 
-  /// By the first wanted cell from here on that is a number with only one of the marks, as 1,234 is not.
+  /// Finds the decimal mark from the next wanted cell that is a number with only one of the two marks. A cell
+  /// such as 1,234 is a number with either.
   char find_decimal_mark(std::size_t column) {
     std::vector<std::size_t> wanted = layout_.features;
     if (layout_.label && !text_labels_) wanted.push_back(*layout_.label);
@@ -176,8 +178,8 @@ class Parser {
       progress_.reach(ahead.start());
       for (const std::size_t each : wanted) {
         if (each >= ahead.cells().size()) continue;
-        const bool point = written_number(ahead.cells()[each], '.').has_value();
-        if (point == written_number(ahead.cells()[each], ',').has_value()) continue;
+        const bool point = parse_written_number(ahead.cells()[each], '.').has_value();
+        if (point == parse_written_number(ahead.cells()[each], ',').has_value()) continue;
         decimal_line_ = ahead.line();
         return point ? '.' : ',';
       }
@@ -190,7 +192,7 @@ class Parser {
 
   void read_features() {
     const std::span<const std::string_view> cells = records_.cells();
-    // No cell has a zero byte, so until the mark is known only integers are short.
+    // No cell has a zero byte, so until the mark is known, only integers take the fast path.
     const char mark = decimal_.value_or('\0');
     for (std::size_t i = 0; i < features_.size(); ++i) {
       const std::size_t column = layout_.features[i];
@@ -208,7 +210,7 @@ class Parser {
     const std::optional<double> value = number_in(column);
     if (value && fits_float(*value)) return *value;
     const std::string_view cell = records_.cells()[column];
-    if (const std::optional<bool> truth = truth_in(cell)) return *truth ? 1 : 0;
+    if (const std::optional<bool> truth = parse_bool(cell)) return *truth ? 1 : 0;
     const bool first = summary_.rows == 0;
     throw BadSpec(concat(not_a_number(column),
                          !first || value ? ""
@@ -220,9 +222,9 @@ class Parser {
     const std::string_view cell = records_.cells()[column];
     const char mark = decimal_.value_or('.');
     std::string problem = " is not a number";
-    if (written_number(cell, mark)) {
+    if (parse_written_number(cell, mark)) {
       problem = " is too large for float32";
-    } else if (written_number(cell, mark == '.' ? ',' : '.')) {
+    } else if (parse_written_number(cell, mark == '.' ? ',' : '.')) {
       problem += concat(" with the decimal mark \"", mark, "\"",
                         decimal_line_ == 0 ? "" : concat(", which line ", decimal_line_, " has"));
     }
@@ -243,15 +245,15 @@ class Parser {
 
   double read_class(std::size_t column) {
     const std::string_view cell = records_.cells()[column];
-    auto spelling = spellings_.find(cell);
-    if (spelling == spellings_.end()) spelling = spellings_.emplace(cell, meet_label(column)).first;
-    const auto [place, is_number] = spelling->second;
+    auto known = label_cells_.find(cell);
+    if (known == label_cells_.end()) known = label_cells_.emplace(cell, add_label_cell(column)).first;
+    const auto [label, is_number] = known->second;
     if (is_number) number_labels_.add(records_.line());
-    if (!is_number && !std::isnan(place)) ++word_labels_;
-    return place;
+    if (!is_number && !std::isnan(label)) ++word_labels_;
+    return label;
   }
 
-  Spelling meet_label(std::size_t column) {
+  LabelCell add_label_cell(std::size_t column) {
     const std::string_view cell = records_.cells()[column];
     std::string name;
     unescape(cell, name);
@@ -261,12 +263,12 @@ class Parser {
              " is not UTF-8: set encoding, as \"cp1252\" for Windows in the West");
     }
     class_bytes_ += name.size();
-    if (spellings_.size() >= kMostClasses || class_bytes_ > kMostClassBytes) {
+    if (label_cells_.size() >= kMaxClasses || class_bytes_ > kMaxClassBytes) {
       check_labels_are_classes();
-      refuse(" passes the limit of ", kMostClasses, " classes, or ", proto::format_bytes(kMostClassBytes),
+      refuse(" passes the limit of ", kMaxClasses, " classes, or ", proto::format_bytes(kMaxClassBytes),
              " of their names: is ", layout_.describe(column), " the label?");
     }
-    const std::optional<double> number = any_number(cell);
+    const std::optional<double> number = parse_any_number(cell);
     if (number && !is_whole(*number)) has_fractions_ = true;
     return {static_cast<double>(classes_.try_emplace(name, classes_.size()).first->second),
             number.has_value()};
@@ -285,21 +287,21 @@ class Parser {
     warn(number_labels_, "numbers among labels of text are names of classes");
     if (const std::size_t column = layout_.label.value_or(0);
         column < layout_.names.size() && classes_.contains(layout_.names[column])) {
-      layout_.doubt_header(excerpt(layout_.names[column]) + " is also in a row");
+      layout_.warn_header_may_be_row(excerpt(layout_.names[column]) + " is also in a row");
     }
     std::map<std::string, std::string_view> alike;
     bool warned = false;
-    for (const auto& [name, place] : classes_) {
+    for (const auto& [name, label] : classes_) {
       writer.put_text(name);
-      writer.put(place);
-      const auto [other, is_new] = alike.try_emplace(folded(name), name);
+      writer.put(label);
+      const auto [other, is_new] = alike.try_emplace(fold_name(name), name);
       if (!is_new && !std::exchange(warned, true)) {
         layout_.warnings.push_back(
             concat(": ", excerpt(other->second), " and ", excerpt(name), " are different classes"));
       }
     }
     summary_.classes = classes_.size();
-    // In UTF-8, these bytes lead the usual combining accents, and the Latin letters that have their own.
+    // In UTF-8, 0xcc starts the usual combining accents, and 0xc3 the precomposed Latin letters.
     const auto some_class_has = [&](char lead) {
       return std::ranges::any_of(
           classes_, [&](const auto& each) { return each.first.find(lead) != std::string::npos; });
@@ -321,15 +323,16 @@ class Parser {
   std::vector<float> features_;
   std::vector<double> sums_;
   CsvSummary summary_;
-  LineTally blank_lines_;  ///< Of a table of one column, where each may stand for a missing value.
-  LineTally gaps_;         ///< Those of them that have a row below them.
+  /// The blank lines in a table of one column, where each may stand for a missing value.
+  LineTally blank_lines_;
+  LineTally gaps_;  ///< The blank lines that have a row below them.
   LineTally unlabelled_;
-  std::map<std::size_t, Float32Changes> changed_features_;  ///< By column.
-  Float32Changes changed_labels_;                           ///< They change only if some label is not whole.
+  std::map<std::size_t, Float32Changes> changed_features_;  ///< The key is the column.
+  Float32Changes changed_labels_;  ///< Labels become float32 only if some label is not whole.
 
   std::map<std::string, std::uint64_t> classes_;
   std::size_t class_bytes_ = 0;
-  std::unordered_map<std::string_view, Spelling> spellings_;
+  std::unordered_map<std::string_view, LabelCell> label_cells_;
   LineTally number_labels_;
   bool has_fractions_ = false;
   std::uint64_t word_labels_ = 0;

@@ -7,15 +7,16 @@
 
 namespace stoker::daemon {
 
-/// Leads a row in the payload. Its features follow.
+/// The start of a row in the payload. Its features follow.
 struct CsvRow {
   std::uint64_t line = 0;
-  /// A number, or its class's place in the order of first appearance. NaN if it is missing.
+  /// The label's value, or the index of its class in the order of first appearance. It is NaN if the label is
+  /// missing.
   double label = 0;
 };
 
-/// Ends the payload. After the rows come the classes in the order of their names, each as its name and its
-/// place, and then the warnings.
+/// The end of the payload. Between the rows and this summary come the classes, sorted by name and each with
+/// its index, and then the warnings.
 struct CsvSummary {
   std::uint64_t rows = 0;
   std::uint64_t features = 0;
@@ -24,12 +25,13 @@ struct CsvSummary {
   std::uint64_t hash = 0;
 };
 
-/// Ends a pass that took the labels for numbers. Its text names the first that is none.
+/// Ends a pass that took the labels for numbers. Its message names the first label that is not a number.
 struct LabelsAreText : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Writes the payload in one pass. Throws BadSpec, or LabelsAreText, which a second pass is then given.
+/// Writes the payload in one pass. Throws BadSpec, or LabelsAreText. In that case, call it again with the
+/// exception as `text_labels`.
 void parse_csv(std::string_view text, const CsvOptions& options, const LabelsAreText* text_labels,
                PayloadWriter& writer, Reporter& reporter);
 

@@ -7,7 +7,7 @@
 namespace stoker::daemon {
 namespace {
 
-constexpr std::size_t kMostCells = std::size_t{1} << 22U;
+constexpr std::size_t kMaxCells = std::size_t{1} << 22U;
 constexpr std::string_view kZeroByte =
     "has a zero byte: is the file damaged, not text, or in need of an encoding such as \"utf-16le\"?";
 
@@ -28,7 +28,7 @@ CsvRecords::CsvRecords(std::string_view text, char delimiter, std::uint64_t line
 }
 
 bool CsvRecords::next() {
-  if (at_ == end_ || !fault_.empty()) return false;
+  if (at_ == end_ || !error_.empty()) return false;
   start_ = at_;
   line_ = next_line_;
   cells_.clear();
@@ -36,10 +36,10 @@ bool CsvRecords::next() {
     if (delimiter_ != ' ') take_bare_cells();
     skip_blanks();
     cells_.push_back(at_ != end_ && *at_ == '"' ? quoted_cell() : cell_from(at_));
-    if (cells_.size() > kMostCells) fault_ = "has more than the limit of 4194304 cells";
-  } while (fault_.empty() && take_delimiter());
-  if (at_ != end_ && *at_ == '\0') fault_ = kZeroByte;
-  if (!fault_.empty()) return false;
+    if (cells_.size() > kMaxCells) error_ = "has more than the limit of 4194304 cells";
+  } while (error_.empty() && take_delimiter());
+  if (at_ != end_ && *at_ == '\0') error_ = kZeroByte;
+  if (!error_.empty()) return false;
   if (at_ != end_) take_line_end();
   return true;
 }
@@ -58,7 +58,7 @@ inline void CsvRecords::take_bare_cells() {
   };
   const std::uint64_t delimiters = kOnes * static_cast<unsigned char>(delimiter_);
   const char* start = at_;
-  for (const char* at = at_; end_ - at >= 8 && cells_.size() < kMostCells; at += 8) {
+  for (const char* at = at_; end_ - at >= 8 && cells_.size() < kMaxCells; at += 8) {
     std::uint64_t bytes = 0;
     std::memcpy(&bytes, at, 8);
     std::uint64_t ends = below(bytes ^ delimiters, 1);
@@ -105,12 +105,13 @@ inline std::string_view CsvRecords::quoted_cell() {
     } else {
       const char* close = at_ - 1;
       if (cell_from(at_).empty()) return trimmed(open + 1, close);
-      // Within a line, the quotes are only part of a text. Across lines, one has swallowed rows.
+      // Text follows the closing quote. Within one line, the quotes are just part of the cell. Across lines,
+      // a stray quote has swallowed rows.
       if (next_line_ == first_line) return trimmed(open, at_);
       break;
     }
   }
-  fault_ = "has a quote that is never closed: is the file cut short, or is a quote in a cell not doubled?";
+  error_ = "has a quote that is never closed: is the file cut short, or is a quote in a cell not doubled?";
   return {};
 }
 

@@ -12,27 +12,27 @@ namespace stoker::daemon {
 /// A space as the delimiter stands for any run of blanks.
 class CsvRecords {
  public:
-  /// `line` is the number of the text's first.
+  /// `line` is the number of the text's first line.
   CsvRecords(std::string_view text, char delimiter, std::uint64_t line);
 
-  /// Moves to the next record. It returns false at the end, and at a fault.
+  /// Moves to the next record. It returns false at the end, and at an error.
   bool next();
 
-  /// Without the blanks and quotes around them. Quotes inside them are still doubled.
+  /// Returns the cells without the blanks and quotes around them. Quotes inside them are still doubled.
   [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
-  /// Where the record starts.
+  /// Returns the line on which the record starts.
   [[nodiscard]] std::uint64_t line() const { return line_; }
   [[nodiscard]] const char* start() const { return start_; }
-  /// What follows the record.
+  /// Returns the text after the record.
   [[nodiscard]] std::string_view rest() const { return {at_, end_}; }
   [[nodiscard]] std::uint64_t next_line() const { return next_line_; }
-  /// What is wrong with the record, if that ended the reading.
-  [[nodiscard]] std::string_view fault() const { return fault_; }
+  /// Returns what is wrong with the record, if an error ended the reading.
+  [[nodiscard]] std::string_view error() const { return error_; }
 
  private:
   void skip_blanks();
-  /// The quick way, eight bytes at once, through cells that end in the delimiter and have no quote, blank or
-  /// control character.
+  /// The fast path. It takes cells eight bytes at a time, as long as they end in the delimiter and have no
+  /// quote, blank or control character.
   void take_bare_cells();
   bool take_delimiter();
   void take_line_end();
@@ -47,14 +47,14 @@ class CsvRecords {
   std::uint64_t next_line_;
   std::array<bool, 256> stops_{};
   std::vector<std::string_view> cells_;
-  std::string_view fault_;
+  std::string_view error_;
 };
 
-/// Replaces `text` by the cell's, in which quotes are single, lines end in a line feed, and no-break spaces
-/// are plain.
+/// Replaces `text` with the cell's text, in which doubled quotes are single, lines end in a line feed, and
+/// no-break spaces are plain spaces.
 void unescape(std::string_view cell, std::string& text);
 
-/// How many cells there are up to the last that has something in it.
+/// Returns the number of cells up to the last one that is not empty.
 inline std::size_t filled_width(const std::vector<std::string_view>& cells) {
   std::size_t width = cells.size();
   while (width > 0 && cells[width - 1].empty()) --width;

@@ -10,13 +10,13 @@
 
 namespace stoker::daemon {
 
-/// As float32_changes, for a number that `text` spells. Every digit of one that is written out in full
-/// counts, since it may be an id.
+/// Returns whether float32 changes the number that `text` spells. If it is written without an exponent, every
+/// digit counts, since it may be an id.
 inline bool float32_changes(double value, std::string_view text) {
   const double size = std::abs(value);
   if (size >= std::numeric_limits<float>::min() && size <= kLargestExactFloat32) return false;
   const std::string_view mantissa = text.substr(0, text.find_first_of("eE"));
-  // It may be too small even for a double.
+  // The number may be too small even for a double.
   if (value == 0) return mantissa.find_first_of("123456789") != std::string_view::npos;
   if (mantissa.size() < text.size() || size < 1 || !std::isfinite(value)) return float32_changes(value);
   const auto rounded = static_cast<float>(size);
@@ -36,17 +36,17 @@ inline constexpr std::string_view kSparseRemedy =
 /// Gathers the numbers of a table that float32 changes into one warning.
 class Float32Changes {
  public:
-  /// `place` gives where the number is, as in ", line 3", and is called only for the first.
-  template <class Place>
-  void add(double value, std::string_view text, const Place& place) {
+  /// `location` returns where the number is, as in ", line 3". It is called only for the first number.
+  template <class Location>
+  void add(double value, std::string_view text, const Location& location) {
     if (count_++ > 0) return;
-    first_ = proto::concat(place(), ": ",
+    first_ = proto::concat(location(), ": ",
                            describe_change(excerpt(text), static_cast<float>(value), proto::DType::float32));
   }
 
   [[nodiscard]] bool empty() const { return count_ == 0; }
 
-  /// It is to follow the file's name.
+  /// Returns the warning, to be appended to the file's name.
   [[nodiscard]] std::string warning(std::string_view remedy) const {
     return proto::concat(first_, count_ > 1 ? proto::concat(" (the first of ", count_, " that change)") : "",
                          ". ", remedy);

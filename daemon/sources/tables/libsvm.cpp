@@ -22,8 +22,8 @@ using proto::concat;
 using proto::DType;
 using proto::FieldKind;
 
-/// Leads a row in the payload. Its labels follow as doubles, then its indices as int32 and its values as
-/// floats.
+/// The start of a row in the payload. Its labels follow as doubles, then its indices as int32 and its values
+/// as floats.
 struct Row {
   std::uint64_t line = 0;
   std::int64_t qid = 0;
@@ -31,8 +31,8 @@ struct Row {
   std::uint32_t values = 0;
 };
 
-/// Ends the payload, after the rows, the offset of each, and the warnings. A line is the first such, or 0 if
-/// there is none.
+/// The end of the payload, after the rows, their offsets and the warnings. Each `_line` member is the first
+/// line of its kind, or 0 if there is none.
 struct Summary {
   std::uint64_t rows = 0;
   std::uint64_t rows_bytes = 0;
@@ -40,9 +40,9 @@ struct Summary {
   std::int64_t highest_index = 0;
   std::uint64_t highest_index_line = 0;
   std::uint64_t zero_index_line = 0;
-  std::uint64_t most_labels = 0;
+  std::uint64_t max_labels = 0;
   std::uint64_t no_label_line = 0;
-  std::uint64_t fraction_line = 0;  ///< Of a label that is not whole.
+  std::uint64_t fraction_line = 0;  ///< The first line with a label that is not whole.
   std::uint64_t qid_line = 0;
   std::uint64_t no_qid_line = 0;
 };
@@ -75,7 +75,7 @@ class LibsvmParser {
   }
 
  private:
-  /// Returns whether it has a sample.
+  /// Reads a line, and returns whether it has a sample.
   bool read_line() {
     line_start_ = rest_.data();
     labels_.clear();
@@ -90,7 +90,7 @@ class LibsvmParser {
       for (; !word.empty(); word = next_word()) read_feature(word);
       note(has_qid ? summary_.qid_line : summary_.no_qid_line);
       if (labels_.empty()) note(summary_.no_label_line);
-      summary_.most_labels = std::max(summary_.most_labels, labels_.size());
+      summary_.max_labels = std::max(summary_.max_labels, labels_.size());
       row_.labels = static_cast<std::uint32_t>(labels_.size());
       row_.values = static_cast<std::uint32_t>(values_.size());
     }
@@ -98,7 +98,7 @@ class LibsvmParser {
     return filled;
   }
 
-  /// Empty at a comment, or at the end of the line.
+  /// Returns an empty word at a comment, or at the end of the line.
   std::string_view next_word() {
     const auto blank = [](char c) { return c == ' ' || c == '\t'; };
     const auto ends_word = [&](char c) {
@@ -114,7 +114,7 @@ class LibsvmParser {
     for (std::size_t start = 0, end = 0; start <= word.size(); start = end + 1) {
       end = std::min(word.find(',', start), word.size());
       const std::string_view text = word.substr(start, end - start);
-      const auto label = plain_number(text);
+      const auto label = parse_plain_number(text);
       if (!label || !std::isfinite(static_cast<float>(*label)))
         fail(word, "is not a label, which is a number");
       if (!is_whole(*label)) note(summary_.fraction_line);
@@ -136,7 +136,7 @@ class LibsvmParser {
     if (colon == std::string_view::npos || !index || *index < 0 || *index == INT32_MAX) {
       fail(word, concat("is not INDEX:VALUE, with an index from 0 to ", INT32_MAX - 1));
     }
-    const auto value = plain_number(word.substr(colon + 1));
+    const auto value = parse_plain_number(word.substr(colon + 1));
     if (!value) fail(word, "has a value that is not a number");
     if (!fits_float(*value)) fail(word, "has a value that is too large for float32");
     if (!indices_.empty() && *index <= indices_.back()) {
@@ -154,7 +154,7 @@ class LibsvmParser {
 
   void check_rows_agree(std::size_t rows) const {
     if (rows == 0) throw BadSpec(path_ + " has no samples, only comments and empty lines");
-    if (summary_.most_labels == 1 && summary_.no_label_line != 0) {
+    if (summary_.max_labels == 1 && summary_.no_label_line != 0) {
       throw BadSpec(
           concat(path_, ", line ", summary_.no_label_line, " has no label, but other lines have one"));
     }
@@ -169,15 +169,15 @@ class LibsvmParser {
   }
 
   void check_change(Float32Changes& changes, double value, std::string_view text) const {
-    if (float32_changes(value, text)) changes.add(value, text, [&] { return place_of(text); });
+    if (float32_changes(value, text)) changes.add(value, text, [&] { return location_of(text); });
   }
 
-  [[nodiscard]] std::string place_of(std::string_view word) const {
+  [[nodiscard]] std::string location_of(std::string_view word) const {
     return concat(", line ", row_.line, ", column ", word.data() - line_start_ + 1);
   }
 
   [[noreturn]] void fail(std::string_view word, std::string_view problem) const {
-    throw BadSpec(concat(path_, place_of(word), ": ", excerpt(word), " ", problem));
+    throw BadSpec(concat(path_, location_of(word), ": ", excerpt(word), " ", problem));
   }
 
   std::string_view text_;
@@ -190,7 +190,7 @@ class LibsvmParser {
   std::vector<std::int32_t> indices_;
   std::vector<float> values_;
   Float32Changes changed_values_;
-  Float32Changes changed_labels_;  ///< They change only if some label is not whole.
+  Float32Changes changed_labels_;  ///< Labels become float32 only if some label is not whole.
 };
 
 class LibsvmSource final : public Source {
@@ -217,8 +217,8 @@ class LibsvmSource final : public Source {
     info_.count = summary_.rows;
     info_.fields.push_back({"features", {FieldKind::sparse, DType::float32, {width}}});
     const DType dtype = summary_.fraction_line == 0 ? DType::int64 : DType::float32;
-    if (summary_.most_labels == 1) info_.fields.push_back({"label", {FieldKind::tensor, dtype, {}}});
-    if (summary_.most_labels > 1)
+    if (summary_.max_labels == 1) info_.fields.push_back({"label", {FieldKind::tensor, dtype, {}}});
+    if (summary_.max_labels > 1)
       info_.fields.push_back({"label", {FieldKind::ragged, dtype, {proto::kVaries}}});
     if (summary_.qid_line != 0) info_.fields.push_back({"qid", {FieldKind::tensor, DType::int64, {}}});
     info_.fingerprint = summary_.hash ^ hash(bytes_of(std::array<std::int64_t, 2>{first_index_, width}));
@@ -228,7 +228,7 @@ class LibsvmSource final : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t id) override {
-    return id < info_.count ? name_.spell(path_, "line", PayloadReader(from(id)).get<Row>().line) : "";
+    return id < info_.count ? name_.format(path_, "line", PayloadReader(from(id)).get<Row>().line) : "";
   }
 
   void expect(std::uint64_t id) override { prefetch(from(id).data(), 256); }
@@ -242,10 +242,10 @@ class LibsvmSource final : public Source {
     convert_from<std::int32_t>(stored.take(features_.size() * 4).data(), std::span(features_));
     for (std::int32_t& index : std::span(features_).first(row_.values)) index -= first_index_;
     fields[0] = {DType::int32, {2, row_.values}, data_of(features_.data())};
-    const proto::Shape shape = summary_.most_labels > 1 ? proto::Shape{row_.labels} : proto::Shape();
+    const proto::Shape shape = summary_.max_labels > 1 ? proto::Shape{row_.labels} : proto::Shape();
     if (summary_.fraction_line != 0) {
       fields[1] = {DType::float32, shape, read_labels(labels, fractions_)};
-    } else if (summary_.most_labels > 0) {
+    } else if (summary_.max_labels > 0) {
       fields[1] = {DType::int64, shape, read_labels(labels, wholes_)};
     }
     if (summary_.qid_line != 0) fields.back() = {DType::int64, {}, data_of(&row_.qid)};
@@ -287,7 +287,7 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
   const auto write = [&](PayloadWriter& writer) {
     const DecodedText text = open_text(file, path, "", cache, reporter);
     LibsvmParser(text.bytes, path).write(writer, reporter);
-    // Every worker would inherit the heap that the parser has freed.
+    // Returns freed memory to the system, because every worker would otherwise inherit it.
     ::malloc_trim(0);
   };
   return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 2, "", write}, cache),

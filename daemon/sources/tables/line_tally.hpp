@@ -14,7 +14,7 @@ struct LineTally {
 
   void add(std::uint64_t at) { line = count++ == 0 ? at : line; }
 
-  /// "line 4 and 2 more"
+  /// Returns text such as "line 4 and 2 more".
   [[nodiscard]] std::string text() const {
     return proto::concat("line ", line, count > 1 ? proto::concat(" and ", count - 1, " more") : "");
   }

@@ -17,9 +17,9 @@ std::size_t leading_digits(std::string_view text) {
   return std::ranges::find_if_not(text, is_digit) - text.begin();
 }
 
-/// Takes a separator that has exactly three digits after it.
+/// Consumes a thousands separator, if exactly three digits follow it.
 bool take_thousands_mark(std::string_view& text, char decimal) {
-  // The no-break space is also as Latin-1 has it.
+  // The single byte 0xa0 is the no-break space of Latin-1 and Windows-1252.
   for (const std::string_view mark :
        {decimal == '.' ? ","sv : "."sv, " "sv, "'"sv, "\u00a0"sv, "\xa0"sv, "\u202f"sv, "\u2019"sv}) {
     if (text.starts_with(mark) && leading_digits(text.substr(mark.size())) == 3) return take(text, mark);
@@ -29,8 +29,8 @@ bool take_thousands_mark(std::string_view& text, char decimal) {
 
 }  // namespace
 
-std::optional<double> written_number(std::string_view text, char decimal) {
-  if (const auto value = decimal == '.' ? plain_number(text) : std::nullopt) return value;
+std::optional<double> parse_written_number(std::string_view text, char decimal) {
+  if (const auto value = decimal == '.' ? parse_plain_number(text) : std::nullopt) return value;
   std::array<char, 128> plain;
   if (text.size() > plain.size()) return std::nullopt;
   char* end = plain.data();
@@ -48,7 +48,7 @@ std::optional<double> written_number(std::string_view text, char decimal) {
   } while (may_group && !text.empty() && text[0] != decimal && take_thousands_mark(text, decimal));
   if (decimal == ',' && (text == "," || text.find('.') != std::string_view::npos)) return std::nullopt;
   end = std::replace_copy(text.begin(), text.end(), end, decimal, '.');
-  return plain_number({plain.data(), end});
+  return parse_plain_number({plain.data(), end});
 }
 
 }  // namespace stoker::daemon

@@ -1,6 +1,6 @@
 #pragma once
 
-// The ways that tables of text spell numbers. What a parser calls for every cell is inline.
+// Parsing of the numbers in text tables. The functions that a parser calls for every cell are inline.
 
 #include <array>
 #include <charconv>
@@ -14,7 +14,7 @@ namespace stoker::daemon {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// The value of up to 18 digits, or -1 if there is anything else among them.
+/// Returns the value of up to 18 digits, or -1 if the text has any other character.
 inline std::int64_t digits_in(std::string_view text) {
   if (text.size() < 4 || text.size() > 8) {
     std::int64_t value = 0;
@@ -24,7 +24,8 @@ inline std::int64_t digits_in(std::string_view text) {
     }
     return value;
   }
-  // A loop's end is hard to predict, so two overlapping loads put these digits in a word, after zeros.
+  // The end of a loop is hard to predict, so two overlapping loads put the digits in one word, after leading
+  // zeros.
   constexpr std::uint32_t kZeros = 0x30303030;
   std::uint32_t head = 0;
   std::uint32_t tail = 0;
@@ -33,15 +34,15 @@ inline std::int64_t digits_in(std::string_view text) {
   std::uint64_t word = std::uint64_t{head ^ kZeros} << (8 * (8 - text.size())) | std::uint64_t{tail ^ kZeros}
                                                                                      << 32U;
   if (((word | (word + 0x7676767676767676)) & 0x8080808080808080) != 0) return -1;
-  // Neighbours join into numbers of two, four and eight digits.
+  // Adjacent digits are joined into numbers of two, four and then eight digits.
   word = (word * 10 + (word >> 8U)) & 0x00ff00ff00ff00ff;
   word = (word * 100 + (word >> 16U)) & 0x0000ffff0000ffff;
   return static_cast<std::int64_t>((word * 10000 + (word >> 32U)) & 0xffffffff);
 }
 
-/// The quick way for most numbers: a sign, and up to 15 digits with the decimal mark among them. Those and
-/// their power of ten are exact as doubles, so the quotient is rounded correctly. It returns false for any
-/// other text.
+/// The fast path for most numbers, which have a sign and up to 15 digits with the decimal mark among them.
+/// The digits and their power of ten are exact as doubles, so the quotient is rounded correctly. It returns
+/// false for any other text.
 inline bool read_short_number(std::string_view text, char decimal, double& value) {
   static constexpr std::array<double, 16> kPowers{1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
@@ -66,8 +67,9 @@ inline bool read_short_number(std::string_view text, char decimal, double& value
   return true;
 }
 
-/// A number as a program writes it, and nothing else. One too large for a double is none.
-inline std::optional<double> plain_number(std::string_view text) {
+/// Parses a number as programs write it. Returns nothing for other text, and for a number that is too large
+/// for a double.
+inline std::optional<double> parse_plain_number(std::string_view text) {
   double value = 0;
   if (read_short_number(text, '.', value)) return value;
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -77,17 +79,17 @@ inline std::optional<double> plain_number(std::string_view text) {
   return error == std::errc() || tiny ? std::optional(value) : std::nullopt;
 }
 
-/// A number as people write it, with this decimal mark. Thousands may be set apart, by the other of "." and
-/// "," or by spaces or apostrophes.
-std::optional<double> written_number(std::string_view text, char decimal);
+/// Parses a number as people write it, with this decimal mark. Thousands may be separated by the other of "."
+/// and ",", by spaces or by apostrophes.
+std::optional<double> parse_written_number(std::string_view text, char decimal);
 
-/// With either decimal mark, and by choice a point.
-inline std::optional<double> any_number(std::string_view text) {
-  const std::optional<double> value = written_number(text, '.');
-  return value ? value : written_number(text, ',');
+/// Parses a number with either decimal mark, and prefers the point.
+inline std::optional<double> parse_any_number(std::string_view text) {
+  const std::optional<double> value = parse_written_number(text, '.');
+  return value ? value : parse_written_number(text, ',');
 }
 
-/// Whether float32 has a value near it.
+/// Returns whether the value converts to float32 without overflowing.
 inline bool fits_float(double value) { return !std::isinf(static_cast<float>(value)) || std::isinf(value); }
 
 }  // namespace stoker::daemon

@@ -52,7 +52,7 @@ DecodedText open_text(const Contents& file, const std::string& path, const std::
     text = {std::move(cached.mapping), cached.payload};
   }
   text.bytes = proto::without_byte_order_mark(text.bytes);
-  // DOS ends a text so.
+  // DOS programs end a text file with Ctrl-Z.
   if (text.bytes.ends_with('\x1a')) text.bytes.remove_suffix(1);
   return text;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tables that are text: their encodings and their lines.
+// Opening the text of a CSV or LIBSVM file.
 
 #include <string>
 #include <string_view>
@@ -11,16 +11,16 @@ namespace stoker::daemon {
 
 struct DecodedText {
   Mapping converted;
-  std::string_view bytes;  ///< Inside `converted`, or inside the file.
+  std::string_view bytes;  ///< The text lies inside `converted`, or inside the file.
 };
 
-/// The file's text, with no byte-order mark. Where `encoding` is given, or the file is UTF-16 or UTF-32, it
-/// is converted to UTF-8 in the cache directory. Throws BadSpec, also if the file is known to be something
-/// else.
+/// Returns the file's text without a byte-order mark. If `encoding` is given, or the file is UTF-16 or
+/// UTF-32, the text is converted to UTF-8 in the cache directory. Throws BadSpec, also if the file is
+/// recognisably not text.
 DecodedText open_text(const Contents& file, const std::string& path, const std::string& encoding,
                       Cache& cache, Reporter& reporter);
 
-/// Reports how far a pass over a text has come, once in a MiB.
+/// Reports the progress of a pass over a text, once for each MiB.
 class TextProgress {
  public:
   TextProgress(std::string_view text, const std::string& path, Reporter& reporter)
@@ -40,7 +40,7 @@ class TextProgress {
   std::size_t reported_ = 0;
 };
 
-/// In quotes, and shortened, for a message.
+/// Returns the text in quotes and shortened, for a message.
 std::string excerpt(std::string_view text);
 
 }  // namespace stoker::daemon

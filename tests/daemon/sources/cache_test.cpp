@@ -21,24 +21,24 @@ using namespace std::chrono_literals;
 using daemon::Append;
 using daemon::Cache;
 
-struct CacheBox : SourceFixture {
+struct CacheFixture : SourceFixture {
   std::string contents = "first";
   std::atomic<int> builds = 0;
   std::function<void()> while_building = [] {};
-  daemon::Recipe recipe{.kind = "test",
-                        .path = dir.path(),
-                        .version = 1,
-                        .usable = [this](std::string_view payload) { return payload == contents; },
-                        .build =
-                            [this](const Append& append) {
-                              ++builds;
-                              append(contents);
-                              while_building();
-                            }};
+  daemon::CacheRequest request{.kind = "test",
+                               .path = dir.path(),
+                               .version = 1,
+                               .usable = [this](std::string_view payload) { return payload == contents; },
+                               .build =
+                                   [this](const Append& append) {
+                                     ++builds;
+                                     append(contents);
+                                     while_building();
+                                   }};
 
-  std::string payload() { return std::string(Cache(heard).open_or_build(recipe).payload); }
+  std::string payload() { return std::string(Cache(heard).open_or_build(request).payload); }
 
-  /// All but the locks.
+  /// Lists the files in the cache directory, except for the locks.
   [[nodiscard]] std::vector<fs::path> files() const {
     std::vector<fs::path> found;
     for (const auto& entry : fs::directory_iterator(cache)) {
@@ -48,7 +48,7 @@ struct CacheBox : SourceFixture {
   }
 };
 
-TEST_CASE_METHOD(CacheBox, "a cached file is built once, in a private directory") {
+TEST_CASE_METHOD(CacheFixture, "a cached file is built once, in a private directory") {
   CHECK(payload() == "first");
   CHECK(payload() == "first");
   CHECK(builds == 1);
@@ -57,36 +57,36 @@ TEST_CASE_METHOD(CacheBox, "a cached file is built once, in a private directory"
   CHECK(heard.warnings.empty());
 }
 
-TEST_CASE_METHOD(CacheBox, "a cached file is keyed by its kind and canonical path") {
+TEST_CASE_METHOD(CacheFixture, "a cached file is keyed by its kind and canonical path") {
   payload();
   fs::create_directory_symlink(dir.path(), dir / "link");
-  recipe.path = dir / "link" / ".";
+  request.path = dir / "link" / ".";
   payload();
   CHECK(builds == 1);
-  recipe.kind = "other";
+  request.kind = "other";
   payload();
-  recipe.path = cache;
+  request.path = cache;
   payload();
   CHECK(files().size() == 3);
 }
 
-TEST_CASE_METHOD(CacheBox, "a stale file is replaced without disturbing those who map it") {
-  const daemon::CachedFile held = Cache(heard).open_or_build(recipe);
+TEST_CASE_METHOD(CacheFixture, "a stale file is replaced without disturbing those who map it") {
+  const daemon::CachedFile held = Cache(heard).open_or_build(request);
   contents = "second";
   CHECK(payload() == "second");
   CHECK(std::string(held.payload) == "first");
   CHECK(files().size() == 1);
 }
 
-TEST_CASE_METHOD(CacheBox, "a cached file of another version is rebuilt") {
+TEST_CASE_METHOD(CacheFixture, "a cached file of another version is rebuilt") {
   payload();
-  recipe.version = 2;
+  request.version = 2;
   payload();
   CHECK(builds == 2);
 }
 
-TEST_CASE_METHOD(CacheBox, "a cached file that is changed or cut at any byte is rebuilt") {
-  recipe.usable = [](std::string_view) { return true; };
+TEST_CASE_METHOD(CacheFixture, "a cached file that is changed or cut at any byte is rebuilt") {
+  request.usable = [](std::string_view) { return true; };
   payload();
   const fs::path file = files().at(0);
   const std::string whole = common::read_file(file).value_or("");
@@ -103,13 +103,13 @@ TEST_CASE_METHOD(CacheBox, "a cached file that is changed or cut at any byte is 
   }
 }
 
-TEST_CASE_METHOD(CacheBox, "a build that throws leaves nothing") {
+TEST_CASE_METHOD(CacheFixture, "a build that throws leaves nothing") {
   while_building = [] { throw std::runtime_error("bad data"); };
   CHECK_THROWS_WITH(payload(), "bad data");
   CHECK(files().empty());
 }
 
-TEST_CASE_METHOD(CacheBox, "a builder that is killed leaves no half file and no held lock") {
+TEST_CASE_METHOD(CacheFixture, "a builder that is killed leaves no half file and no held lock") {
   const pid_t child = ::fork();
   REQUIRE(child >= 0);
   if (child == 0) {
@@ -120,14 +120,14 @@ TEST_CASE_METHOD(CacheBox, "a builder that is killed leaves no half file and no 
   int status = 0;
   REQUIRE(::waitpid(child, &status, 0) == child);
   CHECK(WIFSIGNALED(status));
-  // A filesystem without O_TMPFILE keeps the draft until the next build.
+  // A filesystem without O_TMPFILE keeps the temporary file until the next build.
   for (const fs::path& file : files()) CHECK(file.extension() == ".part");
   CHECK(payload() == "first");
   CHECK(builds == 1);
   CHECK(files().size() == 1);
 }
 
-TEST_CASE_METHOD(CacheBox, "eight openers at once build once, and the rest say that they wait") {
+TEST_CASE_METHOD(CacheFixture, "eight openers at once build once, and the rest say that they wait") {
   std::atomic<int> waiting = 0;
   std::atomic<int> served = 0;
   while_building = [&] { eventually([&] { return waiting == 7; }); };
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(CacheBox, "eight openers at once build once, and the rest say t
     opener = std::jthread([&] {
       RecordingReporter own;
       own.on_progress = [&] { waiting += own.count("waiting") == 1 ? 1 : 0; };
-      if (Cache(own).open_or_build(recipe).payload == "first") ++served;
+      if (Cache(own).open_or_build(request).payload == "first") ++served;
     });
   }
   openers.clear();
@@ -145,12 +145,12 @@ TEST_CASE_METHOD(CacheBox, "eight openers at once build once, and the rest say t
   CHECK(served == 8);
 }
 
-TEST_CASE_METHOD(CacheBox, "an unwritable cache warns once and builds in memory") {
+TEST_CASE_METHOD(CacheFixture, "an unwritable cache warns once and builds in memory") {
   write_file(cache, "in the way");
   const auto descriptors = open_descriptors();
   Cache opened(heard);
-  const daemon::CachedFile first = opened.open_or_build(recipe);
-  const daemon::CachedFile second = opened.open_or_build(recipe);
+  const daemon::CachedFile first = opened.open_or_build(request);
+  const daemon::CachedFile second = opened.open_or_build(request);
   CHECK(std::string(first.payload) == "first");
   CHECK(std::string(second.payload) == "first");
   CHECK(open_descriptors() == descriptors);
@@ -158,8 +158,8 @@ TEST_CASE_METHOD(CacheBox, "an unwritable cache warns once and builds in memory"
   CHECK_THAT(heard.warnings[0], has(cache) && has("STOKER_CACHE_DIR"));
 }
 
-TEST_CASE_METHOD(CacheBox, "a disk that fills during a build warns and builds in memory") {
-  // A limit on file size stands in for the disk. It binds memory files too, so the warning lifts it.
+TEST_CASE_METHOD(CacheFixture, "a disk that fills during a build warns and builds in memory") {
+  // A limit on file size simulates the full disk. It applies to memory files too, so the warning lifts it.
   rlimit before{};
   REQUIRE(::getrlimit(RLIMIT_FSIZE, &before) == 0);
   const rlimit small{4096, before.rlim_max};

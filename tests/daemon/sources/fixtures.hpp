@@ -1,6 +1,7 @@
 #pragma once
 
-// The bytes of dataset files, made and read without Stoker's own code. Link zlib.
+// Builds and reads the bytes of dataset files without Stoker's own code. A test that includes this must link
+// zlib.
 
 #include <zlib.h>
 
@@ -22,7 +23,7 @@ enum class IdxType : char {
   float64 = 0x0e
 };
 
-/// An IDX file. `values` are big-endian, and need not agree with `dims`.
+/// Returns an IDX file. `values` are big-endian, and need not agree with `dims`.
 inline std::string idx_bytes(const std::vector<std::uint32_t>& dims, const std::string& values,
                              IdxType type = IdxType::uint8) {
   std::string bytes{0, 0, static_cast<char>(type), static_cast<char>(dims.size())};
@@ -32,14 +33,14 @@ inline std::string idx_bytes(const std::vector<std::uint32_t>& dims, const std::
   return bytes + values;
 }
 
-/// 0, 1, 2 and so on, starting over after 250.
+/// Returns the bytes 0, 1, 2 and so on, starting over after 250.
 inline std::string counting_bytes(std::size_t size) {
   std::string bytes(size, '\0');
   for (std::size_t i = 0; i < size; ++i) bytes[i] = static_cast<char>(i % 251);
   return bytes;
 }
 
-/// A gzip file of one member.
+/// Returns a gzip file of one member.
 inline std::string gzip(std::string bytes) {
   z_stream stream{};
   if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) != Z_OK) {

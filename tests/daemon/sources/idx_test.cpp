@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-struct IdxBox : SourceFixture {
+struct IdxFixture : SourceFixture {
   fs::path images = dir / "pictures";
   fs::path labels = dir / "answers";
   std::string values = counting_bytes(60);
@@ -37,13 +37,13 @@ struct IdxBox : SourceFixture {
   }
 };
 
-TEST_CASE_METHOD(IdxBox, "an unknown kind or option of a source lists the known ones") {
+TEST_CASE_METHOD(IdxFixture, "an unknown kind or option of a source lists the known ones") {
   CHECK_THROWS_WITH(open(R"({"kind": "mnist"})"), has("mnist") && has("idx") && has("image_folder"));
   CHECK_THROWS_WITH(open(R"({"kind": "idx", "imgs": "x"})"), has("imgs") && has("images"));
   CHECK_THROWS_WITH(open(R"({"kind": "idx"})"), has("images is missing"));
 }
 
-TEST_CASE_METHOD(IdxBox, "an IDX file gives the same samples raw or gzipped, whatever its name") {
+TEST_CASE_METHOD(IdxFixture, "an IDX file gives the same samples raw or gzipped, whatever its name") {
   const std::uint64_t fingerprint = load(three_images, three_labels)->info().fingerprint;
   const std::string members = gzip(three_images.substr(0, 6)) + gzip("") + gzip(three_images.substr(6));
   images = dir / GENERATE("pictures", "pictures.gz");
@@ -63,14 +63,14 @@ TEST_CASE_METHOD(IdxBox, "an IDX file gives the same samples raw or gzipped, wha
   }
 }
 
-TEST_CASE_METHOD(IdxBox, "other IDX values or labels have another fingerprint") {
+TEST_CASE_METHOD(IdxFixture, "other IDX values or labels have another fingerprint") {
   const std::uint64_t fingerprint = load(three_images, three_labels)->info().fingerprint;
   CHECK(load(three_images, idx_bytes({3}, "abc"))->info().fingerprint != fingerprint);
   values[31] = 'x';
   CHECK(load(idx_bytes({3, 4, 5}, values), three_labels)->info().fingerprint != fingerprint);
 }
 
-TEST_CASE_METHOD(IdxBox, "only an IDX file of rank 3 gains a channel") {
+TEST_CASE_METHOD(IdxFixture, "only an IDX file of rank 3 gains a channel") {
   const auto shape = [&](const std::vector<std::uint32_t>& dims) {
     const auto source = load(idx_bytes(dims, values));
     CHECK(source->info().fields.size() == 1);
@@ -82,7 +82,7 @@ TEST_CASE_METHOD(IdxBox, "only an IDX file of rank 3 gains a channel") {
   CHECK(shape({1, 2, 2, 5, 3}) == proto::Shape{2, 2, 5, 3});
 }
 
-TEST_CASE_METHOD(IdxBox, "IDX values of every type come in the machine's byte order") {
+TEST_CASE_METHOD(IdxFixture, "IDX values of every type come in the machine's byte order") {
   const auto check = [&](IdxType type, proto::DType dtype, const std::string& stored, auto expected) {
     const auto source = load(idx_bytes({2, 2}, std::string(3 * stored.size(), '\0') + stored, type));
     CHECK(source->info().fields.at(0).type.dtype == dtype);
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(IdxBox, "IDX values of every type come in the machine's byte or
   check(IdxType::float64, proto::DType::float64, "\xc0\x04\0\0\0\0\0\0"s, -2.5);
 }
 
-TEST_CASE_METHOD(IdxBox, "IDX labels of every integer type keep their value") {
+TEST_CASE_METHOD(IdxFixture, "IDX labels of every integer type keep their value") {
   const auto label = [&](IdxType type, const std::string& stored) {
     return read_sample(*load(idx_bytes({1, 6, 10}, values), idx_bytes({1}, stored, type)), 0).label;
   };
@@ -106,26 +106,26 @@ TEST_CASE_METHOD(IdxBox, "IDX labels of every integer type keep their value") {
   CHECK_THROWS_WITH(label(IdxType::float32, "abcd"), has(labels) && has("integers"));
 }
 
-TEST_CASE_METHOD(IdxBox, "a gzipped IDX file is inflated once, and again when it changes") {
+TEST_CASE_METHOD(IdxFixture, "a gzipped IDX file is inflated once, and again when it changes") {
   const auto descriptors = open_descriptors();
   const auto first = load(gzip(three_images), three_labels);
   CHECK(heard.count("inflating") > 0);
   const auto second = open_both();
   CHECK(heard.count("inflating") == 0);
-  // Each source keeps one, to notice a change to its raw file of labels.
+  // Each source keeps one descriptor, to notice a change to its raw file of labels.
   CHECK(open_descriptors() == descriptors + 2);
   CHECK(read_sample(*load(gzip(idx_bytes({3, 4, 5}, std::string(60, 'x')))), 0).image ==
         std::string(20, 'x'));
   CHECK(read_sample(*second, 0).image == values.substr(0, 20));
 }
 
-TEST_CASE_METHOD(IdxBox, "two gzipped IDX files open with one warning where the cache is unwritable") {
+TEST_CASE_METHOD(IdxFixture, "two gzipped IDX files open with one warning where the cache is unwritable") {
   write_file(cache, "in the way");
   CHECK(read_sample(*load(gzip(three_images), gzip(three_labels)), 2).label == 255);
   CHECK(heard.warnings.size() == 1);
 }
 
-TEST_CASE_METHOD(IdxBox, "an IDX path that is not a file is refused by name") {
+TEST_CASE_METHOD(IdxFixture, "an IDX path that is not a file is refused by name") {
   CHECK_THROWS_WITH(open_images(), has(images) && has("No such file"));
   fs::create_directory(images);
   CHECK_THROWS_WITH(open_images(), has(images) && has("is a directory"));
@@ -134,7 +134,7 @@ TEST_CASE_METHOD(IdxBox, "an IDX path that is not a file is refused by name") {
   CHECK_THROWS_WITH(open_images(), has(images) && has("not a regular file"));
 }
 
-TEST_CASE_METHOD(IdxBox, "a file that is not IDX, or disagrees with its header, is told apart") {
+TEST_CASE_METHOD(IdxFixture, "a file that is not IDX, or disagrees with its header, is told apart") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "is empty"},
       {"\n<!DOCTYPE HTML>\n<title>404</title>", "an HTML page"},
@@ -155,7 +155,7 @@ TEST_CASE_METHOD(IdxBox, "a file that is not IDX, or disagrees with its header, 
   check_refused(idx_bytes({65536, 65536, 65536, 65536}, ""), "shorter than its header says");
 }
 
-TEST_CASE_METHOD(IdxBox, "a damaged or oversized gzip file is refused") {
+TEST_CASE_METHOD(IdxFixture, "a damaged or oversized gzip file is refused") {
   const std::string whole = gzip(idx_bytes({100, 10, 10}, counting_bytes(10000)));
   for (const std::size_t kept : {std::size_t{2}, whole.size() / 2, whole.size() - 1}) {
     check_refused(whole.substr(0, kept), "cut short");
@@ -168,12 +168,12 @@ TEST_CASE_METHOD(IdxBox, "a damaged or oversized gzip file is refused") {
   check_refused(gzip(idx_bytes({1U << 20U, 1024, 1024}, "")), "the limit is 16.0 GiB");
 }
 
-TEST_CASE_METHOD(IdxBox, "inflating stops where the header says that the data ends") {
+TEST_CASE_METHOD(IdxFixture, "inflating stops where the header says that the data ends") {
   check_refused(gzip(three_images + std::string(std::size_t{8} << 20U, '\0')), "longer than its header says");
   CHECK(heard.count("inflating") == 1);
 }
 
-TEST_CASE_METHOD(IdxBox, "images and labels that do not belong together are refused") {
+TEST_CASE_METHOD(IdxFixture, "images and labels that do not belong together are refused") {
   CHECK_THROWS_WITH(load(three_labels, three_images), has(images) && has(labels) && has("swapped"));
   CHECK_THROWS_WITH(load(three_images, three_images), has(labels) && has("one number per sample"));
   CHECK_THROWS_WITH(load(three_images, idx_bytes({2}, "ab")),
@@ -181,7 +181,7 @@ TEST_CASE_METHOD(IdxBox, "images and labels that do not belong together are refu
                         " has 3 images: are they from the same split?");
 }
 
-TEST_CASE_METHOD(IdxBox, "Fashion-MNIST's samples equal its files' bytes") {
+TEST_CASE_METHOD(IdxFixture, "Fashion-MNIST's samples equal its files' bytes") {
   const auto real_images = fashion_mnist("t10k-images-idx3-ubyte.gz");
   const auto real_labels = fashion_mnist("t10k-labels-idx1-ubyte.gz");
   if (!real_images || !real_labels) return;

@@ -22,7 +22,7 @@ using daemon::FolderIndex;
 using Names = std::vector<std::string>;
 using Labels = std::vector<std::int64_t>;
 
-struct FolderBox : SourceFixture {
+struct FolderFixture : SourceFixture {
   fs::path root = dir / "train";
 
   /// Each file holds its own relative path.
@@ -50,7 +50,7 @@ struct FolderBox : SourceFixture {
   [[nodiscard]] bool scanned() const { return heard.count("scanning") > 0; }
 };
 
-TEST_CASE_METHOD(FolderBox, "an image folder's classes and samples come in torchvision's order") {
+TEST_CASE_METHOD(FolderFixture, "an image folder's classes and samples come in torchvision's order") {
   const Names expected{"Zebra/1.png", "cat/10.jpg",    "cat/2.JPEG",    "cat/B.WebP",       "cat/z.bmp",
                        "cat/a/1.tif", "cat/a b/1.pgm", "cat/a/b/1.ppm", "cat/x.jpg/1.tiff", "cat-2/1.jpg"};
   add(Names(expected.rbegin(), expected.rend()));
@@ -66,21 +66,21 @@ TEST_CASE_METHOD(FolderBox, "an image folder's classes and samples come in torch
   CHECK(heard.warnings.empty());
 }
 
-TEST_CASE_METHOD(FolderBox, "file names are any bytes, in the order that Python gives them") {
+TEST_CASE_METHOD(FolderFixture, "file names are any bytes, in the order that Python gives them") {
   const Names expected{"a/\n.jpg", "a/z.jpg", "a/é.jpg", "a/猫.jpg", "a/\x80.jpg", "a/\xff.jpg", "a/😀.jpg"};
   add(expected);
   CHECK(paths() == expected);
   CHECK(read_sample(*load(), 5).image == expected[5]);
 }
 
-TEST_CASE_METHOD(FolderBox, "hidden files and folders are neither samples nor classes") {
+TEST_CASE_METHOD(FolderFixture, "hidden files and folders are neither samples nor classes") {
   add({"a/1.jpg", "a/._1.jpg", "a/.DS_Store", "a/.ipynb_checkpoints/1.jpg", "a/__MACOSX/1.jpg",
        "__MACOSX/a/1.jpg", ".ipynb_checkpoints/1.jpg"});
   CHECK(paths() == Names{"a/1.jpg"});
   CHECK(load()->info().classes == Names{"a"});
 }
 
-TEST_CASE_METHOD(FolderBox, "every open warns of the images in class folders that are not samples") {
+TEST_CASE_METHOD(FolderFixture, "every open warns of the images in class folders that are not samples") {
   const std::string overlooked = GENERATE("a/2.gif", "a/b/2.JFIF", "a/.2.jpg");
   add({"a/1.jpg", overlooked, "b/1.jpg", "b/2.avif", "logo.gif"});
   for (int opens = 0; opens < 2; ++opens) {
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(FolderBox, "every open warns of the images in class folders tha
   }
 }
 
-TEST_CASE_METHOD(FolderBox, "symbolic links are followed, and loops are not") {
+TEST_CASE_METHOD(FolderFixture, "symbolic links are followed, and loops are not") {
   add({"a/1.jpg"});
   fs::create_directory_symlink("a", root / "b");
   fs::create_symlink("1.jpg", root / "a/2.jpg");
@@ -101,7 +101,7 @@ TEST_CASE_METHOD(FolderBox, "symbolic links are followed, and loops are not") {
   CHECK(paths() == Names{"a/1.jpg", "a/2.jpg", "b/1.jpg", "b/2.jpg"});
 }
 
-TEST_CASE_METHOD(FolderBox, "a broken link is noticed once it leads to a folder") {
+TEST_CASE_METHOD(FolderFixture, "a broken link is noticed once it leads to a folder") {
   add({"a/1.jpg"});
   fs::create_directory_symlink(dir / "disk", root / "b");
   CHECK(paths() == Names{"a/1.jpg"});
@@ -109,7 +109,7 @@ TEST_CASE_METHOD(FolderBox, "a broken link is noticed once it leads to a folder"
   CHECK(paths() == Names{"a/1.jpg", "b/1.jpg"});
 }
 
-TEST_CASE_METHOD(FolderBox, "numbered classes out of order are warned of at every open") {
+TEST_CASE_METHOD(FolderFixture, "numbered classes out of order are warned of at every open") {
   add({"1/a.jpg", "2/a.jpg"});
   load();
   CHECK(heard.warnings.empty());
@@ -124,7 +124,7 @@ TEST_CASE_METHOD(FolderBox, "numbered classes out of order are warned of at ever
   CHECK(heard.warnings.empty());
 }
 
-TEST_CASE_METHOD(FolderBox, "an empty class folder keeps its label, and is warned of at every open") {
+TEST_CASE_METHOD(FolderFixture, "an empty class folder keeps its label, and is warned of at every open") {
   add({"ant/1.jpg", "bee/notes.txt", "cat/1.jpg"});
   for (const bool first : {true, false}) {
     CHECK(labels() == Labels{0, 2});
@@ -134,7 +134,8 @@ TEST_CASE_METHOD(FolderBox, "an empty class folder keeps its label, and is warne
   }
 }
 
-TEST_CASE_METHOD(FolderBox, "classes carries labels over to a folder that lacks one, with the same index") {
+TEST_CASE_METHOD(FolderFixture,
+                 "classes carries labels over to a folder that lacks one, with the same index") {
   add({"ant/1.jpg", "cat/1.jpg"});
   CHECK(labels(R"(["cat", "bee", "ant"])") == Labels{2, 0});
   CHECK(labels(R"({"ant": 7, "bee": 1, "cat": 7})") == Labels{7, 7});
@@ -146,7 +147,7 @@ TEST_CASE_METHOD(FolderBox, "classes carries labels over to a folder that lacks 
     CHECK_THROWS_WITH(load(wrong), has("a list of names"));
 }
 
-TEST_CASE_METHOD(FolderBox, "a folder with no samples is refused with a hint") {
+TEST_CASE_METHOD(FolderFixture, "a folder with no samples is refused with a hint") {
   CHECK_THROWS_WITH(load(), has(root) && has("No such file"));
   add({"notes.txt"});
   CHECK_THROWS_WITH(load(), has(root) && has("has no images") && has(".webp"));
@@ -156,7 +157,7 @@ TEST_CASE_METHOD(FolderBox, "a folder with no samples is refused with a hint") {
   CHECK_THROWS_WITH(load(), has(root) && has("not a folder"));
 }
 
-TEST_CASE_METHOD(FolderBox, "a folder's fingerprint follows its paths and labels, and not its place") {
+TEST_CASE_METHOD(FolderFixture, "a folder's fingerprint follows its paths and labels, and not its place") {
   add({"a/1.jpg", "b/1.jpg"});
   const std::uint64_t fingerprint = load()->info().fingerprint;
   fs::rename(root, dir / "moved");
@@ -168,7 +169,7 @@ TEST_CASE_METHOD(FolderBox, "a folder's fingerprint follows its paths and labels
   CHECK(load()->info().fingerprint != fingerprint);
 }
 
-TEST_CASE_METHOD(FolderBox, "a sample's name keeps the path as the user spelled it") {
+TEST_CASE_METHOD(FolderFixture, "a sample's name keeps the path as the user spelled it") {
   add({"a/1.jpg"});
   load();
   root = dir / "train/../train/";
@@ -176,7 +177,7 @@ TEST_CASE_METHOD(FolderBox, "a sample's name keeps the path as the user spelled 
   CHECK_FALSE(scanned());
 }
 
-TEST_CASE_METHOD(FolderBox, "a file that is gone, unreadable or too large is a bad sample") {
+TEST_CASE_METHOD(FolderFixture, "a file that is gone, unreadable or too large is a bad sample") {
   add({"a/1.jpg", "a/2.jpg", "a/3.jpg", "a/4.jpg", "a/5.jpg"});
   const auto source = load();
   fs::remove(root / "a/1.jpg");
@@ -193,7 +194,7 @@ TEST_CASE_METHOD(FolderBox, "a file that is gone, unreadable or too large is a b
   CHECK((read_sample(*source, 4).image == counting_bytes(1'000'000)));
 }
 
-TEST_CASE_METHOD(FolderBox, "a FIFO is a sample, read to its end through any signals") {
+TEST_CASE_METHOD(FolderFixture, "a FIFO is a sample, read to its end through any signals") {
   const fs::path fifo = root / "a/1.jpg";
   fs::create_directories(root / "a");
   REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
@@ -220,7 +221,7 @@ TEST_CASE_METHOD(FolderBox, "a FIFO is a sample, read to its end through any sig
   ::sigaction(SIGUSR1, &before, nullptr);
 }
 
-TEST_CASE_METHOD(FolderBox, "a change made right after a scan is noticed") {
+TEST_CASE_METHOD(FolderFixture, "a change made right after a scan is noticed") {
   for (std::uint64_t count = 1; count <= 20; ++count) {
     add({"a/deep/er/" + std::to_string(count) + ".jpg"});
     REQUIRE(load()->info().count == count);
@@ -229,7 +230,7 @@ TEST_CASE_METHOD(FolderBox, "a change made right after a scan is noticed") {
   CHECK(load()->info().count == 19);
 }
 
-TEST_CASE_METHOD(FolderBox, "a folder swapped for one of the same age is noticed") {
+TEST_CASE_METHOD(FolderFixture, "a folder swapped for one of the same age is noticed") {
   add({"a/1.jpg"});
   load();
   write_file(dir / "other/2.jpg", "");
@@ -241,7 +242,7 @@ TEST_CASE_METHOD(FolderBox, "a folder swapped for one of the same age is noticed
   CHECK(paths() == Names{"a/2.jpg"});
 }
 
-TEST_CASE_METHOD(FolderBox, "an index that points outside itself is refused") {
+TEST_CASE_METHOD(FolderFixture, "an index that points outside itself is refused") {
   add({"a/1.jpg"});
   std::string whole;
   daemon::scan_folder(
@@ -257,7 +258,7 @@ TEST_CASE_METHOD(FolderBox, "an index that points outside itself is refused") {
   }
 }
 
-TEST_CASE_METHOD(FolderBox, "100000 files are scanned once, with progress, and one more is noticed") {
+TEST_CASE_METHOD(FolderFixture, "100000 files are scanned once, with progress, and one more is noticed") {
   // Hard links are quick to make, and take no room.
   for (int label = 0; label < 10; ++label) {
     const std::string folder = std::to_string(label) + "/";

@@ -22,7 +22,7 @@ std::string url_of(std::string_view address, const AwsSettings& aws = {}) {
   return Locator(std::make_shared<AwsSettings>(aws)).locate(address).url;
 }
 
-/// A home folder of its own, and no AWS variable.
+/// Gives a test a home folder of its own, and clears the AWS variables.
 struct Home {
   Home() {
     variables.emplace_back("HOME", folder.path().string());
@@ -173,7 +173,7 @@ TEST_CASE("the prefetch buffer keeps a page until its last read, and then reuses
   CHECK_FALSE(buffer.load(page, found.data()));
 }
 
-/// Saves those of an object's 200 pages that lie below 100, each filled with its number.
+/// Saves the first 100 of an object's 200 pages, each filled with its number.
 struct SavedPages {
   SavedPages() {
     PageStore writer("origin", objects);

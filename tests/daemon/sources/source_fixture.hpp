@@ -12,7 +12,7 @@
 
 namespace stoker::test {
 
-/// Keeps all that it is told.
+/// Records every progress message and warning.
 struct RecordingReporter final : daemon::Reporter {
   std::vector<std::string> reports;
   std::vector<std::string> warnings;
@@ -38,7 +38,7 @@ struct SourceFixture {
   TempDir dir;
   std::filesystem::path cache = dir / "home" / "cache";
   ScopedVariable cache_variable{"STOKER_CACHE_DIR", cache.string()};
-  RecordingReporter heard;  ///< During the last open.
+  RecordingReporter heard;  ///< What was reported during the last open.
 
   std::unique_ptr<daemon::Source> open(const std::string& json) {
     heard = {};
@@ -46,7 +46,7 @@ struct SourceFixture {
   }
 };
 
-/// `"name": "path"`
+/// Returns the JSON member `"name": "path"`.
 inline std::string option(const std::string& name, const std::filesystem::path& path) {
   return std::string("\"").append(name).append("\": \"").append(path.string()).append("\"");
 }

@@ -33,7 +33,7 @@ void save(Store& store, std::uint64_t key) {
   store.save(entry, rows.data());
 }
 
-/// Of the last two rows.
+/// Loads the entry's last two rows.
 Found look_up(Store& store, std::uint64_t key) {
   const Store::Entry entry = entry_for(key);
   std::vector<std::uint8_t> rows(2 * entry.stride());
@@ -49,7 +49,7 @@ Store open_store(const std::string& source = "photos", std::uint64_t version = 1
   return Store({"seek", version, source});
 }
 
-/// How many of the keys below `count` are found so.
+/// Returns how many of the keys below `count` load with the right contents.
 std::uint64_t tally(Store store, std::uint64_t count, Found found) {
   std::uint64_t total = 0;
   for (std::uint64_t key = 0; key < count; ++key) total += look_up(store, key) == found ? 1 : 0;
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(SourceFixture, "writers that race for a store share one copy of
   for (std::jthread& writer : writers) writer = std::jthread([] { fill(open_store(), 2000); });
   writers.clear();
   CHECK(tally(open_store(), 2000, Found::wrong) == 0);
-  // A writer gives up on one that is kept off the CPU, so a few may be missing.
+  // A writer gives up if the lock's holder is kept off the CPU, so a few entries may be missing.
   fill(open_store(), 2000);
   CHECK(tally(open_store(), 2000, Found::right) == 2000);
   const auto files = common::list_cache_files();
@@ -129,7 +129,7 @@ TEST_CASE_METHOD(SourceFixture, "a store whose writers are killed is mended by t
 }
 
 TEST_CASE_METHOD(SourceFixture, "a store on a disk that fills keeps what it has, and goes on later") {
-  // A limit on file size stands in for the disk.
+  // A limit on file size simulates the full disk.
   rlimit before{};
   REQUIRE(::getrlimit(RLIMIT_FSIZE, &before) == 0);
   const rlimit small{10000, before.rlim_max};

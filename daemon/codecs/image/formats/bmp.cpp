@@ -1,4 +1,5 @@
-// Not by stb_image, which has no run-length coding or palette indices, and fills a cut file with black.
+// The BMP decoder. stb_image would not do: it lacks run-length coding and palette indices, and it fills a
+// truncated file with black.
 
 #include <algorithm>
 #include <bit>
@@ -38,11 +39,11 @@ class BmpCodec final : public PlainCodec {
 
     const std::int64_t tables_end = bits_ <= 8 ? read_palette(header) : read_masks(header);
     // Some writers leave the offset out, or point it at the palette.
-    pixels_ = number(10, 4);
-    if (pixels_ <= kFileHeader + header) pixels_ = tables_end;
+    pixels_offset_ = number(10, 4);
+    if (pixels_offset_ <= kFileHeader + header) pixels_offset_ = tables_end;
     row_bytes_ = divide_up(width * bits_, 32) * 4;
     // The last row may lack its padding.
-    if (!has_runs()) need(pixels_ + row_bytes_ * (info_.height - 1) + divide_up(width * bits_, 8));
+    if (!has_runs()) need(pixels_offset_ + row_bytes_ * (info_.height - 1) + divide_up(width * bits_, 8));
     return info_;
   }
 
@@ -55,7 +56,7 @@ class BmpCodec final : public PlainCodec {
       read_runs(window, out);
     } else {
       for (std::int64_t y = 0; y < window.height; ++y) {
-        read_row(&file_[pixels_ + other_order(window.top + y) * row_bytes_], window, out + y * out_bytes);
+        read_row(&file_[pixels_offset_ + flip_row(window.top + y) * row_bytes_], window, out + y * out_bytes);
       }
     }
     if (black_and_white_) {
@@ -65,7 +66,7 @@ class BmpCodec final : public PlainCodec {
   }
 
   void need(std::int64_t end) const {
-    if (end > std::ssize(file_)) fail_cut(file_.size());
+    if (end > std::ssize(file_)) fail_truncated(file_.size());
   }
 
   [[nodiscard]] std::int64_t number(std::int64_t offset, std::int64_t bytes) const {
@@ -76,10 +77,8 @@ class BmpCodec final : public PlainCodec {
   }
 
   [[nodiscard]] bool has_runs() const { return compression_ == kRuns8 || compression_ == kRuns4; }
-  /// A row's number in the file from its number in the image, or the reverse.
-  [[nodiscard]] std::int64_t other_order(std::int64_t y) const {
-    return top_down_ ? y : info_.height - 1 - y;
-  }
+  /// Converts a row's number in the image to its number in the file, or the reverse.
+  [[nodiscard]] std::int64_t flip_row(std::int64_t y) const { return top_down_ ? y : info_.height - 1 - y; }
 
   void check_coding() const {
     if (compression_ == kJpeg) refuse("a JPEG inside");
@@ -93,7 +92,7 @@ class BmpCodec final : public PlainCodec {
     refuse(concat("compression ", compression_, " at ", bits_, " bits to a pixel"));
   }
 
-  /// Returns where it ends.
+  /// Reads the palette, and returns the offset of its end.
   std::int64_t read_palette(std::int64_t header) {
     const std::int64_t start = kFileHeader + header;
     const std::int64_t entry_bytes = header == kCoreHeader ? 3 : 4;
@@ -109,14 +108,14 @@ class BmpCodec final : public PlainCodec {
     black_and_white_ =
         colours == 2 && palette[0] == Colour{0, 0, 0, 255} && palette[1] == Colour{255, 255, 255, 255};
     if (black_and_white_) {
-      notice_grey_ramp(0);
+      detect_grey_palette(0);
     } else if (colours > 2) {
-      notice_grey_ramp(colours);
+      detect_grey_palette(colours);
     }
     return start + entries * entry_bytes;
   }
 
-  /// Returns where they end.
+  /// Reads the colour masks, and returns the offset of their end.
   std::int64_t read_masks(std::int64_t header) {
     black_and_white_ = false;
     masks_ = bits_ == 16 ? Masks{0x7c00, 0x3e0, 0x1f, 0} : Masks{0xff0000, 0xff00, 0xff, 0};
@@ -159,14 +158,14 @@ class BmpCodec final : public PlainCodec {
     }
   }
 
-  /// Reads every run, so that whether a file is cut does not depend on the crop. Skipped pixels get index 0.
+  /// Reads every run, so that finding a truncation does not depend on the crop. Skipped pixels get index 0.
   void read_runs(const Rect& window, std::uint8_t* out) const {
     enum Escape : std::uint8_t { kEndOfRow, kEndOfImage, kMove };
     std::memset(out, 0, window.width * window.height);
     std::int64_t x = 0;
     std::int64_t y = 0;
     const auto paint = [&](std::int64_t count, const std::uint8_t* values, std::int64_t period) {
-      const std::int64_t row = other_order(y) - window.top;
+      const std::int64_t row = flip_row(y) - window.top;
       if (row >= 0 && row < window.height) {
         for (std::int64_t i = std::max(x, window.left); i < std::min(x + count, window.left + window.width);
              ++i)
@@ -175,7 +174,7 @@ class BmpCodec final : public PlainCodec {
       x += count;
     };
 
-    for (std::int64_t at = pixels_; y < info_.height - (x >= info_.width ? 1 : 0);) {
+    for (std::int64_t at = pixels_offset_; y < info_.height - (x >= info_.width ? 1 : 0);) {
       const std::int64_t count = number(at, 1);
       const std::int64_t code = number(at + 1, 1);
       at += 2;
@@ -202,10 +201,11 @@ class BmpCodec final : public PlainCodec {
   std::span<const std::uint8_t> file_;
   std::int64_t bits_ = 0;
   std::int64_t compression_ = kNone;
-  std::int64_t pixels_ = 0;  ///< Where they start.
+  std::int64_t pixels_offset_ = 0;  ///< The offset of the pixel data.
   std::int64_t row_bytes_ = 0;
   bool top_down_ = false;
-  bool black_and_white_ = false;  ///< The values are the levels 0 and 255, as those of a 1-bit grey PNG are.
+  /// Whether the values are the levels 0 and 255, like those of a 1-bit grey PNG.
+  bool black_and_white_ = false;
   Masks masks_{};
 };
 

@@ -21,7 +21,7 @@ class GifCodec final : public PlainCodec {
     if (!gif_) fail_with(error);
     transparent_.reset();
     for (GifRecordType record = next_record(); record != IMAGE_DESC_RECORD_TYPE; record = next_record()) {
-      if (file_.overrun) fail_cut(file.size());
+      if (file_.overrun) fail_truncated(file.size());
       if (record == TERMINATE_RECORD_TYPE) fail("it has no frame");
       if (record == EXTENSION_RECORD_TYPE) check(read_extension());
     }
@@ -37,7 +37,7 @@ class GifCodec final : public PlainCodec {
     Palette& palette = start_palette();
     for (int i = 0; i < colours; ++i)
       palette.at(i) = {map->Colors[i].Red, map->Colors[i].Green, map->Colors[i].Blue, 255};
-    notice_grey_ramp(colours);
+    detect_grey_palette(colours);
     if (transparent_) palette[*transparent_][3] = 0;
     return info_;
   }
@@ -47,7 +47,7 @@ class GifCodec final : public PlainCodec {
     void operator()(GifFileType* gif) const { DGifCloseFile(gif, nullptr); }
   };
 
-  /// Reads the whole first frame, so that whether a file is damaged does not depend on the crop.
+  /// Reads the whole first frame, so that finding damage does not depend on the crop.
   Raster read(const DecodeRequest& request, Scratch& scratch) override {
     std::uint8_t* canvas = scratch.room(info_.width * info_.height);
     std::memset(canvas, transparent_.value_or(0), info_.width * info_.height);
@@ -62,21 +62,21 @@ class GifCodec final : public PlainCodec {
     } else {
       read_rows(0, 1);
     }
-    check_not_cut();
+    check_not_truncated();
     return Raster{canvas, info_.width, 1}.from(request.window);
   }
 
-  /// Steps over the later frames. The file may lack its trailer, or have something else in its place.
-  void check_not_cut() {
+  /// Skips the later frames to check that they are complete. The file's trailer may be missing or wrong.
+  void check_not_truncated() {
     for (bool more = true; more;) {
       const GifRecordType record = next_record();
       if (record != IMAGE_DESC_RECORD_TYPE && record != EXTENSION_RECORD_TYPE) return;
       more = record == IMAGE_DESC_RECORD_TYPE ? skip_frame() : read_extension();
     }
-    if (file_.overrun) fail_cut(file_.bytes.size());
+    if (file_.overrun) fail_truncated(file_.bytes.size());
   }
 
-  /// Undefined for a stray byte, and at the file's end.
+  /// Returns UNDEFINED_RECORD_TYPE for a stray byte, and at the end of the file.
   GifRecordType next_record() {
     GifRecordType record = UNDEFINED_RECORD_TYPE;
     return DGifGetRecordType(gif_.get(), &record) == GIF_OK ? record : UNDEFINED_RECORD_TYPE;
@@ -84,7 +84,7 @@ class GifCodec final : public PlainCodec {
 
   bool read_extension() {
     int code = 0;
-    GifByteType* block = nullptr;  // Its length, then its bytes.
+    GifByteType* block = nullptr;  // The block's length, followed by its bytes.
     if (DGifGetExtension(gif_.get(), &code, &block) != GIF_OK) return false;
     if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr && block[0] >= 4 && (block[1] & 1U) != 0)
       transparent_ = block[4];
@@ -108,7 +108,7 @@ class GifCodec final : public PlainCodec {
   }
 
   [[noreturn]] void fail_with(int error) const {
-    if (file_.overrun) fail_cut(file_.bytes.size());
+    if (file_.overrun) fail_truncated(file_.bytes.size());
     const char* text = GifErrorString(error);
     fail(proto::concat("it is damaged before byte ", file_.position, ": ",
                        text != nullptr ? text : "bad data"));

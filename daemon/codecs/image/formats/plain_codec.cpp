@@ -8,7 +8,7 @@
 namespace stoker::daemon {
 namespace {
 
-/// Takes the high byte of each little-endian value.
+/// Converts a row to rgba8. It takes the high byte of each little-endian value.
 template <int kChannels, int kBytes>
 void expand_row(const std::uint8_t* pixel, std::int64_t pixel_bytes, std::int64_t width, std::uint8_t* out) {
   constexpr int kStep = kChannels < 3 ? 0 : kBytes;
@@ -36,10 +36,10 @@ Raster PlainCodec::decode(const DecodeRequest& request, Scratch& scratch) {
   const Raster stored = read(request, stored_);
   const auto expand = kExpanders.at(size_of(info_.dtype) - 1).at(info_.channels - 1);
   const std::int64_t width = request.window.width;
-  std::uint8_t* quads = scratch.room(width * request.window.height * kRgba8Bytes);
+  std::uint8_t* rgba8 = scratch.room(width * request.window.height * kRgba8Bytes);
   for (std::int64_t y = 0; y < request.window.height; ++y) {
     const std::uint8_t* row = stored.at(0, y);
-    std::uint8_t* out = quads + y * width * kRgba8Bytes;
+    std::uint8_t* out = rgba8 + y * width * kRgba8Bytes;
     if (palette_) {
       for (std::int64_t x = 0; x < width; ++x)
         std::memcpy(out + x * kRgba8Bytes, &(*palette_)[row[x]], kRgba8Bytes);
@@ -47,7 +47,7 @@ Raster PlainCodec::decode(const DecodeRequest& request, Scratch& scratch) {
       expand(row, stored.pixel_bytes, width, out);
     }
   }
-  return {quads, width * kRgba8Bytes, kRgba8Bytes};
+  return {rgba8, width * kRgba8Bytes, kRgba8Bytes};
 }
 
 void PlainCodec::describe(const ImageInfo& info) {
@@ -65,7 +65,7 @@ PlainCodec::Palette& PlainCodec::start_palette() {
   return palette;
 }
 
-void PlainCodec::notice_grey_ramp(std::int64_t colours) {
+void PlainCodec::detect_grey_palette(std::int64_t colours) {
   Palette& palette = palette_.value();
   const auto grey = [](std::int64_t index) {
     const auto level = static_cast<std::uint8_t>(index);
@@ -82,7 +82,7 @@ void PlainCodec::fail(std::string_view why) const {
   throw common::BadSample(proto::concat("the ", name_, " cannot be decoded: ", why));
 }
 
-void PlainCodec::fail_cut(std::size_t file_bytes) const {
+void PlainCodec::fail_truncated(std::size_t file_bytes) const {
   fail(proto::concat("it is cut short at byte ", file_bytes));
 }
 

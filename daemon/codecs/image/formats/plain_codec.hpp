@@ -9,7 +9,7 @@
 
 namespace stoker::daemon {
 
-/// An encoding that gives only the values that it stores. This class makes RGBA of them, as Pillow does.
+/// The base of codecs that can only read the stored values. It converts those to rgba8 as Pillow does.
 class PlainCodec : public Codec {
  public:
   std::span<const std::uint8_t> exif() override { return {}; }
@@ -19,22 +19,23 @@ class PlainCodec : public Codec {
   using Colour = std::array<std::uint8_t, kRgba8Bytes>;
   using Palette = std::array<Colour, 256>;
 
-  /// `name` is the encoding's, for errors.
+  /// `name` is the format's name, for error messages.
   explicit PlainCodec(std::string_view name) : name_(name) {}
 
-  /// Gives the window's values, as info_ describes them, in `scratch`. Throws BadSample.
+  /// Reads the window's values into `scratch`, in the form that info_ describes. Throws BadSample.
   virtual Raster read(const DecodeRequest& request, Scratch& scratch) = 0;
 
-  /// Sets info_ and drops the palette. Refuses an image with no pixels, or with too many.
+  /// Sets info_ and drops the palette. Throws BadSample if the image has no pixels, or too many.
   void describe(const ImageInfo& info);
-  /// Makes the values indices into the palette that it returns, which starts as opaque black.
+  /// Marks the values as palette indices, and returns the palette to fill in. It starts as opaque black.
   Palette& start_palette();
-  /// If each of the palette's first `colours` is the grey of its index, takes the values as grey levels.
-  void notice_grey_ramp(std::int64_t colours);
+  /// Treats the values as grey levels if each of the palette's first `colours` entries is the grey of its
+  /// index.
+  void detect_grey_palette(std::int64_t colours);
 
   /// These throw BadSample.
   [[noreturn]] void fail(std::string_view why) const;
-  [[noreturn]] void fail_cut(std::size_t file_bytes) const;
+  [[noreturn]] void fail_truncated(std::size_t file_bytes) const;
   [[noreturn]] void refuse(std::string_view feature) const;
 
   ImageInfo info_;
@@ -45,7 +46,7 @@ class PlainCodec : public Codec {
   Scratch stored_;
 };
 
-/// The value at `index` in a row of values of 1, 2, 4 or 8 bits, which fill each byte from its top.
+/// Returns the value at `index` in a row of 1, 2, 4 or 8-bit values, which fill each byte from its top bit.
 constexpr std::uint8_t packed_value(const std::uint8_t* row, std::int64_t index, std::int64_t bits) {
   const std::int64_t first = index * bits;
   return static_cast<std::uint8_t>(row[first / 8] >> (8 - bits - first % 8) & ((1 << bits) - 1));

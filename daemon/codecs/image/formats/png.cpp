@@ -40,7 +40,7 @@ class PngCodec final : public Codec {
     return {data, size};
   }
 
-  /// Reads every row, so that whether a file is damaged does not depend on the crop.
+  /// Reads every row, so that finding damage does not depend on the crop.
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     int passes = 0;
     guarded([&] {
@@ -81,7 +81,7 @@ class PngCodec final : public Codec {
     }
   }
 
-  /// Runs calls into libpng, which leaves them by longjmp: they must own nothing with a destructor.
+  /// Runs calls into libpng. An error leaves them by longjmp, so they must own nothing with a destructor.
   template <class Calls>
   void guarded(const Calls& calls) {
     if (setjmp(png_jmpbuf(png_)) != 0) {

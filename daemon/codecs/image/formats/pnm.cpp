@@ -1,4 +1,5 @@
-// PBM, PGM and PPM. Not by stb_image, which reads neither their text forms nor PBM, and ignores maxval.
+// The decoder for PBM, PGM and PPM. stb_image would not do: it reads neither PBM nor the text forms, and it
+// ignores maxval.
 
 #include <algorithm>
 #include <cmath>
@@ -29,7 +30,7 @@ class PnmCodec final : public PlainCodec {
     const std::int64_t width = next_number();
     const std::int64_t height = next_number();
     maxval_ = bitmap_ ? 1 : next_number();
-    if (at_ == file_.size()) fail_cut(file_.size());
+    if (at_ == file_.size()) fail_truncated(file_.size());
     if (maxval_ < 1 || maxval_ > 65535) fail(concat("its maxval is ", maxval_, ", not 1 to 65535"));
     describe({width, height, kind % 3 == 2 ? 3 : 1, maxval_ > 255 ? DType::uint16 : DType::uint8});
 
@@ -38,13 +39,13 @@ class PnmCodec final : public PlainCodec {
     ++at_;
     const std::int64_t values = width * info_.channels;
     row_bytes_ = bitmap_ ? divide_up(width, 8) : values * (maxval_ > 255 ? 2 : 1);
-    if (at_ + (text_ ? values : row_bytes_) * height > file_.size()) fail_cut(file_.size());
+    if (at_ + (text_ ? values : row_bytes_) * height > file_.size()) fail_truncated(file_.size());
     return info_;
   }
 
  private:
   Raster read(const DecodeRequest& request, Scratch& scratch) override {
-    // Pillow rounds deep colour to 8 bits in one step.
+    // Pillow rounds 16-bit colour to 8 bits in one step.
     if (!request.unchanged && info_.channels == 3) info_.dtype = DType::uint8;
     return info_.dtype == DType::uint8 ? read_as<std::uint8_t>(request.window, scratch)
                                        : read_as<std::uint16_t>(request.window, scratch);
@@ -77,7 +78,7 @@ class PnmCodec final : public PlainCodec {
     }
   }
 
-  /// Reads every value, so that whether a file is damaged does not depend on the crop.
+  /// Reads every value, so that finding damage does not depend on the crop.
   template <class T>
   void read_text(const Rect& window, T* out) {
     for (std::int64_t y = 0; y < info_.height; ++y) {
@@ -91,7 +92,7 @@ class PnmCodec final : public PlainCodec {
     }
   }
 
-  /// Scales 0..maxval to all of T, with Pillow's rounding. In a bitmap, 1 is black.
+  /// Scales 0..maxval to the full range of T, with Pillow's rounding. In a bitmap, 1 is black.
   template <class T>
   [[nodiscard]] T level(std::int64_t value) const {
     constexpr T kWhite = std::numeric_limits<T>::max();
@@ -101,7 +102,7 @@ class PnmCodec final : public PlainCodec {
     return static_cast<T>(std::lrint(fraction * kWhite));
   }
 
-  /// Stops at the end of the comment's line.
+  /// Skips a comment if one starts here, and stops at the end of its line.
   void skip_comment() {
     if (file_[at_] != '#') return;
     while (at_ < file_.size() && file_[at_] != '\n' && file_[at_] != '\r') ++at_;
@@ -114,7 +115,7 @@ class PnmCodec final : public PlainCodec {
       if (file_[at_] != '#' && !is_space(file_[at_])) fail_not_number();
       skip_comment();
     }
-    if (at_ >= file_.size()) fail_cut(file_.size());
+    if (at_ >= file_.size()) fail_truncated(file_.size());
     return file_[at_++] - '0';
   }
 
@@ -133,7 +134,7 @@ class PnmCodec final : public PlainCodec {
   bool text_ = false;
   bool bitmap_ = false;
   std::int64_t maxval_ = 0;
-  std::int64_t row_bytes_ = 0;  ///< Of a file that is not text.
+  std::int64_t row_bytes_ = 0;  ///< Only the binary forms use this.
 };
 
 }  // namespace

@@ -14,19 +14,19 @@ namespace {
 using proto::concat;
 using proto::DType;
 
-/// Of a decoded image: what the largest 16-bit RGBA one takes.
+/// The size limit of a decoded image, which is the size of the largest 16-bit RGBA image.
 constexpr std::int64_t kMaxBytes = kMaxPixels * 8;
 
-/// What must still be done to the stored values.
+/// The conversion that the stored values need.
 enum class Conversion : std::uint8_t { none, cmyk, premultiplied, ycbcr };
 
-/// How the first image's values lie in the file.
+/// Describes how the file stores the values of its first image.
 struct Layout {
-  std::int64_t bits = 0;     ///< Of one value.
-  std::int64_t samples = 0;  ///< In one pixel.
-  std::int64_t kept = 0;     ///< How many of those, from the first, are colour or alpha.
-  bool planar = false;       ///< Each sample has blocks of its own.
-  bool inverted = false;     ///< Zero is white.
+  std::int64_t bits = 0;     ///< The bits of one value.
+  std::int64_t samples = 0;  ///< The samples of one pixel.
+  std::int64_t kept = 0;     ///< How many of a pixel's first samples are colour or alpha.
+  bool planar = false;       ///< Whether each sample has blocks of its own.
+  bool inverted = false;     ///< Whether zero is white.
   Conversion conversion = Conversion::none;
   std::int64_t block_width = 0;  ///< A block is a strip or a tile.
   std::int64_t block_height = 0;
@@ -54,22 +54,22 @@ class TiffCodec final : public PlainCodec {
         {tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH), tag<std::uint32_t>(TIFFTAG_IMAGELENGTH), 1, read_dtype()});
     read_colours();
     read_blocks();
-    check_not_cut();
+    check_not_truncated();
     return info_;
   }
 
-  /// It is a tag of the image itself, which Pillow always follows.
+  /// In a TIFF, the orientation is a tag of the image itself, and Pillow always follows it.
   Orientation orientation(bool /*by_exif*/) override {
     return Orientation::from_tag(tag(TIFFTAG_ORIENTATION));
   }
 
  private:
-  /// Decodes every block, so that whether a file is damaged does not depend on the crop.
+  /// Decodes every block, so that finding damage does not depend on the crop.
   Raster read(const DecodeRequest& request, Scratch& scratch) override {
     error_[0] = '\0';
     const Raster pixels = layout_.conversion == Conversion::ycbcr ? read_ycbcr(request.window, scratch)
                                                                   : read_values(request.window, scratch);
-    while (!file_.overrun && TIFFReadDirectory(tiff_.get()) != 0) check_not_cut();
+    while (!file_.overrun && TIFFReadDirectory(tiff_.get()) != 0) check_not_truncated();
     check(true);
     return pixels;
   }
@@ -85,7 +85,8 @@ class TiffCodec final : public PlainCodec {
     TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMaxBytes / 2);
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_warning, this);
-    // "m" sends every read through the callback. libtiff drops a tag that is cut off, and only that shows it.
+    // The mode "m" sends every read through the callback. libtiff silently drops a tag that is cut off, so
+    // only the callback can notice it.
     tiff_.reset(TIFFClientOpenExt(
         "TIFF", "rm", &file_,
         [](thandle_t self, void* out, tmsize_t size) {
@@ -98,7 +99,7 @@ class TiffCodec final : public PlainCodec {
     check(tiff_ != nullptr);
   }
 
-  /// Zero where the file has none and TIFF gives no default.
+  /// Returns the tag's value, or zero if the file lacks the tag and TIFF defines no default.
   template <class T = std::uint16_t>
   [[nodiscard]] T tag(std::uint32_t number) const {
     T value = 0;
@@ -195,26 +196,26 @@ class TiffCodec final : public PlainCodec {
       refuse("tiles far larger than itself");
   }
 
-  /// Whether the blocks of the current image lie within the file.
-  void check_not_cut() const {
+  /// Throws BadSample unless all blocks of the current image lie within the file.
+  void check_not_truncated() const {
     TIFF* tiff = tiff_.get();
     const std::uint64_t size = file_.bytes.size();
     const std::uint32_t blocks = TIFFIsTiled(tiff) != 0 ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
     // A file has no room to list more blocks than it has bytes.
     for (std::uint32_t i = 0; i < std::min<std::uint64_t>(blocks, size); ++i) {
       const std::uint64_t bytes = TIFFGetStrileByteCount(tiff, i);
-      if (bytes > size || TIFFGetStrileOffset(tiff, i) > size - bytes) fail_cut(size);
+      if (bytes > size || TIFFGetStrileOffset(tiff, i) > size - bytes) fail_truncated(size);
     }
   }
 
-  /// libtiff's RGBA reader knows the subsamplings and JPEG's. Asked for the file's orientation, it turns
-  /// nothing.
+  /// Uses libtiff's RGBA reader, which handles chroma subsampling and JPEG. Given the file's own orientation,
+  /// it leaves the pixels as they are stored.
   Raster read_ycbcr(const Rect& window, Scratch& scratch) {
-    auto* quads = scratch.room<std::uint32_t>(info_.width * info_.height);
-    std::fill_n(quads, info_.width * info_.height, 0);
-    check(TIFFReadRGBAImageOriented(tiff_.get(), info_.width, info_.height, quads, tag(TIFFTAG_ORIENTATION),
+    auto* rgba8 = scratch.room<std::uint32_t>(info_.width * info_.height);
+    std::fill_n(rgba8, info_.width * info_.height, 0);
+    check(TIFFReadRGBAImageOriented(tiff_.get(), info_.width, info_.height, rgba8, tag(TIFFTAG_ORIENTATION),
                                     1) != 0);
-    return Raster{reinterpret_cast<const std::uint8_t*>(quads), info_.width * kRgba8Bytes, kRgba8Bytes}.from(
+    return Raster{reinterpret_cast<const std::uint8_t*>(rgba8), info_.width * kRgba8Bytes, kRgba8Bytes}.from(
         window);
   }
 
@@ -277,7 +278,8 @@ class TiffCodec final : public PlainCodec {
     for (std::int64_t x = 0; layout.inverted && plane == 0 && x < count; ++x) out[x * layout.kept] ^= 0xffU;
   }
 
-  /// CMYK to RGB, or premultiplied colour to straight, in place and from high bytes, with Pillow's rounding.
+  /// Converts CMYK to RGB, or premultiplied alpha to straight alpha. It works in place, takes the high byte
+  /// of each value, and rounds as Pillow does.
   void convert(std::uint8_t* pixels, std::int64_t count) const {
     const std::int64_t bytes = layout_.value_bytes();
     const std::int64_t last = layout_.kept - 1;
@@ -296,13 +298,13 @@ class TiffCodec final : public PlainCodec {
   }
 
   void check(bool succeeded) const {
-    if (file_.overrun) fail_cut(file_.bytes.size());
+    if (file_.overrun) fail_truncated(file_.bytes.size());
     if (succeeded) return;
     fail(concat("it is damaged before byte ", file_.position, ": ",
                 error_[0] != '\0' ? proto::printable(error_.data()) : "its image data is short"));
   }
 
-  /// Keeps the first. These return 1 so that libtiff's own handlers, which print, are not called.
+  /// Keeps the first error. Both handlers return 1 so that libtiff does not call its own, which print.
   static int on_error(TIFF* /*tiff*/, void* self, const char* /*module*/, const char* format,
                       va_list values) {
     auto& error = static_cast<TiffCodec*>(self)->error_;
@@ -319,7 +321,8 @@ class TiffCodec final : public PlainCodec {
 
   MemoryFile file_;
   std::array<char, 256> error_{};
-  /// libtiff has made up the ExtraSamples tag. Pillow takes the fourth sample of such a file as alpha.
+  /// Whether libtiff has made up the ExtraSamples tag. Pillow takes the fourth sample of such a file as
+  /// alpha.
   bool undeclared_extras_ = false;
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
   Layout layout_;

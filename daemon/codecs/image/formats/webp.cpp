@@ -31,7 +31,7 @@ class WebpCodec final : public Codec {
     return {chunk.bytes, chunk.size};
   }
 
-  /// Decodes the whole first frame: libwebp's own cropping changes the chroma at the crop's edges.
+  /// Decodes the whole first frame, because libwebp's own cropping changes the chroma at the crop's edges.
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     const std::int64_t row_bytes = info_.width * kRgba8Bytes;
     const std::int64_t bytes = row_bytes * info_.height;

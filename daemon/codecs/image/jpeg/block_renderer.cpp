@@ -14,7 +14,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
   next_ = window.top;
   find_mcus();
   lay_out_planes();
-  // What a row writes past its end, the next one overwrites.
+  // A row may write past its end, because the next row overwrites that.
   row_bytes_ = divide_up(window.width, kSide) * kSide * kRgba8Bytes;
   out_ = scratch.room(row_bytes_ * window.height + Kernels::kOverrun * kRgba8Bytes);
   return {out_, row_bytes_, kRgba8Bytes};
@@ -22,7 +22,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
 
 void BlockRenderer::find_mcus() {
   const auto cover = [this](std::int64_t first, std::int64_t count, std::int64_t mcu, std::int64_t size) {
-    // Doubled chroma is blended with that of the next pixel.
+    // Upsampled chroma is blended with that of the next pixel, so it needs a margin.
     const std::int64_t margin = shrink_ == 1 && mcu > kSide ? 1 : 0;
     const std::int64_t begin = std::max<std::int64_t>(first * shrink_ - margin, 0) / mcu;
     return std::pair(begin, divide_up(std::min((first + count) * shrink_ + margin, size), mcu) - begin);
@@ -58,7 +58,7 @@ Destination BlockRenderer::destination(const BlockCoding& block) const {
   return {planes_[block.component].block_row(block.y), planes_[block.component].dc_only};
 }
 
-void BlockRenderer::paint(std::int64_t mcu_row) {
+void BlockRenderer::render_row(std::int64_t mcu_row) {
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
@@ -94,7 +94,7 @@ const std::int16_t* BlockRenderer::samples_for(std::int64_t component, std::int6
     kernels_->shrink(plane.row(y * down), plane.stride, across, down, plane.blocks * kSide / across, spare_,
                      plane.resampled);
   } else if (half_wide) {
-    // The image's edges repeat, whatever the rest of their blocks holds.
+    // The samples at the image's edges are repeated, whatever the rest of their blocks holds.
     const std::int64_t count =
         std::min(plane.blocks * kSide, divide_up(frame_->width, 2) - mcus_.left * kSide);
     const std::int64_t far =

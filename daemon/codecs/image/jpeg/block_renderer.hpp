@@ -10,29 +10,30 @@
 
 namespace stoker::daemon::jpeg {
 
-/// Makes a window's pixels from coefficients, a row of MCUs at a time.
+/// Turns coefficients into the pixels of a window, one row of MCUs at a time. An MCU, or minimum coded unit,
+/// is the group of blocks that cover the same pixels in all components.
 class BlockRenderer {
  public:
-  /// The window is of the image shrunk by 1, 2, 4 or 8. `frame` must last until the last paint.
-  /// Returns where in `scratch` the window will be.
+  /// Prepares to render a window of the image shrunk by 1, 2, 4 or 8. `frame` must stay valid until the last
+  /// render_row(). Returns where in `scratch` the window will be.
   Raster start(const Frame& frame, const Kernels& kernels, const Rect& window, std::int64_t shrink,
                Scratch& scratch);
-  /// The MCUs that the window needs.
+  /// Returns the MCUs that the window needs.
   [[nodiscard]] const Rect& mcus() const { return mcus_; }
-  /// Where to decode them to, counting columns from their left edge.
+  /// Returns where to decode a block of those MCUs to. Columns count from their left edge.
   [[nodiscard]] Destination destination(const BlockCoding& block) const;
-  /// Takes each row of them in turn, once it is decoded.
-  void paint(std::int64_t mcu_row);
+  /// Renders a row of those MCUs once it is decoded. The rows must come in order.
+  void render_row(std::int64_t mcu_row);
 
  private:
-  /// One component of the MCUs.
+  /// The buffers for one component of the MCUs.
   struct Plane {
-    std::int64_t blocks = 0;  ///< In a row of them.
+    std::int64_t blocks = 0;  ///< The number of blocks in a row.
     std::int64_t stride = 0;
-    std::int64_t down = 0;  ///< Blocks in an MCU.
+    std::int64_t down = 0;  ///< The height of an MCU, in blocks.
     bool dc_only = false;
     std::int16_t* coefficients = nullptr;
-    std::int16_t* samples = nullptr;  ///< Of the last two rows of MCUs.
+    std::int16_t* samples = nullptr;  ///< The samples of the last two rows of MCUs.
     std::int16_t* resampled = nullptr;
 
     [[nodiscard]] std::int16_t* block_row(std::int64_t y) const {
@@ -45,7 +46,7 @@ class BlockRenderer {
 
   void find_mcus();
   void lay_out_planes();
-  /// Gives a component's samples for a row of pixels, from the MCUs' left edge on.
+  /// Returns a component's samples for a row of pixels, starting at the left edge of the MCUs.
   const std::int16_t* samples_for(std::int64_t component, std::int64_t y);
 
   const Frame* frame_ = nullptr;
@@ -58,7 +59,7 @@ class BlockRenderer {
   std::vector<std::int16_t> memory_;
   std::uint8_t* out_ = nullptr;
   std::int64_t row_bytes_ = 0;
-  std::int64_t next_ = 0;  ///< The first row of pixels that is not made yet.
+  std::int64_t next_ = 0;  ///< The first row of pixels that is not rendered yet.
 };
 
 }  // namespace stoker::daemon::jpeg

@@ -24,7 +24,8 @@ bool has_end_marker(const std::uint8_t* data, std::size_t size) {
          memmem(data, size, kEnd.data(), kEnd.size()) != nullptr;
 }
 
-/// Like Pillow, takes the inks to be stored inverted, as Adobe's programs write them.
+/// Converts CMYK in place. Like Pillow, it assumes that the inks are stored inverted, as Adobe's programs
+/// write them.
 void cmyk_to_rgba(std::uint8_t* pixel, std::int64_t count) {
   for (; count > 0; --count, pixel += kRgba8Bytes) {
     const std::uint8_t white = pixel[3];
@@ -33,14 +34,14 @@ void cmyk_to_rgba(std::uint8_t* pixel, std::int64_t count) {
   }
 }
 
-/// libjpeg reads every header, and decodes the files that Stoker's own decoder leaves.
+/// libjpeg reads every header, and decodes the files that Stoker's own decoder does not handle.
 class JpegCodec final : public Codec {
  public:
   ~JpegCodec() override { jpeg_destroy_decompress(&jpeg_); }
 
   ImageInfo open(std::span<const std::uint8_t> file) override {
-    // A decompressor keeps its tables, so with a reused one a file that lacks them would decode
-    // according to whichever came before it.
+    // A decompressor keeps its tables. If it were reused, a file that lacks tables would be decoded with
+    // those of the file before it.
     jpeg_destroy_decompress(&jpeg_);
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = this;
@@ -48,7 +49,7 @@ class JpegCodec final : public Codec {
     errors_.emit_message = on_message;
     file_ = file;
     past_end_ = false;
-    starved_ = false;
+    needed_more_ = false;
     guarded([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, file.data(), file.size());
@@ -74,18 +75,18 @@ class JpegCodec final : public Codec {
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     const Rect& window = request.window;
     if (jpeg::describe(jpeg_, file_, frame_)) {
-      if (auto pixels = own_.decode(frame_, window, request.shrink, request.seek_indexes, scratch))
+      if (auto pixels = own_decoder_.decode(frame_, window, request.shrink, request.seek_indexes, scratch))
         return *pixels;
     }
     jpeg_.scale_denom = static_cast<unsigned>(request.shrink);
     if (has_end_marker(jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer)) return read(window, scratch);
-    // Whether a file is cut short must not depend on the crop, so a suspect is read to its end.
-    // An arithmetic decoder reads zeros past the end by design, which leaves no way to tell.
+    // Finding a truncation must not depend on the crop, so a file with no end marker is read to its end. An
+    // arithmetic decoder reads zeros past the end by design, so such a file is taken to be truncated.
     if (jpeg_.arith_code != FALSE) throw_cut_short();
     const Raster whole = read(
         {0, 0, divide_up(jpeg_.image_width, request.shrink), divide_up(jpeg_.image_height, request.shrink)},
         scratch);
-    if (starved_ || !all_scans_seen()) throw_cut_short();
+    if (needed_more_ || !all_scans_seen()) throw_cut_short();
     return whole.from(window);
   }
 
@@ -100,7 +101,8 @@ class JpegCodec final : public Codec {
       if (window.top > 0) jpeg_skip_scanlines(&jpeg_, static_cast<JDIMENSION>(window.top));
     });
 
-    // libjpeg-turbo writes aligned rows with stores that bypass the cache, and these are read next.
+    // libjpeg-turbo writes aligned rows with stores that bypass the CPU's cache. These rows are read next, so
+    // they are misaligned on purpose.
     constexpr std::int64_t kVectorBytes = 32;
     const std::int64_t row_bytes =
         (jpeg_.output_width * kRgba8Bytes + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
@@ -112,7 +114,8 @@ class JpegCodec final : public Codec {
 
   /// Narrows the output to the window and a margin, and returns its first column.
   std::int64_t crop_columns(const Rect& window) {
-    // The blocks of a progressive file may be smoothed from their neighbours. A shrunk row is short anyway.
+    // Progressive files are not cropped, because their blocks may be smoothed from their neighbours. Shrunk
+    // rows are too short to be worth it.
     if (jpeg_.progressive_mode != FALSE || jpeg_.scale_denom > 1) return 0;
     // Chroma is interpolated from the next sample, unless a row has fewer than three.
     const std::int64_t margin = jpeg_.max_h_samp_factor == 1 ? 0 : 2 * jpeg_.max_h_samp_factor;
@@ -145,10 +148,10 @@ class JpegCodec final : public Codec {
     return true;
   }
 
-  /// Runs calls into libjpeg, which leaves them by longjmp: they must own nothing with a destructor.
+  /// Runs calls into libjpeg. An error leaves them by longjmp, so they must own nothing with a destructor.
   template <class Calls>
   void guarded(const Calls& calls) {
-    if (setjmp(landing_) != 0) fail();
+    if (setjmp(error_jump_) != 0) fail();
     calls();
   }
 
@@ -169,25 +172,25 @@ class JpegCodec final : public Codec {
   }
 
   [[noreturn]] static void on_error(j_common_ptr jpeg) {
-    std::longjmp(static_cast<JpegCodec*>(jpeg->client_data)->landing_, 1);
+    std::longjmp(static_cast<JpegCodec*>(jpeg->client_data)->error_jump_, 1);
   }
 
-  /// Damage that libjpeg can decode through is accepted in silence, as Pillow accepts it.
+  /// Damage that libjpeg can recover from is accepted silently, as in Pillow.
   static void on_message(j_common_ptr jpeg, int /*level*/) {
     auto& self = *static_cast<JpegCodec*>(jpeg->client_data);
     const int code = jpeg->err->msg_code;
     if (code == JWRN_JPEG_EOF) self.past_end_ = true;
-    if (self.past_end_ && (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC)) self.starved_ = true;
+    if (self.past_end_ && (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC)) self.needed_more_ = true;
   }
 
   std::span<const std::uint8_t> file_;
   jpeg::Frame frame_;
-  jpeg::Decoder own_;
+  jpeg::Decoder own_decoder_;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
-  std::jmp_buf landing_{};
-  bool past_end_ = false;  ///< libjpeg looked past the last byte, if only to fill its bit buffer.
-  bool starved_ = false;   ///< It needed what it looked for.
+  std::jmp_buf error_jump_{};
+  bool past_end_ = false;     ///< Whether libjpeg read past the last byte, if only to fill its bit buffer.
+  bool needed_more_ = false;  ///< Whether libjpeg needed data from past the last byte.
 };
 
 }  // namespace

@@ -14,16 +14,16 @@ std::optional<Raster> Decoder::decode(const Frame& frame, const Rect& window, st
   const Store::Entry entry{indexable ? content_key(frame.file) : 0, 1, index_.size()};
   indexed_ = indexable && indexes->load(entry, 0, 1, index_.data());
 
-  const Raster pixels = painter_.start(frame, *kernels, window, shrink, scratch);
-  for (BlockCoding& block : scan_.blocks()) block.to = painter_.destination(block);
-  const Rect& needed = painter_.mcus();
+  const Raster pixels = renderer_.start(frame, *kernels, window, shrink, scratch);
+  for (BlockCoding& block : scan_.blocks()) block.to = renderer_.destination(block);
+  const Rect& needed = renderer_.mcus();
   for (std::int64_t row = needed.top; row < needed.top + needed.height; ++row) {
     const std::int64_t first = row * frame.columns() + needed.left;
     if (!seek(first) || !advance(first + needed.width, 0)) return std::nullopt;
-    painter_.paint(row);
+    renderer_.render_row(row);
   }
   if (indexed_) return pixels;
-  // Only a whole frame gets an index, so that having one never decides which decoder a file gets.
+  // Only an undamaged frame gets an index, so that having an index never changes which decoder a file gets.
   if (!advance(mcus_, std::nullopt)) return std::nullopt;
   if (indexable) indexes->save(entry, index_.data());
   return pixels;

@@ -9,23 +9,25 @@
 
 namespace stoker::daemon::jpeg {
 
-/// Stoker's own decoder for the usual kind of JPEG. At full size it gives libjpeg-turbo's pixels.
+/// Stoker's own decoder for the usual kind of JPEG, which Frame describes. At full size it gives the same
+/// pixels as libjpeg-turbo.
 class Decoder {
  public:
-  /// Gives a window of the image shrunk by 1, 2, 4 or 8, as RGBA quads in `scratch`. It gives nothing for
-  /// a frame that is damaged anywhere. With its seek index it reads little more than the window's MCUs.
-  /// Without, it reads them all, and leaves the index in `indexes`, unless that is null. The result is the
-  /// same.
+  /// Decodes a window of the image shrunk by 1, 2, 4 or 8 into `scratch`, as rgba8. Returns nothing if the
+  /// frame is damaged anywhere. If `indexes` has the file's seek index, it reads little more than the
+  /// window's MCUs. Otherwise it reads all MCUs and saves the index, unless `indexes` is null. The pixels are
+  /// the same either way.
   std::optional<Raster> decode(const Frame& frame, const Rect& window, std::int64_t shrink, Store* indexes,
                                Scratch& scratch);
 
  private:
-  /// Goes on up to `mcu`. With a column, the MCUs on the way are decoded, from that column on.
+  /// Reads the scan up to `mcu`. If `column` is given, the MCUs on the way are decoded into that column and
+  /// the following ones. Otherwise they are skipped.
   bool advance(std::int64_t mcu, std::optional<std::int64_t> column);
   bool seek(std::int64_t mcu);
 
   Scan scan_;
-  BlockRenderer painter_;
+  BlockRenderer renderer_;
   SeekIndex index_;
   bool indexed_ = false;
   std::int64_t mcus_ = 0;

@@ -1,4 +1,5 @@
-// The Huffman decoder's inner loops. They have no vectors, but gain from the shifts that come with AVX2.
+// The Huffman decoder's inner loops. They use no vectors, but are compiled for each target to use the shift
+// instructions that come with AVX2.
 
 #include <bit>
 #include <cstring>
@@ -17,25 +18,26 @@ namespace {
 
 constexpr std::size_t kLast = kSide * kSide - 1;
 
-/// For each place in zigzag order, its offset in a block. Places past the block go to the ninth row.
-constexpr std::array<std::uint8_t, 256> kPlaces = [] {
-  std::array<std::uint8_t, 256> places{};
-  places.fill(kSide * kPairRow);
+/// Maps each position in zigzag order to its offset in a block. Positions past the block map to the spare
+/// ninth row.
+constexpr std::array<std::uint8_t, 256> kZigzagOffsets = [] {
+  std::array<std::uint8_t, 256> offsets{};
+  offsets.fill(kSide * kPairRow);
   std::size_t next = 0;
   for (std::int64_t diagonal = 0; diagonal < 2 * kSide - 1; ++diagonal) {
     for (std::int64_t i = 0; i <= diagonal; ++i) {
       const std::int64_t row = diagonal % 2 == 1 ? i : diagonal - i;
       const std::int64_t column = diagonal - row;
-      if (row < kSide && column < kSide) places[next++] = static_cast<std::uint8_t>(row * kPairRow + column);
+      if (row < kSide && column < kSide) offsets[next++] = static_cast<std::uint8_t>(row * kPairRow + column);
     }
   }
-  return places;
+  return offsets;
 }();
 
-/// The next bits of a scan, at the top of a word. There are at least 56 after a refill.
-class Bits {
+/// Holds the next bits of a scan at the top of a word. There are at least 56 after a refill.
+class BitReader {
  public:
-  HWY_INLINE Bits(const std::uint8_t* data, std::uint64_t bit) : next_(data + bit / 8) {
+  HWY_INLINE BitReader(const std::uint8_t* data, std::uint64_t bit) : next_(data + bit / 8) {
     refill();
     drop(bit % 8);
   }
@@ -52,7 +54,7 @@ class Bits {
     word_ <<= count;
     count_ -= count;
   }
-  /// Of no bits it gives rubbish.
+  /// Returns the next `count` bits. The result is undefined if `count` is 0.
   [[nodiscard]] HWY_INLINE std::uint64_t peek(std::uint64_t count) const { return word_ >> (-count & 63U); }
   [[nodiscard]] HWY_INLINE std::uint64_t word() const { return word_; }
   [[nodiscard]] HWY_INLINE std::uint64_t position(const std::uint8_t* data) const {
@@ -65,15 +67,16 @@ class Bits {
   std::uint64_t count_ = 0;
 };
 
-HWY_INLINE std::int16_t last_value(const Step& step, const Bits& bits) {
+HWY_INLINE std::int16_t last_value(const HuffmanStep& step, const BitReader& bits) {
   return static_cast<std::int16_t>(step.base + bits.peek(step.bits));
 }
 
-/// Returns false at what is no code. It needs kDcBits in hand, and leaves kAcBits.
-HWY_INLINE bool read_dc(Bits& bits, const HuffmanTable& table, std::int16_t& dc) {
-  const Step* step = table.steps() + bits.peek(HuffmanTable::kDcBits);
+/// Reads a DC coefficient, and returns false at an invalid code. `bits` must hold at least kDcBits, and holds
+/// at least kAcBits afterwards.
+HWY_INLINE bool read_dc(BitReader& bits, const HuffmanTable& table, std::int16_t& dc) {
+  const HuffmanStep* step = table.steps() + bits.peek(HuffmanTable::kDcBits);
   bits.refill();
-  Step found;
+  HuffmanStep found;
   if (HWY_UNLIKELY(step->bits == 0)) {
     found = table.search(bits.word());
     if (found.bits == 0) return false;
@@ -84,54 +87,56 @@ HWY_INLINE bool read_dc(Bits& bits, const HuffmanTable& table, std::int16_t& dc)
   return true;
 }
 
-/// Takes a step from `place`, but leaves its bits in hand. Returns whether the block goes on.
+/// Applies a step at the position `zigzag`, without consuming its bits. Returns whether the block continues.
 template <bool kKeep>
-HWY_INLINE bool take(const Step& step, const Bits& bits, std::size_t& place, std::int16_t* block) {
-  if constexpr (kKeep) block[kPlaces[place + step.first_advance]] = step.first_value;
-  place += step.advance;
-  if constexpr (kKeep) block[kPlaces[place]] = last_value(step, bits);
-  return place < kLast;
+HWY_INLINE bool take(const HuffmanStep& step, const BitReader& bits, std::size_t& zigzag,
+                     std::int16_t* block) {
+  if constexpr (kKeep) block[kZigzagOffsets[zigzag + step.first_advance]] = step.first_value;
+  zigzag += step.advance;
+  if constexpr (kKeep) block[kZigzagOffsets[zigzag]] = last_value(step, bits);
+  return zigzag < kLast;
 }
 
-/// Returns false at what is no code, or leads out of the block. It needs kAcBits in hand, and leaves them.
+/// Reads a block's AC coefficients. Returns false at a code that is invalid or leads out of the block. `bits`
+/// must hold at least kAcBits, and does so again afterwards.
 template <bool kKeep>
-HWY_INLINE bool read_ac(Bits& bits, const HuffmanTable& table, std::int16_t* block) {
-  const Step* const steps = table.steps();
-  std::size_t place = 0;
-  const Step* step = nullptr;
-  Step found;
+HWY_INLINE bool read_ac(BitReader& bits, const HuffmanTable& table, std::int16_t* block) {
+  const HuffmanStep* const steps = table.steps();
+  std::size_t zigzag = 0;
+  const HuffmanStep* step = nullptr;
+  HuffmanStep found;
   for (;;) {
-    // A refill is enough for two steps and the next index. So it can follow the look-up, and stay off
-    // the chain of instructions that wait for each other.
+    // A refill is enough for two steps and the next index. So it can come after the table look-up, which
+    // keeps it off the chain of dependent instructions.
     static_assert(2 * HuffmanTable::kLongestStep + HuffmanTable::kAcBits <= 56);
     for (;;) {
       step = steps + bits.peek(HuffmanTable::kAcBits);
       bits.refill();
-      if (!take<kKeep>(*step, bits, place, block)) break;
+      if (!take<kKeep>(*step, bits, zigzag, block)) break;
       bits.drop(step->bits);
       step = steps + bits.peek(HuffmanTable::kAcBits);
-      if (!take<kKeep>(*step, bits, place, block)) break;
+      if (!take<kKeep>(*step, bits, zigzag, block)) break;
       bits.drop(step->bits);
     }
     if (HWY_LIKELY(step->bits != 0)) break;
-    place -= Step::kEnd;
+    zigzag -= HuffmanStep::kEnd;
     bits.refill();
     found = table.search(bits.word());
     if (found.bits == 0) return false;
     step = &found;
-    if (!take<kKeep>(found, bits, place, block)) break;
+    if (!take<kKeep>(found, bits, zigzag, block)) break;
     bits.drop(found.bits);
   }
   // Where a step's first symbol fills the block, the bits of its second belong to the next block.
-  const std::size_t first = place - step->advance + step->first_advance;
-  const std::size_t reached = first >= kLast ? first : place;
+  const std::size_t first = zigzag - step->advance + step->first_advance;
+  const std::size_t reached = first >= kLast ? first : zigzag;
   bits.drop(first >= kLast ? step->first_bits : step->bits);
-  return reached - (kLast + 1) >= Step::kEnd - (kLast + 1);
+  return reached - (kLast + 1) >= HuffmanStep::kEnd - (kLast + 1);
 }
 
 template <bool kKeep>
 HWY_INLINE bool read_mcus(ScanState& scan, std::int64_t column, std::int64_t count) {
-  Bits bits(scan.data, scan.at.bit);
+  BitReader bits(scan.data, scan.at.bit);
   const BlockCoding* const end = scan.blocks.data() + scan.block_count;
   for (const std::int64_t stop = column + count; column < stop; ++column) {
     for (const BlockCoding* coding = scan.blocks.data(); coding != end; ++coding) {

@@ -8,24 +8,24 @@
 
 namespace stoker::daemon::jpeg {
 
-/// Samples along a side of a block.
+/// The number of samples along a side of a block.
 inline constexpr std::int64_t kSide = 8;
 inline constexpr std::int64_t kMaxComponents = 3;
 
 /// A Huffman code as a file defines it.
-struct Code {
-  std::array<std::uint8_t, 16> counts{};  ///< Of the codes of each length, from 1 up.
+struct HuffmanCode {
+  std::array<std::uint8_t, 16> counts{};  ///< The number of codes of each length, from 1 up.
   std::array<std::uint8_t, 256> symbols{};
 
-  bool operator==(const Code&) const = default;
+  bool operator==(const HuffmanCode&) const = default;
 };
 
 struct Component {
-  std::int64_t across = 1;  ///< Blocks in an MCU.
+  std::int64_t across = 1;  ///< The size of an MCU, in blocks of this component.
   std::int64_t down = 1;
-  std::array<std::uint16_t, kSide * kSide> quantisers{};  ///< Row by row.
-  Code dc;
-  Code ac;
+  std::array<std::uint16_t, kSide * kSide> quantisers{};  ///< The quantisation table, row by row.
+  HuffmanCode dc;
+  HuffmanCode ac;
 };
 
 /// A JPEG of the usual kind: 8 bits, one sequential Huffman scan, and grey or YCbCr with chroma at
@@ -33,11 +33,11 @@ struct Component {
 struct Frame {
   std::int64_t width = 0;
   std::int64_t height = 0;
-  std::int64_t count = 0;  ///< Of components: 1 or 3.
+  std::int64_t count = 0;  ///< The number of components, which is 1 or 3.
   std::array<Component, kMaxComponents> components;
-  std::int64_t restart_interval = 0;  ///< In MCUs; 0 for none.
+  std::int64_t restart_interval = 0;  ///< The number of MCUs between restart markers, or 0 if there are none.
   std::span<const std::uint8_t> file;
-  std::span<const std::uint8_t> scan;  ///< From the scan's first byte to the end of the file.
+  std::span<const std::uint8_t> scan;  ///< The bytes from the start of the scan to the end of the file.
 
   [[nodiscard]] std::int64_t mcu_width() const { return kSide * components[0].across; }
   [[nodiscard]] std::int64_t mcu_height() const { return kSide * components[0].down; }
@@ -45,12 +45,12 @@ struct Frame {
   [[nodiscard]] std::int64_t rows() const { return divide_up(height, mcu_height()); }
 };
 
-/// Coefficients are kept for two neighbouring blocks at a time, so that a row of both fills a 256-bit
-/// vector. A ninth row takes the stores that belong to no coefficient.
+/// Coefficients are stored for two neighbouring blocks at a time, so that a row of both fills a 256-bit
+/// vector. A spare ninth row takes the writes that belong to no coefficient.
 inline constexpr std::int64_t kPairRow = 2 * kSide;
 inline constexpr std::int64_t kPairValues = (kSide + 1) * kPairRow;
 
-/// Where a block starts in a row of blocks.
+/// Returns the offset of a block in a row of blocks.
 constexpr std::int64_t block_offset(std::int64_t block) {
   return (block >> 1) * kPairValues + (block & 1) * kSide;
 }

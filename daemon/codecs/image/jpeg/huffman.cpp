@@ -9,17 +9,18 @@ namespace {
 constexpr int kLongest = 16;
 constexpr std::uint8_t kSixteenZeros = 0xf0;
 
-/// How many bits of value follow the symbol's code.
+/// Returns how many value bits follow the symbol's code.
 int size_of(std::uint8_t symbol) { return symbol & 15; }
 
-/// How much of an index settles the symbol's step: its code, and the sign of its value.
+/// Returns how many bits of a table index determine the symbol's step. They are its code and the sign of its
+/// value.
 int index_bits_for(std::uint8_t symbol, int length) {
   if (size_of(symbol) > HuffmanTable::kLargestSize) return kLongest;
   return size_of(symbol) == 0 ? length : length + 1;
 }
 
 /// Codes count up within a length, and double from one length to the next. None may be all ones.
-bool is_valid(const Code& code, bool dc) {
+bool is_valid(const HuffmanCode& code, bool dc) {
   unsigned next = 0;
   std::size_t symbols = 0;
   for (int length = 1; length <= kLongest; ++length) {
@@ -34,7 +35,7 @@ bool is_valid(const Code& code, bool dc) {
 
 }  // namespace
 
-bool HuffmanTable::build(const Code& code, bool dc) {
+bool HuffmanTable::build(const HuffmanCode& code, bool dc) {
   if (code_ == code && dc_ == dc) return true;
   if (!is_valid(code, dc)) return false;
   code_ = code;
@@ -44,7 +45,7 @@ bool HuffmanTable::build(const Code& code, bool dc) {
   return true;
 }
 
-Step HuffmanTable::search(std::uint64_t bits) const {
+HuffmanStep HuffmanTable::search(std::uint64_t bits) const {
   unsigned first = 0;
   std::size_t before = 0;
   for (int length = 1; length <= kLongest; ++length) {
@@ -59,32 +60,32 @@ Step HuffmanTable::search(std::uint64_t bits) const {
   return {};
 }
 
-Step HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const {
+HuffmanStep HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const {
   const int size = size_of(symbol);
   const bool ends = !dc_ && size == 0 && symbol != kSixteenZeros;
   const auto bits = static_cast<std::uint8_t>(length + size);
-  const auto advance = static_cast<std::uint8_t>(ends ? Step::kEnd : (symbol >> 4) + 1);
+  const auto advance = static_cast<std::uint8_t>(ends ? HuffmanStep::kEnd : (symbol >> 4) + 1);
   // A value whose first bit is 0 is negative, and is stored plus 2^size - 1.
   const unsigned offset = (code << size) + (positive ? 0 : (1U << size) - 1);
   return {bits, advance, bits, advance, 0, static_cast<std::uint16_t>(0U - offset)};
 }
 
 void HuffmanTable::fill_singles(int index_bits) {
-  Step* out = steps_.data();
+  HuffmanStep* out = steps_.data();
   unsigned code = 0;
   const std::uint8_t* symbol = code_->symbols.data();
   for (int length = 1; length <= index_bits; ++length, code *= 2) {
     const int span = 1 << (index_bits - length);
     for (int i = 0; i < code_->counts[length - 1]; ++i, ++code, ++symbol) {
       if (index_bits_for(*symbol, length) > index_bits) {
-        out = std::fill_n(out, span, Step{});
+        out = std::fill_n(out, span, HuffmanStep{});
         continue;
       }
       out = std::fill_n(out, span / 2, step_for(*symbol, length, code, false));
       out = std::fill_n(out, span - span / 2, step_for(*symbol, length, code, true));
     }
   }
-  std::fill(out, steps_.data() + (1 << index_bits), Step{});
+  std::fill(out, steps_.data() + (1 << index_bits), HuffmanStep{});
 }
 
 void HuffmanTable::join_pairs() {
@@ -100,11 +101,11 @@ void HuffmanTable::join_pairs() {
 
   const auto singles = steps_;
   for (unsigned index = 0; index < singles.size(); ++index) {
-    const Step& first = singles[index];
+    const HuffmanStep& first = singles[index];
     const int left = kAcBits - first.bits;
     const unsigned rest = (index << first.bits) % singles.size();
-    if (first.advance == Step::kEnd || needs[rest] > left) continue;
-    const Step& last = singles[rest];
+    if (first.advance == HuffmanStep::kEnd || needs[rest] > left) continue;
+    const HuffmanStep& last = singles[rest];
     const unsigned lead = index >> left;
     steps_[index] = {static_cast<std::uint8_t>(first.bits + last.bits),
                      static_cast<std::uint8_t>(first.advance + last.advance),

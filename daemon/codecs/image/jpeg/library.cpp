@@ -20,7 +20,7 @@ auto* find(const Tables& tables, int number) {
   return number >= 0 && number < std::ssize(tables) ? tables[number] : nullptr;
 }
 
-bool copy_code(const JHUFF_TBL* table, Code& code) {
+bool copy_code(const JHUFF_TBL* table, HuffmanCode& code) {
   if (table == nullptr) return false;
   std::copy_n(table->bits + 1, code.counts.size(), code.counts.begin());
   std::copy_n(table->huffval, code.symbols.size(), code.symbols.begin());

@@ -2,16 +2,17 @@
 
 // libjpeg's headers need <cstdio> before them.
 #include <cstdio>
-// Which messages exist depends on the configuration that jpeglib.h brings in.
+// The set of messages depends on the configuration that jpeglib.h includes.
 #include <jpeglib.h>
-// So this comes last.
+// So jerror.h must come after jpeglib.h.
 #include <jerror.h>
 
 #include "daemon/codecs/image/jpeg/frame.hpp"
 
 namespace stoker::daemon::jpeg {
 
-/// Describes the file whose header libjpeg has just read. Returns false if it is not of the usual kind.
+/// Fills in `frame` from the header that libjpeg has just read. Returns false if the file is not of the kind
+/// that Frame describes.
 bool describe(const jpeg_decompress_struct& header, std::span<const std::uint8_t> file, Frame& frame);
 
 }  // namespace stoker::daemon::jpeg

@@ -29,11 +29,11 @@ constexpr std::int64_t kLanes = hn::MaxLanes(kI16);
 
 using Shorts = hn::Vec<decltype(kI16)>;
 using Ints = hn::Vec<decltype(kI32)>;
-/// The rows of one block in each 128 bits. Make arrays of vectors with {}: the default constructor of
-/// std::array is not compiled for the target, so GCC refuses it on NEON.
+/// Each 128 bits of these vectors hold the rows of one block. Initialise arrays of vectors with {}: the
+/// default constructor of std::array is not compiled for the target, so GCC refuses it on NEON.
 using Rows = std::array<Shorts, kSide>;
 
-/// For each pair of lanes, the first times `a` plus the second times `b`.
+/// For each pair of lanes, returns the first times `a` plus the second times `b`.
 HWY_INLINE Ints weigh(Shorts pairs, int a, int b) {
   const auto both =
       static_cast<std::int32_t>(static_cast<std::uint16_t>(a) | static_cast<unsigned>(b) << 16U);
@@ -51,7 +51,7 @@ HWY_INLINE Shorts zip(Tag tag, Shorts a, Shorts b) {
       kI16, kUpper ? hn::InterleaveUpper(tag, first, second) : hn::InterleaveLower(tag, first, second));
 }
 
-/// The Loeffler-Ligtenberg-Moschytz transform of half of the columns, with constants of 13 bits.
+/// Applies the Loeffler-Ligtenberg-Moschytz inverse DCT to half of the columns, with 13-bit constants.
 template <bool kUpper, int kShift>
 HWY_INLINE std::array<Ints, kSide> transform_half(const Rows& in) {
   const auto pair = [](Shorts a, Shorts b) HWY_ATTR { return zip<kUpper>(kI16, a, b); };
@@ -80,7 +80,7 @@ HWY_INLINE std::array<Ints, kSide> transform_half(const Rows& in) {
   return out;
 }
 
-/// Transforms the columns, and gives them as rows.
+/// Transforms the columns, and returns them transposed.
 template <int kShift>
 HWY_INLINE Rows transform(const Rows& in) {
   const auto lower = transform_half<false, kShift>(in);
@@ -122,7 +122,7 @@ void inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& comp
   }
 }
 
-/// Stores a lane of `a`, a lane of `b`, and so on.
+/// Stores the lanes of `a` and `b` interleaved.
 HWY_INLINE void store_zipped(Shorts a, Shorts b, void* out) {
   hn::StoreInterleaved2(hn::BitCast(kU16, a), hn::BitCast(kU16, b), kU16, static_cast<std::uint16_t*>(out));
 }
@@ -181,7 +181,8 @@ void to_rgba(const std::int16_t* luma, const std::int16_t* blue, const std::int1
     Shorts g = r;
     Shorts b = r;
     if (blue != nullptr) {
-      // JFIF's 1.402, -0.34414 and -0.71414, and 1.772, each split into a whole number and a fraction.
+      // These are JFIF's factors 1.402, -0.34414, -0.71414 and 1.772, each split into a whole number and a
+      // fraction.
       const Shorts cb = hn::LoadU(kI16, blue + x);
       const Shorts cr = hn::LoadU(kI16, red + x);
       const Shorts fraction = hn::ReorderDemote2To(kI16, green_part(zip<false>(kI16, cb, cr)),

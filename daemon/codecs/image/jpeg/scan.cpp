@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint8_t kMarker = 0xff;
 constexpr std::uint8_t kFirstRestart = 0xd0;
 constexpr std::uint8_t kEndOfImage = 0xd9;
-/// Its bits, and those of its slack, can be counted in a Checkpoint.
+/// The limit keeps every bit position, including the slack, within the range of Checkpoint::bit.
 constexpr std::size_t kLargestScan = std::size_t{1} << 28U;
 
 }  // namespace

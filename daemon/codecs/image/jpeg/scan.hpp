@@ -10,57 +10,60 @@
 
 namespace stoker::daemon::jpeg {
 
-/// All that decoding needs to start at an MCU.
+/// The state that the decoder needs to start at an MCU.
 struct Checkpoint {
-  std::uint32_t bit = 0;  ///< In the scan, less its stuffing and markers.
+  std::uint32_t bit = 0;  ///< The position in the scan, not counting its stuffing bytes and markers.
   std::array<std::int16_t, kMaxComponents> dc{};
 };
 
 /// Where one block of an MCU is decoded to.
 struct Destination {
-  std::int16_t* row = nullptr;  ///< A row of blocks, at block_offset. It must be zero.
+  std::int16_t* row = nullptr;  ///< A row of blocks, which block_offset() indexes. It must start as zeros.
   bool dc_only = false;
 };
 
-/// One of an MCU's blocks.
+/// Describes how one of an MCU's blocks is coded, and where it goes.
 struct BlockCoding {
   const HuffmanTable* dc = nullptr;
   const HuffmanTable* ac = nullptr;
   std::int64_t component = 0;
-  std::int64_t across = 1;  ///< The component's blocks in an MCU.
-  std::int64_t x = 0;       ///< Its own place among them.
+  std::int64_t across = 1;  ///< The width of an MCU, in blocks of this component.
+  std::int64_t x = 0;       ///< This block's position in the MCU.
   std::int64_t y = 0;
   Destination to;
 };
 
-/// What the entropy decoder works on.
+/// The state of the entropy decoder.
 struct ScanState {
-  /// Zeros after the bits, more than any MCU can read, so that the end need be checked only between MCUs.
+  /// The number of zero bytes after the data. It is more than any MCU can read, so the end needs checking
+  /// only between MCUs.
   static constexpr std::int64_t kSlack = 4096;
 
   const std::uint8_t* data = nullptr;
-  std::uint64_t end = 0;  ///< In bits.
+  std::uint64_t end = 0;  ///< The length of the data in bits.
   std::array<BlockCoding, 6> blocks;
   std::int64_t block_count = 0;
   Checkpoint at;
 };
 
-/// Both move on by `count` MCUs, and return false if those are damaged. Decoding puts the first of them
-/// in this column of each block's row.
+/// Both advance by `count` MCUs, and return false if those are damaged. decode_mcus() puts the first MCU in
+/// `column` of each block's row.
 bool skip_mcus(ScanState& scan, std::int64_t count);
 bool decode_mcus(ScanState& scan, std::int64_t column, std::int64_t count);
 
-/// A frame's coefficients, MCU by MCU. Any call that returns false has met damage, and ends the scan.
+/// Reads a frame's coefficients, MCU by MCU. A call that returns false has found damage, and the scan cannot
+/// be used after it.
 class Scan {
  public:
   bool open(const Frame& frame);
-  /// For each block of an MCU, to set where it goes.
+  /// Returns the blocks of an MCU, so that the caller can set their destinations.
   std::span<BlockCoding> blocks() { return {state_.blocks.data(), std::size_t(state_.block_count)}; }
 
   [[nodiscard]] std::int64_t mcu() const { return mcu_; }
   [[nodiscard]] const Checkpoint& checkpoint() const { return state_.at; }
   bool jump(std::int64_t mcu, const Checkpoint& checkpoint);
-  /// Goes on up to `mcu`. With a column, the MCUs on the way are decoded, from that column on.
+  /// Reads the scan up to `mcu`. If `column` is given, the MCUs on the way are decoded into that column and
+  /// the following ones. Otherwise they are skipped.
   bool advance(std::int64_t mcu, std::optional<std::int64_t> column);
 
  private:
@@ -71,7 +74,7 @@ class Scan {
   std::int64_t mcu_ = 0;
   std::int64_t count_ = 0;
   std::int64_t interval_ = 0;
-  std::vector<std::uint32_t> restarts_;  ///< The bit at which each interval but the first starts.
+  std::vector<std::uint32_t> restarts_;  ///< The bit at which each restart interval after the first starts.
   Scratch bytes_;
   std::array<HuffmanTable, kMaxComponents> dc_;
   std::array<HuffmanTable, kMaxComponents> ac_;

@@ -10,24 +10,25 @@
 
 namespace stoker::daemon::jpeg {
 
-/// One image's checkpoints, evenly spaced through its MCUs. The first MCU needs none.
+/// One image's checkpoints, at evenly spaced MCUs. They let the decoder jump to a crop. The first MCU needs
+/// none.
 class SeekIndex {
  public:
-  /// Of the layout of data(), and of the rule that spaces the checkpoints.
+  /// Raise this when the layout of data() or the rule that spaces the checkpoints changes.
   static constexpr std::uint64_t kVersion = 1;
 
-  /// Makes room for as many as the frame's size pays for. A small one gets none.
+  /// Makes room for as many checkpoints as fit in kPercent of the scan's size. A small scan gets none.
   void plan(const Frame& frame) {
     const std::int64_t mcus = frame.columns() * frame.rows();
     const std::int64_t bytes = std::ssize(frame.scan);
     const std::int64_t affordable = bytes < kSmallestScan ? 0 : bytes * kPercent / 100 / kBytes;
     spacing_ = std::max(divide_up(mcus, affordable + 1), kClosest);
-    bytes_.resize((mcus - 1) / spacing_ * kBytes + Store::kSealBytes);
+    bytes_.resize((mcus - 1) / spacing_ * kBytes + Store::kChecksumBytes);
   }
 
-  /// In MCUs.
+  /// Returns the number of MCUs between two checkpoints.
   [[nodiscard]] std::int64_t spacing() const { return spacing_; }
-  /// Of the MCU number * spacing().
+  /// Returns the checkpoint of the MCU at `number * spacing()`.
   [[nodiscard]] Checkpoint get(std::int64_t number) const {
     Checkpoint checkpoint;
     std::memcpy(static_cast<void*>(&checkpoint), &bytes_[(number - 1) * kBytes], kBytes);
@@ -36,14 +37,14 @@ class SeekIndex {
   void set(std::int64_t number, const Checkpoint& checkpoint) {
     std::memcpy(&bytes_[(number - 1) * kBytes], &checkpoint, kBytes);
   }
-  /// As a store's row.
+  /// Returns the index as one row of a Store.
   std::uint8_t* data() { return bytes_.data(); }
-  [[nodiscard]] std::int64_t size() const { return std::ssize(bytes_) - Store::kSealBytes; }
+  [[nodiscard]] std::int64_t size() const { return std::ssize(bytes_) - Store::kChecksumBytes; }
 
  private:
   static constexpr std::int64_t kBytes = sizeof(Checkpoint::bit) + sizeof(Checkpoint::dc);
   static constexpr std::int64_t kPercent = 3;
-  /// With what a store adds to each entry, the index of a smaller one would pass 4% of its size.
+  /// For a smaller scan, the index and the store's overhead would exceed 4% of its size.
   static constexpr std::int64_t kSmallestScan = 16 << 10;
   static constexpr std::int64_t kClosest = 4;
 
