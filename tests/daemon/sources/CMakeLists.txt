@@ -1,5 +1,5 @@
 find_package(ZLIB REQUIRED)
 
-stoker_test(test_sources
-  SOURCES cache_test.cpp idx_test.cpp image_folder_test.cpp remote_test.cpp store_test.cpp
-  LIBRARIES stoker_sources ZLIB::ZLIB)
+# The tests of the sources, the cache and remote files share a program, since each program takes time to link.
+file(GLOB_RECURSE source_tests CONFIGURE_DEPENDS *_test.cpp ../cache/*_test.cpp ../remote/*_test.cpp)
+stoker_test(test_sources SOURCES ${source_tests} LIBRARIES stoker_sources ZLIB::ZLIB)

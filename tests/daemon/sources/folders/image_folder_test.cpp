@@ -157,7 +157,7 @@ TEST_CASE_METHOD(FolderFixture, "a folder with no samples is refused with a hint
   CHECK_THROWS_WITH(load(), has(root) && has("not a folder"));
 }
 
-TEST_CASE_METHOD(FolderFixture, "a folder's fingerprint follows its paths and labels, and not its place") {
+TEST_CASE_METHOD(FolderFixture, "a folder's fingerprint follows its paths and labels, and not its location") {
   add({"a/1.jpg", "b/1.jpg"});
   const std::uint64_t fingerprint = load()->info().fingerprint;
   fs::rename(root, dir / "moved");

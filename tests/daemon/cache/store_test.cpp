@@ -107,7 +107,7 @@ TEST_CASE_METHOD(SourceFixture, "a store that is changed or cut at any byte give
   }
 }
 
-TEST_CASE_METHOD(SourceFixture, "a store whose writers are killed is mended by the next") {
+TEST_CASE_METHOD(SourceFixture, "a store whose writers are killed is fixed by the next") {
   constexpr std::uint64_t kKeys = 20000;
   for (int round = 1; round <= 20; ++round) {
     const pid_t child = ::fork();
