@@ -11,8 +11,8 @@ from .._client import BatchData, Session
 from .._shared.batch import Batch, BatchInfo, Sparse, TupleBatch
 from .._shared.batch_attributes import attach_info
 from .._shared.errors import SpecError, Warnings
+from .._shared.field_forms import FieldForms
 from .._shared.frameworks import Convert, to_numpy
-from .field_forms import FieldForms
 from .python_queue import PythonQueue
 
 Assemble = Callable[[BatchData], Any]

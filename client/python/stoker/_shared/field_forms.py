@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._shared.errors import Warnings
+from .errors import Warnings
 
 Form = tuple[str, str | None]
 """How a batch has a field: as STACKED, TIME_MAJOR, ARRAYS or OBJECTS; and with which dtype, if numeric."""
