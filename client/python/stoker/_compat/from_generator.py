@@ -10,7 +10,7 @@ from typing import Any
 
 from .._shared.errors import Error, SpecError, Warnings
 from .._shared.frameworks import Convert, converter
-from .generator_batches import Reader, Recipe, columns_of_batch, columns_of_sample_list, columns_of_samples
+from .._workers.generator_job import GeneratorJob, Reader
 from .generator_thread import ThreadPass
 from .generator_worker import WorkerPass
 
@@ -28,57 +28,78 @@ def from_generator(
     framework: str | None = None,
     seed: int = 0,
 ) -> GeneratorLoader:
-    """A loader that keeps up to `capacity` batches of a generator ready. A setter names the generator.
+    """Makes a loader that reads ahead from a generator, like Paddle's `DataLoader.from_generator`.
 
-    The generator runs in a thread, or with `use_multiprocess` in a worker, where `seed` sets its draws.
-    `timeout` is the seconds that an item may take. `framework` is "paddle" if imported, else "numpy".
-    The other arguments have no effect, as in Paddle's dynamic graphs: a batch is always a list of tensors.
+    Give it the generator with `set_sample_generator`, `set_sample_list_generator` or `set_batch_generator`.
+    Each batch is a list with a tensor for each field. `feed_list`, `use_double_buffer`, `iterable`,
+    `return_list` and `drop_last` have no effect, as in Paddle's dynamic-graph mode.
+
+    Args:
+        capacity: How many batches to keep ready. It is required.
+        use_multiprocess: Whether to run the generator in a worker process. Otherwise it runs in a thread.
+        timeout: The seconds that one item may take.
+        framework: "numpy", "torch", "jax" or "paddle". The default is "paddle" if that has been imported,
+            and otherwise "numpy".
+        seed: In a worker, `random`, NumPy and torch are seeded for each item from this, the pass and the
+            item's position.
+
+    Raises:
+        SpecError: An argument is invalid.
     """
     if capacity is None:
         raise SpecError("Please give value to capacity.")
     if not (isinstance(timeout, Real) and 0 < float(timeout) < math.inf):
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
     framework = framework or ("paddle" if sys.modules.get("paddle") else "numpy")
-    return GeneratorLoader(_count("capacity", capacity), use_multiprocess, float(timeout), framework, seed)
+    options = {"capacity": _positive_int("capacity", capacity), "timeout": float(timeout), "seed": seed}
+    return GeneratorLoader(use_multiprocess, framework, options)
 
 
 class GeneratorLoader:
-    """Each pass calls the generator function anew, and yields lists with a tensor for each field.
+    """The loader that `from_generator` makes. Each pass over it calls the generator function again.
 
-    A fault is a QueueKilled, after the batches before it and from every later read of that pass.
+    If the generator raises, crashes or times out, the pass gives the batches before that, and then raises
+    QueueKilled from every later read. The methods that set the generator raise SpecError for a bad argument.
     """
 
-    def __init__(self, capacity: int, in_worker: bool, timeout: float, framework: str, seed: int) -> None:
-        self._capacity = capacity
+    def __init__(self, in_worker: bool, framework: str, options: dict[str, Any]) -> None:
         self._in_worker = in_worker
-        self._timeout = timeout
         self._framework = framework
-        self._seed = seed
+        self._options = options
         self._convert = converter(framework)
-        self._recipe: Recipe | None = None
+        self._job: GeneratorJob | None = None
         self._passes = 0
         self._warnings = Warnings()
 
     def set_sample_generator(
         self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None
     ) -> GeneratorLoader:
-        """`reader()` yields samples: sequences with a value for each field."""
-        return self._set(
-            Recipe(reader, columns_of_samples, _count("batch_size", batch_size), drop_last), places
-        )
+        """Reads samples from `reader()`, each a sequence with a value for every field. Returns the loader.
+
+        A batch has `batch_size` samples, and `drop_last` leaves out a shorter last one. `places` is the
+        Paddle place for the tensors, by default the present device.
+        """
+        rows = _positive_int("batch_size", batch_size)
+        return self._set(GeneratorJob(reader, "sample", rows, drop_last), places)
 
     def set_sample_list_generator(self, reader: Reader, places: Any = None) -> GeneratorLoader:
-        """`reader()` yields a list of samples for each batch."""
-        return self._set(Recipe(reader, columns_of_sample_list), places)
+        """Reads lists of samples from `reader()`, and makes a batch of each list. Returns the loader.
+
+        `places` is the Paddle place for the tensors, by default the present device.
+        """
+        return self._set(GeneratorJob(reader, "sample list"), places)
 
     def set_batch_generator(self, reader: Reader, places: Any = None) -> GeneratorLoader:
-        """`reader()` yields batches: sequences with an array for each field."""
-        return self._set(Recipe(reader, columns_of_batch), places)
+        """Reads batches from `reader()`, each a sequence with an array for every field. Returns the loader.
 
-    def _set(self, recipe: Recipe, places: Any) -> GeneratorLoader:
-        if not callable(recipe.reader):
+        `places` is the Paddle place for the tensors, by default the present device.
+        """
+        return self._set(GeneratorJob(reader, "batch"), places)
+
+    def _set(self, job: GeneratorJob, places: Any) -> GeneratorLoader:
+        if not callable(job.reader):
             raise SpecError(
-                f"reader must be a function that starts a pass, not a {type(recipe.reader).__name__}: "
+                f"reader must be a function that starts a pass, not a {type(job.reader).__name__}: "
                 "give the generator function itself, without calling it"
             )
         if isinstance(places, list | tuple):
@@ -87,34 +108,34 @@ class GeneratorLoader:
             places = places[0]
         if self._framework == "paddle":
             self._convert = _to_paddle_place(places)
-        self._recipe = recipe
+        self._job = job
         return self
 
     def __call__(self) -> GeneratorLoader:
+        """Returns the loader itself, since Paddle's users write `for batch in loader():`."""
         return self
 
     def __iter__(self) -> Iterator[list[Any]]:
-        if self._recipe is None:
+        """Starts a pass, which stops when its iterator is dropped. Raises Error if no generator is set."""
+        if self._job is None:
             raise Error(
                 "the loader has no generator: call set_sample_generator, set_sample_list_generator "
                 "or set_batch_generator first"
             )
         if not self._in_worker:
-            return ThreadPass(self._recipe, self._convert, self._warnings, self._capacity, self._timeout)
+            return ThreadPass(self._job, self._convert, self._warnings, self._options)
         epoch, self._passes = self._passes, self._passes + 1
-        return WorkerPass(
-            self._recipe, self._convert, self._warnings, self._capacity, self._timeout, self._seed, epoch
-        )
+        return WorkerPass(self._job, self._convert, self._warnings, self._options, epoch)
 
 
-def _count(name: str, value: Any) -> int:
+def _positive_int(name: str, value: Any) -> int:
     if not isinstance(value, Integral) or int(value) < 1:
         raise SpecError(f"{name} must be a whole number of at least 1, not {value!r}")
     return int(value)
 
 
 def _to_paddle_place(place: Any) -> Convert:
-    """Views on the CPU, and copies anywhere else. None is Paddle's present device."""
+    """Returns a converter that makes views on the CPU, and copies elsewhere. None is the present device."""
     view = converter("paddle")
     paddle = sys.modules["paddle"]
     place = paddle.get_device() if place is None else place

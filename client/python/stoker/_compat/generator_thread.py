@@ -1,146 +1,121 @@
 """A pass over a generator that runs in a thread of the trainer's process."""
 
-from __future__ import annotations
-
+import itertools
 import os
+import queue
 import sys
 import threading
 import time
 import traceback
 import weakref
-from collections import deque
-from itertools import count
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from .._client import LoaderLock
 from .._shared.errors import QueueKilled, StillWaiting, Warnings
 from .._shared.frameworks import Convert
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer
-from .generator_batches import KILLED, Arrays, Recipe
+from .._workers.generator_job import Arrays, GeneratorJob
+from .generator_worker import KILLED
 
-_TICK = 0.05
-"""Seconds between looks at the producer. A longer gap, as when the process is stopped, is not counted."""
+_POLL_SECONDS = 0.05
+
+_End = Callable[[], Exception]
+"""Makes the exception that ends a pass. Every later read raises a new one."""
 
 
-class _Fault(NamedTuple):
-    reason: str
-    what: str
-    sample: int
-    traceback: str
-
-    def error(self) -> QueueKilled:
-        text = f"{KILLED}\nqueue killed: {self.what}\n{self.traceback}"
-        return QueueKilled(text, self.reason, os.getpid(), None, self.sample, self.traceback)
+def _killed(reason: str, what: str, item: int, stack: str) -> _End:
+    text = f"{KILLED}\nqueue killed: {what}\n{stack}"
+    return partial(QueueKilled, text, reason, os.getpid(), None, item, stack)
 
 
 class _Producer(threading.Thread):
-    """Fills a bounded queue. It holds no reference to its pass, so that dropping the pass can stop it."""
+    """Puts batches into `results`, and then an _End. It never keeps its pass alive."""
 
-    def __init__(self, recipe: Recipe, warnings: Warnings, capacity: int) -> None:
+    def __init__(self, job: GeneratorJob, warnings: Warnings, capacity: int) -> None:
         super().__init__(name="stoker-generator", daemon=True)
-        self._recipe = recipe
+        self._job = job
         self._warnings = warnings
         self._capacity = capacity
-        self._changed = threading.Condition()
-        self._ready: deque[Arrays] = deque()
-        self._ended = False
-        self._fault: _Fault | None = None
-        self._in_hand = 0
-        self._awaited = 0
-        self._waited = 0.0
-        """The seconds for which the trainer has waited for item `_awaited`."""
+        self._stopped = False
+        self.item = 0
+        """The index of the item that the generator is working on."""
+        self.results: queue.SimpleQueue[Arrays | _End] = queue.SimpleQueue()
+        self.taken: queue.SimpleQueue[None] = queue.SimpleQueue()
+        """Gets an entry for each batch that is taken. Unlike a semaphore, it is safe in a finalizer."""
 
     def run(self) -> None:
         try:
-            self._produce()
-        except BaseException as error:
-            what = f"the generator failed on item {self._in_hand}: {type(error).__name__}: {error}"
-            self.end(_Fault("sample_error", what, self._in_hand, traceback.format_exc()))
-        finally:
-            self.end()
-
-    def _produce(self) -> None:
-        source = iter(self._recipe.reader())
-        for first in count(0, self._recipe.rows):
-            items = []
-            for index in range(first, first + self._recipe.rows):
-                if self._ended:
-                    return
-                self._in_hand = index
-                try:
-                    items.append(next(source))
-                except StopIteration:
+            items = self._read_items()
+            for made in itertools.count(1):
+                rows = list(itertools.islice(items, self._job.rows))
+                batch = None if self._stopped else self._job.make_batch(rows, self._warnings.log, copy=True)
+                if batch is None:
                     break
-            batch = self._recipe.batch(items, self._warnings.log, copy=True)
-            if batch is None or not self._put(batch) or len(items) < self._recipe.rows:
+                self.results.put(batch)
+                if made >= self._capacity:
+                    self.taken.get()
+            self.results.put(StopIteration)
+        except BaseException as error:
+            what = f"the generator failed on item {self.item}: {type(error).__name__}: {error}"
+            self.results.put(_killed("sample_error", what, self.item, traceback.format_exc()))
+
+    def _read_items(self) -> Iterator[Any]:
+        for item in self._job.reader():
+            yield item
+            if self._stopped:
                 return
+            self.item += 1
 
-    def _put(self, batch: Arrays) -> bool:
-        """Queues the batch and waits for room for another. False once the pass has ended."""
-        with self._changed:
-            if not self._ended:
-                self._ready.append(batch)
-                self._changed.notify_all()
-            self._changed.wait_for(lambda: self._ended or len(self._ready) < self._capacity)
-            return not self._ended
-
-    def end(self, fault: _Fault | None = None) -> None:
-        """The first call, from any thread, decides how the pass ends after the batches that are ready."""
-        with self._changed:
-            if not self._ended:
-                self._ended = True
-                self._fault = fault
-                self._changed.notify_all()
-
-    def take(self, timeout: float) -> Arrays:
-        """Raises StillWaiting if a tick goes by with no batch."""
-        with self._changed:
-            if not self._ready and not self._ended:
-                self._wait(timeout)
-            if self._ready:
-                self._waited = 0.0
-                self._changed.notify_all()
-                return self._ready.popleft()
-            if not self._ended:
-                raise StillWaiting
-        raise self._fault.error() if self._fault else StopIteration
-
-    def _wait(self, timeout: float) -> None:
-        if self._awaited != self._in_hand:
-            self._waited, self._awaited = 0.0, self._in_hand
-        if self._waited >= timeout:
-            self.end(self._stall(timeout))
-            return
-        before = time.monotonic()
-        self._changed.wait(_TICK)
-        self._waited += min(time.monotonic() - before, 2 * _TICK)
-
-    def _stall(self, timeout: float) -> _Fault:
-        frame = sys._current_frames().get(self.ident or 0)
-        stack = "".join(
-            ["Stack (most recent call last):\n", *(traceback.format_stack(frame) if frame else ())]
-        )
-        what = f"the generator made no progress for {timeout:g} s on item {self._in_hand}."
-        return _Fault("timeout", f"{what} Raise timeout if it is only slow.", self._in_hand, stack)
+    def stop(self) -> None:
+        """Makes the thread end before it asks the generator for another item."""
+        self._stopped = True
+        self.taken.put(None)
 
 
 class ThreadPass(BatchIterator):
-    """Once it is dropped, its thread leaves at the generator's next item."""
+    """Starts a thread, which ends at the generator's next item once this iterator is dropped."""
 
-    def __init__(
-        self, recipe: Recipe, convert: Convert, warnings: Warnings, capacity: int, timeout: float
-    ) -> None:
+    def __init__(self, job: GeneratorJob, convert: Convert, warnings: Warnings, options: dict[str, Any]):
         self._stoker_lock = LoaderLock()
         self._convert = convert
-        self._timeout = timeout
-        self._producer = _Producer(recipe, warnings, capacity)
-        weakref.finalize(self, self._producer.end)
+        self._timeout = options["timeout"]
+        self._end: _End | None = None
+        self._awaited_item = 0
+        self._seconds_waited = 0.0
+        self._producer = _Producer(job, warnings, options["capacity"])
+        weakref.finalize(self, self._producer.stop)
         self._producer.start()
 
     def _prepare(self) -> Offer:
-        arrays = self._producer.take(self._timeout)
+        result = self._end or self._wait()
+        if not isinstance(result, list):
+            self._end = result
+            raise result()
+        self._seconds_waited = 0.0
+        self._producer.taken.put(None)
         batch = [
             self._convert(array, False, f"field {field}") if array.dtype.kind in "biufc" else array
-            for field, array in enumerate(arrays)
+            for field, array in enumerate(result)
         ]
         return batch, NO_COMMIT
+
+    def _wait(self) -> Arrays | _End:
+        """Returns the producer's next result, or raises StillWaiting if a short wait does not bring it."""
+        item, before = self._producer.item, time.monotonic()
+        if item != self._awaited_item:
+            self._awaited_item, self._seconds_waited = item, 0.0
+        if self._seconds_waited >= self._timeout and self._producer.results.empty():
+            frame = sys._current_frames().get(self._producer.ident or 0)
+            stack = "".join(traceback.format_stack(frame)) if frame else ""
+            self._producer.stop()
+            what = f"the generator made no progress for {self._timeout:g} s on item {item}."
+            advice = "Raise timeout if it is only slow."
+            return _killed("timeout", f"{what} {advice}", item, f"Stack (most recent call last):\n{stack}")
+        try:
+            return self._producer.results.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            # A much longer wait means that the whole process was suspended, and that time is not counted.
+            self._seconds_waited += min(time.monotonic() - before, 2 * _POLL_SECONDS)
+        raise StillWaiting
