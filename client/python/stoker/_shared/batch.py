@@ -1,12 +1,9 @@
-"""What a loader yields."""
-
-from __future__ import annotations
+"""The types that a loader yields."""
 
 import copy
 import dataclasses
 import sys
-from collections.abc import Callable, Iterable, MutableMapping, MutableSequence
-from dataclasses import dataclass
+from collections.abc import Callable, MutableMapping, MutableSequence
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +13,7 @@ from numpy.typing import NDArray
 
 
 class BatchInfo:
-    """Where a batch came from, held apart from its slot."""
+    """Says where a batch came from, as a BatchData does, but without holding the batch's slot."""
 
     def __init__(self, epoch: int, step: int, ids: NDArray[Any], valid: NDArray[Any]) -> None:
         self.epoch = epoch
@@ -31,31 +28,33 @@ class BatchInfo:
         return self._valid
 
 
-class _Described:
-    """A batch that was rebuilt from its items alone has None for each of these."""
+class _BatchBase:
+    """The attributes of a batch. They are all None for a batch that was rebuilt from its items alone."""
 
     _info: Any = SimpleNamespace(epoch=None, step=None, ids=lambda: None, valid=lambda: None)
 
     @property
     def epoch(self) -> int:
+        """The epoch that this batch belongs to, counting from 0."""
         return self._info.epoch  # type: ignore[no-any-return]
 
     @property
     def step(self) -> int:
+        """The position of this batch in its epoch, counting from 0."""
         return self._info.step  # type: ignore[no-any-return]
 
     @property
     def ids(self) -> NDArray[Any]:
-        """The sample in each row."""
+        """An array with the index in the source of each row's sample."""
         return self._info.ids()  # type: ignore[no-any-return]
 
     @property
     def valid(self) -> NDArray[Any]:
-        """False for each row that is padding or a replacement."""
+        """A bool for each row. It is false for padding and for replacements: leave those out of metrics."""
         return self._info.valid()  # type: ignore[no-any-return]
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:
-        """With its torch tensors on the device. Unlike a batch that is rebuilt, it keeps its attributes."""
+        """Returns a batch with the same attributes, whose torch tensors are moved as `Tensor.to` would."""
         return TensorMapper(
             lambda tensor: tensor.to(device, non_blocking=non_blocking), lambda other: other.to(device)
         )(self)
@@ -73,21 +72,24 @@ class _Described:
             self._info = vars(self).pop("_origin")
 
 
-class Batch(_Described, dict[Any, Any]):
-    """Tensors by field name. Bytes, text and ragged fields are lists."""
+class Batch(_BatchBase, dict[Any, Any]):
+    """A dict from field names to tensors, with the attributes `epoch`, `step`, `ids` and `valid`.
+
+    A field of bytes, of text, or of rows that differ in length is a list.
+    """
 
     __module__ = "stoker"
 
 
-class TupleBatch(_Described, tuple[Any, ...]):
-    """Tensors by position, where the samples are tuples or the loader has `output`."""
+class TupleBatch(_BatchBase, tuple[Any, ...]):
+    """A tuple with the attributes of a Batch. Loaders yield it for tuple samples, or if `output` is set."""
 
     __module__ = "stoker"
 
 
-@dataclass
+@dataclasses.dataclass
 class Sparse:
-    """A float32 matrix in compressed sparse rows. `indptr` and `indices` are int32."""
+    """A batch's sparse field, in CSR form: `data` is float32, and `indptr` and `indices` are int32."""
 
     __module__ = "stoker"
 
@@ -97,23 +99,23 @@ class Sparse:
     shape: tuple[int, int]
 
     def to_scipy(self) -> Any:
-        """A csr_array that shares the batch's memory."""
+        """Returns a `scipy.sparse.csr_array` that shares the batch's memory."""
         # SciPy copies a view whose base array has many more elements, and a memoryview hides the base.
         parts = tuple(np.asarray(np.asarray(part).data) for part in (self.data, self.indices, self.indptr))
         return import_module("scipy.sparse").csr_array(parts, shape=self.shape, copy=False)
 
     def to_torch(self) -> Any:
-        """A sparse CSR tensor that shares the batch's memory."""
+        """Returns a sparse CSR torch tensor that shares the batch's memory."""
         torch = import_module("torch")
         parts = (torch.as_tensor(part) for part in (self.indptr, self.indices, self.data))
         return torch.sparse_csr_tensor(*parts, size=self.shape, check_invariants=False)
 
 
-_INERT = (str, bytes, bytearray, int, float, complex, type(None), np.generic)
+_HOLD_NO_TENSOR = (str, bytes, bytearray, int, float, complex, type(None), np.generic)
 
 
 class TensorMapper:
-    """`tensor` moves a tensor, and `other` an object that has a `to` method. Anything else stays."""
+    """Copies a nested value, applying `tensor` to tensors and `other` to objects with a `to` method."""
 
     def __init__(self, tensor: Callable[[Any], Any], other: Callable[[Any], Any]) -> None:
         self._tensor_type = import_module("torch").Tensor
@@ -125,7 +127,9 @@ class TensorMapper:
     def __call__(self, value: Any) -> Any:
         if isinstance(value, self._tensor_type):
             return self._tensor(value)
-        if isinstance(value, _INERT) or (isinstance(value, np.ndarray) and not value.dtype.hasobject):
+        if isinstance(value, _HOLD_NO_TENSOR) or (
+            isinstance(value, np.ndarray) and not value.dtype.hasobject
+        ):
             return value
         if isinstance(value, MutableMapping | MutableSequence):
             # The copy keeps the type and its attributes.
@@ -154,16 +158,16 @@ _registered: set[str] = set()
 
 
 def register_with_jax() -> None:
-    """Makes batches pytrees. Their attributes stay out of it, since each step's would be a new trace."""
+    """Makes batches pytrees. That leaves out their attributes, since each step would need a new trace."""
     if "jax" in _registered:
         return
     _registered.add("jax")
-
-    def rebuild(keys: Iterable[Any], values: Iterable[Any]) -> Batch:
-        return Batch(zip(keys, values, strict=True))
-
     register = sys.modules["jax"].tree_util.register_pytree_node
-    register(Batch, lambda batch: (tuple(batch.values()), tuple(batch)), rebuild)
+    register(
+        Batch,
+        lambda batch: (tuple(batch.values()), tuple(batch)),
+        lambda keys, values: Batch(zip(keys, values, strict=True)),
+    )
     register(TupleBatch, lambda batch: (tuple(batch), None), lambda _, values: TupleBatch(values))
     register(
         Sparse,

@@ -1,6 +1,4 @@
-"""Finding the values that change on their way into a batch, and warning of each kind once."""
-
-from __future__ import annotations
+"""Finds the values that a cast or a conversion to an array changes, so that the user can be warned."""
 
 from typing import Any
 
@@ -13,14 +11,12 @@ _EXACT_IN_FLOAT64 = np.float64(2**53)
 
 
 def first_change(before: NDArray[Any], after: NDArray[Any], least: float = 0) -> str | None:
-    """Describes the first value that a cast has changed, and by at least `least`, or gives None."""
+    """Describes the first value that a cast has changed by at least `least`, if there is one."""
     with np.errstate(all="ignore"):
         # A cast back finds rounding, and a comparison finds a change of sign.
         restored = (after if before.dtype.kind == "c" else after.real).astype(before.dtype)
         changed = ((restored != before) | (after != before)) & ~(np.isnan(before) & np.isnan(after))
-    if not changed.any():
-        return None
-    if least and before.dtype.kind in "fc":
+    if least and before.dtype.kind in "fc" and changed.any():
         changed &= ~(abs(np.where(changed, before, 0) - np.where(changed, after, 0)) < least)
     if not changed.any():
         return None
@@ -30,10 +26,7 @@ def first_change(before: NDArray[Any], after: NDArray[Any], least: float = 0) ->
 
 
 def conversion_warning(value: Any, array: NDArray[Any]) -> str | None:
-    """What `array` lacks of the value that NumPy made it from, with the remedy, or None.
-
-    The text follows the value's name. The value may be a list, of anything that this takes.
-    """
+    """Says what was lost when NumPy made `array` from the value, in words that follow the value's name."""
     if isinstance(value, np.ma.MaskedArray) and value.recordmask.any():
         return (
             "is a masked array, whose mask is dropped, so the hidden values come as data: "
@@ -54,7 +47,7 @@ def conversion_warning(value: Any, array: NDArray[Any]) -> str | None:
 
 
 def may_be_rounded(array: NDArray[Any]) -> NDArray[np.bool_]:
-    """True where a value is so large that float64 cannot hold every integer near it."""
+    """Returns True where a value is so large that float64 cannot hold every integer near it."""
     return np.greater_equal(abs(array), _EXACT_IN_FLOAT64)  # type: ignore[no-any-return]
 
 

@@ -1,6 +1,4 @@
-"""The errors that users catch, and how any error is put into words."""
-
-from __future__ import annotations
+"""The errors that users catch, and the warnings that they see."""
 
 import logging
 import traceback as tracebacks
@@ -9,28 +7,29 @@ from typing import Any
 
 
 class Error(Exception):
-    """The base of Stoker's errors. By itself it means a misuse, such as reading from a closed loader."""
+    """The base of Stoker's errors. It is itself raised for a misuse, such as reading from a closed loader."""
 
     __module__ = "stoker"
 
 
 class SpecError(Error, ValueError):
-    """A loader cannot be opened. It names the option or file, and what would be right."""
+    """An option, a dataset or a saved state is invalid. The message names it, and says what to do."""
 
     __module__ = "stoker"
 
 
 class DaemonUnavailable(Error):
-    """No daemon could be reached or started. It says why."""
+    """The daemon that runs the workers could not be reached or started. The message says why."""
 
     __module__ = "stoker"
 
 
 class QueueKilled(Error, RuntimeError):
-    """The queue has ended. It comes after the complete batches before the fault, and from every later read.
+    """A fault has stopped the loader. Every read after the last complete batch raises this.
 
     `reason` is "worker_died", "sample_error", "timeout", "daemon_lost", "out_of_memory" or "stopped".
-    The other attributes are None where they do not apply. `traceback` is a Python worker's, as text.
+    `pid` is the worker's process, `signal` the signal that ended it, `sample` the id of the sample that it
+    was loading, and `traceback` its Python stack as text. Each of those is None where it does not apply.
     """
 
     __module__ = "stoker"
@@ -61,18 +60,19 @@ def warn(text: str) -> None:
 
 
 def utf8(text: str) -> str:
+    """Escapes the surrogates that stand for undecodable bytes, so that C++ can take the text."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def summary(error: BaseException) -> str:
-    """As a traceback ends: "KeyError: 5". Stoker's own errors need no type."""
+    """Returns a traceback's last line, such as "KeyError: 5", but no type for Stoker's own errors."""
     if isinstance(error, Error):
         return utf8(str(error))
     return utf8(tracebacks.format_exception_only(error)[-1 - len(getattr(error, "__notes__", ()))].strip())
 
 
 class Warnings(dict[Any, str]):
-    """The first message about each subject. Only that one is logged."""
+    """Logs only the first message about each subject, and keeps it."""
 
     def log(self, subject: Any, message: str) -> None:
         if subject not in self:
@@ -85,4 +85,4 @@ class Warnings(dict[Any, str]):
 
 
 worker_warnings: dict[Any, str] = {}
-"""In a worker: messages by their subjects. They go with every batch, since any batch may be cancelled."""
+"""A worker's warnings by their subjects. They go with every batch, since any batch may be cancelled."""

@@ -1,14 +1,12 @@
 """Keeps the form of each field the same from batch to batch, or else says that it has changed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 from .errors import Warnings
 
 Form = tuple[str, str | None]
-"""How a batch has a field: as STACKED, TIME_MAJOR, ARRAYS or OBJECTS; and with which dtype, if numeric."""
+"""A field's form in a batch is one of the four names below, and its dtype if it is numeric."""
 
 STACKED = "one tensor"
 TIME_MAJOR = "one time-major tensor"
@@ -17,9 +15,9 @@ OBJECTS = "a list of Python objects"
 
 
 class FieldForms:
-    """It sees the batches in the stream's order, so nothing here depends on the workers or on timing.
+    """Remembers each field's form, by its path in a sample, such as "['audio']".
 
-    Fields go by their paths in a sample, such as "['audio']".
+    It runs in the trainer and sees the batches in order, so its results do not depend on workers or timing.
     """
 
     def __init__(self, warnings: Warnings) -> None:
@@ -27,7 +25,7 @@ class FieldForms:
         self._known: dict[str, Form] = {}
 
     def learn(self, forms: Mapping[str, Form], contents: Any, step: int) -> None:
-        """Notes the forms of the stream's next batch."""
+        """Records the forms of the stream's next batch, and warns of those that have changed."""
         if forms == self._known:
             return
         for path, (form, dtype) in forms.items():
@@ -45,26 +43,24 @@ class FieldForms:
                 )
 
     def apply(self, forms: Mapping[str, Form], contents: Any) -> Any:
-        """The contents, with a list for each field that has been a list before."""
+        """Returns the contents, with a list instead of each tensor whose field has been a list before."""
         if forms == self._known:
             return contents
         fields = dict(contents) if isinstance(contents, dict) else dict(enumerate(contents))
         for path, name in _paths(contents).items():
-            if path not in forms or self._known.get(path, forms[path])[0] != ARRAYS:
-                continue
-            column = fields[name]
-            if forms[path][0] == STACKED:
-                fields[name] = [column[row, ...] for row in range(column.shape[0])]
-            elif forms[path][0] == TIME_MAJOR:
-                fields[name] = [column[:, row] for row in range(column.shape[1])]
+            if path in forms and self._known.get(path, forms[path])[0] == ARRAYS:
+                column = fields[name]
+                if forms[path][0] == STACKED:
+                    fields[name] = [column[row, ...] for row in range(column.shape[0])]
+                elif forms[path][0] == TIME_MAJOR:
+                    fields[name] = [column[:, row] for row in range(column.shape[1])]
         return fields if isinstance(contents, dict) else tuple(fields.values())
 
 
 def _paths(contents: Any) -> dict[str, Any]:
-    """The names of the top-level fields, by their paths."""
-    return {
-        f"[{name!r}]": name for name in (contents if isinstance(contents, dict) else range(len(contents)))
-    }
+    """Returns the names of the top-level fields, by their paths."""
+    names = contents if isinstance(contents, dict) else range(len(contents))
+    return {f"[{name!r}]": name for name in names}
 
 
 def _changed_form(path: str, before: str, now: str, step: int) -> str:

@@ -1,6 +1,4 @@
-"""Each framework's tensor as a view of a NumPy array, which it keeps alive, and the lease with it."""
-
-from __future__ import annotations
+"""Views a NumPy array as a framework's tensor. The tensor keeps the array alive, and so its slot."""
 
 import importlib
 import sys
@@ -15,14 +13,11 @@ from .errors import SpecError, Warnings
 
 class Convert(Protocol):
     def __call__(self, array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
-        """Makes a tensor of an array, whose uint16 values are bfloat16 if the flag is set.
-
-        `field` is what a warning calls the array.
-        """
+        """Returns a tensor. `bfloat16` says how to read uint16, and `field` names the array in warnings."""
 
 
 def dtype_name(dtype: Any) -> str:
-    """Of a name, or of any framework's dtype."""
+    """Returns a name such as "float32", given that name or the dtype of any framework."""
     return str(np.dtype(dtype) if isinstance(dtype, type) else dtype).rpartition(".")[2]
 
 
@@ -41,7 +36,7 @@ def to_torch(array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
 
 
 class ToJax:
-    """For one loader. It warns once for each field whose values JAX changes, by narrowing them to 32 bits."""
+    """Converts one loader's arrays. It warns once for each field that JAX changes by narrowing to 32 bits."""
 
     def __init__(self, device: Any = None) -> None:
         self._device = device
@@ -75,15 +70,13 @@ def to_paddle(array: NDArray[Any], bfloat16: bool, field: str = "") -> Any:
     return paddle.utils.dlpack.from_dlpack(np.asarray(array, order="C").__dlpack__())
 
 
-_CONVERTERS: dict[str, Convert] = {"numpy": to_numpy, "torch": to_torch, "paddle": to_paddle}
-
-
 def converter(framework: str) -> Convert:
-    """Imports the framework."""
-    if framework not in (*_CONVERTERS, "jax"):
+    """Imports the framework, and returns its converter. Raises SpecError if it is unknown or missing."""
+    known: dict[str, Convert] = {"numpy": to_numpy, "torch": to_torch, "jax": ToJax(), "paddle": to_paddle}
+    if not isinstance(framework, str) or framework not in known:
         raise SpecError(f"framework must be numpy, torch, jax or paddle, not {framework!r}")
     try:
         importlib.import_module(framework)
     except ImportError as error:
         raise SpecError(f"framework is {framework!r}, which cannot be imported: {error}") from error
-    return ToJax() if framework == "jax" else _CONVERTERS[framework]
+    return known[framework]

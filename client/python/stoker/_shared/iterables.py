@@ -1,6 +1,4 @@
-"""Datasets without random access, and how each kind starts an epoch."""
-
-from __future__ import annotations
+"""Recognises datasets without random access, and starts each kind afresh for an epoch."""
 
 import copy
 import inspect
@@ -15,13 +13,13 @@ import numpy as np
 from .errors import SpecError
 
 TRIAL = b"trial"
-"""The payload of a lane's ticket that is no part of the stream, and reads a copy of the iterable."""
+"""A ticket with this payload reads a copy of the iterable, so that looking at a batch changes nothing."""
 
-_SHARED_BYTES = 1 << 26
+_MIN_SHARED_BYTES = 1 << 26
 
 
 def is_iterable(dataset: Any) -> bool:
-    """Whether the dataset has to be read in order. Raises SpecError if it is no dataset at all."""
+    """Returns whether the dataset has to be read in order. Raises SpecError if it is no dataset at all."""
     kinds = {kind.__name__ for kind in type(dataset).__mro__}
     # torch's and Hugging Face's iterable datasets have a __getitem__ that is not for samples.
     if hasattr(dataset, "__getitem__") and "IterableDataset" not in kinds:
@@ -35,7 +33,7 @@ def is_iterable(dataset: Any) -> bool:
     )
 
 
-class _Call:
+class _GeneratorCall:
     """The call that made a generator. Unlike the generator, it can be pickled, and made again each epoch."""
 
     def __init__(self, generator: Any) -> None:
@@ -51,40 +49,37 @@ class _Call:
         self.function = types.FunctionType(code, frame.f_globals, closure=cells)
         names, rest, keywords = inspect.getargs(code)
         self.arguments = [*(values[name] for name in names[: code.co_argcount]), *values.get(rest or "", ())]
-        self.keywords = {name: values[name] for name in names[code.co_argcount :]} | values.get(
-            keywords or "", {}
-        )
+        self.keywords = {name: values[name] for name in names[code.co_argcount :]}
+        self.keywords |= values.get(keywords or "", {})
 
     def __iter__(self) -> Iterator[Any]:
         def fresh(value: Any) -> Any:
-            return iter(restart(value)) if isinstance(value, Iterator | _Call) else value
+            return iter(restart(value)) if isinstance(value, Iterator | _GeneratorCall) else value
 
         keywords = {name: fresh(value) for name, value in self.keywords.items()}
-        generator: Iterator[Any] = self.function(*map(fresh, self.arguments), **keywords)
-        return generator
+        return iter(self.function(*map(fresh, self.arguments), **keywords))
 
 
 def restartable(dataset: Any) -> Any:
-    """The dataset in a form that can go to the workers."""
-    return _Call(dataset) if isinstance(dataset, types.GeneratorType) else dataset
+    """Returns the dataset in a form that can be pickled, and given to `restart` for each epoch."""
+    return _GeneratorCall(dataset) if isinstance(dataset, types.GeneratorType) else dataset
 
 
 def restart(dataset: Any) -> Iterable[Any]:
-    """One epoch of it."""
+    """Returns the samples of one epoch."""
     if isinstance(dataset, Iterator):
         return copy.deepcopy(dataset)
     return dataset if hasattr(dataset, "__iter__") else dataset()  # type: ignore[no-any-return]
 
 
 class CannotCopy(Exception):
-    pass
+    """The dataset cannot be pickled, as one that holds a generator cannot."""
 
 
 def copy_for_trial(dataset: Any) -> Any:
-    """A copy that can be read without moving the dataset's counters and random generators.
+    """Returns a copy that can be read without moving the dataset's counters and random generators.
 
-    It shares large arrays and tensors, which may be mapped files. Raises CannotCopy if the dataset cannot be
-    pickled, as one that holds a generator cannot.
+    The copy shares code, and large arrays and tensors, which may be mapped files. Raises CannotCopy.
     """
     shared: list[Any] = []
 
@@ -92,7 +87,7 @@ def copy_for_trial(dataset: Any) -> Any:
         def persistent_id(self, value: Any) -> int | None:
             is_array = isinstance(value, np.ndarray) or hasattr(type(value), "untyped_storage")
             is_code = isinstance(value, type | types.FunctionType | types.ModuleType)
-            if not (is_code or (is_array and value.nbytes >= _SHARED_BYTES)):
+            if not (is_code or (is_array and value.nbytes >= _MIN_SHARED_BYTES)):
                 return None
             shared.append(value)
             return len(shared) - 1

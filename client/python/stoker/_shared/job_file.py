@@ -1,27 +1,27 @@
-"""How a job gets to its workers: as a pickle in a memory file, with large buffers beside it."""
+"""Sends a job to its workers in a memory file.
 
-from __future__ import annotations
+The file holds the job's pickle, the job's large buffers, a pickled table of those, and the table's offset.
+"""
 
 import ctypes
 import mmap
 import os
 import pickle
-import struct
 import sys
 from typing import Any, BinaryIO
 
 from .errors import Error, SpecError
 from .pickling import Pickler, find_unpicklable
 
-_FOOTER = struct.Struct("<Q")
+_OFFSET_BYTES = 8
 
 class_indices: dict[int, int] = {}
-"""In a worker: from the id of each class that came by value to its index among those of the queue."""
-_kept: list[type] = []
+"""In a worker, this maps the id of each class that came by value to its index in the queue's list."""
+_classes_kept_alive: dict[int, type] = {}
 
 
 class _SharedArguments(list[str]):
-    """sys.argv in the workers of a shared queue, whose jobs have a command line each."""
+    """Replaces sys.argv in the workers of a shared queue, where each trainer has its own command line."""
 
     def __getitem__(self, index: Any) -> Any:
         if index == 0:
@@ -33,7 +33,7 @@ class _SharedArguments(list[str]):
 
 
 def memory_file(name: str) -> BinaryIO:
-    # conda's Python is built for a C library that lacks this call, and so has no os.memfd_create.
+    """Calls the C library's memfd_create, since conda's Python is built without os.memfd_create."""
     close_on_exec = 1
     fd = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), close_on_exec)
     if fd < 0:
@@ -41,10 +41,10 @@ def memory_file(name: str) -> BinaryIO:
     return open(fd, "w+b")
 
 
-def write_job(job: Any, shipped: list[type], subject: str = "", shared: bool = False) -> BinaryIO:
-    """Throws SpecError, naming what cannot be pickled by its path from `subject`.
+def write_job(job: Any, sent_classes: list[type], subject: str = "", shared: bool = False) -> BinaryIO:
+    """Returns the file, or raises SpecError with the path from `subject` to what cannot be pickled.
 
-    The classes that workers cannot import go by value, and are added to `shipped`, the queue's list of those.
+    Classes that workers cannot import go by value, and are added to `sent_classes`, the queue's list of them.
     """
     file = memory_file("stoker-job")
     buffers: list[pickle.PickleBuffer] = []
@@ -58,36 +58,31 @@ def write_job(job: Any, shipped: list[type], subject: str = "", shared: bool = F
             f"{path} cannot be sent to the workers: {error}. "
             "Make it when it is first used, or leave it out in __getstate__."
         ) from error
-    # Sorted, so that processes which share a queue agree on each one's index.
+    # Sorting makes the processes that share a queue agree on each class's index.
     classes = sorted(pickler.classes, key=lambda kind: (kind.__module__, kind.__qualname__))
-    shipped.extend(kind for kind in classes if kind not in shipped)
-    # The same pickler, so that these are the very classes that the job's objects get.
-    pickler.dump([(shipped.index(kind), kind) for kind in classes])
-    pickler.dump(dict(pickler.main_names))
+    sent_classes.extend(kind for kind in classes if kind not in sent_classes)
+    # The pickler's memo makes these the same objects in a worker as those that the job refers to.
+    pickler.dump(([(sent_classes.index(kind), kind) for kind in classes], dict(pickler.main_names)))
 
-    extents = []
+    spans = []
     for buffer in buffers:
         file.seek(-file.tell() % 64, os.SEEK_CUR)
-        extents.append((file.tell(), file.write(buffer.raw())))
-    table = file.tell()
-    pickle.dump((extents, _SharedArguments(sys.argv[:1]) if shared else sys.argv), file)
-    file.write(_FOOTER.pack(table))
+        spans.append((file.tell(), file.write(buffer.raw())))
+    table = pickle.dumps((spans, _SharedArguments(sys.argv[:1]) if shared else sys.argv))
+    file.write(table + file.tell().to_bytes(_OFFSET_BYTES, "little"))
     file.flush()
     return file
 
 
 def read_job(path: str) -> Any:
-    """Its large arrays are the file's own pages, shared by all workers until one writes to them."""
+    """Returns the job. Its large arrays map the file, so workers share each page until one writes to it."""
     with open(path, "rb") as file:
         memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        (table,) = _FOOTER.unpack(memory[-_FOOTER.size :])
-        extents, sys.argv = pickle.loads(memory[table:])
-        unpickler = pickle.Unpickler(file, buffers=[memory[start : start + size] for start, size in extents])
-        job = unpickler.load()
-        for index, kind in unpickler.load():
-            if id(kind) not in class_indices:
-                _kept.append(kind)
-            class_indices[id(kind)] = index
-        # multiprocessing pickles these by name, for the processes that a dataset forks.
-        vars(sys.modules["__main__"]).update(unpickler.load())
+        spans, sys.argv = pickle.loads(memory[int.from_bytes(memory[-_OFFSET_BYTES:], "little") :])
+        unpickler = pickle.Unpickler(file, buffers=[memory[start : start + size] for start, size in spans])
+        job, (classes, main_names) = unpickler.load(), unpickler.load()
+    for index, kind in classes:
+        class_indices[id(kind)], _classes_kept_alive[id(kind)] = index, kind
+    # If the dataset starts processes of its own, multiprocessing pickles these by name.
+    vars(sys.modules["__main__"]).update(main_names)
     return job

@@ -1,7 +1,5 @@
 """Refuses the things that can be indexed and measured like a dataset, but whose items are no samples."""
 
-from __future__ import annotations
-
 import os
 from pathlib import PurePosixPath
 from typing import Any
@@ -31,6 +29,7 @@ _BY_EXTENSION = {
     (".arrow",): "sources.python(datasets.Dataset.from_file(path))",
     (".txt",): "sources.python(open(path).read().splitlines()) for its lines",
 }
+_READ_URLS = ("sources.webdataset", "sources.tfrecord", "sources.recordio")
 _ANY_FILE = (
     "the source for its format (image_folder, webdataset, tfrecord, recordio, npy, csv, libsvm, idx or "
     "tokens), or open it yourself and pass an object with __getitem__ and __len__"
@@ -52,14 +51,15 @@ _BY_CLASS = {
 
 
 def refuse_non_dataset(dataset: Any) -> None:
-    """Raises SpecError, with the call to make instead."""
-    if isinstance(dataset, str | bytes) or (
-        isinstance(dataset, os.PathLike) and not hasattr(dataset, "__getitem__")
-    ):
+    """Raises SpecError for a path or a table of columns, with the call to make instead."""
+    is_path_object = isinstance(dataset, os.PathLike) and not hasattr(dataset, "__getitem__")
+    if is_path_object or isinstance(dataset, str | bytes):
         path = os.fsdecode(dataset)
         # A URL's query and user may hold secrets.
         shown = path.partition("?")[0].rpartition("@")[2] if "://" in path else path
-        raise SpecError(f"python takes a dataset, not a path such as {shown[:200]!r}: use {_reader_of(path)}")
+        raise SpecError(
+            f"python takes a dataset, not a path such as {shown[:200]!r}: use {_advice_for(path)}"
+        )
     for kind in type(dataset).__mro__:
         name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
         if name in _BY_CLASS and (kind is not dict or _has_only_names(dataset)):
@@ -75,7 +75,7 @@ def _has_only_names(mapping: dict[Any, Any]) -> bool:
     )
 
 
-def _reader_of(path: str) -> str:
+def _advice_for(path: str) -> str:
     if os.path.isdir(path):
         return "sources.image_folder(path) for a folder of classes, or else the source for its files"
     name = PurePosixPath((path.partition("?")[0] if "://" in path else path).lower())
@@ -87,8 +87,6 @@ def _reader_of(path: str) -> str:
     # TensorFlow Datasets puts the shard's number after the extension.
     extension = name.suffix.partition("-")[0]
     reader = next((text for known, text in _BY_EXTENSION.items() if extension in known), _ANY_FILE)
-    if "://" in path and not reader.startswith(
-        ("sources.webdataset", "sources.tfrecord", "sources.recordio")
-    ):
+    if "://" in path and not reader.startswith(_READ_URLS):
         return f"a local copy of it, with {reader}"
     return reader.replace("open(path)", f'{opener}.open(path, "rt")') if opener else reader

@@ -1,12 +1,11 @@
-"""How a batch of Python objects travels in a slot: its arrays as parts, and the rest as a pickle, last."""
-
-from __future__ import annotations
+"""Sends a batch of Python objects through a slot. Each array is one part, and the last part is a pickle."""
 
 import io
 import math
 import pickle
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
@@ -14,26 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .frameworks import Convert, to_numpy, to_torch
+from .libraries import is_plain_tensor
 
 if TYPE_CHECKING:
     from .._worker import Ticket
 
-
+Shape = tuple[int, ...]
 Strides = tuple[int, ...] | None
-"""In bytes for an array and in elements for a tensor, as each library counts. None is row-major order."""
-
-
-def _view(*arguments: Any) -> Any:
-    """Stands in a pickle for the _Unpickler's method of this name, as does the next."""
-    raise NotImplementedError
-
-
-def _known_class(index: int) -> type:
-    raise NotImplementedError
+"""Strides count bytes for an array, and elements for a tensor. None means row-major order."""
 
 
 class Placed:
-    """An array that lies in the slot already. The trainer gets the array, or tensor, in its place."""
+    """Refers to an array that is in the slot already. It unpickles as that array, or as a tensor."""
 
     __slots__ = ("arguments",)
 
@@ -45,56 +36,37 @@ class Placed:
 
 
 class Slot:
-    """A worker's room for one batch."""
+    """The shared memory in which a worker writes one batch. `classes` is job_file.class_indices."""
 
-    def __init__(self, ticket: Ticket, classes: dict[int, int]) -> None:
+    def __init__(self, ticket: "Ticket", classes: dict[int, int]) -> None:
         self.ticket = ticket
         self._classes = classes
 
     def array(
-        self,
-        dtype: Any,
-        shape: tuple[int, ...],
-        as_torch: bool = False,
-        strides: Strides = None,
-        field: str = "",
+        self, dtype: Any, shape: Shape, as_torch: bool = False, strides: Strides = None, field: str = ""
     ) -> tuple[Placed, NDArray[Any]]:
-        """A new array, to be filled before the next is made. "bfloat16" is filled as uint16.
+        """Adds an array, which must be filled before the next is added. "bfloat16" is filled as uint16.
 
-        `strides` must leave no gaps. `field` is what a warning about the array calls it.
+        `strides` must leave no gaps. `field` is the array's name in warnings.
         """
         bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
         stored = np.dtype(np.uint16 if bfloat16 else dtype)
-        part, room = self.ticket.add(math.prod(shape) * stored.itemsize)
+        part, memory = self.ticket.add(math.prod(shape) * stored.itemsize)
         # A dtype's name pickles several times faster than the dtype.
         name = dtype if bfloat16 else stored.str if stored.kind in "biufc" else stored
-        return Placed(part, name, shape, strides, as_torch, field), np.ndarray(
-            shape, stored, room, 0, strides
-        )
+        placed = Placed(part, name, shape, strides, as_torch, field)
+        return placed, np.ndarray(shape, stored, memory, 0, strides)
 
-    def tensor(self, dtype: Any, shape: tuple[int, ...], strides: Strides = None) -> tuple[Placed, Any]:
-        """The same for a torch dtype: both the worker and the trainer get a tensor."""
-        part, room = self.ticket.add(math.prod(shape) * dtype.itemsize)
-        return Placed(part, str(dtype), shape, strides, True, ""), _as_tensor(room, dtype, shape, strides)
+    def tensor(self, dtype: Any, shape: Shape, strides: Strides = None) -> tuple[Placed, Any]:
+        """Like `array`, for a torch dtype. Both the worker and the trainer get a tensor."""
+        part, memory = self.ticket.add(math.prod(shape) * dtype.itemsize)
+        return Placed(part, str(dtype), shape, strides, True, ""), _as_tensor(memory, dtype, shape, strides)
 
     def pack(self, batch: Any) -> None:
-        """Ends the slot with the batch's pickle."""
+        """Adds the batch's arrays that are not in the slot yet, and then its pickle."""
         file = io.BytesIO()
         _Pickler(file, self).dump(batch)
         self.ticket.add(file.tell())[1].data[:] = file.getbuffer()
-
-
-def _as_tensor(room: NDArray[Any], dtype: Any, shape: tuple[int, ...], strides: Strides) -> Any:
-    import torch
-
-    flat = torch.from_numpy(room).view(dtype) if room.size else torch.empty(0, dtype=dtype)
-    return flat.view(shape) if strides is None else flat.as_strided(shape, strides)
-
-
-def _dense_strides(tensor: Any) -> Strides:
-    """The tensor's own, or where it has gaps or overlaps, those with its dimensions in the same order."""
-    dense = tensor if tensor.is_contiguous() else sys.modules["torch"].empty_like(tensor)
-    return tuple(dense.stride())
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -112,64 +84,43 @@ class _Pickler(cloudpickle.Pickler):
             placed, out = self._slot.array(value.dtype, value.shape, strides=strides)
             out[...] = value
             return placed.__reduce__()
-        # A class that came by value must not go back so: cloudpickle would overwrite the original's methods.
+        # If a class that came by value went back so, cloudpickle would overwrite the original's methods.
         if (index := self._slot._classes.get(id(value))) is not None:
             return _known_class, (index,)
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
-            if not value.is_cpu:
-                raise TypeError(f"it is a tensor on {value.device}, and workers can give only CPU tensors")
-            plain = kind is torch.Tensor and value.layout is torch.strided and not value.__dict__
-            if plain and not (value.requires_grad or value.is_quantized or value.is_nested):
-                placed, tensor = self._slot.tensor(value.dtype, tuple(value.shape), _dense_strides(value))
+            if is_plain_tensor(value, torch):
+                # `empty_like` keeps the order of the dimensions, and removes gaps and overlaps.
+                dense = value if value.is_contiguous() else torch.empty_like(value)
+                placed, tensor = self._slot.tensor(value.dtype, tuple(value.shape), dense.stride())
                 tensor.copy_(value)
                 return placed.__reduce__()
+            if not value.is_cpu:
+                raise TypeError(f"it is a tensor on {value.device}, and workers can give only CPU tensors")
         return super().reducer_override(value)
 
 
-class _Views:
-    """Apart from the unpickler, whose memo holds these methods: a cycle would keep the lease."""
-
-    def __init__(
-        self, parts: Sequence[NDArray[Any]], classes: Sequence[type], convert: Convert | None
-    ) -> None:
-        self._parts = parts
-        self._classes = classes
-        self._convert = convert
-
-    def _known_class(self, index: int) -> type:
-        return self._classes[index]
-
-    def _view(
-        self, part: int, dtype: Any, shape: tuple[int, ...], strides: Strides, as_torch: bool, field: str
-    ) -> Any:
-        room = self._parts[part]
-        if isinstance(dtype, str) and dtype.startswith("torch."):
-            import torch
-
-            return _as_tensor(room, getattr(torch, dtype.removeprefix("torch.")), shape, strides)
-        bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
-        array: NDArray[Any] = np.ndarray(shape, np.uint16 if bfloat16 else dtype, room, 0, strides)
-        if array.dtype.kind not in "biufc":
-            return array
-        return (to_torch if as_torch else self._convert or to_numpy)(array, bfloat16, field)
-
-
 class _Unpickler(pickle.Unpickler):
-    views: _Views
+    """Gives `_view` and `_known_class` their first arguments, which the pickle leaves out."""
+
+    bound: dict[str, Any]
     met_sparse = False
 
     def find_class(self, module: str, name: str) -> Any:
-        if module == __name__ and name in ("_view", "_known_class"):
-            return getattr(self.views, name)
-        if name == "_rebuild_sparse_tensor":
-            self.met_sparse = True
+        if module == __name__ and name in self.bound:
+            return self.bound[name]
+        self.met_sparse |= name == "_rebuild_sparse_tensor"
         return super().find_class(module, name)
 
 
 def unpack(parts: Sequence[NDArray[Any]], classes: Sequence[type], convert: Convert | None) -> Any:
+    """Returns the batch that `Slot.pack` wrote. Its arrays view the parts, and go through `convert`."""
     unpickler = _Unpickler(io.BytesIO(parts[-1].data))
-    unpickler.views = _Views(parts, classes, convert)
+    # Methods of the unpickler would form a cycle with its memo, and so delay the release of the slot.
+    unpickler.bound = {
+        "_view": partial(_view, parts, convert),
+        "_known_class": partial(_known_class, classes),
+    }
     try:
         return unpickler.load()
     finally:
@@ -178,5 +129,29 @@ def unpack(parts: Sequence[NDArray[Any]], classes: Sequence[type], convert: Conv
 
 
 def forget_sparse_tensors() -> None:
-    """torch keeps each sparse tensor that a thread unpickles until that thread has called this."""
+    """Makes torch drop the sparse tensors that this thread has unpickled, which it keeps until then."""
     sys.modules["torch._utils"]._validate_loaded_sparse_tensors()
+
+
+def _known_class(classes: Sequence[type], index: int) -> type:
+    return classes[index]
+
+
+def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placed: Any) -> Any:
+    part, dtype, shape, strides, as_torch, field = placed
+    if isinstance(dtype, str) and dtype.startswith("torch."):
+        import torch
+
+        return _as_tensor(parts[part], getattr(torch, dtype.removeprefix("torch.")), shape, strides)
+    bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
+    array: NDArray[Any] = np.ndarray(shape, np.uint16 if bfloat16 else dtype, parts[part], 0, strides)
+    if array.dtype.kind not in "biufc":
+        return array
+    return (to_torch if as_torch else convert or to_numpy)(array, bfloat16, field)
+
+
+def _as_tensor(memory: NDArray[Any], dtype: Any, shape: Shape, strides: Strides) -> Any:
+    import torch
+
+    flat = torch.from_numpy(memory).view(dtype) if memory.size else torch.empty(0, dtype=dtype)
+    return flat.view(shape) if strides is None else flat.as_strided(shape, strides)

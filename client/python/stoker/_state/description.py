@@ -8,8 +8,6 @@ Every loader describes its dataset when it is made, so that reads only what is s
 user's code.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import inspect
@@ -22,18 +20,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._shared.introspection import closure_variables, items, stored_attributes
 from .value_digest import as_array, digest, spaced, table_digest, table_rows
 
 Description = dict[str, str]
 
-_MOST_PARTS = 128
-_MOST_VISITS = 2048
+_MAX_PARTS = 128
+_MAX_VISITS = 2048
 """How many values are looked at. A dataset may hold a large tree, or one with cycles."""
-_MOST_SEARCHED = 64
+_MAX_SEARCHED = 64
 """A longer list or dict holds data, and is not searched for tables or datasets."""
-_MOST_NESTED = 2
-_MOST_SETTINGS = 16
-_LONGEST_SETTINGS: dict[type, int] = {dict: _MOST_SETTINGS, list: 4, tuple: 4}
+_MAX_NESTED = 2
+_MAX_SETTINGS = 16
+_MAX_SETTINGS_IN: dict[type, int] = {dict: _MAX_SETTINGS, list: 4, tuple: 4}
 """In an iterable, the members of a container up to this length are described one by one."""
 
 _RANK_COUNTS = frozenset(["world", "world_size", "num_replicas", "num_processes", "num_ranks", "ranks"])
@@ -47,6 +46,7 @@ Hugging Face keeps its files' times of change in `origin_metadata`.
 
 
 def counts_ranks(path: str) -> bool:
+    """Returns whether the path ends in the name of an attribute that holds the world size."""
     return path.rpartition(".")[2].lstrip("_") in _RANK_COUNTS
 
 
@@ -54,16 +54,8 @@ def _is_dataset(value: Any) -> bool:
     return any(kind.__name__.endswith(("Dataset", "DataPipe")) for kind in type(value).__mro__)
 
 
-def _stored(owner: Any) -> dict[str, Any]:
-    """Its attributes. Unlike getattr, this never falls back on `__getattr__`."""
-    try:
-        return dict(object.__getattribute__(owner, "__dict__"))
-    except AttributeError:
-        return {}
-
-
-def _lasting(attributes: Mapping[Any, Any]) -> list[tuple[str, Any]]:
-    """Those that are the same in every copy of a dataset, to judge by their names."""
+def _stable(attributes: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    """Returns the attributes whose names suggest that they are the same in every copy of a dataset."""
     named = ((str(name), value) for name, value in attributes.items() if isinstance(name, str | int))
     return [
         (name, value)
@@ -91,13 +83,13 @@ class Describer:
         self._visits = 0
 
     def finish(self) -> Description:
-        """The description. This calls the `__len__` of each dataset that has tables, once."""
+        """Returns the description. This calls the `__len__` of each dataset that has tables, once."""
         lengths: dict[int, int] = {}
         for dataset in {id(table.dataset): table.dataset for table in self._tables}.values():
             with contextlib.suppress(Exception):
                 lengths[id(dataset)] = len(dataset)
         for table in self._tables:
-            if table.rows == lengths.get(id(table.dataset)) and len(self._parts) < _MOST_PARTS:
+            if table.rows == lengths.get(id(table.dataset)) and len(self._parts) < _MAX_PARTS:
                 self._parts[table.path] = table.digest
         self._tables.clear()
         return self._parts
@@ -111,25 +103,26 @@ class Describer:
         with contextlib.suppress(Exception):
             if not self._enter(dataset):
                 return
-            attributes = _stored(dataset)
+            attributes = stored_attributes(dataset)
             if "_indices" in attributes and hasattr(type(dataset), "column_names"):
                 self._add_arrow_table(dataset, path)
             elif table_rows(dataset) and (text := table_digest(dataset)):
                 self._parts[path] = text
             elif type(dataset) not in (list, tuple, range):
                 self._parts[f"{path}.__class__"] = type(dataset).__name__
-                for name, value in _lasting(attributes):
+                for name, value in _stable(attributes):
                     if name == "dataset":
                         self._add_map_style(value, f"{path}.{name}")
                     elif name == "datasets" and type(value) in (list, tuple):
-                        for index, each in enumerate(value[:_MOST_SEARCHED]):
+                        for index, each in enumerate(value[:_MAX_SEARCHED]):
                             self._add_map_style(each, f"{path}.{name}[{index}]")
                     else:
-                        self._add_member(dataset, value, f"{path}.{name}", _MOST_NESTED)
+                        self._add_member(dataset, value, f"{path}.{name}", _MAX_NESTED)
 
     def _add_member(self, dataset: Any, value: Any, path: str, depth: int) -> None:
+        """Searches an attribute of the dataset for tables and other datasets, down to `depth` containers."""
         self._visits += 1
-        if self._visits > _MOST_VISITS:
+        if self._visits > _MAX_VISITS:
             return
         if _is_dataset(value):
             self._add_map_style(value, path)
@@ -137,11 +130,10 @@ class Describer:
         with contextlib.suppress(Exception):
             if (rows := table_rows(value)) and (text := table_digest(value)):
                 self._tables.append(_Table(dataset, rows, path, text))
-        for kind in (dict, list, tuple):
-            if depth and issubclass(type(value), kind) and kind.__len__(value) <= _MOST_SEARCHED:
-                for key, member in dict.items(value) if kind is dict else enumerate(kind.__iter__(value)):
-                    if not isinstance(member, str | int | float):
-                        self._add_member(dataset, member, f"{path}[{key}]", depth - 1)
+        entries = list(itertools.islice(items(value), _MAX_SEARCHED + 1))
+        for key, member in entries if depth and len(entries) <= _MAX_SEARCHED else ():
+            if not isinstance(member, str | int | float):
+                self._add_member(dataset, member, f"{path}[{key}]", depth - 1)
 
     def _add_arrow_table(self, dataset: Any, path: str) -> None:
         """Adds a few rows of a Dataset of Hugging Face, whose own fingerprint can be random."""
@@ -150,18 +142,18 @@ class Describer:
             indices = dataset._indices.column(0)
             rows = [indices[row].as_py() for row in rows]
             self._parts[f"{path}.indices"] = table_digest(indices.to_numpy()) or ""
-        for name in dataset.column_names[:_MOST_SETTINGS]:
+        for name in dataset.column_names[:_MAX_SETTINGS]:
             column = dataset.data.column(name)
             self._parts[f"{path}[{name}]"] = digest([column[row].as_py() for row in rows])
 
     def _add_setting(self, value: Any, path: str) -> None:
         """Adds an iterable's class or function, its plain settings, and whatever iterables it wraps."""
-        if len(self._parts) < _MOST_PARTS:
+        if len(self._parts) < _MAX_PARTS:
             with contextlib.suppress(Exception):
-                for name, member in self._note_setting(value, path):
+                for name, member in self._add_value(value, path):
                     self._add_setting(member, f"{path}.{name}")
 
-    def _note_setting(self, value: Any, path: str) -> Iterable[tuple[str, Any]]:
+    def _add_value(self, value: Any, path: str) -> Iterable[tuple[str, Any]]:
         """Adds the value itself, and returns its members."""
         kind = type(value)
         if value is None or isinstance(value, bool | int | float):
@@ -171,58 +163,51 @@ class Describer:
         elif kind is np.random.Generator and path.endswith(".generator"):
             # This is all that Hugging Face keeps of a shuffle's seed.
             self._parts[path] = digest(value.bit_generator.state)
-        elif _is_dataset(value) and ("_indices" in _stored(value) or not hasattr(kind, "__iter__")):
+        elif _is_dataset(value) and ("_indices" in stored_attributes(value) or not hasattr(kind, "__iter__")):
             self._add_map_style(value, path)
         elif not self._enter(value):
             pass
         elif kind is types.FunctionType:
             self._parts[f"{path}.__name__"] = value.__name__
-            return _lasting(_members(value))
-        elif kind is functools.partial or (
-            kind in _LONGEST_SETTINGS and len(value) <= _LONGEST_SETTINGS[kind]
-        ):
-            return _lasting(_members(value))
+            return _stable(_members(value))
+        elif kind is functools.partial or (kind in _MAX_SETTINGS_IN and len(value) <= _MAX_SETTINGS_IN[kind]):
+            return _stable(_members(value))
         elif kind in (list, tuple, range) or as_array(value) is not None:
             self._parts[path] = digest(value)
         elif hasattr(kind, "__iter__") or path.endswith("._distributed"):
             self._parts[f"{path}.__class__"] = kind.__name__
-            return _lasting(_members(value))
+            return _stable(_members(value))
         return ()
 
     def _enter(self, value: Any) -> bool:
+        """Counts a visit. Returns False if the value has been seen, or if a limit has been reached."""
         self._visits += 1
-        new = id(value) not in self._seen and len(self._parts) < _MOST_PARTS and self._visits <= _MOST_VISITS
+        new = id(value) not in self._seen and len(self._parts) < _MAX_PARTS and self._visits <= _MAX_VISITS
         self._seen[id(value)] = value
         return new
 
 
 def _members(value: Any) -> dict[Any, Any]:
-    """What an object, a function or the start of a container holds, by name."""
+    """Returns what a value holds, by name. Saved states depend on exactly this choice and order."""
     kind = type(value)
     if kind is types.FunctionType:
-        members = {"__defaults__": value.__defaults__}
-        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):
-                members[name] = cell.cell_contents
-        return members
+        return {"__defaults__": value.__defaults__, **closure_variables(value)}
     if kind is functools.partial:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
-    if issubclass(kind, dict):
-        return {**dict(itertools.islice(dict.items(value), _MOST_SETTINGS)), **_stored(value)}
-    if kind in (list, tuple):
-        return dict(enumerate(value[:_MOST_SETTINGS]))
-    return {} if issubclass(kind, type | types.ModuleType) else _stored(value)
+    if issubclass(kind, dict) or kind in (list, tuple):
+        return {**dict(itertools.islice(items(value), _MAX_SETTINGS)), **stored_attributes(value)}
+    return {} if issubclass(kind, type | types.ModuleType) else stored_attributes(value)
 
 
 def hints_in(dataset: Any) -> list[Any]:
-    """The strings, integers and code that an iterable holds at any depth, such as in a configuration.
+    """Returns the strings, integers and code that an iterable holds at any depth, such as in a configuration.
 
-    Many of them say nothing about its data, so a difference is only a reason to look at that.
+    Many of them say nothing about its data, so a difference is only a reason to compare the first batch.
     """
     hints: list[Any] = []
     seen: dict[int, Any] = {}
     pending = deque([dataset])
-    while pending and len(seen) < _MOST_VISITS:
+    while pending and len(seen) < _MAX_VISITS:
         value = pending.popleft()
         kind = type(value)
         if issubclass(kind, str | os.PathLike):
@@ -231,7 +216,7 @@ def hints_in(dataset: Any) -> list[Any]:
         elif id(value) not in seen:
             seen[id(value)] = value
             members = _members(value)
-            hints.extend(member for _, member in _lasting(members) if type(member) is int)
+            hints.extend(member for _, member in _stable(members) if type(member) is int)
             if kind is types.FunctionType:
                 hints.append((value.__code__.co_code, digest(value.__code__.co_consts)))
             # A cache may differ in every process, as that of Hugging Face's file systems does.
@@ -244,7 +229,7 @@ def hints_in(dataset: Any) -> list[Any]:
 
 
 def describe_samplers(samplers: Iterable[Any]) -> Description:
-    """The classes and settings that decide the order, from the outermost sampler in."""
+    """Describes the classes and settings that decide the order, from the outermost sampler in."""
     parts, path = {}, "sampler"
     for sampler in samplers:
         if sampler is not None and not isinstance(sampler, list | tuple | range | np.ndarray):

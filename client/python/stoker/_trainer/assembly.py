@@ -1,6 +1,4 @@
-"""From what a slot holds to the batch that the user gets."""
-
-from __future__ import annotations
+"""Turns the contents of a slot into the batch that the user gets."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -28,7 +26,7 @@ def _select(output: Sequence[Any], fields: Mapping[Any, Any]) -> list[Any]:
 def _conversion(
     convert: Convert, bfloat16: bool, shape: tuple[int, ...], kind: str, field: str
 ) -> Callable[[Any], Any] | None:
-    """What makes the user's value of a field from the binding's, unless they are the same."""
+    """Returns the function that converts a field's value for the user, or None if it needs no conversion."""
 
     def sparse(parts: list[Any]) -> Sparse:
         indptr, indices, data = (convert(part, False) for part in parts)
@@ -44,10 +42,9 @@ def _conversion(
 
 
 def native_assembler(session: Session, convert: Convert, output: Sequence[str] | None) -> Assemble:
+    """Returns the function that makes a Batch of a native queue's data, or a TupleBatch of `output`."""
     names = [name for name, _, _, _ in session.fields]
-    chosen = (
-        _select(output, {name: index for index, name in enumerate(names)}) if output is not None else None
-    )
+    chosen = None if output is None else _select(output, {name: index for index, name in enumerate(names)})
     # Small batches come by the ten thousand each second, so a field that needs nothing gets no call.
     conversions = [
         (index, conversion)
@@ -68,7 +65,7 @@ def native_assembler(session: Session, convert: Convert, output: Sequence[str] |
 
 
 class PythonAssembler:
-    """For a LoaderJob's batches. `lanes` says that a batch may be shorter than its ticket."""
+    """Assembles the batches of a LoaderJob. With `lanes`, a batch may have fewer rows than its ticket."""
 
     def __init__(
         self,
@@ -88,7 +85,7 @@ class PythonAssembler:
         self._fetched: list[BatchData] = []
 
     def note_fetched(self, data: BatchData) -> None:
-        """Says that this batch is no part of the stream, and so must not decide the forms of later ones."""
+        """Marks a batch of `Loader.fetch`, which is outside the stream and must not decide later forms."""
         self._fetched.append(data)
 
     def __call__(self, data: BatchData) -> Any:
@@ -111,5 +108,7 @@ class PythonAssembler:
         if not self._lanes:
             return attach_info(contents, data)
         ids = data.ids()
-        places = np.arange(len(ids) if self._padded else rows)
-        return attach_info(contents, BatchInfo(data.epoch, data.step, ids[places % rows], places < rows))
+        positions = np.arange(len(ids) if self._padded else rows)
+        return attach_info(
+            contents, BatchInfo(data.epoch, data.step, ids[positions % rows], positions < rows)
+        )

@@ -1,6 +1,4 @@
-"""A digest of a job that is the same in every process that builds the same one, as its pickle is not."""
-
-from __future__ import annotations
+"""Hashes a job so that all processes that build it get the same hash, although their pickles differ."""
 
 import hashlib
 import os
@@ -8,34 +6,15 @@ import sys
 import types
 from typing import Any, TypeVar
 
+from .._shared.introspection import class_attributes, closure_variables, global_variables
 from .._shared.pickling import Pickler, importable, storage_bytes
 
-_BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__weakref__", "_abc_impl"}
 
+class _StablePickler(Pickler):
+    """Replaces sets, whose order varies, and whatever pickles under a random name, with stable descriptions.
 
-class _Hash:
-    def __init__(self) -> None:
-        self.hash = hashlib.blake2b(digest_size=16)
-        self.write = self.hash.update
-
-
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType))
-    return set(code.co_names).union(*inner)
-
-
-def _contents(cell: types.CellType) -> list[Any]:
-    try:
-        return [cell.cell_contents]
-    except ValueError:
-        return []
-
-
-class _Digester(Pickler):
-    """Describes sets, whose order varies, and what pickles with a random name, in a stable way.
-
-    `seen` has the classes and functions that it has described, with their turns. The global variables that
-    those use go into `variables`.
+    `seen` numbers the classes and functions that have been described. The global variables that those use
+    are added to `variables`.
     """
 
     def __init__(self, file: Any, seen: dict[int, tuple[int, Any]], variables: dict[str, Any]) -> None:
@@ -46,10 +25,10 @@ class _Digester(Pickler):
     def persistent_id(self, value: Any) -> Any:
         kind = type(value)
         if kind is str:
-            # Whether equal strings are one object, which a pickle would show, is an accident.
+            # A pickle shows whether two equal strings are one object, and that is an accident.
             return value.encode(errors="surrogatepass")
         if kind is set or kind is frozenset:
-            return ["set", *sorted(_digest(item, dict(self._seen), self._variables) for item in value)]
+            return ["set", *sorted(_hash(item, dict(self._seen), self._variables) for item in value)]
         if kind is types.CodeType:
             return ["code", value.co_code, value.co_consts, value.co_names, value.co_varnames]
         if kind is TypeVar:
@@ -60,36 +39,34 @@ class _Digester(Pickler):
 
     def _describe(self, value: type | types.FunctionType) -> list[Any]:
         name = f"{value.__module__}.{value.__qualname__}"
-        if importable(value) or value.__module__ == "builtins":
+        if importable(value):
             return [name]
         if id(value) in self._seen:
             return [name, self._seen[id(value)][0]]
         self._seen[id(value)] = (len(self._seen), value)
         if isinstance(value, type):
-            members = [(each, vars(value)[each]) for each in sorted(vars(value).keys() - _BOOKKEEPING)]
-            return [name, value.__bases__, members]
-        code, scope = value.__code__, value.__globals__
-        used = [(each, scope[each]) for each in sorted(_names_in(code)) if each in scope]
-        self._variables.update(each for each in used if not callable(each[1]))
-        cells = [_contents(cell) for cell in value.__closure__ or ()]
-        return [name, code, value.__defaults__, value.__kwdefaults__, vars(value), used, cells]
+            return [name, value.__bases__, sorted(class_attributes(value).items())]
+        used = global_variables(value)
+        self._variables.update((key, item) for key, item in used.items() if not callable(item))
+        defaults = (value.__defaults__, value.__kwdefaults__)
+        return [name, value.__code__, defaults, vars(value), used, closure_variables(value)]
 
 
-def _digest(value: Any, seen: dict[int, tuple[int, Any]], variables: dict[str, Any]) -> str:
-    file = _Hash()
-    _Digester(file, seen, variables).dump(value)
-    return file.hash.hexdigest()
+def _hash(value: Any, seen: dict[int, tuple[int, Any]], variables: dict[str, Any]) -> str:
+    hasher = hashlib.blake2b(digest_size=16)
+    _StablePickler(types.SimpleNamespace(write=hasher.update), seen, variables).dump(value)
+    return hasher.hexdigest()
 
 
 def identity(job: Any) -> dict[str, str]:
-    """What must agree between processes whose jobs give the same batches, by what an error calls each.
+    """Returns what the processes that share a queue must agree on, by the name that an error gives each part.
 
-    The error names the first that differs, in the order of the alphabet, so the most telling come first.
+    The error names the first part that differs in alphabetical order, so the most specific names sort first.
     """
     variables: dict[str, Any] = {}
-    parts = {name.lstrip("_"): _digest(value, {}, variables) for name, value in vars(job).items()}
+    parts = {name.lstrip("_"): _hash(value, {}, variables) for name, value in vars(job).items()}
     for name, value in variables.items():
-        parts[f"Python code's global variable `{name}`"] = _digest(value, {}, {})
+        parts[f"Python code's global variable `{name}`"] = _hash(value, {}, {})
     parts["sys.path, from which the workers import"] = ascii([os.path.realpath(entry) for entry in sys.path])
     parts["working directory, to which a Python dataset's paths may be relative"] = ascii(os.getcwd())
     return parts

@@ -1,7 +1,5 @@
 """Opens a queue whose workers run Python."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import sys
@@ -9,20 +7,20 @@ from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
 from .. import _client
-from .._shared import wire as _wire
+from .._shared import wire
 from .._shared.frameworks import Convert
 from .._shared.job_file import memory_file, write_job
 from .._workers.job import Job
 from .job_identity import identity
 
-_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")
+_THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from stoker._workers.template import main; main()"
 
 AnySession = TypeVar("AnySession", bound=_client.Session)
 
 
 class ModuleFile:
-    """The trainer's hold on the file, which is made when it is first needed."""
+    """Owns the file of a loader's ModuleRecord, which outlives its queues. It is made at its first use."""
 
     _file: BinaryIO | None = None
 
@@ -39,10 +37,10 @@ class ModuleFile:
 
 
 class PythonQueue(Generic[AnySession]):
-    """A queue whose workers run a job in this interpreter's executable.
+    """A queue whose workers run a job, in new processes of the trainer's interpreter.
 
-    `kind` is Session or Stream, and `options` are the spec's, with a batch_size at least. `subject` is
-    what an error calls the job where it cannot be pickled. Queues with the same `modules` run the same code.
+    `kind` is Session or Stream, and `options` are the spec's, with a batch_size at least. `subject` names the
+    job in an error if it cannot be pickled. Queues with the same `modules` run the same code.
     """
 
     def __init__(
@@ -58,17 +56,15 @@ class PythonQueue(Generic[AnySession]):
         shared = options.get("share") is not None
         path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parents[2])]
         with write_job(job, self.classes, subject, shared) as file:
-            self.session = kind(
-                {"source": {"kind": "python"}, **options},
-                {
-                    "command": [sys.executable, "-c", _BOOTSTRAP, *path],
-                    "environment": [f"{library}_NUM_THREADS=1" for library in _ONE_THREAD],
-                    "job": file.fileno(),
-                    "modules": modules.fileno(),
-                    "identity": identity(job) if shared else None,
-                },
-            )
+            interpreter = {
+                "command": [sys.executable, "-c", _BOOTSTRAP, *path],
+                "environment": [f"{library}_NUM_THREADS=1" for library in _THREADED_LIBRARIES],
+                "job": file.fileno(),
+                "modules": modules.fileno(),
+                "identity": identity(job) if shared else None,
+            }
+            self.session = kind({"source": {"kind": "python"}, **options}, interpreter)
 
     def unpack(self, data: _client.BatchData, convert: Convert | None = None) -> Any:
-        """What the job's `fill` returned. `convert` makes a framework's tensor of each NumPy array in it."""
-        return _wire.unpack(data.values()[0], self.classes, convert)
+        """Returns the result of the job's `fill`, with `convert` applied to each NumPy array in it."""
+        return wire.unpack(data.values()[0], self.classes, convert)

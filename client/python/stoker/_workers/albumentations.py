@@ -5,8 +5,6 @@ the attributes that hold them are replaced on the base classes, which reaches a 
 and whenever it is made.
 """
 
-from __future__ import annotations
-
 import functools
 import random
 import zlib
@@ -18,17 +16,18 @@ import numpy as np
 
 from .import_hooks import after_import
 
-_MAKERS: dict[str, Callable[[int], Any]] = {
+GENERATOR_ATTRIBUTES: dict[str, Callable[[int], Any]] = {
     "random_generator": np.random.default_rng,
     "py_random": random.Random,
 }
+"""Maps each attribute that holds a generator to the function that makes one from a seed."""
 
 next_seed: deque[int] = deque(maxlen=1)
 """The Seeder appends each sample's seed. Nothing more is done for a sample that never draws."""
 
 
 class _Sample:
-    """The generators of the sample in hand. Transforms are kept beside their ids, so that none is reused."""
+    """The generators of the current sample. It keeps the transforms alive, so that their ids stay unique."""
 
     def __init__(self, seed: int | None) -> None:
         self.seed = seed
@@ -47,12 +46,12 @@ def _current() -> _Sample:
 
 
 def was_seeded_by_user() -> bool:
-    """Whether the user's code gave a transform a seed or a generator while it made the sample in hand."""
+    """Returns whether the user's code has given a transform a seed or a generator in the current sample."""
     return not next_seed and bool(_sample.seeded_by_user)
 
 
-class _Generator:
-    """An attribute of a transform, which gives a generator that is seeded for the sample in hand."""
+class _GeneratorAttribute:
+    """An attribute of a transform, which gives a generator that is seeded for the current sample."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -75,11 +74,11 @@ class _Generator:
         key = (self._name, None if own_seed is None else id(transform))
         if key not in sample.generators:
             salt = 0 if own_seed is None else zlib.crc32(f"{own_seed} {owner.__name__}".encode())
-            sample.generators[key] = (_MAKERS[self._name](salt << 32 | sample.seed), transform)
+            sample.generators[key] = (GENERATOR_ATTRIBUTES[self._name](salt << 32 | sample.seed), transform)
         return sample.generators[key][0]
 
 
-def _noting(method: Callable[..., None]) -> Callable[..., None]:
+def _record_seeding(method: Callable[..., None]) -> Callable[..., None]:
     """A seed that the user gives during a sample, such as its index, holds for the rest of that sample."""
 
     @functools.wraps(method)
@@ -96,10 +95,10 @@ def _adapt(albumentations: Any) -> None:
         # Versions without this method draw from the global generators.
         if not hasattr(kind, "set_random_seed"):
             continue
-        for name in _MAKERS:
-            setattr(kind, name, _Generator(name))
-        kind.set_random_seed = _noting(kind.set_random_seed)
-        kind.set_random_state = _noting(kind.set_random_state)
+        for name in GENERATOR_ATTRIBUTES:
+            setattr(kind, name, _GeneratorAttribute(name))
+        kind.set_random_seed = _record_seeding(kind.set_random_seed)
+        kind.set_random_state = _record_seeding(kind.set_random_state)
 
 
 def seed_for_each_sample() -> None:

@@ -1,17 +1,14 @@
-"""Adapting a library in a worker, whether the dataset has imported it already or does so later."""
-
-from __future__ import annotations
+"""Adapts a library in a worker, whether the dataset has imported it already or does so later."""
 
 import importlib.util
 import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 
 def after_import(name: str, adapt: Callable[[ModuleType], None]) -> None:
-    """Calls `adapt` with the module, now or as soon as something imports it."""
+    """Calls `adapt` with the module, at once or as soon as something imports it."""
     if name in sys.modules:
         adapt(sys.modules[name])
     else:
@@ -19,7 +16,7 @@ def after_import(name: str, adapt: Callable[[ModuleType], None]) -> None:
 
 
 class _Finder:
-    """Lets the other finders find the module, and stands in for its loader until it is run."""
+    """Lets the other finders find the module, and replaces its loader until the module is run."""
 
     def __init__(self, name: str, adapt: Callable[[ModuleType], None]) -> None:
         self._name = name
@@ -27,7 +24,7 @@ class _Finder:
         self._searching = False
         self._loader: Any = None
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         if name != self._name or self._searching:
             return None
         self._searching = True
@@ -38,9 +35,9 @@ class _Finder:
         if spec is None or spec.loader is None:
             return None
         self._loader, spec.loader = spec.loader, self
-        return spec  # type: ignore[no-any-return]
+        return spec
 
-    def create_module(self, spec: ModuleSpec) -> Any:
+    def create_module(self, spec: Any) -> Any:
         return self._loader.create_module(spec)
 
     def exec_module(self, module: Any) -> None:

@@ -1,11 +1,11 @@
-"""What Python workers run, and how a queue of them is opened."""
+"""The interface between the worker loop and the Python code that makes batches."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from .._shared import wire as _wire
+from .._shared.wire import Slot
 
 if TYPE_CHECKING:
     from .._worker import Opening, Ticket
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Opened:
-    """What a job found its dataset to be. Only a Stream's plan needs the count."""
+    """What a job has learned about its dataset by opening it. Only a Stream needs the count."""
 
     count: int = 0
     classes: list[str] = field(default_factory=list)
@@ -28,12 +28,13 @@ class Job:
     """
 
     def open(self, opening: Opening) -> Opened:
+        """Runs once in the template, before any worker starts."""
         return Opened()
 
     def start(self, worker: int, workers: int) -> None:
         """Runs in each worker, before its first batch."""
 
-    def deliver(self, slot: _wire.Slot) -> None:
+    def deliver(self, slot: Slot) -> None:
         """Fills the slot and packs it. A job that survives its own errors catches them around this."""
         batch = self.fill(slot)
         try:
@@ -42,7 +43,7 @@ class Job:
             self.explain_pickling_error(slot.ticket)
             raise
 
-    def fill(self, slot: _wire.Slot) -> Any:
+    def fill(self, slot: Slot) -> Any:
         """Makes the batch that `slot.ticket` orders: anything that pickles. Arrays travel in the slot."""
         raise NotImplementedError
 

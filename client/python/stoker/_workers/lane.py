@@ -1,4 +1,4 @@
-"""Running an iterable in a worker."""
+"""Runs an iterable dataset in a worker. Each running copy of the iterable is called a lane."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Lane(NamedTuple):
-    """One running copy of an iterable: number `id` of `lanes`, in `epoch`."""
+    """One running copy of an iterable dataset: copy number `id`, counting from 0, of `lanes`, in `epoch`."""
 
     id: int
     lanes: int
@@ -25,7 +25,10 @@ _current: Lane | None = None
 
 
 def current_lane() -> Lane | None:
-    """For an iterable that shards itself. None outside a worker's lane."""
+    """Returns the Lane that is running the caller, or None outside the worker of an iterable dataset.
+
+    With `sources.python(dataset, lanes=N)`, each copy of the dataset calls this to choose its own samples.
+    """
     return _current
 
 
@@ -40,8 +43,8 @@ def set_torch_worker_info(dataset: Any) -> None:
 class LaneRunner:
     """Gives each of a lane's tickets the iterable's next items.
 
-    A ticket that does not follow the last starts the iterable afresh: that of a new pass, or the first after
-    a restart or a resume. The items before the ticket's are then made again, under their seeds, and dropped.
+    A ticket that does not follow the previous one, as in a new pass or after a restart or a resume, starts
+    the iterable afresh. The items before the ticket's own are then made again, with their seeds, and dropped.
     """
 
     def __init__(self, start: Callable[[], Iterable[Any]], lane: int, lanes: int) -> None:
@@ -52,7 +55,7 @@ class LaneRunner:
         self._expected: tuple[int, int, bool] | None = None
 
     def read(self, ticket: Ticket, into: list[Any] | None = None) -> list[Any]:
-        """An item for each row, each under the row's seed; fewer where the iterable ends."""
+        """Returns an item for each row, made with that row's seed, or fewer if the iterable ends."""
         items = [] if into is None else into
         trial = ticket.payload == TRIAL
         follows = self._expected == (ticket.epoch, ticket.step, trial)

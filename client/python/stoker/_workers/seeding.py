@@ -1,7 +1,5 @@
 """Finds the states of the global random generators, for the native Seeder to write."""
 
-from __future__ import annotations
-
 import ctypes
 import random
 import sys
@@ -17,11 +15,12 @@ _WORDS = 624
 
 
 def _words_at(address: int) -> list[int]:
+    """Reads what should be the state of a Mersenne Twister: its words, and its index among them."""
     return list((ctypes.c_uint32 * (_WORDS + 1)).from_address(address))
 
 
 class GlobalGenerators:
-    """It keeps alive the generators that its seeder points into."""
+    """Makes `seeder`, and keeps alive the generators that it points into."""
 
     def __init__(self) -> None:
         self.has_torch = "torch" in sys.modules
@@ -38,10 +37,8 @@ class GlobalGenerators:
 
         numpy = self._numpy.ctypes.state_address
         state = self._numpy.state["state"]
-        if not isinstance(self._numpy, np.random.MT19937) or _words_at(numpy) != [
-            *state["key"],
-            state["pos"],
-        ]:
+        is_twister = isinstance(self._numpy, np.random.MT19937)
+        if not is_twister or _words_at(numpy) != [*state["key"], state["pos"]]:
             numpy = 0
             others.append(np.random.seed)
 
@@ -50,5 +47,6 @@ class GlobalGenerators:
         self.seeder = Seeder(python, numpy, self._forget_variates, others)
 
     def _forget_variates(self) -> None:
+        """Each generator draws normal variates in pairs, and keeps the second for its next call."""
         self._python.gauss_next = None
         np.random.seed(0)

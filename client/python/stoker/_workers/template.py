@@ -1,7 +1,5 @@
 """The program of a Python queue's template process, and so of its workers."""
 
-from __future__ import annotations
-
 import contextlib
 import faulthandler
 import functools
@@ -22,15 +20,14 @@ from .seeding import GlobalGenerators
 
 
 def _traceback(error: BaseException) -> str:
-    """From the user's first frame on. Stoker's own errors need none."""
+    """Formats the traceback from the user's first frame on. Stoker's own errors get none."""
     frames = error.__traceback__
     while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
         frames = frames.tb_next
     if frames is None and isinstance(error, Error):
         return ""
-    return utf8(
-        "".join(traceback.format_exception(type(error), error, frames or error.__traceback__)).rstrip()
-    )
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return utf8("".join(lines).rstrip())
 
 
 def _flush() -> None:
@@ -60,7 +57,7 @@ class Runner:
         self._unstarted = (worker, workers)
 
     def fill(self, ticket: _worker.Ticket) -> tuple[str, str, bool] | None:
-        """On failure: the message, the traceback, and whether memory ran out."""
+        """Returns None, or after a failure the message, the traceback, and whether memory ran out."""
         try:
             if self._unstarted:
                 self._job.start(*self._unstarted)
@@ -78,15 +75,15 @@ class Runner:
 
 
 def _open(modules: ModuleRecord, opening: _worker.Opening, path: str) -> Runner | str:
+    """Loads and opens the job. After a failure it returns the message for the trainer's SpecError."""
     try:
         modules.install()
         runner = Runner(read_job(path), opening, modules)
         modules.raise_if_changed()
     except BaseException as error:
         trace = _traceback(error)
-        return (
-            f"the workers cannot open the dataset: {summary(error)}\n\n{trace}" if trace else summary(error)
-        )
+        message = summary(error)
+        return f"the workers cannot open the dataset: {message}\n\n{trace}" if trace else message
     finally:
         _flush()
     # A collection in a worker would write to every object, and so copy all that the workers share.
