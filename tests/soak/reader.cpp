@@ -79,7 +79,7 @@ class Reader {
   /// loaders.
   void hold(Held held) {
     std::optional<Held>& entry = held_.at(draws_.below(held_.size()));
-    if (entry) expect(stream_.digest(place->batch) == place->digest, "a held batch changed");
+    if (entry) expect(stream_.digest(entry->batch) == entry->digest, "a held batch changed");
     entry.reset();
     if (one_in(2)) entry = std::move(held);
   }
