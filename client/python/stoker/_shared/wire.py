@@ -103,24 +103,23 @@ class _Pickler(cloudpickle.Pickler):
 class _Unpickler(pickle.Unpickler):
     """Gives `_view` and `_known_class` their first arguments, which the pickle leaves out."""
 
-    bound: dict[str, Any]
+    view: Any
+    classes: Sequence[type]
     met_sparse = False
 
     def find_class(self, module: str, name: str) -> Any:
-        if module == __name__ and name in self.bound:
-            return self.bound[name]
-        self.met_sparse |= name == "_rebuild_sparse_tensor"
+        if module == __name__ and name in ("_view", "_known_class"):
+            return self.view if name == "_view" else partial(_known_class, self.classes)
+        if name == "_rebuild_sparse_tensor":
+            self.met_sparse = True
         return super().find_class(module, name)
 
 
 def unpack(parts: Sequence[NDArray[Any]], classes: Sequence[type], convert: Convert | None) -> Any:
     """Returns the batch that `Slot.pack` wrote. Its arrays view the parts, and go through `convert`."""
     unpickler = _Unpickler(io.BytesIO(parts[-1].data))
-    # Methods of the unpickler would form a cycle with its memo, and so delay the release of the slot.
-    unpickler.bound = {
-        "_view": partial(_view, parts, convert),
-        "_known_class": partial(_known_class, classes),
-    }
+    # A method of the unpickler would form a cycle with its memo, and so delay the release of the slot.
+    unpickler.view, unpickler.classes = partial(_view, parts, convert), classes
     try:
         return unpickler.load()
     finally:
