@@ -19,6 +19,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -84,8 +85,10 @@ struct RingHeader {
   std::atomic<std::uint64_t> heartbeat;
   /// The most memory that this ring may use under the daemon's --max-ring-memory.
   std::atomic<std::uint64_t> allowance;
-  /// Increases each time that a dead worker's claims are freed, which makes workers scan older tickets again.
-  std::atomic<std::uint32_t> claims_freed;
+  /// Increases each time that a run of an older ticket becomes available, which makes workers scan those
+  /// tickets again. The supervisor adds to it when it frees a dead worker's claims, and a worker does when it
+  /// divides a ticket.
+  std::atomic<std::uint32_t> rescans;
   /// The ids of the samples that have killed or stalled two workers. Workers treat them as bad without
   /// reading them.
   std::atomic<std::uint32_t> fatal_count;
@@ -200,14 +203,34 @@ struct Manifest {
   std::uint64_t count = 0;
 };
 
+/// Says how a ticket is shared out in a queue whose batches have no layout until their first rows are made.
+/// It packs into one word. Until a worker stores a Division with the ticket's number, only the first run may
+/// be claimed, and its worker lays the batch out.
+struct Division {
+  std::uint64_t ticket = 0;
+  /// The run whose worker fills the whole batch. If there is none, the batch is laid out, and each run's
+  /// worker fills its own rows.
+  std::optional<std::uint32_t> taken_over_by;
+
+  [[nodiscard]] std::uint64_t pack() const {
+    return ticket << 16U | (taken_over_by ? *taken_over_by + 1 : 0);
+  }
+  static Division unpack(std::uint64_t word) {
+    const auto run = static_cast<std::uint32_t>(word & 0xffffU);
+    return {word >> 16U, run == 0 ? std::nullopt : std::optional(run - 1)};
+  }
+};
+
 /// The consumer owns a slot until it opens the runs, and again once all of them are published. In between, a
-/// worker may replace the extent or write the manifest only if it has claimed the ticket's only run.
+/// worker may replace the extent or write the manifest only while no other run can be claimed.
 struct alignas(kAlignment) Slot {
   std::atomic<std::uint64_t> extent;
   /// A copy of the ticket's lane, which a worker has to read before it has a claim.
   std::atomic<std::uint32_t> lane;
   Ticket ticket;
   Manifest manifest;
+  /// A Division. Only a worker that has claimed one of the runs writes it.
+  std::atomic<std::uint64_t> division;
 };
 
 enum class RunState : std::uint8_t {

@@ -121,7 +121,7 @@ void Ring::free_claims(WorkerId id) const {
         word.compare_exchange_strong(open, Run{run.ticket, 0, RunState::done}.pack());
     }
   }
-  ++header().claims_freed;
+  ++header().rescans;
   futex_notify(header().work_futex);
   // The worker may have died after it published a run and before it woke the consumer.
   futex_notify(header().batch_futex);

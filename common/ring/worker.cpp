@@ -1,6 +1,7 @@
 #include "common/ring/worker.hpp"
 
 #include <cstring>
+#include <thread>
 
 #include "common/crash_point.hpp"
 #include "common/errors.hpp"
@@ -23,7 +24,7 @@ void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
 
 std::optional<Claim> RingWorker::try_claim() {
   const auto tickets = ring_.tickets();
-  if (const std::uint32_t freed = ring_.header().claims_freed; std::exchange(claims_freed_, freed) != freed)
+  if (const std::uint32_t rescans = ring_.header().rescans; std::exchange(rescans_, rescans) != rescans)
     exhausted_ = 0;
   // Tickets posted after this point are left for the next call, since the scan could see one of them and miss
   // an earlier one.
@@ -55,7 +56,7 @@ std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
   const auto runs = ring_.runs(slot);
   for (std::uint32_t run = 0; run < runs.size(); ++run) {
     std::uint64_t open = Run{number, 0, RunState::open}.pack();
-    if (runs[run].load(kRelaxed) != open) continue;
+    if (runs[run].load(kRelaxed) != open || (divides_tickets_ && !may_claim(slot, number, run))) continue;
     if (!runs[run].compare_exchange_strong(open, Run{number, id_, RunState::claimed}.pack())) continue;
     maybe_crash_at(CrashPoint::run_claimed);
     const proto::Ticket ticket = ring_.slot(slot).ticket;
@@ -66,9 +67,62 @@ std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
     };
     record_.epoch.store(ticket.epoch, kRelaxed);
     record_.step.store(ticket.step, kRelaxed);
-    return Claim{slot, run, number, ticket, edge(run), edge(run + 1), slot == ring_.fetch_slot()};
+    Claim claim{slot, run, number, ticket, edge(run), edge(run + 1), slot == ring_.fetch_slot()};
+    if (const auto division = divides_tickets_ ? division_of(slot, number) : std::nullopt) {
+      claim.lays_out = false;
+      // The worker that had taken the ticket over has died, and this one has inherited its run.
+      if (division->taken_over_by == run && !take_over(claim)) return std::nullopt;
+    }
+    return claim;
   }
   return std::nullopt;
+}
+
+std::optional<proto::Division> RingWorker::division_of(SlotId slot, std::uint64_t number) const {
+  const auto division = proto::Division::unpack(ring_.slot(slot).division);
+  return division.ticket == number ? std::optional(division) : std::nullopt;
+}
+
+bool RingWorker::may_claim(SlotId slot, std::uint64_t number, std::uint32_t run) const {
+  const std::optional<proto::Division> division = division_of(slot, number);
+  return division ? division->taken_over_by.value_or(run) == run : run == 0;
+}
+
+void RingWorker::divide(const Claim& claim) {
+  ring_.slot(claim.slot).division = proto::Division{claim.number, std::nullopt}.pack();
+  proto::RingHeader& header = ring_.header();
+  // A worker sets `workers_sleeping` and then reads `rescans`. This code does the reverse, so at least one of
+  // the two sees the other's store.
+  ++header.rescans;
+  if (header.workers_sleeping != 0) futex_notify(header.work_futex);
+}
+
+bool RingWorker::take_over(Claim& claim) {
+  std::atomic<std::uint64_t>& division = ring_.slot(claim.slot).division;
+  for (std::uint64_t word = division;;) {
+    const auto seen = proto::Division::unpack(word);
+    if (seen.ticket == claim.number && seen.taken_over_by.value_or(claim.run) != claim.run) return false;
+    if (division.compare_exchange_weak(word, proto::Division{claim.number, claim.run}.pack())) break;
+  }
+  end_sample();
+  const auto runs = ring_.runs(claim.slot);
+  const std::uint64_t closed = Run{claim.number, 0, RunState::done}.pack();
+  for (std::uint32_t run = 0; run < runs.size(); ++run) {
+    for (std::uint64_t word = runs[run]; run != claim.run; word = runs[run]) {
+      if (Run::unpack(word).state != RunState::claimed) {
+        if (runs[run].compare_exchange_strong(word, closed)) break;
+        continue;
+      }
+      // That run's worker never waits for this one. If it stalls or dies, the supervisor opens its run again.
+      if (ring_.header().is_shut_down != 0) return false;
+      add(record_.heartbeat, 1);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+  claim.begin = 0;
+  claim.end = claim.ticket.rows;
+  claim.lays_out = true;
+  return true;
 }
 
 void RingWorker::wait(Seconds limit) {
@@ -77,7 +131,7 @@ void RingWorker::wait(Seconds limit) {
   // The consumer posts and then reads `workers_sleeping`. This code does the reverse, so at least one of the
   // two sees the other's store.
   header.workers_sleeping = 1;
-  if (header.posted == seen_ && header.claims_freed == claims_freed_ && header.is_shut_down == 0)
+  if (header.posted == seen_ && header.rescans == rescans_ && header.is_shut_down == 0)
     futex_wait(header.work_futex, futex_value, limit);
   add(record_.heartbeat, 1);
 }
@@ -111,6 +165,11 @@ void RingWorker::begin_sample(std::int64_t id, std::string_view name) {
 }
 
 void RingWorker::publish(const Claim& claim, std::string_view message) {
+  if (divides_tickets_ && !division_of(claim.slot, claim.number)) {
+    // The first run has failed or was the only one, so no worker is to claim another.
+    Claim whole = claim;
+    take_over(whole);
+  }
   if (!message.empty()) {
     STOKER_CHECK(message.size() <= max_message_bytes());
     const auto length = static_cast<std::uint32_t>(message.size());

@@ -19,7 +19,10 @@ struct Claim {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
   bool fetch = false;
+  /// Whether this worker lays the batch out, if its fields are not fixed. Otherwise another worker has.
+  bool lays_out = true;
 
+  [[nodiscard]] bool is_partial() const { return end - begin < ticket.rows; }
   /// Returns the key of a row's random draws. The stream for a seed depends on it, so it must never change.
   [[nodiscard]] std::uint64_t key(std::uint32_t row, std::int64_t id) const {
     return derive(ticket.key, fetch ? static_cast<std::uint64_t>(id) : ticket.position + row);
@@ -29,7 +32,10 @@ struct Claim {
 /// One worker's side of the ring's protocol.
 class RingWorker {
  public:
-  RingWorker(const Ring& ring, WorkerId id) : ring_(ring), record_(ring.worker(id)), id_(id) {
+  /// `divides_tickets` says that a ticket's later runs wait for a proto::Division. All of a ring's workers
+  /// must agree on it.
+  RingWorker(const Ring& ring, WorkerId id, bool divides_tickets = false)
+      : ring_(ring), record_(ring.worker(id)), id_(id), divides_tickets_(divides_tickets) {
     ++record_.heartbeat;
   }
 
@@ -37,6 +43,12 @@ class RingWorker {
   /// ticket. The store that claims the run also records the worker, so the supervisor can free the claim if
   /// the worker dies.
   std::optional<Claim> try_claim();
+  /// Lets other workers claim the ticket's later runs. Call it once the slot has the whole batch's layout.
+  void divide(const Claim& claim);
+  /// Widens the claim to the whole ticket, which the caller must then lay out and fill. It closes the other
+  /// runs, waits for those that are being filled, and drops their messages. Returns false if another worker
+  /// has taken the ticket over or the queue has ended, and then the caller only publishes its claim.
+  bool take_over(Claim& claim);
   /// Sleeps until there may be work, for at most `limit`. Call it after try_claim has returned nothing.
   void wait(Seconds limit);
   /// Takes the next sample ids to read ahead, as many as fit in `buffer`. Each hint goes to only one worker.
@@ -57,13 +69,17 @@ class RingWorker {
 
  private:
   std::optional<Claim> claim_in(SlotId slot, std::uint64_t number);
+  /// Returns how the slot's ticket is shared out, or nothing if that has not been decided.
+  [[nodiscard]] std::optional<proto::Division> division_of(SlotId slot, std::uint64_t number) const;
+  [[nodiscard]] bool may_claim(SlotId slot, std::uint64_t number, std::uint32_t run) const;
 
   const Ring& ring_;
   proto::WorkerRecord& record_;
   WorkerId id_;
-  std::uint64_t exhausted_ = 0;     ///< No ticket up to this number has an open run.
-  std::uint64_t seen_ = 0;          ///< The number of the latest ticket at the last try_claim.
-  std::uint32_t claims_freed_ = 0;  ///< The header's claims_freed at the last try_claim.
+  bool divides_tickets_;
+  std::uint64_t exhausted_ = 0;  ///< No ticket up to this number has an open run.
+  std::uint64_t seen_ = 0;       ///< The number of the latest ticket at the last try_claim.
+  std::uint32_t rescans_ = 0;    ///< The header's rescans at the last try_claim.
 };
 
 }  // namespace stoker::common

@@ -1,37 +1,37 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "daemon/pipeline/chain.hpp"
+#include "daemon/pipeline/wiring.hpp"
 #include "daemon/sources/source.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::daemon {
 
-/// One of the source's fields on its way through a chain, to one field of the batch and the chain's extras.
+/// The chain that turns one of the source's fields into one field of the batch, and into the chain's extras.
 struct Column {
   Chain chain;
-  std::size_t input = 0;                       ///< Among the source's fields.
-  std::uint32_t field = 0;                     ///< Among the batch's. Its extras follow it.
-  std::uint64_t key = 0;                       ///< Sets its draws apart from the other fields'.
-  const common::TensorView* result = nullptr;  ///< Of the sample in hand.
+  std::size_t input = 0;    ///< The index of the source's field.
+  std::uint32_t field = 0;  ///< The index of the batch's field. The extras come right after it.
+  std::uint64_t key = 0;    ///< Sets the column's draws apart from those of the other columns.
+  const common::TensorView* result = nullptr;  ///< The type of the current sample's result.
 };
 
-/// A spec's ops, compiled for its source.
+/// The ops of a native queue, compiled for the types of its source's fields.
 class Columns {
  public:
   /// Throws BadSpec.
   Columns(const proto::Spec& spec, const SourceInfo& source, Reporter& reporter);
 
-  /// As the consumer gets them.
+  /// Returns the fields as the consumer gets them.
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }
   std::span<Column> all() { return columns_; }
 
   /// Prepares and decodes each column of a sample, whose draws come from `key`. Throws BadSample.
   void prepare(std::span<const common::TensorView> sample, std::uint64_t key) {
-    for (auto& [name, trail] : *trails_) trail.steps.clear();
+    wiring_.begin_sample();
     for (Column& column : columns_) {
       column.result = &column.chain.prepare(sample[column.input], common::Draws(key ^ column.key));
       column.chain.decode();
@@ -41,9 +41,16 @@ class Columns {
  private:
   void add_fields(Column& column, const std::string& name, bool time_major);
 
-  std::shared_ptr<GeometryLogs> trails_ = std::make_shared<GeometryLogs>();
-  std::vector<Column> columns_;  ///< One that follows another comes after it.
+  Wiring wiring_;
+  std::vector<Column> columns_;  ///< They are in the order in which their ops run.
   std::vector<proto::Field> fields_;
 };
+
+/// Returns the name of each field.
+std::vector<std::string> names_of(std::span<const proto::Field> fields);
+
+/// Compiles the ops of the field `context.field`. Throws BadSpec, with the field's name.
+Chain compile_chain(std::span<const proto::Document> ops, const proto::FieldType& input,
+                    const ChainContext& context);
 
 }  // namespace stoker::daemon

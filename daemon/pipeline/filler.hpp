@@ -10,7 +10,7 @@
 
 namespace stoker::daemon {
 
-/// A Python worker's exception.
+/// An exception that Python code raised in a worker.
 struct TracedFailure : std::runtime_error {
   TracedFailure(const std::string& message, proto::Reason why, std::string trace)
       : std::runtime_error(message), reason(why), traceback(std::move(trace)) {}
@@ -19,28 +19,20 @@ struct TracedFailure : std::runtime_error {
   std::string traceback;
 };
 
-/// XORed into a row's key, it sets a field's draws apart from the other fields'.
-inline std::uint64_t field_key(std::string_view field) { return common::derive(0, field); }
-
-/// Copies the ids of the claimed rows out of their slot.
-inline void read_ids(const common::Claim& claim, const common::Mapping& slot,
-                     std::vector<std::int64_t>& ids) {
-  STOKER_CHECK(proto::data_offset(claim.ticket) <= slot.extent.bytes);
-  const auto* all = reinterpret_cast<const std::int64_t*>(slot.data.get());
-  ids.assign(all + claim.begin, all + claim.end);
-}
-
 /// Makes the rows of a queue's batches. The template builds it, and each worker inherits a copy.
 class Filler {
  public:
   virtual ~Filler() = default;
 
-  /// The source's, but with the fields as the consumer gets them.
+  /// Returns the source's info, but with the fields as the consumer gets them.
   [[nodiscard]] virtual const SourceInfo& info() const = 0;
-  /// Whether a sample can take long though it is small, so that even small batches are cut into runs.
+  /// Returns whether a small sample can take long, so that even a small batch is worth several runs.
   [[nodiscard]] virtual bool slow() const = 0;
-  /// Writes the claimed rows into their slot. What it throws is blamed on the sample in hand, and
-  /// reaches the consumer in place of the batch. Returns a line for each bad sample that it skipped.
+  /// Returns whether several workers may fill a batch although its fields are not fixed. The filler then
+  /// decides for each ticket, with RingWorker::divide and RingWorker::take_over.
+  [[nodiscard]] virtual bool divides_tickets() const { return false; }
+  /// Writes the claimed rows into their slot, and returns a line for each bad sample that it skipped. An
+  /// exception is blamed on the current sample, and reaches the consumer instead of the batch.
   virtual std::string fill(const common::Claim& claim, common::RingWorker& worker,
                            common::Extents& extents) = 0;
 

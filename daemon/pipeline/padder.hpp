@@ -5,22 +5,23 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 
 #include "daemon/image/value_map.hpp"
 
 namespace stoker::daemon {
 
-/// How pad_sequence fills a sequence out.
+/// Says how pad_sequence lengthens a sequence.
 struct Padder {
   double value = 0;
   std::int64_t multiple = 1;
-  std::optional<std::int64_t> whole{};  ///< The value, if it is an integer, which a double may round.
+  std::optional<std::int64_t> whole{};  ///< The exact value if it is an integer, since a double may round it.
 
   [[nodiscard]] std::int64_t round_up(std::int64_t steps) const {
     return (steps + multiple - 1) / multiple * multiple;
   }
 
-  /// What the value becomes in that dtype.
+  /// Returns what the value becomes in that dtype.
   [[nodiscard]] double value_as(proto::DType dtype) const {
     std::uint64_t stored = 0;
     double back = 0;
@@ -29,16 +30,17 @@ struct Padder {
     return back;
   }
 
-  /// Whether the dtype has the value, or is a float, which rounds it.
+  /// Returns whether the dtype can hold the value. A float always can, by rounding it.
   [[nodiscard]] bool suits(proto::DType dtype) const { return is_float(dtype) || value_as(dtype) == value; }
 
-  /// Whether the dtype does more to the value than round its fraction to a float's precision.
+  /// Returns whether the dtype does more to the value than round its fraction to a float's precision.
   [[nodiscard]] bool changes_in(proto::DType dtype) const {
     const double stored = value_as(dtype);
     const bool only_rounded = is_float(dtype) && !whole && stored != 0 && !std::isinf(stored);
     return stored != value && !only_rounded;
   }
 
+  /// Fills `bytes` bytes with copies of the value.
   void fill(proto::DType dtype, std::byte* out, std::int64_t bytes) const {
     if (bytes == 0) return;
     if (whole && !is_float(dtype)) {
@@ -49,9 +51,15 @@ struct Padder {
     for (std::int64_t done = bytes_of(dtype); done < bytes; done *= 2)
       std::memcpy(out + done, out, std::min(done, bytes - done));
   }
+
+  /// Copies a sequence to the start of `out`, and fills the rest of `out` with the value.
+  void pad(proto::DType dtype, std::span<const std::byte> sequence, std::span<std::byte> out) const {
+    std::ranges::copy(sequence, out.begin());
+    fill(dtype, out.data() + sequence.size(), std::ssize(out) - std::ssize(sequence));
+  }
 };
 
-/// Of one step along a shape's first dimension.
+/// Returns the size of one step along a shape's first dimension.
 inline std::int64_t step_bytes(proto::DType dtype, proto::Shape shape) {
   shape[0] = 1;
   return static_cast<std::int64_t>(shape.bytes(dtype));

@@ -12,6 +12,13 @@ void SlotWriter::begin(const common::Claim& claim, common::Extents& extents) {
   parts_.clear();
 }
 
+void SlotWriter::join(const common::Claim& claim, common::Extents& extents) {
+  begin(claim, extents);
+  const proto::Manifest manifest = extents.ring().slot(slot_).manifest;
+  const auto* listed = reinterpret_cast<const proto::Part*>(at(manifest.offset));
+  parts_.assign(listed, listed + manifest.count);
+}
+
 std::uint64_t SlotWriter::add(std::uint32_t field, proto::DType dtype, const proto::Shape& shape) {
   parts_.push_back({take(shape.bytes(dtype)), field, dtype, shape});
   return parts_.back().offset;

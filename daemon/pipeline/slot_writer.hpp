@@ -6,14 +6,19 @@
 
 namespace stoker::daemon {
 
-/// Lays out a batch whose size was not known at open, growing the slot as it goes.
-/// The claim must be for the whole ticket.
+/// Lays out a batch whose size was not known when the queue opened, and grows the slot as it goes. No other
+/// worker may be using the slot meanwhile.
 class SlotWriter {
  public:
+  /// Starts a new layout, with no parts.
   void begin(const common::Claim& claim, common::Extents& extents);
+  /// Reads the layout that another worker has finished, in order to write rows into its parts. Neither `add`
+  /// nor `finish` may follow.
+  void join(const common::Claim& claim, common::Extents& extents);
+  [[nodiscard]] const std::vector<proto::Part>& parts() const { return parts_; }
   /// Makes room for a tensor of the batch, and returns its offset. Throws OutOfMemory.
   std::uint64_t add(std::uint32_t field, proto::DType dtype, const proto::Shape& shape);
-  /// The address lasts until the next add.
+  /// Returns the address of an offset, which is valid until the next call to `add`.
   [[nodiscard]] std::byte* at(std::uint64_t offset) const { return base_ + offset; }
   /// Lists the parts in the slot.
   void finish();

@@ -12,20 +12,23 @@ namespace {
 using proto::concat;
 using proto::format_bytes;
 
-/// Less than this is not worth a claim of its own, unless it is slow to make.
+/// A run of fewer bytes than this is not worth a claim of its own, unless its samples are slow to make.
 constexpr std::uint64_t kRunBytes = 256U << 10U;
 /// Small batches get a deeper ring, which wakes its workers less often, while it stays in the CPU's cache.
 constexpr std::uint64_t kRingBytes = 4U << 20U;
-/// A trainer holds one batch while it asks for the next. That leaves two being filled.
+/// A trainer holds one batch while it asks for the next. With this many slots, two more are being filled.
 constexpr std::uint64_t kLeastCapacity = 4;
 constexpr std::uint64_t kDeepest = 64;
-/// What a worker decodes in the time of a few slow requests, and the most memory to spend on ordering that.
+/// A worker decodes about this many samples in the time of a few slow requests to a server, so the ring asks
+/// for that many ahead. The next constant limits the memory that this may take.
 constexpr std::uint64_t kRemoteSamples = 256;
 constexpr std::uint64_t kRemoteRingBytes = 1U << 30U;
-constexpr std::uint32_t kNoteBytes = 2048;
+/// Each run has a buffer for a message. In a Python queue it must hold a traceback, so the runs are fewer.
+constexpr std::uint32_t kMostPythonRuns = 32;
+constexpr std::uint32_t kMessageBytes = 2048;
 constexpr std::uint32_t kTracebackBytes = 16384;
 
-/// The room for one batch; where that is not known yet, for its ids.
+/// Returns the size of a slot's first extent. It fits a batch, or only its ids if the fields are not fixed.
 std::uint64_t slot_bytes(const proto::Spec& spec, const std::vector<proto::Field>& fields) {
   const std::size_t known = proto::all_fixed(fields) ? fields.size() : 0;
   for (const proto::Field& field : std::span(fields).first(known)) {
@@ -49,6 +52,8 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
                                      std::min(spec.batch_size, proto::kMaxRuns));
     const std::uint64_t deep = filler.slow() ? 0 : std::min(kRingBytes / bytes, kDeepest);
     capacity = std::max({kLeastCapacity, deep, 2 + (2 * workers + runs - 1) / runs});
+  } else if (filler.divides_tickets() && workers > 1) {
+    runs = std::min<std::uint64_t>({2 * workers, spec.batch_size, kMostPythonRuns});
   }
   if (filler.info().remote) {
     const std::uint64_t room = std::min(kRemoteRingBytes, common::Resources().available_memory().bytes / 8);
@@ -56,7 +61,7 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
     capacity = std::max(capacity, std::min({wanted, room / bytes, kDeepest}));
   }
   return {spec.capacity.value_or(static_cast<std::uint32_t>(capacity)), static_cast<std::uint32_t>(workers),
-          static_cast<std::uint32_t>(runs), python ? kTracebackBytes : kNoteBytes};
+          static_cast<std::uint32_t>(runs), python ? kTracebackBytes : kMessageBytes};
 }
 
 }  // namespace

@@ -17,24 +17,25 @@ namespace {
 using proto::Cause;
 using proto::Reason;
 
-/// Where a note is too long, the middle of its longest text goes.
-std::string shortened(const proto::Message& note, std::string& text, std::string& other, std::size_t room) {
+/// Encodes a message in at most `room` bytes. While it is too long, the middle of its longer text is cut out.
+std::string shortened(const proto::Message& message, std::string& text, std::string& other,
+                      std::size_t room) {
   for (;;) {
-    std::string bytes = proto::encode(note);
+    std::string bytes = proto::encode(message);
     if (bytes.size() <= room) return bytes;
     std::string& longest = text.size() > other.size() ? text : other;
     longest.replace(longest.size() * 3 / 8, longest.size() / 4, " ... ");
   }
 }
 
-std::string to_note(proto::Message note, std::size_t room) {
-  if (auto* warning = std::get_if<proto::Warning>(&note))
-    return shortened(note, warning->text, warning->text, room);
-  Cause& cause = std::get<proto::Killed>(note).cause;
-  return shortened(note, cause.message, cause.traceback, room);
+std::string encode_to_fit(proto::Message message, std::size_t room) {
+  if (auto* warning = std::get_if<proto::Warning>(&message))
+    return shortened(message, warning->text, warning->text, room);
+  Cause& cause = std::get<proto::Killed>(message).cause;
+  return shortened(message, cause.message, cause.traceback, room);
 }
 
-/// What leads a message about the sample that a worker has in hand, if it has one.
+/// Returns the start of a message about a worker's current sample, or nothing if it has none.
 std::string subject_of(const common::WorkerSnapshot& seen) {
   return seen.sample ? proto::describe_sample(*seen.sample, seen.name) + ": " : "";
 }
@@ -65,7 +66,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
   } catch (const TracedFailure& error) {
     return failure(error.reason, error.what(), error.traceback);
   } catch (const RemoteError& error) {
-    // The sample in hand is not at fault.
+    // The current sample is not at fault.
     return proto::Killed{{.reason = Reason::sample_error, .message = error.what(), .pid = ::getpid()}};
   } catch (const common::OutOfMemory& error) {
     return failure(Reason::out_of_memory, error.what());
@@ -79,27 +80,27 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
 }  // namespace
 
 void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const proto::Spec& spec) {
-  const common::Seconds nap = idle_heartbeat_interval(common::Seconds(spec.timeout));
-  const auto& sealed = ring.header().is_shut_down;
+  const common::Seconds heartbeat_interval = idle_heartbeat_interval(common::Seconds(spec.timeout));
+  const auto& is_shut_down = ring.header().is_shut_down;
 
   // The supervisor can only free the claims of a worker that it knows.
   const auto self = static_cast<std::uint32_t>(::getpid());
-  for (std::uint32_t pid = 0; (pid = ring.worker(id).pid) != self && sealed == 0;) {
+  for (std::uint32_t pid = 0; (pid = ring.worker(id).pid) != self && is_shut_down == 0;) {
     common::futex_wait(ring.worker(id).pid, pid, std::chrono::milliseconds(50));
   }
 
   common::Activity::report_in(ring.worker(id));
-  common::RingWorker worker(ring, id);
+  common::RingWorker worker(ring, id, filler.divides_tickets());
   common::Extents extents(ring, true);
   std::string warnings;
   SampleWarning::set_handler(
       [&](const std::string& text) { warnings += subject_of(ring.snapshot_of(id)) + text + '\n'; });
-  while (sealed == 0) {
+  while (is_shut_down == 0) {
     const std::optional<common::Claim> claim = worker.try_claim();
     if (!claim) {
-      worker.wait(nap);
-    } else if (const auto note = try_fill(filler, *claim, worker, extents, id, warnings)) {
-      worker.publish(*claim, to_note(*note, worker.max_message_bytes()));
+      worker.wait(heartbeat_interval);
+    } else if (const auto message = try_fill(filler, *claim, worker, extents, id, warnings)) {
+      worker.publish(*claim, encode_to_fit(*message, worker.max_message_bytes()));
     } else {
       worker.publish(*claim);
     }

@@ -1,6 +1,6 @@
 """What a Python worker needs of the daemon's code. The trainer's process never imports it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,56 +18,45 @@ def serve(open: Callable[[Opening, str], Any]) -> int:
     """
 
 class Opening:
-    """The template's line to the user while it opens the dataset."""
+    """What a job is given while it opens its dataset in the template."""
 
-    def progress(self, text: str) -> None: ...
-    def open_source(self, options: dict[str, Any]) -> Source: ...
-    def image_stores(self, origin: str, decodes: bool) -> ImageStores:
-        """For the dataset of this name. `decodes` says whether any op is decode_image."""
-
-class ImageStores:
-    """A dataset's seek indexes, and its decoded images if the spec has a cache."""
+    divides_tickets: bool
+    """Set this if several workers may fill one batch. The job then gets partial tickets."""
+    def open_source(self, options: dict[str, Any]) -> Source:
+        """Opens a native source, whose samples are dicts."""
 
 class Source:
-    origin: str
+    """A native source, or a Python dataset from which `read` gives a sample by its id."""
+
     count: int
     fingerprint: int
     classes: list[str]
-    fields: list[str]
-    ragged_fields: list[str]
-    def name(self, id: int) -> bytes: ...
-    def read_ahead(self, ids: list[int]) -> None: ...
-    def read(self, id: int) -> dict[str, Any]: ...
+    def __init__(self, read: Callable[[int], Any], count: int, origin: str = "") -> None:
+        """`count` is 0 if the dataset has no length. `origin` names it in the cache directory."""
+    def read(self, id: int) -> Any: ...
 
-class OpActivity:
-    """Status charges a worker's time to the op that it entered last, until its next sample."""
+class DeferredValue:
+    """A value whose last ops are native and have not run yet. Ticket.render runs them."""
 
-    def __init__(self, name: str) -> None: ...
-    def enter(self) -> None: ...
-
-class Trails:
-    """The geometry that the named fields of the sample in hand went through, for others to follow."""
-
-    def __init__(self, leaders: list[str]) -> None: ...
-    def clear(self) -> None: ...
-
-class Chain:
-    """Native ops, compiled for one type of input: bytes, where dtype is None. shape[0] may be -1."""
+class SampleOps:
+    """The ops of every field. Each of its methods but `apply` takes samples that `apply` has returned."""
 
     def __init__(
-        self,
-        ops: list[dict[str, Any]],
-        dtype: str | None,
-        shape: tuple[int, ...],
-        stores: ImageStores,
-        trails: Trails,
-        field: str,
-    ) -> None: ...
-    def prepare(self, value: Any, key: int, field: str) -> tuple[str, tuple[int, ...]]:
-        """Gives the result's dtype and shape. `value` is contiguous, and must last until write."""
-    def extras(self) -> dict[str, int]:
-        """The fields that the ops add, by what follows the field's name."""
-    def write(self, out: NDArray[Any]) -> None: ...
+        self, opening: Opening, ops: dict[Any, list[dict[str, Any]]], source: Source, may_defer: bool
+    ) -> None:
+        """`may_defer` lets `apply` return a DeferredValue for a field that is sure to be stacked."""
+    def apply(self, sample: Any, key: int) -> Any:
+        """Returns a new dict or tuple of the fields after their ops. With no ops, it returns the sample."""
+    def check_sequences(self, samples: list[Any], ticket: Ticket) -> None:
+        """Raises Error unless each padded field's values agree in all dimensions but the first."""
+    def pad(self, samples: list[Any]) -> None:
+        """Pads to the longest of the samples those fields that end with a pad_sequence of no length."""
+    def ragged_fields(self) -> dict[Any, bool | None]:
+        """Returns whether a field is ragged, or None if only its values can tell. A missing one is not."""
+    def time_major_fields(self, fields: dict[Any, Any]) -> set[Any]:
+        """Returns the keys of the fields to which time_major applies. Raises SpecError if there are none."""
+    def may_stack_all(self) -> bool:
+        """Returns whether the source is native, and no field is known to be a list or padded to its batch."""
 
 class Seeder:
     """Seeds the generators of `random`, NumPy and torch."""
@@ -78,29 +67,65 @@ class Seeder:
     def seed(self, key: int) -> None: ...
 
 class Ticket:
-    """An order for one batch, and the slot to make it in. It is good for one call of Job.fill."""
+    """The rows of a batch that this worker has claimed. It is valid for one call of Job.deliver.
+
+    Rows are counted from the claim's first. Arrays and the batch's pickle go into the slot as parts.
+    """
 
     epoch: int
     step: int
     real_rows: int
+    """The number of the batch's rows that are not padding."""
     ids: list[int]
+    """The sample id of each claimed row. After `load`, a skipped sample's id is that of its replacement."""
     payload: bytes
+    is_partial: bool
+    """Whether the claim is for only some of the batch's rows."""
+    lays_out: bool
+    """Whether this worker adds the batch's parts. If not, it writes its rows into those of another worker."""
     def key(self, row: int) -> int:
-        """What the row's draws come from."""
+        """Returns the key from which the row's random draws come."""
     def mark(self, row: int, name: bytes = b"") -> None:
-        """Posts the row as the sample in hand, for status, crash reports and the timeout."""
+        """Records the row's sample as the current one, for status, crash reports and the timeout.
+
+        Raises Error if the sample is known to kill workers.
+        """
+    def mark_sample(self, id: int) -> None: ...
     def unmark(self) -> None:
-        """Says that what follows is the collating, and no one sample's doing."""
+        """Records that the worker is collating, so that no sample is blamed for what follows."""
+    def describe(self, row: int) -> str:
+        """Returns what a message calls the row's sample, such as "sample 5 (cat.jpg)"."""
     def seed_with(self, seeder: Seeder) -> None: ...
     def begin(self, row: int, name: bytes = b"") -> None:
         """Marks the row, and seeds `random`, NumPy and torch for it."""
     def replay(self, back: int) -> None:
-        """The same, for a lane's item that came `back` places before the ticket's first."""
-    def replacement(self, row: int, attempt: int, count: int, what: str) -> int | None:
-        """Gives the row another of `count` samples, chosen by its key and the attempt, which counts from 1.
+        """Does the same for a lane's item that came `back` positions before the ticket's first."""
+    def load(
+        self,
+        source: Source,
+        samples: list[Any],
+        skip: bool,
+        ops: SampleOps | None = None,
+        seeded_by_user: Callable[[], bool] | None = None,
+    ) -> None:
+        """Reads each claimed row under its seed, runs the ops, and appends the result to `samples`.
 
-        The first attempt logs "skipped <what>" and counts against max_errors. None means: give up.
-        For a sample that is known to kill workers, mark and begin raise stoker.Error.
+        With `skip`, a sample that raises is logged and replaced. `seeded_by_user` tells whether the user's
+        code seeded a generator of its own while it made the last sample, which is then made again.
         """
     def add(self, size: int) -> tuple[int, NDArray[Any]]:
-        """A new part of the batch: its index, and its bytes, which may be used until the next add."""
+        """Adds a part, and returns its index and its bytes. Those are valid until the next part is added."""
+    def stack(
+        self, arrays: Any, dtype: Any, shape: tuple[int, ...], time_major: bool, label: str
+    ) -> tuple[int, int]:
+        """Writes an array for each row into one part, and returns the part's index and number of rows.
+
+        `arrays` is a list, or one array of all the rows. `label` must differ for another field, dtype or
+        shape. Raises Error if another worker laid the batch out, and gave this part another label.
+        """
+    def render(self, values: Sequence[DeferredValue], label: str) -> tuple[int, str, tuple[int, ...]]:
+        """Stacks the results of deferred ops, and returns the part's index, dtype and shape."""
+    def end_arrays(self) -> bool:
+        """Ends a partial ticket's arrays, and returns whether they were all that the batch has."""
+    def take_over(self) -> bool:
+        """Widens a partial claim to the whole batch. Returns False if another worker has done so."""

@@ -1,2 +1,3 @@
-stoker_extension(_worker module.cpp native_parts.cpp seeder.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+stoker_extension(_worker ${sources})
 target_link_libraries(_worker PRIVATE stoker_worker)

@@ -1,5 +1,5 @@
-// stoker._worker, which _worker.pyi describes. A worker holds the GIL only while it runs Python, so a
-// dataset's own threads go on while it waits for tickets.
+// The extension module stoker._worker, which _worker.pyi describes. A worker holds the GIL only while it runs
+// Python, so a dataset's own threads go on while the worker waits for tickets.
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -10,78 +10,48 @@
 #include <unistd.h>
 
 #include "common/python/convert.hpp"
-#include "common/ring/activity.hpp"
-#include "daemon/pipeline/replacements.hpp"
-#include "daemon/pipeline/slot_writer.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
-#include "daemon/worker/python/native_parts.hpp"
-#include "daemon/worker/python/seeder.hpp"
+#include "daemon/worker/python/python_ticket.hpp"
+#include "daemon/worker/python/sample_ops.hpp"
 #include "daemon/worker/template.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
 namespace {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 
-/// One object for the worker's life, so that a job which keeps it holds nothing that has gone.
-struct PyTicket {
-  void mark(std::uint32_t row, const nb::bytes& name) const {
-    worker->begin_sample(replacements.at(row) == proto::kNoReplacement ? ids[row] : replacements[row],
-                         {name.c_str(), name.size()});
-  }
-  [[nodiscard]] std::uint64_t key(std::uint32_t row) const { return claim.key(row, ids.at(row)); }
-
-  std::optional<std::int64_t> replacement(std::uint32_t row, std::uint32_t attempt, std::uint64_t count,
-                                          const std::string& what) {
-    if (attempt > kReplacementAttempts || count == 0) return std::nullopt;
-    if (attempt == 1 && row < claim.ticket.real_rows) skipped += proto::concat("skipped ", what, "\n");
-    return replacements.at(row) = choose_replacement(key(row), attempt, ids[row], count);
-  }
-
-  /// For an item that came `back` places before the ticket's first.
-  void replay(std::uint64_t back) const {
-    reading.enter();
-    worker->begin_sample(ids.at(0) - static_cast<std::int64_t>(back), {});
-    seeder->seed(common::derive(claim.ticket.key, claim.ticket.position - back));
-  }
-
-  nb::tuple add(std::int64_t size) {
-    const std::uint64_t offset = writer.add(0, proto::DType::uint8, {size});
-    return nb::make_tuple(parts++, common::borrow_array(proto::DType::uint8, {size}, writer.at(offset)));
-  }
-
-  common::Claim claim;
-  common::RingWorker* worker = nullptr;
-  const Seeder* seeder = nullptr;
-  std::vector<std::int64_t> ids;
-  std::vector<std::int64_t> replacements;
-  std::string skipped;
-  std::string payload;
-  SlotWriter writer;
-  std::uint32_t parts = 0;
-  common::Activity reading{proto::Stage::read};
-  common::Activity collating{proto::Stage::ops, "collate"};
+/// What a job is given while it opens its dataset in the template, and what it leaves for the ring's sizing.
+struct Opening {
+  Reporter* reporter = nullptr;
+  std::optional<std::uint64_t> cache;  ///< The spec's option of that name.
+  bool reads_ahead = false;
+  bool remote = false;
+  bool divides_tickets = false;
 };
 
-/// Passes the filling on to a _template.Runner.
+/// Passes each claim on to a Runner of stoker/_workers/template.py.
 class PythonFiller final : public Filler {
  public:
-  PythonFiller(nb::handle open, const proto::Spec& spec, Reporter& reporter) {
+  PythonFiller(nb::handle open, const proto::Spec& spec, Reporter& reporter)
+      : opening_{&reporter, spec.cache} {
     const nb::gil_scoped_acquire gil;
-    runner_ = open(Opening{reporter, spec.cache}, proto::concat("/proc/self/fd/", kJobFd)).release();
+    const nb::object opening = nb::cast(&opening_, nb::rv_policy::reference);
+    runner_ = open(opening, proto::concat("/proc/self/fd/", kJobFd)).release();
     if (nb::isinstance<nb::str>(runner_)) throw proto::BadSpec(nb::cast<std::string>(runner_));
     const nb::object opened = runner_.attr("opened");
     info_.count = nb::cast<std::uint64_t>(opened.attr("count"));
     info_.fingerprint = nb::cast<std::uint64_t>(opened.attr("fingerprint"));
     for (const nb::handle name : opened.attr("classes")) info_.classes.push_back(common::to_bytes(name));
     info_.fields = {{"batch", {proto::FieldKind::object, proto::DType::uint8, {proto::kVaries}}}};
+    info_.reads_ahead = opening_.reads_ahead;
+    info_.remote = opening_.remote;
   }
 
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
   [[nodiscard]] bool slow() const override { return true; }
+  [[nodiscard]] bool divides_tickets() const override { return opening_.divides_tickets; }
 
   int around_fork(const std::function<int()>& fork) override {
     const nb::gil_scoped_acquire gil;
@@ -101,21 +71,9 @@ class PythonFiller final : public Filler {
 
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
                    common::Extents& extents) override {
-    const common::Mapping& slot = extents.of(claim.slot);
-    read_ids(claim, slot, ticket_.ids);
-    ticket_.payload.assign(
-        reinterpret_cast<const char*>(slot.data.get()) + proto::payload_offset(claim.ticket),
-        claim.ticket.payload_bytes);
-    ticket_.claim = claim;
-    ticket_.worker = &worker;
-    ticket_.parts = 0;
-    ticket_.writer.begin(claim, extents);
-    ticket_.replacements.assign(claim.ticket.rows, proto::kNoReplacement);
-    ticket_.skipped.clear();
+    ticket_.begin_claim(claim, worker, extents);
     run();
-    ticket_.writer.finish();
-    std::copy(ticket_.replacements.begin(), ticket_.replacements.end(), replacements_of(claim, extents));
-    return ticket_.skipped;
+    return ticket_.finish_claim();
   }
 
  private:
@@ -129,9 +87,10 @@ class PythonFiller final : public Filler {
         nb::cast<std::string>(failure[1]));
   }
 
-  nb::handle runner_;  ///< Never released: the process ends first.
+  Opening opening_;
+  nb::handle runner_;  ///< The process ends before the runner would be released.
   SourceInfo info_;
-  PyTicket ticket_;
+  PythonTicket ticket_;
 };
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -149,37 +108,94 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+void bind_pipeline(nb::module_& module) {
+  nb::class_<Opening>(module, "Opening")
+      .def_rw("divides_tickets", &Opening::divides_tickets)
+      .def("open_source", [](Opening& self, nb::handle options) {
+        PythonSource opened(open_source(common::to_document(options), *self.reporter));
+        self.reads_ahead = opened.source().info().reads_ahead;
+        self.remote = opened.source().info().remote;
+        return opened;
+      });
+
+  nb::class_<PythonSource>(module, "Source")
+      .def(
+          "__init__",
+          [](PythonSource* self, nb::object read, std::uint64_t count, nb::handle origin) {
+            new (self) PythonSource(std::move(read), count, common::to_bytes(origin));
+          },
+          "read"_a, "count"_a, "origin"_a = "")
+      .def_prop_ro("count", [](const PythonSource& self) { return self.source().info().count; })
+      .def_prop_ro("fingerprint", [](const PythonSource& self) { return self.source().info().fingerprint; })
+      .def_prop_ro("classes",
+                   [](const PythonSource& self) {
+                     nb::list names;
+                     for (const std::string& name : self.source().info().classes)
+                       names.append(common::to_str(name));
+                     return names;
+                   })
+      .def("read", &PythonSource::read);
+
+  const nb::class_<DeferredValue> deferred(module, "DeferredValue");
+
+  nb::class_<SampleOps>(module, "SampleOps")
+      .def("__init__",
+           [](SampleOps* self, const Opening& opening, const nb::dict& ops, const PythonSource& source,
+              bool may_defer) {
+             new (self) SampleOps(ops, source, may_defer, opening.cache, *opening.reporter);
+           })
+      .def("apply", &SampleOps::apply, "sample"_a.none(), "key"_a)
+      .def("check_sequences", &SampleOps::check_sequences)
+      .def("pad", &SampleOps::pad)
+      .def("ragged_fields", &SampleOps::ragged_fields)
+      .def("time_major_fields", &SampleOps::time_major_fields)
+      .def("may_stack_all", &SampleOps::may_stack_all);
+}
+
 void bind_ticket(nb::module_& module) {
   nb::class_<Seeder>(module, "Seeder")
       .def(nb::init<std::uintptr_t, std::uintptr_t, nb::object, const nb::list&>())
       .def("seed", &Seeder::seed);
 
-  nb::class_<PyTicket>(module, "Ticket")
-      .def_prop_ro("epoch", [](const PyTicket& self) { return self.claim.ticket.epoch; })
-      .def_prop_ro("step", [](const PyTicket& self) { return self.claim.ticket.step; })
-      .def_prop_ro("real_rows", [](const PyTicket& self) { return self.claim.ticket.real_rows; })
-      .def_prop_ro("payload",
-                   [](const PyTicket& self) { return nb::bytes(self.payload.data(), self.payload.size()); })
-      .def_ro("ids", &PyTicket::ids)
-      .def("seed_with", [](PyTicket& self, const Seeder* seeder) { self.seeder = seeder; })
-      .def("key", &PyTicket::key)
-      .def("mark", &PyTicket::mark, "row"_a, "name"_a = nb::bytes(""))
-      .def("unmark",
-           [](const PyTicket& self) {
-             self.worker->end_sample();
-             self.collating.enter();
-           })
+  using Ticket = PythonTicket;
+  nb::class_<Ticket>(module, "Ticket")
+      .def_prop_ro("epoch", [](const Ticket& self) { return self.claim().ticket.epoch; })
+      .def_prop_ro("step", [](const Ticket& self) { return self.claim().ticket.step; })
+      .def_prop_ro("real_rows", [](const Ticket& self) { return self.claim().ticket.real_rows; })
+      .def_prop_ro("is_partial", [](const Ticket& self) { return self.claim().is_partial(); })
+      .def_prop_ro("lays_out", [](const Ticket& self) { return self.claim().lays_out; })
+      .def_prop_ro("payload", &Ticket::payload)
+      .def_prop_ro("ids", &Ticket::ids)
+      .def("seed_with", &Ticket::seed_with)
+      .def("key", &Ticket::key)
       .def(
-          "begin",
-          [](const PyTicket& self, std::uint32_t row, const nb::bytes& name) {
-            self.reading.enter();
-            self.mark(row, name);
-            self.seeder->seed(self.key(row));
+          "mark",
+          [](const Ticket& self, std::uint32_t row, const nb::bytes& name) {
+            self.mark(row, {name.c_str(), name.size()});
           },
           "row"_a, "name"_a = nb::bytes(""))
-      .def("replay", &PyTicket::replay)
-      .def("replacement", &PyTicket::replacement)
-      .def("add", &PyTicket::add);
+      .def("mark_sample", [](const Ticket& self, std::int64_t id) { self.mark_sample(id); })
+      .def("unmark", &Ticket::unmark)
+      .def("describe",
+           [](const Ticket& self, std::uint32_t row) { return proto::printable(self.describe(row)); })
+      .def(
+          "begin",
+          [](const Ticket& self, std::uint32_t row, const nb::bytes& name) {
+            self.begin(row, {name.c_str(), name.size()});
+          },
+          "row"_a, "name"_a = nb::bytes(""))
+      .def("replay", &Ticket::replay)
+      .def("load", &Ticket::load, "source"_a, "samples"_a, "skip"_a, "ops"_a = nb::none(),
+           "seeded_by_user"_a = nb::none())
+      .def("take_over", &Ticket::take_over)
+      .def("add", [](Ticket& self, std::int64_t bytes) { return self.writer().add(bytes); })
+      .def("stack",
+           [](Ticket& self, nb::handle arrays, nb::handle dtype, const nb::tuple& shape, bool time_major,
+              const std::string& label) {
+             return self.writer().stack(arrays, dtype, shape, time_major, label);
+           })
+      .def("render", &Ticket::render)
+      .def("end_arrays", [](Ticket& self) { return self.writer().end_arrays(); });
 }
 
 int serve(nb::handle open) {
@@ -196,7 +212,7 @@ int serve(nb::handle open) {
 
 NB_MODULE(_worker, module) {
   nanobind::register_exception_translator(stoker::daemon::translate);
-  stoker::daemon::bind_native_parts(module);
+  stoker::daemon::bind_pipeline(module);
   stoker::daemon::bind_ticket(module);
   module.attr("MODULES_FILE") = stoker::daemon::kModulesFd;
   module.attr("STACK_FILE") = stoker::daemon::kStackFd;

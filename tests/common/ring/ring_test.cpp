@@ -21,8 +21,8 @@ constexpr int kBatches = 2000;
 /// A ring with worker threads, and a consumer that checks every row and message that they publish.
 class CheckedRing {
  public:
-  CheckedRing(double death_rate, std::uint64_t seed)
-      : draws_(seed), workers_(ring_, rows_, death_rate, seed) {
+  CheckedRing(double death_rate, std::uint64_t seed, bool divides_tickets = false)
+      : draws_(seed), workers_(ring_, rows_, death_rate, seed, divides_tickets) {
     for (SlotId slot = 0; slot < kShape.capacity; ++slot) free_.push_back(slot);
   }
 
@@ -135,6 +135,30 @@ TEST_CASE("fetches, finished or abandoned, do not disturb the tickets around the
     if (ring.one_in(2)) ring.fetch(ring.one_in(2));
     if (ring.one_in(10)) ring.cancel();
   }
+}
+
+TEST_CASE("a ticket that workers divide or take over has each row filled once, after its layout") {
+  CheckedRing ring(GENERATE(0.0, 0.05), random_seed(), true);
+  for (int batch = 0; batch < kBatches; ++batch) {
+    ring.step();
+    if (ring.one_in(4)) ring.fetch(ring.one_in(2));
+    if (ring.one_in(10)) ring.cancel();
+  }
+}
+
+TEST_CASE("a ticket's later runs wait for its division, and a failed first run closes them") {
+  const Ring ring = Ring::create(kShape, 0);
+  common::RingConsumer consumer(ring);
+  RingWorker first(ring, 0, true);
+  RingWorker second(ring, 1, true);
+  consumer.post(2, {.rows = 8});
+  const common::Claim claim = first.try_claim().value();
+  REQUIRE_FALSE(second.try_claim());
+  const bool divided = GENERATE(false, true);
+  if (divided) first.divide(claim);
+  first.publish(claim);
+  CHECK(ring.settled(2) == !divided);
+  CHECK(second.try_claim().has_value() == divided);
 }
 
 TEST_CASE("each hint goes to one worker, in order, and those that do not fit are dropped") {

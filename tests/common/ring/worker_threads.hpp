@@ -28,8 +28,9 @@ constexpr bool has_message(std::uint64_t id) { return id % 7 == 0; }
 class WorkerThreads {
  public:
   /// `rows` has a vector for each slot. `death_rate` is the fraction of claims during which the worker dies.
+  /// With `divides_tickets`, the workers lay each batch out first, and take some batches over.
   WorkerThreads(const common::Ring& ring, std::vector<std::vector<Row>>& rows, double death_rate,
-                std::uint64_t seed);
+                std::uint64_t seed, bool divides_tickets);
   WorkerThreads(const WorkerThreads&) = delete;
   WorkerThreads& operator=(const WorkerThreads&) = delete;
   ~WorkerThreads() { ring_.shut_down(); }
@@ -41,10 +42,14 @@ class WorkerThreads {
   void supervise(common::WorkerId id, common::Draws draws);
   /// Returns when the worker dies or the ring is shut down.
   void work(common::WorkerId id, common::Draws draws);
+  /// Takes some claims over, and lays the batch out if that is this worker's task. Returns false if another
+  /// worker fills the claimed rows.
+  bool prepare(common::RingWorker& worker, common::Claim& claim, common::Draws& draws);
 
   const common::Ring& ring_;
   std::vector<std::vector<Row>>& rows_;
   double death_rate_;
+  bool divides_tickets_;
   std::atomic<std::uint64_t> deaths_ = 0;
   std::mutex supervisor_;  ///< It serialises the supervisor's work, since the real one has one thread.
   std::vector<std::jthread> threads_;

@@ -118,7 +118,7 @@ def test_mono_and_stereo_clips_in_one_padded_batch_name_the_sample_and_a_remedy_
         return columns(source, {"image": chain}, batch_size=3)
 
     with pytest.raises(
-        stoker.QueueKilled, match=r"00002\.jpg.*, 2\), but that of sample 0 .*00000\.jpg"
+        stoker.QueueKilled, match=r"00002\.jpg.* float32 \(2,\), but that of sample 0 .*00000\.jpg"
     ) as caught:
         padded(np.copy)
     assert caught.value.sample == 2

@@ -7,7 +7,7 @@ import pytest
 from support import eventually
 
 import stoker
-from stoker import sources
+from stoker import ops, sources
 
 
 def in_page_cache(path):
@@ -19,7 +19,8 @@ def in_page_cache(path):
     return bool(state.value & 1)
 
 
-def test_later_files_are_fetched_while_a_worker_waits_for_an_earlier_one(photos):
+@pytest.mark.parametrize("chain", [[], [ops.python(bytes)]], ids=["native", "with a Python op"])
+def test_later_files_are_fetched_while_a_worker_waits_for_an_earlier_one(photos, chain):
     first, *later = sorted((photos / "ant").iterdir())
     first.unlink()
     os.mkfifo(first)
@@ -29,7 +30,7 @@ def test_later_files_are_fetched_while_a_worker_waits_for_an_earlier_one(photos)
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     if any(map(in_page_cache, later)):
         pytest.skip("it needs a filesystem whose files can be dropped from the page cache")
-    with stoker.Loader(sources.image_folder(photos), batch_size=8, workers=1) as loader:
+    with stoker.Loader(sources.image_folder(photos), ops={"image": chain}, batch_size=8, workers=1) as loader:
         eventually(lambda: all(map(in_page_cache, later)))
         first.write_bytes(b"late")
         assert next(iter(loader))["image"] == [b"late", *(path.read_bytes() for path in later)]

@@ -1,6 +1,4 @@
-"""Loader's way from samples to a batch: each array is copied once, from its sample into its row."""
-
-from __future__ import annotations
+"""Collates a Loader's Python samples. Each array is copied once, from its sample into its row of the slot."""
 
 import copy
 import dataclasses
@@ -15,40 +13,40 @@ from .._shared.batch import Sparse
 from .._shared.changed_values import conversion_warning, may_be_rounded
 from .._shared.errors import Error, worker_warnings
 from .._shared.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
-from .._shared.wire import Slot
-from .fields import Deferred
+from .._shared.wire import Placed, Slot
+from .._worker import DeferredValue
 
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 
 
 class Collator:
-    """`mark` posts a row as the sample in hand, which an error is then blamed on, and gives its name.
+    """Walks the samples' structure, finds each leaf's common dtype, and has the ticket stack the leaves.
 
-    `time_major` names the fields whose first dimension comes before the rows.
-    `ragged` names those that are lists even where their samples have one shape.
+    `time_major` has the keys of the fields whose first dimension comes before the rows, and `ragged` those of
+    the fields that are lists even where their samples have one shape. A path, like "['x'][0]", names a leaf.
     """
 
-    def __init__(
-        self, slot: Slot, mark: Callable[[int], str], time_major: Iterable[Any], ragged: Iterable[Any]
-    ) -> None:
+    def __init__(self, slot: Slot, time_major: Iterable[Any], ragged: Iterable[Any]) -> None:
         self.forms: dict[str, Form] = {}
-        """What became of each field, by its path."""
-        self._ragged = {f"[{name!r}]" for name in ragged}
-        self._time_major = {f"[{name!r}]" for name in time_major}
+        """The form that each leaf has in the batch, by its path."""
+        self._ragged = {f"[{key!r}]" for key in ragged}
+        self._time_major = {f"[{key!r}]" for key in time_major}
         self._slot = slot
-        self._mark = mark
+        self._ticket = slot.ticket
 
     def collate(self, values: Sequence[Any], path: str = "") -> Any:
-        """The values are one field of every sample. Those that cannot be stacked stay a list."""
+        """Returns the batch of one value from each sample. Values that cannot be stacked stay a list."""
         first = values[0]
-        if isinstance(first, Deferred):
-            return self._render(values, path)
+        if isinstance(first, DeferredValue):
+            part, dtype, shape = self._ticket.render(values, path)
+            self.forms[path] = (STACKED, dtype)
+            return Placed(part, dtype, shape, None, False, f"sample{path}")
         if isinstance(first, _NUMBERS):
             return self._numbers(values, path)
         if isinstance(first, str | bytes):
             return self._objects(values, path)
         if isinstance(first, Sparse):
-            return _stack_sparse(values)
+            return _stack_sparse(self._whole_batch(values))
         if hasattr(first, "__array__") or hasattr(first, "__array_interface__"):
             return self._arrays(values, path)
         if isinstance(first, Mapping):
@@ -75,6 +73,12 @@ class Collator:
 
     def _objects(self, values: Sequence[Any], path: str) -> list[Any]:
         self.forms[path] = (OBJECTS, None)
+        return self._whole_batch(values)
+
+    def _whole_batch(self, values: Sequence[Any]) -> list[Any]:
+        """Returns values that are not stacked, which a worker can do only if it has all of the batch's."""
+        if self._ticket.is_partial:
+            raise Error("several workers can fill only a batch whose fields are all stacked")
         return list(values)
 
     def _warn_of_loss(self, values: Sequence[Any], arrays: Iterable[Any], path: str) -> None:
@@ -82,14 +86,13 @@ class Collator:
             return
         for row, (value, array) in enumerate(zip(values, arrays, strict=True)):
             if array is not value and (loss := conversion_warning(value, array)):
-                worker_warnings[path, "loss"] = f"in {self._mark(row)}, sample{path} {loss}"
-                self._slot.ticket.unmark()
+                worker_warnings[path, "loss"] = f"in {self._ticket.describe(row)}, sample{path} {loss}"
                 return
 
     def _check(self, values: Sequence[Any], path: str, agrees: Callable[[Any], bool]) -> None:
         for row, value in enumerate(values):
             if not agrees(value):
-                self._mark(row)
+                self._ticket.mark(row)
                 raise Error(
                     f"sample{path} is {_outline(value)}, but the batch's first has {_outline(values[0])}"
                 )
@@ -103,25 +106,24 @@ class Collator:
             return self._objects(values, path)
         if kinds != {float} and array.dtype.kind in "fc" and conversion_warning(values, array):
             self._warn_of_loss(values, map(np.asarray, array), path)
-        self.forms[path] = (STACKED, _numeric_name(array.dtype))
-        return self._place(array.dtype, array.shape, [(..., array)], path)
+        return self._stack(array, array.dtype, (), path)
 
     def _lists(self, values: Sequence[Any], path: str) -> Any:
-        """Lists of numbers, such as tokens, are arrays."""
+        """Treats lists of numbers, such as tokens, as arrays."""
         try:
             arrays = [np.asarray(value) for value in values]
         except (ValueError, TypeError, RuntimeError):
             return self._objects(values, path)
         dtypes = {array.dtype for array in arrays if array.size}
         if not dtypes:
-            return list(values)
+            return self._whole_batch(values)
         if any(dtype.kind not in "biufc" for dtype in dtypes):
             return self._objects(values, path)
         dtype = np.result_type(*dtypes)
         arrays = [array.astype(dtype, copy=False) for array in arrays]
         if dtype.kind in "fc" and may_be_rounded(np.concatenate(arrays, axis=None)).any():
             self._warn_of_loss(values, arrays, path)
-        return self._stack(arrays, dtype, path)
+        return self._stack_or_list(arrays, dtype, path)
 
     def _arrays(self, values: Sequence[Any], path: str) -> Any:
         arrays = [
@@ -146,56 +148,41 @@ class Collator:
             dtype = np.result_type(*dtypes)
             if len(dtypes) > 1 or not all(map(_is_plain_array, set(map(type, values)))):
                 self._warn_of_loss(values, (array.astype(dtype, copy=False) for array in arrays), path)
-        return self._stack(arrays, dtype, path)
+        return self._stack_or_list(arrays, dtype, path)
 
-    def _stack(self, arrays: Sequence[Any], dtype: Any, path: str) -> Any:
+    def _stack_or_list(self, arrays: list[Any], dtype: Any, path: str) -> Any:
+        if path not in self._ragged and len({array.shape for array in arrays}) == 1:
+            return self._stack(arrays, dtype, arrays[0].shape, path)
+        self.forms[path] = (ARRAYS, _numeric_name(dtype))
+        rows = []
+        for array in self._whole_batch(arrays):
+            placed, out = self._slot.array(dtype, array.shape, field=f"sample{path}")
+            out[...] = array
+            rows.append(placed)
+        return rows
+
+    def _stack(self, arrays: Any, dtype: Any, shape: tuple[int, ...], path: str) -> Placed:
         name = _numeric_name(dtype)
-        if path in self._ragged or len({array.shape for array in arrays}) > 1:
-            self.forms[path] = (ARRAYS, name)
-            return [self._place(dtype, array.shape, [(..., array)], path) for array in arrays]
-        if path in self._time_major:
-            self.forms[path] = (TIME_MAJOR, name)
-            steps, *rest = arrays[0].shape
-            pieces = ((np.s_[:, row], array) for row, array in enumerate(arrays))
-            return self._place(dtype, (steps, len(arrays), *rest), pieces, path)
-        self.forms[path] = (STACKED, name)
-        return self._place(dtype, (len(arrays), *arrays[0].shape), enumerate(arrays), path)
-
-    def _place(self, dtype: Any, shape: tuple[int, ...], pieces: Any, path: str) -> Any:
-        placed, out = self._slot.array(dtype, shape, field=f"sample{path}")
-        for where, piece in pieces:
-            out[where] = piece
-        return placed
+        time_major = path in self._time_major and len(shape) > 0
+        stored = np.dtype(np.uint16) if name == "bfloat16" else dtype
+        part, rows = self._ticket.stack(arrays, stored, shape, time_major, f"{path} {name or dtype} {shape}")
+        self.forms[path] = (TIME_MAJOR if time_major else STACKED, name)
+        shape = (shape[0], rows, *shape[1:]) if time_major else (rows, *shape)
+        return Placed(part, name or dtype, shape, None, False, f"sample{path}")
 
     def _as_array(self, row: int, value: Any, path: str) -> Any:
         torch = sys.modules.get("torch")
         if torch is None or not isinstance(value, torch.Tensor):
             return np.asarray(value)
         if not value.is_cpu:
-            self._mark(row)
+            self._ticket.mark(row)
             raise Error(f"sample{path} is a tensor on {value.device}, and workers can give only CPU tensors")
         return (value.view(torch.int16) if value.dtype is torch.bfloat16 else value).numpy(force=True)
-
-    def _render(self, values: Sequence[Deferred], path: str) -> Any:
-        first = None
-        for row, value in enumerate(values):
-            self._mark(row)
-            chain, dtype, shape = value.ops.prepare(value.value, value.key)
-            if first is None:
-                first = (dtype, shape)
-                placed, out = self._slot.array(dtype, (len(values), *shape), field=f"sample{path}")
-                self.forms[path] = (STACKED, dtype)
-            elif (dtype, shape) != first:
-                raise Error(
-                    f"sample{path} is {dtype} {shape}, but the batch's first has {first[0]} {first[1]}: "
-                    "give them one size, with resize([height, width]) or a crop"
-                )
-            chain.write(out[row, ...])
-        return placed
 
 
 @functools.cache
 def _numeric_name(dtype: Any) -> str | None:
+    """Returns the name of a dtype of numbers, and None for any other. bfloat16 is given by its name."""
     return dtype if isinstance(dtype, str) else dtype.name if dtype.kind in "biufc" else None
 
 
@@ -209,7 +196,7 @@ def _is_plain_array(kind: type) -> bool:
 
 
 def _widen_bfloat16(bits: Any) -> Any:
-    """bfloat16 is the upper half of float32."""
+    """Returns the values as float32, of which bfloat16 is the upper half."""
     return np.asarray(bits.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
 
 

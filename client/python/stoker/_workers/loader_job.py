@@ -1,35 +1,33 @@
-"""What the workers of a Loader do, where its source, an op or its collate is Python."""
-
-from __future__ import annotations
+"""What the workers of a Loader do if its source, an op or its collate function is Python."""
 
 import contextlib
-import itertools
+import functools
+import operator
 import zlib
 from collections.abc import Callable, Sized
 from typing import TYPE_CHECKING, Any
 
-from .._shared.errors import Error, SpecError, summary, worker_warnings
+from .._shared.errors import Error, worker_warnings
 from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart, restartable
 from .._shared.pickling import find_unpicklable
 from .._shared.wire import Slot
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
-from .collate import Collator
-from .fields import Deferred, SampleOps, fields_of
+from .fields import fields_by_key, fields_of
 from .held_generators import GeneratorWatch, find_generators, generator_warnings
 from .job import Job, Opened
 from .lane import LaneRunner, set_torch_worker_info
-from .ragged import RaggedFields
-from .sequences import Sequences
 
+# The trainer makes the job, and must not load the workers' extension module. So that module, and those which
+# need it, are imported by the methods that run in the workers.
 if TYPE_CHECKING:
-    from .._worker import Opening, Source, Ticket
+    from .._worker import Opening, Ticket
 
 
 class LoaderJob(Job):
-    """Its batch is None where a lane has ended.
+    """Answers a ticket with (contents, number of real rows, the fields' forms, the worker's warnings).
 
-    Any other is (its contents, its number of real rows, its fields' forms, the worker's warnings so far).
+    The answer is None if the ticket's lane has ended.
     """
 
     def __init__(
@@ -43,26 +41,25 @@ class LoaderJob(Job):
     ) -> None:
         self.dataset: Any = restartable(source.get("dataset"))
         self.source = None if source["kind"] == "python" else source
+        # This is only part of the job's identity: loaders that differ in it cannot share a queue.
         self.lanes = source.get("lanes")
-        """Loaders that differ in it cannot share a queue."""
         self.ops = ops
         self.collate = collate
         self._last_batch = last_batch
         self._skip = skip
         self._time_major = time_major
-        self._count = 0
         self._epoch: int | None = None
-        self._native: Source | None = None
         self._lane: LaneRunner | None = None
+        self._ragged: set[Any] | None = None
         self._samples: list[Any] = []
         self._ticket: Ticket
 
     def warnings(self) -> dict[Any, str]:
-        """Those that the trainer can give at once. Workers report the generators that only they have."""
+        """Returns the warnings that the trainer can give at once. Workers report what only they can see."""
         return generator_warnings(find_generators(self._user_code()))
 
     def _user_code(self) -> dict[str, Any]:
-        """All of it that any worker may run for any sample, by name. An iterable's samples come in order."""
+        """Returns, by name, the code that any worker may run for any sample. That leaves out an iterable."""
         code = {
             f"ops[{field!r}][{index}]": op["fn"]
             for field, chain in self.ops.items()
@@ -73,43 +70,26 @@ class LoaderJob(Job):
             code = {"dataset": self.dataset, **code}
         return {**code, "collate": self.collate}
 
-    def open(self, opening: Opening) -> Opened:
+    def open(self, opening: "Opening") -> Opened:
+        from .._worker import SampleOps, Source
+
         _albumentations.seed_for_each_sample()
         _torchvision.warn_of_ignored_arrays()
         self._generators = GeneratorWatch(self._user_code())
-        self._seeds_each_sample = False
-        opened = self._open_source(opening)
-        origin = (
-            self._native.origin if self._native else f"{type(self.dataset).__name__} of {self._count} samples"
-        )
-        decodes = any(op["op"] == "decode_image" for ops in self.ops.values() for op in ops)
-        stores = opening.image_stores(origin, decodes)
-        defer = not (self.collate or self._skip or self._time_major)
-        self._ops = SampleOps(self.ops, stores, defer, self._native.ragged_fields if self._native else [])
-        known = ["tokens"] if self.source and self.source["kind"] == "tokens" else []
-        self._sequences = Sequences(self._ops.chains, self._time_major, known)
-        self._ragged = RaggedFields(self._ops, self._count, self._read)
-        if self._native is not None:
-            names = self._native.fields
-            for field in {chain.input for chain in self._ops.chains}.difference(names):
-                raise SpecError(f'ops: the source has no field "{field}"; name {" or ".join(names)}')
+        if self.source is not None:
+            source = opening.open_source(self.source)
+            opened = Opened(source.count, source.classes, source.fingerprint)
+        else:
+            opened = _describe(self.dataset)
+            origin = f"{type(self.dataset).__name__} of {opened.count} samples"
+            source = Source(functools.partial(operator.getitem, self.dataset), opened.count, origin)
+        self._source = source
+        self._ops = SampleOps(opening, self.ops, source, not (self.collate or self._skip or self._time_major))
+        self._divides = opening.divides_tickets = self.collate is None and self._ops.may_stack_all()
         return opened
 
-    def _open_source(self, opening: Opening) -> Opened:
-        if self.source is not None:
-            native = self._native = opening.open_source(self.source)
-            self._count = native.count
-            return Opened(native.count, native.classes, native.fingerprint)
-        count = self._count = (
-            len(self.dataset) if isinstance(self.dataset, Sized) and not is_iterable(self.dataset) else 0
-        )
-        classes = getattr(self.dataset, "classes", None)
-        names = [str(name) for name in classes] if isinstance(classes, list | tuple) else []
-        # This is all that can be known of a dataset without reading it.
-        return Opened(count, names, zlib.crc32(ascii((type(self.dataset).__name__, names)).encode()))
-
     def start(self, worker: int, workers: int) -> None:
-        if self._native is None and is_iterable(self.dataset):
+        if self.source is None and is_iterable(self.dataset):
             self._lane = LaneRunner(self._iterate, worker, workers)
 
     def _iterate(self) -> Any:
@@ -118,91 +98,89 @@ class LoaderJob(Job):
             with contextlib.suppress(CannotCopy):
                 dataset = copy_for_trial(dataset)
         set_torch_worker_info(dataset)
-        return map(self._transform, restart(dataset))
+        return map(lambda item: self._ops.apply(item, self._ticket.key(len(self._samples))), restart(dataset))
+
+    def deliver(self, slot: Slot) -> None:
+        """Fills the claimed rows if they can be stacked with the others, and otherwise the whole batch."""
+        ticket = slot.ticket
+        if not ticket.is_partial or (not self._deliver_rows(slot) and ticket.take_over()):
+            super().deliver(slot)
+
+    def _deliver_rows(self, slot: Slot) -> bool:
+        """Writes some of a batch's rows. Returns False if one worker must make the whole batch instead."""
+        ticket = slot.ticket
+        if ticket.lays_out and not self._divides:
+            return False
+        warnings = len(worker_warnings)
+        self._load(ticket)
+        # If this is a real error, the worker that makes the whole batch meets it again, and reports it.
+        with contextlib.suppress(Exception):
+            batch = self._collate(slot, ticket.real_rows)
+            if ticket.end_arrays():
+                if ticket.lays_out:
+                    slot.pack(batch)
+                # Warnings travel in the pickle, which only the worker that lays the batch out writes.
+                return ticket.lays_out or len(worker_warnings) == warnings
+        self._divides = False
+        return False
 
     def fill(self, slot: Slot) -> Any:
-        ticket = self._ticket = slot.ticket
-        ids = self._ids = ticket.ids
-        self._samples = samples = []
+        rows = self._load(slot.ticket)
+        return None if rows is None else self._collate(slot, rows)
+
+    def _load(self, ticket: "Ticket") -> int | None:
+        """Makes the samples of the claimed rows. Returns the number of real rows, or None at a lane's end."""
+        self._ticket = ticket
+        samples: list[Any] = []
+        self._samples = samples
         if ticket.epoch != self._epoch:
             self._epoch = ticket.epoch
             if hasattr(self.dataset, "set_epoch"):
                 self.dataset.set_epoch(self._epoch)
         if self._lane is None:
-            if self._native is not None:
-                self._native.read_ahead(ids)
-            load = self._load_or_replace if self._skip else self._load
-            for row, id in enumerate(ids):
-                samples.append(load(row, id))
-            rows = ticket.real_rows
-        else:
-            self._lane.read(ticket, samples)
-            rows = len(samples)
-            if rows == 0 or (rows < len(ids) and self._last_batch == "discard"):
-                return None
-            if self._last_batch == "pad":
-                samples.extend(samples[row % rows] for row in range(len(ids) - rows))
+            ticket.load(self._source, samples, self._skip, self._ops, _albumentations.was_seeded_by_user)
+            return ticket.real_rows
+        rows = len(self._lane.read(ticket, samples))
+        missing = len(ticket.ids) - rows
+        if rows == 0 or (missing and self._last_batch == "discard"):
+            return None
+        if self._last_batch == "pad":
+            samples.extend(samples[row % rows] for row in range(missing))
+        return rows
+
+    def _collate(self, slot: Slot, rows: int) -> Any:
+        from .collate import Collator
+        from .ragged import find_ragged_fields
+
+        ticket = slot.ticket
         ticket.unmark()
         self._generators.after_batch()
+        if self.collate is None:
+            self._ops.check_sequences(self._samples, ticket)
+        self._ops.pad(self._samples)
         if self.collate is not None:
-            return self.collate(list(self._sequences.pad(samples))), rows, {}, worker_warnings
-        self._sequences.check(samples, self._mark)
-        samples = [fields_of(sample) for sample in self._sequences.pad(samples)]
-        ragged = self._ragged.names(samples[0], ticket)
-        collator = Collator(slot, self._mark, self._sequences.time_major(samples[0]), ragged)
+            return self.collate(list(self._samples)), rows, {}, worker_warnings
+        samples = [fields_of(sample) for sample in self._samples]
+        if self._ragged is None:
+            self._ragged = find_ragged_fields(samples[0], self._ops, self._source, ticket)
+        time_major = self._ops.time_major_fields(fields_by_key(samples[0])) if self._time_major else ()
+        collator = Collator(slot, time_major, self._ragged)
         return collator.collate(samples), rows, collator.forms, worker_warnings
 
-    def _read(self, id: int) -> Any:
-        return self.dataset[id] if self._native is None else self._native.read(id)
+    def explain_pickling_error(self, ticket: "Ticket") -> None:
+        from .._worker import DeferredValue
 
-    def _load(self, row: int, id: int) -> Any:
-        sample = self._load_once(row, id)
-        if _albumentations.was_seeded_by_user() and not self._seeds_each_sample:
-            # If the pipeline is made at its first use, its seed must not decide each worker's first sample.
-            sample = self._load_once(row, id)
-            self._seeds_each_sample = _albumentations.was_seeded_by_user()
-        return sample
-
-    def _load_once(self, row: int, id: int) -> Any:
-        if self._native is None:
-            self._ticket.begin(row)
-            sample = self.dataset[id]
-        else:
-            self._ticket.begin(row, self._native.name(id))
-            sample = self._native.read(id)
-        return self._transform(sample) if self.ops else sample
-
-    def _load_or_replace(self, row: int, id: int) -> Any:
-        for attempt in itertools.count(1):
-            try:
-                return self._load(row, id)
-            except (MemoryError, SpecError):
-                raise
-            except Exception as error:
-                replacement = self._ticket.replacement(
-                    row, attempt, self._count, f"{self._name(id)}: {summary(error)}"
-                )
-                if replacement is None:
-                    raise
-                id = self._ids[row] = replacement
-
-    def _transform(self, sample: Any) -> Any:
-        return self._ops.apply(sample, self._ticket.key(len(self._samples))) if self.ops else sample
-
-    def _name(self, id: int) -> str:
-        file = self._native.name(id).decode(errors="backslashreplace") if self._native else ""
-        return f"sample {id} ({file})" if file else f"sample {id}"
-
-    def _mark(self, row: int) -> str:
-        """Posts the row as the sample in hand, and gives its name."""
-        self._ticket.mark(row, self._native.name(self._ids[row]) if self._native else b"")
-        return self._name(self._ids[row])
-
-    def explain_pickling_error(self, ticket: Ticket) -> None:
         ticket.unmark()
         for row, sample in enumerate(self._samples):
-            fields = fields_of(sample)
-            for name, value in enumerate(fields) if isinstance(fields, tuple) else fields.items():
-                if not isinstance(value, Deferred) and (path := find_unpicklable(value)) is not None:
-                    self._mark(row)
-                    raise Error(f"sample[{name!r}]{path} cannot be pickled, so it cannot reach the trainer")
+            for key, value in fields_by_key(sample).items():
+                if not isinstance(value, DeferredValue) and (path := find_unpicklable(value)) is not None:
+                    ticket.mark(row)
+                    raise Error(f"sample[{key!r}]{path} cannot be pickled, so it cannot reach the trainer")
+
+
+def _describe(dataset: Any) -> Opened:
+    """Returns all that can be known about a Python dataset without reading it."""
+    count = len(dataset) if isinstance(dataset, Sized) and not is_iterable(dataset) else 0
+    classes = getattr(dataset, "classes", None)
+    names = [str(name) for name in classes] if isinstance(classes, list | tuple) else []
+    return Opened(count, names, zlib.crc32(ascii((type(dataset).__name__, names)).encode()))

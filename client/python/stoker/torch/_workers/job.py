@@ -16,7 +16,7 @@ from torch.utils.data import IterableDataset, IterDataPipe, Subset, TensorDatase
 from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data.graph_settings import apply_random_seed
 
-from ..._shared.errors import SpecError, summary
+from ..._shared.errors import SpecError
 from ..._shared.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
 from ..._workers.job import Job, Opened
@@ -128,8 +128,7 @@ class TorchJob(Job):
         dataset = self.loader.dataset
         self._keys = keys
         if self._skip_among is not None:
-            self._keys = keys = list(keys)
-            return [self._read_or_replace(ticket, keys, row) for row in range(len(keys))]
+            return self._read_and_skip(ticket, list(keys), self._skip_among)
         if self.loader.batched and _reads_batches(dataset):
             self._doing = "in __getitems__"
             ticket.begin(0, b"or another of its batch, in __getitems__")
@@ -154,23 +153,20 @@ class TorchJob(Job):
             ticket.begin(len(samples) - 1)
         return samples
 
-    def _read_or_replace(self, ticket: Any, keys: list[Any], row: int) -> Any:
-        """Puts a replacement's key in `keys`."""
-        for attempt in itertools.count(1):
-            try:
-                ticket.begin(row)
-                return self._read_alone(keys[row])
-            except Exception as error:
-                name = name_samples([keys[row]])
-                replacement = None
-                if not isinstance(error, (MemoryError, SpecError)):
-                    replacement = ticket.replacement(
-                        row, attempt, self._skip_among, f"{name}: {summary(error)}"
-                    )
-                if replacement is None:
-                    self._doing, self._keys = f"on {name}", ()
-                    raise
-                keys[row] = replacement
+    def _read_and_skip(self, ticket: Any, keys: list[Any], count: int) -> list[Any]:
+        from ..._worker import Source
+
+        # The dataset gets each key with the type that the sampler gave it.
+        given = dict(zip(ticket.ids, keys, strict=False))
+        samples: list[Any] = []
+        try:
+            if keys:
+                ticket.load(Source(lambda id: self._read_alone(given.get(id, id)), count), samples, skip=True)
+        except Exception:
+            self._doing, self._keys = f"on {name_samples([ticket.ids[len(samples)]])}", ()
+            raise
+        self._keys = ticket.ids[: len(samples)]
+        return samples
 
     def _read_alone(self, key: Any) -> Any:
         """Reads one sample, since a crash in the reading of a whole batch could not be traced to it."""

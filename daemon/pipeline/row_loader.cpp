@@ -1,0 +1,57 @@
+#include "daemon/pipeline/row_loader.hpp"
+
+#include "proto/cause.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+/// This many hints for each sample soon get ahead of all workers, and are too few to hold up a batch.
+constexpr std::size_t kHintsPerSample = 8;
+/// A worker takes the hints of whole batches from a server, so that it can join neighbours into one request.
+constexpr std::size_t kRemoteHints = 4096;
+
+}  // namespace
+
+void read_ids(const common::Claim& claim, common::Extents& extents, std::vector<std::int64_t>& ids) {
+  const common::Mapping& slot = extents.of(claim.slot);
+  STOKER_CHECK(proto::data_offset(claim.ticket) <= slot.extent.bytes);
+  const auto* all = reinterpret_cast<const std::int64_t*>(slot.data.get());
+  ids.assign(all + claim.begin, all + claim.end);
+}
+
+std::int64_t* replacements_of(const common::Claim& claim, common::Extents& extents) {
+  return reinterpret_cast<std::int64_t*>(extents.of(claim.slot).data.get() +
+                                         proto::replacements_offset(claim.ticket));
+}
+
+RowLoader::RowLoader(Source& source, bool skip)
+    : source_(source),
+      count_(source.info().count),
+      reads_ahead_(source.info().reads_ahead),
+      skip_(skip),
+      hints_(source.info().remote ? kRemoteHints : kHintsPerSample) {}
+
+std::string RowLoader::describe(std::int64_t id) const {
+  return proto::describe_sample(id, source_.name(id));
+}
+
+void RowLoader::read_ahead(common::RingWorker& worker) {
+  const std::span<const std::int64_t> ids = worker.take_hints(hints_);
+  for (const std::int64_t id : ids) {
+    if (static_cast<std::uint64_t>(id) >= count_) break;
+    worker.begin_read_ahead(id, source_.name(id));
+    source_.read_ahead(id);
+  }
+  if (!ids.empty()) source_.start_reading_ahead();
+}
+
+// The replacement is another sample, unless the source has only one. The stream for a seed never changes, so
+// neither may this function, nor the text from which it derives its key.
+std::int64_t RowLoader::choose_replacement(std::uint64_t key, std::uint32_t attempt, std::int64_t id) const {
+  constexpr std::uint64_t kReplacement = common::derive(0, "stand-in");
+  const std::uint64_t offset =
+      1 + common::Draws(common::derive(key ^ kReplacement, attempt)).below(count_ - 1);
+  return static_cast<std::int64_t>((static_cast<std::uint64_t>(id) + offset) % count_);
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,84 @@
+#pragma once
+
+// Wiring decides which of a sample's fields each chain of ops reads, and which fields a batch ends up with.
+// Native queues and Python queues both use it.
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/random.hpp"
+#include "daemon/image/geometry_log.hpp"
+#include "proto/op_traits.hpp"
+#include "proto/spec.hpp"
+
+namespace stoker::daemon {
+
+/// One entry of a spec's ops, which asks for a field of the batch.
+struct FieldRequest {
+  std::string name;
+  std::string input;                    ///< The field of the sample that the ops read.
+  std::vector<proto::Document> ops;     ///< This list leaves out the op that names the input.
+  std::vector<proto::OpTraits> traits;  ///< The traits of each of `ops`.
+  std::optional<std::string> leader;    ///< The field whose geometry this one follows.
+
+  /// Returns whether any of the ops has the trait.
+  [[nodiscard]] bool any(bool proto::OpTraits::*trait) const { return std::ranges::any_of(traits, trait); }
+};
+
+/// Connects one field of a sample to one field of the batch.
+struct Wire {
+  /// The index of the request whose ops make the field, or nothing if the field passes through unchanged.
+  std::optional<std::size_t> request;
+  std::size_t input = 0;  ///< The index of the sample's field that is read.
+  /// Sorts the batch's fields. It is the index of the sample's field of the same name. If there is none, it
+  /// is at least the number of the sample's fields.
+  std::size_t position = 0;
+};
+
+class Wiring {
+ public:
+  /// `known_inputs` names the sample's fields, as far as they are known when the queue opens. Throws BadSpec.
+  Wiring(std::span<const proto::FieldOps> ops, std::span<const std::string> known_inputs);
+
+  /// Returns the requests in the order of the spec.
+  [[nodiscard]] const std::vector<FieldRequest>& requests() const { return requests_; }
+  [[nodiscard]] bool decodes_images() const;
+  /// Returns a log for each field that another follows.
+  [[nodiscard]] const std::shared_ptr<GeometryLogs>& geometry_logs() const { return geometry_logs_; }
+  /// Empties the logs. Call it before the ops of each sample.
+  void begin_sample() const {
+    for (auto& [leader, log] : *geometry_logs_) log.steps.clear();
+  }
+
+  /// Returns a wire for each field of the batch, in the order in which their ops must run. A field that is
+  /// only the input of others is left out. `owner` is what an error calls the holder of the `inputs`, such as
+  /// "source". Throws BadSpec.
+  [[nodiscard]] std::vector<Wire> connect(std::span<const std::string> inputs, std::string_view owner) const;
+
+ private:
+  [[nodiscard]] bool passes_through(const std::string& input) const;
+
+  std::vector<FieldRequest> requests_;
+  std::shared_ptr<GeometryLogs> geometry_logs_ = std::make_shared<GeometryLogs>();
+};
+
+/// Returns what to XOR into a row's key, so that a field's draws differ from those of the other fields.
+inline std::uint64_t field_key(std::string_view field) { return common::derive(0, field); }
+
+/// Returns whether the option time_major puts a field's first dimension before the rows. It does for a known
+/// sequence, and for any other field of two or more dimensions that is not an image.
+inline bool is_time_major(std::string_view field, bool sequence, bool image, std::size_t rank) {
+  return sequence || (rank >= 2 && !image && field != "image");
+}
+
+/// These three throw BadSpec.
+[[noreturn]] void refuse_ops(std::string_view field, std::string_view why);
+[[noreturn]] void refuse_duplicate_field(std::string_view field);
+[[noreturn]] void refuse_time_major();
+
+}  // namespace stoker::daemon

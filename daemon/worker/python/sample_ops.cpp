@@ -1,0 +1,226 @@
+#include "daemon/worker/python/sample_ops.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include "common/python/convert.hpp"
+#include "daemon/codecs/image/image_stores.hpp"
+#include "daemon/pipeline/columns.hpp"
+#include "daemon/pipeline/stacked_field.hpp"
+#include "daemon/worker/python/python_ticket.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using proto::OpTraits;
+
+/// Returns the key of a field that the sample does not have. Digits stand for a position in a tuple.
+nb::object new_key(const nb::object& given) {
+  const nb::str text(given);
+  return nb::cast<bool>(text.attr("isdigit")()) ? nb::object(nb::int_(given)) : given;
+}
+
+/// Sets one field of the sample at `row`. A tuple is replaced by a new one.
+void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::handle value) {
+  const nb::object sample = samples[row];
+  if (!nb::isinstance<nb::tuple>(sample)) {
+    sample[key] = value;
+    return;
+  }
+  const nb::list values(sample);
+  nb::handle{values}[key] = value;
+  samples[row] = nb::tuple(nb::handle{values});
+}
+
+}  // namespace
+
+SampleOps::SampleOps(const nb::dict& ops, const PythonSource& source, bool may_defer,
+                     std::optional<std::uint64_t> cache, Reporter& reporter)
+    : known_fields_(source.known_fields().begin(), source.known_fields().end()),
+      wiring_(read_entries(ops), names_of(known_fields_)),
+      fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")) {
+  // A native source's fields are known, so a wrong name can be refused before the first batch.
+  if (!known_fields_.empty()) std::ignore = wiring_.connect(names_of(known_fields_), "source");
+  const ChainContext context{
+      open_image_stores(source.source().info().origin, cache, wiring_.decodes_images(), reporter),
+      wiring_.geometry_logs()};
+  for (std::size_t index = 0; index < entries_.size(); ++index) {
+    const FieldRequest& request = wiring_.requests()[index];
+    const proto::Field* input = known_field(request.input);
+    std::optional<bool> ragged = input != nullptr && input->type.kind == proto::FieldKind::ragged;
+    for (const OpTraits& op : request.traits) ragged = op.ragged_after(ragged);
+    if (entries_[index].as_list) ragged = true;
+    const bool is_followed = wiring_.geometry_logs()->contains(request.name);
+    columns_.emplace_back(request, entries_[index].functions, ragged, may_defer && !is_followed, context);
+  }
+}
+
+std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
+  const nb::object as_list = nb::module_::import_("stoker._workers.fields").attr("as_list");
+  std::vector<proto::FieldOps> all;
+  for (const auto& [key, chain] : ops) {
+    Entry& entry = entries_.emplace_back(Entry{nb::borrow(key), {}, false, {}});
+    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(nb::str(key)), {}});
+    for (const nb::handle op : chain) {
+      if (entry.as_list) refuse_ops(field.field, "put as_list last");
+      const nb::object options = op.attr("copy")();
+      const nb::object function = options.attr("pop")("fn", nb::none());
+      entry.as_list = function.is(as_list);
+      if (entry.as_list) continue;
+      if (!function.is_none()) entry.functions.push_back(function);
+      field.ops.push_back(common::to_document(options));
+    }
+  }
+  return all;
+}
+
+const proto::Field* SampleOps::known_field(const std::string& name) const {
+  const auto found = std::ranges::find(known_fields_, name, &proto::Field::name);
+  return found == known_fields_.end() ? nullptr : &*found;
+}
+
+std::string SampleOps::name_of(nb::handle key) const {
+  // Equal keys need not print alike, as a string and a member of a string enumeration do not.
+  const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.key.equal(key); });
+  if (same != entries_.end()) return wiring_.requests()[same - entries_.begin()].name;
+  return PyUnicode_Check(key.ptr()) ? common::to_bytes(key) : common::to_bytes(nb::str(key));
+}
+
+void SampleOps::read_fields(nb::handle fields) {
+  const std::size_t count = nb::len(fields);
+  if (count != keys_.size()) wires_.reset();
+  keys_.resize(count);
+  values_.clear();
+  const auto add = [&](nb::handle key, nb::handle value) {
+    nb::object& last = keys_[values_.size()];
+    if (!last.is_valid() || !(last.is(key) || last.equal(key))) {
+      wires_.reset();
+      last = nb::borrow(key);
+    }
+    values_.push_back(nb::borrow(value));
+  };
+  if (nb::isinstance<nb::dict>(fields)) {
+    for (const auto& [key, value] : nb::borrow<nb::dict>(fields)) add(key, value);
+  } else {
+    for (const nb::handle value : nb::borrow<nb::tuple>(fields)) add(nb::int_(values_.size()), value);
+  }
+  if (!wires_) connect();
+}
+
+void SampleOps::connect() {
+  std::vector<std::string> names;
+  names.reserve(keys_.size());
+  for (const nb::object& key : keys_) names.push_back(name_of(key));
+  wires_ = wiring_.connect(names, "sample");
+  kept_.clear();
+  for (const Wire& wire : *wires_) {
+    if (wire.position < keys_.size()) kept_.push_back(wire.position);
+  }
+  std::ranges::sort(kept_);
+}
+
+nb::object SampleOps::apply(nb::handle sample, std::uint64_t key) {
+  if (entries_.empty()) return nb::borrow(sample);
+  const bool is_plain = PyDict_CheckExact(sample.ptr()) || PyTuple_CheckExact(sample.ptr());
+  const nb::object fields = is_plain ? nb::borrow(sample) : fields_of_(sample);
+  const bool is_tuple = nb::isinstance<nb::tuple>(fields);
+  read_fields(fields);
+  wiring_.begin_sample();
+
+  // The sample's own fields come first, in its order. New fields follow in the order in which they are made.
+  nb::dict result;
+  for (const std::size_t index : kept_) result[keys_[index]] = values_[index];
+  for (const Wire& wire : *wires_) {
+    if (!wire.request) continue;
+    Entry& entry = entries_[*wire.request];
+    const bool is_new = wire.position >= keys_.size();
+    const nb::object name = is_new ? new_key(entry.key) : keys_[wire.position];
+    if (is_new && result.contains(name)) refuse_duplicate_field(wiring_.requests()[*wire.request].name);
+    const std::size_t position =
+        is_new ? result.size() : std::ranges::find(kept_, wire.position) - kept_.begin();
+    entry.result_key = is_tuple ? nb::object(nb::int_(position)) : name;
+    std::optional<nb::dict> extras;
+    result[name] = columns_[*wire.request].apply(values_[wire.input], key, extras);
+    if (!extras) continue;
+    for (const auto& [extra, value] : *extras) {
+      if (result.contains(extra)) refuse_duplicate_field(common::to_bytes(extra));
+      result[extra] = value;
+    }
+  }
+  values_.clear();
+  if (is_tuple) return nb::tuple(nb::handle{result.values()});
+  return result;
+}
+
+void SampleOps::check_sequences(const nb::list& samples, PythonTicket& ticket) const {
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    if (!columns_[index].ends_padded()) continue;
+    const nb::handle key = entries_[index].result_key;
+    const common::TensorView first = view_of(samples[0][key]);
+    for (std::uint32_t row = 1; row < samples.size(); ++row) {
+      common::TensorView value = view_of(samples[row][key]);
+      // The collator finds a common dtype, so only the shapes must agree.
+      if (std::ranges::equal(value.shape.dims().subspan(1), first.shape.dims().subspan(1))) continue;
+      ticket.mark(row);
+      require_same_steps(wiring_.requests()[index].name, value, first, [&] { return ticket.describe(0); });
+    }
+  }
+}
+
+void SampleOps::pad(const nb::list& samples) const {
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    if (!wiring_.requests()[index].any(&OpTraits::pads_to_longest)) continue;
+    const Padder& padder = columns_[index].padder();
+    const nb::handle key = entries_[index].result_key;
+    std::size_t longest = 0;
+    for (const nb::handle sample : samples) longest = std::max(longest, nb::len(nb::object(sample[key])));
+    for (std::size_t row = 0; row < samples.size(); ++row) {
+      const common::TensorView sequence = view_of(samples[row][key]);
+      proto::Shape shape = sequence.shape;
+      shape[0] = padder.round_up(static_cast<std::int64_t>(longest));
+      const nb::object padded = new_array(sequence.dtype, shape);
+      padder.pad(sequence.dtype, sequence.bytes(), Buffer(padded).bytes());
+      set_field(samples, row, key, padded);
+    }
+  }
+}
+
+nb::dict SampleOps::ragged_fields() const {
+  nb::dict ragged;
+  for (const proto::Field& field : known_fields_) {
+    if (field.type.kind == proto::FieldKind::ragged) ragged[common::to_str(field.name)] = true;
+  }
+  for (std::size_t index = 0; index < columns_.size(); ++index)
+    ragged[entries_[index].result_key] = columns_[index].ragged();
+  return ragged;
+}
+
+nb::set SampleOps::time_major_fields(const nb::dict& fields) const {
+  nb::set keys;
+  for (const auto& field : fields) {
+    const nb::handle key = field.first;
+    const std::string name = name_of(key);
+    const proto::Field* known = known_field(name);
+    bool sequence = known != nullptr && known->type.sequence;
+    bool image = false;
+    for (std::size_t index = 0; index < entries_.size(); ++index) {
+      if (!entries_[index].result_key.equal(key)) continue;
+      sequence = sequence || wiring_.requests()[index].any(&OpTraits::pads_sequences);
+      image = wiring_.requests()[index].any(&OpTraits::treats_as_image);
+    }
+    const auto rank = nb::cast<std::size_t>(nb::getattr(field.second, "ndim", nb::int_(0)));
+    if (is_time_major(name, sequence, image, rank)) keys.add(key);
+  }
+  if (keys.size() == 0) refuse_time_major();
+  return keys;
+}
+
+bool SampleOps::may_stack_all() const {
+  if (known_fields_.empty()) return false;
+  return std::ranges::all_of(wiring_.connect(names_of(known_fields_), "source"), [&](const Wire& wire) {
+    if (!wire.request) return known_fields_[wire.input].type.kind == proto::FieldKind::tensor;
+    return columns_[*wire.request].ragged() != true &&
+           !wiring_.requests()[*wire.request].any(&OpTraits::pads_to_longest);
+  });
+}
+
+}  // namespace stoker::daemon
