@@ -58,7 +58,7 @@ class PendingImage {
   [[nodiscard]] bool has_frame_axis() const { return axes_.frames.has_value(); }
   [[nodiscard]] proto::Shape shape() const;
 
-  /// Maps each value. `map` must last until the image is rendered, and be the same for every sample.
+  /// Maps each value. `map` must last as long as this object and never change, since its results are cached.
   void map_values(const ValueMap& map) {
     if (!map.is_identity(dtype())) plan_.values.push_back(&map);
   }

@@ -51,7 +51,8 @@ void RowWriter::start(const RenderPlan& plan, std::uint8_t* out, bool bypass_cac
   normalizes_ = maps_levels && means > 0 && means <= kRgba8Bytes;
   stream_ = normalizes_ && bypass_cache && plan.elements() >= kStreamedElements;
   table_ = maps_levels ? &find_table() : nullptr;
-  if (!normalizes_) return;
+  if (!normalizes_ || normalization_source_ == plan.values[0]) return;
+  normalization_source_ = plan.values[0];
   for (std::int64_t i = 0, c = 0; i < kernels::Normalization::kPeriod; ++i, c = c + 1 == means ? 0 : c + 1) {
     normalization_.mean[i] = plan.values[0]->mean[c];
     normalization_.deviation[i] = plan.values[0]->deviation[c];
@@ -132,15 +133,14 @@ const RowWriter::Table& RowWriter::find_table() {
     return sample_table_;
   }
   for (const Table& table : tables_) {
-    if (table.first == maps.front() && table.last == maps.back()) return table;
+    if (table.maps == maps) return table;
   }
   build_table(tables_.emplace_back());
   return tables_.back();
 }
 
 void RowWriter::build_table(Table& table) {
-  table.first = plan_->values.front();
-  table.last = plan_->values.back();
+  table.maps = plan_->values;
   table.channels = 1;
   for (const ValueMap* map : plan_->values) table.channels = std::max(table.channels, map->channels());
   const std::int64_t count = kLevels * table.channels;

@@ -20,10 +20,9 @@ class RowWriter {
   void finish() const;
 
  private:
-  /// The combined result of the value maps from `first` to `last`, for each uint8 level.
+  /// The combined result of a list of value maps, for each uint8 level.
   struct Table {
-    const ValueMap* first = nullptr;
-    const ValueMap* last = nullptr;
+    std::vector<const ValueMap*> maps;
     std::int64_t channels = 1;
     std::vector<std::uint8_t> entries;  ///< Values of the result's dtype, in the shape (kLevels, channels).
   };
@@ -42,6 +41,7 @@ class RowWriter {
   bool stream_ = false;
   bool normalizes_ = false;  ///< Whether the only map is a normalisation that the kernels can do.
   kernels::Normalization normalization_;
+  const ValueMap* normalization_source_ = nullptr;  ///< The map whose constants `normalization_` holds.
   const Table* table_ = nullptr;
   std::vector<Table> tables_;  ///< Those that are the same for every sample.
   Table sample_table_;         ///< The one for maps that include a lookup table, which may change.

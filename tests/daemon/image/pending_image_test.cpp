@@ -115,6 +115,15 @@ TEST_CASE("lookup tables apply in their order, and only to uint8") {
                   common::BadSample);
 }
 
+TEST_CASE("a value map between two others may be applied to some samples only") {
+  const Array image = Array::levels({1, 2}, {0, 200});
+  const daemon::ValueMap to_bool{proto::DType::boolean, {}, {}};
+  EditedChain chain({op("cast", "'dtype': 'int16'")}, {op("cast", "'dtype': 'uint8'")}, image);
+  CHECK(chain([&](daemon::PendingImage& pending) { pending.map_values(to_bool); }).bytes ==
+        std::string{0, 1});
+  CHECK(chain([](daemon::PendingImage&) {}) == image);
+}
+
 /// Inverts the last channel of pixel (2, 1) in every frame. Unlike an overwrite, it shows if it is repeated.
 void invert_a_pixel(daemon::PendingImage& pending) {
   const daemon::MutableRaster raster = pending.mutable_raster();
