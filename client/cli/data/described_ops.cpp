@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstring>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stoker/errors.hpp>
 
+#include "client/src/queue/connection.hpp"
 #include "client/src/queue/launcher.hpp"
 #include "common/errors.hpp"
 #include "common/fd.hpp"
@@ -17,11 +18,6 @@
 
 namespace stoker::cli {
 namespace {
-
-[[noreturn]] void fail_to_describe(const std::string& program, std::string_view why) {
-  throw DaemonUnavailable(proto::printable(proto::concat("cannot ask ", program, " about the ops: ", why,
-                                                         ". Set STOKER_DAEMON to stokerd's path.")));
-}
 
 /// Returns a file in memory that holds the bytes, and whose offset is at its start.
 common::Fd file_with(std::string_view bytes) {
@@ -31,8 +27,9 @@ common::Fd file_with(std::string_view bytes) {
   return file;
 }
 
-/// Runs `stokerd --traits`, and returns its output. Files, unlike pipes, cannot fill up and block it.
-std::string ask_for_traits(std::string program, std::string_view question) {
+/// Runs `program --traits`, and returns its output, or nothing if it fails.
+std::optional<std::string> run_for_traits(std::string program, std::string_view question) {
+  // Files, unlike pipes, cannot fill up and block either process.
   const common::Fd input = file_with(question);
   const common::Fd output = file_with({});
   std::string flag(proto::kTraitsFlag);
@@ -44,13 +41,25 @@ std::string ask_for_traits(std::string program, std::string_view question) {
   pid_t child = 0;
   const int error = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail_to_describe(program, std::strerror(error));
+  if (error != 0) return std::nullopt;
   // Its status is lost where SIGCHLD is ignored, so a failure is told from its empty output.
   while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
   std::string answer(static_cast<std::size_t>(::lseek(output.get(), 0, SEEK_END)), '\0');
   if (answer.empty() || ::pread(output.get(), answer.data(), answer.size(), 0) != std::ssize(answer))
-    fail_to_describe(program, "it gave no answer");
+    return std::nullopt;
   return answer;
+}
+
+std::string ask_for_traits(std::string_view question) {
+  const std::string program = client::find_daemon();
+  if (auto answer = run_for_traits(program, question)) return *std::move(answer);
+  // A daemon may be running from a program that this client would not find.
+  if (const auto connection = client::Connection::find()) {
+    if (auto answer = run_for_traits(proto::concat("/proc/", connection->daemon_pid(), "/exe"), question))
+      return *std::move(answer);
+  }
+  throw DaemonUnavailable(proto::printable(proto::concat(
+      program, " cannot be started to describe the ops. Set STOKER_DAEMON to stokerd's path.")));
 }
 
 }  // namespace
@@ -68,7 +77,7 @@ DescribedChains describe_chains(const proto::Document& chains) {
   }
   if (all_ops.empty()) return described;
 
-  const std::string answer = ask_for_traits(client::find_daemon(), proto::Document(all_ops).pack());
+  const std::string answer = ask_for_traits(proto::Document(all_ops).pack());
   const std::vector<proto::Document> traits = proto::Document::unpack(answer).list().value();
   std::size_t next = 0;
   for (auto& [field, ops] : described) {

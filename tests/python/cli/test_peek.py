@@ -191,3 +191,15 @@ def test_a_failure_leaves_the_old_picture_and_nothing_else(photos, tmp_path):
         assert result.returncode == 1
         assert words in result.stderr
     assert [(path.name, path.read_text()) for path in output.parent.iterdir()] == [("grid.png", "old")]
+
+
+def test_a_running_daemon_describes_the_ops_where_no_stokerd_can_be_found(tmp_path, monkeypatch):
+    source = shard(tmp_path, png=[encoded(image) for image in noise(4, 8, 8, 3)])
+    spec = spec_file(tmp_path, source=source, ops={"png": [DECODE, NORMALIZE]}, batch_size=4)
+    assert command("start").returncode == 0
+    monkeypatch.setenv("STOKER_DAEMON", str(tmp_path / "no-stokerd"))
+    assert "png, with normalize undone" in peek(spec, "-o", tmp_path / "grid.png")
+    assert command("stop", "--force").returncode == 0
+    refused = command("check", spec)
+    assert refused.returncode == 1
+    assert "no-stokerd cannot be started" in refused.stderr
