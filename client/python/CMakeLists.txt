@@ -1,2 +1,3 @@
-stoker_extension(_client binding/handover.cpp binding/interpreter.cpp binding/module.cpp binding/signals.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
+stoker_extension(_client ${binding_sources})
 target_link_libraries(_client PRIVATE stoker_client_code)

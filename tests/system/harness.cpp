@@ -124,9 +124,9 @@ std::map<std::string, std::vector<Op>> training_ops() {
 proto::Status status() {
   client::Connection connection = client::Connection::find().value();
   const client::Hooks hooks;
-  client::Patience patience(client::kStartTimeout, hooks);
+  client::Deadline deadline(client::kStartTimeout, hooks);
   connection.channel().send(proto::AskStatus{});
-  return std::get<proto::Status>(connection.await(patience).value().message);
+  return std::get<proto::Status>(connection.await(deadline).value().message);
 }
 
 namespace {

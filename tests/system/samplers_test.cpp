@@ -67,7 +67,7 @@ TEST_CASE("a sampler's state is refused if the sampler gives other ids, or the r
     const ScopedVariable rank("RANK", "0");
     const ScopedVariable ranks("WORLD_SIZE", "2");
     Loader wider(spec);
-    CHECK_THROWS_WITH(wider.load_state_dict(loader.state_dict()), has("on 1 ranks, and there are now 2"));
+    CHECK_THROWS_WITH(wider.load_state_dict(loader.state_dict()), has("the world size was 1, and is 2"));
     CHECK_NOTHROW(wider.load_state_dict(at_start));
   }
   spec.sampler = [](std::uint64_t epoch) { return five_from(epoch + 1); };

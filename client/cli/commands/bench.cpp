@@ -101,7 +101,7 @@ int bench(const BenchOptions& options) {
   spec.batch_size = options.batch_size.value_or(spec.batch_size);
 
   const Clock::time_point opening = Clock::now();
-  client::Stream stream(client::make_request(client::to_document(spec)), {}, client::Sampling(spec));
+  client::Stream stream(client::make_request(client::to_document(spec)), {}, client::SpecSampler(spec));
   if (stream.steps() == 0 && spec.last_batch == "discard") {
     throw SpecError(
         proto::concat("the ", stream.opened().count, " samples do not fill one batch of ", spec.batch_size));

@@ -9,9 +9,9 @@ namespace stoker::cli {
 
 std::optional<proto::Message> ask(client::Connection& connection, const proto::Message& question,
                                   common::Seconds limit, const client::Hooks& hooks) {
-  client::Patience patience(limit, hooks);
+  client::Deadline deadline(limit, hooks);
   connection.channel().send(question);
-  auto received = connection.await(patience);
+  auto received = connection.await(deadline);
   return received ? std::optional(std::move(received->message)) : std::nullopt;
 }
 

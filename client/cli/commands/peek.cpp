@@ -86,13 +86,13 @@ int peek(const PeekOptions& options) {
   const Spec spec = peek_spec(spec_for(options.data, Purpose::peek));
   client::Stream stream(client::make_request(client::to_document(spec)),
                         {.warn = [](const std::string& text) { client::print_warning(one_line(text)); }},
-                        client::Sampling(spec));
+                        client::SpecSampler(spec));
   const int columns = std::max(terminal_columns(STDOUT_FILENO), 40);
   std::cout << dataset_text(stream.spec(), stream.opened(), stream.steps(), columns) << std::flush;
 
   const std::shared_ptr<client::BatchData> batch = first_batch(stream);
   stream.close();
-  const std::size_t rows = std::min(batch->order.ids.size(), kMaxDrawnRows);
+  const std::size_t rows = std::min(batch->request.ids.size(), kMaxDrawnRows);
   const ImageFields images = find_images(spec, *batch, rows);
   std::vector<bool> is_image(images.size());
   std::transform(images.begin(), images.end(), is_image.begin(),

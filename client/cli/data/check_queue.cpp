@@ -2,12 +2,13 @@
 
 #include <numeric>
 
+#include "client/src/order/draw_keys.hpp"
 #include "client/src/queue/batch_data.hpp"
 
 namespace stoker::cli {
 
-CheckQueue::CheckQueue(const client::Request& request, const client::Hooks& hooks)
-    : key_(client::draws_key(request.spec.seed, 0, false)),
+CheckQueue::CheckQueue(const client::OpenRequest& request, const client::Hooks& hooks)
+    : key_(client::epoch_key(request.spec.seed, 0)),
       link_(request, hooks),
       consumer_(link_.ring()),
       extents_(link_.ring(), false),
@@ -30,7 +31,7 @@ std::vector<TicketResult> CheckQueue::take() {
   std::vector<TicketResult> results;
   const common::Clock::time_point start = common::Clock::now();
   if (!posted_.empty()) consumer_.wait(posted_.front().slot, client::kSlice);
-  link_.seat().waited_ns +=
+  link_.counters().waited_ns +=
       static_cast<std::uint64_t>(std::chrono::nanoseconds(common::Clock::now() - start).count());
   // Later tickets do not wait for one whose worker has stalled.
   for (auto each = posted_.begin(); each != posted_.end();) {
@@ -52,7 +53,7 @@ TicketResult CheckQueue::collect(Posted posted) {
     if (const auto* killed = std::get_if<proto::Killed>(&note)) result.faults.push_back(killed->cause);
   }
   free_.push_back(posted.slot);
-  link_.seat().delivered += posted.order.ticket.rows;
+  link_.counters().delivered += posted.order.ticket.rows;
   if (!result.faults.empty() || proto::all_fixed(opened().fields)) return result;
   const auto batch = client::read_slot(link_.opened(), {posted.order.ticket, {}}, extents_.of(posted.slot),
                                        link_.ring().slot(posted.slot).manifest, false);

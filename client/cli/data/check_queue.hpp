@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/src/queue/link.hpp"
+#include "client/src/queue/queue_connection.hpp"
 #include "common/ring/consumer.hpp"
 
 namespace stoker::cli {
@@ -19,8 +19,8 @@ struct TicketResult {
 /// A queue whose batches are thrown away. Unlike a loader's queue, it goes on after a bad sample.
 class CheckQueue {
  public:
-  /// Opens the queue, and throws what Link throws. The arguments must outlive this object.
-  CheckQueue(const client::Request& request, const client::Hooks& hooks);
+  /// Opens the queue, and throws what QueueConnection throws. The arguments must outlive this object.
+  CheckQueue(const client::OpenRequest& request, const client::Hooks& hooks);
 
   [[nodiscard]] const proto::Opened& opened() const { return *link_.opened(); }
   [[nodiscard]] bool has_room() const { return !free_.empty(); }
@@ -42,7 +42,7 @@ class CheckQueue {
   TicketResult collect(Posted posted);
 
   std::uint64_t key_;
-  client::Link link_;
+  client::QueueConnection link_;
   common::RingConsumer consumer_;
   common::Extents extents_;
   std::vector<common::SlotId> free_;

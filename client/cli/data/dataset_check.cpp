@@ -32,7 +32,7 @@ std::string error_of(const Cause& cause) {
 
 }  // namespace
 
-DatasetCheck::DatasetCheck(client::Request request, client::Hooks hooks)
+DatasetCheck::DatasetCheck(client::OpenRequest request, client::Hooks hooks)
     : request_(std::move(request)),
       hooks_(std::move(hooks)),
       queue_(client::with_public_errors([&] { return std::make_unique<CheckQueue>(request_, hooks_); })),

@@ -26,7 +26,7 @@ struct Finding {
 class DatasetCheck {
  public:
   /// Opens the queue. Throws SpecError, DaemonUnavailable or QueueKilled.
-  DatasetCheck(client::Request request, client::Hooks hooks);
+  DatasetCheck(client::OpenRequest request, client::Hooks hooks);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
   /// Returns how many samples are known to be good or bad.
@@ -49,7 +49,7 @@ class DatasetCheck {
   void reopen(const proto::Cause& cause);
   void retry(std::int64_t id);
 
-  client::Request request_;
+  client::OpenRequest request_;
   client::Hooks hooks_;
   std::unique_ptr<CheckQueue> queue_;
   std::uint64_t count_;

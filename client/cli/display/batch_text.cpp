@@ -187,7 +187,7 @@ std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, st
 
 std::string batch_text(const client::BatchData& batch, const std::vector<bool>& is_image, int columns) {
   const std::vector<proto::Field>& fields = batch.queue->fields;
-  const std::vector<std::int64_t>& ids = batch.order.ids;
+  const std::vector<std::int64_t>& ids = batch.request.ids;
   TwoColumnText out(fields, columns);
   const auto invalid = static_cast<std::uint64_t>(std::ranges::count(batch.valid, 0));
   out.line("first batch", counted(ids.size(), "row", "rows") +

@@ -16,10 +16,10 @@ namespace stoker {
 /// What is known at open about one field of one sample.
 struct Field {
   std::string name;
-  std::optional<DType> dtype;       ///< Nothing where it depends on the file.
-  std::vector<std::int64_t> shape;  ///< With -1 where a dimension varies.
+  std::optional<DType> dtype;       ///< It is empty if it depends on the file.
+  std::vector<std::int64_t> shape;  ///< A dimension that varies is -1.
   bool list = false;                ///< Whether a batch has a tensor for each row, as with bytes.
-  bool text = false;                ///< Whether those are UTF-8.
+  bool text = false;                ///< Whether each row's bytes are UTF-8 text.
   bool sparse = false;
   bool strings = false;  ///< Whether each row is a list of byte strings, which Batch::strings gives.
 };
@@ -33,25 +33,25 @@ struct Sparse {
   std::array<std::int64_t, 2> shape{};
 };
 
-/// Tensors by field name. It is cheap to copy, and each copy holds the lease, as a Tensor does.
+/// Tensors by field name. It is cheap to copy, and each copy keeps the values alive, as a Tensor does.
 class STOKER_API Batch {
  public:
-  /// A field's rows, stacked. Throws Error if there is no such field, or if it is a list or sparse.
+  /// Returns a field's rows, stacked. Throws Error if there is no such field, or if it is a list or sparse.
   const Tensor& operator[](std::string_view field) const;
-  /// A list field's tensors, one for each row.
+  /// Returns a list field's tensors, one for each row.
   [[nodiscard]] const std::vector<Tensor>& list(std::string_view field) const;
   [[nodiscard]] Sparse sparse(std::string_view field) const;
-  /// For each row, its byte strings. The views last as long as this batch or a copy of it.
+  /// Returns each row's byte strings. The views last as long as this batch or a copy of it.
   [[nodiscard]] std::vector<std::vector<std::string_view>> strings(std::string_view field) const;
   [[nodiscard]] bool contains(std::string_view field) const;
 
-  /// The number of rows.
+  /// Returns the number of rows.
   [[nodiscard]] std::size_t size() const { return ids().size(); }
   [[nodiscard]] std::uint64_t epoch() const;
   [[nodiscard]] std::uint64_t step() const;
-  /// The sample in each row.
+  /// Returns the id of the sample in each row.
   [[nodiscard]] std::span<const std::int64_t> ids() const;
-  /// For each row, 0 if it is padding or a replacement, and otherwise 1.
+  /// Returns for each row 0 if it is padding or a replacement, and otherwise 1.
   [[nodiscard]] std::span<const std::uint8_t> valid() const;
 
  private:

@@ -29,7 +29,7 @@ class STOKER_API DaemonUnavailable : public Error {
 
 enum class Reason : std::uint8_t { worker_died, sample_error, timeout, daemon_lost, out_of_memory, stopped };
 
-/// "worker_died"
+/// Returns the reason's name, such as "worker_died".
 STOKER_API std::string_view name(Reason reason);
 
 /// The queue has ended, for the first cause that was found. A read throws it after the complete batches
@@ -47,12 +47,12 @@ class STOKER_API QueueKilled : public Error {
         traceback_(std::move(traceback)) {}
 
   [[nodiscard]] Reason reason() const { return reason_; }
-  /// The process at fault: a worker, or the daemon.
+  /// Returns the id of the process at fault: a worker, or the daemon.
   [[nodiscard]] std::optional<int> pid() const { return pid_; }
   [[nodiscard]] std::optional<int> signal() const { return signal_; }
-  /// The id of the sample that the worker had in hand.
+  /// Returns the id of the sample that the worker was loading.
   [[nodiscard]] std::optional<std::int64_t> sample() const { return sample_; }
-  /// A Python worker's, or else empty.
+  /// Returns a Python worker's traceback. It is empty for any other fault.
   [[nodiscard]] const std::string& traceback() const { return traceback_; }
 
  private:

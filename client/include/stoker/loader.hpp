@@ -55,29 +55,30 @@ class STOKER_API Loader {
   Loader& operator=(Loader&& other) noexcept;
   ~Loader();
 
-  /// Each pass is the next epoch. One that follows an abandoned pass has no rollover carry.
+  /// Begins a pass, which is the next epoch. A pass that follows an abandoned pass has no rollover carry.
   Iterator begin();
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
-  /// The number of batches in the pass under way, or else in the next.
+  /// Returns the number of batches in the pass under way, or else in the next.
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::uint64_t epoch() const;
   /// Makes the next pass that epoch, and ends the pass under way. A restored position in it is kept.
   void set_epoch(std::uint64_t epoch);
 
-  /// The place just after the last batch handed out, as JSON text. It is the same on every rank.
+  /// Returns the position just after the last batch handed out, as JSON text. It is the same on every rank.
   [[nodiscard]] std::string state_dict() const;
-  /// Makes the next pass go on from there, at any world size. Throws SpecError for another stream's.
+  /// Makes the next pass go on from a saved position, at any world size. Throws SpecError if the state
+  /// belongs to another stream.
   void load_state_dict(std::string_view state);
 
-  /// One batch of exactly these samples, repeats allowed. The stream is not disturbed.
+  /// Returns one batch of exactly these samples, which may repeat. The position does not move.
   Batch fetch(std::span<const std::int64_t> ids);
   Batch fetch(std::initializer_list<std::int64_t> ids) { return fetch(std::span(ids.begin(), ids.size())); }
 
   [[nodiscard]] std::vector<Field> fields() const;
-  /// Empty where the source has none.
+  /// Returns the names of the classes by label. It is empty if the source has none.
   [[nodiscard]] const std::vector<std::string>& classes() const;
-  /// The queue's entry in `stoker status --json`, as JSON text.
+  /// Returns the queue's entry in `stoker status --json`, as JSON text.
   [[nodiscard]] std::string stats() const;
 
   /// Ends the workers, and any read that another thread is waiting in. Held batches stay valid.

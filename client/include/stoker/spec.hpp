@@ -32,9 +32,9 @@ class Op {
 struct Shard {
   std::int64_t rank = 0;
   std::int64_t world_size = 1;
-  bool by_launcher = false;  ///< If so, the other two are not read.
+  bool by_launcher = false;  ///< If it is set, the other two are ignored.
 
-  /// From the variables that torchrun, MPI or srun set.
+  /// Returns a shard that is taken from the variables that torchrun, MPI or srun set.
   static constexpr Shard automatic() { return {0, 1, true}; }
 };
 
@@ -59,9 +59,10 @@ struct STOKER_API Spec {
   bool time_major = false;                      ///< Whether sequence fields come as (time, batch, ...).
   std::optional<std::string> share{};  ///< Loaders with this name and spec get batches that are made once.
   std::int64_t share_count = 1;        ///< How many of them the first batch waits for.
-  /// An epoch's ids, in place of the shuffle. It must give the same whenever it is called for that epoch.
+  /// Returns an epoch's ids, and replaces the shuffle. It must give the same ids whenever it is called for
+  /// that epoch.
   std::function<std::vector<std::int64_t>(std::uint64_t epoch)> sampler{};
-  /// The same, cut into batches already, in place of batch_size too.
+  /// Returns an epoch's ids already cut into batches. It replaces both the shuffle and batch_size.
   std::function<std::vector<std::vector<std::int64_t>>(std::uint64_t epoch)> batch_sampler{};
   /// Seconds that loaders which share a queue wait for one that pauses. It may be infinite. By default it is
   /// 10, or a tenth of the timeout if that is less.

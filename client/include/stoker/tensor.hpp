@@ -29,7 +29,7 @@ enum class DType : std::uint8_t {
   boolean,
 };
 
-/// NumPy's name for it: "float32".
+/// Returns NumPy's name for the dtype, such as "float32".
 STOKER_API std::string_view name(DType dtype);
 
 template <class T>
@@ -43,8 +43,9 @@ constexpr DType dtype_of() {
   return std::is_signed_v<T> ? DType::int64 : DType::uint64;
 }
 
-/// Dense row-major values, 64-byte aligned, usually in the ring itself. Each copy holds the lease on them:
-/// Stoker does not change them while one lives, even after the loader has closed. The holder may.
+/// Dense row-major values, 64-byte aligned, usually in shared memory. Each copy holds a *lease* on them:
+/// Stoker does not change them while one lives, even after the loader has closed. The holder may
+/// change them.
 /// Copies may be used and destroyed on any thread. A span or pointer does not hold the lease.
 class STOKER_API Tensor {
  public:
@@ -53,7 +54,7 @@ class STOKER_API Tensor {
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
-  /// The number of values.
+  /// Returns the number of values.
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] void* data() const { return data_.get(); }
   [[nodiscard]] std::span<std::byte> bytes() const;

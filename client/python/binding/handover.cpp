@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "client/python/binding/errors.hpp"
+#include "client/python/binding/passes.hpp"
 #include "client/python/binding/signals.hpp"
 #include "client/src/queue/connection.hpp"
+#include "client/src/queue/process_id.hpp"
 #include "common/ring/futex.hpp"
 
 namespace stoker::client {
@@ -14,14 +17,25 @@ namespace {
 /// cannot keep the others out. It is free in a forked child. The GIL guards its members.
 class LoaderLock {
  public:
-  nb::object call(nb::handle function, nb::handle arguments) {
-    if (python_is_exiting()) return call_python(function, arguments);
+  /// Waits for the lock, and calls `action` with the signal handlers deferred.
+  template <class Action>
+  nb::object run(const Action& action) {
+    if (python_is_exiting()) return action();
     return defer_signals([&] {
       // A handler runs while this thread is out of the line, since it may wait for another thread.
       for (;; run_signal_handlers()) {
-        if (const Holder holder(*this); holder.wait()) return call_python(function, arguments);
+        if (const Holder holder(*this); holder.wait()) return action();
       }
     });
+  }
+
+  [[nodiscard]] bool is_free() const { return line_.empty(); }
+
+  /// Calls `action` under the lock, which must be free. It defers no handler.
+  template <class Action>
+  nb::object run_at_once(const Action& action) {
+    const Holder holder(*this);
+    return action();
   }
 
  private:
@@ -54,36 +68,96 @@ class LoaderLock {
 
    private:
     LoaderLock& lock_;
-    unsigned process_ = fork_count();
+    int process_ = process_id();
     unsigned long thread_ = PyThread_get_thread_ident();
   };
 
-  unsigned process_ = 0;
+  int process_ = 0;
   std::vector<unsigned long> line_;  ///< The thread that has the lock comes first.
   std::atomic<std::uint32_t> bell_ = 0;
 };
 
-nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+/// The names of a BatchIterator's attributes.
+struct IteratorNames {
+  nb::handle lock = interned("_stoker_lock");
+  nb::handle prepare = interned("_prepare");
+  nb::handle check = interned("_check");
+  nb::handle offer = interned("_offer");
+  nb::handle busy = interned("_busy");
+  nb::handle broken = interned("_broken");
+};
+
+const IteratorNames& iterator_names() {
+  static const IteratorNames names;
+  return names;
+}
+
+/// Calls `prepare`, and returns its offer or its Exception. Returns None if the batch is not ready.
+nb::object prepare_offer(nb::handle iterator, nb::handle prepare) {
+  try {
+    return call_python(prepare);
+  } catch (const nb::python_error& error) {
+    if (error.matches(PyExc_Exception)) return nb::borrow(error.value());
+    if (error.matches(from_errors_module("StillWaiting"))) return nb::none();
+    // An interrupt that came in the user's code may have ended a generator for good.
+    if (!interrupted_safely() && !nb::isinstance<NativeOffers>(prepare))
+      nb::setattr(iterator, iterator_names().broken, Py_True);
+    throw;
+  }
+}
+
+/// Returns the iterator's offer, which it makes if there is none. The caller must hold the lock.
+nb::object make_offer(nb::handle iterator, nb::handle prepare) {
+  const IteratorNames& names = iterator_names();
+  if (nb::getattr(iterator, names.busy).is(Py_True))
+    throw Error("a signal handler cannot read from the loader in the middle of this call to it");
+  if (nb::getattr(iterator, names.broken).is(Py_True)) {
+    throw Error(
+        "this pass cannot go on, since an interrupt has ended its sampler or iterable. To resume at "
+        "the same batch, call loader.load_state_dict(loader.state_dict()) and iterate again.");
+  }
+  nb::object offer = nb::getattr(iterator, names.offer);
+  if (nb::isinstance<nb::tuple>(offer)) call_python(nb::getattr(iterator, names.check));
+  if (!offer.is_none()) return offer;
+  nb::setattr(iterator, names.busy, Py_True);
+  try {
+    offer = prepare_offer(iterator, prepare);
+  } catch (const nb::python_error&) {
+    nb::setattr(iterator, names.busy, Py_False);
+    throw;
+  }
+  nb::setattr(iterator, names.busy, Py_False);
+  nb::setattr(iterator, names.offer, offer);
+  return offer;
+}
+
+/// Calls make_offer under the iterator's lock.
+nb::object make_offer_locked(nb::handle iterator) {
+  const IteratorNames& names = iterator_names();
+  const nb::object lock_object = nb::getattr(iterator, names.lock);
+  auto& lock = nb::cast<LoaderLock&>(lock_object);
+  // Deferring the handlers takes several system calls, and is needed only where Python code could run.
+  if (lock.is_free() && nb::getattr(iterator, names.offer).is_none()) {
+    const nb::object prepare = nb::getattr(iterator, names.prepare);
+    if (nb::isinstance<NativeOffers>(prepare))
+      return lock.run_at_once([&] { return make_offer(iterator, prepare); });
+  }
+  return lock.run([&] { return make_offer(iterator, nb::getattr(iterator, names.prepare)); });
+}
 
 /// BatchIterator.__next__. From the last look at the signals until it returns, no Python code runs and the
 /// GIL is kept. So to every thread and handler, the batch is handed over and the position moves at one
 /// instant.
 nb::object next_batch(nb::handle iterator) {
-  static const nb::handle kLock = interned("_stoker_lock");
-  static const nb::handle kMakeOffer = interned("_make_offer");
-  static const nb::handle kOffer = interned("_offer");
+  const IteratorNames& names = iterator_names();
   for (;;) {
     interrupted_safely();  // Forgets an earlier interrupt.
-    const nb::object lock = nb::getattr(iterator, kLock);
-    const nb::object offer = nb::cast<LoaderLock&>(lock).call(nb::getattr(iterator, kMakeOffer), {});
+    const nb::object offer = make_offer_locked(iterator);
     check_signals();
     // A handler or another thread may have taken the offer.
-    if (offer.is_none() || !offer.is(nb::getattr(iterator, kOffer))) continue;
-    nb::setattr(iterator, kOffer, nb::none());
-    if (PyExceptionInstance_Check(offer.ptr())) {
-      PyErr_SetObject(offer.type().ptr(), offer.ptr());
-      throw nb::python_error();
-    }
+    if (offer.is_none() || !offer.is(nb::getattr(iterator, names.offer))) continue;
+    nb::setattr(iterator, names.offer, nb::none());
+    if (PyExceptionInstance_Check(offer.ptr())) raise_again(offer);
     const auto pair = nb::borrow<nb::tuple>(offer);
     call_python(pair[1]);
     return pair[0];
@@ -95,15 +169,16 @@ nb::object next_batch(nb::handle iterator) {
 void bind_handover(nb::module_& module) {
   nb::class_<LoaderLock>(module, "LoaderLock")
       .def(nb::init())
-      .def("call", [](LoaderLock& self, const nb::callable& function,
-                      const nb::args& arguments) { return self.call(function, arguments); })
+      .def("call",
+           [](LoaderLock& self, const nb::callable& function, const nb::args& arguments) {
+             return self.run([&] { return call_python(function, arguments); });
+           })
       .def("__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::tuple()); });
   module.attr("next_batch") = nb::steal(PyInstanceMethod_New(nb::cpp_function(next_batch).ptr()));
   module.def("run_signal_handlers", run_signal_handlers);
   module.def("call_interruptibly", [](const nb::callable& function, const nb::args& arguments) {
     return call_interruptibly(function, arguments);
   });
-  module.def("interrupted_safely", interrupted_safely);
 }
 
 }  // namespace stoker::client

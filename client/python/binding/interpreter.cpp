@@ -1,6 +1,5 @@
 #include "client/python/binding/interpreter.hpp"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <exception>
@@ -15,18 +14,23 @@ namespace {
   return result;
 }
 
+[[gnu::noinline]] PyObject* next_without_unwinding(PyObject* iterator) noexcept {
+  PyObject* const volatile result = PyIter_Next(iterator);
+  return result;
+}
+
 }  // namespace
+
+nb::object next_item(nb::handle iterator) {
+  PyObject* item = next_without_unwinding(iterator.ptr());
+  if (item == nullptr && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return nb::steal(item);
+}
 
 nb::object call_python(nb::handle function, nb::handle arguments) {
   PyObject* result = call_without_unwinding(function.ptr(), arguments.ptr());
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
-}
-
-unsigned fork_count() {
-  static unsigned count = 0;
-  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] { ++count; });
-  return count;
 }
 
 void survive_daemon_threads() {

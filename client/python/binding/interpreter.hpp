@@ -16,12 +16,23 @@ auto without_gil(const Action& action) {
 /// A call that may run Python code or release the GIL must go through this: see survive_daemon_threads.
 nb::object call_python(nb::handle function, nb::handle arguments = {});
 
+/// Returns the next item of an iterator, or a null object at its end. It is as safe as call_python.
+nb::object next_item(nb::handle iterator);
+
+/// Returns a string for use as an attribute's name. It is never freed.
+inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+/// Makes `value` an attribute of `owner`, and returns a handle that is valid as long as that is so. A bound
+/// class keeps the user's objects in this way, since the garbage collector cannot see a reference that C++
+/// holds.
+inline nb::handle keep_in(nb::handle owner, const char* name, nb::handle value) {
+  nb::setattr(owner, name, value);
+  return value;
+}
+
 /// Whether the interpreter is shutting down. Only the main thread runs then, and the others may have been
 /// stopped while they held a lock.
 inline bool python_is_exiting() { return Py_IsInitialized() == 0; }
-
-/// A number that is different in a forked child. Unlike getpid, it needs no system call.
-unsigned fork_count();
 
 /// Keeps a daemon thread that is still reading from aborting the program at its exit.
 ///

@@ -12,6 +12,7 @@
 #include <optional>
 #include <vector>
 
+#include "client/src/queue/process_id.hpp"
 #include "common/clock.hpp"
 
 namespace stoker::client {
@@ -57,7 +58,7 @@ void on_signal(nb::object handler, int number, nb::handle frame);
 
 /// What one process knows of its signals. Only its main thread changes it.
 struct Signals {
-  unsigned process = fork_count();
+  int process = process_id();
   nb::object get_handler = nb::module_::import_("_signal").attr("getsignal");
   nb::object set_handler = nb::module_::import_("_signal").attr("signal");
   nb::object partial = nb::module_::import_("functools").attr("partial");
@@ -76,11 +77,11 @@ struct Signals {
 /// It is never freed, so nothing touches its objects after Python has gone. A forked child starts afresh.
 Signals& signals() {
   static Signals* current = nullptr;
-  if (current == nullptr || current->process != fork_count()) current = new Signals();
+  if (current == nullptr || current->process != process_id()) current = new Signals();
   return *current;
 }
 
-/// Null on any other thread, and once Python no longer runs handlers.
+/// Returns null on any other thread, and once Python no longer runs handlers.
 Signals* signals_of_main_thread() {
   if (python_is_exiting()) return nullptr;
   Signals& all = signals();
@@ -100,7 +101,7 @@ class Deferring {
   bool before_;
 };
 
-/// Stands in the place of `handler`, while a loader is at work.
+/// Replaces `handler` while a loader is at work.
 void on_signal(nb::object handler, int number, nb::handle frame) {
   Signals& all = signals();
   if (all.deferring) {

@@ -8,7 +8,7 @@ namespace stoker::client {
 
 inline DLDataType dlpack_type(proto::DType dtype) {
   using proto::DType;
-  // kDLBool, which headers before DLPack 0.8 lack.
+  // This is kDLBool, which headers before DLPack 0.8 lack.
   constexpr std::uint8_t kBool = 6;
   const std::string_view text = name(dtype);
   std::uint8_t code = kDLFloat;

@@ -6,7 +6,7 @@
 
 namespace stoker::client {
 
-/// The public Spec as the document that the daemon reads.
+/// Returns the public Spec as the document that the daemon reads.
 proto::Document to_document(const Spec& spec);
 
 }  // namespace stoker::client

@@ -20,7 +20,8 @@ std::string_view accessor_for(proto::FieldKind kind) {
 }  // namespace
 
 struct Batch::Contents {
-  /// Its place, if it is read as this kind is.
+  /// Returns the field's index. Throws Error if there is none, or if it needs another accessor than `kind`
+  /// does.
   [[nodiscard]] std::size_t find(std::string_view wanted, proto::FieldKind kind) const {
     const std::vector<proto::Field>& fields = data->queue->fields;
     for (std::size_t index = 0; index < fields.size(); ++index) {
@@ -76,11 +77,11 @@ bool Batch::contains(std::string_view field) const {
                      [&](const proto::Field& each) { return each.name == field; });
 }
 
-std::uint64_t Batch::epoch() const { return contents_->data->order.ticket.epoch; }
+std::uint64_t Batch::epoch() const { return contents_->data->request.ticket.epoch; }
 
-std::uint64_t Batch::step() const { return contents_->data->order.ticket.step; }
+std::uint64_t Batch::step() const { return contents_->data->request.ticket.step; }
 
-std::span<const std::int64_t> Batch::ids() const { return contents_->data->order.ids; }
+std::span<const std::int64_t> Batch::ids() const { return contents_->data->request.ids; }
 
 std::span<const std::uint8_t> Batch::valid() const { return contents_->data->valid; }
 
@@ -102,7 +103,7 @@ Loader::Iterator& Loader::Iterator::operator++() {
 
 Loader::Loader(const Spec& spec)
     : stream_(std::make_unique<client::Stream>(client::make_request(client::to_document(spec)),
-                                               client::Hooks(), client::Sampling(spec))) {}
+                                               client::Hooks(), client::SpecSampler(spec))) {}
 
 Loader::Loader(Loader&& other) noexcept = default;
 Loader& Loader::operator=(Loader&& other) noexcept = default;
@@ -110,17 +111,31 @@ Loader::~Loader() = default;
 
 Loader::Iterator Loader::begin() { return Iterator(stream()); }
 
-std::size_t Loader::size() const { return stream().steps(); }
+std::size_t Loader::size() const {
+  const auto locked = stream().lock();
+  return stream().steps();
+}
 
-std::uint64_t Loader::epoch() const { return stream().epoch(); }
+std::uint64_t Loader::epoch() const {
+  const auto locked = stream().lock();
+  return stream().cursor().epoch;
+}
 
-void Loader::set_epoch(std::uint64_t epoch) { stream().set_epoch(epoch); }
+void Loader::set_epoch(std::uint64_t epoch) {
+  const auto locked = stream().lock();
+  stream().set_epoch(epoch);
+}
 
-std::string Loader::state_dict() const { return stream().state().dump(); }
+std::string Loader::state_dict() const {
+  const auto locked = stream().lock();
+  return stream().state();
+}
 
 void Loader::load_state_dict(std::string_view state) {
+  const auto locked = stream().lock();
   try {
-    stream().restore(proto::Document::parse(state));
+    const proto::Document parsed = proto::Document::parse(state);
+    stream().restore(client::with_public_errors([&] { return stream().order().load(parsed); }));
   } catch (const proto::BadSpec& error) {
     throw SpecError(concat("the saved state cannot be read: ", proto::printable(error.what())));
   }

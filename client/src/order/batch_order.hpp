@@ -1,31 +1,63 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
-#include "client/src/order/order.hpp"
+#include "proto/batch_request.hpp"
+#include "proto/state.hpp"
 
 namespace stoker::client {
 
-/// Which samples make each batch of a Stream: the plan, or a user's sampler.
-class BatchOrder {
+using proto::BatchRequest;
+using proto::Cursor;
+struct BatchData;
+
+/// A request for one batch, and the cursor just after that batch.
+struct Step {
+  BatchRequest request;
+  Cursor after{};
+};
+
+/// Gives batch requests one by one, some way ahead of the batches that are taken.
+class RequestSource {
  public:
-  virtual ~BatchOrder() = default;
+  virtual ~RequestSource() = default;
 
-  /// In the whole of the cursor's epoch.
+  /// Returns the next step, or nothing if none is left. An Error that it throws reaches the user after the
+  /// batches of the earlier steps.
+  virtual std::optional<Step> next() = 0;
+  /// Sees each batch as it is taken, and returns false to drop it.
+  virtual bool accept(const BatchData& /*batch*/) { return true; }
+};
+
+/// Decides which samples make each batch of a Stream: the plan, a user's sampler, or an iterable's lanes.
+/// It also defines what a cursor's position counts, and how a cursor is saved.
+class BatchOrder : public RequestSource {
+ public:
+  /// Makes `next` go on from the cursor.
+  virtual void start(const Cursor& cursor) = 0;
+  /// Says that the stream has moved, so that `start` will be called before `next` is called again.
+  virtual void stop() {}
+  /// Whether requests may be made before the user begins their pass. If so, `next` goes on into later epochs.
+  [[nodiscard]] virtual bool predictable() const { return false; }
+  /// Whether `next` has effects that the user can see, and so may be called only before a batch is taken.
+  [[nodiscard]] virtual bool lazy() const { return false; }
+
+  /// Whether it is already known that no batch follows the cursor in its epoch. An epoch also ends when
+  /// `next` gives nothing and all of its batches have been taken.
+  [[nodiscard]] virtual bool ended(const Cursor& /*cursor*/) const { return false; }
+  /// Returns the start of `epoch` for a stream that is at `from`. It has a carry only where `from` is the end
+  /// of the epoch before.
+  virtual Cursor epoch_start(const Cursor& /*from*/, std::uint64_t epoch) { return {.epoch = epoch}; }
+  /// Returns the number of batches in the whole of the cursor's epoch. Throws Error if that cannot be known.
   [[nodiscard]] virtual std::uint64_t steps(const Cursor& cursor) const = 0;
-  /// Whether the epoch has no step left.
-  [[nodiscard]] virtual bool ended(const Cursor& cursor) const = 0;
-  /// These two are of the step that starts at the cursor, whose epoch has not ended.
-  [[nodiscard]] virtual BatchRequest order(const Cursor& cursor) const = 0;
-  [[nodiscard]] virtual Cursor advance(const Cursor& cursor) const = 0;
-  /// The start of the epoch after one that has ended.
-  [[nodiscard]] virtual Cursor next_epoch(const Cursor& cursor) const = 0;
-  /// Whether an epoch's orders may be asked for before the user has come to it.
-  [[nodiscard]] virtual bool foreseeable() const = 0;
 
-  [[nodiscard]] virtual proto::Document save(const Cursor& cursor) const = 0;
-  /// Throws BadSpec if the state is damaged, is of a later version, or is another stream's.
-  [[nodiscard]] virtual Cursor load(const proto::Document& state) const = 0;
+  /// Returns the cursor as a saved state, in JSON text.
+  [[nodiscard]] virtual std::string save(const Cursor& cursor) const = 0;
+  /// Returns the cursor that `save` wrote. Throws BadSpec if the state is damaged, is of a later version, or
+  /// belongs to another stream.
+  [[nodiscard]] virtual Cursor load(const proto::Document& state) = 0;
 };
 
 }  // namespace stoker::client

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client/src/order/draw_keys.hpp"
+#include "client/src/order/tails.hpp"
 #include "common/permutation.hpp"
 
 namespace stoker::client {
@@ -9,7 +11,7 @@ namespace {
 
 using proto::LastBatch;
 
-/// One epoch's order of all samples: runs of `block` neighbours, shuffled.
+/// Maps an epoch's positions to sample ids, by shuffling runs of `shuffle_block` neighbours.
 /// The stream for a seed never changes, so neither may this.
 class EpochOrder {
  public:
@@ -25,7 +27,7 @@ class EpochOrder {
   std::uint64_t operator()(std::uint64_t index) const {
     if (!shuffle_) return index;
     if (block_ == 1) return blocks_(index);
-    // The short last run goes between two others, at a place of its own.
+    // The short last run goes between two others, at a random position.
     if (index >= rest_start_) {
       if (index - rest_start_ < rest_) return whole_ + index - rest_start_;
       index -= rest_;
@@ -55,24 +57,32 @@ Plan::Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerpri
       last_batch_(spec.last_batch),
       packed_(packed) {}
 
-std::uint64_t Plan::steps(const Cursor& cursor) const {
-  return step_at(cursor) + (left(cursor) + (keeps_tail() ? global_batch_ - 1 : 0)) / global_batch_;
+std::optional<Step> Plan::next() {
+  const Cursor cursor = ended(ahead_) ? next_epoch(ahead_) : ahead_;
+  if (ended(cursor)) return std::nullopt;
+  ahead_ = advance(cursor);
+  return Step{request(cursor), ahead_};
 }
 
-bool Plan::ended(const Cursor& cursor) const { return left(cursor) < (keeps_tail() ? 1 : global_batch_); }
+Cursor Plan::epoch_start(const Cursor& from, std::uint64_t epoch) {
+  return ended(from) && epoch == from.epoch + 1 ? next_epoch(from) : Cursor{.epoch = epoch};
+}
 
-BatchRequest Plan::order(const Cursor& cursor) const {
-  // Unless it is packed, a tail is split evenly, and the first ranks get what does not divide.
-  const std::uint64_t taken = std::min(left(cursor), global_batch_);
-  const auto before = [&](std::uint64_t rank) {
-    if (packed_) return std::min(rank * batch_size_, taken);
-    return rank * (taken / shard_.world_size) + std::min(rank, taken % shard_.world_size);
-  };
-  const std::uint64_t first = cursor.position + before(shard_.rank);
-  const auto real_rows = static_cast<std::uint32_t>(before(shard_.rank + 1ULL) - before(shard_.rank));
+std::uint64_t Plan::steps(const Cursor& cursor) const {
+  return step_at(cursor) + count_batches(left(cursor), global_batch_, last_batch_);
+}
+
+bool Plan::ended(const Cursor& cursor) const {
+  return left(cursor) < (keeps_tail(last_batch_) ? 1 : global_batch_);
+}
+
+BatchRequest Plan::request(const Cursor& cursor) const {
+  const RankRows own = split_step(std::min(left(cursor), global_batch_), batch_size_, shard_, packed_);
+  const std::uint64_t first = cursor.position + own.first;
+  const auto real_rows = static_cast<std::uint32_t>(own.count);
   const std::uint32_t rows = packed_ || last_batch_ == LastBatch::pad ? batch_size_ : std::max(real_rows, 1U);
-  BatchRequest order{
-      {cursor.epoch, step_at(cursor), first, rows, real_rows, draws_key(stream_.seed, cursor.epoch, false)},
+  BatchRequest result{
+      {cursor.epoch, step_at(cursor), first, rows, real_rows, epoch_key(stream_.seed, cursor.epoch)},
       std::vector<std::int64_t>(rows)};
 
   const std::uint64_t count = stream_.samples;
@@ -88,9 +98,9 @@ BatchRequest Plan::order(const Cursor& cursor) const {
       const std::uint64_t back = cursor.carry - position - 1;
       id = EpochOrder(stream_, cursor.epoch - 1 - back / count)(count - 1 - back % count);
     }
-    order.ids[row] = static_cast<std::int64_t>(id);
+    result.ids[row] = static_cast<std::int64_t>(id);
   }
-  return order;
+  return result;
 }
 
 Cursor Plan::advance(const Cursor& cursor) const {
@@ -104,7 +114,5 @@ Cursor Plan::next_epoch(const Cursor& cursor) const {
 std::uint64_t Plan::step_at(const Cursor& cursor) const {
   return (cursor.position + global_batch_ - 1) / global_batch_;
 }
-
-bool Plan::keeps_tail() const { return last_batch_ == LastBatch::keep || last_batch_ == LastBatch::pad; }
 
 }  // namespace stoker::client

@@ -7,9 +7,11 @@
 
 namespace stoker::client {
 
-/// Which samples make each batch: a pure function of the spec, the number of samples and a cursor.
-/// An epoch's positions are its carry, and then every sample once. A step takes the next
-/// batch_size x world_size of them, and each rank its slice of those.
+/// The order of a loader that has no sampler. Each request is a pure function of the spec, the number of
+/// samples and a cursor.
+///
+/// An epoch's positions hold its carry, and then every sample once. A step takes the next
+/// batch_size x world_size positions, and each rank takes its slice of those.
 class Plan final : public BatchOrder {
  public:
   /// With `packed`, a tail fills the first ranks' batches and the rest is padding, so that the ranks'
@@ -17,24 +19,31 @@ class Plan final : public BatchOrder {
   Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint = 0, bool packed = false);
 
   [[nodiscard]] const proto::StreamIdentity& identity() const { return stream_; }
-  [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
+  /// Returns the request of the step that starts at the cursor, whose epoch must not have ended.
+  [[nodiscard]] BatchRequest request(const Cursor& cursor) const;
+  /// Returns the cursor after that step.
+  [[nodiscard]] Cursor advance(const Cursor& cursor) const;
+  /// Returns the start of the epoch after one that has ended.
+  [[nodiscard]] Cursor next_epoch(const Cursor& cursor) const;
+
+  void start(const Cursor& cursor) override { ahead_ = cursor; }
+  std::optional<Step> next() override;
+  [[nodiscard]] bool predictable() const override { return true; }
   [[nodiscard]] bool ended(const Cursor& cursor) const override;
-  [[nodiscard]] BatchRequest order(const Cursor& cursor) const override;
-  [[nodiscard]] Cursor advance(const Cursor& cursor) const override;
-  [[nodiscard]] Cursor next_epoch(const Cursor& cursor) const override;
-  [[nodiscard]] bool foreseeable() const override { return true; }
-  [[nodiscard]] proto::Document save(const Cursor& cursor) const override {
-    return proto::write_state(stream_, cursor);
+  Cursor epoch_start(const Cursor& from, std::uint64_t epoch) override;
+  [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
+  [[nodiscard]] std::string save(const Cursor& cursor) const override {
+    return proto::write_state(stream_, cursor).dump();
   }
-  [[nodiscard]] Cursor load(const proto::Document& state) const override {
+  [[nodiscard]] Cursor load(const proto::Document& state) override {
     return proto::read_state(state, stream_);
   }
 
  private:
+  /// Returns the number of positions after the cursor in its epoch.
   [[nodiscard]] std::uint64_t left(const Cursor& cursor) const {
     return cursor.carry + stream_.samples - cursor.position;
   }
-  [[nodiscard]] bool keeps_tail() const;
   [[nodiscard]] std::uint64_t step_at(const Cursor& cursor) const;
 
   proto::StreamIdentity stream_;
@@ -43,6 +52,7 @@ class Plan final : public BatchOrder {
   std::uint64_t global_batch_;
   proto::LastBatch last_batch_;
   bool packed_;
+  Cursor ahead_;  ///< Just after the last step that `next` gave.
 };
 
 }  // namespace stoker::client

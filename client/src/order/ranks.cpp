@@ -74,9 +74,14 @@ proto::Shard resolve_shard(const proto::Spec& spec) {
   if (spec.shard) return *spec.shard;
   const Launch launch = find_launch(spec.shard_by_launcher).value_or(Launch());
   if (spec.shard_by_launcher || launch.shard.world_size == 1) return launch.shard;
-  throw proto::BadSpec(concat("shard is not set, but this is one of several ranks (", launch.evidence,
-                              "), which would all get the same batches. Set shard to \"auto\"; or to (0, 1), "
-                              "if that is what you want."));
+  throw proto::BadSpec(describe_missing_shard(launch.evidence));
+}
+
+std::string describe_missing_shard(std::string_view evidence) {
+  return concat(
+      "shard is not set, but this is one of several ranks (", evidence,
+      "), which would all get the same batches. Set shard to \"auto\"; or to (0, 1), if that is what "
+      "you want.");
 }
 
 std::uint32_t share_of_cpus(std::size_t usable) {

@@ -48,7 +48,7 @@ std::vector<Part> listed_parts(const std::vector<proto::Field>& fields, const pr
 
 /// Puts the replacements that the workers chose in place of the bad samples' ids.
 void read_replacements(BatchData& batch, const common::Mapping& extent) {
-  const proto::Ticket& ticket = batch.order.ticket;
+  const proto::Ticket& ticket = batch.request.ticket;
   require(proto::data_offset(ticket) <= extent.extent.bytes);
   const auto* replacements =
       reinterpret_cast<const std::int64_t*>(extent.data.get() + proto::replacements_offset(ticket));
@@ -56,18 +56,18 @@ void read_replacements(BatchData& batch, const common::Mapping& extent) {
     const std::int64_t replacement = replacements[row];
     if (replacement == proto::kNoReplacement) continue;
     require(replacement >= 0);
-    if (std::exchange(batch.valid[row], 0) != 0) batch.skipped.push_back(batch.order.ids[row]);
-    batch.order.ids[row] = replacement;
+    if (std::exchange(batch.valid[row], 0) != 0) batch.skipped.push_back(batch.request.ids[row]);
+    batch.request.ids[row] = replacement;
   }
 }
 
 }  // namespace
 
-std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest order,
+std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest request,
                                      const common::Mapping& extent, proto::Manifest manifest,
                                      bool replacements) {
   auto batch = std::make_shared<BatchData>();
-  const proto::Ticket& ticket = order.ticket;
+  const proto::Ticket& ticket = request.ticket;
   batch->parts = proto::all_fixed(queue->fields)
                      ? fixed_parts(queue->fields, ticket)
                      : listed_parts(queue->fields, ticket, extent.bytes(), manifest);
@@ -80,7 +80,7 @@ std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue,
   std::fill_n(batch->valid.begin(), ticket.real_rows, 1);
   batch->memory = extent.data;
   batch->extent_bytes = extent.extent.bytes;
-  batch->order = std::move(order);
+  batch->request = std::move(request);
   batch->queue = std::move(queue);
   if (replacements) read_replacements(*batch, extent);
   return batch;

@@ -4,11 +4,13 @@
 #include <memory>
 #include <vector>
 
-#include "client/src/order/order.hpp"
 #include "common/ring/segment.hpp"
+#include "proto/batch_request.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::client {
+
+using proto::BatchRequest;
 
 /// Keeps a slot from being filled again. It may be destroyed on any thread, and after its queue.
 class Lease {
@@ -27,14 +29,14 @@ class Lease {
 /// A delivered batch, as both the C++ and the Python interface see it.
 struct BatchData {
   std::shared_ptr<const proto::Opened> queue;
-  BatchRequest order;
+  BatchRequest request;
   std::vector<std::uint8_t> valid;
-  std::vector<std::int64_t> skipped;  ///< The bad samples, whose replacements are now in the order's ids.
-  /// Each lies within `memory`. A tensor field has one, a sparse field three, and a list field one for each
-  /// row.
+  std::vector<std::int64_t> skipped;  ///< The bad samples, whose replacements are now in the request's ids.
+  /// Each part lies within `memory`. A tensor field has one, a sparse field three, and a list field one for
+  /// each row.
   std::vector<proto::Part> parts;
   std::shared_ptr<std::byte> memory;  ///< The slot's extent, or a copy of it.
-  std::uint64_t bytes = 0;            ///< How much of it the parts reach.
+  std::uint64_t bytes = 0;            ///< The length of the start of `memory` that holds the parts.
   std::uint64_t extent_bytes = 0;     ///< The size of the slot's extent.
   std::optional<Lease> lease;
 
@@ -42,8 +44,8 @@ struct BatchData {
 };
 
 /// Describes a filled slot, where `replacements` says that the workers skip bad samples. Throws BadMessage if
-/// what the workers left there does not add up.
-std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest order,
+/// what the workers left there is invalid.
+std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue, BatchRequest request,
                                      const common::Mapping& extent, proto::Manifest manifest,
                                      bool replacements);
 

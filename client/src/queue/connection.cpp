@@ -36,25 +36,26 @@ std::optional<Connection> Connection::find(const std::filesystem::path& path) {
 Connection Connection::find_or_start(bool leave_when_idle, const Hooks& hooks) {
   constexpr int kSilentStarts = 3;
   int silent_starts = 0;
-  for (Patience patience(kAnswerTimeout, hooks);; std::this_thread::sleep_for(kSlice * 4)) {
+  for (Deadline deadline(kAnswerTimeout, hooks);; std::this_thread::sleep_for(kSlice * 4)) {
     if (auto connection = find()) return *std::move(connection);
     const std::optional<std::string> said = launch_daemon(leave_when_idle, hooks);
     if (auto connection = find()) return *std::move(connection);
     // A start that lost to another daemon finds that one about to listen, or else about to leave.
     // A daemon that has gone without a word may have been killed just then.
-    const bool again = said ? said->find(proto::kAlreadyRunning) != std::string::npos && patience.remains()
-                            : ++silent_starts < kSilentStarts;
+    const bool again =
+        said ? said->find(proto::kAlreadyRunning) != std::string::npos && deadline.has_time_left()
+             : ++silent_starts < kSilentStarts;
     if (again) continue;
     throw DaemonUnavailable(
         printable(concat("no daemon could be started: ", said.value_or("stokerd left without a word"))));
   }
 }
 
-std::optional<common::Received> Connection::await(Patience& patience) {
+std::optional<common::Received> Connection::await(Deadline& deadline) {
   try {
     do {
       if (auto received = channel_.receive(kSlice); received || channel_.ended()) return received;
-    } while (patience.remains());
+    } while (deadline.has_time_left());
   } catch (const proto::BadMessage& error) {
     throw unavailable(
         concat("cannot be used: ", error.what(), ". Stop it, or set STOKER_SOCKET to another path."));

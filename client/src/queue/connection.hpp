@@ -9,23 +9,23 @@
 
 namespace stoker::client {
 
-/// No wait lasts longer than this without a look around.
+/// Every wait is cut into *slices* of this length. Between them, the client checks for faults and signals.
 inline constexpr common::Seconds kSlice(0.025);
-/// For a daemon to answer. One that has been stopped still accepts connections.
+/// The time that a daemon has to answer. One that has been stopped still accepts connections.
 inline constexpr common::Seconds kAnswerTimeout(5);
 inline constexpr common::Seconds kStartTimeout(30);
 
-/// A deadline in observed time, for a wait that goes in slices.
-class Patience {
+/// A time limit for a wait that goes in slices. Time during which this process is suspended does not count.
+class Deadline {
  public:
-  Patience(common::Seconds limit, const Hooks& hooks) : limit_(limit), hooks_(hooks) {}
+  Deadline(common::Seconds limit, const Hooks& hooks) : limit_(limit), hooks_(hooks) {}
 
   /// Call it between slices. It runs the on_wait hook.
-  bool remains() {
+  bool has_time_left() {
     hooks_.on_wait();
     return (spent_ += time_.advance()) < limit_;
   }
-  void renew() { spent_ = {}; }
+  void restart() { spent_ = {}; }
 
  private:
   common::Seconds limit_;
@@ -37,19 +37,19 @@ class Patience {
 /// A socket to this user's daemon.
 class Connection {
  public:
-  /// Nothing where no daemon runs. Throws DaemonUnavailable where one cannot be reached, or is another
-  /// user's.
+  /// Connects, or returns nothing if no daemon runs. Throws DaemonUnavailable where one cannot be reached, or
+  /// is another user's.
   static std::optional<Connection> find(const std::filesystem::path& path = common::socket_path());
-  /// Starts a daemon where none runs. Throws DaemonUnavailable.
+  /// Connects, and first starts a daemon if none runs. Throws DaemonUnavailable.
   static Connection find_or_start(bool leave_when_idle, const Hooks& hooks);
 
-  /// The next message, or nothing at the connection's end. Throws DaemonUnavailable if the daemon is
-  /// silent for as long as the patience lasts, or is of another version.
-  std::optional<common::Received> await(Patience& patience);
+  /// Returns the next message, or nothing at the connection's end. Throws DaemonUnavailable if the daemon is
+  /// silent until the deadline, or is of another version.
+  std::optional<common::Received> await(Deadline& deadline);
 
   common::Channel& channel() { return channel_; }
   [[nodiscard]] int daemon_pid() const { return daemon_pid_; }
-  /// An error that reads "the daemon (pid 7) at /run/x.sock <what>".
+  /// Returns an error that reads "the daemon (pid 7) at /run/x.sock <what>".
   [[nodiscard]] DaemonUnavailable unavailable(const std::string& what) const;
 
  private:

@@ -7,9 +7,9 @@ namespace stoker::client {
 
 void print_warning(const std::string& text);
 
-/// How the program around the client takes part in its waits.
+/// Functions by which the program takes part in the client's waits.
 struct Hooks {
-  /// Called between the slices of a long wait. It may throw, to abandon the wait.
+  /// It is called between the slices of a long wait. It may throw, to abandon the wait.
   std::function<void()> on_wait = [] {};
   std::function<void(const std::string&)> warn = print_warning;
 };

@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 using common::Fd;
 using proto::concat;
 
-/// The stokerd that was run. It leaves as soon as the daemon that it forks listens.
+/// The child process that runs stokerd. It exits as soon as the daemon that it forks listens.
 class Starter {
  public:
   Starter(std::string program, bool leave_when_idle, int errors) {
@@ -84,8 +84,9 @@ std::optional<std::string> launch_daemon(bool leave_when_idle, const Hooks& hook
   const Fd reader(ends[0]);
   const Fd writer(ends[1]);
   Starter starter(find_daemon(), leave_when_idle, writer.get());
-  for (Patience patience(kStartTimeout, hooks); !starter.ended(); ::poll(nullptr, 0, 1)) {
-    if (!patience.remains()) return concat("stokerd did not start within ", kStartTimeout.count(), " s");
+  for (Deadline deadline(kStartTimeout, hooks); !starter.ended(); ::poll(nullptr, 0, 1)) {
+    if (!deadline.has_time_left())
+      return concat("stokerd did not start within ", kStartTimeout.count(), " s");
   }
   std::string said(4096, '\0');
   said.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(reader.get(), said.data(), said.size()), 0)));

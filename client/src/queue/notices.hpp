@@ -9,7 +9,7 @@
 
 namespace stoker::client {
 
-/// Warnings on their way to a hook, which may throw before it has shown one.
+/// Holds warnings until a hook has shown them, since the hook may throw first.
 class PendingWarnings {
  public:
   void add(std::string text) { pending_.push_back({std::move(text)}); }

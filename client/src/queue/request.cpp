@@ -8,7 +8,7 @@
 
 #include "client/src/api/errors.hpp"
 #include "client/src/order/ranks.hpp"
-#include "client/src/queue/identity.hpp"
+#include "client/src/queue/share_identity.hpp"
 #include "common/errors.hpp"
 #include "common/resources.hpp"
 
@@ -31,7 +31,7 @@ Fd locked_file() {
   return file;
 }
 
-void use(const Interpreter& interpreter, Request& request) {
+void use(const Interpreter& interpreter, OpenRequest& request) {
   request.open.command = interpreter.command;
   request.fds.push_back(Fd::copy_of(interpreter.job));
   request.fds.push_back(Fd::copy_of(interpreter.modules));
@@ -44,9 +44,9 @@ void use(const Interpreter& interpreter, Request& request) {
 
 }  // namespace
 
-Request make_request(const proto::Document& spec, const Interpreter* interpreter) {
+OpenRequest make_request(const proto::Document& spec, const Interpreter* interpreter) {
   return with_public_errors([&] {
-    Request request{proto::read_spec(spec), {}, {}};
+    OpenRequest request{proto::read_spec(spec), {}, {}};
     request.open.spec = spec;
     request.open.cpus = common::cpu_affinity();
     request.open.workers = request.spec.workers

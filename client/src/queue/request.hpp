@@ -8,24 +8,25 @@
 
 namespace stoker::client {
 
-/// A spec, with all that its workers take over from this process as it was when the request was made.
-struct Request {
+/// A request to open a queue: a spec, with all that its workers take over from this process as it was.
+struct OpenRequest {
   proto::Spec spec;
   proto::Open open;
-  std::vector<common::Fd>
-      fds;  ///< In the order of Open::Descriptor. Closing any copy of `liveness_lock` drops its lock.
+  /// These are indexed by Open::Descriptor. Closing any copy of `liveness_lock` releases its lock.
+  std::vector<common::Fd> fds;
 };
 
-/// What makes a queue's workers Python ones.
+/// Says how to start a queue's Python workers.
 struct Interpreter {
   std::vector<std::string> command;
   std::vector<std::string> environment;  ///< Settings that replace this process's.
-  proto::Document identity{};            ///< Of the job, where it is to be shared.
-  int job = -1;                          ///< It stays the caller's, as does the next.
+  proto::Document identity{};            ///< Identifies the job, if the queue is to be shared.
+  /// The descriptors of the pickled job and of the record of its modules. The caller keeps both.
+  int job = -1;
   int modules = -1;
 };
 
-/// Throws SpecError.
-Request make_request(const proto::Document& spec, const Interpreter* interpreter = nullptr);
+/// Checks a spec and makes the request to open it. Throws SpecError.
+OpenRequest make_request(const proto::Document& spec, const Interpreter* interpreter = nullptr);
 
 }  // namespace stoker::client

@@ -1,18 +1,19 @@
 #include "client/src/queue/session.hpp"
 
-#include <unistd.h>
-
 #include "client/src/api/errors.hpp"
+#include "client/src/order/draw_keys.hpp"
+#include "client/src/queue/process_id.hpp"
 
 namespace stoker::client {
 
 using proto::concat;
 
-Session::Session(Request request, Hooks hooks)
-    : owner_(::getpid()),
+Session::Session(OpenRequest request, Hooks hooks)
+    : owner_(process_id()),
       spec_(request.spec),
-      feed_(with_public_errors([&] { return std::make_unique<Feed>(std::move(request), std::move(hooks)); })),
-      opened_(feed_->opened()) {}
+      reader_(with_public_errors(
+          [&] { return std::make_unique<QueueReader>(std::move(request), std::move(hooks)); })),
+      opened_(reader_->opened()) {}
 
 Session::~Session() {
   try {
@@ -22,49 +23,64 @@ Session::~Session() {
   }
 }
 
-bool Session::has_room() {
+void Session::check_usable() {
   const auto locked = lock();
-  feed().check();
-  return feed().has_room();
+  reader().check();
 }
 
-void Session::post(BatchRequest order) {
+bool Session::failed() {
   const auto locked = lock();
-  check_ids(order.ids, "the sampler");
-  with_public_errors([&] { feed().post(std::move(order)); });
+  return reader().failed();
+}
+
+void Session::set_shard(proto::Shard shard) {
+  const auto locked = lock();
+  reader().set_shard(shard);
+}
+
+bool Session::has_room() {
+  const auto locked = lock();
+  reader().check();
+  return with_public_errors([&] { return reader().has_room(); });
+}
+
+void Session::post(BatchRequest request) {
+  const auto locked = lock();
+  check_ids(request.ids, "the sampler");
+  with_public_errors([&] { reader().post(std::move(request)); });
 }
 
 std::shared_ptr<BatchData> Session::take() {
   const auto locked = lock();
-  feed().check();
-  if (!feed().has_pending()) throw Error("no batch has been ordered, so none can be taken");
-  return with_public_errors([&] { return feed().take(); });
+  reader().check();
+  if (!reader().has_pending()) throw Error("no batch has been ordered, so none can be taken");
+  return with_public_errors([&] { return reader().take(); });
 }
 
 bool Session::await_room() {
   const auto locked = lock();
-  if (!has_room() && !feed().has_pending()) with_public_errors([&] { feed().take(); });
+  if (!has_room() && !reader().has_pending()) with_public_errors([&] { reader().take(); });
   return has_room();
 }
 
 std::shared_ptr<BatchData> Session::peek() {
   const auto locked = lock();
-  return with_public_errors([&] { return feed().peek(); });
+  return with_public_errors([&] { return reader().peek(); });
 }
 
 void Session::cancel() {
   const auto locked = lock();
-  feed().cancel();
+  with_public_errors([&] { reader().cancel(); });
 }
 
 std::shared_ptr<BatchData> Session::fetch(std::span<const std::int64_t> ids, std::uint64_t epoch) {
   const auto locked = lock();
-  feed().check();
+  reader().check();
   check_ids(ids, "fetch");
   const auto rows = static_cast<std::uint32_t>(ids.size());
-  const BatchRequest order{{epoch, 0, 0, rows, rows, draws_key(spec_.seed, epoch, true)},
-                           {ids.begin(), ids.end()}};
-  return with_public_errors([&] { return feed().fetch(order, closing_); });
+  const BatchRequest request{{epoch, 0, 0, rows, rows, fetch_key(spec_.seed, epoch)},
+                             {ids.begin(), ids.end()}};
+  return with_public_errors([&] { return reader().fetch(request, closing_); });
 }
 
 void Session::check_ids(std::span<const std::int64_t> ids, const char* who) const {
@@ -81,29 +97,31 @@ void Session::check_ids(std::span<const std::int64_t> ids, const char* who) cons
 
 proto::QueueStatus Session::status() {
   const auto locked = lock();
-  return with_public_errors([&] { return feed().link().status(); });
+  return with_public_errors([&] { return reader().connection().status(); });
 }
 
 void Session::close() {
-  if (::getpid() != owner_) return;
+  if (process_id() != owner_) return;
   closing_ = true;
   const auto locked = lock();
   // A signal handler may call this from within a fetch or a restart. The destructor then does the rest.
-  if (feed_ && !feed_->busy()) with_public_errors([&] { std::exchange(feed_, nullptr)->close(); });
+  if (reader_ && !reader_->busy()) with_public_errors([&] { std::exchange(reader_, nullptr)->close(); });
+}
+
+void Session::check_owner() const {
+  if (process_id() == owner_) return;
+  throw Error(concat("this loader belongs to process ", owner_, ", and cannot be used in its forked child"));
 }
 
 std::unique_lock<std::recursive_mutex> Session::lock() {
-  if (::getpid() != owner_) {
-    throw Error(
-        concat("this loader belongs to process ", owner_, ", and cannot be used in its forked child"));
-  }
+  check_owner();
   return std::unique_lock(mutex_);
 }
 
-Feed& Session::feed() {
+QueueReader& Session::reader() {
   if (closing_) throw Error("the loader is closed");
-  if (feed_->busy()) throw Error("a signal handler cannot use the loader in the middle of this call to it");
-  return *feed_;
+  if (reader_->busy()) throw Error("a signal handler cannot use the loader in the middle of this call to it");
+  return *reader_;
 }
 
 }  // namespace stoker::client

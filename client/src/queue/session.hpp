@@ -5,7 +5,7 @@
 #include <mutex>
 #include <span>
 
-#include "client/src/queue/feed.hpp"
+#include "client/src/queue/queue_reader.hpp"
 
 namespace stoker::client {
 
@@ -14,7 +14,7 @@ namespace stoker::client {
 /// held, the caller can run signal handlers that use the session.
 class Session {
  public:
-  Session(Request request, Hooks hooks);
+  Session(OpenRequest request, Hooks hooks);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   virtual ~Session();
@@ -22,35 +22,51 @@ class Session {
   [[nodiscard]] const proto::Spec& spec() const { return spec_; }
   [[nodiscard]] const proto::Opened& opened() const { return *opened_; }
 
-  /// As Feed's. They are not for a Stream, which posts its own tickets.
-  bool has_room();
-  void post(BatchRequest order);
-  void cancel();
-  /// The batch of the oldest pending order, or null after a slice of waiting. Throws if none is pending.
-  std::shared_ptr<BatchData> take();
-  /// Returns whether post has room, after waiting a slice for it if no order is pending.
-  bool await_room();
+  /// Throws in a forked child.
+  void check_owner() const;
+  /// Throws if the session is closed, if this is a forked child, or if QueueKilled has been thrown before.
+  void check_usable();
+  /// Whether QueueKilled has been thrown.
+  bool failed();
 
-  /// As Feed's, and for a Stream too.
+  /// Whether a slot is free for post.
+  bool has_room();
+  /// Returns whether post has room, after waiting a slice for it if no request is pending.
+  bool await_room();
+  /// Throws SpecError if the request's ids name no samples.
+  void post(BatchRequest request);
+  /// Withdraws all pending requests.
+  void cancel();
+  /// Returns the batch of the oldest pending request, or null after a slice of waiting. Throws Error if no
+  /// request is pending.
+  std::shared_ptr<BatchData> take();
+  /// Returns the batch that take will give next, or null if it is not ready or cannot be leased.
   std::shared_ptr<BatchData> peek();
+  /// Returns a copy of a batch of these samples, which is filled ahead of the pending requests.
   std::shared_ptr<BatchData> fetch(std::span<const std::int64_t> ids, std::uint64_t epoch);
+
   proto::QueueStatus status();
   void close();
 
- protected:
-  /// Throws in a forked child, where another thread may have held the mutex for good.
+  /// Takes the lock that each call above takes, so that several calls can be made as one. Throws in a forked
+  /// child, where a thread that no longer exists may hold it.
   std::unique_lock<std::recursive_mutex> lock();
-  /// Throws once the session is closed.
-  Feed& feed();
-  /// `who` gave the ids.
-  void check_ids(std::span<const std::int64_t> ids, const char* who) const;
+
+ protected:
+  /// Names the shard whose samples a fraction in max_errors refers to.
+  void set_shard(proto::Shard shard);
 
  private:
+  /// Throws once the session is closed. The caller must hold the lock.
+  QueueReader& reader();
+  /// `who` is the subject of the error: the one that gave the ids.
+  void check_ids(std::span<const std::int64_t> ids, const char* who) const;
+
   int owner_;
   std::recursive_mutex mutex_;
   std::atomic<bool> closing_ = false;
   proto::Spec spec_;
-  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<QueueReader> reader_;
   std::shared_ptr<const proto::Opened> opened_;
 };
 

@@ -19,7 +19,7 @@ Ids epoch_order(std::uint64_t count, std::uint64_t seed, std::uint64_t epoch, st
   spec.shuffle = true;
   spec.seed = seed;
   spec.shuffle_block = block;
-  return Plan(spec, count).order({.epoch = epoch}).ids;
+  return Plan(spec, count).request({.epoch = epoch}).ids;
 }
 
 }  // namespace
@@ -102,13 +102,13 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
       const std::uint64_t announced = ranks().back().steps(cursor);
       std::uint64_t step = 0;
       for (; waiting.size() >= (keeps ? 1 : global); ++step) {
-        const std::vector<Plan> plans = ranks();
-        cursor = plans.back().load(plans[0].save(cursor));
+        std::vector<Plan> plans = ranks();
+        cursor = plans.back().load(proto::Document::parse(plans[0].save(cursor)));
         const std::size_t taken = std::min<std::size_t>(waiting.size(), global);
         Ids joined;
         for (const Plan& plan : plans) {
           REQUIRE_FALSE(plan.ended(cursor));
-          const BatchRequest order = plan.order(cursor);
+          const BatchRequest order = plan.request(cursor);
           const std::uint32_t real = order.ticket.real_rows;
           REQUIRE((order.ticket.step == step && order.ticket.position == cursor.position + joined.size()));
           REQUIRE(real - taken / plans.size() <= 1);

@@ -45,7 +45,7 @@ void check_steps(const client::Plan& plan, Cursor cursor) {
   for (int step = 0; step < 3; ++step) {
     if (plan.ended(cursor)) cursor = plan.next_epoch(cursor);
     if (plan.ended(cursor)) return;
-    const client::BatchRequest order = plan.order(cursor);
+    const client::BatchRequest order = plan.request(cursor);
     STOKER_CHECK(order.ticket.real_rows <= order.ticket.rows && order.ticket.rows == order.ids.size());
     STOKER_CHECK(order.ticket.step < plan.steps(cursor));
     for (const std::int64_t id : order.ids) {

@@ -1,6 +1,7 @@
 """No signal, thread or exit in the trainer corrupts a loader of any kind."""
 
 import contextlib
+import gc
 import itertools
 import os
 import random
@@ -69,7 +70,7 @@ def check_timed_interrupts(loader, rng):
 
 def check_interrupts_between_calls(loader, rng):
     """SIGINT comes as a function is called or returns, the sampler's and torch's included."""
-    events_left = 0
+    events_left, first_limit = 0, iter([4])
 
     # Python 3.11 may call a profiler once more after a finalizer has removed it, so this one stays alive.
     def count(frame, event, argument):
@@ -82,7 +83,8 @@ def check_interrupts_between_calls(loader, rng):
 
     def interrupt_soon(slack):
         nonlocal events_left
-        events_left = rng.randint(1, 150 * slack)
+        # The first comes early, since a native loader runs Python code only for a pass's first batch.
+        events_left = rng.randint(1, next(first_limit, 150 * slack))
         sys.setprofile(count)
 
     batches, got = iter(loader), []
@@ -125,6 +127,20 @@ def test_interrupts_and_threads_lose_no_batch(tmp_path, seed, kind):
     check_threads(loader)
     if hasattr(loader, "state_dict"):
         check_states_saved_by_a_handler(loader, rng)
+
+
+@pytest.mark.parametrize("framework", ["numpy", "torch"])
+def test_a_native_loader_runs_no_python_code_after_its_first_batch(tmp_path, framework):
+    """That is why it need not defer signal handlers."""
+    pytest.importorskip(framework)
+    batches, calls = iter(native(tmp_path, framework=framework)), []
+    got, rest = [next(batches)], rest_of(batches)
+    gc.collect()
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    got.extend(rest)
+    sys.setprofile(None)
+    assert calls == []
+    assert [ids(batch) for batch in got] == BATCHES
 
 
 def test_interrupts_and_threads_lose_no_batch_on_its_way_to_a_gpu(tmp_path, seed, gpu):

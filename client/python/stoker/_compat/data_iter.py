@@ -1,11 +1,9 @@
-"""The replacement for MXNet's contrib.io.DataLoaderIter."""
-
-from __future__ import annotations
+"""stoker.DataIter, which replaces MXNet's contrib.io.DataLoaderIter."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -24,7 +22,7 @@ class _NameAndShape(NamedTuple):
 
 
 class DataDesc(_NameAndShape):
-    """Unpacks as (name, shape), as MXNet's does. The shape has the batch size first."""
+    """Describes the data or the label. It unpacks as (name, shape), with the batch size first."""
 
     dtype: Any
     layout = "NCHW"
@@ -32,7 +30,7 @@ class DataDesc(_NameAndShape):
 
 @dataclass
 class DataBatch:
-    """`data` and `label` are lists of one tensor, whose last `pad` rows are padding."""
+    """A DataIter's batch. `data` and `label` are lists of one tensor, whose last `pad` rows are padding."""
 
     data: list[Any]
     label: list[Any]
@@ -41,8 +39,9 @@ class DataBatch:
 
 
 class DataIter(BatchIterator):
-    """One pass over a loader of (data, label) pairs, and another after each `reset`.
+    """Gives the batches of a loader of (data, label) pairs as MXNet's DataLoaderIter does.
 
+    It makes one pass, and another after each `reset`. A short batch is padded by repeating its rows.
     A batch may also be a mapping of two fields, of which the label is "label", or else the second.
     Both tensors stay in the loader's framework, and are cast to `dtype` unless that is None.
     """
@@ -69,7 +68,7 @@ class DataIter(BatchIterator):
         self.provide_label = [self._describe(label_name, label)]
 
     def _example(self) -> Any:
-        """A batch to take shapes from. If it comes from a pass, that pass is the first and delivers it."""
+        """Returns a batch to take shapes from. If it is taken from a pass, `next` delivers it later."""
         if isinstance(self._loader, Loader) and self._loader.batch_size:
             # A fetch leaves the epoch to the user, but an iterable's loader refuses it.
             with suppress(SpecError):
@@ -87,14 +86,14 @@ class DataIter(BatchIterator):
 
     @locked
     def reset(self) -> None:
-        """Makes the next batch the first of a pass."""
+        """Makes the next batch the first of the loader's next pass."""
         self._current = self._offer = None
         self._broken = False
         if not self._peeked:
             self._pass = None
 
     def iter_next(self) -> bool:
-        """Moves to the next batch, for the getters. False at the end of the pass."""
+        """Moves to the next batch, for `getdata` and the like. Returns False at the end."""
         return next(self, None) is not None
 
     def _prepare(self) -> Offer:
@@ -115,30 +114,33 @@ class DataIter(BatchIterator):
             tensor = tensor[np.arange(self.batch_size) % rows]
         if self.dtype is None:
             return tensor
-        cast = _cast(tensor, self.dtype)
-        if name not in self._warnings and (change := _large_change(tensor, cast)):
+        after = _cast(tensor, self.dtype)
+        if name not in self._warnings and (change := _large_change(tensor, after)):
             self._warnings.log(
                 name,
-                f"DataIter casts the {name} from {dtype_name(tensor.dtype)} to {dtype_name(cast.dtype)}, and "
-                f"{change}: pass dtype=None to keep the loader's dtypes",
+                f"DataIter casts the {name} from {dtype_name(tensor.dtype)} to {dtype_name(after.dtype)}, "
+                f"and {change}: pass dtype=None to keep the loader's dtypes",
             )
-        return cast
+        return after
 
     def next(self) -> DataBatch:
-        batch: DataBatch = next(self)
-        return batch
+        """Returns the next batch. Raises StopIteration at the end of the pass."""
+        return cast(DataBatch, next(self))
 
     def getdata(self) -> list[Any]:
+        """Returns a list with the current batch's data tensor."""
         return self._batch().data
 
     def getlabel(self) -> list[Any]:
+        """Returns a list with the current batch's label tensor."""
         return self._batch().label
 
     def getpad(self) -> int:
+        """Returns the number of padding rows at the end of the current batch."""
         return self._batch().pad
 
     def getindex(self) -> None:
-        return None
+        """Returns None, as MXNet's DataLoaderIter does."""
 
     def _batch(self) -> DataBatch:
         if self._current is None:
@@ -168,13 +170,13 @@ def _tensor(value: Any) -> Any:
 
 
 def _padded_rows(batch: Any) -> int:
-    """The rows that the loader has put at the end as padding."""
+    """Returns the number of rows that the loader has put at the end as padding."""
     valid = getattr(batch, "valid", None)
     return 0 if valid is None or valid[-1] else len(valid) - len(np.trim_zeros(valid, "b"))
 
 
 def _large_change(before: Any, after: Any) -> str | None:
-    """Rounding a fraction is what the cast is asked to do. A change by a whole unit or more is not."""
+    """Describes a value that the cast has changed by 1 or more. Rounding a fraction is expected."""
     with suppress(TypeError):
         if np.can_cast(dtype_name(before.dtype), dtype_name(after.dtype)):
             return None

@@ -7,7 +7,6 @@ from .._client import LoaderLock, Session
 from .._shared.errors import QueueKilled, Warnings
 from .._shared.frameworks import Convert
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer
-from .._trainer.passes import LanePass
 from .._trainer.python_queue import PythonQueue
 from .._workers.generator_job import GeneratorJob
 
@@ -29,8 +28,8 @@ class WorkerPass(BatchIterator):
         self._stoker_lock = LoaderLock()
         self._session = queue.session
         self._warnings = warnings
-        self._batches = LanePass(
-            queue.session, partial(queue.unpack, convert=convert), rows=job.rows, epoch=epoch
+        self._batches = queue.session.prefetch_lanes(
+            partial(queue.unpack, convert=convert), rows=job.rows, epoch=epoch
         )
         self._batches.top_up()
 

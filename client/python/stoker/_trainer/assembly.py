@@ -1,16 +1,17 @@
 """Turns the contents of a slot into the batch that the user gets."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._client import BatchData, Session
+from .._client import Assembler, BatchData, Session
 from .._shared.batch import Batch, BatchInfo, Sparse, TupleBatch
 from .._shared.batch_attributes import attach_info
 from .._shared.errors import SpecError, Warnings
 from .._shared.field_forms import FieldForms
-from .._shared.frameworks import Convert, to_numpy
+from .._shared.frameworks import Convert, to_numpy, to_torch
 from .python_queue import PythonQueue
 
 Assemble = Callable[[BatchData], Any]
@@ -38,6 +39,9 @@ def _conversion(
         return None
     if kind == "ragged":
         return lambda rows: [convert(row, bfloat16, field) for row in rows]
+    if convert is to_torch and not bfloat16:
+        # This is no Python code, so the whole batch can be made in C++.
+        return sys.modules["torch"].from_numpy  # type: ignore[no-any-return]
     return lambda array: convert(array, bfloat16, field)
 
 
@@ -53,15 +57,7 @@ def native_assembler(session: Session, convert: Convert, output: Sequence[str] |
         and (conversion := _conversion(convert, dtype == "bfloat16", shape, kind, f'the field "{name}"'))
     ]
 
-    def assemble(data: BatchData) -> Any:
-        values = data.values()
-        for index, conversion in conversions:
-            values[index] = conversion(values[index])
-        batch = Batch(zip(names, values)) if chosen is None else TupleBatch([values[i] for i in chosen])  # noqa: B905
-        batch._info = data
-        return batch
-
-    return assemble
+    return Assembler(Batch if chosen is None else TupleBatch, names, chosen, conversions)
 
 
 class PythonAssembler:

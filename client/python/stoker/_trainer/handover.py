@@ -6,14 +6,12 @@ one saves still lies before the batch. Only after that does C++ *commit* the off
 position, and return the batch.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-from .._client import LoaderLock, interrupted_safely, next_batch, run_signal_handlers
-from .._shared.errors import Error, StillWaiting
+from .._client import LoaderLock, next_batch, run_signal_handlers
+from .._shared.errors import StillWaiting
 
 Commit = Callable[[], object]
 """Moves a position. It must run no Python code, since a signal handler could interrupt that."""
@@ -25,7 +23,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def assignment(target: object, **values: Any) -> Commit:
-    """A commit that sets these attributes of the target."""
+    """Returns a commit that sets these attributes of the target."""
     return functools.partial(vars(target).update, values)
 
 
@@ -58,6 +56,8 @@ class BatchIterator(Iterator[Any]):
     __next__ = next_batch
 
     _stoker_lock: LoaderLock
+    # binding/handover.cpp keeps these: the offer that waits, whether `_prepare` is running, and whether an
+    # interrupt has ended it for good.
     _offer: Offer | Exception | None = None
     _busy = False
     _broken = False
@@ -65,50 +65,24 @@ class BatchIterator(Iterator[Any]):
     def _prepare(self) -> Offer:
         """Takes the next batch, and leaves the position where it is.
 
-        It raises StillWaiting in place of a long wait, and StopIteration at the end. If it raises an error in
-        place of a batch, the position stays before that batch until a later one is handed over.
+        It raises StillWaiting instead of a long wait, and StopIteration at the end. If it raises an error
+        instead of a batch, the position stays before that batch until a later one is handed over.
         """
         raise NotImplementedError
 
     def _check(self) -> None:
         """Raises Error if the loader has been moved since the last batch was prepared."""
 
-    def _make_offer(self) -> Offer | Exception | None:
-        """`next_batch` calls this under the lock. None says that it is to call again."""
-        if self._busy:
-            raise Error("a signal handler cannot read from the loader in the middle of this call to it")
-        if self._broken:
-            raise Error(
-                "this pass cannot go on, since an interrupt has ended its sampler or iterable. To resume at "
-                "the same batch, call loader.load_state_dict(loader.state_dict()) and iterate again."
-            )
-        if self._offer is None:
-            self._busy = True
-            try:
-                self._offer = self._prepare()
-            except StillWaiting:
-                pass
-            except Exception as error:
-                self._offer = error
-            except BaseException:
-                self._broken = not interrupted_safely()
-                raise
-            finally:
-                self._busy = False
-        elif isinstance(self._offer, tuple):
-            self._check()
-        return self._offer
-
 
 def offer_of(batches: Iterator[Any]) -> Offer:
-    """For an iterator that wraps another, which nothing else reads. The caller sees to the commit."""
+    """Returns the next offer of an iterator that only the caller reads. The caller must commit it."""
     if isinstance(batches, BatchIterator):
         return batches._stoker_lock.call(batches._prepare)
     return next(batches), NO_COMMIT
 
 
 def take_from(batches: Iterator[Any]) -> Any:
-    """The wrapped iterator's next batch, for a wrapper that keeps a position of its own."""
+    """Returns the next batch of such an iterator, for a caller that keeps a position of its own."""
     batch, commit = offer_of(batches)
     commit()
     return batch

@@ -1,6 +1,4 @@
-"""stoker.Loader."""
-
-from __future__ import annotations
+"""stoker.Loader, which checks its options, opens a queue, and hands out that queue's batches."""
 
 import functools
 import json
@@ -8,25 +6,30 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._client import LoaderLock, Session, Stream
+from .._client import BatchData, Cursor, LoaderLock, RankPolicy, Stream
 from .._shared.batch import Sparse, register_with_jax
-from .._shared.errors import SpecError
+from .._shared.errors import Error, SpecError
 from .._shared.frameworks import dtype_name
-from .._shared.iterables import is_iterable
+from .._shared.iterables import TRIAL, is_iterable
 from .._state.provenance import Provenance
+from .._state.value_digest import batch_digest
 from .._workers.loader_job import LoaderJob
-from ..ops import Op
+from ..ops import Op, _runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
 from .devices import resolve
-from .epochs import EpochIterator, EpochReader, LaneEpochs, NextEpoch, SamplerEpochs, as_ids
-from .handover import locked
+from .epochs import EpochIterator, EpochReader, NextEpoch
+from .handover import locked, wait_for
 from .python_queue import PythonQueue
-from .ranks import Ranks, current_shard, samplers_in
+from .ranks import current_shard, group_shard, shard_to_open
+from .user_sampler import UserSampler
 
 
 class Field(NamedTuple):
-    """One field of one sample. None stands for what varies. Bytes have the dtype "bytes", and text "str"."""
+    """The name, dtype and shape of one field of a sample, without the batch's axis.
+
+    None stands for a dtype or a size that varies. Bytes have the dtype "bytes", and text has "str".
+    """
 
     name: Any
     dtype: str | None
@@ -90,11 +93,33 @@ def _suit_random_access(
 
 
 class Loader(EpochReader):
-    """Batches from a source. Each pass over it is the next epoch.
+    """Loads batches from a source in worker processes. Each pass over the loader is the next epoch.
 
-    On the CPU, a batch's tensors are views of shared memory, which is not filled again while any view lives.
-    Opening raises SpecError or DaemonUnavailable, and reading QueueKilled. The loader belongs to the process
-    that made it. The manual's page on loading has the options.
+    A batch maps field names to tensors. On the CPU these are views of shared memory, which is not filled
+    again while any view lives. The loader works only in the process that made it. Opening it raises SpecError
+    or DaemonUnavailable, and reading from it raises QueueKilled.
+
+    Args:
+        source: The samples, from a function of `stoker.sources`.
+        ops: For each field name, the list of `stoker.ops` to apply.
+        batch_size: The number of samples in a batch on this rank.
+        shuffle, seed: Whether to shuffle each epoch, and the seed of the order and of every random op.
+        shuffle_block: Shuffles runs of this many neighbouring samples, for storage that is slow to seek.
+        last_batch: What happens to an epoch's short last batch: "keep", "discard", "pad" or "rollover".
+        shard: (rank, world_size), or "auto" to take them from torch.distributed or the launcher.
+        sampler, batch_sampler: An iterable of sample ids, or of lists of ids, that replaces the shuffle.
+        workers: The number of worker processes. The default is this rank's share of the CPUs.
+        capacity: The number of batches that shared memory holds. The default depends on a batch's size.
+        timeout: The seconds without progress after which reading raises QueueKilled, or None for no limit.
+        restarts: How many worker deaths, stalls and losses of the daemon to recover from in each epoch.
+        on_error, max_errors: "skip" replaces bad samples, up to this count or fraction in each epoch.
+        cache: The room for decoded images that outlive the job, such as "8GiB".
+        share, share_count, share_timeout: Loaders with the same `share` name get the same batches, made once.
+            The first batch waits for `share_count` loaders, and they wait that long for one that pauses.
+        time_major: Whether sequence fields come as (time, batch, ...).
+        framework, device: The kind of tensors ("numpy", "torch", "jax" or "paddle"), and where they go.
+        output: Field names. With them, a batch is a tuple of those fields.
+        collate: A function that makes a batch from a list of samples. It runs in the workers.
     """
 
     __module__ = "stoker"
@@ -169,13 +194,15 @@ class Loader(EpochReader):
             _suit_iterable(options, origin["lanes"], chosen)
         else:
             _suit_random_access(options, origin, sampler, batch_sampler)
-        self._ranks = Ranks(shard, iterable, chosen, share is not None)
-        options["shard"] = self._ranks.option
+        self._user_sampler = None if chosen is None else UserSampler(chosen, batch_sampler is not None)
+        self._planned = not iterable and chosen is None
+        self._ranks = RankPolicy(shard, self._user_sampler, iterable)
+        options["shard"] = shard_to_open(self._ranks, shard, self._planned)
 
-        kind = Session if iterable or chosen is not None else Stream
-        python_ops = any(op["op"] == "python" for chain in chains.values() for op in chain)
+        kind = functools.partial(Stream, sampler=self._user_sampler, lanes=iterable)
+        python_ops = any(_runs_in_python(op) for chain in chains.values() for op in chain)
         self._in_python = origin["kind"] == "python" or python_ops or collate is not None
-        self._session: Session
+        self._session: Stream
         if self._in_python:
             if collate is not None:
                 _refuse("collate, which makes the batch itself", time_major=time_major)
@@ -190,20 +217,13 @@ class Loader(EpochReader):
             self._session = kind({"source": origin, "ops": chains, **options})
             self._assemble = native_assembler(self._session, convert, output)
 
-        self._epochs: Stream | LaneEpochs | SamplerEpochs
-        rows = None if batch_size is None else int(batch_size)
-        if isinstance(self._session, Stream):
-            self._epochs = self._session
-            self._ranks.attach(self._session)
-        elif chosen is not None:
-            self._epochs = SamplerEpochs(self._session, int(seed), chosen, rows, last_batch)
-        else:
-            self._epochs = LaneEpochs(self._session, int(seed), rows or 0, assembler.unpack)
-
-        dataset = job.dataset if origin["kind"] == "python" else None
-        own_share = kind is Session or not isinstance(shard, str)
+        self._epochs = self._session
         self._provenance = Provenance(
-            dataset, iterable, samplers_in(chosen), resplits=kind is Stream, own_share=own_share
+            job.dataset if origin["kind"] == "python" else None,
+            iterable,
+            self._user_sampler.nested if self._user_sampler is not None else (),
+            resplits=self._planned,
+            own_share=not (self._planned and isinstance(shard, str)),
         )
         # The workers have their copies, so the loader need not keep the dataset alive.
         self._provenance.describe_dataset()
@@ -216,23 +236,24 @@ class Loader(EpochReader):
 
     @locked
     def __iter__(self) -> Iterator[Any]:
-        self._ranks.follow_group()
-        return EpochIterator(
-            self, self._uploader.read if self._uploader else functools.partial(map, self._assemble)
-        )
+        self._follow_group()
+        items = self._session.read(self._unpack_lane_batch if self._iterable else None)
+        if self._uploader:
+            return EpochIterator(self, items, self._uploader.read(items))
+        return EpochIterator(self, items, map(self._assemble, items), self._assemble)
 
     @locked
     def __len__(self) -> int:
-        """The number of batches in the pass under way, or else in the next."""
-        if isinstance(self._epochs, LaneEpochs):
+        """Returns the number of batches in the pass under way, or else in the next."""
+        if self._iterable:
             raise TypeError("a loader of an iterable has no len()")
-        self._ranks.follow_group()
-        return self._epochs.steps()
+        self._follow_group()
+        return self._session.steps()
 
     @functools.cached_property
     @locked
     def fields(self) -> list[Field]:
-        """Where the workers run Python, this loads the first sample, and describes that."""
+        """The name, dtype and shape of each field. Python workers load the first sample to find them."""
         if not self._in_python:
             return [
                 Field(
@@ -242,8 +263,8 @@ class Loader(EpochReader):
                 )
                 for name, dtype, shape, kind in self._session.fields
             ]
-        if isinstance(self._epochs, LaneEpochs):
-            batch: Any = self._epochs.first_batch(self.epoch)
+        if self._iterable:
+            batch: Any = self._read_first_batch(self.epoch)
             if batch is None:
                 return []
         else:
@@ -255,46 +276,82 @@ class Loader(EpochReader):
 
     @property
     def classes(self) -> list[str] | None:
-        """None where the source has none."""
+        """The names of the classes, in the order of their labels, or None if the source has none."""
         return self._session.classes or None
 
     @locked
     def fetch(self, ids: Iterable[int]) -> Any:
-        """One batch of exactly these samples, repeats allowed. The stream is not disturbed."""
-        if isinstance(self._epochs, LaneEpochs):
+        """Returns one batch of exactly these samples, which may repeat. The loader's position does not move.
+
+        Random ops draw from the seed, the present epoch and each id. Raises SpecError for an iterable source.
+        """
+        if self._iterable:
             raise SpecError("fetch needs random access, which an iterable lacks")
-        data = self._session.fetch(as_ids(ids), self.epoch)
+        data = self._session.fetch(ids, self.epoch)
         if isinstance(self._assemble, PythonAssembler):
             self._assemble.note_fetched(data)
         return self._uploader.move(data) if self._uploader else self._assemble(data)
 
     @locked
     def stats(self) -> dict[str, Any]:
-        """The queue's entry in `stoker status --json`."""
+        """Returns this loader's entry in `stoker status --json`: its state, counters, timings and workers."""
         return dict(json.loads(self._session.stats()))
 
     def close(self) -> None:
-        """Ends the workers, as does collecting the loader. Held batches stay valid."""
+        """Ends the workers, like leaving a `with` block or dropping the loader. Held batches stay valid."""
         self._session.close()
         if self._uploader:
             self._uploader.close()
 
-    def __enter__(self) -> Loader:
+    def __enter__(self) -> "Loader":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _follow_group(self) -> None:
+        if shard := group_shard():
+            self._ranks.follow_group(self._session, shard)
+
+    def _move_to_epoch(self, epoch: int) -> None:
+        self._session.set_epoch(epoch)
+        if self._user_sampler is not None:
+            self._user_sampler.tell_epoch(epoch, always=True)
+
+    def _write_state(self) -> dict[str, Any]:
+        return dict(json.loads(self._session.state()))
+
+    def _read_state(self, state: Any) -> Cursor:
+        return self._session.load(state)
+
+    def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
+        return self._read_first_batch(epoch, TRIAL)
+
+    def _read_first_batch(self, epoch: int, payload: bytes = b"") -> Any:
+        """Returns the contents of an iterable's first batch in that epoch, or None if it has none."""
+        if self._session.in_pass:
+            raise Error("an iterable's fields cannot be looked up in the middle of a pass")
+        self._session.cancel()
+        rows = self._options["batch_size"]
+        batches = self._session.prefetch_lanes(self._contents, rows=int(rows), epoch=epoch, payload=payload)
+        return wait_for(lambda: next((contents[0] for _, contents in batches), None))
+
+    def _unpack_lane_batch(self, data: BatchData) -> Any:
+        contents = self._contents(data)
+        if contents is not None and self._session.cursor.position == 0:
+            self._first_batch = (data.epoch, batch_digest(contents[0]))
+        return contents
+
     def _begin_told_epoch(self, epoch: int) -> None:
-        self._ranks.require_sharded_sampler(current_shard()[1])
+        self._ranks.require_distributed_sampler(current_shard()[1])
         self.set_epoch(epoch)
 
     def _global_batch(self) -> int:
-        return int(self._options["batch_size"]) * self._ranks.shard[1]
+        return int(self._options["batch_size"]) * self._session.shard[1]
 
     def _tail_rows(self) -> int:
-        """The real rows of all ranks in an epoch's short last step, where they come before all padding."""
-        ordered = isinstance(self._epochs, Stream) and (self._ranks.packed or self._ranks.shard[1] == 1)
+        """Returns the real rows of all ranks in a short last step if they precede all padding, or -1."""
+        ordered = self._planned and (self._session.packed or self._session.shard[1] == 1)
         short = self._options["last_batch"] in ("keep", "pad")
         return self._session.count % self._global_batch() if ordered and short else -1
 
@@ -303,7 +360,7 @@ def _describe(name: Any, column: Any, time_major: bool) -> Field:
     if isinstance(column, Sparse):
         return Field(name, "float32", column.shape[1:])
     if hasattr(column, "shape"):
-        # The batch has one row, so its place shows which way round the field is.
+        # The batch has one row, so the axis of size 1 shows whether the field is time-major.
         turned = time_major and column.shape[0] != 1 and column.shape[1:2] == (1,)
         shape = (column.shape[0], *column.shape[2:]) if turned else column.shape[1:]
         return Field(name, dtype_name(column.dtype), tuple(shape))

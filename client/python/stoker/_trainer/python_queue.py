@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
@@ -45,7 +46,7 @@ class PythonQueue(Generic[AnySession]):
 
     def __init__(
         self,
-        kind: type[AnySession],
+        kind: Callable[..., AnySession],
         job: Job,
         options: dict[str, Any],
         subject: str = "",

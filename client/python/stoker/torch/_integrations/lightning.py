@@ -1,6 +1,4 @@
-"""What a DataLoader must do otherwise when it is Lightning that restores it."""
-
-from __future__ import annotations
+"""Adapts load_state_dict to the way in which Lightning resumes a DataLoader."""
 
 import traceback
 from collections.abc import Mapping
@@ -15,12 +13,14 @@ _RESTORERS = ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.
 
 
 def is_resuming() -> bool:
-    """Whether Lightning is among the callers. Nothing that it passes or sets tells so."""
+    """Whether Lightning is among the callers. No argument or variable shows that."""
     return any(frame.f_globals.get("__name__") in _RESTORERS for frame, _ in traceback.walk_stack(None))
 
 
 def go_past_finished_pass(loader: Any, state: Mapping[str, Any]) -> None:
-    """A state from after a pass's last batch resumes with an empty pass, which Lightning would take for the
+    """Moves a loader whose state is from the end of a pass on to the next epoch.
+
+    A state from after a pass's last batch resumes with an empty pass, which Lightning would take for the
     whole of the next epoch. It counts batches, so it never reads a pass to its end.
     """
     steps = length(loader)
@@ -28,7 +28,7 @@ def go_past_finished_pass(loader: Any, state: Mapping[str, Any]) -> None:
         return
     next(iter(loader), None)
     # Lightning tells the sampler its epoch only after the first pass has begun.
-    origins = SamplerRngState(loader)
-    for sampler, epoch in zip(origins.samplers, origins.epochs(), strict=True):
+    rng_state = SamplerRngState(loader)
+    for sampler, epoch in zip(rng_state.samplers, rng_state.epochs(), strict=True):
         if epoch is not None:
             sampler.set_epoch(epoch + 1)

@@ -46,9 +46,9 @@ def accelerate(
     if isinstance(loader, Loader):
         if loader._framework != "torch":
             raise SpecError(f'Accelerate needs a loader with framework="torch", not "{loader._framework}"')
-        loader._ranks.join(shard, packed)
+        loader._ranks.join(loader._session, shard, packed)
         source, tail_rows = loader, loader._tail_rows
-        aligned = loader._ranks.shard == shard
+        aligned = loader._session.shard == shard
     else:
         seed = _seed(loader, accelerator.dataloader_config.data_seed)
         if isinstance(loader.dataset, IterableDataset) and shard[1] > 1:

@@ -1,6 +1,4 @@
-"""One rank's share of a DataLoader's batches, in an order that depends on a seed alone."""
-
-from __future__ import annotations
+"""Takes one rank's share of a DataLoader's batches, in an order that depends on a seed alone."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,19 +6,20 @@ from typing import Any
 
 from torch.utils.data import DistributedSampler
 
+from ..._client import split_step
 from ..._trainer.ranks import Shard
 from .._state.sampler_rng_state import SamplerRngState
 from .._trainer.steps import batches_of
 
 _READS_AT_ONCE = 256
-"""Changing the generators over costs more than many reads of a sampler do."""
+"""Swapping the generators' states costs more than many reads of a sampler do."""
 
 
 class RankBatchSampler:
-    """A sampler over a loader's own. Each step takes the next batch for every rank, and ranks make equal
+    """Wraps a loader's sampler. Each step takes the next batch for every rank, and ranks make equal
     numbers of steps. The tail is split as a Loader's is, `packed` or evenly.
 
-    The loader's sampler never draws from the generators as the trainer has them, nor moves them.
+    The wrapped sampler draws from generators seeded by `seed`, and the trainer's draws are not affected.
     """
 
     def __init__(self, loader: Any, packed: bool) -> None:
@@ -33,7 +32,8 @@ class RankBatchSampler:
         self._drops_tail = getattr(loader._index_sampler, "drop_last", False)
         self._rank, self._ranks = 0, 1
 
-    def take(self, shard: Shard) -> None:
+    def set_shard(self, shard: Shard) -> None:
+        """Chooses the share to take. A loader that has a DistributedSampler keeps all of its batches."""
         if not any(
             isinstance(sampler, DistributedSampler) for sampler in SamplerRngState(self._loader).samplers
         ):
@@ -47,16 +47,16 @@ class RankBatchSampler:
         return batches if self._ranks == 1 else self._own(batches)
 
     def _drawn(self, seed: int) -> Iterator[Any]:
-        origins = SamplerRngState(self._loader)
-        states = origins.seeded(seed)
+        rng_state = SamplerRngState(self._loader)
+        states = rng_state.seeded(seed)
         batches = None
         while True:
-            with origins.undisturbed():
-                origins.set_states(states)
+            with rng_state.undisturbed():
+                rng_state.set_states(states)
                 if batches is None:
                     batches = batches_of(iter(self._loader._index_sampler), self._batched)
                 read = list(itertools.islice(batches, _READS_AT_ONCE))
-                states = origins.states(origins.names)
+                states = rng_state.states(rng_state.names)
             yield from read if self._batched else (key for (key,) in read)
             if len(read) < _READS_AT_ONCE:
                 return
@@ -70,7 +70,7 @@ class RankBatchSampler:
             yield self._of_tail(step, first)
 
     def _of_tail(self, step: list[Any], first: list[Any]) -> Any:
-        """What is missing is made up from the `first` step."""
+        """Returns this rank's batch of the last step. Missing rows are taken from the `first` step."""
         rank, ranks = self._rank, self._ranks
         size = getattr(self._loader._index_sampler, "batch_size", None)
         if not isinstance(size, int) or any(len(batch) > size for batch in step):
@@ -82,6 +82,5 @@ class RankBatchSampler:
         spare = itertools.cycle(itertools.chain.from_iterable(first))
         if self._packed:
             return list(itertools.islice(itertools.chain(keys, spare), rank * size, (rank + 1) * size))
-        share, extra = divmod(len(keys), ranks)
-        start = rank * share + min(rank, extra)
-        return keys[start : start + share + (rank < extra)] or [next(spare)]
+        start, rows = split_step(len(keys), size, rank, ranks, False)
+        return keys[start : start + rows] or [next(spare)]

@@ -19,7 +19,7 @@ class _ReleasedSeededLoader(SeededLoader):
         old = state["_epochs"]
         super().__init__(old._loader, old._seed, old._shard, old.shares._packed)
         self.load_state_dict({**self.state_dict(), "epoch": old._epoch, "place": old._place})
-        self.sampler, self._epochs._agreed = state["sampler"], old._agreed
+        self.sampler, self._seed_is_agreed = state["sampler"], old._agreed
         self.__class__ = SeededLoader  # type: ignore[assignment]
 
 

@@ -4,9 +4,8 @@ Trainers resume by an epoch's number and a count of batches, and restore the glo
 So here an epoch's order and draws come from a seed and that number alone.
 """
 
-from __future__ import annotations
-
 import copy
+import json
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,10 +13,10 @@ from typing import Any
 import numpy as np
 from torch.utils.data import IterableDataset
 
-from ..._client import LoaderLock
+from ..._client import Cursor, Epochs, LoaderLock, read_state, write_state
 from ..._shared.errors import SpecError, StillWaiting
 from ..._state.provenance import Evidence
-from ..._trainer.epochs import EpochIterator, EpochReader, Epochs, NextEpoch
+from ..._trainer.epochs import EpochIterator, EpochReader, NextEpoch
 from ..._trainer.handover import locked, take_from
 from ..._trainer.ranks import Shard, current_shard, process_group
 from .._state.progress import Progress, length, with_own_dataset
@@ -26,158 +25,151 @@ from .._trainer.iterator import LoaderIterator
 from .rank_batch_sampler import RankBatchSampler
 
 
-def _derive(*numbers: int) -> int:
-    """The stream for a seed never changes, so neither may this."""
+def _generator_seed(*numbers: int) -> int:
+    """Mixes numbers into a seed for torch's generators. Every prepared loader's stream depends on this."""
     return int(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0]) >> 2
 
 
-class _Batches(Iterator[Any]):
-    """A DataLoader's batches, without the first `skipped`. `count` includes those."""
+class SeededLoader(EpochReader):
+    """What `stoker.torch.prepare` makes of a DataLoader. Each pass is the next epoch of this rank's share.
 
-    def __init__(self, batches: Iterator[Any], skipped: int) -> None:
-        self.count = 0
-        self._batches = batches
-        self._skipped = skipped
+    Without a `shard`, it follows torch.distributed or the launcher. Its position counts batches, and only an
+    iterable has to make those again to resume.
+    """
 
-    def __next__(self) -> Any:
-        batch = take_from(self._batches)
-        self.count += 1
-        if self.count <= self._skipped:
-            raise StillWaiting
-        return batch
+    batch_sampler = None
 
-
-class _SeededEpochs(Epochs):
-    """Its place counts batches. Those before it are read again only of an iterable."""
-
-    def __init__(self, loader: Any, seed: int, shard: Shard | None, packed: bool) -> None:
-        super().__init__({"order": "prepared"})
-        self.iterable = isinstance(loader.dataset, IterableDataset)
+    def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
+        self.dataset = loader.dataset
         self.batch_size = getattr(loader._index_sampler, "batch_size", None)
-        self.shares = RankBatchSampler(loader, packed)
+        self.sampler = NextEpoch()
+        self._stoker_lock = LoaderLock()
+        self._epochs = Epochs()
+        self._iterable = isinstance(loader.dataset, IterableDataset)
+        self._provenance = copy.copy(loader._stoker_provenance)
+        self._provenance.resplits, self._provenance.own_share = True, self._iterable
         self._loader = loader
         self._shard = shard
         self._seed = seed
-        self._agreed = False
-        self.has_begun = False
-        """Whether a pass has begun, or a state with a fingerprint has been restored."""
-        self._newest: weakref.ref[Any] | None = None
-        # The copy has the same workers.
+        self._seed_is_agreed = False
+        self._saves_provenance = False
+        self._newest_pass: weakref.ref[Any] | None = None
+        self._rank_sampler = RankBatchSampler(loader, packed)
+        # Passes read this copy, which has the same workers.
         self._inner = copy.copy(loader)
         vars(self._inner).update(_stoker_progress=Progress(), _iterator=None)
-        if not self.iterable:
-            vars(self._inner)["sampler" if loader.batch_sampler is None else "batch_sampler"] = self.shares
+        if not self._iterable:
+            vars(self._inner)["sampler" if loader.batch_sampler is None else "batch_sampler"] = (
+                self._rank_sampler
+            )
         self._agree_on_seed()
 
-    def _agree_on_seed(self) -> None:
-        if not self._agreed and (group := process_group()):
-            seeds = [self._seed]
-            group.broadcast_object_list(seeds, src=0)
-            self._seed, self._agreed = seeds[0], True
+    def __iter__(self) -> Iterator[Any]:
+        items = self._epochs.read(self._start)
+        return EpochIterator(self, items, items)
 
-    def _follow_ranks(self) -> int:
-        """Gives this rank. Lightning makes its ranks only after its user has made the loaders."""
-        rank, ranks = self._shard or current_shard()
-        self.shares.take((rank, ranks))
-        if ranks > 1:
-            self._restored = Evidence()
-        self._identity.update(
-            samples=length(self._loader.dataset), global_batch=(self.batch_size or 1) * ranks
-        )
-        if self.iterable:
-            self._identity.update(lanes=self._loader.num_workers, ranks=ranks)
-        return rank
-
-    def steps(self) -> int:
+    @locked
+    def __len__(self) -> int:
         self._follow_ranks()
         return len(self._inner)
 
-    def save(self) -> dict[str, Any]:
-        self._follow_ranks()
-        return {**super().save(), "seed": str(self._seed)}
+    @locked
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass go on from a saved position and seed, as Loader.load_state_dict does."""
+        super().load_state_dict(state, strict)
+        self._seed, self._saves_provenance = int(state["seed"]), "fingerprint" in state
 
-    def evidence(self) -> Evidence:
-        return super().evidence() if (self._shard or current_shard())[1] == 1 else Evidence()
+    def _agree_on_seed(self) -> None:
+        if not self._seed_is_agreed and (group := process_group()):
+            seeds = [self._seed]
+            group.broadcast_object_list(seeds, src=0)
+            self._seed, self._seed_is_agreed = seeds[0], True
 
-    def check(self, state: Any) -> None:
-        self._follow_ranks()
+    def _follow_ranks(self) -> Shard:
+        """Looks up the ranks again, since Lightning makes them only after its user has made the loaders."""
+        shard = self._shard or current_shard()
+        self._rank_sampler.set_shard(shard)
+        return shard
+
+    def _identity(self) -> dict[str, Any]:
+        ranks = self._follow_ranks()[1]
+        sizes = {"samples": length(self.dataset), "global_batch": (self.batch_size or 1) * ranks}
+        lanes = {"lanes": self._loader.num_workers, "ranks": ranks} if self._iterable else {}
+        return {"order": "prepared", **sizes, **lanes}
+
+    def _write_state(self) -> dict[str, Any]:
+        cursor = self._epochs.cursor
+        return {
+            **json.loads(write_state(self._identity(), cursor.epoch, cursor.position)),
+            "seed": str(self._seed),
+        }
+
+    def _write_provenance(self) -> str:
+        # torch.distributed.checkpoint asks a checkpoint for every key of a loader that has not been read, and
+        # the first release's states of prepared loaders have no fingerprint.
+        if not self._saves_provenance:
+            return "{}"
+        return (
+            super()._write_provenance() if self._follow_ranks()[1] == 1 else self._provenance.save(Evidence())
+        )
+
+    def _read_state(self, state: Any) -> Cursor:
         seed = state.get("seed") if isinstance(state, Mapping) else "0"
         if not isinstance(seed, str) or not seed.isdecimal():
             raise SpecError("the saved state must be what a prepared loader's state_dict() gave")
-        super().check(state)
+        return read_state(state, self._identity())
 
-    def first_batch_for(self, state: Mapping[str, Any], epoch: int) -> Any:
-        self._end_pass()
+    def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
         with SamplerRngState(self._loader).undisturbed():
-            trial = with_own_dataset(self._inner)
-            return next(self._iterate(trial, int(state["seed"]), epoch, 0), None)
-
-    def restore(self, state: Mapping[str, Any], evidence: Evidence) -> None:
-        super().restore(state, evidence)
-        self._seed = int(state["seed"])
-        self.has_begun = "fingerprint" in state
+            return next(self._iterate(with_own_dataset(self._inner), int(state["seed"]), epoch, 0), None)
 
     def _start(self) -> Iterator[Any]:
         self._agree_on_seed()
-        self.has_begun = True
-        place = self._position.place
-        if self.iterable:
-            return _Batches(self._iterate(self._inner, self._seed, self.epoch(), 0), place)
-        return _Batches(self._iterate(self._inner, self._seed, self.epoch(), place), 0)
+        self._saves_provenance = True
+        cursor = self._epochs.cursor
+        batches = self._iterate(
+            self._inner, self._seed, cursor.epoch, 0 if self._iterable else cursor.position
+        )
+        return _Items(self, batches, cursor.position)
 
-    def _iterate(self, inner: Any, seed: int, epoch: int, place: int) -> Iterator[Any]:
-        rank = self._follow_ranks()
+    def _iterate(self, inner: Any, seed: int, epoch: int, position: int) -> Iterator[Any]:
+        rank, ranks = self._follow_ranks()
         for owner in (*SamplerRngState(self._loader).samplers, inner.dataset):
             if hasattr(owner, "set_epoch"):
                 owner.set_epoch(epoch)
         # An older pass is over, but whoever still holds it would keep its workers from this one.
-        if self._newest and isinstance(older := self._newest(), LoaderIterator):
+        if self._newest_pass and isinstance(older := self._newest_pass(), LoaderIterator):
             older._release()
-        self.shares.seed = _derive(seed, epoch, 0)
+        self._rank_sampler.seed = _generator_seed(seed, epoch, 0)
         # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
-        draws = _derive(seed, epoch, 1 if self.iterable and self._shard else 1 + rank)
-        inner._stoker_progress.aim(inner, epoch, place, draws, self._restored)
-        items: Iterator[Any] = iter(inner)
-        self._newest = weakref.ref(items)
-        return items
-
-    def _after(self, items: Any, item: Any) -> dict[str, Any]:
-        # A pass goes on after a batch that failed.
-        progress = self._inner._stoker_progress
-        if not self.iterable:
-            return {"place": progress.place, "ids": progress.keys}
-        self._first_batch = progress.first_batch
-        return {"place": items.count}
-
-
-class SeededLoader(EpochReader):
-    """Without a `shard`, it follows torch.distributed or the launcher."""
-
-    batch_sampler = None
-    _epochs: _SeededEpochs
-
-    def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
-        self._epochs = _SeededEpochs(loader, seed, shard, packed)
-        self._iterable = self._epochs.iterable
-        self.dataset = loader.dataset
-        self.batch_size = self._epochs.batch_size
-        self.sampler = NextEpoch()
-        self._stoker_lock = LoaderLock()
-        self._provenance = copy.copy(loader._stoker_provenance)
-        self._provenance.resplits, self._provenance.own_share = True, self._iterable
-
-    def __iter__(self) -> Iterator[Any]:
-        return EpochIterator(self)
-
-    @locked
-    def __len__(self) -> int:
-        return self._epochs.steps()
-
-    def _add_provenance(self, state: dict[str, Any], text: str) -> None:
-        # torch.distributed.checkpoint asks a checkpoint for every key of a loader that has not been read. The
-        # first release's states of prepared loaders have no fingerprint.
-        if self._epochs.has_begun:
-            super()._add_provenance(state, text)
+        draws = _generator_seed(seed, epoch, 1 if self._iterable and self._shard else 1 + rank)
+        checksum = self._epochs.cursor.checksum if ranks == 1 else None
+        inner._stoker_progress.seek(inner, epoch, position, draws, checksum)
+        batches: Iterator[Any] = iter(inner)
+        self._newest_pass = weakref.ref(batches)
+        return batches
 
     def _tail_rows(self) -> int:
-        return self._epochs.shares.tail_rows
+        return self._rank_sampler.tail_rows
+
+
+class _Items(Iterator[tuple[Any, int, Any]]):
+    """Gives each batch of a pass, with the position after it and its keys. The pass began at `start`."""
+
+    def __init__(self, owner: SeededLoader, batches: Iterator[Any], start: int) -> None:
+        self._owner = owner
+        self._batches = batches
+        self._start = start
+        self._count = 0
+
+    def __next__(self) -> tuple[Any, int, Any]:
+        batch = take_from(self._batches)
+        progress = self._owner._inner._stoker_progress
+        if not self._owner._iterable:
+            # The position comes from the inner loader, since that also counts the batches that failed.
+            return batch, progress.record.position, progress.record.keys
+        self._count += 1
+        if self._count <= self._start:
+            raise StillWaiting
+        self._owner._first_batch = progress.first_batch
+        return batch, self._count, ()

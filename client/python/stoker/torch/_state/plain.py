@@ -1,9 +1,7 @@
-"""The states of generators and samplers as plain JSON. Stored states hold this form, so it never changes.
+"""Writes the states of generators and samplers as plain JSON. Saved states hold this form, so it is fixed.
 
 Every object is a tag and its contents, such as {"tuple": [1, 2]}. Reading one runs none of the user's code.
 """
-
-from __future__ import annotations
 
 import base64
 import zlib
@@ -15,7 +13,7 @@ import torch
 
 
 def to_plain(value: Any) -> Any:
-    """A copy that shares nothing with the value. Raises TypeError for what has no such form."""
+    """Returns a plain copy that shares nothing with the value. Raises TypeError if it has no plain form."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, (bool, int, float, str)):
@@ -36,6 +34,7 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(plain: Any) -> Any:
+    """Reverses to_plain. Raises ValueError for an unknown tag."""
     match plain:
         case list():
             return [from_plain(member) for member in plain]

@@ -1,6 +1,4 @@
-"""What a loader's order comes from: random generators, and its samplers' own state."""
-
-from __future__ import annotations
+"""Gets and sets what a DataLoader's order depends on: random generators, and its samplers' own state."""
 
 import contextlib
 import pickle
@@ -14,14 +12,14 @@ import torch
 from .plain import from_plain, to_plain
 
 States = dict[str, Any]
-"""Of generators, by their names in SamplerRngState."""
+"""The states of generators, by their names in SamplerRngState."""
 
 
 class SamplerRngState:
-    """It does not refer to the loader.
+    """The samplers and the generators of one loader. It holds no reference to the loader itself.
 
-    The global generators are the trainer's. Those in `given`, which the loader or a sampler was given, are
-    part of the loader's state.
+    The global generators belong to the trainer. Those in `given`, which the loader or a sampler was given,
+    are part of the loader's state.
     """
 
     def __init__(self, loader: Any) -> None:
@@ -38,7 +36,7 @@ class SamplerRngState:
         }
         self.given: list[str] = []
         self.given_seed: int | None = None
-        """What the first of them was seeded with."""
+        """The initial seed of the first given generator."""
         for generator in dict.fromkeys(_own_generators([loader, *self.samplers])):
             if not self.given:
                 self.given_seed = generator.initial_seed()
@@ -58,7 +56,7 @@ class SamplerRngState:
             self._generators[name][1](state)
 
     def seeded(self, seed: int) -> States:
-        """States for all the generators that depend on the seed alone."""
+        """Returns states for all the generators that depend on the seed alone."""
         states: States = {
             name: torch.Generator().manual_seed(seed + number).get_state()
             for number, name in enumerate(["torch", *self.given])
@@ -68,12 +66,13 @@ class SamplerRngState:
         return states
 
     def moved_since(self, states: States) -> States:
-        """Those of the states whose generators have been drawn from."""
+        """Returns those of the states whose generators have since been drawn from."""
         now = self.states(states)
         return {name: state for name, state in states.items() if not _equal(state, now[name])}
 
     @contextlib.contextmanager
     def undisturbed(self) -> Iterator[None]:
+        """Puts all the generators back as they were when the block ends."""
         states = self.states(self.names)
         try:
             yield
@@ -81,7 +80,7 @@ class SamplerRngState:
             self.set_states(states)
 
     def save_samplers(self) -> list[dict[str, Any]]:
-        """As plain JSON, from the outermost sampler in. The first also has the dataset's epoch."""
+        """Returns the samplers' states as plain JSON, outermost first. The first has the dataset's epoch."""
         saved: list[dict[str, Any]] = []
         for sampler in self.samplers:
             saved.append({})
@@ -112,7 +111,7 @@ def _own_generators(owners: list[Any]) -> Iterator[Any]:
 
 
 def _epoch(owner: Any) -> int | None:
-    """The epoch that a sampler or a dataset has been told, if it has a `set_epoch`."""
+    """Returns the epoch that a sampler or a dataset has been told, if it has a `set_epoch`."""
     epoch = getattr(owner, "epoch", None) if hasattr(owner, "set_epoch") else None
     return int(epoch) if isinstance(epoch, (int, np.integer)) else None
 

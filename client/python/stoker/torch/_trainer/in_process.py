@@ -1,6 +1,4 @@
-"""torch's own iterator for num_workers=0, with a record from which it can resume."""
-
-from __future__ import annotations
+"""The iterator of a DataLoader with num_workers=0."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +16,8 @@ from .steps import batches_of
 
 
 class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
+    """torch's own iterator, which also keeps a record from which the pass can be resumed."""
+
     def __init__(self, loader: Any, progress: Progress) -> None:
         self._stoker_lock = progress.lock
         self._progress = progress
@@ -31,7 +31,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
             return zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
 
         self._record = progress.begin(loader)
-        self._place = self._record.place
+        self._position = self._record.position
         self._keys: Any = None
         self._unfetched: list[Any] = []
         """The keys of a batch whose fetching was interrupted."""
@@ -42,9 +42,9 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
 
     def _prepare(self) -> Offer:
         batch = _SingleProcessDataLoaderIter.__next__(self)
-        if self._iterable and self._place == 1:
+        if self._iterable and self._position == 1:
             self._progress.note_first_batch(batch)
-        return batch, assignment(self._record, place=self._place, keys=self._keys, asked=True)
+        return batch, assignment(self._record, position=self._position, keys=self._keys, asked=True)
 
     def _next_data(self) -> Any:
         try:
@@ -55,9 +55,9 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         except Exception:
             # As with workers, the pass goes on after the batch that failed.
             self._unfetched.clear()
-            self._place += 1
+            self._position += 1
             raise
-        self._place += 1
+        self._position += 1
         return pin_memory(batch) if self._pin_memory else batch
 
     def _read(self) -> Any:

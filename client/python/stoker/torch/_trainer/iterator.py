@@ -11,11 +11,11 @@ from torch.utils.data import IterableDataset
 from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
+from ..._client import torch_pass_key
 from ..._gpu import cuda
 from ..._shared.errors import Error, QueueKilled, StillWaiting, warn
 from ..._trainer.handover import BatchIterator, Offer, assignment
-from ..._trainer.passes import LanePass, OrderedPass
-from ..._trainer.ranks import sampler_rank
+from ..._trainer.user_sampler import sampler_rank
 from .._state.progress import Progress, Seeds
 from .._state.replay import Reader
 from .._state.sampler_rng_state import SamplerRngState
@@ -24,8 +24,6 @@ from .._workers.failure import Failure
 from .folder import NativeFolder
 from .queues import Queue, QueueOptions, QueuePool
 from .steps import Steps, batches_of
-
-_SEED_STRIDE = 0x9E3779B97F4A7C15
 
 
 class _LoaderWithoutDraws:
@@ -92,40 +90,36 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             record.pipe_seed = (first_seed if first_iter else self._shared_seed) or 0
             self._passes += 1
             self._progress.seeds = Seeds(self._base_seed, self._passes)
-        # Persistent workers keep one base seed, and so may all ranks, yet each needs draws of its own.
-        turn = self._passes - 1 + (sampler_rank(rng_state.samplers) << 32)
-        self._seed = (self._base_seed + turn * _SEED_STRIDE) % 2**63
+        self._key = torch_pass_key(self._base_seed, self._passes - 1, sampler_rank(rng_state.samplers))
         self._epoch = self._progress.epoch
-        self._position = record.place
+        self._position = record.position
         """The position just after the last batch that was taken from the queue."""
         self._python_step: int | None = None
         """The one batch that a prepared loader's native workers have left to Python."""
         self._steps = None
         if not isinstance(self._dataset, IterableDataset):
-            self._steps = Steps(reader, self._options.depth, record.place, reader.rows)
+            self._steps = Steps(reader, self._options.depth, record.position, reader.rows)
         self._over = False
         self._begin()
 
     def _begin(self) -> Queue:
         """Borrows a queue, and posts the first of the pass's remaining tickets."""
-        common = {"epoch": self._epoch, "seed": self._seed}
+        common: dict[str, Any] = {"epoch": self._epoch, "key": self._key}
         queue: Queue
         folder = None if self._position == self._python_step else self._folder
         if self._steps and folder and (native := self._queues.borrow_native(folder, self._options)):
             queue = native
-            self._batches: OrderedPass | LanePass = OrderedPass(
-                queue.session, self._steps.native_orders(queue.session.count, common), queue.depth
-            )
+            requests = self._steps.native_requests(queue.session.count)
+            self._batches = queue.session.prefetch(requests, depth=queue.depth, **common)
         else:
             queue = self._queues.borrow_python(self._config, self._options)
             header = queue.pass_header(self._config, self._base_seed, self._record.pipe_seed)
             if self._steps:
                 lanes = self._num_workers if self._in_order else None
-                orders = self._steps.python_orders(header, lanes, self._options.skip_among, common)
-                self._batches = OrderedPass(queue.session, orders, queue.depth)
+                requests = self._steps.python_requests(header, lanes, self._options.skip_among)
+                self._batches = queue.session.prefetch(requests, depth=queue.depth, **common)
             else:
-                self._batches = LanePass(
-                    queue.session,
+                self._batches = queue.session.prefetch_lanes(
                     queue.unpack,
                     rows=self._options.spec["batch_size"],
                     depth=queue.depth,
@@ -139,10 +133,10 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
 
     def _prepare(self) -> Offer:
         batch = _BaseDataLoaderIter.__next__(self)
-        if self._steps is None and self._record.place == 0:
+        if self._steps is None and self._record.position == 0:
             self._progress.note_first_batch(batch)
         keys = self._steps.last_keys if self._steps else None
-        return batch, assignment(self._record, place=self._position, keys=keys, asked=True)
+        return batch, assignment(self._record, position=self._position, keys=keys, asked=True)
 
     def _next_data(self) -> Any:
         if self._over:
@@ -190,12 +184,11 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         """Returns a Failure, or a tuple of one batch."""
         if queue.pinned:
             queue.pinned.release_dropped()
-        if isinstance(self._batches, LanePass):
+        if self._steps is None:
             data, contents = next(self._batches)
             self._batches.top_up()
             self._position = self._batches.turn
         else:
-            assert self._steps is not None
             data = next(self._batches)
             self._steps.advance()
             self._batches.top_up()

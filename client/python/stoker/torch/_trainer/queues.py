@@ -18,7 +18,6 @@ from ..._gpu.pinning import PinnedRing
 from ..._shared.errors import Error, warn
 from ..._shared.job_file import write_job
 from ..._trainer.handover import wait_for
-from ..._trainer.passes import OrderedPass
 from ..._trainer.python_queue import ModuleFile, PythonQueue
 from .._workers.config import WorkerConfig
 from .._workers.job import PASS_HEADER, TorchJob
@@ -103,13 +102,12 @@ class TorchQueue(Queue):
         # A worker that is stuck in an abandoned batch would hold up its lane for ever, so each must answer.
         epoch, self.abandoned_epoch = self.abandoned_epoch, None
         if epoch is not None:
-            probe = {"ids": [0], "epoch": epoch, "step": 0, "position": 0}
-            probes = ({**probe, "lane": lane} for lane in range(self.session.workers))
+            probes = (([0], 0, 0, lane, b"") for lane in range(self.session.workers))
             # Closing the session ends the wait with an Error.
             deadline = threading.Timer(_DRAIN_SECONDS, self.session.close)
             deadline.start()
             try:
-                answers = OrderedPass(self.session, probes)
+                answers = self.session.prefetch(probes, epoch=epoch)
                 wait_for(lambda: deque(answers, maxlen=0))
             finally:
                 deadline.cancel()

@@ -1,6 +1,4 @@
-"""A sampler's keys as tickets."""
-
-from __future__ import annotations
+"""Reads a DataLoader's sampler when torch would, and turns its keys into batch requests."""
 
 import io
 import operator
@@ -13,18 +11,19 @@ import cloudpickle
 import torch
 
 from ..._shared.errors import SpecError
-from ..._trainer.passes import Order
+
+Request = tuple[list[int], int, int, int | None, bytes]
+"""The ids, step, position, lane and payload of a batch, for Session.prefetch."""
 
 
 class _Step(NamedTuple):
     number: int
     position: int
     keys: Any
-    """A batch sampler's item; without batching, a list of the one key."""
 
 
 def batches_of(sampler: Iterator[Any], batched: bool) -> Iterator[Any]:
-    """Each step's keys."""
+    """Returns each step's keys: a batch sampler's item, or without batching a list of the one key."""
 
     def keys_of(item: Any) -> Any:
         if not batched:
@@ -36,11 +35,11 @@ def batches_of(sampler: Iterator[Any], batched: bool) -> Iterator[Any]:
 
 
 class Steps:
-    """The batches that the sampler has named and the trainer has not yet taken.
+    """Holds the batches that the sampler has named and the trainer has not yet taken.
 
     The sampler is read exactly `depth` ahead, as torch reads it, whatever room the ring has: one that draws
     from the global generator then interleaves with the trainer's draws as it does under torch.
-    The orders begin at the first waiting step, and no more than `depth` of them may be pending.
+    The requests begin at the first waiting step, and no more than `depth` of them may be pending.
     `taken` batches, of `position` rows in all, came before those of `batches`.
     """
 
@@ -55,7 +54,7 @@ class Steps:
             self._read()
 
     def advance(self) -> None:
-        """The first waiting batch has been taken."""
+        """Notes that the first waiting batch has been taken, and reads one more from the sampler."""
         self.last_keys = self.waiting.popleft().keys
         self.taken += 1
         self._read()
@@ -65,9 +64,7 @@ class Steps:
         if self._failures:
             raise self._failures.pop()
 
-    def python_orders(
-        self, header: bytes, lanes: int | None, count: int | None, common: Order
-    ) -> Iterator[Order]:
+    def python_requests(self, header: bytes, lanes: int | None, count: int | None) -> Iterator[Request]:
         """With `lanes`, that many workers take the batches in turn. With `count`, keys must be below it."""
         for number, position, keys in self._remaining():
             if count is not None and _indices(keys, count) is None:
@@ -79,22 +76,14 @@ class Steps:
             if not _are_ids(keys):
                 ids = [_shown_id(key, position + row) for row, key in enumerate(keys)] or [position]
                 payload += _pickled(keys)
-            lane = number % lanes if lanes else None
-            yield {
-                "ids": ids,
-                "step": number,
-                "position": position,
-                "lane": lane,
-                "payload": payload,
-                **common,
-            }
+            yield ids, number, position, number % lanes if lanes else None, payload
 
-    def native_orders(self, count: int, common: Order) -> Iterator[Order]:
-        """They end early, at a batch that is not made of indices into `count` samples."""
+    def native_requests(self, count: int) -> Iterator[Request]:
+        """The requests end early at a batch whose keys are not all indices into `count` samples."""
         for number, position, keys in self._remaining():
             if (ids := _indices(keys, count)) is None:
                 return
-            yield {"ids": ids, "step": number, "position": position, **common}
+            yield ids, number, position, None, b""
 
     def _remaining(self) -> Iterator[_Step]:
         number = self.taken
@@ -130,7 +119,7 @@ def _are_ids(keys: Any) -> bool:
 
 
 def _shown_id(key: Any, position: int) -> int:
-    """The number by which status and crash reports call the key's sample."""
+    """Returns the number by which status and crash reports call the key's sample."""
     try:
         index = operator.index(key)
     except TypeError:

@@ -1,4 +1,4 @@
-#include "client/src/queue/copies.hpp"
+#include "client/src/queue/copy_pool.hpp"
 
 #include <sys/mman.h>
 #ifdef __SSE2__
@@ -29,7 +29,8 @@ common::Mapping allocate_copy(std::uint64_t bytes) {
   return {{memory, std::free}, {0, bytes}};
 }
 
-/// Both are aligned. The C library goes around the caches, which halves the time, only at far larger sizes.
+/// Copies between aligned addresses with stores that bypass the caches, which halves the time. The C library
+/// does that only at far larger sizes.
 void copy_bytes(std::span<const std::byte> from, std::byte* to) {
   std::size_t done = 0;
 #ifdef __SSE2__
@@ -54,7 +55,7 @@ void copy_bytes(std::span<const std::byte> from, std::byte* to) {
 
 }  // namespace
 
-common::Mapping Copies::make(std::span<const std::byte> bytes) {
+common::Mapping CopyPool::make(std::span<const std::byte> bytes) {
   // A trainer holds one batch while it takes the next, and a copy to a GPU may hold a third.
   constexpr std::size_t kKept = 3;
   const auto unused = [](const common::Mapping& each) { return each.data.use_count() == 1; };

@@ -9,9 +9,10 @@ namespace stoker::client {
 
 /// Copies batches out of a ring. It uses the memory of dropped copies again, since faulting fresh pages in
 /// costs several times the copying.
-class Copies {
+class CopyPool {
  public:
-  /// `bytes` are aligned as a slot is. So is the copy, which may outlive this. Throws OutOfMemory.
+  /// Returns a copy, which may outlive the pool. `bytes` must be aligned as a slot is, and the copy is too.
+  /// Throws OutOfMemory.
   common::Mapping make(std::span<const std::byte> bytes);
 
  private:

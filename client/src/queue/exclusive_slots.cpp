@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "client/src/queue/slots.hpp"
+#include "client/src/queue/slot_access.hpp"
 #include "common/errors.hpp"
 #include "common/ring/consumer.hpp"
 
@@ -9,11 +9,11 @@ namespace {
 
 using common::SlotId;
 
-/// A handle is a slot. Each is free, pending under a ticket, leased to the user, or draining of a ticket that
-/// was withdrawn.
-class OwnSlots final : public Slots {
+/// A request's handle is its slot's number. Each slot is free, pending under a ticket, leased to the user, or
+/// draining, which means that workers may still be writing for a ticket that was withdrawn.
+class ExclusiveSlots final : public SlotAccess {
  public:
-  OwnSlots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue)
+  ExclusiveSlots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue)
       : ring_(ring), queue_(std::move(queue)), consumer_(ring), extents_(ring, false) {
     for (SlotId slot = ring.shape().capacity; slot-- > 0;) {
       free_.push_back(slot);
@@ -34,18 +34,18 @@ class OwnSlots final : public Slots {
     return !free_.empty();
   }
 
-  SlotId post(const BatchRequest& order) override {
+  SlotId post(const BatchRequest& request) override {
     STOKER_CHECK(!free_.empty());
     const SlotId slot = free_.back();
-    consumer_.post(slot, order, queue_->fields, extents_);
+    consumer_.post(slot, request, queue_->fields, extents_);
     free_.pop_back();
     return slot;
   }
 
   [[nodiscard]] SlotId fetch_handle() const override { return ring_.fetch_slot(); }
 
-  void post_fetch(const BatchRequest& order) override {
-    consumer_.post(ring_.fetch_slot(), order, queue_->fields, extents_);
+  void post_fetch(const BatchRequest& request) override {
+    consumer_.post(ring_.fetch_slot(), request, queue_->fields, extents_);
   }
 
   void withdraw(SlotId slot, bool leased) override {
@@ -61,8 +61,8 @@ class OwnSlots final : public Slots {
   void wait(SlotId slot, common::Seconds limit) override { consumer_.wait(slot, limit); }
   std::vector<std::string> collect(SlotId slot) override { return consumer_.collect(slot); }
 
-  std::shared_ptr<BatchData> read(SlotId slot, const BatchRequest& order, bool replacements) override {
-    return read_slot(queue_, order, extents_.of(slot), ring_.slot(slot).manifest, replacements);
+  std::shared_ptr<BatchData> read(SlotId slot, const BatchRequest& request, bool replacements) override {
+    return read_slot(queue_, request, extents_.of(slot), ring_.slot(slot).manifest, replacements);
   }
 
   void hand_over(SlotId slot, BatchData& batch) override {
@@ -79,14 +79,15 @@ class OwnSlots final : public Slots {
     }
   }
 
-  std::shared_ptr<BatchData> lease_early(SlotId slot, const BatchRequest& order, bool replacements) override {
+  std::shared_ptr<BatchData> lease_early(SlotId slot, const BatchRequest& request,
+                                         bool replacements) override {
     const bool clean = std::ranges::all_of(ring_.runs(slot), [](const auto& word) {
       return proto::Run::unpack(word.load()).state == proto::RunState::done;
     });
     if (!clean) return nullptr;
     reclaim();
     if (!can_lease()) return nullptr;
-    std::shared_ptr<BatchData> batch = read(slot, order, replacements);
+    std::shared_ptr<BatchData> batch = read(slot, request, replacements);
     hand_over(slot, *batch);
     return batch;
   }
@@ -117,8 +118,9 @@ class OwnSlots final : public Slots {
 
 }  // namespace
 
-std::unique_ptr<Slots> own_slots(const common::Ring& ring, std::shared_ptr<const proto::Opened> queue) {
-  return std::make_unique<OwnSlots>(ring, std::move(queue));
+std::unique_ptr<SlotAccess> exclusive_slots(const common::Ring& ring,
+                                            std::shared_ptr<const proto::Opened> queue) {
+  return std::make_unique<ExclusiveSlots>(ring, std::move(queue));
 }
 
 }  // namespace stoker::client

@@ -1,4 +1,4 @@
-#include "client/src/queue/identity.hpp"
+#include "client/src/queue/share_identity.hpp"
 
 #include <filesystem>
 #include <nlohmann/json.hpp>

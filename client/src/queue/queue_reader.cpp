@@ -1,4 +1,4 @@
-#include "client/src/queue/feed.hpp"
+#include "client/src/queue/queue_reader.hpp"
 
 #include <cmath>
 
@@ -11,35 +11,35 @@ using proto::Cause;
 using proto::concat;
 using proto::Reason;
 
-/// Holds a flag up for a scope.
-class Raised {
+/// Sets a flag for a scope.
+class ScopedFlag {
  public:
-  explicit Raised(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { flag_ = before_; }
+  explicit ScopedFlag(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
+  ScopedFlag(const ScopedFlag&) = delete;
+  ScopedFlag& operator=(const ScopedFlag&) = delete;
+  ~ScopedFlag() { flag_ = before_; }
 
  private:
   bool& flag_;
   bool before_;
 };
 
-/// A hook may run the program's signal handlers, which may call back in. They find `busy` set.
+/// Returns hooks that set `busy` while they run. A hook may run signal handlers, which may use the loader.
 Hooks guarded(Hooks hooks, bool& busy) {
   return {[on_wait = std::move(hooks.on_wait), &busy] {
-            const Raised raised(busy);
+            const ScopedFlag in_hook(busy);
             on_wait();
           },
           [warn = std::move(hooks.warn), &busy](const std::string& text) {
-            const Raised raised(busy);
+            const ScopedFlag in_hook(busy);
             warn(text);
           }};
 }
 
 }  // namespace
 
-Feed::Feed(Request request, Hooks hooks)
-    : request_(std::move(request)),
+QueueReader::QueueReader(OpenRequest request, Hooks hooks)
+    : open_request_(std::move(request)),
       program_hooks_(guarded(std::move(hooks), busy_)),
       hooks_{[this] {
                flush_warnings();
@@ -50,33 +50,34 @@ Feed::Feed(Request request, Hooks hooks)
                flush_warnings();
              }} {
   std::vector<Cause> losses;
-  link_ = open_link(losses);
-  opened_ = link_->opened();
-  slots_ = link_->slots();
+  connection_ = connect(losses);
+  opened_ = connection_->opened();
+  slots_ = connection_->slots();
   // If this loader leaves a shared queue, its own must run the same code.
-  if (common::Fd modules = link_->modules()) request_.fds.at(proto::Open::modules) = std::move(modules);
+  if (common::Fd modules = connection_->modules())
+    open_request_.fds.at(proto::Open::modules) = std::move(modules);
   report_healing(losses);
   flush_warnings();
 }
 
-bool Feed::has_room() {
+bool QueueReader::has_room() {
   // Workers outlive a stopped daemon, and would keep a killed queue going.
-  return slots_->reclaim() && !link_->cause();
+  return slots_->reclaim() && !connection_->cause();
 }
 
-void Feed::post(BatchRequest order) {
-  // A worker may die on this order before take is called. That restart must count in the order's epoch.
-  if (pending_.empty()) enter_epoch(order.ticket.epoch);
-  pending_.push_back({slots_->post(order), std::move(order)});
+void QueueReader::post(BatchRequest request) {
+  // A worker may die on this request before take is called. That restart must count in the request's epoch.
+  if (pending_.empty()) enter_epoch(request.ticket.epoch);
+  pending_.push_back({slots_->post(request), std::move(request)});
 }
 
-void Feed::enter_epoch(std::uint64_t epoch) {
+void QueueReader::enter_epoch(std::uint64_t epoch) {
   if (epoch == epoch_) return;
-  link_->ring().header().epoch = epoch_ = epoch;
+  connection_->ring().header().epoch = epoch_ = epoch;
   skipped_ = 0;
 }
 
-void Feed::cancel() {
+void QueueReader::cancel() {
   // Newest first, since the workers are taking the oldest.
   for (; !pending_.empty(); pending_.pop_back()) {
     slots_->withdraw(pending_.back().slot, pending_.back().peeked != nullptr);
@@ -84,21 +85,21 @@ void Feed::cancel() {
   skipped_ = 0;
 }
 
-std::shared_ptr<BatchData> Feed::take() {
+std::shared_ptr<BatchData> QueueReader::take() {
   flush_warnings();
   if (pending_.empty()) {
-    if (link_->cause()) {
+    if (connection_->cause()) {
       recover();
     } else if (const auto slot = slots_->draining()) {
       await(*slot);
     }
     return nullptr;
   }
-  enter_epoch(pending_.front().order.ticket.epoch);
-  const Handle slot = pending_.front().slot;
+  enter_epoch(pending_.front().request.ticket.epoch);
+  const RequestHandle slot = pending_.front().slot;
   if (!await(slot)) return nullptr;
   const bool report = !std::exchange(pending_.front().reported, true);
-  std::shared_ptr<BatchData> batch = collect(slot, pending_.front().order, report);
+  std::shared_ptr<BatchData> batch = collect(slot, pending_.front().request, report);
   if (report) count_skips(*batch);
   flush_warnings();
   if (pending_.front().peeked) {
@@ -107,18 +108,19 @@ std::shared_ptr<BatchData> Feed::take() {
     slots_->hand_over(slot, *batch);
   }
   pending_.pop_front();
-  link_->seat().delivered += batch->order.ticket.rows;
+  connection_->counters().delivered += batch->request.ticket.rows;
   return batch;
 }
 
-std::shared_ptr<BatchData> Feed::peek() {
+std::shared_ptr<BatchData> QueueReader::peek() {
   if (pending_.empty()) return nullptr;
   Pending& next = pending_.front();
   if (next.peeked) return next.peeked;
   try {
-    next.peeked = slots_->lease_early(next.slot, next.order, request_.spec.on_error == proto::OnError::skip);
+    next.peeked =
+        slots_->lease_early(next.slot, next.request, open_request_.spec.on_error == proto::OnError::skip);
   } catch (const proto::BadMessage&) {
-    // This and the next are for take to report, at their place in the stream.
+    // This error and the next are left for take, which reports them at their position in the stream.
     return nullptr;
   } catch (const common::OutOfMemory&) {
     return nullptr;
@@ -126,19 +128,19 @@ std::shared_ptr<BatchData> Feed::peek() {
   return next.peeked;
 }
 
-std::shared_ptr<BatchData> Feed::fetch(const BatchRequest& order, const std::atomic<bool>& closing) {
-  if (link_->cause()) recover();
+std::shared_ptr<BatchData> QueueReader::fetch(const BatchRequest& request, const std::atomic<bool>& closing) {
+  if (connection_->cause()) recover();
   // An earlier fetch may have been abandoned.
   slots_->withdraw(slots_->fetch_handle(), false);
   for (std::uint64_t posted_in = 0;;) {
-    const Handle slot = slots_->fetch_handle();
+    const RequestHandle slot = slots_->fetch_handle();
     if (!await(slot)) {
       hooks_.on_wait();
       if (closing) throw Error("the loader is closed");
     } else if (std::exchange(posted_in, openings_) != openings_) {
-      slots_->post_fetch(order);
+      slots_->post_fetch(request);
     } else {
-      std::shared_ptr<BatchData> batch = collect(slot, order, true);
+      std::shared_ptr<BatchData> batch = collect(slot, request, true);
       slots_->hand_over(slot, *batch);
       flush_warnings();
       return batch;
@@ -146,57 +148,58 @@ std::shared_ptr<BatchData> Feed::fetch(const BatchRequest& order, const std::ato
   }
 }
 
-bool Feed::await(Handle slot) {
+bool QueueReader::await(RequestHandle slot) {
   bool filled = slots_->filled(slot);
-  if (!filled && !link_->cause() && !slots_->dropped()) {
+  if (!filled && !connection_->cause() && !slots_->dropped()) {
     const common::Clock::time_point start = common::Clock::now();
     slots_->wait(slot, kSlice);
-    link_->seat().waited_ns +=
+    connection_->counters().waited_ns +=
         static_cast<std::uint64_t>(std::chrono::nanoseconds(common::Clock::now() - start).count());
     filled = slots_->filled(slot);
   }
-  link_->watch(!filled);
+  connection_->watch(!filled);
   if (filled || slots_->filled(slot)) return true;
   if (const auto why = slots_->dropped()) {
     leave_share(*why);
-  } else if (link_->cause()) {
+  } else if (connection_->cause()) {
     recover();
   }
   return false;
 }
 
-std::shared_ptr<BatchData> Feed::collect(Handle slot, const BatchRequest& order, bool report) {
+std::shared_ptr<BatchData> QueueReader::collect(RequestHandle slot, const BatchRequest& request,
+                                                bool report) {
   std::optional<Cause> cause;
   try {
     for (const std::string& bytes : slots_->collect(slot)) {
-      const proto::Message note = proto::decode(bytes);
-      if (const auto* skips = std::get_if<proto::Warning>(&note); skips != nullptr && report) {
+      const proto::Message message = proto::decode(bytes);
+      if (const auto* skips = std::get_if<proto::Warning>(&message); skips != nullptr && report) {
         std::istringstream lines(skips->text);
         for (std::string line; std::getline(lines, line);) {
           // A worker repeats its other warnings with each batch.
           if (line.starts_with("skipped ") || value_warnings_.insert(line).second) warnings_.add(line);
         }
       }
-      if (const auto* killed = std::get_if<proto::Killed>(&note); killed != nullptr && !cause)
+      if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && !cause)
         cause = killed->cause;
     }
-    if (!cause) return slots_->read(slot, order, request_.spec.on_error == proto::OnError::skip);
+    if (!cause) return slots_->read(slot, request, open_request_.spec.on_error == proto::OnError::skip);
   } catch (const proto::BadMessage& error) {
     cause = {.reason = Reason::worker_died, .message = concat("a worker damaged the ring: ", error.what())};
   } catch (const common::OutOfMemory& error) {
     cause = {.reason = Reason::out_of_memory, .message = error.what()};
   }
-  const std::string place =
+  const std::string position =
       slot == slots_->fetch_handle()
           ? "In a fetch."
-          : proto::describe_position(order.ticket.epoch, order.ticket.step, request_.spec.seed);
-  cause->detail = concat(place, cause->detail.empty() ? "" : " ", cause->detail);
+          : proto::describe_position(request.ticket.epoch, request.ticket.step, open_request_.spec.seed);
+  cause->detail = concat(position, cause->detail.empty() ? "" : " ", cause->detail);
   fail(*cause);
 }
 
-void Feed::count_skips(const BatchData& batch) {
+void QueueReader::count_skips(const BatchData& batch) {
   if (batch.skipped.empty()) return;
-  const proto::Spec& spec = request_.spec;
+  const proto::Spec& spec = open_request_.spec;
   const double share = static_cast<double>(opened_->count) / spec.shard.value_or(proto::Shard()).world_size;
   const bool fraction = spec.max_errors > 0 && spec.max_errors < 1;
   const double cap = fraction ? std::max(1.0, std::floor(spec.max_errors * share)) : spec.max_errors;
@@ -205,36 +208,38 @@ void Feed::count_skips(const BatchData& batch) {
     fail({.reason = Reason::sample_error,
           .message = concat("sample ", id, " makes ", skipped_,
                             " bad ones in this epoch, and max_errors allows ", skipped_ - 1),
-          .detail = proto::describe_position(epoch_, batch.order.ticket.step, spec.seed) +
+          .detail = proto::describe_position(epoch_, batch.request.ticket.step, spec.seed) +
                     " The warnings name each.",
           .sample = id});
   }
 }
 
-void Feed::recover() {
-  const Cause cause = link_->cause().value();
+void QueueReader::recover() {
+  const Cause cause = connection_->cause().value();
   if (!cause.reopening_helps) fail(cause);
   reopen(cause);
   flush_warnings();
 }
 
-void Feed::leave_share(const std::string& why) {
-  const std::string subject = concat("this loader of share \"", request_.spec.share.value_or(""), "\" ", why);
+void QueueReader::leave_share(const std::string& why) {
+  const std::string subject =
+      concat("this loader of share \"", open_request_.spec.share.value_or(""), "\" ", why);
   reopen({Reason::stopped, subject});
   hooks_.warn(subject + ", and goes on with a queue of its own");
 }
 
-void Feed::reopen(const Cause& why) {
-  // The others who shared the queue are elsewhere in the stream by now. Lanes and pending orders must fit.
-  request_.open.share.reset();
-  request_.open.workers = opened_->ring.workers;
-  request_.open.capacity = opened_->ring.capacity;
+void QueueReader::reopen(const Cause& why) {
+  // The others who shared the queue are elsewhere in the stream by now. The new ring must have
+  // the same shape, so that lanes and pending requests fit.
+  open_request_.open.share.reset();
+  open_request_.open.workers = opened_->ring.workers;
+  open_request_.open.capacity = opened_->ring.capacity;
   // If a hook has interrupted an earlier call, this takes back the restarts that it spent.
-  request_.open.restarts = link_->restarts();
+  open_request_.open.restarts = connection_->restarts();
   std::vector<Cause> losses;
   if (why.reopening_helps) losses.push_back(why);
   try {
-    with_public_errors([&] { adopt(open_link(losses)); });
+    with_public_errors([&] { adopt(connect(losses)); });
     return report_healing(losses);
   } catch (const LostWhileOpening& error) {
     failure_ = error.cause;
@@ -246,15 +251,15 @@ void Feed::reopen(const Cause& why) {
   fail(*failure_);
 }
 
-std::unique_ptr<Link> Feed::open_link(std::vector<Cause>& losses) {
+std::unique_ptr<QueueConnection> QueueReader::connect(std::vector<Cause>& losses) {
   for (;;) {
-    if (!losses.empty() && !request_.open.restarts.spend(epoch_, request_.spec.restarts)) {
-      losses.back().detail =
-          proto::describe_restarts(request_.open.restarts, request_.spec.restarts, "open the queue again");
+    if (!losses.empty() && !open_request_.open.restarts.spend(epoch_, open_request_.spec.restarts)) {
+      losses.back().detail = proto::describe_restarts(open_request_.open.restarts,
+                                                      open_request_.spec.restarts, "open the queue again");
       throw LostWhileOpening(losses.back());
     }
     try {
-      return std::make_unique<Link>(request_, hooks_);
+      return std::make_unique<QueueConnection>(open_request_, hooks_);
     } catch (const LostWhileOpening& error) {
       if (!error.cause.reopening_helps) throw;
       losses.push_back(error.cause);
@@ -262,8 +267,8 @@ std::unique_ptr<Link> Feed::open_link(std::vector<Cause>& losses) {
   }
 }
 
-void Feed::adopt(std::unique_ptr<Link> link) {
-  const proto::Opened& now = *link->opened();
+void QueueReader::adopt(std::unique_ptr<QueueConnection> connection) {
+  const proto::Opened& now = *connection->opened();
   if (const auto file = proto::find_changed_file(opened_->files, now.files))
     throw Error(concat("the dataset has changed: ", *file, " is not as it was when the loader was opened"));
   if (now.count != opened_->count || now.fingerprint != opened_->fingerprint ||
@@ -272,38 +277,38 @@ void Feed::adopt(std::unique_ptr<Link> link) {
   }
   for (Pending& each : pending_) each.peeked.reset();
   slots_->release_memory();
-  slots_ = link->slots();
-  link_ = std::move(link);
-  link_->ring().header().epoch = epoch_;
+  slots_ = connection->slots();
+  connection_ = std::move(connection);
+  connection_->ring().header().epoch = epoch_;
   ++openings_;
-  for (Pending& each : pending_) each.slot = slots_->post(each.order);
+  for (Pending& each : pending_) each.slot = slots_->post(each.request);
 }
 
-void Feed::report_healing(const std::vector<Cause>& losses) {
-  proto::Restarts restarts = request_.open.restarts;
+void QueueReader::report_healing(const std::vector<Cause>& losses) {
+  proto::Restarts restarts = open_request_.open.restarts;
   restarts.in_epoch -= static_cast<std::uint32_t>(losses.size());
   for (const Cause& loss : losses) {
     ++restarts.in_epoch;
-    warnings_.add(
-        concat(loss.message, "; the queue was opened again ", describe(restarts, request_.spec.restarts)));
+    warnings_.add(concat(loss.message, "; the queue was opened again ",
+                         describe(restarts, open_request_.spec.restarts)));
   }
 }
 
-void Feed::fail(const Cause& cause) {
+void QueueReader::fail(const Cause& cause) {
   // A loss that could have been healed is no reason to hide a bad sample that came before it.
-  const bool superseded = link_->cause() && link_->cause()->reopening_helps;
-  link_->kill(cause);
-  if (!failure_) failure_ = superseded ? cause : link_->cause().value();
+  const bool superseded = connection_->cause() && connection_->cause()->reopening_helps;
+  connection_->kill(cause);
+  if (!failure_) failure_ = superseded ? cause : connection_->cause().value();
   flush_warnings();
   throw to_error(*failure_);
 }
 
-void Feed::check() const {
+void QueueReader::check() const {
   if (failure_) throw to_error(*failure_);
 }
 
-void Feed::close() {
-  link_->close();
+void QueueReader::close() {
+  connection_->close();
   slots_->release_memory();
 }
 

@@ -1,4 +1,4 @@
-#include "client/src/queue/link.hpp"
+#include "client/src/queue/queue_connection.hpp"
 
 #include <sys/socket.h>
 
@@ -21,20 +21,20 @@ constexpr int kAttempts = 5;
 
 }  // namespace
 
-Link::Link(const Request& request, const Hooks& hooks)
+QueueConnection::QueueConnection(const OpenRequest& request, const Hooks& hooks)
     : hooks_(hooks),
       timeout_(request.spec.timeout),
-      connection_(Connection::find_or_start(true, hooks)),
+      daemon_(Connection::find_or_start(true, hooks)),
       restarts_(request.open.restarts) {
   // An idle daemon may leave just as a client comes, and one under tighter limits makes way for a new one.
   // If the new ones have such limits too, the last attempts make do with them.
   for (int attempt = 1; !open(request, attempt <= kAttempts - 2); ++attempt) {
     if (attempt == kAttempts) throw LostWhileOpening(daemon_lost());
-    connection_ = Connection::find_or_start(true, hooks);
+    daemon_ = Connection::find_or_start(true, hooks);
   }
 }
 
-bool Link::open(const Request& request, bool can_replace_daemon) {
+bool QueueConnection::open(const OpenRequest& request, bool can_replace_daemon) {
   std::vector<int> fds(request.fds.size());
   std::transform(request.fds.begin(), request.fds.end(), fds.begin(),
                  [](const common::Fd& fd) { return fd.get(); });
@@ -42,13 +42,13 @@ bool Link::open(const Request& request, bool can_replace_daemon) {
   // These are read now, so that a daemon which this thread starts can always grant them.
   message.limits = common::inherited_limits();
   message.can_replace_daemon = can_replace_daemon;
-  connection_.channel().send(message, fds);
+  daemon_.channel().send(message, fds);
   ProgressLine progress;
   LongSteps steps;
   common::ObservedTime since_progress(kLeastSilence / 4);
   bool answered = false;
-  Patience patience(std::clamp(timeout_, kLeastSilence * 2, kStartTimeout), hooks_);
-  for (; auto received = connection_.await(patience); patience.renew()) {
+  Deadline deadline(std::clamp(timeout_, kLeastSilence * 2, kStartTimeout), hooks_);
+  for (; auto received = daemon_.await(deadline); deadline.restart()) {
     answered = true;
     if (const auto* step = std::get_if<proto::Progress>(&received->message)) {
       if (steps.is_long(step->text, since_progress.advance())) progress.show(step->text);
@@ -56,7 +56,7 @@ bool Link::open(const Request& request, bool can_replace_daemon) {
     }
     progress.clear();
     if (const auto* refused = std::get_if<proto::Refused>(&received->message)) {
-      if (refused->by_daemon) throw connection_.unavailable("refuses: " + refused->text);
+      if (refused->by_daemon) throw daemon_.unavailable("refuses: " + refused->text);
       throw proto::BadSpec(refused->text);
     }
     if (auto* opened = std::get_if<proto::Opened>(&received->message)) {
@@ -67,93 +67,94 @@ bool Link::open(const Request& request, bool can_replace_daemon) {
       opened_ = std::make_shared<const proto::Opened>(std::move(*opened));
       return true;
     }
-    hear(received->message);
+    handle_message(received->message);
     if (cause_) throw LostWhileOpening(*cause_);
   }
   if (answered) throw LostWhileOpening(daemon_lost());
   return false;
 }
 
-std::unique_ptr<Slots> Link::slots() {
-  return scheduler_ ? shared_slots(ring(), opened_, std::move(scheduler_)) : own_slots(ring(), opened_);
+std::unique_ptr<SlotAccess> QueueConnection::slots() {
+  return scheduler_ ? shared_slots(ring(), opened_, std::move(scheduler_)) : exclusive_slots(ring(), opened_);
 }
 
-void Link::hear(const proto::Message& message) {
+void QueueConnection::handle_message(const proto::Message& message) {
   // The hook may throw, so it is called only when a message has had all its other effects.
   if (std::holds_alternative<proto::Status>(message)) --statuses_owed_;
   if (const auto* warning = std::get_if<proto::Warning>(&message)) hooks_.warn(warning->text);
   if (const auto* healed = std::get_if<proto::Healed>(&message)) {
     restarts_ = healed->restarts;
-    workers_still_ = {};
+    workers_stalled_for_ = {};
     hooks_.warn(healed->text);
   }
   if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && !cause_)
     cause_ = killed->cause;
 }
 
-void Link::watch(bool starved) {
-  if (!starved) workers_still_ = {};
+void QueueConnection::watch(bool waiting) {
+  if (!waiting) workers_stalled_for_ = {};
   const common::Clock::time_point now = common::Clock::now();
-  if (cause_ || (!starved && now < next_look_)) return;
+  if (cause_ || (!waiting && now < next_look_)) return;
   next_look_ = now + std::chrono::duration_cast<common::Clock::duration>(kSlice);
-  common::Channel& channel = connection_.channel();
-  while (const auto received = channel.try_receive()) hear(received->message);
+  common::Channel& channel = daemon_.channel();
+  while (const auto received = channel.try_receive()) handle_message(received->message);
   if (channel.ended()) kill(daemon_lost());
-  check_deadlines(starved);
+  check_deadlines(waiting);
 }
 
-void Link::check_deadlines(bool starved) {
+void QueueConnection::check_deadlines(bool waiting) {
   const Seconds elapsed = time_.advance();
   const std::uint64_t heartbeat = ring().header().heartbeat;
-  daemon_still_ =
-      std::exchange(daemon_heartbeat_, heartbeat) == heartbeat ? daemon_still_ + elapsed : Seconds();
-  if (const Seconds limit = std::max(timeout_, kLeastSilence); daemon_still_ >= limit) {
+  daemon_stalled_for_ =
+      std::exchange(daemon_heartbeat_, heartbeat) == heartbeat ? daemon_stalled_for_ + elapsed : Seconds();
+  if (const Seconds limit = std::max(timeout_, kLeastSilence); daemon_stalled_for_ >= limit) {
     kill({.reason = proto::Reason::timeout,
-          .message = concat("the daemon (pid ", connection_.daemon_pid(), ") has not run for ", limit.count(),
+          .message = concat("the daemon (pid ", daemon_.daemon_pid(), ") has not run for ", limit.count(),
                             " s: is it stopped?"),
-          .pid = connection_.daemon_pid()});
+          .pid = daemon_.daemon_pid()});
   }
-  if (!starved) return;
+  if (!waiting) return;
   // The supervisor can name a stalled worker, so it gets time to. This is for a stall that it cannot see.
   // Waiting for another member of a shared queue is no stall: share_timeout limits that.
   std::uint64_t samples = ring().header().slow_member_waits;
   for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
-    if (ring().worker(id).heartbeat == 0) workers_still_ = {};
+    if (ring().worker(id).heartbeat == 0) workers_stalled_for_ = {};
     samples += ring().worker(id).samples;
   }
-  workers_still_ = std::exchange(samples_, samples) == samples ? workers_still_ + elapsed : Seconds();
-  if (workers_still_ >= timeout_ + kAnswerTimeout) {
+  workers_stalled_for_ =
+      std::exchange(samples_, samples) == samples ? workers_stalled_for_ + elapsed : Seconds();
+  if (workers_stalled_for_ >= timeout_ + kAnswerTimeout) {
     kill({.reason = proto::Reason::timeout,
           .message = concat("no worker has taken up the batch for ", timeout_.count(), " s")});
   }
 }
 
-proto::Cause Link::daemon_lost() const {
+proto::Cause QueueConnection::daemon_lost() const {
   return {.reason = proto::Reason::daemon_lost,
-          .message = concat("the daemon (pid ", connection_.daemon_pid(), ") died"),
-          .pid = connection_.daemon_pid(),
+          .message = concat("the daemon (pid ", daemon_.daemon_pid(), ") died"),
+          .pid = daemon_.daemon_pid(),
           .reopening_helps = true};
 }
 
-void Link::kill(const proto::Cause& cause) {
+void QueueConnection::kill(const proto::Cause& cause) {
   if (cause_) return;
   cause_ = cause;
-  connection_.channel().send(proto::Killed{cause});
+  daemon_.channel().send(proto::Killed{cause});
 }
 
-proto::QueueStatus Link::status() {
-  connection_.channel().send(proto::AskStatus{true});
+proto::QueueStatus QueueConnection::status() {
+  daemon_.channel().send(proto::AskStatus{true});
   ++statuses_owed_;
-  Patience patience(kAnswerTimeout, hooks_);
-  while (const auto received = connection_.await(patience)) {
-    hear(received->message);
+  Deadline deadline(kAnswerTimeout, hooks_);
+  while (const auto received = daemon_.await(deadline)) {
+    handle_message(received->message);
     if (statuses_owed_ == 0) return std::get<proto::Status>(received->message).queues.at(0);
   }
-  throw connection_.unavailable("has gone");
+  throw daemon_.unavailable("has gone");
 }
 
-void Link::close() {
-  common::Channel& channel = connection_.channel();
+void QueueConnection::close() {
+  common::Channel& channel = daemon_.channel();
   channel.flush();
   ::shutdown(channel.fd(), SHUT_WR);
   const auto deadline = common::Clock::now() + kLeastSilence;

@@ -1,0 +1,87 @@
+#include "client/python/binding/python_sampler.hpp"
+
+#include <map>
+
+#include "client/python/binding/errors.hpp"
+#include "client/python/binding/ids.hpp"
+#include "client/src/order/sampler_order.hpp"
+
+namespace stoker::client {
+namespace {
+
+/// A Python sampler may draw from the trainer's generators, or give other ids each time. So it is read only
+/// inside a pass, and only once.
+class PythonSamplerOrder final : public SamplerOrder {
+ public:
+  PythonSamplerOrder(nb::handle sampler, bool batched, const Session& session)
+      : SamplerOrder(session.spec(), session.opened(), batched), sampler_(sampler) {}
+
+  [[nodiscard]] bool lazy() const override { return true; }
+
+  void start(const Cursor& cursor) override {
+    carries_.clear();
+    SamplerOrder::start(cursor);
+  }
+
+  Cursor epoch_start(const Cursor& from, std::uint64_t epoch) override {
+    carries_[from.epoch] = from.carried_ids;
+    Cursor cursor = SamplerOrder::epoch_start(from, epoch);
+    if (cursor.carried_ids.empty()) cursor.carried_ids = carries_[epoch];
+    return cursor;
+  }
+
+  [[nodiscard]] Cursor load(const proto::Document& state) override {
+    Cursor cursor = SamplerOrder::load(state);
+    carries_.clear();
+    return cursor;
+  }
+
+ private:
+  std::uint64_t begin_epoch(std::uint64_t epoch) override {
+    const nb::gil_scoped_acquire gil;
+    const nb::object begun = call_python(sampler_.attr("begin"), nb::make_tuple(epoch));
+    items_ = keep_in(sampler_, "_items", nb::object(begun[0]));
+    return static_cast<std::uint64_t>(nb::cast<std::int64_t>(begun[1]));
+  }
+
+  Ids read_ids(std::size_t count) override {
+    return storing_exceptions(sampler_, [&] {
+      nb::list items;
+      while (items.size() < count) {
+        const nb::object item = next_item(items_);
+        if (!item) break;
+        items.append(item);
+      }
+      return to_ids(items);
+    });
+  }
+
+  std::optional<Ids> read_batch() override {
+    return storing_exceptions(sampler_, [&] {
+      const nb::object batch = next_item(items_);
+      return batch ? std::optional(to_ids(batch)) : std::nullopt;
+    });
+  }
+
+  [[nodiscard]] std::uint64_t length(std::uint64_t /*epoch*/) const override {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<std::uint64_t>(call_python(sampler_.attr("__len__")));
+  }
+
+  [[nodiscard]] std::string_view advice() const override { return kPythonSamplerAdvice; }
+
+  nb::handle sampler_;
+  nb::handle items_;  ///< The iterator over the epoch that is being read.
+  /// The carry of each epoch that the loader has been in since its last pass began. set_epoch may go back to
+  /// one of those, and the carry cannot be worked out again.
+  std::map<std::uint64_t, Ids> carries_;
+};
+
+}  // namespace
+
+std::unique_ptr<BatchOrder> make_python_sampler_order(nb::handle sampler, bool batched,
+                                                      const Session& session) {
+  return std::make_unique<PythonSamplerOrder>(sampler, batched, session);
+}
+
+}  // namespace stoker::client
