@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "common/random.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
 
