@@ -20,7 +20,7 @@ constexpr int kMaxValues = 1'000'000;
 
 /// Stops a parse that nests too deeply or has too many values, before the library's recursion can exhaust
 /// the stack, or its tree the memory.
-class Limits final : public nlohmann::json_sax<Json> {
+class ParseGuard final : public nlohmann::json_sax<Json> {
  public:
   bool start_object(std::size_t /*size*/) override { return ++depth_ <= kMaxDepth && count(); }
   bool start_array(std::size_t /*size*/) override { return ++depth_ <= kMaxDepth && count(); }
@@ -81,7 +81,7 @@ Document Document::parse(std::string_view text) {
 }
 
 Document Document::unpack(std::string_view bytes) {
-  Limits limit;
+  ParseGuard limit;
   if (!Json::sax_parse(bytes, &limit, Json::input_format_t::msgpack)) {
     throw BadMessage(concat("a message is damaged, nests deeper than ", kMaxDepth, " levels, or has over ",
                             kMaxValues, " values"));

@@ -39,10 +39,10 @@ def cpu_seconds() -> float:
     return sum(_ticks_by_member().values()) / os.sysconf("SC_CLK_TCK")
 
 
-def wait_until_idle(patience: float = 3.0) -> None:
-    """Returns when the processes use under a tenth of a core, or after `patience` seconds."""
+def wait_until_idle(timeout: float = 3.0) -> None:
+    """Returns when the processes use under a tenth of a core, or after `timeout` seconds."""
     interval = 0.25
-    for _ in range(round(patience / interval)):
+    for _ in range(round(timeout / interval)):
         before = cpu_seconds()
         time.sleep(interval)
         if cpu_seconds() - before < interval / 10:
