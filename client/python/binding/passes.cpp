@@ -113,9 +113,8 @@ Epochs& epochs_of(PyStream& self) {
 }
 
 /// Adds what Epochs and Stream have in common. A bound class can have only one base, and Stream's is Session.
-template <class Class>
-Class& add_position(Class& bound) {
-  using Self = typename Class::Type;
+template <class Self, class... Bases>
+nb::class_<Self, Bases...>& add_position(nb::class_<Self, Bases...>& bound) {
   return bound.def_prop_ro("cursor", [](Self& self) { return Cursor(epochs_of(self).cursor()); })
       .def_prop_ro("in_pass", [](Self& self) { return epochs_of(self).in_pass(); })
       .def(

@@ -1,9 +1,9 @@
-"""How every loader hands a batch over, so that no signal and no other thread can lose it or get it twice.
+"""Hands a loader's batch over in such a way that no signal and no other thread can lose it or get it twice.
 
 A batch is first *offered*: it is taken from the queue and assembled, under the loader's lock and with signal
 handlers deferred. The handlers then run. If one raises, the offer is kept for the next call, and a state that
 one saves still lies before the batch. Only after that does C++ *commit* the offer, which moves the loader's
-position, and return the batch.
+position, and return the batch. A native queue's offers run no Python code, so nothing is deferred for them.
 """
 
 import functools
@@ -28,6 +28,7 @@ def assignment(target: object, **values: Any) -> Commit:
 
 
 NO_COMMIT: Commit = tuple
+"""A commit that does nothing."""
 
 
 def locked(method: _Method) -> _Method:

@@ -61,35 +61,29 @@ def _refuse(reason: str, **given: Any) -> None:
             raise SpecError(f"{name} cannot be used with {reason}")
 
 
-def _suit_iterable(options: dict[str, Any], lanes: int | None, sampler: Any) -> None:
-    given = {
-        "shuffle": options["shuffle"],
-        "a sampler": sampler,
-        'last_batch="rollover"': options["last_batch"] == "rollover",
-        'on_error="skip"': options["on_error"] == "skip",
-    }
-    _refuse("an iterable, which has no random access", **given)
-    options["workers"] = 1 if lanes is None else lanes
-
-
-def _suit_random_access(
-    options: dict[str, Any], origin: dict[str, Any], sampler: Any, batch_sampler: Any
-) -> None:
+def _settle_order(options: dict[str, Any], origin: dict[str, Any], sampler: Any, batch_sampler: Any) -> bool:
+    """Refuses options that do not suit the order, and sets those it implies. Returns True for an iterable."""
+    chosen = sampler if batch_sampler is None else batch_sampler
+    if origin["kind"] == "python" and is_iterable(origin["dataset"]):
+        given = {
+            "a sampler": chosen,
+            'last_batch="rollover"': options["last_batch"] == "rollover",
+            'on_error="skip"': options["on_error"] == "skip",
+        }
+        _refuse("an iterable, which has no random access", shuffle=options["shuffle"], **given)
+        options["workers"] = 1 if origin["lanes"] is None else origin["lanes"]
+        return True
     _refuse("a dataset that has random access, which any number of workers share", lanes=origin.get("lanes"))
-    if sampler is None and batch_sampler is None:
-        if origin["kind"] == "python" and not hasattr(origin["dataset"], "__len__"):
-            raise SpecError("python: the dataset has no __len__; give it one, or give the loader a sampler")
-        return
-    _refuse("sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"])
+    if chosen is not None:
+        _refuse("sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"])
+    elif origin["kind"] == "python" and not hasattr(origin["dataset"], "__len__"):
+        raise SpecError("python: the dataset has no __len__; give it one, or give the loader a sampler")
     if batch_sampler is not None:
-        _refuse(
-            "batch_sampler",
-            batch_size=options["batch_size"],
-            sampler=sampler,
-            last_batch=options["last_batch"] != "keep",
-        )
+        sets_tail = options["last_batch"] != "keep"
+        _refuse("batch_sampler", batch_size=options["batch_size"], sampler=sampler, last_batch=sets_tail)
         # Only the ring's first size depends on it.
         options["batch_size"] = getattr(batch_sampler, "batch_size", None) or 32
+    return False
 
 
 class Loader(EpochReader):
@@ -188,12 +182,8 @@ class Loader(EpochReader):
         self._framework = framework
         self._collates = collate is not None
         self._options = options
-        iterable = self._iterable = origin["kind"] == "python" and is_iterable(origin["dataset"])
+        iterable = self._iterable = _settle_order(options, origin, sampler, batch_sampler)
         chosen = sampler if batch_sampler is None else batch_sampler
-        if iterable:
-            _suit_iterable(options, origin["lanes"], chosen)
-        else:
-            _suit_random_access(options, origin, sampler, batch_sampler)
         self._user_sampler = None if chosen is None else UserSampler(chosen, batch_sampler is not None)
         self._planned = not iterable and chosen is None
         self._ranks = RankPolicy(shard, self._user_sampler, iterable)
