@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -21,23 +20,14 @@ struct Padder {
     return (steps + multiple - 1) / multiple * multiple;
   }
 
-  /// Returns what the value becomes in that dtype.
-  [[nodiscard]] double value_as(proto::DType dtype) const {
-    std::uint64_t stored = 0;
-    double back = 0;
-    convert(&value, proto::DType::float64, &stored, dtype, 1);
-    convert(&stored, dtype, &back, proto::DType::float64, 1);
-    return back;
-  }
-
   /// Returns whether the dtype can hold the value. A float always can, by rounding it.
-  [[nodiscard]] bool suits(proto::DType dtype) const { return is_float(dtype) || value_as(dtype) == value; }
+  [[nodiscard]] bool suits(proto::DType dtype) const {
+    return is_float(dtype) || stored_value(value, dtype) == value;
+  }
 
   /// Returns whether the dtype does more to the value than round its fraction to a float's precision.
   [[nodiscard]] bool changes_in(proto::DType dtype) const {
-    const double stored = value_as(dtype);
-    const bool only_rounded = is_float(dtype) && !whole && stored != 0 && !std::isinf(stored);
-    return stored != value && !only_rounded;
+    return whole ? stored_value(value, dtype) != value : changes_when_stored(value, dtype);
   }
 
   /// Fills `bytes` bytes with copies of the value.

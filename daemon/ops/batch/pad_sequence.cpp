@@ -24,7 +24,7 @@ std::string describe_unfit_value(const Padder& padder, proto::DType dtype) {
 void warn_if_changed(const Padder& padder, proto::DType dtype, SampleWarning& warning) {
   if (warning.given() || !is_float(dtype) || !padder.changes_in(dtype)) return;
   warning.give(concat("pad_sequence: the value ",
-                      describe_change(number_text(padder.value), padder.value_as(dtype), dtype),
+                      describe_change(number_text(padder.value), stored_value(padder.value, dtype), dtype),
                       ". Choose one that the dtype has, or cast to a wider dtype first"));
 }
 
@@ -74,8 +74,7 @@ Op compile_pad_sequence(const proto::Arguments& arguments, OpSignature& signatur
     const std::int64_t step = step_bytes(in.dtype, shape);
     const std::int64_t kept = std::min(steps, length);
     auto* out = scratch->room<std::byte>(shape[0] * step);
-    std::copy_n(in.data, kept * step, out);
-    padder.fill(in.dtype, out + kept * step, (shape[0] - kept) * step);
+    padder.pad(in.dtype, in.bytes().first(kept * step), {out, shape.bytes(in.dtype)});
     sample.start({in.dtype, shape, out});
     sample.add_extra(kept);
   };
