@@ -48,6 +48,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     _base_seed: int
     _queue: Queue | None = None
     _steps: Steps | None = None
+    """The batches that the sampler has named. An iterable dataset has none."""
     _over = True
     """Whether the pass has given its queue back for good."""
 
@@ -68,6 +69,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         self._reset(loader, first_iter=self._passes == 0)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        """Begins a pass. torch calls this to use the iterator of persistent workers again."""
         self._release()
         self._offer, self._broken = None, False
         if not first_iter and hasattr(self._dataset, "set_epoch"):
@@ -104,29 +106,23 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
 
     def _begin(self) -> Queue:
         """Borrows a queue, and posts the first of the pass's remaining tickets."""
-        common: dict[str, Any] = {"epoch": self._epoch, "key": self._key}
-        queue: Queue
+        steps, options = self._steps, self._options
         folder = None if self._position == self._python_step else self._folder
-        if self._steps and folder and (native := self._queues.borrow_native(folder, self._options)):
-            queue = native
-            requests = self._steps.native_requests(queue.session.count)
-            self._batches = queue.session.prefetch(requests, depth=queue.depth, **common)
+        if steps and folder and (queue := self._queues.borrow_native(folder, options)):
+            requests = steps.native_requests(queue.session.count)
         else:
-            queue = self._queues.borrow_python(self._config, self._options)
+            queue = self._queues.borrow_python(self._config, options)
             header = queue.pass_header(self._config, self._base_seed, self._record.pipe_seed)
-            if self._steps:
+            if steps:
                 lanes = self._num_workers if self._in_order else None
-                requests = self._steps.python_requests(header, lanes, self._options.skip_among)
-                self._batches = queue.session.prefetch(requests, depth=queue.depth, **common)
-            else:
-                self._batches = queue.session.prefetch_lanes(
-                    queue.unpack,
-                    rows=self._options.spec["batch_size"],
-                    depth=queue.depth,
-                    turn=self._position,
-                    payload=header,
-                    **common,
-                )
+                requests = steps.python_requests(header, lanes, options.skip_among)
+        common: dict[str, Any] = {"epoch": self._epoch, "key": self._key, "depth": queue.depth}
+        if steps:
+            self._batches = queue.session.prefetch(requests, **common)
+        else:
+            self._batches = queue.session.prefetch_lanes(
+                queue.unpack, rows=options.spec["batch_size"], turn=self._position, payload=header, **common
+            )
         self._queue = queue
         self._batches.top_up()
         return queue
@@ -139,6 +135,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         return batch, assignment(self._record, position=self._position, keys=keys, asked=True)
 
     def _next_data(self) -> Any:
+        """torch's `__next__` calls this for each batch."""
         if self._over:
             if self._all_taken():
                 self._end()
@@ -215,7 +212,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         raise StillWaiting
 
     def _release(self) -> None:
-        """Ends the pass."""
+        """Ends the pass, and gives its queue back."""
         self._over = True
         self._return_queue()
 

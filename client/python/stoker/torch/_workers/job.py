@@ -125,6 +125,7 @@ class TorchJob(Job):
             self.loader.worker_init_fn(self._worker)
 
     def _read_keys(self, ticket: Any, keys: Any, named: bool) -> Any:
+        """Reads a map-style dataset. `named` says that the keys are not the ticket's ids."""
         dataset = self.loader.dataset
         self._keys = keys
         if self._skip_among is not None:
