@@ -19,8 +19,18 @@ class PythonSamplerOrder final : public SamplerOrder {
   [[nodiscard]] bool lazy() const override { return true; }
 
   void start(const Cursor& cursor) override {
+    stop();
     carries_.clear();
     SamplerOrder::start(cursor);
+  }
+
+  /// A generator's `finally` may change its sampler, so it must run before the sampler is told another epoch.
+  void stop() override {
+    SamplerOrder::stop();
+    if (!items_) return;
+    const nb::gil_scoped_acquire gil;
+    items_ = {};
+    keep_in(sampler_, "_items", nb::none());
   }
 
   Cursor epoch_start(const Cursor& from, std::uint64_t epoch) override {

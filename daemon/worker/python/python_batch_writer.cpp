@@ -40,6 +40,8 @@ void PythonBatchWriter::begin(const common::Claim& claim, common::Extents& exten
 
 nb::tuple PythonBatchWriter::add(std::int64_t bytes) {
   STOKER_CHECK(claim_.lays_out);
+  if (claim_.is_partial() && slot_.parts().size() != fingerprints_.size() + 1)
+    throw common::BadSample("several workers can fill only a batch whose arrays are all stacked");
   const std::uint64_t offset = slot_.add(0, proto::DType::uint8, {bytes});
   return nb::make_tuple(slot_.parts().size() - 1,
                         common::borrow_array(proto::DType::uint8, {bytes}, slot_.at(offset)));

@@ -29,11 +29,10 @@ bool can_be_deferred(const OpTraits& op) {
 }  // namespace
 
 NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const OpTraits> traits,
-                         std::size_t group, bool channels_first, ChainContext context)
+                         const std::string& draws_name, bool channels_first, ChainContext context)
     : ops_(ops.begin(), ops.end()),
       context_(std::move(context)),
-      // The first group draws as it would in a native queue.
-      key_(field_key(group == 0 ? context_.field : proto::concat(context_.field, "/", group))),
+      key_(field_key(draws_name)),
       decodes_(traits[0].decodes),
       takes_any_length_(std::ranges::any_of(traits, &OpTraits::pads_sequences)),
       moves_channels_(channels_first && std::ranges::any_of(traits, &OpTraits::needs_channel_axis)),
@@ -89,9 +88,10 @@ void NativeSteps::write(std::byte* out) {
   input_.reset();
 }
 
-PythonColumn::PythonColumn(const FieldRequest& request, std::span<const nb::object> functions,
-                           std::optional<bool> ragged, bool may_defer, ChainContext context)
-    : ragged_(ragged) {
+PythonColumn::PythonColumn(const FieldRequest& request, std::string printed_key,
+                           std::span<const nb::object> functions, std::optional<bool> ragged, bool may_defer,
+                           ChainContext context)
+    : printed_key_(std::move(printed_key)), ragged_(ragged) {
   context.field = request.name;
   const std::span traits(request.traits);
   std::optional<bool> channels_first;
@@ -107,8 +107,11 @@ PythonColumn::PythonColumn(const FieldRequest& request, std::span<const nb::obje
     }
     end = std::ranges::find_if(traits.subspan(begin), &OpTraits::runs_in_python) - traits.begin();
     const std::span group = traits.subspan(begin, end - begin);
+    // The first group draws as it would in a native queue.
+    const std::string draws_name = groups == 0 ? printed_key_ : proto::concat(printed_key_, "/", groups);
+    ++groups;
     steps_.emplace_back(std::in_place_type<NativeSteps>, std::span(request.ops).subspan(begin, end - begin),
-                        group, groups++, channels_first.value_or(false), context);
+                        group, draws_name, channels_first.value_or(false), context);
     for (const OpTraits& op : group) channels_first = op.channels_first_after(channels_first);
   }
 
@@ -135,7 +138,7 @@ nb::object PythonColumn::apply(nb::object value, std::uint64_t key, std::optiona
     const Chain& chain = native.chain();
     for (std::size_t i = 0; i < chain.extras().size(); ++i) {
       if (!extras) extras.emplace();
-      (*extras)[common::to_str(native.field() + chain.extra_names().at(i))] = chain.extras()[i];
+      (*extras)[common::to_str(printed_key_ + chain.extra_names().at(i))] = chain.extras()[i];
     }
   }
   return value;

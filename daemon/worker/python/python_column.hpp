@@ -18,10 +18,10 @@ namespace stoker::daemon {
 /// only from each value, so they are compiled for each type that they meet.
 class NativeSteps {
  public:
-  /// `group` counts the earlier groups of native ops in the field. `channels_first` says that the input is an
-  /// image of shape (C, H, W).
+  /// `draws_name` sets the draws apart from those of any other steps. `channels_first` says that the input is
+  /// an image of shape (C, H, W).
   NativeSteps(std::span<const proto::Document> ops, std::span<const proto::OpTraits> traits,
-              std::size_t group, bool channels_first, ChainContext context);
+              const std::string& draws_name, bool channels_first, ChainContext context);
 
   /// Makes the draws for a value, and returns the dtype and shape of its result. Throws BadSample or BadSpec.
   const common::TensorView& prepare(nb::handle value, std::uint64_t key);
@@ -62,8 +62,9 @@ class PythonColumn {
   /// `functions` has the function of each of the request's ops that runs in Python, in order. `ragged` says
   /// whether the field is a list in every batch, or is nothing if only the samples can tell. `may_defer`
   /// allows the last native ops to wait for the batch. Throws BadSpec.
-  PythonColumn(const FieldRequest& request, std::span<const nb::object> functions, std::optional<bool> ragged,
-               bool may_defer, ChainContext context);
+  /// `printed_key` is the field's key as Python prints it, on which its draws and its extras' names depend.
+  PythonColumn(const FieldRequest& request, std::string printed_key, std::span<const nb::object> functions,
+               std::optional<bool> ragged, bool may_defer, ChainContext context);
 
   /// Returns the value after the ops, or a DeferredValue. The fields that the ops add go into `extras`.
   nb::object apply(nb::object value, std::uint64_t key, std::optional<nb::dict>& extras);
@@ -81,6 +82,7 @@ class PythonColumn {
   };
 
   std::deque<std::variant<PythonStep, NativeSteps>> steps_;
+  std::string printed_key_;
   std::optional<bool> ragged_;
   bool ends_padded_ = false;
   bool defers_ = false;

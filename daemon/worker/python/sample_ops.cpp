@@ -19,6 +19,11 @@ nb::object new_key(const nb::object& given) {
   return nb::cast<bool>(text.attr("isdigit")()) ? nb::object(nb::int_(given)) : given;
 }
 
+/// Returns the name under which a key is wired. A member of a string enumeration does not print as its text.
+nb::str key_name(nb::handle key) {
+  return PyUnicode_Check(key.ptr()) ? nb::borrow<nb::str>(key) : nb::str(key);
+}
+
 /// Sets one field of the sample at `row`. A tuple is replaced by a new one.
 void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::handle value) {
   const nb::object sample = samples[row];
@@ -50,16 +55,20 @@ SampleOps::SampleOps(const nb::dict& ops, const PythonSource& source, bool may_d
     for (const OpTraits& op : request.traits) ragged = op.ragged_after(ragged);
     if (entries_[index].as_list) ragged = true;
     const bool is_followed = wiring_.geometry_logs()->contains(request.name);
-    columns_.emplace_back(request, entries_[index].functions, ragged, may_defer && !is_followed, context);
+    columns_.emplace_back(request, to_utf8_string(nb::str(nb::handle{entries_[index].key})),
+                          entries_[index].functions, ragged, may_defer && !is_followed, context);
   }
 }
 
 std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
   const nb::object as_list = nb::module_::import_("stoker._workers.fields").attr("as_list");
+  // An op's option `field` has a key as it prints.
+  nb::dict names;
+  for (const nb::handle key : ops.keys()) names[nb::str(key)] = to_utf8(key_name(key));
   std::vector<proto::FieldOps> all;
   for (const auto& [key, chain] : ops) {
     Entry& entry = entries_.emplace_back(Entry{nb::borrow(key), {}, false, {}});
-    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(nb::str(key)), {}});
+    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(key_name(key)), {}});
     for (const nb::handle op : chain) {
       if (entry.as_list) refuse_ops(field.field, "put as_list last");
       const nb::object options = op.attr("copy")();
@@ -67,6 +76,8 @@ std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
       entry.as_list = function.is(as_list);
       if (entry.as_list) continue;
       if (!function.is_none()) entry.functions.push_back(function);
+      if (const nb::object named = options.attr("get")("field"); names.contains(named))
+        options["field"] = nb::object(names[named]);
       field.ops.push_back(common::to_document(options));
     }
   }
@@ -79,10 +90,10 @@ const proto::Field* SampleOps::known_field(const std::string& name) const {
 }
 
 std::string SampleOps::name_of(nb::handle key) const {
-  // Equal keys need not print alike, as a string and a member of a string enumeration do not.
+  // Equal keys need not print alike, as 1 and 1.0 do not.
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.key.equal(key); });
   if (same != entries_.end()) return wiring_.requests()[same - entries_.begin()].name;
-  return PyUnicode_Check(key.ptr()) ? common::to_bytes(key) : common::to_bytes(nb::str(key));
+  return to_utf8_string(key_name(key));
 }
 
 void SampleOps::read_fields(nb::handle fields) {

@@ -83,3 +83,28 @@ def test_persistent_workers_follow_the_epoch_of_a_hugging_face_iterable():
     theirs = epochs(torch.utils.data.DataLoader)
     assert theirs[0] != theirs[1]
     assert epochs(stoker.torch.DataLoader) == theirs
+
+
+class Advancing(Rotating):
+    """Goes on to its next epoch by itself, even after a pass that was left early."""
+
+    def __iter__(self):
+        try:
+            yield from rotated(self.epoch)
+        finally:
+            self.epoch += 1
+
+
+def test_an_abandoned_pass_of_a_sampler_ends_before_it_is_told_an_epoch(tmp_path):
+    options = {"batch_size": 1, "workers": 1, "capacity": 2}
+    with stoker.Loader(numbers(tmp_path, 6), sampler=Advancing(), **options) as loader:
+        next(iter(loader))
+        loader.set_epoch(3)
+        assert column(loader, "label") == list(rotated(3))
+
+
+def test_entries_that_the_user_adds_to_a_samplers_state_are_ignored(tmp_path):
+    with stoker.Loader(numbers(tmp_path, 6), sampler=Rotating(), batch_size=2, workers=1) as loader:
+        next(iter(loader))
+        loader.load_state_dict({**loader.state_dict(), "rng": 2**100, "saved": object()})
+        assert column(loader, "label") == [2, 3, 4, 5]

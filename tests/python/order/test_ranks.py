@@ -6,6 +6,7 @@ import random
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support import column, computed, numbers
 
@@ -182,3 +183,12 @@ def test_the_ranks_of_a_distributed_sampler_draw_differently():
         )
 
     assert len(draws(0) | draws(1)) == 8
+
+
+def test_a_shard_may_be_an_array(tmp_path):
+    shares = []
+    for shard in ((1, 2), np.array([1, 2])):
+        with stoker.Loader(numbers(tmp_path, 6), shard=shard, batch_size=1, workers=1) as loader:
+            shares.append(column(loader, "label"))
+    assert shares[0] == shares[1]
+    assert len(shares[0]) == 3

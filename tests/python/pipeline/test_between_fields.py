@@ -1,3 +1,5 @@
+import enum
+
 import numpy as np
 import pytest
 from support import computed
@@ -90,3 +92,19 @@ def test_a_wrong_field_or_follow_is_named(source, chains, message):
     # Where the workers run Python, a sample's fields are known only once it is read.
     with pytest.raises((stoker.SpecError, stoker.QueueKilled), match=message):
         first_batch(source, chains)
+
+
+class Key(str, enum.Enum):
+    IMAGE = "image"
+    MASK = "a_mask"
+
+
+def test_a_member_of_a_string_enumeration_names_a_field(source):
+    chains = {
+        Key.IMAGE: [ops.random_crop(40)],
+        Key.MASK: [ops.follow(Key.IMAGE), ops.python(np.copy)],
+        "whole": [ops.field("image")],
+    }
+    batch = first_batch(source, chains)
+    assert batch["whole"].shape == (8, 80, 96, 3)
+    assert np.array_equal(batch["a_mask"].reshape(8, 40, 40), batch["image"][..., 0])

@@ -1,5 +1,6 @@
 """Several workers fill one batch of a native source, although an op is a Python function."""
 
+import dataclasses
 import os
 import signal
 
@@ -23,6 +24,8 @@ def contents(loader):
     """Returns copies of an epoch's batches, in a form that can be compared, and closes the loader."""
 
     def plain(value):
+        if isinstance(value, Masked):
+            return plain(vars(value))
         if isinstance(value, dict):
             return {key: plain(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -57,6 +60,14 @@ def damaged(label):
     return label
 
 
+@dataclasses.dataclass
+class Masked:
+    label: int
+
+    def __post_init__(self):
+        self.mask = np.ones(3)
+
+
 RESULTS = {
     "arrays": lambda label: np.random.rand(2, 3) + label,
     "nested values": lambda label: {"pair": (int(label), float(label)), "tokens": [1, int(label)]},
@@ -64,6 +75,8 @@ RESULTS = {
     "a late shape of the same size": lambda label: np.arange(6).reshape((2, 3) if label < 12 else (3, 2)),
     "a late dtype": lambda label: 0.5 if label == 13 else int(label),
     "a late None": lambda label: None if label == 14 else int(label),
+    "numbers and then arrays": lambda label: 0.0 if label < 2 else np.array(1.0),
+    "an array beside the fields": Masked,
     "text": lambda label: f"class {label}",
 }
 

@@ -177,6 +177,12 @@ def test_ranks_with_one_seed_draw_differently(make: Make) -> None:
     assert len(run(0) | run(1)) == 8
 
 
+def test_a_sampler_may_have_the_rank_of_a_script_that_runs_alone(make: Make) -> None:
+    sampler = data.SequentialSampler(range(4))
+    sampler.num_replicas, sampler.rank = 1, -1
+    assert [batch.item() for batch in make(range(4), sampler=sampler)] == [0, 1, 2, 3]
+
+
 class Introspective:
     stamp: Any = None
     version = 0

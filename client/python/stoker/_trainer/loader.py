@@ -312,6 +312,9 @@ class Loader(EpochReader):
         return dict(json.loads(self._session.state()))
 
     def _read_state(self, state: Any) -> Cursor:
+        if isinstance(state, Mapping) and not self._planned:
+            # The user may have added entries of any type, and those are ignored.
+            state = {name: state[name] for name in self._write_state() if name in state}
         return self._session.load(state)
 
     def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:

@@ -44,7 +44,11 @@ def shard_to_open(policy: RankPolicy, option: Any, planned: bool) -> Any:
     if policy.forbids_split:
         ranks = (option if isinstance(option, tuple | list) and option else current_shard())[-1]
         policy.check_opening(1 if ranks == 1 else 2)
-    elif planned and (option is None or option == "auto") and (shard := group_shard()):
+    elif (
+        planned
+        and (option is None or (isinstance(option, str) and option == "auto"))
+        and (shard := group_shard())
+    ):
         policy.check_opening(shard[1])
         return option and shard
     return option

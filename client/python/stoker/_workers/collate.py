@@ -165,7 +165,9 @@ class Collator:
         name = _numeric_name(dtype)
         time_major = path in self._time_major and len(shape) > 0
         stored = np.dtype(np.uint16) if name == "bfloat16" else dtype
-        part, rows = self._ticket.stack(arrays, stored, shape, time_major, f"{path} {name or dtype} {shape}")
+        # Numbers come as one array. They do not stack with a list of arrays of no dimensions.
+        label = f"{path} {type(arrays)} {name or dtype} {shape}"
+        part, rows = self._ticket.stack(arrays, stored, shape, time_major, label)
         self.forms[path] = (TIME_MAJOR if time_major else STACKED, name)
         shape = (shape[0], rows, *shape[1:]) if time_major else (rows, *shape)
         return Placed(part, name or dtype, shape, None, False, f"sample{path}")

@@ -92,7 +92,9 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             record.pipe_seed = (first_seed if first_iter else self._shared_seed) or 0
             self._passes += 1
             self._progress.seeds = Seeds(self._base_seed, self._passes)
-        self._key = torch_pass_key(self._base_seed, self._passes - 1, sampler_rank(rng_state.samplers))
+        # Some scripts give their sampler the rank -1 when they run alone.
+        rank = sampler_rank(rng_state.samplers) % 2**64
+        self._key = torch_pass_key(self._base_seed, self._passes - 1, rank)
         self._epoch = self._progress.epoch
         self._position = record.position
         """The position just after the last batch that was taken from the queue."""
