@@ -64,7 +64,7 @@ common::CacheFileHeader label_of(const CacheRequest& request) {
 
 std::optional<CachedFile> load(const fs::path& path, const CacheRequest& request, Reporter& reporter) {
   const Fd file = common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
-  std::optional<Mapping> mapping = file ? Mapping::of(file.get()) : std::nullopt;
+  std::optional<MappedFile> mapping = file ? MappedFile::of(file.get()) : std::nullopt;
   if (!mapping || mapping->bytes().size() < sizeof(Header)) return std::nullopt;
   Header header;
   std::memcpy(&header, mapping->bytes().data(), sizeof(header));
@@ -120,7 +120,7 @@ CachedFile build_into(const Fd& file, const CacheRequest& request) {
     throw_unwritable();
   }
   flush(file);
-  std::optional<Mapping> mapping = Mapping::of(file.get());
+  std::optional<MappedFile> mapping = MappedFile::of(file.get());
   if (!mapping) throw_unwritable();
   const std::string_view payload = mapping->bytes().substr(sizeof(header));
   return {std::move(*mapping), payload};

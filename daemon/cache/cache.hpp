@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/cache/mapping.hpp"
+#include "daemon/cache/mapped_file.hpp"
 #include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
@@ -28,7 +28,7 @@ struct CacheRequest {
 };
 
 struct CachedFile {
-  Mapping mapping;
+  MappedFile mapping;
   std::string_view payload;  ///< The payload lies inside `mapping`, and is aligned to 64 bytes.
 };
 

@@ -6,7 +6,8 @@
 
 namespace stoker::daemon {
 
-/// A worker's life: it waits to be admitted, and then claims, fills and publishes until the queue ends.
+/// Runs a worker. It waits until the supervisor has registered it, and then claims, fills and publishes runs
+/// until the queue ends.
 void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const proto::Spec& spec);
 
 }  // namespace stoker::daemon

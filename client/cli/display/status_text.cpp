@@ -36,9 +36,9 @@ std::string fit_end(std::string text, int columns) {
   return concat("…", end);
 }
 
-class Page {
+class StatusText {
  public:
-  Page(int columns, const RateChart& chart) : columns_(columns), chart_(chart) {}
+  StatusText(int columns, const RateChart& chart) : columns_(columns), chart_(chart) {}
 
   void add(std::string_view text, Tone tone = Tone::plain) { lines.push_back({one_line(text), tone}); }
 
@@ -137,7 +137,7 @@ std::vector<Line> wrapped(std::string_view sentence, int columns, Tone tone) {
 }
 
 std::vector<Line> status_lines(const proto::Status& status, int columns, const RateChart& chart) {
-  Page page(columns, chart);
+  StatusText page(columns, chart);
   page.add(concat("stokerd ", status.version, " (pid ", status.pid, ") at ", status.socket));
   if (status.max_ring_bytes) {
     std::uint64_t bytes = 0;

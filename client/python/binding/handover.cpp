@@ -53,15 +53,15 @@ class LoaderLock {
       if (lock_.process_ != process_) return;
       // The thread's last entry is this one, and its first keeps its position for an outer call.
       line.erase(std::find(line.rbegin(), line.rend(), thread_).base() - 1);
-      if (!line.empty() && line.front() != thread_) common::futex_notify(lock_.bell_);
+      if (!line.empty() && line.front() != thread_) common::futex_notify(lock_.futex_);
     }
 
     /// Returns false if a signal comes before the lock does.
     [[nodiscard]] bool wait() const {
       while (lock_.line_.front() != thread_) {
         if (signal_is_deferred()) return false;
-        const std::uint32_t bell = lock_.bell_;
-        without_gil([&] { common::futex_wait(lock_.bell_, bell, kSlice); });
+        const std::uint32_t futex_value = lock_.futex_;
+        without_gil([&] { common::futex_wait(lock_.futex_, futex_value, kSlice); });
       }
       return true;
     }
@@ -74,7 +74,7 @@ class LoaderLock {
 
   int process_ = 0;
   std::vector<unsigned long> line_;  ///< The thread that has the lock comes first.
-  std::atomic<std::uint32_t> bell_ = 0;
+  std::atomic<std::uint32_t> futex_ = 0;
 };
 
 /// The names of a BatchIterator's attributes.

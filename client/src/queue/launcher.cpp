@@ -66,14 +66,14 @@ class Starter {
 std::string find_daemon() {
   if (const auto chosen = common::environment("STOKER_DAEMON")) return *chosen;
   std::error_code ignored;
-  std::vector<fs::path> places;
+  std::vector<fs::path> folders;
   if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&find_daemon), &library) != 0) {
     const fs::path file = fs::canonical(library.dli_fname, ignored);
-    if (!file.empty()) places = {file.parent_path() / STOKER_BIN_FROM_LIB, file.parent_path() / "bin"};
+    if (!file.empty()) folders = {file.parent_path() / STOKER_BIN_FROM_LIB, file.parent_path() / "bin"};
   }
-  places.push_back(fs::canonical("/proc/self/exe", ignored).parent_path());
-  for (const fs::path& place : places) {
-    if (const fs::path program = place / "stokerd"; ::access(program.c_str(), X_OK) == 0) return program;
+  folders.push_back(fs::canonical("/proc/self/exe", ignored).parent_path());
+  for (const fs::path& folder : folders) {
+    if (const fs::path program = folder / "stokerd"; ::access(program.c_str(), X_OK) == 0) return program;
   }
   return "stokerd";
 }

@@ -25,7 +25,7 @@ struct Npz {
   /// Takes a name with or without ".npy". Returns null if there is no such array.
   [[nodiscard]] const Member* find(const std::string& name) const;
 
-  Mapping index;
+  MappedFile index;
   std::vector<Member> members;  ///< The members are in the archive's order, and their names are unique.
   /// Maps each name to its position in `members`.
   std::unordered_map<std::string, std::size_t> positions{};

@@ -119,7 +119,7 @@ Contents open_compressed_contents(const std::string& path, Cache& cache, Reporte
 Contents open_downloaded_contents(const std::string& name, const FileState& state,
                                   const std::function<void(const Append& append)>& download, Cache& cache,
                                   Reporter& reporter) {
-  std::optional<Mapping> copy;
+  std::optional<MappedFile> copy;
   const auto stored = [&] {
     common::Fd file = common::open_file(common::cache_directory().c_str(), O_RDWR | O_TMPFILE);
     if (!file) file.reset(::memfd_create("stoker-download", MFD_CLOEXEC));
@@ -130,7 +130,7 @@ Contents open_downloaded_contents(const std::string& name, const FileState& stat
           concat("cannot download ", name, ": ", why, ". Set STOKER_CACHE_DIR to a directory with room"));
     };
     download([&](std::string_view bytes) { check(common::write_all(file.get(), bytes)); });
-    copy = Mapping::of(file.get());
+    copy = MappedFile::of(file.get());
     check(copy.has_value());
     return copy->bytes();
   };

@@ -12,7 +12,7 @@ namespace stoker::daemon {
 
 /// The contents of a file that a spec names, inflated if the file is compressed.
 struct Contents {
-  Mapping mapping;  ///< The copy in the cache directory, if the file was inflated.
+  MappedFile mapping;  ///< The copy in the cache directory, if the file was inflated.
   /// The bytes lie inside `mapping` or `file`. They are aligned to 8 bytes or more, and never empty.
   std::string_view bytes;
   FileState state;  ///< The state of the original file.

@@ -68,7 +68,7 @@ DataFile::DataFile(std::string path, Reporter& reporter)
   if (!descriptor_ || ::fstat(descriptor_.get(), &info) != 0) fail_to("open", path_);
   check_data_file(path_, info);
   watch_ = FileWatch(path_, info);
-  std::optional<Mapping> mapping = Mapping::of(descriptor_.get());
+  std::optional<MappedFile> mapping = MappedFile::of(descriptor_.get());
   if (!mapping) fail_to("map", path_);
   mapping_ = std::move(*mapping);
   if (std::ssize(bytes()) != info.st_size) throw FileChanged(path_, "changed");

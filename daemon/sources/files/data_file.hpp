@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "common/fd.hpp"
-#include "daemon/cache/mapping.hpp"
+#include "daemon/cache/mapped_file.hpp"
 #include "daemon/cache/stamp.hpp"
 #include "daemon/reporter.hpp"
 #include "daemon/sources/files/bus_error_guard.hpp"
@@ -49,7 +49,7 @@ class DataFile {
   common::Fd descriptor_;
   std::string real_path_;  ///< This is set only if the descriptor was closed.
   FileWatch watch_;
-  Mapping mapping_;
+  MappedFile mapping_;
   std::optional<BusErrorGuard> guard_;
   FileState state_;
   bool rewritten_ = false;

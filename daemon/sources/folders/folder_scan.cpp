@@ -39,9 +39,9 @@ struct Listing {
 /// A directory's device and inode.
 using Identity = std::pair<dev_t, ino_t>;
 
-class Scan {
+class FolderScanner {
  public:
-  Scan(const std::string& root, Reporter& reporter) : root_(root), reporter_(reporter) {}
+  FolderScanner(const std::string& root, Reporter& reporter) : root_(root), reporter_(reporter) {}
 
   void run() {
     const struct stat info = status("");
@@ -188,7 +188,7 @@ class Scan {
 }  // namespace
 
 void scan_folder(const std::string& root, const Append& append, Reporter& reporter) {
-  Scan scan(root, reporter);
+  FolderScanner scan(root, reporter);
   scan.run();
   scan.write(append);
 }

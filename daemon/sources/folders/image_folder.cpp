@@ -52,7 +52,7 @@ std::uint64_t fingerprint(const FolderIndex& index, const std::vector<std::int64
 class ImageFolder final : public Source {
  public:
   /// `mapping` owns the bytes that `index` points into.
-  ImageFolder(const std::string& root, Mapping mapping, const FolderIndex& index, Labelling labelling)
+  ImageFolder(const std::string& root, MappedFile mapping, const FolderIndex& index, Labelling labelling)
       : mapping_(std::move(mapping)),
         index_(index),
         labels_(std::move(labelling.labels)),
@@ -83,7 +83,7 @@ class ImageFolder final : public Source {
   }
 
  private:
-  Mapping mapping_;
+  MappedFile mapping_;
   FolderIndex index_;
   std::vector<std::int64_t> labels_;
   SamplePath shown_path_;

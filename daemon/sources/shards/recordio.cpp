@@ -52,19 +52,18 @@ static_assert(sizeof(ImageHeader) == 24);
 
 constexpr std::string_view kNoImageHeader = "the record is too short for an image's header and labels";
 
-struct Extent {
+struct RecordSpan {
   std::uint64_t end;     ///< The offset of the record's end in the file.
   std::uint64_t length;  ///< The record's length once its pieces are joined.
 };
 
 /// Measures the record at `offset`. Returns nothing unless all of it is there.
-std::optional<Extent> measure(ShardScan& scan, std::uint64_t offset) {
-  for (Extent extent{offset, 0};; extent.length += kMagic.size()) {
-    const std::optional<Piece> piece =
-        Piece::at(scan.view(extent.end, Piece::kHeaderSize), extent.end == offset);
-    if (!piece || piece->stored_size() > scan.size() - extent.end) return std::nullopt;
-    extent = {extent.end + piece->stored_size(), extent.length + piece->length};
-    if (piece->last) return extent;
+std::optional<RecordSpan> measure(ShardScan& scan, std::uint64_t offset) {
+  for (RecordSpan span{offset, 0};; span.length += kMagic.size()) {
+    const std::optional<Piece> piece = Piece::at(scan.view(span.end, Piece::kHeaderSize), span.end == offset);
+    if (!piece || piece->stored_size() > scan.size() - span.end) return std::nullopt;
+    span = {span.end + piece->stored_size(), span.length + piece->length};
+    if (piece->last) return span;
   }
 }
 
@@ -76,19 +75,19 @@ std::uint64_t find_next(ShardScan& scan, std::uint64_t offset) {
   return scan.size();
 }
 
-void add_record(ShardScan& scan, std::uint64_t offset, const Extent& extent) {
-  if (extent.end - offset > kLargestValue)
+void add_record(ShardScan& scan, std::uint64_t offset, const RecordSpan& span) {
+  if (span.end - offset > kLargestValue)
     return scan.add_damaged(offset,
                             "the record is larger than the limit of " + proto::format_bytes(kLargestValue));
-  if (extent.length < sizeof(ImageHeader)) return scan.add_damaged(offset, kNoImageHeader);
+  if (span.length < sizeof(ImageHeader)) return scan.add_damaged(offset, kNoImageHeader);
   // Even if the first piece is empty, these are the first 4 bytes of the joined record.
   const ImageHeader header{value_at<std::uint32_t>(scan.view(offset + Piece::kHeaderSize, 4)), 0, {}};
-  if (extent.length < header.image_start()) return scan.add_damaged(offset, kNoImageHeader);
-  if (extent.length == header.image_start())
+  if (span.length < header.image_start()) return scan.add_damaged(offset, kNoImageHeader);
+  if (span.length == header.image_start())
     return scan.leave_out(offset, "the record has labels but no image");
   const std::uint32_t labels = std::max(header.listed, 1U);
   scan.count(scan.part_number("label"), {.min_values = labels, .max_values = labels});
-  scan.add(offset, static_cast<std::uint32_t>(extent.end - offset));
+  scan.add(offset, static_cast<std::uint32_t>(span.end - offset));
 }
 
 /// Adds all bytes up to the next record as one bad sample, and returns that record's offset.
@@ -110,13 +109,13 @@ std::uint64_t add_unframed(ShardScan& scan, std::uint64_t offset) {
 
 void scan_records(ShardScan& scan) {
   for (std::uint64_t offset = 0; offset < scan.size();) {
-    const std::optional<Extent> extent = measure(scan, offset);
+    const std::optional<RecordSpan> span = measure(scan, offset);
     // There is no checksum. So a length is known to be wrong only if no record starts where it ends, and one
     // starts before that.
-    const auto ends_at_record = [&] { return kMagic.starts_with(scan.view(extent->end, kMagic.size())); };
-    if (extent && (ends_at_record() || find_next(scan, offset) >= extent->end)) {
-      add_record(scan, offset, *extent);
-      offset = extent->end;
+    const auto ends_at_record = [&] { return kMagic.starts_with(scan.view(span->end, kMagic.size())); };
+    if (span && (ends_at_record() || find_next(scan, offset) >= span->end)) {
+      add_record(scan, offset, *span);
+      offset = span->end;
     } else {
       offset = add_unframed(scan, offset);
     }

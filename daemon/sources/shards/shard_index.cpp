@@ -78,8 +78,8 @@ bool ShardIndex::adopt(std::string_view payload, const Shards& shards) {
   if (!why || footer_.first_left_out_shard >= footer_.shards) return false;
   why_first_left_out_ = *why;
   parts_.clear();
-  while (rest.size() > sizeof(Part::Tally)) {
-    const auto tally = value_at<Part::Tally>(rest);
+  while (rest.size() > sizeof(SamplePart::Tally)) {
+    const auto tally = value_at<SamplePart::Tally>(rest);
     rest.remove_prefix(sizeof(tally));
     const std::optional<std::string_view> name = take_with_length(rest);
     if (!name) return false;

@@ -26,7 +26,7 @@ Value value_at(std::string_view bytes, std::size_t offset = 0) {
 }
 
 /// A named part of the samples, such as a tar member's extension, a feature or a label.
-struct Part {
+struct SamplePart {
   struct Tally {
     std::uint64_t samples = 0;              ///< The number of samples that have the part.
     std::uint64_t kinds = 0;                ///< Flags that the format defines, combined over those samples.
@@ -105,7 +105,7 @@ class ShardIndex {
 
   [[nodiscard]] const Footer& totals() const { return footer_; }
   /// Returns the parts in the order of their numbers.
-  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] const std::vector<SamplePart>& parts() const { return parts_; }
   [[nodiscard]] std::string_view why_first_left_out() const { return why_first_left_out_; }
   Sample operator[](std::uint64_t id) const;
 
@@ -118,7 +118,7 @@ class ShardIndex {
   Footer footer_;
   std::span<const Section> sections_;
   std::string_view why_first_left_out_;
-  std::vector<Part> parts_;
+  std::vector<SamplePart> parts_;
 };
 
 }  // namespace stoker::daemon

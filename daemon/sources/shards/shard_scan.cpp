@@ -80,7 +80,8 @@ void ShardScan::finish() {
   footer_.parts = parts_.size();
   write(bytes_of_all<ShardIndex::Section>(sections_));
   append_with_length(why_first_left_out_, unwritten_);
-  for (const Part& part : parts_) append_with_length(part.name, unwritten_.append(bytes_of(part.tally)));
+  for (const SamplePart& part : parts_)
+    append_with_length(part.name, unwritten_.append(bytes_of(part.tally)));
   write(bytes_of(footer_));
   flush();
 }

@@ -73,7 +73,7 @@ class ShardScan {
   std::uint64_t written_ = 0;  ///< This includes the bytes in `unwritten_`.
   std::string notes_;
   std::vector<ShardIndex::Section> sections_;
-  std::vector<Part> parts_;
+  std::vector<SamplePart> parts_;
   std::vector<std::uint64_t> last_holders_;  ///< For each part, the last sample that had it.
   std::map<std::string, std::uint32_t, std::less<>> part_numbers_;
   std::string why_first_left_out_;

@@ -73,7 +73,7 @@ void ShardSource::read_ahead(std::uint64_t id) {
 
 std::vector<Selection> ShardSource::select_all() const {
   std::vector<Selection> selections;
-  for (const Part& part : index_.parts()) selections.push_back({field_name(part), part.name});
+  for (const SamplePart& part : index_.parts()) selections.push_back({field_name(part), part.name});
   std::sort(selections.begin(), selections.end(),
             [](const Selection& left, const Selection& right) { return left.field < right.field; });
   return selections;
@@ -95,7 +95,7 @@ void ShardSource::refuse_absent(const Selection& selection) const {
                        proto::alternatives(names)));
 }
 
-void ShardSource::warn_if_missing(const Part& part, Reporter& reporter) const {
+void ShardSource::warn_if_missing(const SamplePart& part, Reporter& reporter) const {
   const std::uint64_t undamaged = info_.count - index_.totals().damaged;
   if (part.tally.samples >= undamaged) return;
   reporter.warn(concat("only ", part.tally.samples, " of ", undamaged, " samples of ", info_.origin,
@@ -116,7 +116,7 @@ std::span<char> ShardSource::room(std::size_t size) {
   return std::span(buffer_).first(size);
 }
 
-proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally) {
+proto::FieldType type_of_numbers(proto::DType dtype, const SamplePart::Tally& tally) {
   if (tally.max_values == 0 || tally.min_values != tally.max_values)
     return {proto::FieldKind::ragged, dtype, {proto::kVaries}};
   if (tally.max_values == 1) return {proto::FieldKind::tensor, dtype, {}};

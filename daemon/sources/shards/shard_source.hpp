@@ -34,14 +34,14 @@ class ShardSource : public Source {
   ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter);
 
   /// Returns the default name of the part's field.
-  [[nodiscard]] virtual std::string field_name(const Part& part) const { return part.name; }
+  [[nodiscard]] virtual std::string field_name(const SamplePart& part) const { return part.name; }
   /// Selects every part under its default name, sorted by name.
   [[nodiscard]] std::vector<Selection> select_all() const;
   [[nodiscard]] std::optional<std::uint32_t> find_part(std::string_view name) const;
   /// Throws BadSpec for a selection that no sample has.
   [[noreturn]] void refuse_absent(const Selection& selection) const;
   /// If some samples lack the part, warns that they will be bad samples.
-  void warn_if_missing(const Part& part, Reporter& reporter) const;
+  void warn_if_missing(const SamplePart& part, Reporter& reporter) const;
 
   /// Reads the bytes that the sample's entry covers. They stay valid until the next call. Throws BadSample.
   std::span<char> read_record(std::uint64_t id);
@@ -63,7 +63,7 @@ inline common::TensorView view_of_bytes(std::string_view bytes) {
 
 /// Returns the field type for lists of numbers. It is a scalar if each list has one value, a vector if all
 /// have the same length, and otherwise ragged.
-proto::FieldType type_of_numbers(proto::DType dtype, const Part::Tally& tally);
+proto::FieldType type_of_numbers(proto::DType dtype, const SamplePart::Tally& tally);
 
 /// Returns a view of `count` values as a sample of the field. A ragged field may vary only in its first
 /// dimension. Throws BadSample if `count` does not fit the field's shape.

@@ -57,9 +57,9 @@ constexpr std::uint64_t kListBit = std::uint64_t{1} << 16U;
 /// This prefixes the part name of a feature list, since a feature of the context may have the same name.
 constexpr std::string_view kListPrefix = "feature_lists/";
 
-bool is_feature_list(const Part& part) { return (part.tally.kinds & kListBit) != 0; }
+bool is_feature_list(const SamplePart& part) { return (part.tally.kinds & kListBit) != 0; }
 
-std::string_view feature_name(const Part& part) {
+std::string_view feature_name(const SamplePart& part) {
   return std::string_view(part.name).substr(is_feature_list(part) ? kListPrefix.size() : 0);
 }
 
@@ -169,9 +169,11 @@ constexpr ShardFormat kTfrecord{.kind = "tfrecord",
                                 .is_compressed = is_compressed_tfrecord,
                                 .scan = [](ShardScan& scan) { RecordScan(scan).run(); }};
 
-bool has_one_type(const Part& part) { return std::popcount(part.tally.kinds % (1U << kEmptyShift)) <= 1; }
+bool has_one_type(const SamplePart& part) {
+  return std::popcount(part.tally.kinds % (1U << kEmptyShift)) <= 1;
+}
 
-FeatureKind kind_of(const Part::Tally& tally) {
+FeatureKind kind_of(const SamplePart::Tally& tally) {
   if (tally.max_values > 0) return static_cast<FeatureKind>(std::countr_zero(tally.kinds));
   return (tally.kinds >> kEmptyShift & bit(FeatureKind::floats)) != 0 ? FeatureKind::floats
                                                                       : FeatureKind::integers;
@@ -179,19 +181,19 @@ FeatureKind kind_of(const Part::Tally& tally) {
 
 DType dtype_of(FeatureKind kind) { return kind == FeatureKind::floats ? DType::float32 : DType::int64; }
 
-FieldType type_of_feature(const Part::Tally& tally) {
+FieldType type_of_feature(const SamplePart::Tally& tally) {
   if (kind_of(tally) != FeatureKind::bytes) return type_of_numbers(dtype_of(kind_of(tally)), tally);
   return tally.max_values > 1 ? FieldType::of_bytes_list() : FieldType::of_bytes();
 }
 
 /// Returns whether the shape of a feature list's field shows where each step ends.
-bool shows_steps(const Part::Tally& tally) {
+bool shows_steps(const SamplePart::Tally& tally) {
   const bool no_steps = tally.min_values == UINT64_MAX;
   return no_steps || (tally.min_values == tally.max_values && tally.max_values > 0 &&
                       (tally.max_values == 1 || kind_of(tally) != FeatureKind::bytes));
 }
 
-FieldType type_of_feature_list(const Part::Tally& tally) {
+FieldType type_of_feature_list(const SamplePart::Tally& tally) {
   if (kind_of(tally) == FeatureKind::bytes) return FieldType::of_bytes_list();
   FieldType type{FieldKind::ragged, dtype_of(kind_of(tally)), {proto::kVaries}};
   if (shows_steps(tally) && tally.max_values > 1)
@@ -244,15 +246,15 @@ class TfRecord final : public ShardSource {
     std::vector<std::int64_t> counts{};
   };
 
-  [[nodiscard]] std::string field_name(const Part& part) const override {
+  [[nodiscard]] std::string field_name(const SamplePart& part) const override {
     return find_part(feature_name(part)) ? part.name : std::string(feature_name(part));
   }
 
-  [[nodiscard]] const Part& part_for(const Selection& selection) const {
+  [[nodiscard]] const SamplePart& part_for(const Selection& selection) const {
     std::optional<std::uint32_t> number = find_part(selection.from);
     if (!number) number = find_part(concat(kListPrefix, selection.from));
     if (!number) refuse_absent(selection);
-    const Part& part = index_.parts()[*number];
+    const SamplePart& part = index_.parts()[*number];
     if (has_one_type(part)) return part;
     const std::vector<Selection> all = select_all();
     std::vector<std::string_view> usable;
@@ -265,7 +267,7 @@ class TfRecord final : public ShardSource {
   }
 
   void add_field(const Selection& selection, Reporter& reporter) {
-    const Part& part = part_for(selection);
+    const SamplePart& part = part_for(selection);
     const bool is_list = is_feature_list(part);
     info_.fields.push_back(
         {selection.field, is_list ? type_of_feature_list(part.tally) : choose_type(part, reporter)});
@@ -289,7 +291,7 @@ class TfRecord final : public ShardSource {
   /// Returns the type of a plain feature's field. Normally the type allows a record with no value to be
   /// empty. If bad samples are skipped, the field keeps the type of the other records, and such a record is a
   /// bad sample.
-  FieldType choose_type(const Part& part, Reporter& reporter) {
+  FieldType choose_type(const SamplePart& part, Reporter& reporter) {
     const FieldType type = type_of_feature(part.tally);
     const bool missing =
         part.tally.samples < info_.count - index_.totals().damaged || part.tally.min_values == 0;

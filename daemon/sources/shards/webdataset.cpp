@@ -170,7 +170,7 @@ class WebDataset final : public ShardSource {
   /// taken for one sample.
   void check_coverage(const Selection& selection, const std::vector<Choice>& choices,
                       Reporter& reporter) const {
-    Part::Tally all;
+    SamplePart::Tally all;
     for (const Choice& choice : choices) all.add(index_.parts()[choice.part].tally);
     warn_if_missing({selection.from, all}, reporter);
     if (all.samples <= info_.count || (all.kinds & kScatteredKind) == 0) return;

@@ -85,7 +85,7 @@ class CsvSource final : public Source {
   }
 
   std::string path_;
-  Mapping mapping_;
+  MappedFile mapping_;
   const char* rows_ = nullptr;
   std::size_t row_bytes_ = 0;
   std::vector<std::int64_t> labels_;  ///< The label of each class, in the order of first appearance.

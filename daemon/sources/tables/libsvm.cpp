@@ -264,7 +264,7 @@ class LibsvmSource final : public Source {
   }
 
   std::string path_;
-  Mapping mapping_;
+  MappedFile mapping_;
   Summary summary_;
   std::string_view rows_;
   std::string_view offsets_;

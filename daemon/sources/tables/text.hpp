@@ -10,7 +10,7 @@
 namespace stoker::daemon {
 
 struct DecodedText {
-  Mapping converted;
+  MappedFile converted;
   std::string_view bytes;  ///< The text lies inside `converted`, or inside the file.
 };
 

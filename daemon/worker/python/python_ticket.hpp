@@ -51,7 +51,7 @@ class PythonTicket {
   const Seeder* seeder_ = nullptr;
   Source* source_ = nullptr;  ///< The source of the last call to `load`, which names the samples.
   std::vector<std::int64_t> requested_ids_;
-  std::vector<std::int64_t> ids_;  ///< The requested ids, with a replacement in the place of each bad sample.
+  std::vector<std::int64_t> ids_;  ///< The requested ids, but with replacements for bad samples.
   std::string payload_;
   std::string skipped_;
   bool given_up_ = false;  ///< Whether another worker fills the claimed rows after all.

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/cache/mapping.hpp"
+#include "daemon/cache/mapped_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
 
@@ -74,7 +74,7 @@ TEST_CASE_METHOD(SavedPages, "a run of pages counts as stored only if all of it 
 TEST_CASE_METHOD(SavedPages, "stored pages that have left the page cache are read ahead") {
   const common::Fd file =
       common::open_file(std::filesystem::directory_iterator(folder.path())->path().c_str(), O_RDONLY);
-  const Mapping mapping = Mapping::of(file.get()).value();
+  const MappedFile mapping = MappedFile::of(file.get()).value();
   const auto in_memory = [&] {
     const auto page = static_cast<std::size_t>(::getpagesize());
     std::vector<unsigned char> states((mapping.bytes().size() + page - 1) / page);

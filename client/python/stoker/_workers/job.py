@@ -44,7 +44,7 @@ class Job:
             raise
 
     def fill(self, slot: Slot) -> Any:
-        """Makes the batch that `slot.ticket` orders: anything that pickles. Arrays travel in the slot."""
+        """Makes the batch of `slot.ticket`, which may be anything that pickles. Arrays travel in the slot."""
         raise NotImplementedError
 
     def explain_pickling_error(self, ticket: Ticket) -> None:

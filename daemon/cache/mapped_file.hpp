@@ -9,12 +9,12 @@ namespace stoker::daemon {
 
 /// Owns a read-only view of a whole file. It needs no descriptor, survives a fork, and stays at its
 /// address when moved.
-class Mapping {
+class MappedFile {
  public:
-  Mapping() = default;
+  MappedFile() = default;
 
   /// Maps the whole file. On failure it returns nothing, with errno set.
-  static std::optional<Mapping> of(int fd);
+  static std::optional<MappedFile> of(int fd);
 
   [[nodiscard]] std::string_view bytes() const {
     return data_ ? std::string_view(data_.get(), data_.get_deleter().size) : std::string_view();

@@ -1,14 +1,14 @@
-#include "daemon/cache/mapping.hpp"
+#include "daemon/cache/mapped_file.hpp"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 namespace stoker::daemon {
 
-std::optional<Mapping> Mapping::of(int fd) {
+std::optional<MappedFile> MappedFile::of(int fd) {
   struct stat info {};
   if (::fstat(fd, &info) != 0) return std::nullopt;
-  Mapping mapping;
+  MappedFile mapping;
   const auto size = static_cast<std::size_t>(info.st_size);
   if (size == 0) return mapping;
   // The mapping is private because some FUSE filesystems refuse shared ones. It is never written, so its
@@ -19,6 +19,6 @@ std::optional<Mapping> Mapping::of(int fd) {
   return mapping;
 }
 
-void Mapping::Unmap::operator()(char* data) const { ::munmap(data, size); }
+void MappedFile::Unmap::operator()(char* data) const { ::munmap(data, size); }
 
 }  // namespace stoker::daemon
