@@ -7,6 +7,10 @@
 
 namespace stoker::daemon {
 
+// hash_avx2.cpp defines these two.
+std::uint64_t hash_with_avx2(const char* data, std::size_t size);
+void update_with_avx2(void* state, const char* data, std::size_t size);
+
 struct Hasher::State {
   XXH3_state_t xxh3;
 };
@@ -15,11 +19,14 @@ Hasher::Hasher() : state_(std::make_unique<State>()) { XXH3_64bits_reset(&state_
 
 Hasher::~Hasher() = default;
 
-void Hasher::add(std::string_view bytes) { XXH3_64bits_update(&state_->xxh3, bytes.data(), bytes.size()); }
+void Hasher::add(std::string_view bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return update_with_avx2(&state_->xxh3, bytes.data(), bytes.size());
+#endif
+  XXH3_64bits_update(&state_->xxh3, bytes.data(), bytes.size());
+}
 
 std::uint64_t Hasher::value() const { return XXH3_64bits_digest(&state_->xxh3); }
-
-std::uint64_t hash_with_avx2(const char* data, std::size_t size);
 
 std::uint64_t hash(std::string_view bytes) {
 #ifdef __x86_64__

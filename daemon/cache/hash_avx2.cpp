@@ -8,4 +8,8 @@ namespace stoker::daemon {
 
 uint64_t hash_with_avx2(const char* data, size_t size) { return XXH3_64bits(data, size); }
 
+void update_with_avx2(void* state, const char* data, size_t size) {
+  XXH3_64bits_update(static_cast<XXH3_state_t*>(state), data, size);
+}
+
 }  // namespace stoker::daemon

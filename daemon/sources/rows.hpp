@@ -32,8 +32,10 @@ class RowName {
 /// Prefetches a row into the CPU's cache. Under a shuffle, waiting for memory is most of what a small sample
 /// costs.
 inline void prefetch(const char* start, std::uint64_t bytes) {
+  // A CPU can have more requests in flight for its second-level cache than for its first.
+  constexpr int kSecondLevel = 2;
   for (std::uint64_t at = 0; at < std::min<std::uint64_t>(bytes, 1024); at += 64)
-    __builtin_prefetch(start + at);
+    __builtin_prefetch(start + at, 0, kSecondLevel);
 }
 
 template <class Value>

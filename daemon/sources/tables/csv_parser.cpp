@@ -190,20 +190,34 @@ class Parser {
            " may have decimals or thousands, and no other cell says which: set decimal to \".\" or \",\"");
   }
 
-  void read_features() {
+  [[gnu::noinline]] void read_features() {
     const std::span<const std::string_view> cells = records_.cells();
     // No cell has a zero byte, so until the mark is known, only integers take the fast path.
     const char mark = decimal_.value_or('\0');
-    for (std::size_t i = 0; i < features_.size(); ++i) {
-      const std::size_t column = layout_.features[i];
+    const std::span<const std::size_t> columns = layout_.features;
+    float* const features = features_.data();
+    double* const sums = sums_.data();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
       double value = 0;
-      const bool is_short = read_short_number(cells[column], mark, value);
-      if (!is_short) value = read_feature(column);
-      if ((!is_short || std::abs(value) > kLargestExactFloat32) && float32_changes(value, cells[column]))
-        note_change(changed_features_[column], column, value);
-      features_[i] = static_cast<float>(value);
-      sums_[i] += std::isnan(value) ? 0 : value;
+      if (read_short_number(cells[columns[i]], mark, value) && std::abs(value) <= kLargestExactFloat32)
+          [[likely]] {
+        features[i] = static_cast<float>(value);
+        sums[i] += value;
+      } else {
+        read_unusual_feature(i);
+      }
     }
+  }
+
+  /// Reads a feature that is missing, long or large. Inlining this would slow the loop over the others.
+  [[gnu::noinline]] void read_unusual_feature(std::size_t index) {
+    const std::size_t column = layout_.features[index];
+    const std::string_view cell = records_.cells()[column];
+    double value = 0;
+    if (!read_short_number(cell, decimal_.value_or('\0'), value)) value = read_feature(column);
+    if (float32_changes(value, cell)) note_change(changed_features_[column], column, value);
+    features_[index] = static_cast<float>(value);
+    sums_[index] += std::isnan(value) ? 0 : value;
   }
 
   double read_feature(std::size_t column) {

@@ -130,15 +130,22 @@ class LibsvmParser {
     row_.qid = *qid;
   }
 
+  static std::optional<std::int32_t> read_index(std::string_view text) {
+    const std::int64_t digits = !text.empty() && text.size() <= 8 ? digits_in(text) : -1;
+    return digits >= 0 ? static_cast<std::int32_t>(digits) : proto::whole_number<std::int32_t>(text);
+  }
+
   void read_feature(std::string_view word) {
-    const std::size_t colon = word.find(':');
-    const auto index = proto::whole_number<std::int32_t>(word.substr(0, colon));
-    if (colon == std::string_view::npos || !index || *index < 0 || *index == INT32_MAX) {
+    // The colon is near the start, so a plain loop finds it sooner than a call of memchr.
+    const auto colon = static_cast<std::size_t>(std::ranges::find(word, ':') - word.begin());
+    const auto index = read_index({word.data(), colon});
+    if (colon == word.size() || !index || *index < 0 || *index == INT32_MAX) {
       fail(word, concat("is not INDEX:VALUE, with an index from 0 to ", INT32_MAX - 1));
     }
-    const auto value = parse_plain_number(word.substr(colon + 1));
-    if (!value) fail(word, "has a value that is not a number");
-    if (!fits_float(*value)) fail(word, "has a value that is too large for float32");
+    const std::string_view text = {word.begin() + colon + 1, word.end()};
+    double value = 0;
+    if (!read_short_number(text, '.', value) || std::abs(value) > kLargestExactFloat32)
+      value = read_unusual_value(word, text);
     if (!indices_.empty() && *index <= indices_.back()) {
       fail(word, concat("follows index ", indices_.back(), ", but a line's indices must rise"));
     }
@@ -147,9 +154,17 @@ class LibsvmParser {
       summary_.highest_index = *index;
       summary_.highest_index_line = row_.line;
     }
-    check_change(changed_values_, *value, word.substr(colon + 1));
     indices_.push_back(*index);
-    values_.push_back(static_cast<float>(*value));
+    values_.push_back(static_cast<float>(value));
+  }
+
+  /// Reads a value that is long or large. Inlining this would slow the reading of the others.
+  [[gnu::noinline]] double read_unusual_value(std::string_view word, std::string_view text) {
+    const auto value = parse_plain_number(text);
+    if (!value) fail(word, "has a value that is not a number");
+    if (!fits_float(*value)) fail(word, "has a value that is too large for float32");
+    check_change(changed_values_, *value, text);
+    return *value;
   }
 
   void check_rows_agree(std::size_t rows) const {

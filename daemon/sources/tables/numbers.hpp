@@ -15,7 +15,7 @@ namespace stoker::daemon {
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Returns the value of up to 18 digits, or -1 if the text has any other character.
-inline std::int64_t digits_in(std::string_view text) {
+[[gnu::always_inline]] inline std::int64_t digits_in(std::string_view text) {
   if (text.size() < 4 || text.size() > 8) {
     std::int64_t value = 0;
     for (const char c : text) {
@@ -43,7 +43,7 @@ inline std::int64_t digits_in(std::string_view text) {
 /// The fast path for most numbers, which have a sign and up to 15 digits with the decimal mark among them.
 /// The digits and their power of ten are exact as doubles, so the quotient is rounded correctly. It returns
 /// false for any other text.
-inline bool read_short_number(std::string_view text, char decimal, double& value) {
+[[gnu::always_inline]] inline bool read_short_number(std::string_view text, char decimal, double& value) {
   static constexpr std::array<double, 16> kPowers{1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
   static constexpr std::array<double, 2> kSigns{1, -1};
