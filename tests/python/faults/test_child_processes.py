@@ -88,7 +88,7 @@ def test_children_inherit_what_they_would_from_a_plain_interpreter():
         for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
             signal.signal(number, signal.SIG_DFL)
 
-    program = "import test_child_processes as this; print(this.describe_children(), end='')"
+    program = "import faults.test_child_processes as this; print(this.describe_children(), end='')"
     plain, _ = run_script(program, cwd=Path(__file__).parents[1], preexec_fn=from_scratch)
     assert plain.startswith(f"[{[-number for number in ENDING_SIGNALS]}")
     loader = stoker.Loader(sources.python(Describer(2, None)), batch_size=2, workers=1, timeout=60)
