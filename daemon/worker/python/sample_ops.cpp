@@ -221,7 +221,7 @@ nb::set SampleOps::time_major_fields(const nb::dict& fields) const {
     const auto rank = nb::cast<std::size_t>(nb::getattr(field.second, "ndim", nb::int_(0)));
     if (is_time_major(name, sequence, image, rank)) keys.add(key);
   }
-  if (keys.size() == 0) refuse_time_major();
+  if (nb::len(keys) == 0) refuse_time_major();
   return keys;
 }
 

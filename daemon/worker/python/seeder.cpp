@@ -11,6 +11,30 @@ namespace {
 
 constexpr std::size_t kStateBytes = 624 * sizeof(std::uint32_t);
 
+/// Fills a Mersenne Twister's state with the next draws.
+[[gnu::always_inline]] inline void draw_words(std::byte* words, common::Draws& draws) {
+  // A local copy cannot alias the words, which lets the compiler vectorise the loop.
+  common::Draws local = draws;
+  for (std::size_t at = 0; at < kStateBytes; at += sizeof(std::uint64_t)) {
+    const std::uint64_t bits = local.bits();
+    std::memcpy(words + at, &bits, sizeof(bits));
+  }
+  draws = local;
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] void draw_words_with_avx2(std::byte* words, common::Draws& draws) {
+  draw_words(words, draws);
+}
+#endif
+
+void draw_state(std::byte* words, common::Draws& draws) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return draw_words_with_avx2(words, draws);
+#endif
+  draw_words(words, draws);
+}
+
 }  // namespace
 
 Seeder::Seeder(std::uintptr_t python, std::uintptr_t numpy, nanobind::object reset,
@@ -29,10 +53,7 @@ void Seeder::seed(std::uint64_t key) const {
   common::Draws draws(key);
   const std::uint64_t seed = draws.bits() >> 32U;
   for (const Twister& twister : twisters_) {
-    for (std::size_t at = 0; at < kStateBytes; at += sizeof(std::uint64_t)) {
-      const std::uint64_t bits = draws.bits();
-      std::memcpy(twister.words + at, &bits, sizeof(bits));
-    }
+    draw_state(twister.words, draws);
     *twister.index = 0;
   }
   for (const nanobind::handle other : others_) other(seed);

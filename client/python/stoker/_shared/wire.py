@@ -22,6 +22,8 @@ Shape = tuple[int, ...]
 Strides = tuple[int, ...] | None
 """Strides count bytes for an array, and elements for a tensor. None means row-major order."""
 
+_DTYPES_IN_NUMPY = {f"torch.{dtype}": dtype for dtype in map(np.dtype, "?Bbhilefd")}
+
 
 class Placed:
     """Refers to an array that is in the slot already. It unpickles as that array, or as a tensor."""
@@ -60,7 +62,8 @@ class Slot:
     def tensor(self, dtype: Any, shape: Shape, strides: Strides = None) -> tuple[Placed, Any]:
         """Like `array`, for a torch dtype. Both the worker and the trainer get a tensor."""
         part, memory = self.ticket.add(math.prod(shape) * dtype.itemsize)
-        return Placed(part, str(dtype), shape, strides, True, ""), _as_tensor(memory, dtype, shape, strides)
+        name = str(dtype)
+        return Placed(part, name, shape, strides, True, ""), _as_tensor(memory, name, shape, strides)
 
     def pack(self, batch: Any) -> None:
         """Adds the batch's arrays that are not in the slot yet, and then its pickle."""
@@ -139,9 +142,7 @@ def _known_class(classes: Sequence[type], index: int) -> type:
 def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placed: Any) -> Any:
     part, dtype, shape, strides, as_torch, field = placed
     if isinstance(dtype, str) and dtype.startswith("torch."):
-        import torch
-
-        return _as_tensor(parts[part], getattr(torch, dtype.removeprefix("torch.")), shape, strides)
+        return _as_tensor(parts[part], dtype, shape, strides)
     bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
     array: NDArray[Any] = np.ndarray(shape, np.uint16 if bfloat16 else dtype, parts[part], 0, strides)
     if array.dtype.kind not in "biufc":
@@ -149,8 +150,13 @@ def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placed: Any) 
     return (to_torch if as_torch else convert or to_numpy)(array, bfloat16, field)
 
 
-def _as_tensor(memory: NDArray[Any], dtype: Any, shape: Shape, strides: Strides) -> Any:
+def _as_tensor(memory: NDArray[Any], dtype: str, shape: Shape, strides: Strides) -> Any:
+    """Views the bytes as a tensor. `dtype` is a name such as "torch.float32"."""
     import torch
 
-    flat = torch.from_numpy(memory).view(dtype) if memory.size else torch.empty(0, dtype=dtype)
+    if dtype in _DTYPES_IN_NUMPY and strides is None and memory.size:
+        # Each call into torch takes microseconds, so NumPy does the rest.
+        return torch.from_numpy(np.ndarray(shape, _DTYPES_IN_NUMPY[dtype], memory))
+    kind = getattr(torch, dtype.removeprefix("torch."))
+    flat = torch.from_numpy(memory).view(kind) if memory.size else torch.empty(0, dtype=kind)
     return flat.view(shape) if strides is None else flat.as_strided(shape, strides)

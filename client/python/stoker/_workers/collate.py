@@ -166,7 +166,7 @@ class Collator:
         time_major = path in self._time_major and len(shape) > 0
         stored = np.dtype(np.uint16) if name == "bfloat16" else dtype
         # Numbers come as one array. They do not stack with a list of arrays of no dimensions.
-        label = f"{path} {type(arrays)} {name or dtype} {shape}"
+        label = f"{path} {type(arrays)} {name or dtype} {shape}" if self._ticket.is_partial else ""
         part, rows = self._ticket.stack(arrays, stored, shape, time_major, label)
         self.forms[path] = (TIME_MAJOR if time_major else STACKED, name)
         shape = (shape[0], rows, *shape[1:]) if time_major else (rows, *shape)

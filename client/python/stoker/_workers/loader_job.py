@@ -72,7 +72,9 @@ class LoaderJob(Job):
 
     def open(self, opening: "Opening") -> Opened:
         from .._worker import SampleOps, Source
+        from .collate import Collator
 
+        self._make_collator = Collator
         _albumentations.seed_for_each_sample()
         _torchvision.warn_of_ignored_arrays()
         self._generators = GeneratorWatch(self._user_code())
@@ -149,9 +151,6 @@ class LoaderJob(Job):
         return rows
 
     def _collate(self, slot: Slot, rows: int) -> Any:
-        from .collate import Collator
-        from .ragged import find_ragged_fields
-
         ticket = slot.ticket
         ticket.unmark()
         self._generators.after_batch()
@@ -162,9 +161,11 @@ class LoaderJob(Job):
             return self.collate(list(self._samples)), rows, {}, worker_warnings
         samples = [fields_of(sample) for sample in self._samples]
         if self._ragged is None:
+            from .ragged import find_ragged_fields
+
             self._ragged = find_ragged_fields(samples[0], self._ops, self._source, ticket)
         time_major = self._ops.time_major_fields(fields_by_key(samples[0])) if self._time_major else ()
-        collator = Collator(slot, time_major, self._ragged)
+        collator = self._make_collator(slot, time_major, self._ragged)
         return collator.collate(samples), rows, collator.forms, worker_warnings
 
     def explain_pickling_error(self, ticket: "Ticket") -> None:
