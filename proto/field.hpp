@@ -34,10 +34,11 @@ inline constexpr std::array<std::string_view, 13> kDTypeNames{
 
 constexpr std::string_view name(DType dtype) { return kDTypeNames.at(static_cast<std::size_t>(dtype)); }
 
-constexpr std::size_t size_of(DType dtype) {
-  constexpr std::array<std::size_t, kDTypeNames.size()> kSizes{1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 1};
-  return kSizes.at(static_cast<std::size_t>(dtype));
-}
+/// The size of one value in bytes, in the order of DType.
+inline constexpr std::array<std::size_t, kDTypeNames.size()> kDTypeSizes{1, 1, 2, 2, 4, 4, 8,
+                                                                         8, 2, 2, 4, 8, 1};
+
+constexpr std::size_t size_of(DType dtype) { return kDTypeSizes.at(static_cast<std::size_t>(dtype)); }
 
 /// Stands for a dimension that differs from sample to sample.
 inline constexpr std::int64_t kVaries = -1;

@@ -8,6 +8,7 @@
 #include "daemon/sources/arrays/idx_file.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/rows.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -61,9 +62,8 @@ class IdxSource final : public Source {
 
   /// Under a shuffle, waiting for memory is most of what a small sample costs.
   void expect(std::uint64_t id) override {
-    const char* stored = images_.values.data() + id * sample_size_;
-    const std::size_t bytes = std::min<std::size_t>(sample_size_, 1024);
-    for (std::size_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(stored + at);
+    // An image seldom starts on a cache line, so it may reach into one more.
+    prefetch(images_.values.data() + id * sample_size_, sample_size_ + 63);
     if (labels_) __builtin_prefetch(labels_->values.data() + id * size_of(labels_->dtype));
   }
 
