@@ -35,22 +35,10 @@ T read_checked(const Json& json) {
   return json.get<T>();
 }
 
-/// Returns the key under which a member is sent. It is the member's name but for these three, whose keys can
-/// change only together with kProtocolVersion.
-constexpr std::string_view key_of(std::string_view member) {
-  if (member == "consumer") return "seat";
-  if (member == "request") return "order";
-  if (member == "message_bytes") return "note_bytes";
-  return member;
-}
-
-// The library's macros below use these two to write and to read each member.
-#undef NLOHMANN_JSON_TO
-#define NLOHMANN_JSON_TO(member) nlohmann_json_j[key_of(#member).data()] = nlohmann_json_t.member;
+// The library's macros below use this one to read each member.
 #undef NLOHMANN_JSON_FROM
 #define NLOHMANN_JSON_FROM(member) \
-  nlohmann_json_t.member =         \
-      read_checked<decltype(nlohmann_json_t.member)>(nlohmann_json_j.at(key_of(#member).data()));
+  nlohmann_json_t.member = read_checked<decltype(nlohmann_json_t.member)>(nlohmann_json_j.at(#member));
 
 /// Reads an enumerator and checks its range. The overloads below replace the library's conversion, which
 /// accepts any number.
