@@ -177,6 +177,11 @@ def test_ranks_with_one_seed_draw_differently(make: Make) -> None:
     assert len(run(0) | run(1)) == 8
 
 
+@pytest.mark.parametrize("values", [[-(2**63), 2**63 - 1], [1, 2.5], [True, False], [1, True]])
+def test_integers_are_collated_as_torch_does_it(make: Make, values: list[Any]) -> None:
+    assert_same(list(make(values, batch_size=2)), [data.default_collate(values)])
+
+
 def test_a_sampler_may_have_the_rank_of_a_script_that_runs_alone(make: Make) -> None:
     sampler = data.SequentialSampler(range(4))
     sampler.num_replicas, sampler.rank = 1, -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
@@ -34,6 +35,7 @@ def collate_into(slot: Slot, samples: Any) -> Any:
     if _has_plain_containers(samples[0]):
         functions[torch.Tensor] = partial(_stack_tensors, slot)
         functions[np.ndarray] = partial(_stack_arrays, slot)
+        functions[int] = partial(_stack_integers, slot)
     return torch_collate.collate(samples, collate_fn_map=functions)
 
 
@@ -79,3 +81,14 @@ def _stack_arrays(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = Non
     for row, array in enumerate(batch):
         out[row] = array
     return placeholder
+
+
+def _stack_integers(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    """NumPy reads a list of integers several times as fast as torch. Anything unusual is left to torch."""
+    if set(map(type, batch)) == {int}:
+        with contextlib.suppress(OverflowError):
+            values = np.fromiter(batch, np.int64, len(batch))
+            placeholder, out = slot.array(values.dtype, values.shape, as_torch=True)
+            out[...] = values
+            return placeholder
+    return torch_collate.collate_int_fn(batch, collate_fn_map=collate_fn_map)
