@@ -9,6 +9,7 @@
 #include "client/python/binding/ids.hpp"
 #include "client/python/binding/prefetchers.hpp"
 #include "client/python/binding/python_sampler.hpp"
+#include "client/python/binding/states.hpp"
 #include "client/src/api/errors.hpp"
 #include "common/python/convert.hpp"
 
@@ -104,6 +105,11 @@ nb::tuple make_native_offer(const NativeOffers& self) {
   return nb::make_tuple((*nb::inst_ptr<Assembler>(self.assembler))(data), self.commit);
 }
 
+Cursor load_state(PyStream& self, nb::handle state) {
+  BatchOrder& order = self.stream().order();
+  return with_public_errors([&] { return order.load(own_members(state, order.save({}))); });
+}
+
 Epochs& epochs_of(Epochs& self) { return self; }
 
 Epochs& epochs_of(PyStream& self) {
@@ -117,6 +123,10 @@ template <class Self, class... Bases>
 nb::class_<Self, Bases...>& add_position(nb::class_<Self, Bases...>& bound) {
   return bound.def_prop_ro("cursor", [](Self& self) { return Cursor(epochs_of(self).cursor()); })
       .def_prop_ro("in_pass", [](Self& self) { return epochs_of(self).in_pass(); })
+      .def_prop_ro("step", [](Self& self) { return epochs_of(self).step(); })
+      .def(
+          "seek_step", [](Self& self, std::uint64_t step) { epochs_of(self).seek_step(step); },
+          nb::call_guard<nb::gil_scoped_release>())
       .def(
           "set_epoch", [](Self& self, std::uint64_t epoch) { epochs_of(self).set_epoch(epoch); },
           nb::call_guard<nb::gil_scoped_release>());
@@ -131,12 +141,7 @@ void bind_stream(nb::module_& module) {
            "lanes"_a = false)
       .def("read", read_stream, "unpack"_a = nb::none())
       .def("state", [](PyStream& self) { return self.stream().state(); })
-      .def(
-          "load",
-          [](PyStream& self, nb::handle state) {
-            return with_public_errors([&] { return self.stream().order().load(common::to_document(state)); });
-          },
-          "state"_a.none())
+      .def("load", load_state, "state"_a.none())
       .def(
           "seek", [](PyStream& self, const Cursor& cursor) { self.stream().restore(cursor); }, no_gil)
       .def(
@@ -145,7 +150,7 @@ void bind_stream(nb::module_& module) {
                    [](PyStream& self) {
                      return std::pair(self.stream().shard().rank, self.stream().shard().world_size);
                    })
-      .def_prop_ro("packed", [](PyStream& self) { return self.stream().packed(); });
+      .def_prop_ro("tail_rows", [](PyStream& self) { return self.stream().order().tail_rows(); });
 }
 
 void bind_epochs(nb::module_& module) {

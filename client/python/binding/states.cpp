@@ -5,6 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <nlohmann/json.hpp>
+
 #include "client/python/binding/ids.hpp"
 #include "client/python/binding/python_sampler.hpp"
 #include "client/src/api/errors.hpp"
@@ -48,16 +50,11 @@ StateIdentity to_identity(const nb::dict& members) {
   return identity;
 }
 
-/// Converts only the members that read_position looks at, since the others may be large.
-Cursor read_python_state(nb::handle state, const nb::dict& identity) {
-  nb::dict wanted;
-  if (nb::hasattr(state, "items")) {
-    nb::list names = identity.keys();
-    names.extend(nb::make_tuple("version", "epoch", "place"));
-    for (const nb::handle name : names) wanted[name] = state.attr("get")(name);
-  }
-  return with_public_errors(
-      [&] { return read_position(to_identity(identity), common::to_document(wanted)); });
+Cursor read_python_state(nb::handle state, const nb::dict& members) {
+  return with_public_errors([&] {
+    const StateIdentity identity = to_identity(members);
+    return read_position(identity, own_members(state, write_position(identity, {})));
+  });
 }
 
 /// Evidence::FirstBatch as Python has it.
@@ -106,6 +103,17 @@ nb::tuple check_python_provenance(const nb::dict& facts, nb::handle text, bool b
 }
 
 }  // namespace
+
+proto::Document own_members(nb::handle state, std::string_view example) {
+  if (!nb::hasattr(state, "items")) throw SpecError("the saved state must be what state_dict() gave");
+  nb::dict own;
+  const nlohmann::json members = nlohmann::json::parse(example);
+  for (const auto& member : members.items()) {
+    const nb::str name = common::to_str(member.key());
+    own[name] = state.attr("get")(name);
+  }
+  return common::to_document(own);
+}
 
 void bind_states(nb::module_& module) {
   using namespace nb::literals;

@@ -154,6 +154,9 @@ class Epochs:
 
     cursor: Cursor
     in_pass: bool
+    step: int
+    """The number of batches that come before the cursor in its epoch."""
+    def seek_step(self, step: int, /) -> None: ...
     def set_epoch(self, epoch: int, /) -> None: ...
     def seek(self, cursor: Cursor, /) -> None: ...
     def read(self, source: Any, /) -> Pass:
@@ -171,7 +174,8 @@ class Stream(Session, Epochs):
     def load(self, state: Any) -> Cursor: ...
     def steps(self) -> int: ...
     shard: tuple[int, int]
-    packed: bool
+    tail_rows: int | None
+    """The real rows of all ranks in a short last step, if they come before all padding."""
 
 class RankPolicy:
     """Applies a Loader's `shard` option. See order/rank_policy.hpp."""

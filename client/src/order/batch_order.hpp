@@ -52,6 +52,15 @@ class BatchOrder : public RequestSource {
   virtual Cursor epoch_start(const Cursor& /*from*/, std::uint64_t epoch) { return {.epoch = epoch}; }
   /// Returns the number of batches in the whole of the cursor's epoch. Throws Error if that cannot be known.
   [[nodiscard]] virtual std::uint64_t steps(const Cursor& cursor) const = 0;
+  /// Returns the number of batches that come before the cursor in its epoch.
+  [[nodiscard]] virtual std::uint64_t step_at(const Cursor& cursor) const { return cursor.position; }
+  /// Returns the position that comes after that many batches of the cursor's epoch.
+  [[nodiscard]] virtual std::uint64_t position_after(const Cursor& /*cursor*/, std::uint64_t steps) const {
+    return steps;
+  }
+  /// Returns the number of real rows that all ranks together have in an epoch's short last step, or 0 if that
+  /// step is full. Returns nothing unless those rows are known, and come before all padding.
+  [[nodiscard]] virtual std::optional<std::uint64_t> tail_rows() const { return std::nullopt; }
 
   /// Returns the cursor as a saved state, in JSON text.
   [[nodiscard]] virtual std::string save(const Cursor& cursor) const = 0;

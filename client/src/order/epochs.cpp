@@ -32,6 +32,14 @@ void Epochs::set_epoch(std::uint64_t epoch) {
   if (moved() || epoch != cursor_.epoch) seek(epoch_start(cursor_, epoch));
 }
 
+void Epochs::seek_step(std::uint64_t step) {
+  const Cursor& from = cursor();
+  seek({.epoch = from.epoch,
+        .position = position_after(from, step),
+        .carry = from.carry,
+        .carried_ids = from.carried_ids});
+}
+
 void Epochs::begin(const std::shared_ptr<Pass>& pass) {
   seek(upcoming());
   pass_ = pass;

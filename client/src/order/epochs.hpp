@@ -39,6 +39,10 @@ class Epochs {
   /// Seeks to the start of an epoch, unless the loader is in that epoch and has not moved since the last
   /// seek. So a restored position survives a trainer that names its epoch.
   void set_epoch(std::uint64_t epoch);
+  /// Returns the number of batches that come before the cursor in its epoch.
+  std::uint64_t step() { return step_at(cursor()); }
+  /// Seeks to the point after that many batches of the cursor's epoch.
+  void seek_step(std::uint64_t step);
 
   /// Comes before each offer. The first call makes this the pass under way and calls `start`; if that throws,
   /// the next call tries again. A pass starts at the last seek's cursor, or at the next epoch if a batch has
@@ -70,8 +74,10 @@ class Epochs {
 
  private:
   void begin(const std::shared_ptr<Pass>& pass);
-  /// See BatchOrder::epoch_start.
+  /// These three are as in BatchOrder.
   virtual Cursor epoch_start(const Cursor& /*from*/, std::uint64_t epoch) { return {.epoch = epoch}; }
+  virtual std::uint64_t step_at(const Cursor& cursor) { return cursor.position; }
+  virtual std::uint64_t position_after(const Cursor& /*cursor*/, std::uint64_t steps) { return steps; }
   /// Runs before a seek. If it throws, the position stays.
   virtual void before_seek(const Cursor& /*target*/) {}
 

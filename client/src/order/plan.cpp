@@ -115,4 +115,13 @@ std::uint64_t Plan::step_at(const Cursor& cursor) const {
   return (cursor.position + global_batch_ - 1) / global_batch_;
 }
 
+std::uint64_t Plan::position_after(const Cursor& cursor, std::uint64_t steps) const {
+  return std::min(steps * global_batch_, cursor.carry + stream_.samples);
+}
+
+std::optional<std::uint64_t> Plan::tail_rows() const {
+  if (!keeps_tail(last_batch_) || (!packed_ && shard_.world_size > 1)) return std::nullopt;
+  return stream_.samples % global_batch_;
+}
+
 }  // namespace stoker::client

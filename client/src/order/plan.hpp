@@ -32,6 +32,9 @@ class Plan final : public BatchOrder {
   [[nodiscard]] bool ended(const Cursor& cursor) const override;
   Cursor epoch_start(const Cursor& from, std::uint64_t epoch) override;
   [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
+  [[nodiscard]] std::uint64_t step_at(const Cursor& cursor) const override;
+  [[nodiscard]] std::uint64_t position_after(const Cursor& cursor, std::uint64_t steps) const override;
+  [[nodiscard]] std::optional<std::uint64_t> tail_rows() const override;
   [[nodiscard]] std::string save(const Cursor& cursor) const override {
     return proto::write_state(stream_, cursor).dump();
   }
@@ -44,7 +47,6 @@ class Plan final : public BatchOrder {
   [[nodiscard]] std::uint64_t left(const Cursor& cursor) const {
     return cursor.carry + stream_.samples - cursor.position;
   }
-  [[nodiscard]] std::uint64_t step_at(const Cursor& cursor) const;
 
   proto::StreamIdentity stream_;
   proto::Shard shard_;

@@ -45,6 +45,10 @@ class Stream : public Session, public Epochs {
   Cursor epoch_start(const Cursor& from, std::uint64_t epoch) override {
     return order_->epoch_start(from, epoch);
   }
+  std::uint64_t step_at(const Cursor& cursor) override { return order_->step_at(cursor); }
+  std::uint64_t position_after(const Cursor& cursor, std::uint64_t steps) override {
+    return order_->position_after(cursor, steps);
+  }
   void before_seek(const Cursor& target) override;
 
   std::unique_ptr<BatchOrder> order_;

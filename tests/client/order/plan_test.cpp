@@ -109,6 +109,8 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
         Ids joined;
         for (const Plan& plan : plans) {
           REQUIRE_FALSE(plan.ended(cursor));
+          REQUIRE(plan.step_at(cursor) == step);
+          REQUIRE(plan.position_after(cursor, step + 1) == cursor.position + taken);
           const BatchRequest order = plan.request(cursor);
           const std::uint32_t real = order.ticket.real_rows;
           REQUIRE((order.ticket.step == step && order.ticket.position == cursor.position + joined.size()));
@@ -127,6 +129,18 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
       REQUIRE(announced == step);
     }
   }
+}
+
+TEST_CASE("the rows of a tail are told only where they come before all padding") {
+  proto::Spec spec;
+  spec.batch_size = 4;
+  CHECK(Plan(spec, 11).tail_rows() == 3);
+  CHECK(Plan(spec, 12).tail_rows() == 0);
+  spec.shard = {0, 2};
+  CHECK_FALSE(Plan(spec, 13).tail_rows());
+  CHECK(Plan(spec, 13, 0, true).tail_rows() == 5);
+  spec.last_batch = LastBatch::discard;
+  CHECK_FALSE(Plan(spec, 13, 0, true).tail_rows());
 }
 
 }  // namespace stoker::client

@@ -312,9 +312,6 @@ class Loader(EpochReader):
         return dict(json.loads(self._session.state()))
 
     def _read_state(self, state: Any) -> Cursor:
-        if isinstance(state, Mapping) and not self._planned:
-            # The user may have added entries of any type, and those are ignored.
-            state = {name: state[name] for name in self._write_state() if name in state}
         return self._session.load(state)
 
     def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
@@ -338,15 +335,6 @@ class Loader(EpochReader):
     def _begin_told_epoch(self, epoch: int) -> None:
         self._ranks.require_distributed_sampler(current_shard()[1])
         self.set_epoch(epoch)
-
-    def _global_batch(self) -> int:
-        return int(self._options["batch_size"]) * self._session.shard[1]
-
-    def _tail_rows(self) -> int:
-        """Returns the real rows of all ranks in a short last step if they precede all padding, or -1."""
-        ordered = self._planned and (self._session.packed or self._session.shard[1] == 1)
-        short = self._options["last_batch"] in ("keep", "pad")
-        return self._session.count % self._global_batch() if ordered and short else -1
 
 
 def _describe(name: Any, column: Any, time_major: bool) -> Field:

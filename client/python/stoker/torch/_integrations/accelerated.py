@@ -43,7 +43,7 @@ class _AcceleratedIterator(BatchIterator):
         owner._lagging_state = None
         self._to_skip, owner._to_skip = owner._to_skip, 0
         if self._to_skip and not loader._iterable:
-            owner._move_past(self._to_skip)
+            loader._epochs.seek_step(self._to_skip)
             self._to_skip = 0
         self._batches = iter(loader)
         self._counted = not loader._iterable and length(loader) is not None
@@ -62,8 +62,8 @@ class _AcceleratedIterator(BatchIterator):
             self.close()
             raise
         status.end_of_dataloader = last
-        if last:
-            status.remainder = self._owner._tail_rows()
+        if last and (rows := self._owner._tail_rows()) is not None:
+            status.remainder = rows
         batch, accelerator = self._owner._adapt(batch), self._owner._accelerator
         if accelerator.device_placement:
             send = import_module("accelerate.utils").send_to_device
@@ -80,7 +80,7 @@ class _AcceleratedIterator(BatchIterator):
         self._asked += 1
         if self._steps is None:
             # The position is still where the pass began.
-            self._steps = len(self._owner._loader) - self._owner._steps_done()
+            self._steps = len(self._owner._loader) - self._owner._loader._epochs.step
         return offer, self._asked == self._steps
 
     def _next_held(self) -> tuple[Offer, bool]:
@@ -125,7 +125,7 @@ class AcceleratedLoader:
     """A loader that was prepared for an Accelerator. It is no DataLoader, so Accelerate does not replace it.
 
     `adapt` is applied to each batch. `tail_rows` returns the number of real rows of all ranks in the last
-    step if they come before all padding, and else -1.
+    step if they come before all padding, and else None.
     """
 
     def __init__(
@@ -133,7 +133,7 @@ class AcceleratedLoader:
         loader: Loader | SeededLoader,
         accelerator: Any,
         adapt: Callable[[Any], Any],
-        tail_rows: Callable[[], int],
+        tail_rows: Callable[[], int | None],
     ) -> None:
         self.batch_size = loader.batch_size
         self._stoker_lock = loader._stoker_lock
@@ -147,23 +147,6 @@ class AcceleratedLoader:
 
     def __iter__(self) -> Iterator[Any]:
         return _AcceleratedIterator(self)
-
-    def _move_past(self, batches: int) -> None:
-        """Moves a loader that is at the start of an epoch past that many batches."""
-        state = self._loader.state_dict()
-        if "place" in state:
-            state["place"] = batches
-        else:
-            state["position"] = min(batches * self._global_batch(), state["carry"] + state["samples"])
-        self._loader.load_state_dict(state)
-
-    def _steps_done(self) -> int:
-        state = self._loader.state_dict()
-        return int(state["place"] if "place" in state else -(-state["position"] // self._global_batch()))
-
-    def _global_batch(self) -> int:
-        assert isinstance(self._loader, Loader)
-        return self._loader._global_batch()
 
     def _skip(self, batches: int) -> None:
         """Makes the next pass, which must start an epoch, leave out its first batches."""

@@ -46,9 +46,10 @@ def accelerate(
     if isinstance(loader, Loader):
         if loader._framework != "torch":
             raise SpecError(f'Accelerate needs a loader with framework="torch", not "{loader._framework}"')
-        loader._ranks.join(loader._session, shard, packed)
-        source, tail_rows = loader, loader._tail_rows
-        aligned = loader._session.shard == shard
+        session = loader._session
+        loader._ranks.join(session, shard, packed)
+        source, tail_rows = loader, lambda: session.tail_rows
+        aligned = session.shard == shard
     else:
         seed = _seed(loader, accelerator.dataloader_config.data_seed)
         if isinstance(loader.dataset, IterableDataset) and shard[1] > 1:
@@ -57,7 +58,7 @@ def accelerate(
         else:
             source = SeededLoader(loader, seed, shard, packed)
             tail_rows, aligned = source._tail_rows, packed
-    return AcceleratedLoader(source, accelerator, adapt, tail_rows if aligned else lambda: -1)
+    return AcceleratedLoader(source, accelerator, adapt, tail_rows if aligned else lambda: None)
 
 
 def _seed(loader: DataLoader[Any], data_seed: int | None) -> int:
@@ -74,7 +75,7 @@ def _data_shard(accelerator: Any) -> Shard:
     return accelerator.process_index // together, accelerator.num_processes // together
 
 
-def _share_of_iterable(loader: DataLoader[Any], shard: Shard) -> tuple[DataLoader[Any], int]:
+def _share_of_iterable(loader: DataLoader[Any], shard: Shard) -> tuple[DataLoader[Any], int | None]:
     """Returns a loader that keeps this rank's samples of the iterable, and the last step's real rows."""
     rank, ranks = shard
     size = loader.batch_size or 1
@@ -83,7 +84,7 @@ def _share_of_iterable(loader: DataLoader[Any], shard: Shard) -> tuple[DataLoade
     )
     # Each worker's copy pads a tail of its own.
     known = isinstance(loader.dataset, Sized) and loader.num_workers <= 1 and not loader.drop_last
-    rows = len(loader.dataset) % (size * ranks) if known else -1
+    rows = len(loader.dataset) % (size * ranks) if known else None
     loader = copy.copy(loader)
     vars(loader)["dataset"] = share
     return loader, rows

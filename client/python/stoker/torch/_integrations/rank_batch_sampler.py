@@ -24,7 +24,7 @@ class RankBatchSampler:
 
     def __init__(self, loader: Any, packed: bool) -> None:
         self.seed = 0
-        self.tail_rows = -1
+        self.tail_rows: int | None = None
         """The real rows of all ranks in the last step, once that has been read."""
         self._loader = loader
         self._packed = packed

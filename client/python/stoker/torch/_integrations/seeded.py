@@ -149,7 +149,7 @@ class SeededLoader(EpochReader):
         self._newest_pass = weakref.ref(batches)
         return batches
 
-    def _tail_rows(self) -> int:
+    def _tail_rows(self) -> int | None:
         return self._rank_sampler.tail_rows
 
 
