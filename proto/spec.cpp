@@ -79,6 +79,15 @@ void read_share(const Arguments& options, Spec& spec) {
 
 }  // namespace
 
+void read_recovery(const Arguments& options, Spec& spec) {
+  spec.restarts = static_cast<std::uint32_t>(options.integer("restarts", 0, INT32_MAX, 0));
+  spec.on_error = static_cast<OnError>(options.choice("on_error", kOnErrorNames, 0));
+  spec.max_errors = options.number("max_errors", 0, std::numeric_limits<double>::infinity(), 0.01);
+  if (spec.max_errors > 1 && spec.max_errors != std::floor(spec.max_errors)) {
+    options.refuse("max_errors", "a count, or a fraction below 1");
+  }
+}
+
 Spec read_spec(const Document& document) {
   const Arguments options(document, "spec");
   if (const auto version = options.integer("version", 1, kLargest, 1); version > kSpecVersion) {
@@ -106,12 +115,7 @@ Spec read_spec(const Document& document) {
   spec.shuffle_block = static_cast<std::uint64_t>(options.integer("shuffle_block", 1, kLargest, 1));
   if (spec.shuffle_block > 1 && !spec.shuffle) throw BadSpec("spec: shuffle_block needs shuffle to be true");
   read_shard(options, spec);
-  spec.restarts = static_cast<std::uint32_t>(options.integer("restarts", 0, INT32_MAX, 0));
-  spec.on_error = static_cast<OnError>(options.choice("on_error", kOnErrorNames, 0));
-  spec.max_errors = options.number("max_errors", 0, std::numeric_limits<double>::infinity(), 0.01);
-  if (spec.max_errors > 1 && spec.max_errors != std::floor(spec.max_errors)) {
-    options.refuse("max_errors", "a count, or a fraction below 1");
-  }
+  read_recovery(options, spec);
   spec.cache = read_cache(options);
   spec.time_major = options.flag("time_major", false);
   read_share(options, spec);

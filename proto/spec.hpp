@@ -65,6 +65,11 @@ struct Spec {
 /// infinite.
 double warning_time(double timeout);
 
+class Arguments;
+
+/// Reads `restarts`, `on_error` and `max_errors` into the spec. Throws BadSpec if one is invalid.
+void read_recovery(const Arguments& options, Spec& spec);
+
 /// Checks a spec's options and fills in their defaults. Throws BadSpec if one is invalid.
 Spec read_spec(const Document& document);
 

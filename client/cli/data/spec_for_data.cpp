@@ -9,6 +9,7 @@
 #include "client/src/api/encoding.hpp"
 #include "client/src/queue/session.hpp"
 #include "proto/address.hpp"
+#include "proto/file_names.hpp"
 
 namespace stoker::cli {
 namespace {
@@ -43,23 +44,23 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
   return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
 }
 
-/// Recognises a dataset by its extension, ignoring that of a compression. IDX is recognised by its content.
+/// Recognises a dataset by its name. IDX is recognised by its content.
 std::optional<Source> source_at(const fs::path& data) {
   if (std::error_code ignored; fs::is_directory(data, ignored)) return sources::image_folder(data);
   const fs::path name = proto::without_secrets(data.string());
-  const fs::path plain = has_extension(name, {".gz", ".bz2", ".xz", ".zst"}) ? name.stem() : name;
-  if (has_extension(plain, {".tar", ".tgz"})) return sources::webdataset(data);
-  if (plain.filename().string().find(".tfrec") != std::string::npos) return sources::tfrecord(data);
-  if (has_extension(plain, {".rec"})) return sources::recordio(data);
+  const std::optional<std::string_view> kind = proto::source_for_name(name);
+  if (kind == "webdataset") return sources::webdataset(data);
+  if (kind == "tfrecord") return sources::tfrecord(data);
+  if (kind == "recordio") return sources::recordio(data);
   if (proto::is_address(data.string())) {
     throw SpecError(one_line(name.string()) +
                     " is an address, but not of a .tar, .tfrecord or .rec: download " +
                     "it, or give a spec file that names the source");
   }
-  if (has_extension(plain, {".npy", ".npz"})) return sources::npy(data);
-  if (has_extension(plain, {".csv", ".tsv"})) return sources::csv(data);
-  if (has_extension(plain, {".libsvm", ".svm", ".svmlight"})) return sources::libsvm(data);
-  if (has_extension(plain, {".bin"})) return sources::tokens(data, kTokenWindow);
+  if (kind == "npy") return sources::npy(data);
+  if (kind == "csv") return sources::csv(data);
+  if (kind == "libsvm") return sources::libsvm(data);
+  if (kind == "tokens") return sources::tokens(data, kTokenWindow);
   const std::string magic = first_bytes(data).substr(0, 2);
   if (magic == "\x1f\x8b" || magic == std::string(2, '\0')) return sources::idx(data, labels_beside(data));
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include "client/python/binding/batches.hpp"
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/handover.hpp"
+#include "client/python/binding/options.hpp"
 #include "client/python/binding/passes.hpp"
 #include "client/python/binding/prefetchers.hpp"
 #include "client/python/binding/ranks.hpp"
@@ -16,6 +17,7 @@ NB_MODULE(_client, module) {
   nb::set_leak_warnings(false);
   register_errors();
   module.attr("__version__") = stoker::common::to_str(stoker::proto::kVersion);
+  bind_options(module);
   bind_batches(module);
   bind_states(module);
   nb::class_<PySession> session = bind_session(module);

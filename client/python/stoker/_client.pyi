@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 __version__: str
+MAX_CAPACITY: int
+UNKNOWN_BATCH_SIZE: int
 _Result = TypeVar("_Result")
 _Checksum = tuple[int, int] | None
 
@@ -26,6 +28,12 @@ def run_signal_handlers() -> None:
 
 def call_interruptibly(function: Callable[..., _Result], /, *arguments: Any) -> _Result:
     """Calls the function with no signal handler deferred. The caller must be able to try again afterwards."""
+
+def source_for_name(file: Any, /) -> str:
+    """Returns the kind of source that reads a file of this name, or "" if the name does not show that."""
+
+def check_recovery(options: dict[str, Any], /) -> None:
+    """Raises SpecError if a DataLoader's `restarts`, `on_error` or `max_errors` is invalid."""
 
 def launched_shard() -> tuple[int, int]:
     """Returns the rank and world size in the variables of torchrun, MPI or srun, or (0, 1) without them."""

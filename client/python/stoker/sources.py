@@ -1,7 +1,5 @@
 """The datasets that a Loader can read. It checks their arguments when it opens."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from typing import Any
 
 from ._shared import errors as _errors
 from ._shared import frameworks as _frameworks
-from ._shared import not_datasets as _not_datasets
+from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
     "Source",

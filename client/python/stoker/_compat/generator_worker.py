@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .._client import LoaderLock, Session
+from .._client import MAX_CAPACITY, LoaderLock, Session
 from .._shared.errors import QueueKilled, Warnings
 from .._shared.frameworks import Convert
 from .._trainer.handover import NO_COMMIT, BatchIterator, Offer
@@ -13,8 +13,6 @@ from .._workers.generator_job import GeneratorJob
 KILLED = "Blocking queue is killed because the data reader failed."
 """Every QueueKilled begins with this, because code that was written for Paddle looks for its first words."""
 
-_MAX_CAPACITY = 4096
-
 
 class WorkerPass(BatchIterator):
     """Opens a queue of its own. So the worker gets the generator as it is now, as after Paddle's fork."""
@@ -22,7 +20,7 @@ class WorkerPass(BatchIterator):
     def __init__(
         self, job: GeneratorJob, convert: Convert, warnings: Warnings, options: dict[str, Any], epoch: int
     ) -> None:
-        capacity = min(options["capacity"], _MAX_CAPACITY)
+        capacity = min(options["capacity"], MAX_CAPACITY)
         spec = {**options, "batch_size": job.rows, "workers": 1, "capacity": capacity}
         queue = PythonQueue(Session, job, spec, "the generator")
         self._stoker_lock = LoaderLock()

@@ -1,17 +1,13 @@
 """The DataLoader itself: torch's arguments and checks, with Stoker's iterator."""
 
-from __future__ import annotations
-
 import functools
-import math
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any, Literal, TypeVar
 
 import torch.utils.data
 from torch.utils.data import IterableDataset
 
-from ..._client import LoaderLock
+from ..._client import LoaderLock, check_recovery
 from ..._shared.errors import SpecError, warn
 from ..._state.provenance import Provenance
 from ..._trainer.handover import locked
@@ -22,7 +18,7 @@ from .._workers.config import WorkerConfig
 from .folder import NativeFolder
 from .in_process import InProcessIterator
 from .iterator import LoaderIterator
-from .queues import QueuePool
+from .queues import QueuePool, recovery_options
 
 Sample = TypeVar("Sample", covariant=True)
 
@@ -145,16 +141,8 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
 def _check_options(loader: Any) -> None:
     """Raises SpecError for a fault in the options that torch's loader lacks."""
-    restarts, most = loader.restarts, loader.max_errors
-    whole = isinstance(restarts, numbers.Integral) and not isinstance(restarts, bool)
-    if not (whole and 0 <= restarts < 2**31):
-        raise SpecError(f"restarts must be a whole number from 0 to {2**31 - 1}, not {restarts!r}")
-    limit = float(most) if isinstance(most, numbers.Real) and not isinstance(most, bool) else math.nan
-    if not (0 <= limit < 1 or limit == math.inf or (limit >= 1 and limit.is_integer())):
-        raise SpecError(f"max_errors must be a count, or a fraction below 1, not {most!r}")
-    if loader.on_error not in ("raise", "skip"):
-        raise SpecError(f'on_error must be "raise" or "skip", not {loader.on_error!r}')
-    if loader.on_error == "raise":
+    check_recovery(recovery_options(loader))
+    if loader.on_error != "skip":
         return
     if isinstance(loader.dataset, IterableDataset) or not isinstance(loader.dataset, Sized):
         raise SpecError(

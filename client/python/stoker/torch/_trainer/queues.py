@@ -1,7 +1,5 @@
 """A loader's queues. One stays open between passes, since opening costs an `import torch` or a scan."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -11,7 +9,7 @@ from typing import Any, BinaryIO
 
 import torch
 
-from ..._client import BatchData, Session
+from ..._client import MAX_CAPACITY, BatchData, Session
 from ..._gpu import cuda
 from ..._gpu.cleanup import when_collected
 from ..._gpu.pinning import PinnedRing
@@ -25,9 +23,12 @@ from .folder import NativeFolder
 
 _DRAIN_SECONDS = 5.0
 _MIN_TIMEOUT = 0.1
-_MAX_CAPACITY = 4096
 _PINNED_CAPACITY = 10
 """A pinned batch keeps its lease for some steps after it is dropped, and leases get half of the ring."""
+
+
+def recovery_options(loader: Any) -> dict[str, Any]:
+    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": loader.max_errors}
 
 
 class QueueOptions:
@@ -40,9 +41,7 @@ class QueueOptions:
         spec = {
             "workers": loader.num_workers,
             "timeout": max(loader.timeout, _MIN_TIMEOUT) if loader.timeout else math.inf,
-            "restarts": int(loader.restarts),
-            "on_error": loader.on_error,
-            "max_errors": float(loader.max_errors),
+            **recovery_options(loader),
         }
         self.key = (spec, self.depth, self.skip_among, self.pinned, os.getpid(), os.getcwd(), *sys.path)
         self.spec = {**spec, "batch_size": loader.batch_size or 1}
@@ -79,7 +78,7 @@ class TorchQueue(Queue):
     def __init__(self, config: WorkerConfig, options: QueueOptions, modules: ModuleFile) -> None:
         # Leases get half of the ring, and the pending tickets need the other half.
         capacity = max(2 * options.depth + 2, _PINNED_CAPACITY if options.pinned else 0)
-        spec = {**options.spec, "capacity": min(capacity, _MAX_CAPACITY)}
+        spec = {**options.spec, "capacity": min(capacity, MAX_CAPACITY)}
         self._queue = PythonQueue(Session, TorchJob(config, options.skip_among), spec, modules=modules)
         self._serial = config.serial
         super().__init__(self._queue.session, options)

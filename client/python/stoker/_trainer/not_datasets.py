@@ -4,7 +4,8 @@ import os
 from pathlib import PurePosixPath
 from typing import Any
 
-from .errors import SpecError
+from .._client import source_for_name
+from .._shared.errors import SpecError
 
 _OPENERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstandard"}
 _PARQUET = (
@@ -16,12 +17,6 @@ _JSON_LINES = (
     "or else sources.python(datasets.Dataset.from_json(path))"
 )
 _BY_EXTENSION = {
-    (".csv", ".tsv"): "sources.csv(path)",
-    (".npy", ".npz"): "sources.npy(path)",
-    (".tar", ".tgz"): "sources.webdataset(path)",
-    (".tfrecord", ".tfrecords", ".tfrec"): "sources.tfrecord(path)",
-    (".rec",): "sources.recordio(path)",
-    (".libsvm", ".svm", ".svmlight"): "sources.libsvm(path)",
     (".bin", ".idx"): "sources.tokens(path, length)",
     (".parquet", ".pq"): _PARQUET,
     (".jsonl", ".ndjson"): _JSON_LINES,
@@ -84,9 +79,8 @@ def _advice_for(path: str) -> str:
         name = name.with_suffix("")
     if name.name.endswith("ubyte"):
         return "sources.idx(images, labels)"
-    # TensorFlow Datasets puts the shard's number after the extension.
-    extension = name.suffix.partition("-")[0]
-    reader = next((text for known, text in _BY_EXTENSION.items() if extension in known), _ANY_FILE)
+    native = f"sources.{kind}(path)" if (kind := source_for_name(name)) else _ANY_FILE
+    reader = next((text for known, text in _BY_EXTENSION.items() if name.suffix in known), native)
     if "://" in path and not reader.startswith(_READ_URLS):
         return f"a local copy of it, with {reader}"
     return reader.replace("open(path)", f'{opener}.open(path, "rt")') if opener else reader
