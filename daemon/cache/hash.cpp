@@ -11,6 +11,26 @@ namespace stoker::daemon {
 std::uint64_t hash_with_avx2(const char* data, std::size_t size);
 void update_with_avx2(void* state, const char* data, std::size_t size);
 
+namespace {
+
+/// The builds of XXH3 that suit this processor.
+struct Kernels {
+  std::uint64_t (*hash)(const char* data, std::size_t size);
+  void (*update)(void* state, const char* data, std::size_t size);
+};
+
+Kernels kernels() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return {hash_with_avx2, update_with_avx2};
+#endif
+  return {[](const char* data, std::size_t size) -> std::uint64_t { return XXH3_64bits(data, size); },
+          [](void* state, const char* data, std::size_t size) {
+            XXH3_64bits_update(static_cast<XXH3_state_t*>(state), data, size);
+          }};
+}
+
+}  // namespace
+
 struct Hasher::State {
   XXH3_state_t xxh3;
 };
@@ -19,21 +39,11 @@ Hasher::Hasher() : state_(std::make_unique<State>()) { XXH3_64bits_reset(&state_
 
 Hasher::~Hasher() = default;
 
-void Hasher::add(std::string_view bytes) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return update_with_avx2(&state_->xxh3, bytes.data(), bytes.size());
-#endif
-  XXH3_64bits_update(&state_->xxh3, bytes.data(), bytes.size());
-}
+void Hasher::add(std::string_view bytes) { kernels().update(&state_->xxh3, bytes.data(), bytes.size()); }
 
 std::uint64_t Hasher::value() const { return XXH3_64bits_digest(&state_->xxh3); }
 
-std::uint64_t hash(std::string_view bytes) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return hash_with_avx2(bytes.data(), bytes.size());
-#endif
-  return XXH3_64bits(bytes.data(), bytes.size());
-}
+std::uint64_t hash(std::string_view bytes) { return kernels().hash(bytes.data(), bytes.size()); }
 
 std::uint64_t sampled_hash(std::string_view bytes) {
   constexpr std::size_t kBlocks = 64;

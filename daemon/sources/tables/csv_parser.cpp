@@ -199,8 +199,7 @@ class Parser {
     double* const sums = sums_.data();
     for (std::size_t i = 0; i < columns.size(); ++i) {
       double value = 0;
-      if (read_short_number(cells[columns[i]], mark, value) && std::abs(value) <= kLargestExactFloat32)
-          [[likely]] {
+      if (read_short_float32(cells[columns[i]], mark, value)) [[likely]] {
         features[i] = static_cast<float>(value);
         sums[i] += value;
       } else {

@@ -144,8 +144,7 @@ class LibsvmParser {
     }
     const std::string_view text = {word.begin() + colon + 1, word.end()};
     double value = 0;
-    if (!read_short_number(text, '.', value) || std::abs(value) > kLargestExactFloat32)
-      value = read_unusual_value(word, text);
+    if (!read_short_float32(text, '.', value)) value = read_unusual_value(word, text);
     if (!indices_.empty() && *index <= indices_.back()) {
       fail(word, concat("follows index ", indices_.back(), ", but a line's indices must rise"));
     }

@@ -10,6 +10,8 @@
 #include <optional>
 #include <string_view>
 
+#include "daemon/changed_values.hpp"
+
 namespace stoker::daemon {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -65,6 +67,11 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
   const double power = kPowers[end - at];
   value = (static_cast<double>(whole) * power + static_cast<double>(fraction)) * kSigns[negative] / power;
   return true;
+}
+
+/// The same, but it also returns false for a number so large that float32 might change it.
+[[gnu::always_inline]] inline bool read_short_float32(std::string_view text, char decimal, double& value) {
+  return read_short_number(text, decimal, value) && std::abs(value) <= kLargestExactFloat32;
 }
 
 /// Parses a number as programs write it. Returns nothing for other text, and for a number that is too large
