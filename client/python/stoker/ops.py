@@ -3,8 +3,6 @@
 The geometry ops have the arguments, defaults and rounding of their namesakes in torchvision.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -53,7 +53,7 @@ def test_a_function_has_the_declared_parameters_and_defaults(group, definition):
     for argument, parameter in zip(arguments.values(), declared.values(), strict=True):
         if argument.default is argument.empty:
             # resize must be given a size, but that may be None.
-            assert parameter["required"] or "None" in argument.annotation, argument
+            assert parameter["required"] or "None" in str(argument.annotation), argument
             assert parameter["default"] is None, argument
         else:
             assert not parameter["required"], argument

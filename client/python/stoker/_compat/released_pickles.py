@@ -1,7 +1,5 @@
 """Lets pickles that the first release wrote load, by restoring the private module names that they use."""
 
-from __future__ import annotations
-
 import sys
 from types import ModuleType
 from typing import Any

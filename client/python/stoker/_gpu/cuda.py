@@ -1,7 +1,5 @@
 """Every CUDA call that Stoker makes. The package links no CUDA library, and uses those that torch loads."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import functools

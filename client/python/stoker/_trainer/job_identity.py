@@ -64,7 +64,7 @@ def identity(job: Any) -> dict[str, str]:
     The error names the first part that differs in alphabetical order, so the most specific names sort first.
     """
     variables: dict[str, Any] = {}
-    parts = {name.lstrip("_"): _hash(value, {}, variables) for name, value in vars(job).items()}
+    parts = {name: _hash(value, {}, variables) for name, value in vars(job).items()}
     for name, value in variables.items():
         parts[f"Python code's global variable `{name}`"] = _hash(value, {}, {})
     parts["sys.path, from which the workers import"] = ascii([os.path.realpath(entry) for entry in sys.path])

@@ -6,14 +6,15 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._client import BatchData, Cursor, LoaderLock, RankPolicy, Stream
+from .._client import UNKNOWN_BATCH_SIZE, BatchData, Cursor, LoaderLock, RankPolicy, Stream
 from .._shared.batch import Sparse, register_with_jax
 from .._shared.errors import Error, SpecError
 from .._shared.frameworks import dtype_name
-from .._shared.iterables import TRIAL, is_iterable
+from .._shared.iterables import TRIAL, is_iterable, restartable
 from .._state.provenance import Provenance
 from .._state.value_digest import batch_digest
-from .._workers.loader_job import LoaderJob
+from .._workers.held_generators import find_generators, generator_warnings
+from .._workers.loader_options import LoaderOptions
 from ..ops import Op, _runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
@@ -82,7 +83,7 @@ def _settle_order(options: dict[str, Any], origin: dict[str, Any], sampler: Any,
         sets_tail = options["last_batch"] != "keep"
         _refuse("batch_sampler", batch_size=options["batch_size"], sampler=sampler, last_batch=sets_tail)
         # Only the ring's first size depends on it.
-        options["batch_size"] = getattr(batch_sampler, "batch_size", None) or 32
+        options["batch_size"] = getattr(batch_sampler, "batch_size", None) or UNKNOWN_BATCH_SIZE
     return False
 
 
@@ -191,25 +192,37 @@ class Loader(EpochReader):
 
         kind = functools.partial(Stream, sampler=self._user_sampler, lanes=iterable)
         python_ops = any(_runs_in_python(op) for chain in chains.values() for op in chain)
-        self._in_python = origin["kind"] == "python" or python_ops or collate is not None
+        native = None if origin["kind"] == "python" else origin
+        dataset = restartable(origin.get("dataset"))
+        self._in_python = native is None or python_ops or collate is not None
         self._session: Stream
         if self._in_python:
             if collate is not None:
                 _refuse("collate, which makes the batch itself", time_major=time_major)
-            job = LoaderJob(origin, chains, collate, last_batch, on_error == "skip", time_major)
+            job = LoaderOptions(
+                dataset,
+                native,
+                origin.get("lanes"),
+                chains,
+                collate,
+                last_batch,
+                on_error == "skip",
+                time_major,
+            )
             queue = PythonQueue(kind, job, options)
             self._session = queue.session
             assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
             self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
             self._contents = assembler.unpack
-            assembler.warnings.log_all(job.warnings())
+            # Workers report the generators that only they can see.
+            assembler.warnings.log_all(generator_warnings(find_generators(job.user_code())))
         else:
             self._session = kind({"source": origin, "ops": chains, **options})
             self._assemble = native_assembler(self._session, convert, output)
 
         self._epochs = self._session
         self._provenance = Provenance(
-            job.dataset if origin["kind"] == "python" else None,
+            dataset,
             iterable,
             self._user_sampler.nested if self._user_sampler is not None else (),
             resplits=self._planned,

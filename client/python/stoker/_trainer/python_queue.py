@@ -12,6 +12,7 @@ from .._shared import wire
 from .._shared.frameworks import Convert
 from .._shared.job_file import memory_file, write_job
 from .._workers.job import Job
+from .._workers.loader_options import LoaderOptions
 from .job_identity import identity
 
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")
@@ -47,7 +48,7 @@ class PythonQueue(Generic[AnySession]):
     def __init__(
         self,
         kind: Callable[..., AnySession],
-        job: Job,
+        job: Job | LoaderOptions,
         options: dict[str, Any],
         subject: str = "",
         modules: ModuleFile | None = None,

@@ -1,7 +1,5 @@
 """Serves Loader(device="cuda"): each batch is copied to the GPU while the trainer works on the one before."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

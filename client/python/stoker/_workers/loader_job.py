@@ -4,24 +4,23 @@ import contextlib
 import functools
 import operator
 import zlib
-from collections.abc import Callable, Sized
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sized
+from typing import Any
 
 from .._shared.errors import Error, worker_warnings
-from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart, restartable
+from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart
 from .._shared.pickling import find_unpicklable
 from .._shared.wire import Slot
+from .._worker import DeferredValue, Opening, SampleOps, Source, Ticket
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
+from .collate import Collator
 from .fields import fields_by_key, fields_of
-from .held_generators import GeneratorWatch, find_generators, generator_warnings
+from .held_generators import GeneratorWatch
 from .job import Job, Opened
 from .lane import LaneRunner, set_torch_worker_info
-
-# The trainer makes the job, and must not load the workers' extension module. So that module, and those which
-# need it, are imported by the methods that run in the workers.
-if TYPE_CHECKING:
-    from .._worker import Opening, Ticket
+from .loader_options import LoaderOptions
+from .ragged import find_ragged_fields
 
 
 class LoaderJob(Job):
@@ -30,72 +29,39 @@ class LoaderJob(Job):
     The answer is None if the ticket's lane has ended.
     """
 
-    def __init__(
-        self,
-        source: dict[str, Any],
-        ops: dict[Any, list[dict[str, Any]]],
-        collate: Callable[[list[Any]], Any] | None,
-        last_batch: str,
-        skip: bool,
-        time_major: bool,
-    ) -> None:
-        self.dataset: Any = restartable(source.get("dataset"))
-        self.source = None if source["kind"] == "python" else source
-        # This is only part of the job's identity: loaders that differ in it cannot share a queue.
-        self.lanes = source.get("lanes")
-        self.ops = ops
-        self.collate = collate
-        self._last_batch = last_batch
-        self._skip = skip
-        self._time_major = time_major
+    def __init__(self, options: LoaderOptions) -> None:
+        self._options = options
         self._epoch: int | None = None
         self._lane: LaneRunner | None = None
         self._ragged: set[Any] | None = None
         self._samples: list[Any] = []
         self._ticket: Ticket
 
-    def warnings(self) -> dict[Any, str]:
-        """Returns the warnings that the trainer can give at once. Workers report what only they can see."""
-        return generator_warnings(find_generators(self._user_code()))
-
-    def _user_code(self) -> dict[str, Any]:
-        """Returns, by name, the code that any worker may run for any sample. That leaves out an iterable."""
-        code = {
-            f"ops[{field!r}][{index}]": op["fn"]
-            for field, chain in self.ops.items()
-            for index, op in enumerate(chain)
-            if "fn" in op
-        }
-        if self.source is None and not is_iterable(self.dataset):
-            code = {"dataset": self.dataset, **code}
-        return {**code, "collate": self.collate}
-
-    def open(self, opening: "Opening") -> Opened:
-        from .._worker import SampleOps, Source
-        from .collate import Collator
-
-        self._make_collator = Collator
+    def open(self, opening: Opening) -> Opened:
+        options = self._options
         _albumentations.seed_for_each_sample()
         _torchvision.warn_of_ignored_arrays()
-        self._generators = GeneratorWatch(self._user_code())
-        if self.source is not None:
-            source = opening.open_source(self.source)
+        self._generators = GeneratorWatch(options.user_code())
+        if options.source is not None:
+            source = opening.open_source(options.source)
             opened = Opened(source.count, source.classes, source.fingerprint)
         else:
-            opened = _describe(self.dataset)
-            origin = f"{type(self.dataset).__name__} of {opened.count} samples"
-            source = Source(functools.partial(operator.getitem, self.dataset), opened.count, origin)
+            opened = _describe(options.dataset)
+            origin = f"{type(options.dataset).__name__} of {opened.count} samples"
+            source = Source(functools.partial(operator.getitem, options.dataset), opened.count, origin)
         self._source = source
-        self._ops = SampleOps(opening, self.ops, source, not (self.collate or self._skip or self._time_major))
-        self._divides = opening.divides_tickets = self.collate is None and self._ops.may_stack_all()
+        self._ops = SampleOps(
+            opening, options.ops, source, not (options.collate or options.skip or options.time_major)
+        )
+        self._divides = opening.divides_tickets = options.collate is None and self._ops.may_stack_all()
         return opened
 
     def start(self, worker: int, workers: int) -> None:
-        if self.source is None and is_iterable(self.dataset):
+        if self._options.source is None and is_iterable(self._options.dataset):
             self._lane = LaneRunner(self._iterate, worker, workers)
 
     def _iterate(self) -> Any:
-        dataset = self.dataset
+        dataset = self._options.dataset
         if self._ticket.payload == TRIAL:
             with contextlib.suppress(CannotCopy):
                 dataset = copy_for_trial(dataset)
@@ -105,8 +71,12 @@ class LoaderJob(Job):
     def deliver(self, slot: Slot) -> None:
         """Fills the claimed rows if they can be stacked with the others, and otherwise the whole batch."""
         ticket = slot.ticket
-        if not ticket.is_partial or (not self._deliver_rows(slot) and ticket.take_over()):
-            super().deliver(slot)
+        if ticket.is_partial:
+            if self._deliver_rows(slot):
+                return
+            if not ticket.take_over():
+                return  # Another worker is making the whole batch already.
+        super().deliver(slot)
 
     def _deliver_rows(self, slot: Slot) -> bool:
         """Writes some of a batch's rows. Returns False if one worker must make the whole batch instead."""
@@ -130,23 +100,25 @@ class LoaderJob(Job):
         rows = self._load(slot.ticket)
         return None if rows is None else self._collate(slot, rows)
 
-    def _load(self, ticket: "Ticket") -> int | None:
+    def _load(self, ticket: Ticket) -> int | None:
         """Makes the samples of the claimed rows. Returns the number of real rows, or None at a lane's end."""
         self._ticket = ticket
         samples: list[Any] = []
         self._samples = samples
         if ticket.epoch != self._epoch:
             self._epoch = ticket.epoch
-            if hasattr(self.dataset, "set_epoch"):
-                self.dataset.set_epoch(self._epoch)
+            if hasattr(self._options.dataset, "set_epoch"):
+                self._options.dataset.set_epoch(self._epoch)
         if self._lane is None:
-            ticket.load(self._source, samples, self._skip, self._ops, _albumentations.was_seeded_by_user)
+            ticket.load(
+                self._source, samples, self._options.skip, self._ops, _albumentations.was_seeded_by_user
+            )
             return ticket.real_rows
         rows = len(self._lane.read(ticket, samples))
         missing = len(ticket.ids) - rows
-        if rows == 0 or (missing and self._last_batch == "discard"):
+        if rows == 0 or (missing and self._options.last_batch == "discard"):
             return None
-        if self._last_batch == "pad":
+        if self._options.last_batch == "pad":
             samples.extend(samples[row % rows] for row in range(missing))
         return rows
 
@@ -154,23 +126,20 @@ class LoaderJob(Job):
         ticket = slot.ticket
         ticket.unmark()
         self._generators.after_batch()
-        if self.collate is None:
+        collate = self._options.collate
+        if collate is None:
             self._ops.check_sequences(self._samples, ticket)
         self._ops.pad(self._samples)
-        if self.collate is not None:
-            return self.collate(list(self._samples)), rows, {}, worker_warnings
+        if collate is not None:
+            return collate(list(self._samples)), rows, {}, worker_warnings
         samples = [fields_of(sample) for sample in self._samples]
         if self._ragged is None:
-            from .ragged import find_ragged_fields
-
             self._ragged = find_ragged_fields(samples[0], self._ops, self._source, ticket)
-        time_major = self._ops.time_major_fields(fields_by_key(samples[0])) if self._time_major else ()
-        collator = self._make_collator(slot, time_major, self._ragged)
+        turned = self._ops.time_major_fields(fields_by_key(samples[0])) if self._options.time_major else ()
+        collator = Collator(slot, turned, self._ragged)
         return collator.collate(samples), rows, collator.forms, worker_warnings
 
-    def explain_pickling_error(self, ticket: "Ticket") -> None:
-        from .._worker import DeferredValue
-
+    def explain_pickling_error(self, ticket: Ticket) -> None:
         ticket.unmark()
         for row, sample in enumerate(self._samples):
             for key, value in fields_by_key(sample).items():

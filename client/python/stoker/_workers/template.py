@@ -15,6 +15,8 @@ from .._shared.errors import Error, summary, utf8
 from .._shared.job_file import class_indices, read_job
 from .._shared.wire import Slot
 from .job import Job
+from .loader_job import LoaderJob
+from .loader_options import LoaderOptions
 from .module_record import ModuleRecord
 from .seeding import GlobalGenerators
 
@@ -78,7 +80,9 @@ def _open(modules: ModuleRecord, opening: _worker.Opening, path: str) -> Runner 
     """Loads and opens the job. After a failure it returns the message for the trainer's SpecError."""
     try:
         modules.install()
-        runner = Runner(read_job(path), opening, modules)
+        job = read_job(path)
+        # The trainer cannot make a LoaderJob itself, since it must not load the workers' extension module.
+        runner = Runner(LoaderJob(job) if isinstance(job, LoaderOptions) else job, opening, modules)
         modules.raise_if_changed()
     except BaseException as error:
         trace = _traceback(error)

@@ -4,8 +4,6 @@ They take Pillow images and (C, H, W) tensors. Given the (H, W, C) array that na
 raises, and a v2 transform returns it unchanged.
 """
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

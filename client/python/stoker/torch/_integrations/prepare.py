@@ -1,7 +1,5 @@
 """Prepares a loader for Accelerate or Lightning."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sized
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Lets the loaders that the first release pickled load. None of them had a pass under way."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..._compat.released_pickles import Attributes, alias

@@ -1,7 +1,5 @@
 """The iterator of a DataLoader with workers. torch's base class draws the seeds, exactly as under torch."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import Any, NoReturn

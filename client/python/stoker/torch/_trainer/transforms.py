@@ -1,7 +1,5 @@
 """Translates torchvision transforms into native ops. A transform that is not known exactly has none."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from typing import Any

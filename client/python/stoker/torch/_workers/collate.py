@@ -1,7 +1,5 @@
 """torch's default_collate, with its tensors stacked straight into the slot."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import OrderedDict
 from collections.abc import Sequence

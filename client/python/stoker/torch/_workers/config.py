@@ -1,7 +1,5 @@
 """What a DataLoader's workers are told of the loader and of the trainer's process."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import itertools

@@ -1,7 +1,5 @@
 """What a DataLoader's Python workers do with a ticket."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 import pickle

@@ -1,0 +1,35 @@
+"""What a Loader sends to its workers if its source, an op or its collate function is Python."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .._shared.iterables import is_iterable
+
+
+@dataclass
+class LoaderOptions:
+    """The template makes a LoaderJob of these. Loaders that differ in any of them cannot share a queue."""
+
+    dataset: Any
+    """A Python dataset, or else None."""
+    source: dict[str, Any] | None
+    """A native source's options, or else None."""
+    lanes: int | None
+    ops: dict[Any, list[dict[str, Any]]]
+    collate: Callable[[list[Any]], Any] | None
+    last_batch: str
+    skip: bool
+    time_major: bool
+
+    def user_code(self) -> dict[str, Any]:
+        """Returns, by name, the code that any worker may run for any sample. That leaves out an iterable."""
+        code = {
+            f"ops[{field!r}][{index}]": op["fn"]
+            for field, chain in self.ops.items()
+            for index, op in enumerate(chain)
+            if "fn" in op
+        }
+        if self.source is None and not is_iterable(self.dataset):
+            code = {"dataset": self.dataset, **code}
+        return {**code, "collate": self.collate}
