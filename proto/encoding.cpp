@@ -39,7 +39,10 @@ const std::uint8_t* unsigned_bytes(std::string_view text) {
 TextDecoder::TextDecoder(std::string_view bytes, std::string_view declared) : bytes_(bytes) {
   // These are in the order of rapidjson::UTFType, which starts with UTF-8.
   constexpr std::array<std::string_view, 5> kEncodings{"", "utf-16le", "utf-16be", "utf-32le", "utf-32be"};
-  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
+  // RapidJSON needs four bytes, and an empty UTF-16 file has only the two of its byte-order mark.
+  std::string start(bytes.substr(0, 4));
+  start.resize(4, ' ');
+  rapidjson::MemoryStream memory(start.data(), start.size());
   const rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> stream(memory);
   const bool marked_as_utf8 = stream.HasBOM() && stream.GetType() == rapidjson::kUTF8;
   encoding_ = declared.empty() || marked_as_utf8 ? kEncodings.at(stream.GetType()) : declared;
@@ -76,13 +79,16 @@ std::string decode_text(std::string_view bytes, std::string_view subject) {
 std::string decode_name(std::string_view bytes) {
   // The library opens converters for each call, which is too slow for a table of many thousand columns.
   if (std::ranges::all_of(bytes, is_ascii)) return std::string(bytes);
+  // The library silently drops a last byte that could begin a UTF-8 character, as the last of "café" does in
+  // Latin-1. So it is also given the terminator.
+  const std::string terminated(bytes);
   std::size_t size = 0;
   const std::unique_ptr<std::uint8_t, void (*)(void*)> text(
-      ::u8_conv_from_encoding("autodetect_utf8", iconveh_error, bytes.data(), bytes.size(), nullptr, nullptr,
-                              &size),
+      ::u8_conv_from_encoding("autodetect_utf8", iconveh_error, terminated.c_str(), bytes.size() + 1, nullptr,
+                              nullptr, &size),
       std::free);
   if (!text) throw std::system_error(errno, std::generic_category(), "cannot decode " + printable(bytes));
-  return {reinterpret_cast<const char*>(text.get()), size};
+  return {reinterpret_cast<const char*>(text.get()), size - 1};
 }
 
 bool is_known_encoding(const std::string& name) {

@@ -12,6 +12,20 @@ TEST_CASE("a text loses its byte-order mark, and keeps bytes that are not UTF-8"
   CHECK(decode_text("\xef\xbb\xbf", "it").empty());
   CHECK(decode_text("caf\xe9", "it") == "caf\xe9");
   CHECK(decode_text({}, "it").empty());
+  CHECK(decode_text("\xff\xfe", "it").empty());
+}
+
+TEST_CASE("a name that is not UTF-8 is Latin-1, whichever bytes it ends with") {
+  for (int last = 0; last < 256; ++last) {
+    for (const std::string_view start :
+         {""sv, "a"sv, "\xc3"sv, "\xe9"sv, "\xe9\xb0"sv, "\xf1\xb0"sv, "\xfc\xb0"sv}) {
+      const std::string name = std::string(start) + static_cast<char>(last);
+      std::string latin_1;
+      for (const char byte : name) append_character(latin_1, static_cast<unsigned char>(byte));
+      CAPTURE(printable(name));
+      REQUIRE(decode_name(name) == (is_utf8(name) ? name : latin_1));
+    }
+  }
 }
 
 TEST_CASE("invalid UTF-16 is refused with its offset") {

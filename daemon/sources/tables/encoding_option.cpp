@@ -15,14 +15,9 @@
 namespace stoker::daemon {
 namespace {
 
-/// The codecs of Python that iconv has and ICU's table of aliases lacks, each with its name in iconv.
-constexpr std::array<std::pair<const char*, const char*>, 6> kAliasesNotInIcu{
-    {{"utf_8_sig", "UTF-8"},
-     {"koi8_t", "KOI8-T"},
-     {"iso_ir_166", "ISO-IR-166"},
-     {"iso2022_jp_3", "ISO-2022-JP-3"},
-     {"euc_jisx0213", "EUC-JISX0213"},
-     {"shift_jisx0213", "SHIFT_JISX0213"}}};
+/// The codecs of Python that iconv has under another name, and that ICU's table of aliases lacks.
+constexpr std::array<std::pair<const char*, const char*>, 2> kAliasesNotInIcu{
+    {{"utf_8_sig", "UTF-8"}, {"iso2022_jp_3", "ISO-2022-JP-3"}}};
 
 /// Returns the name, then its registered spellings, which differ from it only in case and punctuation, and
 /// then its IANA name. ICU's other aliases are left out, because iconv has different tables for some of them.
@@ -39,6 +34,8 @@ std::vector<std::string> with_aliases(const std::string& name) {
   for (const auto& [python_name, iconv_name] : kAliasesNotInIcu) {
     if (is_same_name(python_name)) names.emplace_back(iconv_name);
   }
+  // Python writes an underscore where iconv's names have a hyphen.
+  std::ranges::replace(names.emplace_back(name), '_', '-');
   return names;
 }
 

@@ -49,6 +49,10 @@ def test_an_encoding_may_be_spelled_as_in_python(saved, encoding, name):
     assert whole(saved(f"k,x\n{name},1\n".encode(encoding), "k", encoding=encoding))[1] == [name]
 
 
+def test_an_underscore_may_stand_for_a_hyphen_in_a_name_that_only_iconv_has(saved):
+    assert whole(saved("k,x\n€,1\n".encode("cp1252"), "k", encoding="ms_ansi"))[1] == ["€"]
+
+
 def test_utf_8_sig_reads_a_file_with_no_byte_order_mark(saved):
     assert whole(saved("k,x\né,1\n".encode(), "k", encoding="utf-8-sig"))[1] == ["é"]
 
@@ -61,6 +65,12 @@ def test_each_column_name_may_be_utf_8_or_latin_1(saved):
     content = "año,".encode("latin-1") + "größe,k,note\n1,2,é,".encode() + b"\xff\n"
     batch, classes = whole(saved(content, "k", columns=["größe", "año"]))
     assert (batch["features"].tolist(), classes) == ([[2, 1]], ["é"])
+
+
+def test_a_latin_1_name_keeps_an_accent_at_its_end(saved):
+    content = "caf,café,Maß\n1,2,3\n".encode("latin-1")
+    batch, _ = whole(saved(content, "Maß", columns=["café", "caf"]))
+    assert (batch["features"].tolist(), batch["label"].tolist()) == ([[2, 1]], [3])
 
 
 def test_windows_1252_that_is_declared_as_latin_1_is_refused(saved):

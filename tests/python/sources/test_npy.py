@@ -94,6 +94,11 @@ def test_only_compressed_members_take_room_in_the_cache(tmp_path, monkeypatch):
     assert sizes[0] < 4096 < array.nbytes < sizes[1]
 
 
+def test_the_name_of_a_part_keeps_an_accent_at_its_end(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros(3, [("qualité", "u1"), ("qualit", "u1")]))
+    assert list(whole(sources.npy(tmp_path / "a.npy"))[0]) == ["qualité", "qualit"]
+
+
 def test_records_give_a_field_for_each_part_and_strings_are_lists(tmp_path, caplog):
     inner = np.dtype([("flag", "?"), ("box", ">f8", (2, 2))], align=True)
     records = np.zeros(3, [(("A title", "größe"), "u1"), ("in", inner), ("word", ">U4"), ("raw", "S3")])
