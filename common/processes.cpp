@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <ctime>
 #include <filesystem>
 #include <sstream>
 
 #include "common/fd.hpp"
+#include "common/resources.hpp"
 #include "proto/ascii.hpp"
 #include "proto/text.hpp"
 
@@ -26,20 +26,20 @@ std::vector<int> ids_in(const std::string& directory) {
   return ids;
 }
 
+/// Returns the fields of /proc/PID/stat from the state on, or none if the process no longer exists.
+std::istringstream stat_fields(int pid) {
+  // They follow the process's name, which is in parentheses and may itself contain any character.
+  const std::string line = read_file(proto::concat("/proc/", pid, "/stat")).value_or("");
+  return std::istringstream(line.substr(line.rfind(')') + 1));
+}
+
 std::uint64_t bytes_moved(int pid) {
-  std::istringstream lines(read_file(proto::concat("/proc/", pid, "/io")).value_or(""));
-  std::uint64_t total = 0;
-  std::string label;
-  for (std::uint64_t bytes = 0; lines >> label >> bytes;) {
-    if (label == "rchar:" || label == "write_bytes:") total += bytes;
-  }
-  return total;
+  const std::string io = read_file(proto::concat("/proc/", pid, "/io")).value_or("");
+  return number_after(io, "rchar:").value_or(0) + number_after(io, "write_bytes:").value_or(0);
 }
 
 std::uint64_t page_faults(int pid) {
-  // The fields follow the process's name, which is in parentheses and may itself contain any character.
-  const std::string line = read_file(proto::concat("/proc/", pid, "/stat")).value_or(")");
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::istringstream fields = stat_fields(pid);
   constexpr int kFieldsBefore = 7;
   std::string skipped;
   for (int field = 0; field < kFieldsBefore; ++field) fields >> skipped;
@@ -61,17 +61,14 @@ double cpu_seconds(int pid) {
 }
 
 char process_state(int pid) {
-  // The state follows the process's name, which is in parentheses and may itself contain any character.
-  const std::string line = read_file(proto::concat("/proc/", pid, "/stat")).value_or("");
-  const std::size_t name_end = line.rfind(") ");
-  return name_end == std::string::npos ? '\0' : line[name_end + 2];
+  char state = '\0';
+  stat_fields(pid) >> state;
+  return state;
 }
 
 std::uint64_t private_memory(int pid) {
-  constexpr std::string_view kLabel = "\nRssAnon:";
   const std::string status = read_file(proto::concat("/proc/", pid, "/status")).value_or("");
-  const std::size_t at = status.find(kLabel);
-  return at == std::string::npos ? 0 : std::strtoull(&status[at + kLabel.size()], nullptr, 10) * 1024;
+  return number_after(status, "RssAnon:").value_or(0) * 1024;
 }
 
 bool is_alive(int pid) {

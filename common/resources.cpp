@@ -18,23 +18,8 @@ namespace fs = std::filesystem;
 using proto::concat;
 using proto::format_bytes;
 
-/// Returns the number that `text` starts with, or nothing for "max" and "-1", which mean that there is no
-/// limit.
-std::optional<std::uint64_t> leading_number(const std::string& text) {
-  std::int64_t value = -1;
-  if (!(std::istringstream(text) >> value) || value < 0) return std::nullopt;
-  return value;
-}
-
-std::optional<std::uint64_t> number_in(const fs::path& file) {
-  return leading_number(read_file(file).value_or(""));
-}
-
-/// Returns the number on the line that starts with `key`.
-std::optional<std::uint64_t> number_in(const fs::path& file, const std::string& key) {
-  const std::string text = concat("\n", read_file(file).value_or(""));
-  const std::size_t at = text.find(concat("\n", key));
-  return at == std::string::npos ? std::nullopt : leading_number(text.substr(at + 1 + key.size()));
+std::optional<std::uint64_t> number_in(const fs::path& file, std::string_view key = {}) {
+  return number_after(read_file(file).value_or(""), key);
 }
 
 struct MemoryFiles {
@@ -49,6 +34,15 @@ constexpr std::array kMemoryFiles{
                 "total_inactive_file "}};
 
 }  // namespace
+
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key) {
+  const std::size_t line = concat("\n", text).find(concat("\n", key));
+  if (line == std::string::npos) return std::nullopt;
+  std::int64_t value = -1;
+  if (!(std::istringstream(std::string(text.substr(line + key.size()))) >> value) || value < 0)
+    return std::nullopt;
+  return value;
+}
 
 std::vector<fs::path> Resources::cgroups(const std::string& controller) const {
   std::optional<fs::path> inner;
@@ -97,8 +91,8 @@ std::uint32_t Resources::usable_cpus(std::size_t affinity) const {
     auto quota = number_in(cgroup / "cpu.cfs_quota_us");
     auto period = number_in(cgroup / "cpu.cfs_period_us");
     if (const auto both = read_file(cgroup / "cpu.max")) {
-      quota = leading_number(*both);
-      period = leading_number(both->substr(both->find(' ') + 1));
+      quota = number_after(*both);
+      period = number_after(both->substr(both->find(' ') + 1));
     }
     if (quota && period.value_or(0) > 0) cpus = std::min(cpus, (*quota + *period - 1) / *period);
   }

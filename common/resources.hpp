@@ -2,10 +2,16 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stoker::common {
+
+/// Returns the number on the line of a kernel's file that starts with `key`, or else on its first line if
+/// there is no key. Returns nothing for "max" and "-1", which mean that there is no limit.
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key = {});
 
 struct AvailableMemory {
   std::uint64_t bytes = 0;

@@ -34,9 +34,9 @@ struct OpTraits {
   bool decodes = false;  ///< Its input is the bytes of a file.
   bool decodes_images = false;
   bool decodes_audio = false;
-  bool geometry = false;            ///< It moves an image's pixels, as a crop, a flip or a resize does.
-  bool treats_as_image = false;     ///< Its result is an image.
-  bool needs_channel_axis = false;  ///< Its result depends on whether an image is HWC or CHW.
+  bool geometry = false;           ///< It moves an image's pixels, as a crop, a flip or a resize does.
+  bool treats_as_image = false;    ///< Its result is an image.
+  bool depends_on_layout = false;  ///< Its result depends on whether an image is HWC or CHW.
   bool pads_sequences = false;
   bool pads_to_longest = false;  ///< It leaves the padding until the batch's longest sample is known.
   LayoutEffect layout = LayoutEffect::unchanged;

@@ -35,7 +35,7 @@ using proto::concat;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 20U;
 
 struct Header {
-  common::CacheFileHeader label;
+  common::CacheFileHeader file_header;
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;
   std::array<std::uint64_t, 6> reserved{};
@@ -58,7 +58,7 @@ std::string source_of(const CacheRequest& request) {
   return error ? request.path : canonical.string();
 }
 
-common::CacheFileHeader label_of(const CacheRequest& request) {
+common::CacheFileHeader file_header_of(const CacheRequest& request) {
   return {'C', request.version, source_of(request)};
 }
 
@@ -69,7 +69,8 @@ std::optional<CachedFile> load(const fs::path& path, const CacheRequest& request
   Header header;
   std::memcpy(&header, mapping->bytes().data(), sizeof(header));
   const std::string_view payload = mapping->bytes().substr(sizeof(header));
-  if (header != Header{.label = label_of(request), .size = payload.size(), .checksum = header.checksum}) {
+  if (header !=
+      Header{.file_header = file_header_of(request), .size = payload.size(), .checksum = header.checksum}) {
     return std::nullopt;
   }
   Hasher hasher;
@@ -105,7 +106,7 @@ std::string no_room_for(std::uint64_t bytes, const CacheRequest& request) {
 /// complete one.
 CachedFile build_into(const Fd& file, const CacheRequest& request) {
   if (!file || ::lseek(file.get(), sizeof(Header), SEEK_SET) < 0) throw_unwritable();
-  Header header{.label = label_of(request)};
+  Header header{.file_header = file_header_of(request)};
   Hasher hasher;
   const std::uint64_t limit = request.must_fit ? common::cache_budget() : UINT64_MAX;
   request.build([&](std::string_view bytes) {

@@ -80,7 +80,7 @@ bool transfer(Call call, int fd, Byte* data, std::uint64_t bytes, std::uint64_t 
 
 }  // namespace
 
-std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, const CacheFileHeader& label) {
+std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, const CacheFileHeader& header) {
   static_assert(sizeof(CacheFileHeader) + sizeof(Layout) == kHeaderBytes);
   make_private_directory(path.parent_path());
   for (const bool again : {false, true}) {
@@ -91,18 +91,18 @@ std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, cons
     errno = why;
     if (!file) break;
     StoreFile store(std::move(file), writable);
-    if (store.adopt(label)) return store;
+    if (store.adopt(header)) return store;
     if (again || !writable || ::unlink(path.c_str()) != 0) break;
   }
   return std::nullopt;
 }
 
-bool StoreFile::adopt(const CacheFileHeader& label) {
-  // Creating the file needs no lock: every process that finds it empty writes the same label, and a layout of
-  // zeros is valid.
+bool StoreFile::adopt(const CacheFileHeader& header) {
+  // Creating the file needs no lock: every process that finds it empty writes the same header, and a layout
+  // of zeros is valid.
   CacheFileHeader found;
-  const bool labelled = read(0, &found, sizeof(found));
-  if (labelled ? found != label : !write(0, &label, sizeof(label))) return false;
+  const bool has_header = read(0, &found, sizeof(found));
+  if (has_header ? found != header : !write(0, &header, sizeof(header))) return false;
   common::mark_in_use(fd());
   return read_layout();
 }

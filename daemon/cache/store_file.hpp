@@ -22,10 +22,10 @@ class StoreFile {
   /// Returns whether the file may grow to this size.
   using MayGrow = std::function<bool(std::uint64_t bytes)>;
 
-  /// Opens the file, and creates it if it is missing or has another label. A file that cannot be written is
+  /// Opens the file, and creates it if it is missing or has another header. A file that cannot be written is
   /// opened read-only. On failure it returns nothing, with errno set.
   static std::optional<StoreFile> open(const std::filesystem::path& path,
-                                       const common::CacheFileHeader& label);
+                                       const common::CacheFileHeader& header);
 
   [[nodiscard]] int fd() const { return file_.get(); }
   [[nodiscard]] bool writable() const { return writable_; }
@@ -57,7 +57,7 @@ class StoreFile {
   };
 
   StoreFile(common::Fd file, bool writable) : file_(std::move(file)), writable_(writable) {}
-  bool adopt(const common::CacheFileHeader& label);
+  bool adopt(const common::CacheFileHeader& header);
   bool read_layout();
   Search search(std::uint64_t key);
 

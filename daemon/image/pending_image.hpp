@@ -48,8 +48,8 @@ class PendingImage {
 
   /// Starts again from dense HWC pixels, which must last until the image is rendered.
   void start(const ImageInfo& base, const std::uint8_t* pixels, Axes axes);
-  /// Starts again from a decoded file, in which a second or fourth channel is opacity. `source` must last
-  /// until the image is rendered.
+  /// Starts again from a file that has yet to be decoded, in which a second or fourth channel is opacity.
+  /// `source` must last until the image is rendered.
   void start(const ImageInfo& base, PixelSource& source, Axes axes);
 
   [[nodiscard]] proto::DType dtype() const { return plan_.dtype(); }

@@ -14,8 +14,8 @@ struct BasePixels {
   std::int64_t frame_bytes = 0;  ///< The distance from one frame to the next.
 };
 
-/// A base image whose pixels are costly to produce, such as an encoded file. It is asked for them only once
-/// all the ops have run, and only for the window that the result depends on.
+/// A base image whose pixels are costly to produce, such as an encoded file. It is asked for them as late as
+/// possible, and only for the window that the result depends on.
 class PixelSource {
  public:
   PixelSource() = default;

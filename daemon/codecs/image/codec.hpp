@@ -50,7 +50,7 @@ class Codec {
     return by_exif ? Orientation::from_exif(exif()) : Orientation{};
   }
   /// Returns the largest power of two by which the codec can shrink an image while it decodes.
-  [[nodiscard]] virtual std::int64_t most_shrink() const { return 1; }
+  [[nodiscard]] virtual std::int64_t max_shrink() const { return 1; }
   /// Decodes the window into `scratch`, with the same values that a full decode has there. It may be called
   /// once per open(). Throws BadSample.
   virtual Raster decode(const DecodeRequest& request, Scratch& scratch) = 0;

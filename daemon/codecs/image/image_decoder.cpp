@@ -123,7 +123,7 @@ ImageInfo ImageDecoder::open(std::span<const std::uint8_t> file, ImageMode mode,
 }
 
 Rect ImageDecoder::shrink(std::int64_t factor) {
-  STOKER_CHECK(codec_ != nullptr && factor <= most_shrink());
+  STOKER_CHECK(codec_ != nullptr && factor <= max_shrink());
   shrink_ = factor;
   Rect covered{0, 0, whole().width * factor, whole().height * factor};
   // Along a mirrored axis, the stored image's last pixels come first.

@@ -40,7 +40,7 @@ class ImageDecoder {
   /// kMaxPixels.
   ImageInfo open(std::span<const std::uint8_t> file, ImageMode mode, bool exif);
   /// Returns the largest power of two that shrink() accepts for the open file.
-  [[nodiscard]] std::int64_t most_shrink() const { return codec_->most_shrink(); }
+  [[nodiscard]] std::int64_t max_shrink() const { return codec_->max_shrink(); }
   /// Makes decode() work on the image shrunk by this factor, with its size rounded up. Returns the part of
   /// the full image that the shrunk one covers. That reaches past the edges if the size is not a multiple of
   /// the factor.

@@ -51,7 +51,7 @@ OpDefinition define_normalize() {
   return {.schema = {"normalize",
                      "Converts to float32 as (x - mean) / std, after scaling integers to 0..1.",
                      {Parameter::numbers("mean"), Parameter::numbers("std")}},
-          .traits = {.needs_channel_axis = true},
+          .traits = {.depends_on_layout = true},
           .refine_traits =
               [](const proto::Document& options, OpTraits& traits) {
                 traits.inverse_scale = numbers_in(options["std"]);

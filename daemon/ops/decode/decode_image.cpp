@@ -20,7 +20,7 @@ class EncodedImage final : public PixelSource {
 
   ImageInfo open(std::span<const std::uint8_t> file) { return decoder_.open(file, mode_, exif_); }
 
-  [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_.most_shrink() : 1; }
+  [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_.max_shrink() : 1; }
   Rect shrink(std::int64_t factor) override { return decoder_.shrink(factor); }
 
   BasePixels read(const Rect& window) override {

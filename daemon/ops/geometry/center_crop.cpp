@@ -6,7 +6,7 @@
 namespace stoker::daemon {
 namespace {
 
-constexpr std::array kBmissing{0.0};
+constexpr std::array kBlack{0.0};
 
 /// Returns half of `spare`, rounded to even as Python rounds.
 std::int64_t half(std::int64_t spare) { return spare / 2 + (spare % 4 == 3 ? 1 : 0); }
@@ -22,7 +22,7 @@ Op compile_center_crop(const proto::Arguments& arguments, OpSignature& signature
     const Size missing{size.height - kept.height, size.width - kept.width};
     pad_image(sample.image(),
               {missing.width / 2, missing.height / 2, (missing.width + 1) / 2, (missing.height + 1) / 2},
-              PaddingMode::constant, kBmissing);
+              PaddingMode::constant, kBlack);
   };
 }
 

@@ -38,7 +38,7 @@ OpDefinition define_follow() {
           .traits = {.follows_field = true,
                      .geometry = true,
                      .treats_as_image = true,
-                     .needs_channel_axis = true,
+                     .depends_on_layout = true,
                      .shape = ShapeEffect::unknown_if_ragged},
           .compile = compile_follow};
 }

@@ -9,7 +9,7 @@
 namespace stoker::daemon {
 
 inline OpTraits geometry_traits(ShapeEffect shape) {
-  return {.geometry = true, .treats_as_image = true, .needs_channel_axis = true, .shape = shape};
+  return {.geometry = true, .treats_as_image = true, .depends_on_layout = true, .shape = shape};
 }
 
 inline Parameter size_parameter() { return Parameter::integers("size", 1, kMaxPixels); }

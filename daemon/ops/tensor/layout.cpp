@@ -20,7 +20,7 @@ OpDefinition define_layout() {
   return {.schema = {"layout",
                      "Puts an image's channels first (CHW) or last (HWC).",
                      {Parameter::choice("order", {"CHW", "HWC"})}},
-          .traits = {.treats_as_image = true, .needs_channel_axis = true, .layout = LayoutEffect::hwc},
+          .traits = {.treats_as_image = true, .depends_on_layout = true, .layout = LayoutEffect::hwc},
           .refine_traits =
               [](const proto::Document& options, OpTraits& traits) {
                 if (options["order"].text() == "CHW") traits.layout = LayoutEffect::chw;

@@ -35,7 +35,7 @@ NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const O
       key_(field_key(draws_name)),
       decodes_(traits[0].decodes),
       takes_any_length_(std::ranges::any_of(traits, &OpTraits::pads_sequences)),
-      moves_channels_(channels_first && std::ranges::any_of(traits, &OpTraits::needs_channel_axis)),
+      moves_channels_(channels_first && std::ranges::any_of(traits, &OpTraits::depends_on_layout)),
       as_array_(python_helpers().attr("array_converter")(common::to_str(context_.field), moves_channels_)) {
   // A chain takes images as (H, W, C). So the channels are moved last, and the first op moves them back.
   if (moves_channels_) ops_.emplace(ops_.begin(), nlohmann::json{{"op", "layout"}, {"order", "CHW"}});

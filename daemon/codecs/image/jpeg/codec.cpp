@@ -70,7 +70,7 @@ class JpegCodec final : public Codec {
     return {};
   }
 
-  [[nodiscard]] std::int64_t most_shrink() const override { return jpeg::kSide; }
+  [[nodiscard]] std::int64_t max_shrink() const override { return jpeg::kSide; }
 
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     const Rect& window = request.window;
