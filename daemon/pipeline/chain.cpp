@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/ring/activity.hpp"
+#include "daemon/changed_values.hpp"
 #include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/sample_builder.hpp"
 #include "proto/arguments.hpp"
@@ -41,6 +42,25 @@ Op compile_op(const OpDefinition& definition, const proto::Document& options, Op
   return definition.compile(definition.read(options), signature);
 }
 
+bool looks_channels_first(const proto::Shape& shape) {
+  constexpr std::int64_t kMostChannels = 4;
+  return shape.rank() == 3 && shape[0] <= kMostChannels && shape[2] > kMostChannels;
+}
+
+/// Wraps the first op that takes an array for an (H, W, C) image, so that it warns of one that seems not to
+/// be.
+Op warning_of_channels_first(Op op, std::string_view name, const std::string& field) {
+  std::string text = proto::concat(name, " takes the field \"", field,
+                                   "\" for (height, width, channels), but its shape looks like (channels, "
+                                   "height, width), so the op may work on the wrong axes. Move the channels "
+                                   "last before it, and do not use ToTensor");
+  return [op = std::move(op), text = std::move(text), warning = std::make_shared<SampleWarning>()](
+             SampleBuilder& sample, common::Draws& draws) {
+    if (looks_channels_first(sample.shape())) warning->give(text);
+    op(sample, draws);
+  };
+}
+
 }  // namespace
 
 struct Chain::State {
@@ -73,10 +93,15 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   signature.stores = context.stores;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
+  bool is_image = context.frame_axis;
   for (const proto::Document& options : ops) {
     const OpDefinition& definition = native_op(options);
     const OpTraits& traits = definition.traits;
-    state_->ops.emplace_back(compile_op(definition, options, signature), common::Activity());
+    const bool layout_is_assumed = !is_image && traits.treats_as_image && !traits.decodes;
+    Op op = compile_op(definition, options, signature);
+    if (layout_is_assumed) op = warning_of_channels_first(std::move(op), signature.op, context.field);
+    is_image = is_image || traits.treats_as_image || traits.decodes_images;
+    state_->ops.emplace_back(std::move(op), common::Activity());
     definitions.push_back(&definition);
     if (!traits.decodes) fused += proto::concat(fused.empty() ? "" : " + ", signature.op);
     // A geometry op that keeps the size, such as a flip, also suits a sequence of vectors.
