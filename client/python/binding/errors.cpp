@@ -64,6 +64,8 @@ StoredException::StoredException(nb::handle owner, nb::handle exception)
 
 nb::object StoredException::exception() const { return nb::getattr(owner_, kStoredAttribute); }
 
+void StoredException::clear(nb::handle owner) { nb::setattr(owner, kStoredAttribute, nb::none()); }
+
 void register_errors() { nb::register_exception_translator(translate); }
 
 }  // namespace stoker::client

@@ -23,6 +23,8 @@ class StoredException : public Error {
   StoredException(nb::handle owner, nb::handle exception);
 
   [[nodiscard]] nb::object exception() const;
+  /// Drops the exception that `owner` has, if any.
+  static void clear(nb::handle owner);
 
  private:
   nb::handle owner_;

@@ -4,6 +4,7 @@
 
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/ids.hpp"
+#include "client/src/order/epochs.hpp"
 #include "client/src/order/sampler_order.hpp"
 
 namespace stoker::client {
@@ -27,9 +28,12 @@ class PythonSamplerOrder final : public SamplerOrder {
   /// A generator's `finally` may change its sampler, so it must run before the sampler is told another epoch.
   void stop() override {
     SamplerOrder::stop();
+    ++stops_;
     if (!items_) return;
     const nb::gil_scoped_acquire gil;
     items_ = {};
+    // The exception's traceback would keep the trainer's frames alive, and all that they hold.
+    StoredException::clear(sampler_);
     keep_in(sampler_, "_items", nb::none());
   }
 
@@ -40,37 +44,57 @@ class PythonSamplerOrder final : public SamplerOrder {
     return cursor;
   }
 
-  [[nodiscard]] Cursor load(const proto::Document& state) override {
-    Cursor cursor = SamplerOrder::load(state);
-    carries_.clear();
-    return cursor;
-  }
+  void forget_epochs() override { carries_.clear(); }
 
  private:
   std::uint64_t begin_epoch(std::uint64_t epoch) override {
     const nb::gil_scoped_acquire gil;
-    const nb::object begun = call_python(sampler_.attr("begin"), nb::make_tuple(epoch));
+    const nb::object begun =
+        unless_stopped([&] { return call_python(sampler_.attr("begin"), nb::make_tuple(epoch)); });
     items_ = keep_in(sampler_, "_items", nb::object(begun[0]));
     return static_cast<std::uint64_t>(nb::cast<std::int64_t>(begun[1]));
   }
 
   Ids read_ids(std::size_t count) override {
-    return storing_exceptions(sampler_, [&] {
-      nb::list items;
-      while (items.size() < count) {
-        const nb::object item = next_item(items_);
-        if (!item) break;
-        items.append(item);
+    return read([&](nb::handle items) {
+      nb::list ids;
+      while (ids.size() < count) {
+        const nb::object id = next_item(items);
+        if (!id) break;
+        ids.append(id);
       }
-      return to_ids(items);
+      return to_ids(ids);
     });
   }
 
   std::optional<Ids> read_batch() override {
-    return storing_exceptions(sampler_, [&] {
-      const nb::object batch = next_item(items_);
+    return read([](nb::handle items) {
+      const nb::object batch = next_item(items);
       return batch ? std::optional(to_ids(batch)) : std::nullopt;
     });
+  }
+
+  /// Calls `take` with the epoch's iterator, and keeps that alive meanwhile.
+  template <class Take>
+  std::invoke_result_t<Take, nb::handle> read(const Take& take) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object items = nb::borrow(items_);
+    return unless_stopped([&] { return storing_exceptions(sampler_, [&] { return take(items); }); });
+  }
+
+  /// Runs the user's code, which may move the loader, as may a signal handler that interrupts it. The
+  /// callers' state is then gone, so this raises a Python exception, which none of them catches.
+  template <class Action>
+  std::invoke_result_t<Action> unless_stopped(const Action& action) {
+    const std::uint64_t before = stops_;
+    try {
+      auto result = action();
+      if (stops_ == before) return result;
+    } catch (const Error&) {
+      if (stops_ == before) throw;
+      StoredException::clear(sampler_);
+    }
+    raise_again(call_python(from_errors_module("Error"), nb::make_tuple(kPassIsOver)));
   }
 
   [[nodiscard]] std::uint64_t length(std::uint64_t /*epoch*/) const override {
@@ -82,6 +106,7 @@ class PythonSamplerOrder final : public SamplerOrder {
 
   nb::handle sampler_;
   nb::handle items_;  ///< The iterator over the epoch that is being read.
+  std::uint64_t stops_ = 0;
   /// The carry of each epoch that the loader has been in since its last pass began. set_epoch may go back to
   /// one of those, and the carry cannot be worked out again.
   std::map<std::uint64_t, Ids> carries_;

@@ -37,12 +37,6 @@ void open_session(PySession* self, nb::handle spec, nb::handle interpreter) {
   (new (self) PySession())->session = std::move(session);
 }
 
-PyBatch take_batch(PySession& self) {
-  auto data = without_gil([&] { return self.session->take(); });
-  if (!data) raise_still_waiting();
-  return {std::move(data)};
-}
-
 std::optional<PyBatch> peek_batch(PySession& self) {
   auto data = without_gil([&] { return self.session->peek(); });
   return data ? std::optional(PyBatch{std::move(data)}) : std::nullopt;
@@ -95,7 +89,6 @@ nb::class_<PySession> bind_session(nb::module_& module) {
   return nb::class_<PySession>(module, "Session")
       .def("__init__", open_session, "spec"_a, "interpreter"_a = nb::none())
       .def_prop_ro("count", [](const PySession& self) { return self.session->opened().count; })
-      .def_prop_ro("fingerprint", [](const PySession& self) { return self.session->opened().fingerprint; })
       .def_prop_ro("workers", [](const PySession& self) { return self.session->opened().ring.workers; })
       .def_prop_ro("capacity", [](const PySession& self) { return self.session->opened().ring.capacity; })
       .def_prop_ro("fields", fields_of)
@@ -104,7 +97,6 @@ nb::class_<PySession> bind_session(nb::module_& module) {
            [](PySession& self) {
              if (!without_gil([&] { return self.session->await_room(); })) raise_still_waiting();
            })
-      .def("take", take_batch)
       .def("peek", peek_batch)
       .def("fetch", fetch_batch, "ids"_a.none(), "epoch"_a)
       .def(

@@ -108,7 +108,6 @@ class Session:
 
     def __init__(self, spec: dict[str, Any], interpreter: dict[str, Any] | None = None) -> None: ...
     count: int
-    fingerprint: int
     workers: int
     capacity: int
     classes: list[str]
@@ -130,7 +129,6 @@ class Session:
         It also takes `key`, `depth`, the `turn` to start from, and a `payload` for each request.
         """
     def await_room(self) -> None: ...
-    def take(self) -> BatchData: ...
     def peek(self) -> BatchData | None:
         """Returns the oldest pending batch, if it is ready and can be leased. It stays pending."""
     def cancel(self) -> None:

@@ -39,6 +39,8 @@ class BatchOrder : public RequestSource {
   virtual void start(const Cursor& cursor) = 0;
   /// Says that the stream has moved, so that `start` will be called before `next` is called again.
   virtual void stop() {}
+  /// Says that a saved state has been accepted, so that what is known of earlier epochs no longer applies.
+  virtual void forget_epochs() {}
   /// Whether requests may be made before the user begins their pass. If so, `next` goes on into later epochs.
   [[nodiscard]] virtual bool predictable() const { return false; }
   /// Whether `next` has effects that the user can see, and so may be called only before a batch is taken.

@@ -47,8 +47,7 @@ void Epochs::begin(const std::shared_ptr<Pass>& pass) {
 }
 
 void Epochs::check(const std::shared_ptr<Pass>& pass) const {
-  if (pass_.lock() != pass)
-    throw Error("this pass is over: a newer one has begun, or the loader was moved to another epoch");
+  if (pass_.lock() != pass) throw Error(kPassIsOver);
 }
 
 void Epochs::record_offer(Pass& pass, Cursor after) {

@@ -7,6 +7,9 @@
 
 namespace stoker::client {
 
+inline constexpr const char* kPassIsOver =
+    "this pass is over: a newer one has begun, or the loader was moved to another epoch";
+
 /// One iterator's way through one epoch. It begins when its first batch is asked for.
 struct Pass {
   bool begun = false;

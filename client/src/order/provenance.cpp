@@ -146,8 +146,7 @@ class Comparison {
     if (changes.empty()) {
       verdict_.warnings.emplace_back(
           "the dataset holds other paths, settings or code than when the state was saved. The loader "
-          "resumes, "
-          "which is exact only if the dataset gives the same samples as before");
+          "resumes, which is exact only if the dataset gives the same samples as before");
     }
     return changes;
   }

@@ -71,6 +71,7 @@ std::uint64_t Stream::steps() {
 
 void Stream::restore(const Cursor& cursor) {
   seek(cursor);
+  order_->forget_epochs();
   if (order_->predictable() && !failed()) prefetcher_.top_up(*order_);
 }
 

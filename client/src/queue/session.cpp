@@ -53,7 +53,7 @@ void Session::post(BatchRequest request) {
 std::shared_ptr<BatchData> Session::take() {
   const auto locked = lock();
   reader().check();
-  if (!reader().has_pending()) throw Error("no batch has been ordered, so none can be taken");
+  if (!reader().has_pending()) throw Error("no batch has been requested, so none can be taken");
   return with_public_errors([&] { return reader().take(); });
 }
 

@@ -277,11 +277,6 @@ def test_other_threads_and_a_forked_child_are_not_locked_out_by_a_wait(tmp_path)
         assert ids(first.result()) == BATCHES[0]
 
 
-def test_taking_with_nothing_pending_raises(tmp_path):
-    with pytest.raises(stoker.Error, match="no batch has been ordered"):
-        native(tmp_path, sampler=Counting())._session.take()
-
-
 def test_a_subclass_may_have_a_lock_of_its_own(tmp_path):
     pytest.importorskip("torch")
     for loader in (native(tmp_path), stoker.torch.DataLoader(range(SAMPLES), ROWS)):
