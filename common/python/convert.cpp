@@ -41,8 +41,6 @@ Json to_json(nb::handle value, const std::string& option, int depth) {
     return items;
   }
   if (nb::hasattr(value, "_value_")) return to_json(value.attr("_value_"), option, depth + 1);
-  if (nb::isinstance(value, nb::module_::import_("numbers").attr("Real")) && !PyLong_Check(object))
-    return nb::cast<double>(nb::float_(value));
   throw proto::BadSpec(proto::concat(option, " cannot be ", to_bytes(nb::repr(value))));
 }
 

@@ -42,7 +42,8 @@ class NativeFiller final : public Filler {
     try {
       read_confirmed(*source_, [&] {
         writer_.begin(claim, extents);
-        skipped = loader_.load_rows(claim, ids_, worker, extents, load, write);
+        skipped.clear();
+        loader_.load_rows(claim, ids_, worker, extents, load, write, skipped);
         writer_.finish();
       });
     } catch (const FileChanged&) {

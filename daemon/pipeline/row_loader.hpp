@@ -27,12 +27,11 @@ class RowLoader {
 
   /// Calls `load(row, id)` and then `use(row)` for each claimed row, whose ids are `ids`. `load` does all
   /// that can fail for a bad sample, and leaves the slot alone. If it throws BadSample and bad samples are
-  /// skipped, it is called again with the id of a replacement. Returns a line for each skipped sample.
+  /// skipped, it is called again with the id of a replacement. Each skipped sample adds a line to `skipped`,
+  /// which keeps it even if a later row throws.
   template <class Load, class Use>
-  std::string load_rows(const common::Claim& claim, std::span<const std::int64_t> ids,
-                        common::RingWorker& worker, common::Extents& extents, const Load& load,
-                        const Use& use) {
-    std::string skipped;
+  void load_rows(const common::Claim& claim, std::span<const std::int64_t> ids, common::RingWorker& worker,
+                 common::Extents& extents, const Load& load, const Use& use, std::string& skipped) {
     std::size_t announced = 0;
     for (std::uint32_t row = claim.begin; row < claim.end; ++row) {
       const std::size_t index = row - claim.begin;
@@ -52,7 +51,6 @@ class RowLoader {
       use(row);
       reading_.enter();
     }
-    return skipped;
   }
 
   /// Returns what a message calls the sample, such as "sample 5 (cat.jpg)".

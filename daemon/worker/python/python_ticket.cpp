@@ -125,7 +125,7 @@ void PythonTicket::load(PythonSource& source, nb::list& samples, bool skip, Samp
   const auto keep_row = [&](std::uint32_t /*ticket_row*/) { samples.append(sample); };
   try {
     RowLoader loader(source.source(), skip);
-    skipped_ = loader.load_rows(claim_, requested_ids_, *worker_, *extents_, load_row, keep_row);
+    loader.load_rows(claim_, requested_ids_, *worker_, *extents_, load_row, keep_row, skipped_);
   } catch (const SampleException& error) {
     std::rethrow_exception(error.original);
   }

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import threading
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 from support import eventually, kill, kill_daemon, status
 from torch_support import (
@@ -144,6 +147,21 @@ def test_bad_samples_get_the_same_replacements_at_any_number_of_workers(
         list(make(Mapped(20, lambda i: 1 / (i % 3)), 3, **options))
 
 
+def test_a_skip_is_logged_even_if_no_replacement_can_be_read(
+    make: Make, caplog: pytest.LogCaptureFixture
+) -> None:
+    with pytest.raises(ZeroDivisionError):
+        list(make(Mapped(8, lambda _: 1 / 0), 1, batch_size=4, on_error="skip", max_errors=5))
+    assert "skipped sample 0: ZeroDivisionError" in caplog.text
+
+
+def test_a_key_keeps_its_type_under_skipping_and_a_replacement_is_an_int(make: Make) -> None:
+    dataset = Mapped(2, lambda key: type(key).__name__ * (1 // int(key)))
+    keys = list(torch.arange(2))
+    loader = make(dataset, 1, batch_size=2, sampler=keys, collate_fn=list, on_error="skip", max_errors=1)
+    assert list(loader) == [["int", "Tensor"]]
+
+
 def test_skipping_refuses_keys_that_are_not_indices(make: Make) -> None:
     with pytest.raises(stoker.SpecError, match=r"keys from 0 to 0.*'a'"):
         list(make({"a": 1}, 1, sampler=["a"], on_error="skip"))
@@ -177,3 +195,9 @@ def test_a_native_folder_skips_corrupt_files_up_to_the_cap(
 def test_bad_options_are_refused_at_construction(options: dict[str, Any], message: str) -> None:
     with pytest.raises(stoker.SpecError, match=message):
         stoker.torch.DataLoader(**{"dataset": range(3), "num_workers": 1, **options})
+
+
+@pytest.mark.parametrize("most", [Fraction(1, 2), np.float32(0.5), np.int64(2), 2.0, math.inf, 10**30])
+def test_max_errors_may_be_any_real_number(make: Make, most: Any) -> None:
+    loader = make(Mapped(4, lambda i: 1 / i), 1, on_error="skip", max_errors=most, restarts=np.int64(1))
+    assert len(list(loader)) == 4

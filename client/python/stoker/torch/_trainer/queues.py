@@ -1,6 +1,7 @@
 """A loader's queues. One stays open between passes, since opening costs an `import torch` or a scan."""
 
 import math
+import numbers
 import os
 import sys
 import threading
@@ -28,7 +29,11 @@ _PINNED_CAPACITY = 10
 
 
 def recovery_options(loader: Any) -> dict[str, Any]:
-    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": loader.max_errors}
+    most = loader.max_errors
+    # A spec's numbers are floats and 64-bit integers, but this option takes any real number.
+    if isinstance(most, numbers.Real) and not isinstance(most, bool):
+        most = float(most)
+    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": most}
 
 
 class QueueOptions:

@@ -49,6 +49,7 @@ class TorchJob(Job):
         self._worker = worker
         self._workers = workers
         self._header = b""
+        self._counter = itertools.count()
         self._started_serial: int | None = None
 
     def deliver(self, slot: Slot) -> None:
@@ -155,12 +156,16 @@ class TorchJob(Job):
     def _read_and_skip(self, ticket: Any, keys: list[Any], count: int) -> list[Any]:
         from ..._worker import Source
 
-        # The dataset gets each key with the type that the sampler gave it.
-        given = dict(zip(ticket.ids, keys, strict=False))
+        ids = ticket.ids
         samples: list[Any] = []
+
+        def read(id: int) -> Any:
+            # The dataset gets each key with the type that the sampler gave it, and a replacement as an int.
+            return self._read_alone(keys[len(samples)] if id == ids[len(samples)] else id)
+
         try:
             if keys:
-                ticket.load(Source(lambda id: self._read_alone(given.get(id, id)), count), samples, skip=True)
+                ticket.load(Source(read, count), samples, skip=True)
         except Exception:
             self._doing, self._keys = f"on {name_samples([ticket.ids[len(samples)]])}", ()
             raise
