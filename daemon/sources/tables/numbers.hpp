@@ -64,8 +64,10 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
   if (at == first || *at != decimal || ++at == end) return false;
   const std::int64_t fraction = digits_in({at, end});
   if (fraction < 0) return false;
+  // The divisor has the sign, since it is ready long before the digits are.
   const double power = kPowers[end - at];
-  value = (static_cast<double>(whole) * power + static_cast<double>(fraction)) * kSigns[negative] / power;
+  const std::int64_t digits = whole * static_cast<std::int64_t>(power) + fraction;
+  value = static_cast<double>(digits) / (power * kSigns[negative]);
   return true;
 }
 
