@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
 import signal
 import statistics
@@ -40,7 +41,7 @@ def healing_delay(what: str, source: sources.Source, chain: dict[str, list[ops.O
     """Measures how much longer a part of the stream takes when its only worker is killed at the start."""
     delays = []
     with stoker.Loader(source, chain, batch_size=8, workers=1, restarts=ROUNDS) as loader:
-        batches = iter(loader)
+        batches = itertools.chain.from_iterable(itertools.repeat(loader))
         seconds_for(batches, 10)
         for _ in range(ROUNDS):
             undisturbed = seconds_for(batches, 10)
