@@ -12,10 +12,7 @@ namespace {
 constexpr std::size_t kStateBytes = 624 * sizeof(std::uint32_t);
 
 /// Fills a Mersenne Twister's state with the next draws.
-#ifdef __x86_64__
-[[gnu::target_clones("avx2", "default")]]
-#endif
-void draw_state(std::byte* words, common::Draws& draws) {
+[[gnu::always_inline]] inline void draw_words(std::byte* words, common::Draws& draws) {
   // A local copy cannot alias the words, which lets the compiler vectorise the loop.
   common::Draws local = draws;
   for (std::size_t at = 0; at < kStateBytes; at += sizeof(std::uint64_t)) {
@@ -23,6 +20,20 @@ void draw_state(std::byte* words, common::Draws& draws) {
     std::memcpy(words + at, &bits, sizeof(bits));
   }
   draws = local;
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] void draw_words_with_avx2(std::byte* words, common::Draws& draws) {
+  draw_words(words, draws);
+}
+#endif
+
+/// This chooses by itself, because GCC 12 crashes on target_clones in a build with link-time optimisation.
+void draw_state(std::byte* words, common::Draws& draws) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return draw_words_with_avx2(words, draws);
+#endif
+  draw_words(words, draws);
 }
 
 }  // namespace
