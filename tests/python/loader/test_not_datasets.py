@@ -31,6 +31,7 @@ def values(source):
         (Path("train-{0..9}.tar.gz"), "sources.webdataset(path)"),
         ("s3://bucket/train.tfrecord-00000-of-00004", "use sources.tfrecord(path)"),
         ("https://me:secret@example.invalid/rows.csv?key=secret", "a local copy of it, with sources.csv"),
+        ("train.csv-00000-of-00004", "sources.csv(path)"),
         ("train.rec", "sources.recordio(path)"),
         ("train-images-idx3-ubyte.gz", "sources.idx("),
         ("text.bin", "sources.tokens("),

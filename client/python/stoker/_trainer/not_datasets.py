@@ -79,8 +79,11 @@ def _advice_for(path: str) -> str:
         name = name.with_suffix("")
     if name.name.endswith("ubyte"):
         return "sources.idx(images, labels)"
-    native = f"sources.{kind}(path)" if (kind := source_for_name(name)) else _ANY_FILE
-    reader = next((text for known, text in _BY_EXTENSION.items() if name.suffix in known), native)
+    # TensorFlow Datasets puts the shard's number after the extension.
+    extension = name.suffix.partition("-")[0]
+    kind = source_for_name(name.stem + extension)
+    otherwise = f"sources.{kind}(path)" if kind else _ANY_FILE
+    reader = next((text for known, text in _BY_EXTENSION.items() if extension in known), otherwise)
     if "://" in path and not reader.startswith(_READ_URLS):
         return f"a local copy of it, with {reader}"
     return reader.replace("open(path)", f'{opener}.open(path, "rt")') if opener else reader
