@@ -4,6 +4,8 @@
 
 #include <list>
 
+#include "client/src/api/encoding.hpp"
+#include "client/src/queue/session.hpp"
 #include "common/processes.hpp"
 #include "common/resources.hpp"
 #include "proto/text.hpp"
@@ -152,6 +154,13 @@ TEST_CASE("workers have the client's directory, environment and CPUs, and none o
   CHECK(fs::read_symlink(worker / "fd/2") == fs::read_symlink("/proc/self/fd/2"));
   // A worker has the three standard streams, the two files of the source, and the ring.
   CHECK(std::distance(fs::directory_iterator(worker / "fd"), {}) == 6);
+}
+
+TEST_CASE("taking a batch before any has been requested is an error, and does not wait") {
+  const Sandbox sandbox;
+  const Spec spec{.source = sandbox.numbers(10), .batch_size = 5};
+  client::Session session(client::make_request(client::to_document(spec)), {});
+  CHECK_THROWS_WITH(session.take(), has("no batch has been requested"));
 }
 
 }  // namespace stoker::test
