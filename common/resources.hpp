@@ -9,8 +9,8 @@
 
 namespace stoker::common {
 
-/// Returns the number on the line of a kernel's file that starts with `key`, or else on its first line if
-/// there is no key. Returns nothing for "max" and "-1", which mean that there is no limit.
+/// Finds the first line of a kernel file's text that starts with `key`, and returns the number after the key.
+/// Returns nothing if there is no such line, or for "max" and "-1", which mean that there is no limit.
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key = {});
 
 struct AvailableMemory {

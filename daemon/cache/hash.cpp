@@ -13,7 +13,7 @@ void update_with_avx2(void* state, const char* data, std::size_t size);
 
 namespace {
 
-/// The builds of XXH3 that suit this processor.
+/// XXH3's functions, compiled for one instruction set.
 struct Kernels {
   std::uint64_t (*hash)(const char* data, std::size_t size);
   void (*update)(void* state, const char* data, std::size_t size);

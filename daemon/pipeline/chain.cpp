@@ -47,9 +47,8 @@ bool looks_channels_first(const proto::Shape& shape) {
   return shape.rank() == 3 && shape[0] <= kMostChannels && shape[2] > kMostChannels;
 }
 
-/// Wraps the first op that takes an array for an (H, W, C) image, so that it warns of one that seems not to
-/// be.
-Op warning_of_channels_first(Op op, std::string_view name, const std::string& field) {
+/// Returns an op that does the same as `op`, but first warns if its input looks like a (C, H, W) image.
+Op with_channels_first_warning(Op op, std::string_view name, const std::string& field) {
   std::string text = proto::concat(name, " takes the field \"", field,
                                    "\" for (height, width, channels), but its shape looks like (channels, "
                                    "height, width), so the op may work on the wrong axes. Move the channels "
@@ -97,10 +96,11 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   for (const proto::Document& options : ops) {
     const OpDefinition& definition = native_op(options);
     const OpTraits& traits = definition.traits;
+    // The first op that treats an array as an image must assume that it is (H, W, C).
     const bool layout_is_assumed = !is_image && traits.treats_as_image && !traits.decodes;
     Op op = compile_op(definition, options, signature);
-    if (layout_is_assumed) op = warning_of_channels_first(std::move(op), signature.op, context.field);
-    is_image = is_image || traits.treats_as_image || traits.decodes_images;
+    if (layout_is_assumed) op = with_channels_first_warning(std::move(op), signature.op, context.field);
+    is_image = is_image || traits.treats_as_image;
     state_->ops.emplace_back(std::move(op), common::Activity());
     definitions.push_back(&definition);
     if (!traits.decodes) fused += proto::concat(fused.empty() ? "" : " + ", signature.op);

@@ -42,7 +42,7 @@ class NativeFiller final : public Filler {
     try {
       read_confirmed(*source_, [&] {
         writer_.begin(claim, extents);
-        skipped.clear();
+        skipped.clear();  // An earlier attempt may have added lines.
         loader_.load_rows(claim, ids_, worker, extents, load, write, skipped);
         writer_.finish();
       });

@@ -25,8 +25,7 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
 }
 
 /// Returns whether the channels come first, or nothing if the ops do not say.
-/// Unlike the ops themselves, this does not take the result of a reshape for HWC, since its shape may show
-/// that it is not.
+/// Ops assume HWC after a reshape. This returns nothing there, so that the shape can decide.
 std::optional<bool> planar_after(std::span<const DescribedOp> ops) {
   std::optional<bool> planar;
   for (const DescribedOp& op : ops) {

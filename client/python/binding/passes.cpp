@@ -107,7 +107,7 @@ nb::tuple make_native_offer(const NativeOffers& self) {
 
 Cursor load_state(PyStream& self, nb::handle state) {
   BatchOrder& order = self.stream().order();
-  return with_public_errors([&] { return order.load(own_members(state, order.save({}))); });
+  return with_public_errors([&] { return order.load(known_members(state, order.save({}))); });
 }
 
 Epochs& epochs_of(Epochs& self) { return self; }

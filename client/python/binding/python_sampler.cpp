@@ -82,8 +82,10 @@ class PythonSamplerOrder final : public SamplerOrder {
     return unless_stopped([&] { return storing_exceptions(sampler_, [&] { return take(items); }); });
   }
 
-  /// Runs the user's code, which may move the loader, as may a signal handler that interrupts it. The
-  /// callers' state is then gone, so this raises a Python exception, which none of them catches.
+  /// Runs `action`, which calls the user's sampler. The sampler, or a signal handler that interrupts it, may
+  /// call set_epoch or load_state_dict, which stops this order and frees the state that its callers are
+  /// using. In that case this raises stoker.Error as a Python exception, which passes through all of those
+  /// callers.
   template <class Action>
   std::invoke_result_t<Action> unless_stopped(const Action& action) {
     const std::uint64_t before = stops_;
@@ -105,8 +107,8 @@ class PythonSamplerOrder final : public SamplerOrder {
   [[nodiscard]] std::string_view advice() const override { return kPythonSamplerAdvice; }
 
   nb::handle sampler_;
-  nb::handle items_;  ///< The iterator over the epoch that is being read.
-  std::uint64_t stops_ = 0;
+  nb::handle items_;         ///< The iterator over the epoch that is being read.
+  std::uint64_t stops_ = 0;  ///< Counts the calls of stop.
   /// The carry of each epoch that the loader has been in since its last pass began. set_epoch may go back to
   /// one of those, and the carry cannot be worked out again.
   std::map<std::uint64_t, Ids> carries_;

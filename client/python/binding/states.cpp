@@ -53,7 +53,7 @@ StateIdentity to_identity(const nb::dict& members) {
 Cursor read_python_state(nb::handle state, const nb::dict& members) {
   return with_public_errors([&] {
     const StateIdentity identity = to_identity(members);
-    return read_position(identity, own_members(state, write_position(identity, {})));
+    return read_position(identity, known_members(state, write_position(identity, {})));
   });
 }
 
@@ -104,15 +104,15 @@ nb::tuple check_python_provenance(const nb::dict& facts, nb::handle text, bool b
 
 }  // namespace
 
-proto::Document own_members(nb::handle state, std::string_view example) {
+proto::Document known_members(nb::handle state, std::string_view example) {
   if (!nb::hasattr(state, "items")) throw SpecError("the saved state must be what state_dict() gave");
-  nb::dict own;
+  nb::dict known;
   const nlohmann::json members = nlohmann::json::parse(example);
   for (const auto& member : members.items()) {
     const nb::str name = common::to_str(member.key());
-    own[name] = state.attr("get")(name);
+    known[name] = state.attr("get")(name);
   }
-  return common::to_document(own);
+  return common::to_document(known);
 }
 
 void bind_states(nb::module_& module) {

@@ -64,14 +64,14 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
   if (at == first || *at != decimal || ++at == end) return false;
   const std::int64_t fraction = digits_in({at, end});
   if (fraction < 0) return false;
-  // The divisor has the sign, since it is ready long before the digits are.
+  // The sign goes on the divisor, so that the processor can apply it while it still works out the digits.
   const double power = kPowers[end - at];
   const std::int64_t digits = whole * static_cast<std::int64_t>(power) + fraction;
   value = static_cast<double>(digits) / (power * kSigns[negative]);
   return true;
 }
 
-/// The same, but it also returns false for a number so large that float32 might change it.
+/// Like read_short_number, but also returns false for a number so large that float32 might change it.
 [[gnu::always_inline]] inline bool read_short_float32(std::string_view text, char decimal, double& value) {
   return read_short_number(text, decimal, value) && std::abs(value) <= kLargestExactFloat32;
 }

@@ -28,7 +28,8 @@ constexpr std::size_t kStateBytes = 624 * sizeof(std::uint32_t);
 }
 #endif
 
-/// This chooses by itself, because GCC 12 crashes on target_clones in a build with link-time optimisation.
+/// Runs draw_words with AVX2 if the processor has it. The attribute target_clones would do the same, but it
+/// crashes GCC 12 in a build with link-time optimisation.
 void draw_state(std::byte* words, common::Draws& draws) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) return draw_words_with_avx2(words, draws);

@@ -131,7 +131,7 @@ TEST_CASE("the plan agrees with a plain loop in every mode, though each step res
   }
 }
 
-TEST_CASE("the rows of a tail are told only where they come before all padding") {
+TEST_CASE("tail_rows has a value only where the real rows come before all padding") {
   proto::Spec spec;
   spec.batch_size = 4;
   CHECK(Plan(spec, 11).tail_rows() == 3);

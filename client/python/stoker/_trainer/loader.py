@@ -192,29 +192,29 @@ class Loader(EpochReader):
 
         kind = functools.partial(Stream, sampler=self._user_sampler, lanes=iterable)
         python_ops = any(_runs_in_python(op) for chain in chains.values() for op in chain)
-        native = None if origin["kind"] == "python" else origin
+        native_source = None if origin["kind"] == "python" else origin
         dataset = restartable(origin.get("dataset"))
-        self._in_python = native is None or python_ops or collate is not None
+        self._in_python = native_source is None or python_ops or collate is not None
         self._session: Stream
         if self._in_python:
             if collate is not None:
                 _refuse("collate, which makes the batch itself", time_major=time_major)
             job = LoaderOptions(
-                dataset,
-                native,
-                origin.get("lanes"),
-                chains,
-                collate,
-                last_batch,
-                on_error == "skip",
-                time_major,
+                dataset=dataset,
+                source=native_source,
+                lanes=origin.get("lanes"),
+                ops=chains,
+                collate=collate,
+                last_batch=last_batch,
+                skip=on_error == "skip",
+                time_major=time_major,
             )
             queue = PythonQueue(kind, job, options)
             self._session = queue.session
             assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
             self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
             self._contents = assembler.unpack
-            # Workers report the generators that only they can see.
+            # This warns of the dataset's own random generators. Workers warn of any that appear later.
             assembler.warnings.log_all(generator_warnings(find_generators(job.user_code())))
         else:
             self._session = kind({"source": origin, "ops": chains, **options})

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import operator
 import zlib
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from typing import Any
 
 from .._shared.errors import Error, worker_warnings
@@ -135,8 +135,10 @@ class LoaderJob(Job):
         samples = [fields_of(sample) for sample in self._samples]
         if self._ragged is None:
             self._ragged = find_ragged_fields(samples[0], self._ops, self._source, ticket)
-        turned = self._ops.time_major_fields(fields_by_key(samples[0])) if self._options.time_major else ()
-        collator = Collator(slot, turned, self._ragged)
+        time_major: Iterable[Any] = ()
+        if self._options.time_major:
+            time_major = self._ops.time_major_fields(fields_by_key(samples[0]))
+        collator = Collator(slot, time_major, self._ragged)
         return collator.collate(samples), rows, collator.forms, worker_warnings
 
     def explain_pickling_error(self, ticket: Ticket) -> None:

@@ -9,7 +9,7 @@ from .._shared.iterables import is_iterable
 
 @dataclass
 class LoaderOptions:
-    """The template makes a LoaderJob of these. Loaders that differ in any of them cannot share a queue."""
+    """The options that a LoaderJob runs with. Loaders that differ in any of them cannot share a queue."""
 
     dataset: Any
     """A Python dataset, or else None."""

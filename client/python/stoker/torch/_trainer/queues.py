@@ -29,11 +29,12 @@ _PINNED_CAPACITY = 10
 
 
 def recovery_options(loader: Any) -> dict[str, Any]:
-    most = loader.max_errors
+    """Returns the options that say how a queue goes on after a fault, in the form that a spec takes."""
+    max_errors = loader.max_errors
     # A spec's numbers are floats and 64-bit integers, but this option takes any real number.
-    if isinstance(most, numbers.Real) and not isinstance(most, bool):
-        most = float(most)
-    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": most}
+    if isinstance(max_errors, numbers.Real) and not isinstance(max_errors, bool):
+        max_errors = float(max_errors)
+    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": max_errors}
 
 
 class QueueOptions:
