@@ -24,6 +24,10 @@ target_link_libraries(stoker PRIVATE stoker_client_code CLI11::CLI11 PNG::PNG)
 # One unit, so that the headers of CLI11 and JSON are parsed once.
 set_target_properties(stoker PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS stoker)
+# `stoker run` finds this file from its own path, in the build tree as in an installation.
+cmake_path(REPLACE_FILENAME CMAKE_INSTALL_BINDIR share/stoker OUTPUT_VARIABLE startup_dir)
+configure_file(cli/sitecustomize.py ${PROJECT_BINARY_DIR}/${startup_dir}/sitecustomize.py COPYONLY)
+install(FILES cli/sitecustomize.py DESTINATION ${startup_dir})
 
 if(STOKER_PYTHON)
   add_subdirectory(python)

@@ -1,7 +1,11 @@
 #include "common/processes.hpp"
 
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <sstream>
@@ -33,20 +37,38 @@ std::istringstream stat_fields(int pid) {
   return std::istringstream(line.substr(line.rfind(')') + 1));
 }
 
+/// Returns a field of /proc/PID/stat, by its number in proc(5), or nothing if the process no longer exists.
+std::optional<std::uint64_t> stat_number(int pid, int number) {
+  constexpr int kStateField = 3;
+  std::istringstream fields = stat_fields(pid);
+  std::string field;
+  for (int current = kStateField; current <= number; ++current) fields >> field;
+  return fields ? proto::whole_number<std::uint64_t>(field) : std::nullopt;
+}
+
+/// Returns whether the thread is in a futex wait that is private to its process and has no timeout.
+bool in_endless_private_wait(int pid, int thread) {
+  std::istringstream call(read_file(proto::concat("/proc/", pid, "/task/", thread, "/syscall")).value_or(""));
+  long number = 0;
+  std::uint64_t address = 0;
+  std::uint64_t operation = 0;
+  std::uint64_t value = 0;
+  std::uint64_t timeout = 0;
+  call >> number >> std::hex >> address >> operation >> value >> timeout;
+  const int command = static_cast<int>(operation) & ~FUTEX_CLOCK_REALTIME;
+  return call && number == SYS_futex && timeout == 0 &&
+         (command == FUTEX_WAIT_PRIVATE || command == FUTEX_WAIT_BITSET_PRIVATE);
+}
+
 std::uint64_t bytes_moved(int pid) {
   const std::string io = read_file(proto::concat("/proc/", pid, "/io")).value_or("");
   return number_after(io, "rchar:").value_or(0) + number_after(io, "write_bytes:").value_or(0);
 }
 
 std::uint64_t page_faults(int pid) {
-  std::istringstream fields = stat_fields(pid);
-  constexpr int kFieldsBefore = 7;
-  std::string skipped;
-  for (int field = 0; field < kFieldsBefore; ++field) fields >> skipped;
-  std::uint64_t minor = 0;
-  std::uint64_t major = 0;
-  fields >> minor >> skipped >> major;
-  return minor + major;
+  constexpr int kMinorFaultsField = 10;
+  constexpr int kMajorFaultsField = 12;
+  return stat_number(pid, kMinorFaultsField).value_or(0) + stat_number(pid, kMajorFaultsField).value_or(0);
 }
 
 }  // namespace
@@ -74,6 +96,38 @@ std::uint64_t private_memory(int pid) {
 bool is_alive(int pid) {
   const char state = process_state(pid);
   return state != '\0' && state != 'Z' && state != 'X';
+}
+
+std::optional<int> wait_status(int pid) {
+  constexpr int kExitCodeField = 52;
+  const auto status = stat_number(pid, kExitCodeField);
+  return status ? std::optional(static_cast<int>(*status)) : std::nullopt;
+}
+
+bool waits_for_itself(int pid) {
+  const auto waits = [pid](int thread) { return in_endless_private_wait(pid, thread); };
+  return waits(pid) && std::ranges::all_of(ids_in(proto::concat("/proc/", pid, "/task")), waits);
+}
+
+std::vector<int> open_descriptors() {
+  std::vector<int> fds = ids_in("/proc/self/fd");
+  // The list includes the descriptor through which it was read.
+  std::erase_if(fds, [](int fd) { return ::fcntl(fd, F_GETFD) < 0; });
+  return fds;
+}
+
+std::vector<AddressRange> mappings_of(std::span<const std::string_view> prefixes) {
+  std::vector<AddressRange> found;
+  std::istringstream lines(read_file("/proc/self/maps").value_or(""));
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view path = std::string_view(line).substr(std::min(line.find('/'), line.size()));
+    if (std::ranges::none_of(prefixes, [&](std::string_view prefix) { return path.starts_with(prefix); }))
+      continue;
+    AddressRange& range = found.emplace_back();
+    char dash = '\0';
+    std::istringstream(line) >> std::hex >> range.begin >> dash >> range.end;
+  }
+  return found;
 }
 
 GroupUsage group_usage(int group) {

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 namespace stoker::common {
@@ -20,6 +23,25 @@ char process_state(int pid);
 
 /// Returns a process's resident memory without shared memory and mapped files, or 0 if it no longer exists.
 std::uint64_t private_memory(int pid);
+
+/// Returns the wait status of a process that has ended and has not been reaped. The caller need not be its
+/// parent.
+std::optional<int> wait_status(int pid);
+
+/// Returns whether every thread of a descendant waits, with no timeout, for a lock that only another of its
+/// threads could release. The threads are not read at one instant, so confirm that the process stays asleep.
+bool waits_for_itself(int pid);
+
+/// Returns the descriptors that this process has open.
+std::vector<int> open_descriptors();
+
+struct AddressRange {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+};
+
+/// Returns where this process maps the files whose paths begin with one of the prefixes.
+std::vector<AddressRange> mappings_of(std::span<const std::string_view> prefixes);
 
 /// The resources that the processes of a process group have used so far.
 struct GroupUsage {

@@ -27,6 +27,8 @@ struct Cause {
   /// Whether the fault was in the daemon or the template and not in a sample, so that a new queue may
   /// succeed.
   bool reopening_helps = false;
+  /// Whether the fault came from forking the trainer, so that workers in a new interpreter may succeed.
+  bool needs_fresh_workers = false;
 };
 
 /// Counts the faults that have been healed. The supervisor and the client both heal faults within the one

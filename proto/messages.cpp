@@ -75,7 +75,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldType, kind, dtype, shape, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Field, name, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, message_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, sample_name,
-                                   traceback, reopening_helps)
+                                   traceback, reopening_helps, needs_fresh_workers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Healed, text, restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerStatus, id, pid, sample, sample_name, sample_seconds, activity,
@@ -91,8 +91,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Status, pid, version, socket, max_ring_bytes,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, name, rank, identity)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, soft, hard, nice, scheduling_policy, scheduling_priority,
                                    io_priority, oom_score_adj, umask, memory_policy, memory_nodes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, restarts, share, capacity,
-                                   allowance, limits, can_replace_daemon)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotIds, trainer, pid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, snapshot,
+                                   closes_gracefully, restarts, share, capacity, allowance, limits,
+                                   can_replace_daemon)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, consumer, timeout,
                                    files)
@@ -112,6 +114,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleBatch, handle, request, fetch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchScheduled, handle, slot, number)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Release, handle)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberDropped, why)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartTemplate, keep_snapshot)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TemplateStarted, pid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, pid, signal, code, out_of_memory, peak_memory)
 
 namespace {
 

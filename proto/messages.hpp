@@ -41,20 +41,31 @@ struct Share {
   Document identity;
 };
 
+/// Identifies a *snapshot*: a process that a trainer has forked from itself, to become its queue's template.
+struct SnapshotIds {
+  std::int32_t trainer = 0;  ///< The trainer's pid, as the trainer sees it.
+  std::int32_t pid = 0;
+};
+
 /// Asks to open or join a queue. The client sends it to the supervisor, which passes it on to the template. A
 /// connection has at most one queue, and keeps it until the connection ends.
 struct Open {
   /// The descriptors that come with the message, in order. The client holds an fcntl lock on `liveness_lock`
-  /// for as long as it lives. The last two come only with a `command`: `job` holds the pickled work of the
-  /// Python workers, and `modules` is their record of the code that they have imported.
+  /// for as long as it lives. The last two come only with a Python queue. `job` holds the pickled work of
+  /// the workers, or is a socket to the snapshot. `modules` is the record of the code that they have
+  /// imported.
   enum Descriptor : std::uint8_t { liveness_lock, directory, output, errors, job, modules };
 
   Document spec;
   std::uint32_t workers = 0;
   std::vector<std::string> environment;
   std::vector<std::uint32_t> cpus;
-  /// The command that runs a Python template. It is empty for a native queue.
+  /// The command that runs a fresh Python template. It is empty for a native queue, and with a snapshot.
   std::vector<std::string> command;
+  std::optional<SnapshotIds> snapshot;
+  /// Whether the workers may finish their batches when the queue is closed. A worker that is killed could
+  /// leave a lock held that it shares with the trainer.
+  bool closes_gracefully = false;
   Restarts restarts;  ///< The restarts so far, if the client is opening its queue again.
   std::optional<Share> share;
   std::optional<std::uint32_t> capacity;  ///< The capacity of the queue that this one replaces.
@@ -64,6 +75,8 @@ struct Open {
   /// Whether the client will start a new daemon if this one cannot grant the limits and closes the
   /// connection.
   bool can_replace_daemon = false;
+
+  [[nodiscard]] bool runs_python() const { return snapshot || !command.empty(); }
 };
 
 /// Maps the path of each file that a source has opened to the file's version. Two processes find the same
@@ -132,10 +145,31 @@ struct WorkerSetup {
   FileVersions files{};  ///< The file versions that the template found.
 };
 
-/// The template sends this once the worker has become the supervisor's child.
+/// The template sends this once the worker has its parent: the supervisor, or a forked template itself.
 struct WorkerStarted {
   std::uint32_t worker = 0;
   std::int32_t pid = 0;
+};
+
+/// The supervisor sends this to make a snapshot start a template. The template's socket to the supervisor
+/// comes with it, and then the file that the template dumps its stack into.
+struct StartTemplate {
+  /// Whether the snapshot must stay as it is, to start another template if this one is lost.
+  bool keep_snapshot = false;
+};
+
+/// This is the first message of a template that a snapshot has started.
+struct TemplateStarted {
+  std::int32_t pid = 0;
+};
+
+/// Describes how a process ended. A forked template sends this for each of its workers, and last for itself.
+struct Exit {
+  std::int32_t pid = 0;
+  std::int32_t signal = 0;  ///< It is 0 if the process exited by itself.
+  std::int32_t code = 0;
+  bool out_of_memory = false;  ///< Whether the OOM killer killed it. The supervisor fills this in.
+  std::uint64_t peak_memory = 0;
 };
 
 /// Asks for a Status. It lists every queue, or only this connection's queue if `own` is set.
@@ -190,7 +224,7 @@ struct MemberDropped {
 /// A message is sent with its index in this list, so the order is part of the protocol.
 using Message = std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted,
                              AskStatus, Status, Stop, WorkerSetup, Healed, KillQueue, Join, ScheduleBatch,
-                             BatchScheduled, Release, MemberDropped>;
+                             BatchScheduled, Release, MemberDropped, StartTemplate, TemplateStarted, Exit>;
 
 std::string encode(const Message& message);
 /// Throws BadMessage if the bytes are not a valid message.

@@ -80,7 +80,7 @@ void read_share(const Arguments& options, Spec& spec) {
 }  // namespace
 
 void read_recovery(const Arguments& options, Spec& spec) {
-  spec.restarts = static_cast<std::uint32_t>(options.integer("restarts", 0, INT32_MAX, 0));
+  spec.restarts = static_cast<std::uint32_t>(options.integer("restarts", 0, kMaxRestarts, 0));
   spec.on_error = static_cast<OnError>(options.choice("on_error", kOnErrorNames, 0));
   spec.max_errors = options.number("max_errors", 0, std::numeric_limits<double>::infinity(), 0.01);
   if (spec.max_errors > 1 && spec.max_errors != std::floor(spec.max_errors)) {

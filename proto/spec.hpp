@@ -16,6 +16,7 @@ inline constexpr std::int64_t kMaxRows = 1 << 24;
 /// on it.
 inline constexpr std::int64_t kUnknownBatchSize = 32;
 inline constexpr std::int64_t kMaxWorkers = 1024;
+inline constexpr std::int64_t kMaxRestarts = INT32_MAX;
 inline constexpr std::int64_t kMaxCapacity = 4096;
 inline constexpr std::int64_t kMaxRanks = 1 << 20;
 

@@ -60,7 +60,9 @@ install_python_package() {
   # not, since conda's would hold torch back. The lower bound makes any other such package an error.
   local tools='datasets pandas pillow protobuf pyarrow scikit-learn'
   make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
-  "$python" -m pip install --quiet albumentations jax paddlepaddle soundfile webdataset
+  "$python" -m pip install --quiet accelerate albumentations h5py jax lmdb paddlepaddle soundfile transformers webdataset
+  # With its dependencies, pip could replace torchvision. Those that it needs have been installed above.
+  "$python" -m pip install --quiet --no-deps timm
   install_checkout wheel
 }
 
@@ -80,9 +82,11 @@ install_beside_newest_torch() {
   install_checkout newest-wheel
 }
 
-# Installs the training frameworks, which only the slow tests need.
+# Installs the training frameworks that only the slow tests need.
 install_trainers() {
-  "$python" -m pip install --quiet accelerate datasets lightning 'ray[train]' transformers
+  "$python" -m pip install --quiet lightning matplotlib polars 'ray[train]' trl
+  # Its own list has a second OpenCV, which needs a display's libraries.
+  "$python" -m pip install --quiet --no-deps ultralytics ultralytics-thop
 }
 
 # Installs the S3 server that a slow test uses. Without micromamba, that test is skipped.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 #include <iostream>
+#include <span>
 
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/completion.hpp"
@@ -11,6 +12,39 @@
 
 namespace stoker::cli {
 namespace {
+
+std::string check_timeout(const std::string& text) {
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return std::isfinite(seconds) && seconds >= 0.1 ? "" : "give a number of seconds, from 0.1 up";
+}
+
+/// Returns the words of the command that `stoker run` is to run, or none for any other command line. The
+/// parser must see only the first of them, since it would take the others for options and lists of its own.
+std::span<char*> command_to_run(std::span<char*> words) {
+  if (words.size() < 2 || std::string_view(words[1]) != "run") return {};
+  for (std::size_t i = 2; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (!word.starts_with('-')) return words.subspan(i);
+    if (word == "--restarts" || word == "--timeout") ++i;
+  }
+  return {};
+}
+
+void add_run(CLI::App& app, int& code, std::span<char*> words) {
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App* command =
+      app.add_subcommand("run", "Run a training command, whose torch DataLoaders then load through Stoker");
+  command->add_option("--restarts", options->restarts, "How many lost workers to replace in each pass")
+      ->check(CLI::Range(std::int64_t{0}, proto::kMaxRestarts));
+  command->add_option("--timeout", options->timeout, "Seconds that a worker may spend on one sample")
+      ->check(check_timeout);
+  command->add_flag("--no-native", options->no_native, "Keep every dataset in Python");
+  command->add_option("COMMAND", "The program and its arguments")->type_name("PATH ...")->required();
+  command->callback([&code, options, words] {
+    options->command.assign(words.begin(), words.end());
+    code = run(*options);
+  });
+}
 
 void add_check(CLI::App& app, int& code) {
   const auto options = std::make_shared<CheckOptions>();
@@ -22,10 +56,7 @@ void add_check(CLI::App& app, int& code) {
   command
       ->add_option("--timeout", options->timeout,
                    "Seconds that a sample may take: by default the spec's, or 60")
-      ->check([](const std::string& text) -> std::string {
-        const double seconds = std::strtod(text.c_str(), nullptr);
-        return std::isfinite(seconds) && seconds >= 0.1 ? "" : "give a number of seconds, from 0.1 up";
-      });
+      ->check(check_timeout);
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([&code, options] { code = check(*options); });
 }
@@ -116,6 +147,9 @@ int main(int argc, char** argv) {
   bench->add_flag("--json", options.json, "Print JSON");
   bench->callback([&] { code = cli::bench(options); });
 
+  const std::span<char*> to_run = cli::command_to_run({argv, argv + argc});
+  if (!to_run.empty()) argc -= static_cast<int>(to_run.size()) - 1;
+  cli::add_run(app, code, to_run);
   cli::add_check(app, code);
   cli::add_peek(app, code);
   cli::add_completion(app);

@@ -162,9 +162,11 @@ const Mapping& Extents::at_least(SlotId slot, std::uint64_t bytes, std::uint64_t
   return mappings_[slot];
 }
 
-void Extents::drop(SlotId slot) {
-  ring_.segment().release(Extent::unpack(ring_.slot(slot).extent.exchange(0)));
+void Extents::drop(SlotId slot) { ring_.segment().release(detach(slot)); }
+
+Extent Extents::detach(SlotId slot) {
   mappings_[slot] = {};
+  return Extent::unpack(ring_.slot(slot).extent.exchange(0));
 }
 
 }  // namespace stoker::common

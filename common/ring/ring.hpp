@@ -115,6 +115,8 @@ class Extents {
   const Mapping& at_least(SlotId slot, std::uint64_t bytes, std::uint64_t keep);
   /// Leaves the slot with no extent, and frees the memory.
   void drop(SlotId slot);
+  /// Leaves the slot with no extent, and returns the extent that it had. The caller must release that.
+  proto::Extent detach(SlotId slot);
 
  private:
   const Ring& ring_;

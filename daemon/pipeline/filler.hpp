@@ -40,6 +40,8 @@ class Filler {
   virtual int around_fork(const std::function<int()>& fork) { return fork(); }
   /// Runs once in each worker.
   virtual void start(common::WorkerId /*worker*/, std::uint32_t /*workers*/) {}
+  /// Runs in each worker that is still alive when the queue has ended.
+  virtual void finish() {}
 };
 
 }  // namespace stoker::daemon

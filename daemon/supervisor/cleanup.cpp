@@ -4,13 +4,11 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "common/fd.hpp"
-#include "common/processes.hpp"
-#include "daemon/supervisor/queue_machine.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
+#include "daemon/worker/reaping.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -21,17 +19,6 @@ sigset_t every_signal() {
   sigset_t signals;
   sigfillset(&signals);
   return signals;
-}
-
-/// Sends SIGKILL to the other processes of this session, and returns whether any of them was still alive. The
-/// session's id cannot be reused while this process is in the session.
-bool kill_rest_of_session() {
-  bool alive = false;
-  for (const int pid : common::all_pids()) {
-    if (pid == ::getpid() || ::getsid(pid) != ::getsid(0)) continue;
-    if (::kill(pid, SIGKILL) == 0 && common::is_alive(pid)) alive = true;
-  }
-  return alive;
 }
 
 }  // namespace
@@ -59,9 +46,7 @@ int run_cleanup() {
   ::prctl(PR_SET_PDEATHSIG, SIGHUP);
   // The template leads the session, so its pid is the session's id. It is the parent until it dies.
   while (::getppid() == ::getsid(0)) ::sigwaitinfo(&blocked, nullptr);
-  const auto deadline = common::Clock::now() + kKillTimeout;
-  while (kill_rest_of_session() && common::Clock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  end_rest_of_session();
   remove_stale_openmp_marks();
   return 0;
 }

@@ -1,5 +1,7 @@
 #include "daemon/supervisor/peer.hpp"
 
+#include <sys/socket.h>
+
 namespace stoker::daemon {
 
 Peer::Peer(EventLoop& loop, common::Fd socket, OnMessage on_message)
@@ -33,6 +35,8 @@ void Peer::drain() {
     fault_ = error.what();
   }
 }
+
+void Peer::end_output() const { ::shutdown(channel_.fd(), SHUT_WR); }
 
 void Peer::await_input() {
   watch_.when_readable([this] {

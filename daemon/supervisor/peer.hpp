@@ -19,6 +19,8 @@ class Peer {
   void send(const proto::Message& message, std::span<const int> fds = {});
   /// Handles the messages that have arrived, without waiting for the event loop to notice them.
   void drain();
+  /// Tells the other end that nothing more will be sent. Its own messages still arrive.
+  void end_output() const;
 
   /// Returns whether the other end has closed, broken the protocol or stopped reading.
   [[nodiscard]] bool ended() const { return channel_.ended() || !fault_.empty(); }

@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include "common/channel.hpp"
 #include "common/errors.hpp"
 #include "common/limits.hpp"
 #include "common/socket.hpp"
@@ -119,27 +118,11 @@ Spawned spawn_template(const Open& open, std::span<const Fd> fds, int stack_file
   return {pid, std::move(ours)};
 }
 
-void kill_group(int pid) {
-  STOKER_CHECK(pid > 1);
-  ::kill(pid, SIGKILL);
-  ::kill(-pid, SIGKILL);
-}
-
-std::optional<Exit> reap() {
-  // The child is reaped last, because until then neither its pid nor its group's id can be reused.
-  siginfo_t info{};
-  if (::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return std::nullopt;
-  kill_group(info.si_pid);
-  remove_openmp_mark(info.si_pid);
-  int status = 0;
-  rusage usage{};
-  ::wait4(info.si_pid, &status, 0, &usage);
-  log_debug(proto::concat("pid ", info.si_pid, WIFSIGNALED(status) ? " died of signal " : " left with code ",
-                          info.si_status));
-  return Exit{.pid = info.si_pid,
-              .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-              .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-              .peak_memory = static_cast<std::uint64_t>(usage.ru_maxrss) * 1024};
+Spawned request_template(const Open& open, std::span<const Fd> fds, int stack_file, bool keep_snapshot) {
+  auto [ours, theirs] = common::socket_pair();
+  common::Channel(Fd::copy_of(fds[Open::job].get()))
+      .send(proto::StartTemplate{keep_snapshot}, std::array{theirs.get(), stack_file});
+  return {open.snapshot.value().pid, std::move(ours)};
 }
 
 bool is_locked(int fd) {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "common/fd.hpp"
-#include "daemon/supervisor/queue_machine.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::daemon {
@@ -27,11 +25,10 @@ void become_subreaper();
 /// Throws std::system_error.
 Spawned spawn_template(const proto::Open& open, std::span<const common::Fd> fds, int stack_file);
 
-/// Sends SIGKILL to a child that has not been reaped, and to its process group.
-void kill_group(int pid);
-
-/// Reaps one child that has ended, if there is one, and kills the rest of its process group.
-std::optional<Exit> reap();
+/// Asks a client's snapshot to start the queue's template. The pid is the snapshot's, since the template has
+/// yet to send its own.
+Spawned request_template(const proto::Open& open, std::span<const common::Fd> fds, int stack_file,
+                         bool keep_snapshot);
 
 /// Returns whether another process holds an fcntl lock on the file.
 bool is_locked(int fd);

@@ -22,8 +22,9 @@ using proto::concat;
 using State = QueueMachine::State;
 
 void check_complete(const proto::Open& open, std::span<const common::Fd> fds) {
-  const std::size_t expected = open.command.empty() ? proto::Open::job : proto::Open::modules + 1;
-  if (fds.size() != expected || open.workers < 1 || open.workers > proto::kMaxWorkers) {
+  const std::size_t expected = open.runs_python() ? proto::Open::modules + 1 : proto::Open::job;
+  if (fds.size() != expected || open.workers < 1 || open.workers > proto::kMaxWorkers ||
+      (open.snapshot && (open.snapshot->pid <= 1 || open.share))) {
     throw proto::BadMessage("a request to open a queue is incomplete");
   }
 }
@@ -36,16 +37,18 @@ common::Fd make_stack_file() {
 }
 
 /// Starts the template. For a Python queue it first fills `stack_files`.
-Spawned spawn_for(const proto::Open& open, std::span<const common::Fd> fds,
+Spawned spawn_for(const proto::Spec& spec, const proto::Open& open, std::span<const common::Fd> fds,
                   std::vector<common::Fd>& stack_files) {
   check_complete(open, fds);
-  if (open.command.empty()) return spawn_template(open, fds, -1);
+  if (!open.runs_python()) return spawn_template(open, fds, -1);
   while (stack_files.size() <= open.workers) stack_files.push_back(make_stack_file());
-  return spawn_template(open, fds, stack_files.back().get());
+  const int stack_file = stack_files.back().get();
+  return open.snapshot ? request_template(open, fds, stack_file, spec.restarts > 0)
+                       : spawn_template(open, fds, stack_file);
 }
 
 QueueMachine::Settings settings_for(const proto::Spec& spec, const proto::Open& open) {
-  const bool python = !open.command.empty();
+  const bool python = open.runs_python();
   // An interpreter may take minutes to import its frameworks from a cold network disk.
   return {.workers = open.workers,
           .timeout = Seconds(spec.timeout),
@@ -70,7 +73,7 @@ std::string describe_source(const proto::Document& source) {
 
 }  // namespace
 
-Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open,
+Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, OomEvidence& oom, proto::Open open,
              std::span<common::Fd> fds)
     : id_(id),
       spec_(proto::read_spec(open.spec)),
@@ -78,7 +81,10 @@ Queue::Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open 
       share_(open.share),
       cpus_(common::Resources().usable_cpus(open.cpus.size())),
       account_(budget),
-      spawned_(spawn_for(open, fds, stack_files_)),
+      oom_(oom),
+      closes_gracefully_(open.closes_gracefully),
+      has_forked_template_(open.snapshot.has_value()),
+      spawned_(spawn_for(spec_, open, fds, stack_files_)),
       template_(loop, std::move(spawned_.control),
                 [this](common::Received& received) { on_template_message(received); }),
       machine_(settings_for(spec_, open), spawned_.pid, *this) {
@@ -99,10 +105,12 @@ common::ConsumerId Queue::join(Peer& peer, int pid, common::Fd liveness_lock,
 }
 
 void Queue::leave(common::ConsumerId consumer) {
+  // A client that has died no longer needs any lock that it shares with its workers.
+  const bool gracefully = closes_gracefully_ && machine_.live() && alive(consumer);
   consumers_.leave(consumer);
   if (!consumers_.present().empty() || machine_.state() == State::closed) return;
   log_info(concat("queue ", id_, ": closed"));
-  machine_.close();
+  machine_.close(gracefully);
 }
 
 void Queue::fail(common::ConsumerId consumer, const proto::Cause& cause) {
@@ -124,7 +132,7 @@ void Queue::on_template_message(common::Received& received) {
   proto::Message& message = received.message;
   machine_.template_progressed();
   if (const auto* started = std::get_if<proto::WorkerStarted>(&message)) return on_worker_started(*started);
-  if (!machine_.live()) return;
+  if (on_forked_template_message(message) || !machine_.live()) return;
   if (auto* progress = std::get_if<proto::Progress>(&message)) {
     progress_ = std::move(progress->text);
   } else if (const auto* warning = std::get_if<proto::Warning>(&message)) {
@@ -179,6 +187,7 @@ void Queue::on_worker_started(const proto::WorkerStarted& started) {
 }
 
 bool Queue::exited(const Exit& exit) {
+  if (has_forked_template_) return false;
   // The template's last messages are handled first, since they may say why it died.
   if (exit.pid == spawned_.pid) template_.drain();
   if (machine_.exited(exit)) return true;
@@ -186,11 +195,17 @@ bool Queue::exited(const Exit& exit) {
   return false;
 }
 
+void Queue::kill_after_template_fault() {
+  if (template_.fault().empty()) return;
+  kill({.reason = proto::Reason::worker_died,
+        .message = "the queue's template process failed: " + template_.fault()});
+}
+
 void Queue::tick(Seconds elapsed) {
-  if (!template_.fault().empty()) {
-    kill({.reason = proto::Reason::worker_died,
-          .message = "the queue's template process failed: " + template_.fault()});
-  }
+  kill_after_template_fault();
+  // A forked template that is stopped or stuck cannot end by itself.
+  if (has_forked_template_ && ending_for_ && (*ending_for_ += elapsed) >= Seconds(1))
+    kill_group(spawned_.pid);
   machine_.tick(elapsed);
   if (machine_.state() == State::running) {
     ++ring_.value().header().heartbeat;
@@ -227,6 +242,8 @@ std::string Queue::stack_of(common::WorkerId worker) {
       std::max<ssize_t>(::pread(stack_files_.at(worker).get(), text.data(), text.size(), 0), 0)));
   // A crash's dump ends with a list of every extension module that is loaded.
   text.resize(std::min(text.size(), text.find("\nExtension modules:")));
+  // In a forked worker, the trainer's own frames lie below those of the worker's program.
+  text.resize(std::min(text.size(), text.find('\n', text.find("/stoker/_workers/snapshot.py"))));
   text.resize(text.find_last_not_of('\n') + 1);
   return text;
 }

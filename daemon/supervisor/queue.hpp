@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/consumers.hpp"
 #include "daemon/supervisor/meter.hpp"
+#include "daemon/supervisor/oom_evidence.hpp"
 #include "daemon/supervisor/peer.hpp"
 #include "daemon/supervisor/process.hpp"
 #include "daemon/supervisor/queue_machine.hpp"
@@ -18,7 +19,8 @@ class Queue final : private QueueEffects {
  public:
   /// Starts the template. `fds` are the descriptors that came with `open`, and some may be moved from. Throws
   /// if the request cannot be met.
-  Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, proto::Open open, std::span<common::Fd> fds);
+  Queue(EventLoop& loop, std::uint64_t id, RingBudget& budget, OomEvidence& oom, proto::Open open,
+        std::span<common::Fd> fds);
 
   /// Adds a consumer and returns its id. `peer` must stay valid until the consumer leaves.
   common::ConsumerId join(Peer& peer, int pid, common::Fd liveness_lock, std::optional<double> share_timeout);
@@ -31,6 +33,9 @@ class Queue final : private QueueEffects {
 
   /// Handles the end of a child process. Returns whether the process belonged to this queue.
   bool exited(const Exit& exit);
+  /// Handles the end of a forked template that has not reported it. No signal tells of such an end, so call
+  /// this after every event.
+  void check_forked_template();
   void tick(common::Seconds elapsed);
   /// Adds `span` to the time of each worker's current activity.
   void sample_activities(common::Seconds span);
@@ -54,6 +59,10 @@ class Queue final : private QueueEffects {
   void on_opened(proto::Opened opened, common::Fd segment);
   void refuse(const proto::Refused& refused);
   void on_worker_started(const proto::WorkerStarted& started);
+  /// Handles the messages that only a forked template sends. Returns false for any other.
+  bool on_forked_template_message(const proto::Message& message);
+  void on_forked_exit(Exit exit);
+  void kill_after_template_fault();
   void send_ring_to(common::ConsumerId consumer);
   void record_error(const std::string& text);
   void read_consumer_counters();
@@ -69,7 +78,7 @@ class Queue final : private QueueEffects {
   common::WorkerSnapshot snapshot_of(common::WorkerId worker) override {
     return ring_.value().snapshot_of(worker);
   }
-  void kill_process(int pid) override { kill_group(pid); }
+  void kill_process(int pid) override;
   void free_claims(common::WorkerId worker) override { ring_.value().free_claims(worker); }
   bool mark_fatal(std::int64_t sample) override { return ring_.value().mark_fatal(sample); }
   std::uint64_t consumer_epoch() override { return ring_.value().header().epoch; }
@@ -85,6 +94,12 @@ class Queue final : private QueueEffects {
   std::optional<proto::Share> share_;
   std::size_t cpus_;
   RingBudget::Account account_;
+  OomEvidence& oom_;
+  bool closes_gracefully_;
+  /// Whether the template is a copy of the client, and has not ended. It is the parent of the workers.
+  bool has_forked_template_;
+  /// How long ago a forked template was told to end its workers and itself.
+  std::optional<common::Seconds> ending_for_;
   std::vector<common::Fd> stack_files_;  ///< Each Python worker has one, and the last is the template's.
   Spawned spawned_;
   /// A shared Python queue's record of its imports. A member needs it to continue with a queue of its own.

@@ -100,6 +100,7 @@ bool QueueMachine::exited(const Exit& exit) {
   for (WorkerId id = 0; id < workers_.size(); ++id) {
     if (workers_[id].pid != exit.pid) continue;
     const bool being_killed = std::exchange(workers_[id], {}).being_killed;
+    if (grace_left_ && !has_workers()) kill_processes();
     if (!live()) return true;
     Cause cause = worker_cause(id, exit.pid, reason_for(exit), describe(exit));
     cause.signal = signal_of(exit);
@@ -110,6 +111,7 @@ bool QueueMachine::exited(const Exit& exit) {
 }
 
 void QueueMachine::tick(Seconds elapsed) {
+  if (grace_left_ && (*grace_left_ -= elapsed) <= Seconds()) kill_processes();
   if (state_ == State::opening || state_ == State::starting) watch_template(elapsed);
   for (WorkerId id = 0; id < workers_.size() && state_ == State::running; ++id) watch(id, elapsed);
 }
@@ -281,7 +283,10 @@ void QueueMachine::kill(const Cause& cause) {
   enter(State::killed);
 }
 
-void QueueMachine::close() { enter(State::closed); }
+void QueueMachine::close(bool gracefully) {
+  if (gracefully && state_ == State::running && has_workers()) grace_left_ = kGracePeriod;
+  enter(State::closed);
+}
 
 void QueueMachine::enter(State state) {
   const bool was_live = live();
@@ -296,11 +301,20 @@ void QueueMachine::enter(State state) {
   if (state == State::killed) effects_.announce_death(cause_.value());
   if (was_live && !live()) {
     effects_.shut_down_ring();
-    if (template_pid_ != 0) effects_.kill_process(template_pid_);
-    for (const Worker& worker : workers_) {
-      if (worker.pid != 0) effects_.kill_process(worker.pid);
-    }
+    if (!grace_left_) kill_processes();
   }
+}
+
+void QueueMachine::kill_processes() {
+  grace_left_.reset();
+  if (template_pid_ != 0) effects_.kill_process(template_pid_);
+  for (const Worker& worker : workers_) {
+    if (worker.pid != 0) effects_.kill_process(worker.pid);
+  }
+}
+
+bool QueueMachine::has_workers() const {
+  return std::ranges::any_of(workers_, [](const Worker& worker) { return worker.pid != 0; });
 }
 
 std::string_view QueueMachine::state_name() const {
@@ -308,9 +322,6 @@ std::string_view QueueMachine::state_name() const {
   return kNames.at(static_cast<std::size_t>(state_));
 }
 
-bool QueueMachine::finished() const {
-  return !live() && template_pid_ == 0 &&
-         std::all_of(workers_.begin(), workers_.end(), [](const Worker& worker) { return worker.pid == 0; });
-}
+bool QueueMachine::finished() const { return !live() && template_pid_ == 0 && !has_workers(); }
 
 }  // namespace stoker::daemon

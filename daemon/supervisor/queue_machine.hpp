@@ -10,22 +10,15 @@
 #include "common/clock.hpp"
 #include "common/ring/ring.hpp"
 #include "daemon/supervisor/start_watch.hpp"
+#include "daemon/worker/reaping.hpp"
 #include "proto/cause.hpp"
 
 namespace stoker::daemon {
 
-/// How long to wait for a process to die of SIGKILL. One that is stuck in the kernel is reaped whenever it
-/// does die.
-inline constexpr common::Seconds kKillTimeout(5);
+using proto::Exit;
 
-/// Describes how a child process ended.
-struct Exit {
-  int pid = 0;
-  int signal = 0;  ///< It is 0 if the child exited by itself.
-  int code = 0;
-  bool out_of_memory = false;  ///< Whether the OOM killer killed it.
-  std::uint64_t peak_memory = 0;
-};
+/// How long the workers of a queue that is closed gracefully have to finish their batches.
+inline constexpr common::Seconds kGracePeriod(3);
 
 /// The actions that a QueueMachine can take. Queue implements them, and tests record them. No method may call
 /// back into the machine.
@@ -80,6 +73,8 @@ class QueueMachine {
 
   QueueMachine(const Settings& settings, int template_pid, QueueEffects& effects);
 
+  /// Names a template that the supervisor has not started itself.
+  void template_started(int pid) { template_pid_ = pid; }
   void template_progressed() { end_stall(template_id(), template_stall_); }
   void template_opened();
   void worker_started(common::WorkerId worker, int pid);
@@ -90,7 +85,8 @@ class QueueMachine {
   void tick(common::Seconds elapsed);
   /// Kills the queue. If it has ended already, the first cause stays.
   void kill(const proto::Cause& cause);
-  void close();
+  /// Ends the queue. With `gracefully`, its workers are killed only if they outlast kGracePeriod.
+  void close(bool gracefully = false);
 
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] std::string_view state_name() const;
@@ -133,6 +129,8 @@ class QueueMachine {
   };
 
   void enter(State state);
+  void kill_processes();
+  [[nodiscard]] bool has_workers() const;
   [[nodiscard]] common::WorkerId template_id() const { return settings_.workers; }
   void watch_template(common::Seconds elapsed);
   void watch(common::WorkerId id, common::Seconds elapsed);
@@ -163,6 +161,7 @@ class QueueMachine {
   int template_pid_;
   Stall template_stall_;  ///< It is tracked only while the supervisor waits for the template.
   std::vector<Worker> workers_;
+  std::optional<common::Seconds> grace_left_;  ///< It is set while the workers of a closed queue may finish.
   proto::Restarts restarts_;
   /// The epoch, step and sample at which each worker was lost. A sample counts as bad only if two workers are
   /// lost on it in the same step.

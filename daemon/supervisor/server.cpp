@@ -97,6 +97,12 @@ void Server::on_message(Client& client, common::Received& received) {
 }
 
 void Server::open(Client& client, proto::Open request, std::vector<common::Fd> fds) {
+  if (request.snapshot && request.snapshot->trainer != client.pid) {
+    // The pids that the template would report mean other processes here.
+    return client.peer.send(proto::Killed{{.reason = proto::Reason::worker_died,
+                                           .message = "the daemon runs in another pid namespace",
+                                           .needs_fresh_workers = true}});
+  }
   const std::optional<double> share_timeout = proto::read_spec(request.spec).share_timeout;
   const auto shared = std::ranges::find_if(queues_, [&](const std::shared_ptr<Queue>& queue) {
     const std::optional<proto::Share>& share = queue->share();
@@ -130,7 +136,7 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
       throw proto::BadMessage(concat("it has ", kMaxQueues, " open queues, the limit"));
     if (live_queues() == 0) oom_ = OomEvidence();
     queue = queues_.emplace_back(
-        std::make_shared<Queue>(loop_, ++queues_opened_, budget_, std::move(request), fds));
+        std::make_shared<Queue>(loop_, ++queues_opened_, budget_, oom_, std::move(request), fds));
   }
   client.consumer =
       queue->join(client.peer, client.pid, std::move(fds.at(proto::Open::liveness_lock)), share_timeout);
@@ -138,7 +144,8 @@ void Server::open(Client& client, proto::Open request, std::vector<common::Fd> f
 }
 
 bool Server::grant_limits(Client& client, const proto::Open& request) {
-  if (!request.limits) return true;
+  // A snapshot has inherited the limits.
+  if (!request.limits || request.snapshot) return true;
   const std::vector<common::DeniedLimit> denied = common::loosen_limits(*request.limits);
   if (!denied.empty() && settings_.replaceable && request.can_replace_daemon) {
     log_info(concat("pid ", client.pid, " needs another daemon, since this one cannot grant its ",
@@ -204,6 +211,8 @@ void Server::on_signal(int signal) {
 
 void Server::reap_children() {
   while (std::optional<Exit> exit = reap()) {
+    log_debug(exit->signal != 0 ? concat("pid ", exit->pid, " died of signal ", exit->signal)
+                                : concat("pid ", exit->pid, " left with code ", exit->code));
     exit->out_of_memory = exit->signal == SIGKILL && oom_.take_kill();
     for (const std::shared_ptr<Queue>& queue : queues_) {
       if (queue->exited(*exit)) break;
@@ -237,6 +246,7 @@ void Server::sample_activities() {
 }
 
 void Server::after_event() {
+  for (const std::shared_ptr<Queue>& queue : queues_) queue->check_forked_template();
   clients_.remove_if([](Client& client) {
     if (!client.gone && !client.peer.ended()) return false;
     if (!std::exchange(client.gone, true) && !client.peer.fault().empty()) {

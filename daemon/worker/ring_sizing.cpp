@@ -64,6 +64,22 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
           static_cast<std::uint32_t>(runs), python ? kTracebackBytes : kMessageBytes};
 }
 
+/// Small slots are reserved together, since each reservation reads the cgroup's limits.
+void reserve_slots(const common::Ring& ring, std::uint64_t bytes, std::uint64_t total, Reporter& reporter) {
+  constexpr std::uint64_t kReservationBytes = 16U << 20U;
+  const std::uint64_t capacity = ring.shape().capacity;
+  const std::uint64_t together = std::max<std::uint64_t>(kReservationBytes / bytes, 1);
+  proto::Extent reserved;
+  for (common::SlotId slot = 0; slot < capacity; ++slot) {
+    if (slot % together == 0) {
+      reporter.progress(
+          concat("reserving the ring: ", format_bytes(slot * bytes), " of ", format_bytes(total)));
+      reserved = ring.allocate(bytes * std::min(together, capacity - slot));
+    }
+    ring.slot(slot).extent = proto::Extent{reserved.offset + slot % together * bytes, bytes}.pack();
+  }
+}
+
 }  // namespace
 
 common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler,
@@ -80,11 +96,7 @@ common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const F
     common::Segment::check_available(total);
     common::check_allowance(total, open.allowance);
     common::Ring ring = common::Ring::create(shape, total + growth);
-    for (common::SlotId slot = 0; slot < shape.capacity; ++slot) {
-      reporter.progress(
-          concat("reserving the ring: ", format_bytes(slot * bytes), " of ", format_bytes(total)));
-      ring.slot(slot).extent = ring.allocate(bytes).pack();
-    }
+    reserve_slots(ring, bytes, total, reporter);
     ring.header().wants_hints = filler.info().reads_ahead ? 1 : 0;
     return ring;
   } catch (const common::OutOfMemory& error) {

@@ -10,6 +10,7 @@
 
 #include "common/channel.hpp"
 #include "daemon/sources/files/file_watch.hpp"
+#include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/forking.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
@@ -34,18 +35,21 @@ void keep_freed_memory() {
 /// The template's end of its socket to the supervisor.
 class Control final : public Reporter {
  public:
-  Control() : channel_(Fd(kControlFd)) { ::fcntl(kControlFd, F_SETFD, FD_CLOEXEC); }
+  explicit Control(int socket) : channel_(Fd(socket)) { ::fcntl(socket, F_SETFD, FD_CLOEXEC); }
+
+  [[nodiscard]] int fd() const { return channel_.fd(); }
 
   void send(const proto::Message& message, std::span<const int> fds = {}) {
     channel_.send(message, fds);
     while (!channel_.flush()) std::this_thread::sleep_for(1ms);
   }
 
-  /// Waits for a message, or returns nothing once the other end has closed. It runs `scheduler` while it
-  /// waits.
-  std::optional<common::Received> receive(SharedQueueScheduler* scheduler = nullptr) {
+  /// Waits for a message, or returns nothing once the other end has closed. `until_readable` does the
+  /// template's other work, until the descriptor that it gets is readable.
+  std::optional<common::Received> receive(const std::function<void(int)>& until_readable = [](int /*fd*/) {
+  }) {
     while (!channel_.ended()) {
-      if (scheduler != nullptr) scheduler->serve_until_readable(kControlFd);
+      until_readable(fd());
       if (auto received = channel_.receive(1h)) return received;
     }
     return std::nullopt;
@@ -87,12 +91,13 @@ class Control final : public Reporter {
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,
-                                const proto::Spec& spec) {
+                                const proto::Spec& spec, const Control& control) {
   ::prctl(PR_SET_NAME, "stoker-worker");
-  ::close(kControlFd);
+  ::close(control.fd());
   try {
     filler.start(id, ring.shape().workers);
     work(ring, id, filler, spec);
+    filler.finish();
   } catch (const std::exception& error) {
     std::cerr << proto::printable(proto::concat("stoker: worker ", id, ": ", error.what())) << std::endl;
     ::_exit(1);
@@ -117,10 +122,11 @@ class Control final : public Reporter {
     common::write_all(kStackFd, error.what());
     ::_exit(1);
   }
-  become_worker(ring, setup.worker, *filler, spec);
+  become_worker(ring, setup.worker, *filler, spec, control);
 }
 
-void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler) {
+void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler,
+                    const TemplateSetup& setup) {
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
   const common::Ring ring = make_ring(spec, open, *filler, control);
@@ -129,10 +135,17 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
       proto::Opened{
           ring.shape(), info.count, info.fingerprint, info.fields, info.classes, 0, {}, control.files()},
       std::array{ring.segment().fd()});
-  ::malloc_trim(0);
+  // A forked template shares its free memory with the trainer, and trimming would only copy pages.
+  if (!setup.forked()) ::malloc_trim(0);
   auto scheduler =
       open.share ? std::make_unique<SharedQueueScheduler>(ring, info.fields, spec, control) : nullptr;
-  while (auto request = control.receive(scheduler.get())) {
+  std::optional<ChildWorkers> children;
+  if (setup.forked()) children.emplace([&](const proto::Message& report) { control.send(report); });
+  const auto until_readable = [&](int fd) {
+    if (scheduler) scheduler->serve_until_readable(fd);
+    if (children) children->watch_until_readable(fd);
+  };
+  while (auto request = control.receive(until_readable)) {
     if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && scheduler) {
       scheduler->join(*join, std::move(request->fds.at(0)));
       continue;
@@ -143,12 +156,13 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
     const bool exec = !open.command.empty() && has_other_threads();
     const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id, control.files()},
                                        ring.segment().fd(), stack_file)
-                         : filler->around_fork(fork_worker);
+                         : filler->around_fork([&] { return children ? children->fork(id) : fork_worker(); });
     if (pid == 0) {
       scheduler.reset();
-      if (stack_file >= 0) ::dup3(stack_file, kStackFd, O_CLOEXEC);
+      if (stack_file >= 0) ::dup3(stack_file, setup.stack_file, O_CLOEXEC);
+      if (setup.forked()) setup.inherited->reopen();
       request.reset();
-      become_worker(ring, id, *filler, spec);
+      become_worker(ring, id, *filler, spec, control);
     }
     control.send(proto::WorkerStarted{id, pid});
   }
@@ -156,16 +170,20 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
 
 }  // namespace
 
-int run_template(const FillerFactory& make_filler) {
+int run_template(const FillerFactory& make_filler, const TemplateSetup& setup) {
   ::prctl(PR_SET_NAME, "stoker-template");
-  survive_job_signals();
   keep_freed_memory();
-  Control control;
+  Control control(setup.control);
+  if (setup.forked()) {
+    control.send(proto::TemplateStarted{::getpid()});
+  } else {
+    survive_job_signals();
+  }
   try {
     auto first = control.receive();
     if (first && std::holds_alternative<proto::WorkerSetup>(first->message))
       run_execed_worker(*first, control, make_filler);
-    if (first) open_and_serve(std::get<proto::Open>(first->message), control, make_filler);
+    if (first) open_and_serve(std::get<proto::Open>(first->message), control, make_filler, setup);
     return 0;
   } catch (const std::exception& error) {
     control.send(proto::Refused{error.what(), false});

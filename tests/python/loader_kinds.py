@@ -1,7 +1,6 @@
 """A loader of every kind, for the tests of interrupts and threads. Each gives 0 to SAMPLES - 1 in order."""
 
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -145,18 +144,15 @@ def prepared(folder):
     return stoker.torch.prepare(loader)
 
 
-def accelerator(rank=0, ranks=1, **settings):
-    """Returns an object with what `prepare` reads of an Accelerator. test_trainers.py runs the real one."""
-    passes = []
-    state = SimpleNamespace(passes=passes, _add_dataloader=passes.append, _remove_dataloader=passes.remove)
-    usual = {"split_batches": False, "even_batches": True, "device_placement": False}
-    return SimpleNamespace(
-        process_index=rank,
-        num_processes=ranks,
-        gradient_state=state,
-        dataloader_config=SimpleNamespace(data_seed=7),
-        **usual | settings,
-    )
+def accelerator(rank=0, ranks=1, parallelism=None, **settings):
+    """Returns an Accelerator that says it is this rank. test_trainers.py runs real ranks."""
+    accelerate = pytest.importorskip("accelerate")
+
+    class OneRank(accelerate.Accelerator):
+        process_index, num_processes, parallelism_config = rank, ranks, parallelism
+
+    config = accelerate.DataLoaderConfiguration(data_seed=7, **settings)
+    return OneRank(cpu=True, device_placement=False, dataloader_config=config)
 
 
 @kind

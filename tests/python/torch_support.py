@@ -18,16 +18,28 @@ data = torch.utils.data
 Make = Callable[..., Any]
 
 
-def sharing_workers() -> Make:
-    """Returns a function that makes loaders which reuse one queue, since opening a queue takes seconds."""
-    workers = stoker.torch.DataLoader([])._stoker_workers
+def loader_maker(start_method: str = "fork") -> Make:
+    """Returns a function that makes loaders. Fresh workers start slowly, so their queue is reused."""
+    fresh_workers = stoker.torch.DataLoader([])._stoker_workers
 
     def make(dataset: Any, num_workers: int = 2, **options: Any) -> Any:
-        loader = stoker.torch.DataLoader(dataset, num_workers=num_workers, **options)
-        loader._stoker_workers = workers
+        context = start_method if num_workers else None
+        loader = stoker.torch.DataLoader(
+            dataset, num_workers=num_workers, multiprocessing_context=context, **options
+        )
+        if start_method != "fork":
+            loader._stoker_workers = fresh_workers
         return loader
 
     return make
+
+
+def make_with_either_workers(request: pytest.FixtureRequest) -> Make:
+    return loader_maker(request.param)
+
+
+either_workers = pytest.fixture(make_with_either_workers, params=["fork", "spawn"], name="make")
+"""A module that imports this has the fixture `make`, which runs a test with forked and fresh workers."""
 
 
 class Mapped:

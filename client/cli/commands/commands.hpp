@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace stoker::cli {
 
@@ -38,6 +39,15 @@ struct CheckOptions {
   bool json = false;
 };
 int check(const CheckOptions& options);
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::optional<std::int64_t> restarts;
+  std::optional<double> timeout;
+  bool no_native = false;
+};
+/// Returns only if the command cannot be run.
+int run(RunOptions options);
 
 struct PeekOptions {
   std::string data;

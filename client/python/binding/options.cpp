@@ -10,6 +10,8 @@ namespace stoker::client {
 
 void bind_options(nb::module_& module) {
   module.attr("MAX_CAPACITY") = proto::kMaxCapacity;
+  module.attr("MAX_ROWS") = proto::kMaxRows;
+  module.attr("MAX_WORKERS") = proto::kMaxWorkers;
   module.attr("UNKNOWN_BATCH_SIZE") = proto::kUnknownBatchSize;
   module.def("source_for_name", [](nb::handle file) {
     return common::to_str(proto::source_for_name(common::to_bytes(file)).value_or(""));

@@ -19,9 +19,9 @@
 namespace stoker::client {
 namespace {
 
-void open_stream(nb::pointer_and_handle<PyStream> self, nb::handle spec, nb::handle interpreter,
+void open_stream(nb::pointer_and_handle<PyStream> self, nb::handle spec, nb::handle starter,
                  nb::handle sampler, bool lanes) {
-  OpenRequest request = request_for(spec, interpreter);
+  OpenRequest request = request_for(spec, starter);
   const bool planned = sampler.is_none() && !lanes;
   const bool batched = !sampler.is_none() && nb::cast<bool>(sampler.attr("batched"));
   const Stream::MakeOrder make_order = [&](const Session& open) -> std::unique_ptr<BatchOrder> {
@@ -34,6 +34,7 @@ void open_stream(nb::pointer_and_handle<PyStream> self, nb::handle spec, nb::han
     return std::make_unique<Stream>(std::move(request), python_hooks(), make_order);
   });
   keep_in(self.h, "_sampler", sampler);
+  keep_in(self.h, "_starter", starter);
   (new (self.p) PyStream())->session = std::move(stream);
 }
 
@@ -137,10 +138,14 @@ void bind_stream(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> no_gil;
   nb::class_<PyStream, PySession> bound(module, "Stream", nb::dynamic_attr());
   add_position(bound)
-      .def("__init__", open_stream, "spec"_a, "interpreter"_a = nb::none(), "sampler"_a = nb::none(),
+      .def("__init__", open_stream, "spec"_a, "starter"_a = nb::none(), "sampler"_a = nb::none(),
            "lanes"_a = false)
       .def("read", read_stream, "unpack"_a = nb::none())
       .def("state", [](PyStream& self) { return self.stream().state(); })
+      .def("set_lane_state",
+           [](PyStream& self, std::uint32_t lane, const nb::bytes& state) {
+             dynamic_cast<LaneOrder&>(self.stream().order()).set_state(lane, {state.c_str(), state.size()});
+           })
       .def("load", load_state, "state"_a.none())
       .def(
           "seek", [](PyStream& self, const Cursor& cursor) { self.stream().restore(cursor); }, no_gil)

@@ -109,6 +109,10 @@ void bind_prefetchers(nb::module_& module, nb::class_<PySession>& session) {
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", &PyPrefetcher::next)
       .def("top_up", [](PyPrefetcher& self) { without_gil([&] { self.prefetcher.top_up(*self.source); }); })
+      .def("set_lane_state",
+           [](PyPrefetcher& self, std::uint32_t lane, const nb::bytes& state) {
+             dynamic_cast<LaneOrder&>(*self.source).set_state(lane, {state.c_str(), state.size()});
+           })
       .def_ro("turn", &PyPrefetcher::turn);
   session.def("prefetch", prefetch, "requests"_a, nb::kw_only(), "epoch"_a, "key"_a = nb::none(),
               "depth"_a = nb::none());

@@ -2,13 +2,16 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "client/python/binding/batches.hpp"
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/ids.hpp"
 #include "client/python/binding/signals.hpp"
 #include "client/src/api/errors.hpp"
+#include "common/processes.hpp"
 #include "common/python/convert.hpp"
+#include "common/python/forking.hpp"
 
 namespace stoker::client {
 namespace {
@@ -31,10 +34,40 @@ nb::list classes_of(const PySession& self) {
   return classes;
 }
 
-void open_session(PySession* self, nb::handle spec, nb::handle interpreter) {
-  OpenRequest request = request_for(spec, interpreter);
+void open_session(nb::pointer_and_handle<PySession> self, nb::handle spec, nb::handle starter) {
+  OpenRequest request = request_for(spec, starter);
   auto session = without_gil([&] { return std::make_unique<Session>(std::move(request), python_hooks()); });
-  (new (self) PySession())->session = std::move(session);
+  keep_in(self.h, "_starter", starter);
+  (new (self.p) PySession())->session = std::move(session);
+}
+
+/// Returns how to start fresh workers. `settings` is a FreshSettings of stoker/_trainer/python_queue.py.
+Interpreter fresh_interpreter(nb::handle starter, nb::handle settings) {
+  Interpreter interpreter{.identity = common::to_document(settings.attr("identity")),
+                          .job = nb::cast<int>(settings.attr("job")),
+                          .modules = nb::cast<int>(starter.attr("modules")),
+                          .closes_gracefully = nb::cast<bool>(settings.attr("closes_gracefully"))};
+  for (const nb::handle word : settings.attr("command"))
+    interpreter.command.push_back(common::to_bytes(word));
+  for (const nb::handle word : settings.attr("environment"))
+    interpreter.environment.push_back(common::to_bytes(word));
+  return interpreter;
+}
+
+/// Forks a snapshot for the request, and says how to do without it.
+void add_snapshot(nb::handle starter, OpenRequest& request) {
+  const int modules = nb::cast<int>(starter.attr("modules"));
+  const auto run = [starter](int socket, int trainer) {
+    return nb::cast<int>(starter.attr("run_snapshot")(socket, trainer));
+  };
+  const auto snapshot = std::make_shared<Snapshot>(common::fork_interpreter, modules, run);
+  use_interpreter({.modules = modules, .closes_gracefully = true, .snapshot = snapshot}, request);
+  request.fresh_interpreter = [starter](const proto::Cause& why) {
+    const nb::gil_scoped_acquire gil;
+    const nb::tuple arguments =
+        nb::make_tuple(proto::printable(why.message), proto::printable(why.traceback));
+    return fresh_interpreter(starter, call_python(starter.attr("fall_back"), arguments));
+  };
 }
 
 std::optional<PyBatch> peek_batch(PySession& self) {
@@ -69,25 +102,27 @@ Hooks python_hooks() {
           }};
 }
 
-OpenRequest request_for(nb::handle spec, nb::handle python) {
+OpenRequest request_for(nb::handle spec, nb::handle starter) {
   const proto::Document options = with_public_errors([&] { return common::to_document(spec); });
-  if (python.is_none()) return make_request(options);
-  Interpreter interpreter{.command = {},
-                          .environment = {},
-                          .identity = common::to_document(python["identity"]),
-                          .job = nb::cast<int>(python["job"]),
-                          .modules = nb::cast<int>(python["modules"])};
-  for (const nb::handle word : python["command"]) interpreter.command.push_back(common::to_bytes(word));
-  for (const nb::handle word : python["environment"])
-    interpreter.environment.push_back(common::to_bytes(word));
-  return make_request(options, &interpreter);
+  if (starter.is_none()) return make_request(options);
+  if (const nb::object fresh = starter.attr("fresh"); !fresh.is_none()) {
+    const Interpreter interpreter = fresh_interpreter(starter, fresh);
+    return make_request(options, &interpreter);
+  }
+  OpenRequest request = make_request(options);
+  with_public_errors([&] { add_snapshot(starter, request); });
+  return request;
 }
 
 nb::class_<PySession> bind_session(nb::module_& module) {
   using namespace nb::literals;
   const nb::call_guard<nb::gil_scoped_release> no_gil;
-  return nb::class_<PySession>(module, "Session")
-      .def("__init__", open_session, "spec"_a, "interpreter"_a = nb::none())
+  module.def("is_alive", common::is_alive);
+  module.def(
+      "start_daemon", [] { with_public_errors([] { Connection::find_or_start(true, python_hooks()); }); },
+      no_gil);
+  return nb::class_<PySession>(module, "Session", nb::dynamic_attr())
+      .def("__init__", open_session, "spec"_a, "starter"_a = nb::none())
       .def_prop_ro("count", [](const PySession& self) { return self.session->opened().count; })
       .def_prop_ro("workers", [](const PySession& self) { return self.session->opened().ring.workers; })
       .def_prop_ro("capacity", [](const PySession& self) { return self.session->opened().ring.capacity; })
@@ -97,6 +132,8 @@ nb::class_<PySession> bind_session(nb::module_& module) {
            [](PySession& self) {
              if (!without_gil([&] { return self.session->await_room(); })) raise_still_waiting();
            })
+      .def(
+          "worker_pids", [](PySession& self) { return self.session->worker_pids(); }, no_gil)
       .def("peek", peek_batch)
       .def("fetch", fetch_batch, "ids"_a.none(), "epoch"_a)
       .def(

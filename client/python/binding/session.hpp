@@ -24,8 +24,9 @@ struct PySession {
 /// Returns hooks that run Python's signal handlers during a wait, and send warnings to its log.
 Hooks python_hooks();
 
-/// Returns the request to open a queue. `python` is None, or a dict that says how to start Python workers.
-OpenRequest request_for(nb::handle spec, nb::handle python);
+/// Returns the request to open a queue. `starter` is None, or the WorkerStarter of a Python queue, which must
+/// outlive the request.
+OpenRequest request_for(nb::handle spec, nb::handle starter);
 
 nb::class_<PySession> bind_session(nb::module_& module);
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 __version__: str
 MAX_CAPACITY: int
+MAX_ROWS: int
+MAX_WORKERS: int
 UNKNOWN_BATCH_SIZE: int
 _Result = TypeVar("_Result")
 _Checksum = tuple[int, int] | None
@@ -28,6 +30,12 @@ def run_signal_handlers() -> None:
 
 def call_interruptibly(function: Callable[..., _Result], /, *arguments: Any) -> _Result:
     """Calls the function with no signal handler deferred. The caller must be able to try again afterwards."""
+
+def start_daemon() -> None:
+    """Starts a daemon unless one runs. Raises DaemonUnavailable."""
+
+def is_alive(pid: int, /) -> bool:
+    """Returns whether the process exists and is not a zombie."""
 
 def source_for_name(file: Any, /) -> str:
     """Returns the kind of source that reads a file of this name, or "" if the name does not show that."""
@@ -100,13 +108,16 @@ class Prefetcher(Iterator[Any]):
     turn: int
     """For lanes, the position just after the last batch given."""
     def __next__(self) -> Any: ...
+    def set_lane_state(self, lane: int, state: bytes, /) -> None:
+        """Makes the lane's later requests carry these bytes after their payload."""
     def top_up(self) -> None:
         """Posts as many requests as there is room for. It never waits."""
 
 class Session:
     """An open queue."""
 
-    def __init__(self, spec: dict[str, Any], interpreter: dict[str, Any] | None = None) -> None: ...
+    def __init__(self, spec: dict[str, Any], starter: Any = None) -> None:
+        """`starter` is the WorkerStarter of a Python queue."""
     count: int
     workers: int
     capacity: int
@@ -134,6 +145,7 @@ class Session:
     def cancel(self) -> None:
         """Forgets the pending requests. A worker may already have begun one."""
     def fetch(self, ids: Iterable[int], epoch: int) -> BatchData: ...
+    def worker_pids(self) -> list[int]: ...
     def stats(self) -> str: ...
     def close(self) -> None: ...
 
@@ -171,11 +183,10 @@ class Epochs:
 class Stream(Session, Epochs):
     """A session that follows the plan, a UserSampler, or the lanes of an iterable. See order/stream.hpp."""
 
-    def __init__(
-        self, spec: Any, interpreter: Any = None, sampler: Any = None, lanes: bool = False
-    ) -> None: ...
+    def __init__(self, spec: Any, starter: Any = None, sampler: Any = None, lanes: bool = False) -> None: ...
     def read(self, unpack: Any, /) -> Pass:
         """The items are BatchData. For lanes they are pairs, and `unpack` is needed, as in prefetch_lanes."""
+    def set_lane_state(self, lane: int, state: bytes, /) -> None: ...
     def state(self) -> str: ...
     def load(self, state: Any) -> Cursor: ...
     def steps(self) -> int: ...

@@ -10,8 +10,9 @@ from . import _client
 
 
 def _run(name: str) -> NoReturn:
-    # Python ignores SIGPIPE, and the program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # Python ignores these signals, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
     os.execv(Path(_client.__file__).parent / "bin" / name, [name, *sys.argv[1:]])
 
 

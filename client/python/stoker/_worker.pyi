@@ -1,25 +1,31 @@
-"""What a Python worker needs of the daemon's code. The trainer's process never imports it."""
+"""What a Python worker needs of the daemon's code. A trainer imports it only to fork its workers."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
+FORK_REFUSED_CODE: int
+"""The exit code of a forked worker in which a library has refused to run."""
+JOB_FILE: int
+"""The descriptor of a fresh template's pickled job."""
 MODULES_FILE: int
 """The descriptor of the loader's record of the modules that its workers have imported."""
 STACK_FILE: int
-"""The descriptor into which this process dumps its stack, when it crashes or gets STACK_SIGNAL."""
+"""The descriptor into which a fresh template dumps its stack, when it crashes or gets STACK_SIGNAL."""
 STACK_SIGNAL: int
 
-def serve(open: Callable[[Opening, str], Any]) -> int:
-    """Lives the life of a template process, and returns its exit code.
+def serve(open: Callable[[Opening], Any]) -> int:
+    """Runs a fresh template, and returns its exit code. `open` returns a Runner, or the text of a refusal."""
 
-    `open` gets the path of the pickled job, and returns a Runner, or the text of a refusal.
-    """
+def serve_snapshot(open: Callable[[Opening], Any], socket: int, trainer: int) -> int:
+    """Does the same in a copy of the trainer, which first waits for the supervisor's request."""
 
 class Opening:
     """What a job is given while it opens its dataset in the template."""
 
+    stack_file: int
+    """The descriptor into which the template, and each of its workers, dumps its stack."""
     divides_tickets: bool
     """Set this if several workers may fill one batch. The job then gets partial tickets."""
     def open_source(self, options: dict[str, Any]) -> Source:
@@ -98,6 +104,8 @@ class Ticket:
     def seed_with(self, seeder: Seeder) -> None: ...
     def begin(self, row: int, name: bytes = b"") -> None:
         """Marks the row, and seeds `random`, NumPy and torch for it."""
+    def seed(self, row: int, /) -> None:
+        """Seeds the global generators for the row again."""
     def replay(self, back: int) -> None:
         """Does the same for a lane's item that came `back` positions before the ticket's first."""
     def load(

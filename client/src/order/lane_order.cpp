@@ -14,7 +14,8 @@ LaneOrder::LaneOrder(const proto::Spec& spec, const proto::Opened& queue, Option
     : options_(std::move(options)),
       seed_(spec.seed),
       identity_(make_identity("lanes", queue.fingerprint, spec.seed)),
-      running_(queue.ring.workers, true) {
+      running_(queue.ring.workers, true),
+      states_(queue.ring.workers) {
   identity_.emplace_back("lanes", proto::Document(queue.ring.workers));
   identity_.emplace_back("batch_size", proto::Document(options_.rows));
 }
@@ -31,11 +32,12 @@ std::optional<Step> LaneOrder::next() {
   const std::uint64_t step = ahead_.position / running_.size();
   ++ahead_.position;
   const std::uint32_t rows = options_.rows;
+  const std::string payload = options_.payload + states_[lane];
   BatchRequest request{{ahead_.epoch, step, lane_position(lane, step * rows), rows, rows,
                         options_.key.value_or(epoch_key(seed_, ahead_.epoch)), lane,
-                        static_cast<std::uint32_t>(options_.payload.size())},
+                        static_cast<std::uint32_t>(payload.size())},
                        std::vector<std::int64_t>(rows),
-                       options_.payload};
+                       payload};
   std::iota(request.ids.begin(), request.ids.end(), step * rows);
   return Step{std::move(request), ahead_};
 }

@@ -28,6 +28,10 @@ class LaneOrder final : public BatchOrder {
   /// contents can tell. The lane's later batches are dropped.
   void end_lane() { running_[last_lane_] = false; }
 
+  /// Makes the lane's later requests carry these bytes after the payload. They say where its iterable is, so
+  /// that a new worker need not read it from the start.
+  void set_state(std::uint32_t lane, std::string state) { states_.at(lane) = std::move(state); }
+
   void start(const Cursor& cursor) override;
   std::optional<Step> next() override;
   bool accept(const BatchData& batch) override;
@@ -44,6 +48,7 @@ class LaneOrder final : public BatchOrder {
   StateIdentity identity_;
   Cursor ahead_;               ///< Just after the last step that `next` gave.
   std::vector<bool> running_;  ///< For each lane, whether it may have more batches.
+  std::vector<std::string> states_;
   std::uint32_t last_lane_ = 0;
 };
 

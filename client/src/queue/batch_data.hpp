@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <vector>
 
+#include "client/src/queue/lease.hpp"
 #include "common/ring/segment.hpp"
 #include "proto/batch_request.hpp"
 #include "proto/messages.hpp"
@@ -11,20 +11,6 @@
 namespace stoker::client {
 
 using proto::BatchRequest;
-
-/// Keeps a slot from being filled again. It may be destroyed on any thread, and after its queue.
-class Lease {
- public:
-  using Flag = std::shared_ptr<std::atomic<bool>>;
-
-  explicit Lease(Flag held) : held_(std::move(held)) { held_->store(true, std::memory_order_relaxed); }
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-  ~Lease() { held_->store(false, std::memory_order_release); }
-
- private:
-  Flag held_;
-};
 
 /// A delivered batch, as both the C++ and the Python interface see it.
 struct BatchData {

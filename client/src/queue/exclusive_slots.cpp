@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/src/queue/process_id.hpp"
 #include "client/src/queue/slot_access.hpp"
 #include "common/errors.hpp"
 #include "common/ring/consumer.hpp"
@@ -17,7 +18,7 @@ class ExclusiveSlots final : public SlotAccess {
       : ring_(ring), queue_(std::move(queue)), consumer_(ring), extents_(ring, false) {
     for (SlotId slot = ring.shape().capacity; slot-- > 0;) {
       free_.push_back(slot);
-      held_.push_back(std::make_shared<std::atomic<bool>>(false));
+      readers_.push_back(SlotReaders::make());
     }
   }
 
@@ -29,7 +30,7 @@ class ExclusiveSlots final : public SlotAccess {
         return true;
       });
     };
-    free_from(leased_, [this](SlotId slot) { return !held_[slot]->load(std::memory_order_acquire); });
+    free_from(leased_, [this](SlotId slot) { return take_back(slot); });
     free_from(draining_, [this](SlotId slot) { return ring_.settled(slot); });
     return !free_.empty();
   }
@@ -71,7 +72,7 @@ class ExclusiveSlots final : public SlotAccess {
       copy_out(batch);
       if (batch.bytes > kWorthKeeping) extents_.drop(slot);
     } else if (can_lease()) {
-      batch.lease.emplace(held_[slot]);
+      batch.lease.emplace(readers_[slot], batch.memory.get());
       leased_.push_back(slot);
     } else {
       copy_out(batch);
@@ -100,6 +101,21 @@ class ExclusiveSlots final : public SlotAccess {
   }
 
  private:
+  /// Returns whether the slot's lease has ended. If a snapshot may still read the batch, the snapshot keeps
+  /// the extent, and the slot gets a new one with its next ticket.
+  bool take_back(SlotId slot) {
+    SlotReaders& readers = *readers_[slot];
+    if (readers.batch.load(std::memory_order_acquire) != nullptr) return false;
+    if (readers.snapshots == 0) return true;
+    const auto segment = std::make_shared<common::Segment>(common::Fd::copy_of(ring_.segment().fd()));
+    const auto release = [segment, extent = extents_.detach(slot), owner = process_id()](void* /*nothing*/) {
+      if (process_id() == owner) segment->release(extent);
+    };
+    readers.detached_extent = std::shared_ptr<void>(nullptr, release);
+    readers_[slot] = SlotReaders::make();
+    return true;
+  }
+
   /// Leases get half of the ring at most, so a user who keeps batches cannot starve it.
   [[nodiscard]] bool can_lease() const {
     const std::uint32_t capacity = ring_.shape().capacity;
@@ -113,7 +129,7 @@ class ExclusiveSlots final : public SlotAccess {
   std::vector<SlotId> free_;
   std::vector<SlotId> leased_;
   std::vector<SlotId> draining_;
-  std::vector<Lease::Flag> held_;
+  std::vector<std::shared_ptr<SlotReaders>> readers_;
 };
 
 }  // namespace

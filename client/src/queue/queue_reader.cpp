@@ -216,9 +216,20 @@ void QueueReader::count_skips(const BatchData& batch) {
 
 void QueueReader::recover() {
   const Cause cause = connection_->cause().value();
-  if (!cause.reopening_helps) fail(cause);
+  if (cause.needs_fresh_workers) {
+    use_fresh_workers(cause);
+  } else if (!cause.reopening_helps) {
+    fail(cause);
+  }
   reopen(cause);
   flush_warnings();
+}
+
+void QueueReader::use_fresh_workers(const Cause& why) {
+  // A hook may have interrupted an earlier call after this step.
+  if (!open_request_.snapshot) return;
+  const ScopedFlag in_hook(busy_);
+  use_interpreter(open_request_.fresh_interpreter(why), open_request_);
 }
 
 void QueueReader::leave_share(const std::string& why) {
@@ -244,8 +255,8 @@ void QueueReader::reopen(const Cause& why) {
   } catch (const LostWhileOpening& error) {
     failure_ = error.cause;
   } catch (const Error& error) {
-    const char* what =
-        why.reopening_helps ? "It could not be opened again: " : "It could not get a queue of its own: ";
+    const bool again = why.reopening_helps || why.needs_fresh_workers;
+    const char* what = again ? "It could not be opened again: " : "It could not get a queue of its own: ";
     failure_ = {why.reason, why.message, concat(what, error.what()), why.pid};
   }
   fail(*failure_);
@@ -261,6 +272,10 @@ std::unique_ptr<QueueConnection> QueueReader::connect(std::vector<Cause>& losses
     try {
       return std::make_unique<QueueConnection>(open_request_, hooks_);
     } catch (const LostWhileOpening& error) {
+      if (error.cause.needs_fresh_workers && open_request_.snapshot) {
+        use_fresh_workers(error.cause);
+        return std::make_unique<QueueConnection>(open_request_, hooks_);
+      }
       if (!error.cause.reopening_helps) throw;
       losses.push_back(error.cause);
     }

@@ -68,6 +68,8 @@ class QueueReader {
   void count_skips(const BatchData& batch);
   /// Opens a killed queue again if that can help and restarts allow. Otherwise it throws QueueKilled.
   void recover();
+  /// Makes every later opening start fresh workers, in place of the forked ones that have failed.
+  void use_fresh_workers(const proto::Cause& why);
   void leave_share(const std::string& why);
   /// Goes on with a new queue of its own, for the reason `why`. Throws QueueKilled if it cannot.
   void reopen(const proto::Cause& why);

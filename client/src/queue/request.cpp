@@ -31,9 +31,16 @@ Fd locked_file() {
   return file;
 }
 
-void use(const Interpreter& interpreter, OpenRequest& request) {
+}  // namespace
+
+void use_interpreter(const Interpreter& interpreter, OpenRequest& request) {
+  const std::shared_ptr<Snapshot>& snapshot = interpreter.snapshot;
   request.open.command = interpreter.command;
-  request.fds.push_back(Fd::copy_of(interpreter.job));
+  request.open.snapshot = snapshot ? std::optional(snapshot->ids()) : std::nullopt;
+  request.open.closes_gracefully = interpreter.closes_gracefully;
+  request.snapshot = snapshot;
+  request.fds.resize(proto::Open::job);
+  request.fds.push_back(Fd::copy_of(snapshot ? snapshot->socket() : interpreter.job));
   request.fds.push_back(Fd::copy_of(interpreter.modules));
   for (const std::string& setting : interpreter.environment) {
     const std::string name = setting.substr(0, setting.find('=') + 1);
@@ -41,8 +48,6 @@ void use(const Interpreter& interpreter, OpenRequest& request) {
     request.open.environment.push_back(setting);
   }
 }
-
-}  // namespace
 
 OpenRequest make_request(const proto::Document& spec, const Interpreter* interpreter) {
   return with_public_errors([&] {
@@ -60,7 +65,7 @@ OpenRequest make_request(const proto::Document& spec, const Interpreter* interpr
     request.fds[proto::Open::directory] =
         Fd::checked(::open(".", O_PATH | O_DIRECTORY | O_CLOEXEC), "cannot open the working directory");
     request.fds[proto::Open::liveness_lock] = locked_file();
-    if (interpreter != nullptr) use(*interpreter, request);
+    if (interpreter != nullptr) use_interpreter(*interpreter, request);
     if (request.spec.share)
       request.open.share =
           share_for(request.spec, interpreter != nullptr ? interpreter->identity : proto::Document());

@@ -1,12 +1,26 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "client/src/queue/snapshot.hpp"
 #include "common/fd.hpp"
 #include "proto/messages.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::client {
+
+/// Says how to start a queue's Python workers: from a snapshot, or else as *fresh* workers, with the command.
+struct Interpreter {
+  std::vector<std::string> command{};
+  std::vector<std::string> environment{};  ///< Settings that replace this process's.
+  proto::Document identity{};              ///< Identifies the job, if the queue is to be shared.
+  /// The descriptors of the pickled job and of the record of its modules. The caller keeps both.
+  int job = -1;
+  int modules = -1;
+  bool closes_gracefully = false;
+  std::shared_ptr<Snapshot> snapshot{};
+};
 
 /// A request to open a queue: a spec, with all that its workers take over from this process as it was.
 struct OpenRequest {
@@ -14,19 +28,15 @@ struct OpenRequest {
   proto::Open open;
   /// These are indexed by Open::Descriptor. Closing any copy of `liveness_lock` releases its lock.
   std::vector<common::Fd> fds;
-};
-
-/// Says how to start a queue's Python workers.
-struct Interpreter {
-  std::vector<std::string> command;
-  std::vector<std::string> environment;  ///< Settings that replace this process's.
-  proto::Document identity{};            ///< Identifies the job, if the queue is to be shared.
-  /// The descriptors of the pickled job and of the record of its modules. The caller keeps both.
-  int job = -1;
-  int modules = -1;
+  std::shared_ptr<Snapshot> snapshot{};
+  /// Comes with a snapshot, and says how to start fresh workers after forked ones have failed in that way.
+  std::function<Interpreter(const proto::Cause&)> fresh_interpreter{};
 };
 
 /// Checks a spec and makes the request to open it. Throws SpecError.
 OpenRequest make_request(const proto::Document& spec, const Interpreter* interpreter = nullptr);
+
+/// Makes the request start its Python workers in this way.
+void use_interpreter(const Interpreter& interpreter, OpenRequest& request);
 
 }  // namespace stoker::client

@@ -95,6 +95,14 @@ void Session::check_ids(std::span<const std::int64_t> ids, const char* who) cons
   }
 }
 
+std::vector<int> Session::worker_pids() {
+  const auto locked = lock();
+  const common::Ring& ring = reader().connection().ring();
+  std::vector<int> pids(ring.shape().workers);
+  for (common::WorkerId id = 0; id < pids.size(); ++id) pids[id] = static_cast<int>(ring.worker(id).pid);
+  return pids;
+}
+
 proto::QueueStatus Session::status() {
   const auto locked = lock();
   return with_public_errors([&] { return reader().connection().status(); });

@@ -45,6 +45,8 @@ class Session {
   /// Returns a copy of a batch of these samples, which is filled ahead of the pending requests.
   std::shared_ptr<BatchData> fetch(std::span<const std::int64_t> ids, std::uint64_t epoch);
 
+  /// Returns the pid of each worker, without asking the daemon.
+  std::vector<int> worker_pids();
   proto::QueueStatus status();
   void close();
 

@@ -10,10 +10,13 @@
 #include <unistd.h>
 
 #include "common/python/convert.hpp"
+#include "common/python/forking.hpp"
+#include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
 #include "daemon/worker/python/sample_ops.hpp"
+#include "daemon/worker/snapshot.hpp"
 #include "daemon/worker/template.hpp"
 #include "proto/errors.hpp"
 
@@ -26,6 +29,7 @@ using namespace nb::literals;
 struct Opening {
   Reporter* reporter = nullptr;
   std::optional<std::uint64_t> cache;  ///< The spec's option of that name.
+  int stack_file = -1;
   bool reads_ahead = false;
   bool remote = false;
   bool divides_tickets = false;
@@ -34,11 +38,11 @@ struct Opening {
 /// Passes each claim on to a Runner of stoker/_workers/template.py.
 class PythonFiller final : public Filler {
  public:
-  PythonFiller(nb::handle open, const proto::Spec& spec, Reporter& reporter)
-      : opening_{&reporter, spec.cache} {
+  PythonFiller(nb::handle open, const proto::Spec& spec, Reporter& reporter, int stack_file)
+      : opening_{&reporter, spec.cache, stack_file} {
     const nb::gil_scoped_acquire gil;
     const nb::object opening = nb::cast(&opening_, nb::rv_policy::reference);
-    runner_ = open(opening, proto::concat("/proc/self/fd/", kJobFd)).release();
+    runner_ = open(opening).release();
     if (nb::isinstance<nb::str>(runner_)) throw proto::BadSpec(nb::cast<std::string>(runner_));
     const nb::object opened = runner_.attr("opened");
     info_.count = nb::cast<std::uint64_t>(opened.attr("count"));
@@ -53,20 +57,18 @@ class PythonFiller final : public Filler {
   [[nodiscard]] bool slow() const override { return true; }
   [[nodiscard]] bool divides_tickets() const override { return opening_.divides_tickets; }
 
-  int around_fork(const std::function<int()>& fork) override {
-    const nb::gil_scoped_acquire gil;
-    PyOS_BeforeFork();
-    const int pid = fork();
-    pid == 0 ? PyOS_AfterFork_Child() : PyOS_AfterFork_Parent();
-    return pid;
-  }
+  int around_fork(const std::function<int()>& fork) override { return common::fork_interpreter(fork); }
 
   void start(common::WorkerId worker, std::uint32_t workers) override {
     const nb::gil_scoped_acquire gil;
-    ::close(kJobFd);
     // A batch's samples are freed together, and the next batch's would have to fault that memory in again.
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
     runner_.attr("start")(worker, workers);
+  }
+
+  void finish() override {
+    const nb::gil_scoped_acquire gil;
+    runner_.attr("finish")();
   }
 
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
@@ -110,6 +112,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 void bind_pipeline(nb::module_& module) {
   nb::class_<Opening>(module, "Opening")
+      .def_ro("stack_file", &Opening::stack_file)
       .def_rw("divides_tickets", &Opening::divides_tickets)
       .def("open_source", [](Opening& self, nb::handle options) {
         PythonSource opened(open_source(common::to_document(options), *self.reporter));
@@ -184,6 +187,7 @@ void bind_ticket(nb::module_& module) {
             self.begin(row, {name.c_str(), name.size()});
           },
           "row"_a, "name"_a = nb::bytes(""))
+      .def("seed", &Ticket::seed)
       .def("replay", &Ticket::replay)
       .def("load", &Ticket::load, "source"_a, "samples"_a, "skip"_a, "ops"_a = nb::none(),
            "seeded_by_user"_a = nb::none())
@@ -198,13 +202,24 @@ void bind_ticket(nb::module_& module) {
       .def("end_arrays", [](Ticket& self) { return self.writer().end_arrays(); });
 }
 
+int run_python_template(nb::handle open, const TemplateSetup& setup) {
+  const auto make_filler = [&](const proto::Spec& spec, Reporter& reporter) {
+    return std::make_unique<PythonFiller>(open, spec, reporter, setup.stack_file);
+  };
+  return run_template(make_filler, setup);
+}
+
 int serve(nb::handle open) {
   for (const int fd : {kJobFd, kModulesFd, kStackFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   remove_openmp_marks_at_forks();
   const nb::gil_scoped_release released;
-  return run_template([open](const proto::Spec& spec, Reporter& reporter) {
-    return std::make_unique<PythonFiller>(open, spec, reporter);
-  });
+  return run_python_template(open, {});
+}
+
+int serve_snapshot(nb::handle open, int socket, int trainer) {
+  const nb::gil_scoped_release released;
+  return run_snapshot(common::Fd(socket), trainer, common::fork_interpreter,
+                      [open](const TemplateSetup& setup) { return run_python_template(open, setup); });
 }
 
 }  // namespace
@@ -214,8 +229,11 @@ NB_MODULE(_worker, module) {
   nanobind::register_exception_translator(stoker::daemon::translate);
   stoker::daemon::bind_pipeline(module);
   stoker::daemon::bind_ticket(module);
+  module.attr("FORK_REFUSED_CODE") = stoker::daemon::kForkRefusedCode;
+  module.attr("JOB_FILE") = stoker::daemon::kJobFd;
   module.attr("MODULES_FILE") = stoker::daemon::kModulesFd;
   module.attr("STACK_FILE") = stoker::daemon::kStackFd;
   module.attr("STACK_SIGNAL") = stoker::daemon::stack_signal();
   module.def("serve", stoker::daemon::serve);
+  module.def("serve_snapshot", stoker::daemon::serve_snapshot);
 }

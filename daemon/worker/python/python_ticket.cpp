@@ -31,6 +31,7 @@ void blame_sample(const Load& load) {
         error.matches(errors.attr("SpecError"))) {
       throw;
     }
+    nb::module_::import_("stoker._workers.fork_refusal").attr("exit_if_fork_refused")(error.value());
     throw SampleException(to_utf8_string(errors.attr("summary")(error.value())), std::current_exception());
   }
 }
@@ -92,8 +93,10 @@ std::string PythonTicket::describe(std::uint32_t row) const {
 void PythonTicket::begin(std::uint32_t row, std::string_view name) const {
   reading_.enter();
   mark(row, name);
-  seeder_->seed(key(row));
+  seed(row);
 }
+
+void PythonTicket::seed(std::uint32_t row) const { seeder_->seed(key(row)); }
 
 void PythonTicket::replay(std::uint64_t back) const {
   reading_.enter();

@@ -36,6 +36,7 @@ class PythonTicket {
   void unmark() const;
   [[nodiscard]] std::string describe(std::uint32_t row) const;
   void begin(std::uint32_t row, std::string_view name) const;
+  void seed(std::uint32_t row) const;
   void replay(std::uint64_t back) const;
 
   void load(PythonSource& source, nb::list& samples, bool skip, SampleOps* ops, nb::handle seeded_by_user);

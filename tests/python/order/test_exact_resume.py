@@ -2,13 +2,12 @@
 
 import json
 import os
-from types import SimpleNamespace
 
 import pytest
 from loader_kinds import accelerator, ids
 from resume_support import as_torch, rest
 from support import run_script
-from torch_support import Mapped, assert_same, data, sharing_workers
+from torch_support import Mapped, assert_same, data, loader_maker
 
 from stoker.torch import prepare
 
@@ -27,7 +26,7 @@ def test_a_batch_that_failed_comes_first_after_a_resume(tmp_path, workers, itera
         def __iter__(self):
             return map(get, range(20))
 
-    make = sharing_workers()
+    make = loader_maker()
     for wrap in (lambda loader: loader, prepare):
         (tmp_path / "repaired").unlink(missing_ok=True)
         loader, resumed = (
@@ -69,13 +68,26 @@ def test_a_prepared_folder_with_a_file_that_only_pillow_reads_resumes_with_the_s
     assert_same(tuple(counted), batches[8:])
 
 
-def test_ranks_that_deepspeed_splits_tensors_among_get_the_same_batches():
-    plugin = SimpleNamespace(deepspeed_config={"tensor_parallel": {"autotp_size": 2}})
-    state = SimpleNamespace(deepspeed_plugin=plugin)
-    shares = [
-        list(map(ids, prepare(as_torch(range(8)), accelerator(rank, 4, state=state)))) for rank in range(4)
-    ]
+@pytest.fixture
+def deepspeed_config(monkeypatch):
+    """The settings that every Accelerator has for DeepSpeed, which is itself not run."""
+    accelerate = pytest.importorskip("accelerate")
+    config = {"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 0}}
+    plugin = accelerate.DeepSpeedPlugin(hf_ds_config=config)
+    monkeypatch.setattr(accelerate.state.AcceleratorState, "deepspeed_plugin", plugin)
+    return plugin.deepspeed_config
+
+
+def test_ranks_that_deepspeed_splits_tensors_among_get_the_same_batches(deepspeed_config):
+    deepspeed_config["tensor_parallel"] = {"autotp_size": 2}
+    shares = [list(map(ids, prepare(as_torch(range(8)), accelerator(rank, 4)))) for rank in range(4)]
     assert shares == [[[0, 1, 2, 3]]] * 2 + [[[4, 5, 6, 7]]] * 2
+
+
+def test_the_first_prepared_loader_gives_deepspeed_its_batch_size(deepspeed_config):
+    for size in (4, 8):
+        prepare(as_torch(range(8), batch_size=size), accelerator())
+    assert deepspeed_config["train_micro_batch_size_per_gpu"] == 4
 
 
 def test_ranks_in_one_tensor_parallel_group_of_a_device_mesh_get_the_same_batches(tmp_path):

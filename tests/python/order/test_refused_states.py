@@ -19,7 +19,7 @@ from resume_support import (
     rest,
     state_after,
 )
-from torch_support import data, sharing_workers, torch
+from torch_support import data, loader_maker, torch
 
 import stoker
 
@@ -67,7 +67,7 @@ def test_an_iterable_is_known_by_its_data_and_not_by_settings_beside_the_point(t
 
 
 def test_an_iterable_in_torchs_workers_is_known_by_its_data(tmp_path):
-    make = sharing_workers()
+    make = loader_maker()
 
     def loader(name, numbers):
         return make(iterable_of(path=lines(tmp_path / name, numbers))(as_torch), 1, batch_size=4)

@@ -15,7 +15,7 @@ SIGNATURES = """
 Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=None *last_batch='keep'
     *shard=None *sampler=None *batch_sampler=None *workers=None *capacity=None *timeout=300 *restarts=0
     *on_error='raise' *max_errors=0.01 *cache=None *share=None *share_count=1 *time_major=False
-    *framework='numpy' *device=None *output=None *collate=None *share_timeout='auto'
+    *framework='numpy' *device=None *output=None *collate=None *share_timeout='auto' *start_method='spawn'
 Loader.set_epoch self epoch
 Loader.load_state_dict self state
 Loader.fetch self ids
@@ -29,6 +29,8 @@ torch.DataLoader dataset batch_size=1 shuffle=None sampler=None batch_sampler=No
     *pin_memory_device='' *in_order=True *native=True *restarts=0 *on_error='raise' *max_errors=0.01
 torch.DataLoader.state_dict self
 torch.DataLoader.load_state_dict self state
+torch.DataLoader.explain self
+torch.install
 torch.prepare loader accelerator=None
 Batch.to self device non_blocking=False
 sources.csv path label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
@@ -71,7 +73,7 @@ DataIter getdata getindex getlabel getpad iter_next next reset
 Error
 Field dtype name shape
 Lane epoch id lanes
-Loader classes close epoch fetch fields load_state_dict set_epoch state_dict stats
+Loader classes close epoch explain fetch fields load_state_dict set_epoch state_dict stats
 QueueKilled
 Sparse to_scipy to_torch
 SpecError
@@ -82,6 +84,7 @@ torch.TrainerMixin get_eval_dataloader get_test_dataloader get_train_dataloader 
 """
 
 COMMANDS = {
+    "run": "--restarts --timeout --no-native",
     "start": "",
     "stop": "--force",
     "status": "--json --all",
@@ -140,7 +143,11 @@ def entries(text):
 @pytest.mark.parametrize(("name", "pinned"), entries(SIGNATURES))
 def test_a_call_that_worked_still_does(name, pinned):
     """A star marks an argument that goes by keyword only."""
-    now = [described(each) for each in inspect.signature(resolve(name)).parameters.values()]
+    now = [
+        described(each)
+        for each in inspect.signature(resolve(name)).parameters.values()
+        if each.kind is not each.VAR_KEYWORD
+    ]
     positional = [each for each in pinned if not each.startswith("*")]
     assert now[: len(positional)] == positional
     assert set(pinned) <= set(now)
@@ -186,6 +193,10 @@ def test_what_calls_give_keeps_its_attributes(tmp_path):
     assert not lacks(batches.next(), "data label pad")
     if find_spec("torch"):
         prepared = stoker.torch.prepare(stoker.torch.DataLoader([1]))
+        with stoker.torch.install(
+            native=True, restarts=0, on_error="raise", max_errors=1, timeout=0
+        ) as installed:
+            assert not lacks(installed, "uninstall")
         assert not lacks(prepared, "__len__ epoch set_epoch state_dict load_state_dict")
 
 

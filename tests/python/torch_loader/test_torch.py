@@ -23,15 +23,14 @@ from torch_support import (
     assert_same,
     data,
     draws,
-    sharing_workers,
+    either_workers,  # noqa: F401
+    loader_maker,
     torch,
 )
 
 import stoker
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'pin_memory' argument")
-
-make = pytest.fixture(sharing_workers)
 
 
 class Pair(NamedTuple):
@@ -231,8 +230,8 @@ def test_iterators_are_independent_and_may_be_abandoned(make: Make) -> None:
     assert len(list(stream)) == 40
 
 
-def test_a_pass_whose_last_batch_is_taken_leaves_its_workers_to_the_next(make: Make) -> None:
-    loader = make(Mapped(2, lambda _: os.getpid()), batch_size=None)
+def test_a_pass_whose_last_batch_is_taken_leaves_its_fresh_workers_to_the_next() -> None:
+    loader = loader_maker("spawn")(Mapped(2, lambda _: os.getpid()), batch_size=None)
     held = iter(loader)
     pids = [next(held), next(held)]
     assert list(loader) == pids
@@ -289,3 +288,11 @@ def test_a_datapipe_is_shuffled_and_sharded_as_by_torch(make: Make) -> None:
         return train(kind(pipe, batch_size=3, num_workers=2, persistent_workers=True), 2)
 
     assert_same(run(make), run(data.DataLoader))
+
+
+def test_persistent_workers_shuffle_a_datapipe_alike_for_equal_seeds(make: Make) -> None:
+    pipe = data.datapipes.iter.IterableWrapper(range(20)).shuffle(buffer_size=5).sharding_filter()
+    loader = make(pipe, batch_size=None, persistent_workers=True)
+    list(loader)
+    orders = [torch.manual_seed(seed) and list(loader) for seed in (1, 1, 2)]
+    assert orders[0] == orders[1] != orders[2]

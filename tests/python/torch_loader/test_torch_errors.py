@@ -19,15 +19,15 @@ from torch_support import (
     Streamed,
     at_five,
     data,
+    either_workers,  # noqa: F401
+    loader_maker,
     raising,
-    sharing_workers,
     torch,
 )
 
 import stoker
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
-make = pytest.fixture(sharing_workers)
 
 
 class NeedsTwo(Exception):
@@ -81,10 +81,14 @@ def test_what_cannot_travel_is_named(make: Make) -> None:
     for batch_size in (None, 1, 4):
         with pytest.raises(TypeError, match=r"sample 5: sample\['mask'\] is a tensor on meta"):
             list(make(on_device, batch_size=batch_size))
+
+
+def test_only_fresh_workers_need_a_dataset_that_can_be_pickled() -> None:
     locked: Any = Mapped(2, int)
     locked.guard = threading.Lock()
     with pytest.raises(stoker.SpecError, match="guard"):
-        list(make(locked))
+        list(loader_maker("spawn")(locked))
+    assert list(loader_maker("fork")(locked, batch_size=None)) == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import signal
-import threading
+import time
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
@@ -22,14 +22,13 @@ from torch_support import (
     assert_same,
     data,
     draws,
-    sharing_workers,
+    either_workers,  # noqa: F401
     torch,
 )
 
 import stoker
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
-make = pytest.fixture(sharing_workers)
 
 
 def first_time(flag: Path, act: Callable[[], Any]) -> None:
@@ -70,7 +69,7 @@ def test_healed_passes_equal_undisturbed_ones(
     def get(index: int) -> Any:
         if index == 9:
             first_time(dying, die)
-            first_time(stalling, threading.Event().wait)
+            first_time(stalling, lambda: time.sleep(600))
         dataset = data.get_worker_info().dataset
         return index, draws(index), dataset.version, dataset.stamp
 
@@ -100,7 +99,7 @@ def test_a_death_before_a_pass_gives_its_first_batch_counts_in_that_pass(
         queue = status()["queues"][0]
         return queue["restarts"] + bool(queue["error"])
 
-    loader = make(kind(6, get), 1, batch_size=None, restarts=1)
+    loader = make(kind(6, get), 1, batch_size=None, restarts=1, persistent_workers=True)
     for epoch in range(3):
         dying.touch()
         batches = iter(loader)

@@ -14,17 +14,19 @@ def pinning(dataset, **options):
     return stoker.torch.DataLoader(dataset, **{"num_workers": 1, "pin_memory": True, **options})
 
 
+@pytest.mark.parametrize("persistent", [False, True])
 @pytest.mark.parametrize("kind", [Mapped, Streamed])
-def test_batches_are_pinned_where_they_lie_and_their_slots_come_back(gpu, kind):
+def test_batches_are_pinned_where_they_lie_and_their_slots_come_back(gpu, kind, persistent):
     dataset = kind(60, lambda i: {"x": torch.full((3,), i), "name": str(i)})
     expected = list(pinning(dataset, batch_size=2, pin_memory=False))
-    loader = pinning(dataset, batch_size=2)
+    loader = pinning(dataset, batch_size=2, persistent_workers=persistent)
     for _ in range(2):
         for ours, theirs in zip(loader, expected, strict=True):
             assert_same(ours, theirs)
             assert gpu.covers(ours["x"].data_ptr(), ours["x"].nbytes)
             settle()
-    assert len(gpu.registered) == len(set(gpu.registered)) <= 10
+    # Each ring has 10 slots, and workers that do not persist get a new ring for each pass.
+    assert len(gpu.registered) <= (10 if persistent else 20)
 
 
 def test_a_native_folder_is_pinned_too(gpu, photos):

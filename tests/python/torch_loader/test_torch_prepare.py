@@ -1,16 +1,15 @@
-"""stoker.torch.prepare, with a replacement for the Accelerator. test_trainers.py has the real ones."""
+"""stoker.torch.prepare, with all ranks in one process. test_trainers.py runs whole jobs."""
 
 import functools
 import json
 import pickle
 import random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from loader_kinds import accelerator
 from support import numbers
-from torch_support import Mapped, data, draws, sharing_workers, torch
+from torch_support import Mapped, data, draws, loader_maker, torch
 
 import stoker
 from stoker.torch import DataLoader, prepare
@@ -23,11 +22,11 @@ def gathered(make, ranks, **settings):
     steps, sizes = [], []
     for batches in zip(*loaders, strict=True):
         rows = [(batch["label"] if isinstance(batch, dict) else batch).tolist() for batch in batches]
-        [now] = accelerators[-1].gradient_state.passes
+        now = accelerators[-1].gradient_state
         assert now.end_of_dataloader == (len(steps) + 1 == len(loaders[0]))
         steps.append([row for batch in rows for row in batch][: now.remainder if now.remainder > 0 else None])
         sizes += map(len, rows)
-    assert accelerators[0].gradient_state.passes == []
+    assert not accelerators[0].gradient_state.in_dataloader
     return steps, sizes
 
 
@@ -65,8 +64,8 @@ def test_a_discarded_tail_is_one_of_all_ranks(make):
 
 
 def test_ranks_that_split_a_model_get_the_same_batches(make):
-    config = SimpleNamespace(tp_size=2, cp_size=1)
-    shares = [rows(prepare(make(8), accelerator(rank, 4, parallelism_config=config))) for rank in range(4)]
+    config = pytest.importorskip("accelerate").ParallelismConfig(tp_size=2)
+    shares = [rows(prepare(make(8), accelerator(rank, 4, parallelism=config))) for rank in range(4)]
     assert shares == [[[0, 1, 2, 3]]] * 2 + [[[4, 5, 6, 7]]] * 2
 
 
@@ -97,7 +96,7 @@ def test_an_iterables_last_batch_is_announced_and_its_state_is_not_ahead():
 
     one = accelerator()
     loader, resumed = (prepare(DataLoader(Counting(), batch_size=2), one) for _ in range(2))
-    seen = [(one.gradient_state.passes[0].end_of_dataloader, loader.state_dict()) for _ in loader]
+    seen = [(one.gradient_state.end_of_dataloader, loader.state_dict()) for _ in loader]
     assert [last for last, _ in seen] == [False, False, True]
     resumed.load_state_dict(seen[0][1])
     assert rows(resumed) == [[2, 3], [4]]
@@ -141,7 +140,7 @@ def test_an_epochs_order_neither_depends_on_the_global_generators_nor_moves_them
 
 
 def test_draws_differ_by_rank_and_epoch_and_survive_a_resume(monkeypatch):
-    make = sharing_workers()
+    make = loader_maker()
 
     def loader(rank, **options):
         torch.manual_seed(3)

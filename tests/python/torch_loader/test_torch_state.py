@@ -17,14 +17,14 @@ from torch_support import (
     assert_same,
     data,
     draws,
-    sharing_workers,
+    loader_maker,
     torch,
 )
 
 import stoker
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
-make = pytest.fixture(sharing_workers)
+make = pytest.fixture(lambda: loader_maker(), name="make")
 
 
 class Drawing:

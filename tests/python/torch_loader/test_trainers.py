@@ -5,41 +5,20 @@ import json
 import math
 import os
 import signal
-import socket
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 from manual_support import write_example_data
 from support import run_script
+from trainer_support import need, offline  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
 SAMPLES, BATCH, EPOCHS = 22, 3, 3
 HERE = Path(__file__).parents[1]
-
-
-def need(*packages):
-    """Works like importorskip, but without spending seconds on importing the packages here."""
-    for package in packages:
-        if find_spec(package) is None:
-            pytest.skip(f"{package} is not installed")
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        monkeypatch.setenv("MASTER_PORT", str(free.getsockname()[1]))
-    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
-    monkeypatch.chdir(tmp_path)
 
 
 class Runs:
@@ -103,9 +82,8 @@ class Runs:
 
 def check_loaded_by_workers(run):
     for rank in run:
-        # One worker serves all of a run's epochs.
-        [pid] = rank["pids"]
-        assert pid in rank["workers"]
+        assert rank["pids"]
+        assert set(rank["pids"]) <= set(rank["workers"])
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

@@ -1,6 +1,5 @@
 """Helpers for the scripts that test_trainers.py runs. Each script takes a folder, a phase and its ranks."""
 
-import gc
 import json
 import os
 import subprocess
@@ -18,8 +17,6 @@ FOLDER, PHASE, RANKS = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 SAMPLES, BATCH, EPOCHS = 22, 3, 3
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
-# All the DataLoaders reuse one queue, since opening one takes seconds.
-stoker.torch._trainer.loader.QueuePool = lambda workers=stoker.torch._trainer.loader.QueuePool(): workers  # noqa: B008
 
 
 class Interrupted(Exception):
@@ -51,7 +48,6 @@ class Noisy:
 
 
 def drop_in(label="label", **options):
-    gc.collect()
     return stoker.torch.DataLoader(Noisy(label), batch_size=BATCH, num_workers=1, **options)
 
 

@@ -1,6 +1,8 @@
 """The errors that users catch, and the warnings that they see."""
 
+import contextlib
 import logging
+import sys
 import traceback as tracebacks
 from collections.abc import Mapping
 from typing import Any
@@ -57,6 +59,12 @@ class StillWaiting(BaseException):
 
 def warn(text: str) -> None:
     logging.getLogger("stoker").warning("stoker: %s", text)
+
+
+def flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()
 
 
 def utf8(text: str) -> str:

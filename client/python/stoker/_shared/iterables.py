@@ -22,7 +22,8 @@ def is_iterable(dataset: Any) -> bool:
     """Returns whether the dataset has to be read in order. Raises SpecError if it is no dataset at all."""
     kinds = {kind.__name__ for kind in type(dataset).__mro__}
     # torch's and Hugging Face's iterable datasets have a __getitem__ that is not for samples.
-    if hasattr(dataset, "__getitem__") and "IterableDataset" not in kinds:
+    has_keys = hasattr(dataset, "__getitem__") or hasattr(type(dataset), "__getitems__")
+    if has_keys and "IterableDataset" not in kinds:
         return isinstance(dataset, Iterator) or (
             hasattr(dataset, "__iter__") and not isinstance(dataset, Sized)
         )

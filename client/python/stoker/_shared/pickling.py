@@ -5,6 +5,7 @@ import importlib
 import io
 import marshal
 import mmap
+import operator
 import os
 import pickle
 import sys
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from .introspection import members
 from .libraries import global_generators, imported, is_plain_tensor
+from .shared_objects import Location, SharedObjects
 
 _MIN_OUT_OF_BAND_BYTES = 1 << 16
 _MAX_SEARCH_DEPTH = 32
@@ -24,9 +26,17 @@ _CachedFunction = type(functools.cache(len))
 
 
 class Pickler(cloudpickle.Pickler):
-    """If `buffers` is a list, large buffers are appended to it and stay out of the file."""
+    """If `buffers` is a list, large buffers are appended to it and stay out of the file.
 
-    def __init__(self, file: BinaryIO, buffers: list[pickle.PickleBuffer] | None) -> None:
+    With `references`, what is in shared memory stays shared. Otherwise it is copied, or refused.
+    """
+
+    def __init__(
+        self,
+        file: BinaryIO,
+        buffers: list[pickle.PickleBuffer] | None,
+        references: SharedObjects | None = None,
+    ) -> None:
         def in_band(buffer: pickle.PickleBuffer) -> bool:
             if buffers is None or buffer.raw().nbytes < _MIN_OUT_OF_BAND_BYTES:
                 return True
@@ -38,7 +48,8 @@ class Pickler(cloudpickle.Pickler):
         """The classes that were pickled by value, because workers cannot import them."""
         self.main_names: dict[str, Any] = {}
         """The functions and classes from the top level of __main__ that were pickled."""
-        self._storages: dict[tuple[int, int], NDArray[Any]] = {}
+        self._references = references
+        self._storages: dict[tuple[int, int], NDArray[Any] | Location] = {}
         self._generators = global_generators()
         self._torch = imported("torch")
 
@@ -69,6 +80,11 @@ class Pickler(cloudpickle.Pickler):
                 self.classes.append(value)
             if value.__module__ == "__main__" and vars(sys.modules["__main__"]).get(value.__name__) is value:
                 self.main_names[value.__name__] = value
+            # pickle would import the module's package here, which one that was loaded by path may lack.
+            if importable(value) and value.__module__.partition(".")[0] not in sys.modules:
+                return operator.attrgetter(value.__qualname__), (sys.modules[value.__module__],)
+        elif self._references and (reduced := self._references.reduce(value)):
+            return reduced
         return super().reducer_override(value)
 
     def _reduce_tensor(self, tensor: Any) -> tuple[Any, ...]:
@@ -76,7 +92,8 @@ class Pickler(cloudpickle.Pickler):
         storage = tensor.untyped_storage()
         key = (storage.data_ptr(), storage.nbytes())
         if key not in self._storages:
-            self._storages[key] = storage_bytes(storage)
+            shared = self._references and self._references.locate(tensor, *key)
+            self._storages[key] = shared or storage_bytes(storage)
         view = (tensor.storage_offset(), tuple(tensor.shape), tensor.stride())
         return _rebuild_tensor, (self._storages[key], tensor.dtype, view)
 
@@ -95,15 +112,17 @@ def storage_bytes(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8).set_(storage.untyped()).numpy()
 
 
-def find_unpicklable(value: Any, parents: frozenset[int] = frozenset()) -> str | None:
+def find_unpicklable(
+    value: Any, references: SharedObjects | None = None, parents: frozenset[int] = frozenset()
+) -> str | None:
     """Returns the path from the value to its innermost part that cannot be pickled, or None if it pickles."""
     if id(value) in parents or len(parents) > _MAX_SEARCH_DEPTH:
         return None
     try:
-        Pickler(io.BytesIO(), []).dump(value)
+        Pickler(io.BytesIO(), [], references).dump(value)
     except Exception:
         for step, member in members(value):
-            if (rest := find_unpicklable(member, parents | {id(value)})) is not None:
+            if (rest := find_unpicklable(member, references, parents | {id(value)})) is not None:
                 return step + rest
         return ""
     return None
@@ -130,7 +149,11 @@ def _map_file(path: str, mode: Any, offset: int, dtype: Any, shape: Any, strides
     return np.ndarray(shape, dtype, np.memmap(path, mode=mode), offset, strides).view(kind)
 
 
-def _rebuild_tensor(storage: NDArray[Any], dtype: Any, view: tuple[Any, ...]) -> Any:
+def _rebuild_tensor(storage: NDArray[Any] | Location, dtype: Any, view: tuple[Any, ...]) -> Any:
     import torch
 
+    if isinstance(storage, Location):
+        # A tensor that knows itself to be shared is not moved by a later share_memory_().
+        whole = torch.UntypedStorage.from_file(storage.path, True, storage.offset + storage.size)
+        return torch.empty(0, dtype=dtype).set_(whole[storage.offset :] if storage.offset else whole, *view)
     return torch.empty(0, dtype=dtype).set_(torch.from_numpy(storage).untyped_storage(), *view)

@@ -12,6 +12,7 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from .classes import TrainerClasses, worker_classes
 from .frameworks import Convert, to_numpy, to_torch
 from .libraries import is_plain_tensor
 
@@ -38,11 +39,10 @@ class Placed:
 
 
 class Slot:
-    """The shared memory in which a worker writes one batch. `classes` is job_file.class_indices."""
+    """The shared memory in which a worker writes one batch."""
 
-    def __init__(self, ticket: "Ticket", classes: dict[int, int]) -> None:
+    def __init__(self, ticket: "Ticket") -> None:
         self.ticket = ticket
-        self._classes = classes
 
     def array(
         self, dtype: Any, shape: Shape, as_torch: bool = False, strides: Strides = None, field: str = ""
@@ -87,9 +87,8 @@ class _Pickler(cloudpickle.Pickler):
             placed, out = self._slot.array(value.dtype, value.shape, strides=strides)
             out[...] = value
             return placed.__reduce__()
-        # If a class that came by value went back so, cloudpickle would overwrite the original's methods.
-        if (index := self._slot._classes.get(id(value))) is not None:
-            return _known_class, (index,)
+        if isinstance(value, type) and (key := worker_classes.key_of(value)) is not None:
+            return _known_class, (key,)
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             if is_plain_tensor(value, torch):
@@ -107,7 +106,7 @@ class _Unpickler(pickle.Unpickler):
     """Gives `_view` and `_known_class` their first arguments, which the pickle leaves out."""
 
     view: Any
-    classes: Sequence[type]
+    classes: TrainerClasses
     met_sparse = False
 
     def find_class(self, module: str, name: str) -> Any:
@@ -118,7 +117,7 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def unpack(parts: Sequence[NDArray[Any]], classes: Sequence[type], convert: Convert | None) -> Any:
+def unpack(parts: Sequence[NDArray[Any]], classes: TrainerClasses, convert: Convert | None) -> Any:
     """Returns the batch that `Slot.pack` wrote. Its arrays view the parts, and go through `convert`."""
     unpickler = _Unpickler(io.BytesIO(parts[-1].data))
     # A method of the unpickler would form a cycle with its memo, and so delay the release of the slot.
@@ -135,8 +134,8 @@ def forget_sparse_tensors() -> None:
     sys.modules["torch._utils"]._validate_loaded_sparse_tensors()
 
 
-def _known_class(classes: Sequence[type], index: int) -> type:
-    return classes[index]
+def _known_class(classes: TrainerClasses, key: int) -> type:
+    return classes[key]
 
 
 def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placed: Any) -> Any:

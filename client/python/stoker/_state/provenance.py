@@ -1,6 +1,7 @@
 """Describes a loader for its saved states. client/src/order/provenance.hpp does the checking."""
 
 import contextlib
+import json
 import os
 import zlib
 from collections.abc import Callable, Iterable
@@ -17,12 +18,14 @@ _NOT_STRICT = "To resume all the same, pass strict=False to load_state_dict, or 
 
 
 class Evidence(NamedTuple):
-    """Checksums of what a loader has delivered."""
+    """What a saved state records of the batches that a loader has delivered."""
 
     first_batch: tuple[int, str] | None = None
     """For an iterable, an epoch and the digest of its first batch."""
     last_ids: tuple[int, int] | None = None
     """For a sampler, a count of batches and the checksum of the ids in the last of them."""
+    iterable: Any = None
+    """An iterable's own state as JSON, if it has one. It holds only for the rank that saved it."""
 
 
 class Provenance:
@@ -46,7 +49,11 @@ class Provenance:
 
     def save(self, evidence: Evidence) -> str:
         """Returns the provenance as JSON text."""
-        return write_provenance(self._facts(), *evidence)
+        facts = self._facts()
+        text = write_provenance(facts, evidence.first_batch, evidence.last_ids)
+        if evidence.iterable is None:
+            return text
+        return json.dumps({**json.loads(text), "iterable": [facts["process"], evidence.iterable]})
 
     def check(self, text: Any, begun: bool, strict: bool, first_batch: Callable[[int], Any]) -> Evidence:
         """Raises SpecError, or only warns unless `strict`, if this loader would not resume the state exactly.
@@ -60,14 +67,19 @@ class Provenance:
                 return batch_digest(first_batch(epoch))
             return None
 
-        problem, warnings, *evidence = check_provenance(self._facts(), text or "", begun, digest)
+        facts = self._facts()
+        problem, warnings, first, last_ids = check_provenance(facts, text or "", begun, digest)
         # Trainers call load_state_dict themselves, so their users need another way to turn `strict` off.
         strict = strict and os.environ.get("STOKER_STRICT_RESUME") != "0"
         if problem and strict:
             raise SpecError(f"{problem}. {_NOT_STRICT}")
         for message in filter(None, [*warnings, problem]):
             warn(message)
-        return Evidence(*evidence) if strict else Evidence()
+        iterable = None
+        match json.loads(text or "{}").get("iterable"):
+            case [[*process], own] if process == list(facts["process"]) and not problem:
+                iterable = own
+        return Evidence(first, last_ids, iterable) if strict else Evidence(iterable=iterable)
 
     def _facts(self) -> dict[str, Any]:
         process = (0, 1)

@@ -91,7 +91,7 @@ class PythonAssembler:
         return self._queue.unpack(data, self._convert)
 
     def finish(self, unpacked: tuple[BatchData, Any]) -> Any:
-        data, (contents, rows, forms, warnings) = unpacked
+        data, (contents, rows, forms, warnings, _) = unpacked
         self.warnings.log_all(warnings)
         if data in self._fetched:
             self._fetched.remove(data)

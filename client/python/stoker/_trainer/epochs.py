@@ -9,6 +9,7 @@ from .._client import Cursor, Epochs, LoaderLock, Pass
 from .._shared.errors import SpecError
 from .._state.provenance import Evidence, Provenance
 from .handover import BatchIterator, Offer, locked
+from .lightning import is_overfitting
 
 
 def _as_epoch(value: Any) -> int:
@@ -83,6 +84,7 @@ class EpochReader:
         first_batch = functools.partial(self._end_pass_and_read_trial, state)
         evidence = self._provenance.check(provenance, cursor.position > 0, strict, first_batch)
         cursor.checksum = evidence.last_ids
+        self._load_iterable_state(evidence.iterable)
         self._epochs.seek(cursor)
         self._first_batch, self.sampler._epoch = evidence.first_batch, None
 
@@ -94,7 +96,17 @@ class EpochReader:
         self.set_epoch(epoch)
 
     def _write_provenance(self) -> str:
-        return self._provenance.save(Evidence(self._first_batch, self._epochs.cursor.checksum))
+        cursor = self._epochs.cursor
+        return self._provenance.save(
+            Evidence(self._first_batch, cursor.checksum, self._save_iterable_state())
+        )
+
+    def _save_iterable_state(self) -> Any:
+        """Returns, as JSON, the state that an iterable has given for the present position, or else None."""
+        raise NotImplementedError
+
+    def _load_iterable_state(self, saved: Any) -> None:
+        raise NotImplementedError
 
     def _end_pass_and_read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
         if self._epochs.in_pass:
@@ -128,10 +140,12 @@ class EpochIterator(BatchIterator):
         self._batches = batches
         self._native_offers = items.native_offers(assemble)
         self._begun = False
+        self._repeats_first_epoch = is_overfitting()
 
     def _prepare(self) -> Offer:
         if not self._begun:
-            if (epoch := self._reader.sampler._epoch) is not None:
+            epoch = 0 if self._repeats_first_epoch else self._reader.sampler._epoch
+            if epoch is not None:
                 self._reader._begin_told_epoch(epoch)
             self._begun = True
             if self._native_offers:

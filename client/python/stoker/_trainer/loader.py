@@ -11,8 +11,10 @@ from .._shared.batch import Sparse, register_with_jax
 from .._shared.errors import Error, SpecError
 from .._shared.frameworks import dtype_name
 from .._shared.iterables import TRIAL, is_iterable, restartable
+from .._state.lane_states import LaneStates
 from .._state.provenance import Provenance
 from .._state.value_digest import batch_digest
+from .._workers.fields import fields_by_key
 from .._workers.held_generators import find_generators, generator_warnings
 from .._workers.loader_options import LoaderOptions
 from ..ops import Op, _runs_in_python
@@ -20,6 +22,7 @@ from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
 from .devices import resolve
 from .epochs import EpochIterator, EpochReader, NextEpoch
+from .explanation import describe_steps, explain_loader
 from .handover import locked, wait_for
 from .python_queue import PythonQueue
 from .ranks import current_shard, group_shard, shard_to_open
@@ -97,7 +100,8 @@ class Loader(EpochReader):
     Args:
         source: The samples, from a function of `stoker.sources`.
         ops: For each field name, the list of `stoker.ops` to apply.
-        batch_size: The number of samples in a batch on this rank.
+        batch_size: The number of samples in a batch on this rank. With None, a Python dataset's samples are
+            handed over one by one, as they are.
         shuffle, seed: Whether to shuffle each epoch, and the seed of the order and of every random op.
         shuffle_block: Shuffles runs of this many neighbouring samples, for storage that is slow to seek.
         last_batch: What happens to an epoch's short last batch: "keep", "discard", "pad" or "rollover".
@@ -115,6 +119,7 @@ class Loader(EpochReader):
         framework, device: The kind of tensors ("numpy", "torch", "jax" or "paddle"), and where they go.
         output: Field names. With them, a batch is a tuple of those fields.
         collate: A function that makes a batch from a list of samples. It runs in the workers.
+        start_method: "spawn" runs Python code in new processes, and "fork" in copies of this process.
     """
 
     __module__ = "stoker"
@@ -147,8 +152,11 @@ class Loader(EpochReader):
         device: Any = None,
         output: Sequence[Any] | None = None,
         collate: Callable[[list[Any]], Any] | None = None,
+        start_method: str = "spawn",
     ) -> None:
         origin = _source_options(source)
+        if start_method not in ("fork", "spawn", "forkserver"):
+            raise SpecError(f'start_method must be "fork", "spawn" or "forkserver", not {start_method!r}')
         chains = _op_options({} if ops is None else ops)
         convert, cuda = resolve(framework, device)
         if framework == "jax":
@@ -185,6 +193,10 @@ class Loader(EpochReader):
         self._options = options
         iterable = self._iterable = _settle_order(options, origin, sampler, batch_sampler)
         chosen = sampler if batch_sampler is None else batch_sampler
+        self._batched = origin["kind"] != "python" or options["batch_size"] is not None
+        if not self._batched:
+            _refuse("batch_size=None, which stacks nothing", time_major=time_major)
+            options["batch_size"] = 1
         self._user_sampler = None if chosen is None else UserSampler(chosen, batch_sampler is not None)
         self._planned = not iterable and chosen is None
         self._ranks = RankPolicy(shard, self._user_sampler, iterable)
@@ -196,9 +208,12 @@ class Loader(EpochReader):
         dataset = restartable(origin.get("dataset"))
         self._in_python = native_source is None or python_ops or collate is not None
         self._session: Stream
+        self._queue: PythonQueue[Stream] | None = None
         if self._in_python:
             if collate is not None:
                 _refuse("collate, which makes the batch itself", time_major=time_major)
+            if start_method == "fork":
+                _refuse('start_method="fork", whose workers are copies of one trainer', share=share)
             job = LoaderOptions(
                 dataset=dataset,
                 source=native_source,
@@ -208,8 +223,9 @@ class Loader(EpochReader):
                 last_batch=last_batch,
                 skip=on_error == "skip",
                 time_major=time_major,
+                batched=self._batched,
             )
-            queue = PythonQueue(kind, job, options)
+            queue = self._queue = PythonQueue(kind, job, options, forks=start_method == "fork")
             self._session = queue.session
             assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
             self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
@@ -221,6 +237,8 @@ class Loader(EpochReader):
             self._assemble = native_assembler(self._session, convert, output)
 
         self._epochs = self._session
+        self._lane_states = LaneStates(self._session.workers if iterable else 0)
+        self._explain = functools.partial(explain_loader, describe_steps(origin, chains, collate))
         self._provenance = Provenance(
             dataset,
             iterable,
@@ -272,6 +290,8 @@ class Loader(EpochReader):
                 return []
         else:
             batch = self._contents(self._session.fetch([0], self.epoch))[0]
+        if not self._batched:
+            return [_describe_value(name, value) for name, value in fields_by_key(batch).items()]
         return [
             _describe(name, column, self._time_major)
             for name, column in (batch.items() if isinstance(batch, Mapping) else enumerate(batch))
@@ -290,6 +310,10 @@ class Loader(EpochReader):
         """
         if self._iterable:
             raise SpecError("fetch needs random access, which an iterable lacks")
+        if not self._batched:
+            ids = list(ids)
+            if len(ids) != 1:
+                raise SpecError(f"with batch_size=None, fetch takes one id, not {len(ids)}")
         data = self._session.fetch(ids, self.epoch)
         if isinstance(self._assemble, PythonAssembler):
             self._assemble.note_fetched(data)
@@ -299,6 +323,10 @@ class Loader(EpochReader):
     def stats(self) -> dict[str, Any]:
         """Returns this loader's entry in `stoker status --json`: its state, counters, timings and workers."""
         return dict(json.loads(self._session.stats()))
+
+    def explain(self) -> str:
+        """Returns text that says what runs natively, what runs in Python and why, and what each has cost."""
+        return self._explain(self._queue, self.stats())
 
     def close(self) -> None:
         """Ends the workers, like leaving a `with` block or dropping the loader. Held batches stay valid."""
@@ -327,6 +355,15 @@ class Loader(EpochReader):
     def _read_state(self, state: Any) -> Cursor:
         return self._session.load(state)
 
+    def _save_iterable_state(self) -> Any:
+        cursor = self._session.cursor
+        return self._lane_states.save(cursor.epoch, cursor.position)
+
+    def _load_iterable_state(self, saved: Any) -> None:
+        position = self._lane_states.load(saved)
+        for lane, payload in enumerate(self._lane_states.payloads(position)):
+            self._session.set_lane_state(lane, payload)
+
     def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
         return self._read_first_batch(epoch, TRIAL)
 
@@ -341,13 +378,22 @@ class Loader(EpochReader):
 
     def _unpack_lane_batch(self, data: BatchData) -> Any:
         contents = self._contents(data)
-        if contents is not None and self._session.cursor.position == 0:
+        if contents is None:
+            return None
+        if self._session.cursor.position == 0:
             self._first_batch = (data.epoch, batch_digest(contents[0]))
+        self._lane_states.add(contents[-1], self._session.set_lane_state)
         return contents
 
     def _begin_told_epoch(self, epoch: int) -> None:
         self._ranks.require_distributed_sampler(current_shard()[1])
         self.set_epoch(epoch)
+
+
+def _describe_value(name: Any, value: Any) -> Field:
+    if hasattr(value, "shape") and hasattr(value, "dtype"):
+        return Field(name, dtype_name(value.dtype), tuple(value.shape))
+    return _describe(name, [value], False)
 
 
 def _describe(name: Any, column: Any, time_major: bool) -> Field:

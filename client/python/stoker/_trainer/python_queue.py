@@ -1,48 +1,144 @@
 """Opens a queue whose workers run Python."""
 
+import contextlib
 import fcntl
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
 from .. import _client
 from .._shared import wire
+from .._shared.classes import TrainerClasses
+from .._shared.errors import SpecError, flush_output, warn
 from .._shared.frameworks import Convert
-from .._shared.job_file import memory_file, write_job
+from .._shared.job_file import write_job
+from .._shared.memory_file import memory_file
+from .._shared.shared_objects import SharedObjects
 from .._workers.job import Job
 from .._workers.loader_options import LoaderOptions
 from .job_identity import identity
 
-_THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")}
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from stoker._workers.template import main; main()"
 
 AnySession = TypeVar("AnySession", bound=_client.Session)
 
 
-class ModuleFile:
-    """Owns the file of a loader's ModuleRecord, which outlives its queues. It is made at its first use."""
+class WorkerHistory:
+    """What the Python queues of one loader have in common. It outlives each of them."""
 
-    _file: BinaryIO | None = None
+    _modules: BinaryIO | None = None
+    fork_fault: str | None = None
+    """What has made forked workers fail. From then on the loader's workers are fresh ones."""
 
-    def fileno(self) -> int:
-        if self._file is None:
+    def modules_file(self) -> int:
+        """Returns the descriptor of the loader's ModuleRecord, which is made at its first use."""
+        if self._modules is None:
             file = memory_file("stoker-modules")
             fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-            self._file = file
-        return self._file.fileno()
+            self._modules = file
+        return self._modules.fileno()
 
     def __del__(self) -> None:
-        if self._file is not None:
-            self._file.close()
+        if self._modules is not None:
+            self._modules.close()
+
+
+class FreshSettings(NamedTuple):
+    """How to start fresh workers. client/src/queue/request.hpp explains the members."""
+
+    command: list[str]
+    environment: list[str]
+    job: int
+    identity: dict[str, str] | None
+    closes_gracefully: bool
+
+
+class WorkerStarter:
+    """Tells a Session how to start its workers. If `fresh` is None, the session forks a snapshot."""
+
+    _job_file: BinaryIO | None = None
+    fresh: FreshSettings | None = None
+
+    def __init__(self, job: Any, subject: str, history: WorkerHistory, shared: bool, forks: bool) -> None:
+        self.modules = history.modules_file()
+        self.classes = TrainerClasses()
+        self._job = job
+        self._subject = subject
+        self._history = history
+        self._shared = shared
+        self._references: SharedObjects | None = None
+        if not forks or history.fork_fault is not None:
+            self._prepare_fresh()
+            return
+        try:
+            # Loading the workers' code here, once, saves each pass the time.
+            from .._workers.snapshot import run_snapshot
+        except ImportError as error:
+            self.fall_back(f"the workers' code cannot be loaded beside the trainer's libraries: {error}", "")
+        else:
+            self._run_snapshot = run_snapshot
+            # The copy would write whatever is buffered a second time.
+            flush_output()
+
+    def run_snapshot(self, socket: int, trainer: int) -> int:
+        return self._run_snapshot(self._job, self.modules, _ONE_THREAD, socket, trainer)
+
+    def fall_back(self, fault: str, detail: str) -> FreshSettings:
+        """Prepares fresh workers after forked ones have failed, or raises SpecError if there can be none."""
+        detail = f"\n{detail}" if detail else ""
+        try:
+            fresh = self.fresh or self._prepare_fresh()
+        except SpecError as error:
+            raise SpecError(f"{fault}. Fresh workers cannot take over, because {error}{detail}") from error
+        if self._history.fork_fault is None:
+            self._history.fork_fault = fault
+            warn(
+                f"{fault}, so the loader goes on with fresh workers. They are new processes, and do not see "
+                f"changes that the program has made to imported modules{detail}"
+            )
+        return fresh
+
+    def write(self, job: Any) -> BinaryIO:
+        """Pickles a job for the queue's fresh workers. It replaces any earlier job."""
+        references = None if self._shared else SharedObjects()
+        file = write_job(job, self.classes, references, self._subject)
+        if references and references.kept:
+            # A new worker still loads the first job, so what that refers to has to stay as well.
+            earlier = self._references.kept if self._references else []
+            references.kept[:] = {id(each): each for each in (*earlier, *references.kept)}.values()
+            self._references = references
+        return file
+
+    def _prepare_fresh(self) -> FreshSettings:
+        path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parents[2])]
+        self._job_file = self.write(self._job)
+        self.fresh = FreshSettings(
+            command=[sys.executable, "-c", _BOOTSTRAP, *path],
+            environment=[f"{name}={value}" for name, value in _ONE_THREAD.items()],
+            job=self._job_file.fileno(),
+            identity=identity(self._job) if self._shared else None,
+            closes_gracefully=self._references is not None,
+        )
+        # The workers have their copies, so the loader need not keep the dataset alive.
+        self._job = None
+        return self.fresh
+
+    def close(self) -> None:
+        """Closes the job's file, of which an open session has its own descriptor."""
+        if self._job_file is not None:
+            self._job_file.close()
+
+    __del__ = close
 
 
 class PythonQueue(Generic[AnySession]):
-    """A queue whose workers run a job, in new processes of the trainer's interpreter.
+    """A queue whose workers run a job. With `forks` they are copies of the trainer, and otherwise fresh.
 
     `kind` is Session or Stream, and `options` are the spec's, with a batch_size at least. `subject` names the
-    job in an error if it cannot be pickled. Queues with the same `modules` run the same code.
+    job in an error if it cannot be pickled. Queues with the same `history` run the same code.
     """
 
     def __init__(
@@ -51,22 +147,20 @@ class PythonQueue(Generic[AnySession]):
         job: Job | LoaderOptions,
         options: dict[str, Any],
         subject: str = "",
-        modules: ModuleFile | None = None,
+        history: WorkerHistory | None = None,
+        forks: bool = False,
     ) -> None:
-        modules = modules or ModuleFile()
-        self.classes: list[type] = []
         shared = options.get("share") is not None
-        path = [*(os.fspath(entry) for entry in sys.path), str(Path(__file__).parents[2])]
-        with write_job(job, self.classes, subject, shared) as file:
-            interpreter = {
-                "command": [sys.executable, "-c", _BOOTSTRAP, *path],
-                "environment": [f"{library}_NUM_THREADS=1" for library in _THREADED_LIBRARIES],
-                "job": file.fileno(),
-                "modules": modules.fileno(),
-                "identity": identity(job) if shared else None,
-            }
-            self.session = kind({"source": {"kind": "python"}, **options}, interpreter)
+        self.history = history or WorkerHistory()
+        self.starter = WorkerStarter(job, subject, self.history, shared, forks)
+        with contextlib.closing(self.starter):
+            self.session = kind({"source": {"kind": "python"}, **options}, self.starter)
+
+    @property
+    def forked(self) -> bool:
+        """Whether the workers are copies of the trainer. They may give way to fresh ones in any read."""
+        return self.starter.fresh is None
 
     def unpack(self, data: _client.BatchData, convert: Convert | None = None) -> Any:
         """Returns the result of the job's `fill`, with `convert` applied to each NumPy array in it."""
-        return wire.unpack(data.values()[0], self.classes, convert)
+        return wire.unpack(data.values()[0], self.starter.classes, convert)

@@ -1,5 +1,6 @@
 """Makes batches from the items of a Paddle-style generator, for `stoker.from_generator`."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -29,7 +30,8 @@ class GeneratorJob(Job):
     drop_last: bool = True
 
     def start(self, worker: int, workers: int) -> None:
-        self._lane = LaneRunner(self.reader, worker, workers)
+        # The chain hides any state_dict, since such a loader neither resumes nor heals.
+        self._lane = LaneRunner(lambda: itertools.chain(self.reader()), worker, workers)
 
     def fill(self, slot: Slot) -> tuple[Arrays, dict[Any, str]] | None:
         arrays = self.make_batch(self._lane.read(slot.ticket), worker_warnings.setdefault, copy=False)

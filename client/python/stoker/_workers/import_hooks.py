@@ -1,4 +1,7 @@
-"""Adapts a library in a worker, whether the dataset has imported it already or does so later."""
+"""Adapts a library, whether the program has imported it already or does so later.
+
+`stoker run` loads this file by its path at start-up, so it may import only the standard library.
+"""
 
 import importlib.util
 import sys

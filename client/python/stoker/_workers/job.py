@@ -21,7 +21,7 @@ class Opened:
 
 
 class Job:
-    """The work of one queue. It is pickled once, opened in the template process, and forked into workers.
+    """The work of one queue. The template unpickles or inherits it, opens it, and forks it into workers.
 
     An exception from `open` is a SpecError for the trainer. One from `start` or `fill` kills the queue,
     when the trainer comes to that batch, with its traceback and the sample that was marked last.

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._shared.errors import worker_warnings
+from .._shared.iterable_state import LaneState, StateKeeper
 from .._shared.iterables import TRIAL
 
 if TYPE_CHECKING:
@@ -41,20 +43,32 @@ def set_torch_worker_info(dataset: Any) -> None:
 
 
 class LaneRunner:
-    """Gives each of a lane's tickets the iterable's next items.
+    """Gives each of a lane's tickets the next items of the iterable that `start` returns.
 
     A ticket that does not follow the previous one, as in a new pass or after a restart or a resume, starts
-    the iterable afresh. The items before the ticket's own are then made again, with their seeds, and dropped.
+    the iterable afresh, from the state that the ticket carries if there is one. The items before the ticket's
+    own are then made again, with their seeds, and dropped. `finish` is applied to every item that is made.
     """
 
-    def __init__(self, start: Callable[[], Iterable[Any]], lane: int, lanes: int) -> None:
+    def __init__(
+        self,
+        start: Callable[[], Iterable[Any]],
+        lane: int,
+        lanes: int,
+        finish: Callable[[Any], Any] | None = None,
+    ) -> None:
         self._start = start
         self._lane = lane
         self._lanes = lanes
+        self._finish = finish
+        self._keeper = StateKeeper(worker_warnings.setdefault)
         self._items: Iterator[Any] | None = None
+        self._saved: LaneState | None = None
         self._expected: tuple[int, int, bool] | None = None
+        self.count = 0
+        """The number of items that have been asked of the iterable in this pass."""
 
-    def read(self, ticket: Ticket, into: list[Any] | None = None) -> list[Any]:
+    def read(self, ticket: Ticket, into: list[Any] | None = None, state: bytes = b"") -> list[Any]:
         """Returns an item for each row, made with that row's seed, or fewer if the iterable ends."""
         items = [] if into is None else into
         trial = ticket.payload == TRIAL
@@ -62,20 +76,37 @@ class LaneRunner:
         self._expected = (ticket.epoch, ticket.step + 1, trial)
         try:
             if not follows:
+                saved = LaneState(*pickle.loads(state)) if state and not trial else None
+                self._saved = (
+                    saved if saved and saved.epoch == ticket.epoch and saved.step <= ticket.step else None
+                )
                 self._items = None
-                for back in range(ticket.ids[0], 0, -1):
+                self.count = self._saved.step * ticket.real_rows if self._saved else 0
+                for back in range(ticket.ids[0] - self.count, 0, -1):
                     ticket.replay(back)
-                    next(self._items or self._begin(ticket))
+                    self._next(ticket)
             for row in range(ticket.real_rows):
                 ticket.begin(row)
-                items.append(next(self._items or self._begin(ticket)))
+                items.append(self._next(ticket))
         except StopIteration:
             self._items = iter(())
         return items
 
-    def _begin(self, ticket: Ticket) -> Iterator[Any]:
+    def abandon_pass(self) -> None:
+        """Makes the next ticket start the iterable afresh, even if it would follow the previous one."""
+        self._expected = None
+
+    def state_after(self, ticket: Ticket, items: int) -> LaneState | None:
+        """Returns what to tell the trainer of the iterable's state, now that the ticket has had its items."""
+        return self._keeper.take(self._lane, ticket.epoch, ticket.step + 1, ended=items < ticket.real_rows)
+
+    def _next(self, ticket: Ticket) -> Any:
         global _current
-        _current = Lane(self._lane, self._lanes, ticket.epoch)
-        # A chain is always true, which an iterator with a __len__ need not be.
-        self._items = itertools.chain(self._start())
-        return self._items
+        try:
+            if self._items is None:
+                _current = Lane(self._lane, self._lanes, ticket.epoch)
+                self._items = self._keeper.iterate(self._start(), self._saved)
+            item = next(self._items)
+        finally:
+            self.count += 1
+        return self._finish(item) if self._finish else item

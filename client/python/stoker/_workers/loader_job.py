@@ -7,14 +7,18 @@ import zlib
 from collections.abc import Iterable, Sized
 from typing import Any
 
+from .._shared.classes import worker_classes
 from .._shared.errors import Error, worker_warnings
+from .._shared.iterable_state import LaneState
 from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart
 from .._shared.pickling import find_unpicklable
 from .._shared.wire import Slot
 from .._worker import DeferredValue, Opening, SampleOps, Source, Ticket
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
+from .batch_reader import BatchReader
 from .collate import Collator
+from .connections import drop_inherited_connections
 from .fields import fields_by_key, fields_of
 from .held_generators import GeneratorWatch
 from .job import Job, Opened
@@ -24,7 +28,7 @@ from .ragged import find_ragged_fields
 
 
 class LoaderJob(Job):
-    """Answers a ticket with (contents, number of real rows, the fields' forms, the worker's warnings).
+    """Answers a ticket with (contents, number of real rows, the fields' forms, warnings, the lane's state).
 
     The answer is None if the ticket's lane has ended.
     """
@@ -33,6 +37,8 @@ class LoaderJob(Job):
         self._options = options
         self._epoch: int | None = None
         self._lane: LaneRunner | None = None
+        self._state: LaneState | None = None
+        self._batch_reader: BatchReader | None = None
         self._ragged: set[Any] | None = None
         self._samples: list[Any] = []
         self._ticket: Ticket
@@ -48,17 +54,22 @@ class LoaderJob(Job):
         else:
             opened = _describe(options.dataset)
             origin = f"{type(options.dataset).__name__} of {opened.count} samples"
-            source = Source(functools.partial(operator.getitem, options.dataset), opened.count, origin)
+            self._batch_reader = BatchReader.of(options.dataset)
+            read = self._batch_reader or functools.partial(operator.getitem, options.dataset)
+            source = Source(read, opened.count, origin)
         self._source = source
+        stacks = options.batched and options.collate is None
         self._ops = SampleOps(
-            opening, options.ops, source, not (options.collate or options.skip or options.time_major)
+            opening, options.ops, source, stacks and not (options.skip or options.time_major)
         )
-        self._divides = opening.divides_tickets = options.collate is None and self._ops.may_stack_all()
+        self._divides = opening.divides_tickets = stacks and self._ops.may_stack_all()
         return opened
 
     def start(self, worker: int, workers: int) -> None:
+        if worker_classes.forked:
+            drop_inherited_connections(self._options.dataset)
         if self._options.source is None and is_iterable(self._options.dataset):
-            self._lane = LaneRunner(self._iterate, worker, workers)
+            self._lane = LaneRunner(self._iterate, worker, workers, self._apply_ops)
 
     def _iterate(self) -> Any:
         dataset = self._options.dataset
@@ -66,7 +77,10 @@ class LoaderJob(Job):
             with contextlib.suppress(CannotCopy):
                 dataset = copy_for_trial(dataset)
         set_torch_worker_info(dataset)
-        return map(lambda item: self._ops.apply(item, self._ticket.key(len(self._samples))), restart(dataset))
+        return restart(dataset)
+
+    def _apply_ops(self, item: Any) -> Any:
+        return self._ops.apply(item, self._ticket.key(len(self._samples)))
 
     def deliver(self, slot: Slot) -> None:
         """Fills the claimed rows if they can be stacked with the others, and otherwise the whole batch."""
@@ -110,11 +124,14 @@ class LoaderJob(Job):
             if hasattr(self._options.dataset, "set_epoch"):
                 self._options.dataset.set_epoch(self._epoch)
         if self._lane is None:
+            if self._batch_reader and self._options.batched and not self._options.skip:
+                self._batch_reader.read_ahead(ticket)
             ticket.load(
                 self._source, samples, self._options.skip, self._ops, _albumentations.was_seeded_by_user
             )
             return ticket.real_rows
-        rows = len(self._lane.read(ticket, samples))
+        rows = len(self._lane.read(ticket, samples, ticket.payload))
+        self._state = self._lane.state_after(ticket, rows) if rows else None
         missing = len(ticket.ids) - rows
         if rows == 0 or (missing and self._options.last_batch == "discard"):
             return None
@@ -127,11 +144,14 @@ class LoaderJob(Job):
         ticket.unmark()
         self._generators.after_batch()
         collate = self._options.collate
+        if not self._options.batched:
+            self._ops.pad(self._samples)
+            return (collate or _unchanged)(self._samples[0]), rows, {}, worker_warnings, self._state
         if collate is None:
             self._ops.check_sequences(self._samples, ticket)
         self._ops.pad(self._samples)
         if collate is not None:
-            return collate(list(self._samples)), rows, {}, worker_warnings
+            return collate(list(self._samples)), rows, {}, worker_warnings, self._state
         samples = [fields_of(sample) for sample in self._samples]
         if self._ragged is None:
             self._ragged = find_ragged_fields(samples[0], self._ops, self._source, ticket)
@@ -139,7 +159,7 @@ class LoaderJob(Job):
         if self._options.time_major:
             time_major = self._ops.time_major_fields(fields_by_key(samples[0]))
         collator = Collator(slot, time_major, self._ragged)
-        return collator.collate(samples), rows, collator.forms, worker_warnings
+        return collator.collate(samples), rows, collator.forms, worker_warnings, self._state
 
     def explain_pickling_error(self, ticket: Ticket) -> None:
         ticket.unmark()
@@ -148,6 +168,10 @@ class LoaderJob(Job):
                 if not isinstance(value, DeferredValue) and (path := find_unpicklable(value)) is not None:
                     ticket.mark(row)
                     raise Error(f"sample[{key!r}]{path} cannot be pickled, so it cannot reach the trainer")
+
+
+def _unchanged(sample: Any) -> Any:
+    return sample
 
 
 def _describe(dataset: Any) -> Opened:

@@ -21,6 +21,8 @@ class LoaderOptions:
     last_batch: str
     skip: bool
     time_major: bool
+    batched: bool = True
+    """Without batching, each sample is handed over as it is."""
 
     def user_code(self) -> dict[str, Any]:
         """Returns, by name, the code that any worker may run for any sample. That leaves out an iterable."""

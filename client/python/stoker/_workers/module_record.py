@@ -39,11 +39,14 @@ class ModuleRecord:
         self._loaded: set[str] = set()
         self._changed_path: str | None = None
 
-    def install(self) -> None:
-        """Checks the modules that have been imported so far, and takes part in every later import."""
+    def check_imported(self) -> None:
+        """Checks the modules that were imported before `install`."""
         for module in list(sys.modules.values()):
             if isinstance(path := getattr(module, "__dict__", {}).get("__file__"), str):
                 self._check_unchanged(path)
+
+    def install(self) -> None:
+        """Takes part in every later import."""
         # Patching the loaders, and not the finders, also covers modules that are imported by their path.
         self._patch(machinery.SourceFileLoader, "get_code", "path", keeps_code=True)
         self._patch(machinery.SourcelessFileLoader, "get_code", "path", keeps_code=True)

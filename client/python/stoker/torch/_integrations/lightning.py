@@ -1,6 +1,5 @@
 """Adapts load_state_dict to the way in which Lightning resumes a DataLoader."""
 
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +7,6 @@ from torch.utils.data import IterableDataset
 
 from .._state.progress import length
 from .._state.sampler_rng_state import SamplerRngState
-
-_RESTORERS = ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader")
-
-
-def is_resuming() -> bool:
-    """Whether Lightning is among the callers. No argument or variable shows that."""
-    return any(frame.f_globals.get("__name__") in _RESTORERS for frame, _ in traceback.walk_stack(None))
 
 
 def go_past_finished_pass(loader: Any, state: Mapping[str, Any]) -> None:

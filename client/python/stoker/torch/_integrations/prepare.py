@@ -39,6 +39,7 @@ def accelerate(
     if accelerator.split_batches:
         raise SpecError("split_batches is not supported: give the loader the batch size of one rank")
     shard = _data_shard(accelerator)
+    _tell_deepspeed(accelerator, loader.batch_size)
     packed = bool(accelerator.even_batches)
     source: Loader | SeededLoader
     if isinstance(loader, Loader):
@@ -64,12 +65,23 @@ def _seed(loader: DataLoader[Any], data_seed: int | None) -> int:
     return int(next(seed for seed in seeds if seed is not None)) % 2**64
 
 
+def _deepspeed_config(accelerator: Any) -> dict[str, Any]:
+    plugin = getattr(getattr(accelerator, "state", None), "deepspeed_plugin", None)
+    return plugin.deepspeed_config if plugin else {}
+
+
+def _tell_deepspeed(accelerator: Any, batch_size: int | None) -> None:
+    """Fills in an "auto" batch size, which Accelerate would take from a loader of torch's."""
+    config = _deepspeed_config(accelerator)
+    if config.get("train_micro_batch_size_per_gpu") == "auto" and batch_size is not None:
+        config["train_micro_batch_size_per_gpu"] = batch_size
+
+
 def _data_shard(accelerator: Any) -> Shard:
     """Returns the data-parallel (rank, world_size). Ranks that split tensors or sequences share a batch."""
     config = getattr(accelerator, "parallelism_config", None)
     together = config.tp_size * config.cp_size if config else 1
-    if deepspeed := getattr(getattr(accelerator, "state", None), "deepspeed_plugin", None):
-        together = deepspeed.deepspeed_config.get("tensor_parallel", {}).get("autotp_size") or together
+    together = _deepspeed_config(accelerator).get("tensor_parallel", {}).get("autotp_size") or together
     return accelerator.process_index // together, accelerator.num_processes // together
 
 

@@ -7,6 +7,7 @@ So here an epoch's order and draws come from a seed and that number alone.
 import copy
 import json
 import weakref
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,14 +16,17 @@ from torch.utils.data import IterableDataset
 
 from ..._client import Cursor, Epochs, LoaderLock, read_state, write_state
 from ..._shared.errors import SpecError, StillWaiting
+from ..._state.lane_states import LaneStates
 from ..._state.provenance import Evidence
 from ..._trainer.epochs import EpochIterator, EpochReader, NextEpoch
 from ..._trainer.handover import locked, take_from
 from ..._trainer.ranks import Shard, current_shard, process_group
-from .._state.progress import Progress, length, with_own_dataset
+from .._state.progress import Progress, lane_states_for, length, with_own_dataset
 from .._state.sampler_rng_state import SamplerRngState
 from .._trainer.iterator import LoaderIterator
 from .rank_batch_sampler import RankBatchSampler
+
+_TURNS_KEPT = 4
 
 
 def _generator_seed(*numbers: int) -> int:
@@ -34,10 +38,13 @@ class SeededLoader(EpochReader):
     """What `stoker.torch.prepare` makes of a DataLoader. Each pass is the next epoch of this rank's share.
 
     Without a `shard`, it follows torch.distributed or the launcher. Its position counts batches, and only an
-    iterable has to make those again to resume.
+    iterable with no state of its own has to make those again to resume.
     """
 
     batch_sampler = None
+    _lane_states: LaneStates | None = None
+    _turns: deque[tuple[int, int, int]] | None = None
+    """For an iterable's last batches: the epoch, the position, and the inner loader's position."""
 
     def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
         self.dataset = loader.dataset
@@ -109,9 +116,26 @@ class SeededLoader(EpochReader):
         # the first release's states of prepared loaders have no fingerprint.
         if not self._saves_provenance:
             return "{}"
-        return (
-            super()._write_provenance() if self._follow_ranks()[1] == 1 else self._provenance.save(Evidence())
-        )
+        if self._follow_ranks()[1] == 1:
+            return super()._write_provenance()
+        return self._provenance.save(Evidence(iterable=self._save_iterable_state()))
+
+    def _inner_position(self) -> int | None:
+        """Returns an iterable's position in turns of its lanes, if that is known."""
+        cursor = self._epochs.cursor
+        return next((turn for *at, turn in self._turns or () if at == [cursor.epoch, cursor.position]), None)
+
+    def _save_iterable_state(self) -> Any:
+        cursor, turn = self._epochs.cursor, self._inner_position()
+        saved = self._lane_states.save(cursor.epoch, turn) if self._lane_states and turn else None
+        return saved and [cursor.epoch, cursor.position, saved]
+
+    def _load_iterable_state(self, saved: Any) -> None:
+        self._lane_states = self._turns = None
+        match saved:
+            case [int(epoch), int(position), str(text)]:
+                self._lane_states = lane_states_for(self._loader)
+                self._turns = deque([(epoch, position, self._lane_states.load(text))], _TURNS_KEPT)
 
     def _read_state(self, state: Any) -> Cursor:
         seed = state.get("seed") if isinstance(state, Mapping) else "0"
@@ -127,12 +151,18 @@ class SeededLoader(EpochReader):
         self._agree_on_seed()
         self._saves_provenance = True
         cursor = self._epochs.cursor
-        batches = self._iterate(
-            self._inner, self._seed, cursor.epoch, 0 if self._iterable else cursor.position
-        )
-        return _Items(self, batches, cursor.position)
+        if not self._iterable:
+            return _Items(self, self._iterate(self._inner, self._seed, cursor.epoch, cursor.position), 0, 0)
+        turn = self._inner_position() or 0
+        if not turn or self._lane_states is None or not any(self._lane_states.at(cursor.epoch, turn)):
+            turn, self._lane_states, self._turns = 0, None, deque(maxlen=_TURNS_KEPT)
+        batches = self._iterate(self._inner, self._seed, cursor.epoch, turn, self._lane_states)
+        self._lane_states = self._inner._stoker_progress.record.lane_states
+        return _Items(self, batches, cursor.position if turn else 0, cursor.position)
 
-    def _iterate(self, inner: Any, seed: int, epoch: int, position: int) -> Iterator[Any]:
+    def _iterate(
+        self, inner: Any, seed: int, epoch: int, position: int, lane_states: LaneStates | None = None
+    ) -> Iterator[Any]:
         rank, ranks = self._follow_ranks()
         for owner in (*SamplerRngState(self._loader).samplers, inner.dataset):
             if hasattr(owner, "set_epoch"):
@@ -144,7 +174,7 @@ class SeededLoader(EpochReader):
         # Ranks that read all of one iterable, to keep a share each, must all see it in the same order.
         draws = _generator_seed(seed, epoch, 1 if self._iterable and self._shard else 1 + rank)
         checksum = self._epochs.cursor.checksum if ranks == 1 else None
-        inner._stoker_progress.seek(inner, epoch, position, draws, checksum)
+        inner._stoker_progress.seek(inner, epoch, position, draws, checksum, lane_states)
         batches: Iterator[Any] = iter(inner)
         self._newest_pass = weakref.ref(batches)
         return batches
@@ -154,13 +184,16 @@ class SeededLoader(EpochReader):
 
 
 class _Items(Iterator[tuple[Any, int, Any]]):
-    """Gives each batch of a pass, with the position after it and its keys. The pass began at `start`."""
+    """Gives each batch of a pass, with the position after it and its keys.
 
-    def __init__(self, owner: SeededLoader, batches: Iterator[Any], start: int) -> None:
+    An iterable's pass begins after `start` batches, and `batches` begins after `count` of them.
+    """
+
+    def __init__(self, owner: SeededLoader, batches: Iterator[Any], count: int, start: int) -> None:
         self._owner = owner
         self._batches = batches
         self._start = start
-        self._count = 0
+        self._count = count
 
     def __next__(self) -> tuple[Any, int, Any]:
         batch = take_from(self._batches)
@@ -171,5 +204,8 @@ class _Items(Iterator[tuple[Any, int, Any]]):
         self._count += 1
         if self._count <= self._start:
             raise StillWaiting
-        self._owner._first_batch = progress.first_batch
+        if progress.first_batch and progress.first_batch[0] == progress.epoch:
+            self._owner._first_batch = progress.first_batch
+        assert self._owner._turns is not None
+        self._owner._turns.append((progress.epoch, self._count, progress.record.position))
         return batch, self._count, ()

@@ -6,11 +6,14 @@ import copy
 import functools
 from collections.abc import Collection
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
+
+from torch.utils.data import BatchSampler, RandomSampler, SequentialSampler
 
 from ..._shared.batch import Batch
-from ..._shared.errors import SpecError
+from ..._shared.errors import SpecError, warn
 from ..._trainer.loader import Loader
+from .._trainer.installation import serve_one
 from .._trainer.loader import DataLoader
 from .accelerated import AcceleratedLoader
 from .prepare import accelerate
@@ -22,10 +25,11 @@ else:
 
 
 class TrainerMixin(_Trainer):
-    """Lets Hugging Face's Trainer take a stoker.Loader or a stoker.torch.DataLoader in place of any dataset.
+    """Makes Hugging Face's Trainer load through Stoker.
 
-    List it first: `class Trainer(stoker.torch.TrainerMixin, transformers.Trainer)`. Other datasets are
-    loaded as they would be without it.
+    List it first: `class Trainer(stoker.torch.TrainerMixin, transformers.Trainer)`. An ordinary dataset is
+    loaded with the Trainer's own sampler, collator and `dataloader_*` arguments. A stoker.Loader or a
+    stoker.torch.DataLoader may also take the place of any dataset.
     """
 
     __module__ = "stoker.torch"
@@ -34,10 +38,12 @@ class TrainerMixin(_Trainer):
         """Prepares `train_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         loader = self.train_dataset
         if not isinstance(loader, Loader | DataLoader):
-            return super().get_train_dataloader()
+            return serve_one(super().get_train_dataloader())
         if isinstance(loader, Loader) and loader._options["last_batch"] == "rollover":
             raise SpecError('the Trainer needs epochs of equal length, so last_batch cannot be "rollover"')
-        return _prepared(self, loader, self._train_batch_size, "per_device_train_batch_size")
+        return _prepared(
+            self, _grouped_by_length(self, loader), self._train_batch_size, "per_device_train_batch_size"
+        )
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
         """Prepares the given, named or default evaluation set if it is a loader, or asks the Trainer."""
@@ -45,13 +51,13 @@ class TrainerMixin(_Trainer):
         if isinstance(loader, str):
             loader = self.eval_dataset[loader]
         if not isinstance(loader, Loader | DataLoader):
-            return super().get_eval_dataloader(eval_dataset)
+            return serve_one(super().get_eval_dataloader(eval_dataset))
         return _for_evaluation(self, loader)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         """Prepares `test_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         if not isinstance(test_dataset, Loader | DataLoader):
-            return super().get_test_dataloader(test_dataset)
+            return serve_one(super().get_test_dataloader(test_dataset))
         return _for_evaluation(self, test_dataset)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
@@ -62,7 +68,7 @@ class TrainerMixin(_Trainer):
 
         def skip_first_batches(loader: Any, num_batches: int = 0) -> Any:
             if not isinstance(loader, AcceleratedLoader):
-                return original(loader, num_batches)
+                return serve_one(original(loader, num_batches))
             loader._skip(num_batches)
             return loader
 
@@ -71,6 +77,31 @@ class TrainerMixin(_Trainer):
             return super().train(*arguments, **options)
         finally:
             module.skip_first_batches = original
+
+
+def _grouped_by_length(trainer: Any, loader: Loader | DataLoader[Any]) -> Loader | DataLoader[Any]:
+    """Returns a loader with the Trainer's sampler if that is to group by length, and else the same loader."""
+    strategy = getattr(trainer.args, "train_sampling_strategy", None)
+    # Before version 5, Transformers had a flag for it.
+    if getattr(trainer.args, "group_by_length", False):
+        strategy = "group_by_length"
+    if strategy not in ("group_by_length", "batch_rebalance"):
+        return loader
+    has_plain_order = isinstance(loader, DataLoader) and type(loader.sampler) in (
+        RandomSampler,
+        SequentialSampler,
+    )
+    if strategy != "group_by_length" or not has_plain_order or loader.batch_size is None:
+        warn(f"{strategy} is ignored, since the loader has its own order: give the Trainer the dataset")
+        return loader
+    grouped: Any = copy.copy(loader)
+    sampler = trainer._get_train_sampler(grouped.dataset)
+    vars(grouped).update(
+        sampler=sampler, batch_sampler=BatchSampler(sampler, grouped.batch_size, grouped.drop_last)
+    )
+    # The copy describes its new sampler at its first use.
+    vars(grouped).pop("_stoker_provenance", None)
+    return cast(DataLoader[Any], grouped)
 
 
 def _for_evaluation(trainer: Any, loader: Loader | DataLoader[Any]) -> AcceleratedLoader:

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from torch.utils.data import IterableDataset
 
 from ..._client import LoaderLock, checksum_keys, read_state, write_state
-from ..._shared.errors import Error, SpecError, summary, warn
+from ..._shared.errors import Error, SpecError, Warnings, summary, warn
+from ..._shared.iterable_state import StateKeeper
 from ..._shared.iterables import copy_for_trial
+from ..._state.lane_states import LaneStates
+from ..._state.plain import from_plain, to_plain
 from ..._state.provenance import Evidence
 from ..._state.value_digest import batch_digest
-from .plain import from_plain, to_plain
 from .replay import FIRST_READS, Record
 from .sampler_rng_state import SamplerRngState, States
 
@@ -41,6 +43,9 @@ class Progress:
         self.first_batch: tuple[int, str] | None = None
         """For an iterable, the newest epoch and the digest of its first batch."""
         self.record: Record | None = None
+        self.warnings = Warnings()
+        self.state_keeper = StateKeeper(self.warnings.log)
+        """It serves an iterable that is read in this process."""
         self._restored = False
         """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
         self._saved: Record | None = None
@@ -75,6 +80,9 @@ class Progress:
                 record = Record(rng_state.save_samplers())
             except Exception as error:
                 record = Record(Error(f"the sampler's state cannot be saved: {summary(error)}"))
+        if isinstance(loader.dataset, IterableDataset):
+            record.lane_states = record.lane_states or lane_states_for(loader)
+            record.lane_states.warnings = self.warnings
         self.record = record
         return record
 
@@ -82,7 +90,13 @@ class Progress:
         self.first_batch = (self.epoch, batch_digest(batch))
 
     def seek(
-        self, loader: Any, epoch: int, position: int, seed: int, last_ids: tuple[int, int] | None
+        self,
+        loader: Any,
+        epoch: int,
+        position: int,
+        seed: int,
+        last_ids: tuple[int, int] | None,
+        lane_states: LaneStates | None,
     ) -> None:
         """Makes a prepared loader's next pass start there and draw from `seed`. Its sampler must not draw."""
         rng_state = SamplerRngState(loader)
@@ -90,7 +104,7 @@ class Progress:
         self.epoch = epoch
         self.seeds = Seeds(seed, 1)
         self.record = self._saved = Record(rng_state.save_samplers(), position, position + 1, {}, seed)
-        self.record.last_ids = last_ids
+        self.record.last_ids, self.record.lane_states = last_ids, lane_states
         self._restored = True
         self._given = {}
         self._sampler_epochs = rng_state.epochs()
@@ -115,8 +129,9 @@ class Progress:
             raise Error(*record.samplers.args)
         ids = record.last_ids if record.keys is None else checksum_keys(record.position, record.keys)
         samplers = copy.deepcopy(record.samplers)
-        samplers[0]["provenance"] = loader._stoker_provenance.save(Evidence(self.first_batch, ids))
         epoch = self.epoch if record.reads else self.epoch + 1
+        own = record.lane_states.save(epoch, record.position) if record.lane_states else None
+        samplers[0]["provenance"] = loader._stoker_provenance.save(Evidence(self.first_batch, ids, own))
         return {
             **json.loads(write_state(_identity(loader), epoch, record.position)),
             "reads": record.reads,
@@ -151,6 +166,7 @@ class Progress:
         evidence = loader._stoker_provenance.check(
             provenance, state["place"] > 0, strict, lambda _: _first_batch(loader, state, samplers)
         )
+        lane_states = lane_states_for(loader, evidence.iterable)
         try:
             with rng_state.undisturbed():
                 rng_state.restore_samplers(samplers)
@@ -161,13 +177,28 @@ class Progress:
         self.epoch = state["epoch"] if reads else state["epoch"] - 1
         self.seeds = seeds
         self.record = self._saved = (
-            Record(samplers, state["place"], reads, draws, pipe_seed, last_ids=evidence.last_ids)
+            Record(
+                samplers,
+                state["place"],
+                reads,
+                draws,
+                pipe_seed,
+                last_ids=evidence.last_ids,
+                lane_states=lane_states,
+            )
             if reads
             else None
         )
         self._restored = True
         self._given = given
         self._sampler_epochs = rng_state.epochs()
+
+
+def lane_states_for(loader: Any, saved: str | None = None) -> LaneStates:
+    """Without workers, the trainer's own process is the one lane."""
+    states = LaneStates(loader.num_workers or 1)
+    states.load(saved)
+    return states
 
 
 def _misfit(error: Exception) -> SpecError:

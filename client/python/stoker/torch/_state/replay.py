@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..._client import check_keys_repeat
+from ..._state.lane_states import LaneStates
 from .sampler_rng_state import SamplerRngState, States
 
 _Result = TypeVar("_Result")
@@ -38,6 +39,8 @@ class Record:
     """What the sampler gave for the last batch that this process has handed out."""
     last_ids: tuple[int, int] | None = None
     """The checksum of those keys, in a restored record."""
+    lane_states: LaneStates | None = None
+    """For an iterable, the states that it has given of itself."""
 
 
 class Reader(Iterator[Any]):

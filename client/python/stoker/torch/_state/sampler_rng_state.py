@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .plain import from_plain, to_plain
+from ..._state.plain import from_plain, to_plain
 
 States = dict[str, Any]
 """The states of generators, by their names in SamplerRngState."""

@@ -13,7 +13,7 @@ import torch
 from ..._client import Session
 from ..._shared.errors import SpecError
 from .._workers.config import WorkerConfig
-from .transforms import native_ops
+from .transforms import NotNative, native_ops
 
 # A folder with files named as TIFF or PGM stays in Python, since saved states rely on the draws made there.
 _DECODABLE = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm")
@@ -30,21 +30,31 @@ class NativeFolder:
     @classmethod
     def of(cls, config: WorkerConfig) -> NativeFolder | None:
         """Returns None unless native ops do all that the config asks. This does not look at the files."""
+        try:
+            return cls.recognise(config)
+        except NotNative:
+            return None
+
+    @classmethod
+    def recognise(cls, config: WorkerConfig) -> NativeFolder:
+        """Does the same, but raises NotNative in place of returning None."""
         vision, dataset = sys.modules.get("torchvision"), config.dataset
         if vision is None or type(dataset) is not vision.datasets.ImageFolder:
-            return None
-        usual = (
-            config.has_stock_collate()
-            and config.default_dtype is torch.float32
-            and config.worker_init_fn is None
-            and dataset.loader in (vision.datasets.folder.default_loader, vision.datasets.folder.pil_loader)
-            and vision.get_image_backend() == "PIL"
-            and dataset.target_transform is None
-            and not hasattr(dataset, "__getitems__")
-            and type(dataset.samples) is list
-        )
-        ops = native_ops(dataset.transform) if usual else None
-        return cls(os.fspath(dataset.root), ops, dataset.samples.copy()) if ops else None
+            raise NotNative("only torchvision's own ImageFolder has a native source")
+        stock_loaders = (vision.datasets.folder.default_loader, vision.datasets.folder.pil_loader)
+        unusual = {
+            "its batches are not made by torch's stock collate function": not config.has_stock_collate(),
+            "the default dtype is not float32": config.default_dtype is not torch.float32,
+            "the loader has a worker_init_fn": config.worker_init_fn is not None,
+            "the dataset has a loader of its own": dataset.loader not in stock_loaders,
+            "torchvision's image backend is not Pillow": vision.get_image_backend() != "PIL",
+            "the dataset has a target_transform": dataset.target_transform is not None,
+            "the dataset has a __getitems__": hasattr(dataset, "__getitems__"),
+            "the dataset's samples are not a list": type(dataset.samples) is not list,
+        }
+        if reasons := [reason for reason, holds in unusual.items() if holds]:
+            raise NotNative(reasons[0])
+        return cls(os.fspath(dataset.root), native_ops(dataset.transform), dataset.samples.copy())
 
     def open(self, options: dict[str, Any]) -> Session | None:
         """Opens a native queue with these options, or returns None if its samples would not be these."""

@@ -1,5 +1,6 @@
 """The iterator of a DataLoader with num_workers=0."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,13 +25,13 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         self._iterable = isinstance(loader.dataset, IterableDataset)
 
         def start() -> Iterator[Any]:
+            if self._iterable:
+                return self._start_iterable(loader)
             _SingleProcessDataLoaderIter.__init__(self, loader)
-            if not self._iterable:
-                return batches_of(self._sampler_iter, self._auto_collation)
-            # An iterable is its own order, so it is what gets replayed.
-            return zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
+            return batches_of(self._sampler_iter, self._auto_collation)
 
-        self._record = progress.begin(loader)
+        self._record: Any = progress.begin(loader)
+        self._epoch = progress.epoch
         self._position = self._record.position
         self._keys: Any = None
         self._unfetched: list[Any] = []
@@ -39,6 +40,20 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         self._reader = Reader(start, self._record, SamplerRngState(loader), ahead=0)
         if not resumed:
             progress.seeds = Seeds(self._base_seed, 1)
+
+    def _start_iterable(self, loader: Any) -> Iterator[Any]:
+        """Returns the batches from the first on. Those before the iterable's saved state are placeholders."""
+
+        def start(dataset: Any) -> Any:
+            _SingleProcessDataLoaderIter.__init__(self, loader)
+            return self._dataset_fetcher.dataset_iter
+
+        (saved,) = self._record.lane_states.at(self._epoch, self._record.position)
+        samples = self._progress.state_keeper.iterate(loader.dataset, saved, start)
+        self._dataset_fetcher.dataset_iter = samples
+        # An iterable is its own order, so it is what gets replayed.
+        batches = zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
+        return itertools.chain(itertools.repeat((None,), saved.step), batches) if saved else batches
 
     def _prepare(self) -> Offer:
         batch = _SingleProcessDataLoaderIter.__next__(self)
@@ -62,7 +77,12 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
 
     def _read(self) -> Any:
         if self._iterable:
-            return next(self._reader)[0]
+            (batch,) = next(self._reader)
+            ended = self._dataset_fetcher.ended
+            self._record.lane_states.add(
+                self._progress.state_keeper.take(0, self._epoch, self._position + 1, ended)
+            )
+            return batch
         if not self._unfetched:
             self._unfetched.append(next(self._reader))
         keys = self._keys = self._unfetched[0]

@@ -12,7 +12,7 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter
 from ..._client import torch_pass_key
 from ..._gpu import cuda
 from ..._shared.errors import Error, QueueKilled, StillWaiting, warn
-from ..._trainer.handover import BatchIterator, Offer, assignment
+from ..._trainer.handover import BatchIterator, Offer, assignment, locked
 from ..._trainer.user_sampler import sampler_rank
 from .._state.progress import Progress, Seeds
 from .._state.replay import Reader
@@ -20,8 +20,10 @@ from .._state.sampler_rng_state import SamplerRngState
 from .._workers.config import WorkerConfig
 from .._workers.failure import Failure
 from .folder import NativeFolder
+from .options import Options
 from .queues import Queue, QueueOptions, QueuePool
 from .steps import Steps, batches_of
+from .torch_forms import WorkerList, WorkerProcess, add_torch_wording
 
 
 class _LoaderWithoutDraws:
@@ -44,13 +46,15 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     """
 
     _base_seed: int
+    _record: Any
     _queue: Queue | None = None
     _steps: Steps | None = None
     """The batches that the sampler has named. An iterable dataset has none."""
     _over = True
     """Whether the pass has given its queue back for good."""
+    _shutdown = False
 
-    def __init__(self, loader: Any, queues: QueuePool, progress: Progress) -> None:
+    def __init__(self, loader: Any, options: Options, queues: QueuePool, progress: Progress) -> None:
         seeds = progress.restored_seeds(loader)
         super().__init__(loader if seeds is None else _LoaderWithoutDraws(loader))
         if not loader.prefetch_factor:
@@ -58,20 +62,22 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         self._index_sampler = loader._index_sampler
         self._stoker_lock = progress.lock
         self._queues = queues
+        self._worker_list = WorkerList(self._shutdown_workers)
         self._progress = progress
-        self._options = QueueOptions(loader)
+        self._options = QueueOptions(loader, options)
+        self._timeout = options.timeout
         self._config = WorkerConfig(loader, self._world_size, self._rank)
-        self._folder = NativeFolder.of(self._config) if loader.native else None
-        self._in_order = loader.in_order
+        self._folder = NativeFolder.of(self._config) if options.native else None
+        self._in_order = getattr(loader, "in_order", True)
         self._base_seed, self._passes = seeds or (self._base_seed, 0)
         self._reset(loader, first_iter=self._passes == 0)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
         """Begins a pass. torch calls this to use the iterator of persistent workers again."""
         self._release()
-        self._offer, self._broken = None, False
+        self._offer, self._broken, self._shutdown = None, False, False
         if not first_iter and hasattr(self._dataset, "set_epoch"):
-            # Such a dataset reaches torch's persistent workers through shared memory, but these have a copy.
+            # The workers must see the new epoch, whether or not the dataset keeps it in shared memory.
             self._config = WorkerConfig(loader, self._world_size, self._rank)
         first_seed = self._shared_seed
 
@@ -123,8 +129,11 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._batches = queue.session.prefetch_lanes(
                 queue.unpack, rows=options.spec["batch_size"], turn=self._position, payload=header, **common
             )
+            for lane, state in enumerate(self._record.lane_states.payloads(self._position)):
+                self._batches.set_lane_state(lane, state)
         self._queue = queue
         self._batches.top_up()
+        self._worker_list.update(queue.session)
         return queue
 
     def _prepare(self) -> Offer:
@@ -137,6 +146,8 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     def _next_data(self) -> Any:
         """torch's `__next__` calls this for each batch."""
         if self._over:
+            if self._shutdown and not (self._record.ended or self._all_taken()):
+                raise RuntimeError("the DataLoader's workers were shut down before the end of this pass")
             if self._all_taken():
                 self._end()
             raise StopIteration
@@ -144,9 +155,10 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         try:
             contents = self._take(queue)
         except QueueKilled as error:
-            queue.killed = True
+            queue.killed = self._worker_list.failed = True
             # Where bad samples are skipped, going on in Python would get round max_errors.
             if queue.folder is None or error.reason != "sample_error" or self._options.skip_among is not None:
+                add_torch_wording(error, self._timeout)
                 raise
             # Pillow may read what the native codecs refuse. If not, its own error is the one to raise.
             self._leave_native(queue, str(error).partition("\n")[0].removeprefix("queue killed: "))
@@ -178,11 +190,15 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             self._steps.raise_failure()
 
     def _take(self, queue: Queue) -> Any:
-        """Returns a Failure, or a tuple of one batch."""
+        """Returns a Failure, or a tuple that begins with the batch."""
         if queue.pinned:
             queue.pinned.release_dropped()
         if self._steps is None:
             data, contents = next(self._batches)
+            if not isinstance(contents, Failure):
+                _, state, warnings = contents
+                self._record.lane_states.add(state, self._batches.set_lane_state)
+                self._progress.warnings.log_all(warnings)
             self._batches.top_up()
             self._position = self._batches.turn
         else:
@@ -211,6 +227,21 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         self._queue = None
         raise StillWaiting
 
+    @property
+    @locked
+    def _workers(self) -> list[WorkerProcess]:
+        """The present workers, for code that looks at those of torch's iterator."""
+        if self._queue is not None:
+            self._worker_list.update(self._queue.session)
+        return [WorkerProcess(pid, self._worker_list) for pid in self._worker_list.pids]
+
+    @locked
+    def _shutdown_workers(self) -> None:
+        """Ends the pass and the workers, as the method of torch's iterator does."""
+        self._shutdown = True
+        self._release()
+        self._queues.close_idle()
+
     def _release(self) -> None:
         """Ends the pass, and gives its queue back."""
         self._over = True
@@ -220,6 +251,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         queue, self._queue = self._queue, None
         if queue is not None:
             del self._batches
+            self._worker_list.update(queue.session)
             queue.abandoned_epoch = None if self._record.ended or self._all_taken() else self._epoch
             self._queues.give_back(queue)
 

@@ -1,24 +1,28 @@
 """The DataLoader itself: torch's arguments and checks, with Stoker's iterator."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
 import torch.utils.data
 from torch.utils.data import IterableDataset
 
-from ..._client import LoaderLock, check_recovery
-from ..._shared.errors import SpecError, warn
+from ..._client import LoaderLock
+from ..._shared.errors import warn
 from ..._state.provenance import Provenance
 from ..._trainer.handover import locked
-from .._integrations.lightning import go_past_finished_pass, is_resuming
+from ..._trainer.lightning import is_resuming
+from .._integrations.lightning import go_past_finished_pass
 from .._state.progress import Progress
 from .._state.sampler_rng_state import SamplerRngState
 from .._workers.config import WorkerConfig
+from .explanation import explain
 from .folder import NativeFolder
 from .in_process import InProcessIterator
+from .installation import installed_options
 from .iterator import LoaderIterator
-from .queues import QueuePool, recovery_options
+from .options import Options
+from .queues import QueuePool
 
 Sample = TypeVar("Sample", covariant=True)
 
@@ -27,7 +31,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
     """A replacement for torch's DataLoader that reports stuck or dead workers, and can resume mid-epoch.
 
     It takes torch's arguments, and gives the same batches in the same order. Random draws are seeded for each
-    sample, the dataset must survive cloudpickle, and `multiprocessing_context` has no effect.
+    sample. Workers are copies of the trainer, unless `multiprocessing_context` is "spawn" or "forkserver".
 
     With `native`, a torchvision ImageFolder runs in C++ if all its transforms have native ops. `restarts` is
     how many worker deaths, stalls and daemon losses to survive in each pass. `on_error="skip"` replaces a bad
@@ -85,7 +89,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         self.restarts = restarts
         self.on_error = on_error
         self.max_errors = max_errors
-        _check_options(self)
+        Options.of(self, {}).check(self)
         self._stoker_workers = QueuePool()
         self._stoker_progress = Progress()
         # The description must be of the dataset as it is at this point.
@@ -123,31 +127,25 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         if is_resuming():
             go_past_finished_pass(self, state)
 
+    @locked
+    def explain(self) -> str:
+        """Returns text that says what runs natively, what runs in Python and why, and what each has cost."""
+        return explain(self, Options.of(self, installed_options() or {}), self._stoker_workers)
+
     @property
     def _is_accelerate_prepared(self) -> bool:
         """Accelerate asks this just before it copies a loader's arguments into one of torch's."""
-        warn(
-            "Accelerate replaces this loader by torch's own. To load with Stoker, call "
-            "stoker.torch.prepare(loader, accelerator) in place of accelerator.prepare(loader)"
-        )
+        if installed_options() is None:
+            warn(
+                "Accelerate replaces this loader by torch's own. To load with Stoker, call "
+                "stoker.torch.prepare(loader, accelerator) in place of accelerator.prepare(loader)"
+            )
         return False
 
     def _get_iterator(self) -> Any:
-        _check_options(self)
         if self.num_workers == 0:
+            Options.of(self, {}).check(self)
             return InProcessIterator(self, self._stoker_progress)
-        return LoaderIterator(self, self._stoker_workers, self._stoker_progress)
-
-
-def _check_options(loader: Any) -> None:
-    """Raises SpecError for a fault in the options that torch's loader lacks."""
-    check_recovery(recovery_options(loader))
-    if loader.on_error != "skip":
-        return
-    if isinstance(loader.dataset, IterableDataset) or not isinstance(loader.dataset, Sized):
-        raise SpecError(
-            'on_error="skip" needs a map-style dataset with a length, to choose replacements from: '
-            "catch the errors in the dataset instead"
-        )
-    if loader.num_workers == 0:
-        raise SpecError('on_error="skip" needs workers: set num_workers to 1 or more')
+        options = Options.of(self, installed_options() or {})
+        options.check(self)
+        return LoaderIterator(self, options, self._stoker_workers, self._stoker_progress)

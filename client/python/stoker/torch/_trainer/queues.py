@@ -1,10 +1,13 @@
-"""A loader's queues. One stays open between passes, since opening costs an `import torch` or a scan."""
+"""A loader's queues. One stays open between passes if opening it costs an `import torch` or a scan."""
 
+import contextlib
+import json
 import math
-import numbers
+import multiprocessing
 import os
 import sys
 import threading
+import weakref
 from collections import deque
 from typing import Any, BinaryIO
 
@@ -15,12 +18,12 @@ from ..._gpu import cuda
 from ..._gpu.cleanup import when_collected
 from ..._gpu.pinning import PinnedRing
 from ..._shared.errors import Error, warn
-from ..._shared.job_file import write_job
 from ..._trainer.handover import wait_for
-from ..._trainer.python_queue import ModuleFile, PythonQueue
+from ..._trainer.python_queue import PythonQueue, WorkerHistory
 from .._workers.config import WorkerConfig
 from .._workers.job import PASS_HEADER, TorchJob
 from .folder import NativeFolder
+from .options import Options
 
 _DRAIN_SECONDS = 5.0
 _MIN_TIMEOUT = 0.1
@@ -28,28 +31,31 @@ _PINNED_CAPACITY = 10
 """A pinned batch keeps its lease for some steps after it is dropped, and leases get half of the ring."""
 
 
-def recovery_options(loader: Any) -> dict[str, Any]:
-    """Returns the options that say how a queue goes on after a fault, in the form that a spec takes."""
-    max_errors = loader.max_errors
-    # A spec's numbers are floats and 64-bit integers, but this option takes any real number.
-    if isinstance(max_errors, numbers.Real) and not isinstance(max_errors, bool):
-        max_errors = float(max_errors)
-    return {"restarts": loader.restarts, "on_error": loader.on_error, "max_errors": max_errors}
+def _forks(loader: Any) -> bool:
+    """Whether the workers are to be forked. A program's own choice of a start method counts, as in torch."""
+    if loader.multiprocessing_context is not None:
+        return bool(loader.multiprocessing_context.get_start_method() == "fork")
+    # From 3.14, any use of multiprocessing settles on "forkserver", so that shows no choice.
+    chosen = ("spawn",) if sys.version_info >= (3, 14) else ("spawn", "forkserver")
+    return multiprocessing.get_start_method(allow_none=True) not in chosen
 
 
 class QueueOptions:
     """What a queue is opened with. The queue can serve any later pass whose options have an equal `key`."""
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: Any, options: Options) -> None:
         self.depth = loader.num_workers * loader.prefetch_factor
-        self.skip_among = len(loader.dataset) if loader.on_error == "skip" else None
+        self.skip_among = len(loader.dataset) if options.on_error == "skip" else None
         self.pinned = bool(loader.pin_memory) and cuda.Cuda.count() > 0
+        self.forks = _forks(loader)
+        self.persistent = bool(loader.persistent_workers)
         spec = {
             "workers": loader.num_workers,
-            "timeout": max(loader.timeout, _MIN_TIMEOUT) if loader.timeout else math.inf,
-            **recovery_options(loader),
+            "timeout": max(options.timeout, _MIN_TIMEOUT) if options.timeout else math.inf,
+            **options.recovery(),
         }
-        self.key = (spec, self.depth, self.skip_among, self.pinned, os.getpid(), os.getcwd(), *sys.path)
+        process = (os.getpid(), os.getcwd(), *sys.path)
+        self.key = (spec, self.depth, self.skip_among, self.pinned, self.forks, process)
         self.spec = {**spec, "batch_size": loader.batch_size or 1}
 
 
@@ -67,6 +73,11 @@ class Queue:
         self.killed = False
         self.abandoned_epoch: int | None = None
 
+    @property
+    def is_reusable(self) -> bool:
+        """Whether the queue is worth keeping when its pass has ended."""
+        return True
+
     def drain(self) -> None:
         """Prepares for another pass. Raises Error if the queue or its daemon has ended since the last."""
         wait_for(self.session.await_room)
@@ -77,22 +88,30 @@ class Queue:
 
 
 class TorchQueue(Queue):
-    """A queue of Python workers, which can be given another config for each pass."""
+    """A queue of Python workers. Only fresh ones can be given another config for each pass."""
 
     _job_file: BinaryIO | None = None
 
-    def __init__(self, config: WorkerConfig, options: QueueOptions, modules: ModuleFile) -> None:
+    def __init__(self, config: WorkerConfig, options: QueueOptions, history: WorkerHistory) -> None:
         # Leases get half of the ring, and the pending tickets need the other half.
         capacity = max(2 * options.depth + 2, _PINNED_CAPACITY if options.pinned else 0)
         spec = {**options.spec, "capacity": min(capacity, MAX_CAPACITY)}
-        self._queue = PythonQueue(Session, TorchJob(config, options.skip_among), spec, modules=modules)
+        job = TorchJob(config, options.skip_among)
+        self._queue = PythonQueue(Session, job, spec, history=history, forks=options.forks)
         self._serial = config.serial
         super().__init__(self._queue.session, options)
+
+    @property
+    def is_reusable(self) -> bool:
+        return self.options.persistent or not self._queue.forked
+
+    def can_use(self, config: WorkerConfig) -> bool:
+        return config.serial == self._serial or not self._queue.forked
 
     def pass_header(self, config: WorkerConfig, base_seed: int, shared_seed: int) -> bytes:
         """Makes the config available to the workers, and returns the payload that tells them to use it."""
         if config.serial != self._serial:
-            file = write_job(TorchJob(config), self._queue.classes)
+            file = self._queue.starter.write(TorchJob(config))
             if self._job_file is None:
                 self._job_file = file
             else:
@@ -137,7 +156,9 @@ class QueuePool:
         """At most one queue of each class. A prepared loader may need both by turns."""
         self._refused: NativeFolder | None = None
         self._announced = False
-        self._modules = ModuleFile()
+        self.history = WorkerHistory()
+        self._latest: weakref.ref[Queue] | None = None
+        self._latest_status: dict[str, Any] | None = None
         self.fell_back = False
         """Whether Python has taken over from native ops, whose random draws are different."""
 
@@ -146,7 +167,11 @@ class QueuePool:
 
     def borrow_python(self, config: WorkerConfig, options: QueueOptions) -> TorchQueue:
         """Returns the idle queue of Python workers if it fits, and else a new one."""
-        return self._take_idle(TorchQueue, options) or TorchQueue(config, options, self._modules)
+        if TorchQueue in self._idle and not self._idle[TorchQueue].can_use(config):
+            self._idle.pop(TorchQueue).session.close()
+        queue: TorchQueue = self._take_idle(TorchQueue, options) or TorchQueue(config, options, self.history)
+        self._latest = weakref.ref(queue)
+        return queue
 
     def borrow_native(self, folder: NativeFolder, options: QueueOptions) -> Queue | None:
         """Returns None if native workers would not give exactly the folder's samples."""
@@ -154,6 +179,7 @@ class QueuePool:
             return None
         idle: Queue | None = self._take_idle(Queue, options)
         if idle and idle.folder == folder:
+            self._latest = weakref.ref(idle)
             return idle
         session = folder.open({**options.spec, "capacity": _PINNED_CAPACITY if options.pinned else None})
         if session is None:
@@ -163,17 +189,42 @@ class QueuePool:
             self._announced = True
             names = ", ".join(op["op"] for op in folder.ops)
             warn(f"{folder.root} runs on native ops ({names}); native=False keeps it in Python")
-        return Queue(session, options, folder)
+        queue = Queue(session, options, folder)
+        self._latest = weakref.ref(queue)
+        return queue
+
+    def accepts(self, folder: NativeFolder) -> bool:
+        """Returns whether native workers give exactly the folder's samples. It may open a queue to tell."""
+        latest = self._latest() if self._latest else None
+        if folder == self._refused or (latest and latest.folder == folder):
+            return folder != self._refused
+        return folder.open({"workers": 1, "batch_size": 1}) is not None
+
+    def latest_status(self) -> dict[str, Any] | None:
+        """Returns the status of the queue that was lent last, as it is now or was when it was closed."""
+        if self._latest and (queue := self._latest()):
+            with contextlib.suppress(Error):
+                self._latest_status = json.loads(queue.session.stats())
+        return self._latest_status
 
     def fall_back(self, folder: NativeFolder | None) -> None:
         """Keeps the folder in Python from here on."""
         self._refused, self.fell_back = folder, True
 
     def give_back(self, queue: Queue) -> None:
-        """Cancels the queue's tickets, and keeps it for the next pass."""
-        if not queue.killed:
-            queue.session.cancel()
+        """Cancels the queue's tickets and keeps it for the next pass, or else ends its workers."""
+        if queue.killed:
+            return
+        queue.session.cancel()
+        if queue.is_reusable:
             self._idle[type(queue)] = queue
+        else:
+            self.latest_status()
+            queue.session.close()
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.popitem()[1].session.close()
 
     def _take_idle(self, kind: type[Queue], options: QueueOptions) -> Any:
         queue = self._idle.pop(kind, None)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import torch
 
+from ..._shared.classes import reduce_for_workers
 from ..._shared.errors import SpecError
 
 Request = tuple[list[int], int, int, int | None, bytes]
@@ -136,6 +137,8 @@ class _KeyPickler(cloudpickle.Pickler):
         # A tensor's own pickle has all of its storage, which for a key is often the whole permutation.
         if type(value) is torch.Tensor:
             return _tensor, (value.tolist(), value.dtype, tuple(value.shape))
+        if isinstance(value, type) and (reduced := reduce_for_workers(value)):
+            return reduced
         return super().reducer_override(value)
 
 

@@ -29,7 +29,7 @@ class WorkerConfig:
             self.worker_init_fn = functools.partial(_sharding_worker_init_fn, init, world_size, rank)
         self.batched = loader.batch_sampler is not None
         self.drop_last = loader.drop_last
-        # torch's workers inherit these settings of the process by forking.
+        # Forked workers inherit these settings of the process, but fresh ones have to be told.
         self.default_dtype = torch.get_default_dtype()
         self.collate_fn_map = dict(default_collate_fn_map)
         self.pillow = [

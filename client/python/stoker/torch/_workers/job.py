@@ -1,22 +1,24 @@
 """What a DataLoader's Python workers do with a ticket."""
 
-import itertools
-import operator
 import pickle
 import random
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import IterableDataset, IterDataPipe, Subset, TensorDataset
+from torch.utils.data import IterableDataset, IterDataPipe, TensorDataset
 from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data.graph_settings import apply_random_seed
 
-from ..._shared.errors import SpecError
+from ..._shared.classes import worker_classes
+from ..._shared.errors import worker_warnings
 from ..._shared.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
+from ..._workers.batch_reader import IN_GETITEMS, read_alone, unwrap_subsets
+from ..._workers.connections import drop_inherited_connections
+from ..._workers.fork_refusal import exit_if_fork_refused
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
 from .collate import collate_into
@@ -24,14 +26,18 @@ from .config import WorkerConfig
 from .failure import Failure, name_samples
 
 PASS_HEADER = struct.Struct("5q")
-"""Starts a ticket's payload with the arguments of `_begin_pass`. Keys that are no ids follow as a pickle."""
+"""Starts a ticket's payload with the arguments of `_begin_pass`.
+
+Keys that are no ids follow as a pickle, as does an iterable's state.
+"""
 
 _CONTAINERS = (list, tuple, range, dict, np.ndarray, torch.Tensor, TensorDataset)
 
 
 class TorchJob(Job):
-    """Answers a ticket with a tuple of one batch, a Failure, or None for the end of its lane.
+    """Answers a ticket with a tuple that begins with the batch, a Failure, or None for the end of its lane.
 
+    For an iterable, the tuple goes on with the lane's state and the worker's warnings.
     A ticket with no payload only asks for a sign of life. `skip_among` is the dataset's length if bad samples
     are to be replaced, and else None.
     """
@@ -49,8 +55,9 @@ class TorchJob(Job):
         self._worker = worker
         self._workers = workers
         self._header = b""
-        self._counter = itertools.count()
         self._started_serial: int | None = None
+        if worker_classes.forked:
+            drop_inherited_connections(self.loader.dataset)
 
     def deliver(self, slot: Slot) -> None:
         # These three describe the work in hand, for the message of a Failure.
@@ -62,6 +69,7 @@ class TorchJob(Job):
             self._doing = ""
             slot.pack(contents)
         except Exception as error:
+            exit_if_fork_refused(error)
             failure = Failure.of(error, self._worker, self._doing, self._keys, self._samples)
             try:
                 slot.pack(failure)
@@ -80,10 +88,12 @@ class TorchJob(Job):
         config = self.loader
         if self._started_serial != config.serial:
             raise RuntimeError("the dataset could not be loaded in this worker: see the earlier error")
+        rest: tuple[Any, ...] = ()
         if isinstance(config.dataset, IterableDataset):
-            samples = self._read_lane(ticket)
+            samples = self._read_lane(ticket, payload[PASS_HEADER.size :])
             if not samples or (config.drop_last and len(samples) < ticket.real_rows):
                 return None
+            rest = (self._lane.state_after(ticket, len(samples)), worker_warnings)
         elif len(payload) > PASS_HEADER.size:
             samples = self._read_keys(ticket, pickle.loads(payload[PASS_HEADER.size :]), named=True)
         else:
@@ -92,20 +102,22 @@ class TorchJob(Job):
         self._doing = "while collating"
         ticket.unmark()
         if self._stock_collate:
-            return (collate_into(slot, samples),)
-        return (config.collate_fn(samples if config.batched else samples[0]),)
+            return (collate_into(slot, samples), *rest)
+        return (config.collate_fn(samples if config.batched else samples[0]), *rest)
 
     def _begin_pass(self, serial: int, pid: int, descriptor: int, base_seed: int, shared_seed: int) -> None:
         """Starts a pass with the config `serial`, which the process `pid` has open as `descriptor`."""
-        self._lane = LaneRunner(self._iterate, self._worker, self._workers)
+        if serial != self._started_serial:
+            self._lane = LaneRunner(self._start_iterable, self._worker, self._workers)
+        self._lane.abandon_pass()
         if serial != self.loader.serial:
             # The old dataset is dropped first, so that two copies never take memory together.
             self._started_serial = self.loader.dataset = torch_worker._worker_info = None
             self.loader = read_job(f"/proc/{pid}/fd/{descriptor}").loader
             self.loader.serial = serial
         dataset = self.loader.dataset
-        if isinstance(dataset, IterDataPipe):
-            apply_random_seed(dataset, torch.Generator().manual_seed(shared_seed))
+        self._pipe_seed = shared_seed
+        self._seed_pipe()
         if serial == self._started_serial:
             return
         forget_sparse_tensors()
@@ -123,6 +135,18 @@ class TorchJob(Job):
             self._doing = "in worker_init_fn"
             self.loader.worker_init_fn(self._worker)
 
+    def _seed_pipe(self) -> None:
+        if isinstance(self.loader.dataset, IterDataPipe):
+            apply_random_seed(self.loader.dataset, torch.Generator().manual_seed(self._pipe_seed))
+        self._pipe_is_seeded = True
+
+    def _start_iterable(self) -> Any:
+        # Two passes with the same seeds have the same header, so only this shows where the second begins.
+        if not self._pipe_is_seeded:
+            self._seed_pipe()
+        self._pipe_is_seeded = False
+        return self.loader.dataset
+
     def _read_keys(self, ticket: Any, keys: Any, named: bool) -> Any:
         """Reads a map-style dataset. `named` says that the keys are not the ticket's ids."""
         dataset = self.loader.dataset
@@ -131,7 +155,7 @@ class TorchJob(Job):
             return self._read_and_skip(ticket, list(keys), self._skip_among)
         if self.loader.batched and _reads_batches(dataset):
             self._doing = "in __getitems__"
-            ticket.begin(0, b"or another of its batch, in __getitems__")
+            ticket.begin(0, IN_GETITEMS)
             return dataset.__getitems__(keys)
         samples: list[Any] = []
         # Seeding costs more than indexing a container, which draws nothing.
@@ -175,30 +199,17 @@ class TorchJob(Job):
     def _read_alone(self, key: Any) -> Any:
         """Reads one sample, since a crash in the reading of a whole batch could not be traced to it."""
         dataset = self.loader.dataset
-        if not (self.loader.batched and _reads_batches(dataset)):
-            return dataset[key]
-        samples = dataset.__getitems__([key])
-        if not isinstance(samples, list) or len(samples) != 1:
-            raise SpecError('on_error="skip" needs __getitems__ to give a list, with one sample for each key')
-        return samples[0]
+        return read_alone(dataset, key) if self.loader.batched and _reads_batches(dataset) else dataset[key]
 
-    def _iterate(self) -> Iterable[Any]:
-        self._counter = itertools.count()
-        # An exception would end a generator here, even where the dataset's own iterator can go on.
-        return map(operator.itemgetter(0), zip(self.loader.dataset, self._counter, strict=False))
-
-    def _read_lane(self, ticket: Any) -> list[Any]:
+    def _read_lane(self, ticket: Any, state: bytes) -> list[Any]:
         try:
-            samples = self._lane.read(ticket)
+            samples = self._lane.read(ticket, state=state)
         except Exception:
-            self._doing = f"on sample {next(self._counter)} of its copy of the iterable"
+            self._doing = f"on sample {self._lane.count - 1} of its copy of the iterable"
             raise
         self._keys = ticket.ids[: len(samples)]
         return samples
 
 
 def _reads_batches(dataset: Any) -> bool:
-    # If the inner dataset has no __getitems__, a Subset's only loops, and would hide which sample failed.
-    while type(dataset) is Subset:
-        dataset = dataset.dataset
-    return bool(getattr(dataset, "__getitems__", None))
+    return bool(getattr(unwrap_subsets(dataset), "__getitems__", None))

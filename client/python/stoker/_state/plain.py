@@ -1,5 +1,6 @@
-"""Writes the states of generators and samplers as plain JSON. Saved states hold this form, so it is fixed.
+"""Writes the states of generators, samplers and iterables as plain JSON.
 
+Saved states hold this form, so it is fixed.
 Every object is a tag and its contents, such as {"tuple": [1, 2]}. Reading one runs none of the user's code.
 """
 
@@ -9,7 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
+
+from .._shared.libraries import imported
 
 
 def to_plain(value: Any) -> Any:
@@ -28,7 +30,7 @@ def to_plain(value: Any) -> Any:
         return {"bytes": base64.b64encode(zlib.compress(value, 1)).decode()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufcSU":
         return {"array": [value.dtype.str, list(value.shape), to_plain(value.tobytes())]}
-    if isinstance(value, torch.Tensor):
+    if (torch := imported("torch")) and isinstance(value, torch.Tensor):
         return {"tensor": to_plain(value.numpy(force=True))}
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
@@ -47,6 +49,8 @@ def from_plain(plain: Any) -> Any:
         case {"array": [dtype, shape, contents]}:
             return np.frombuffer(from_plain(contents), dtype).reshape(shape).copy()
         case {"tensor": array}:
+            import torch
+
             return torch.from_numpy(from_plain(array))
         case Mapping():
             raise ValueError(f"unknown tags {list(plain)}")

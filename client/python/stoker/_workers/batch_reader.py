@@ -1,0 +1,98 @@
+"""Reads a Loader's dataset through its `__getitems__`, which gives all of a batch's samples in one call."""
+
+from __future__ import annotations
+
+import random
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._shared.errors import SpecError
+from .._shared.libraries import imported
+from .albumentations import next_seed
+from .fork_refusal import exit_if_fork_refused
+
+if TYPE_CHECKING:
+    from .._worker import Ticket
+
+IN_GETITEMS = b"or another of its batch, in __getitems__"
+"""What follows the first sample's number in a report of a crash or a stall."""
+
+
+def unwrap_subsets(dataset: Any) -> Any:
+    """Returns the dataset inside torch's Subsets, whose `__getitems__` only loops if that one has none."""
+    subset = getattr(imported("torch.utils.data"), "Subset", None)
+    while type(dataset) is subset:
+        dataset = dataset.dataset
+    return dataset
+
+
+def _next_draws() -> tuple[Any, ...]:
+    """Draws from every generator that is seeded for a sample. Equal results show equal states."""
+    torch = imported("torch")
+    return random.random(), np.random.random(), torch and torch.rand(()).item(), bool(next_seed)
+
+
+class BatchReader:
+    """Gives samples by their ids, from the last `read_ahead` where that has them.
+
+    A sample's random draws come from its own seed, which one call for many samples cannot give. So a dataset
+    whose `__getitems__` draws is read one sample at a time.
+    """
+
+    def __init__(self, dataset: Any, reads_one: bool) -> None:
+        self._dataset = dataset
+        self._reads_one = reads_one
+        self._reads_many = True
+        self._samples: dict[int, list[Any]] = {}
+
+    @classmethod
+    def of(cls, dataset: Any) -> BatchReader | None:
+        """Returns None if the dataset has no `__getitems__`, or inherits it and overrides `__getitem__`."""
+        for kind in type(unwrap_subsets(dataset)).__mro__:
+            if callable(vars(kind).get("__getitems__")):
+                # The __getitem__ of torch's Dataset only raises.
+                owners = [base for base in type(dataset).__mro__ if "__getitem__" in vars(base)]
+                return cls(
+                    dataset,
+                    bool(owners) and owners[0] is not getattr(imported("torch.utils.data"), "Dataset", None),
+                )
+            if "__getitem__" in vars(kind):
+                break
+        return None
+
+    def read_ahead(self, ticket: Ticket) -> None:
+        """Reads the ticket's samples together, if that gives what reading each of them would."""
+        self._samples.clear()
+        if not self._reads_many:
+            return
+        ids = ticket.ids
+        ticket.begin(0, IN_GETITEMS)
+        untouched = _next_draws()
+        ticket.seed(0)
+        try:
+            samples = self._dataset.__getitems__(list(ids))
+        except Exception as error:
+            exit_if_fork_refused(error)
+            # Reading them one by one raises the error again, and finds the sample that causes it.
+            return
+        self._reads_many = (
+            isinstance(samples, list | tuple) and len(samples) == len(ids) and _next_draws() == untouched
+        )
+        for id, sample in zip(ids, samples if self._reads_many else (), strict=False):
+            self._samples.setdefault(id, []).append(sample)
+
+    def __call__(self, id: int) -> Any:
+        if read := self._samples.get(id):
+            return read.pop(0)
+        return self._dataset[id] if self._reads_one else read_alone(self._dataset, id)
+
+
+def read_alone(dataset: Any, key: Any) -> Any:
+    """Reads one sample through `__getitems__`."""
+    samples = dataset.__getitems__([key])
+    if not isinstance(samples, list | tuple) or len(samples) != 1:
+        raise SpecError(
+            "to read samples one by one, __getitems__ must give a list, with one sample for each key"
+        )
+    return samples[0]
