@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <ctime>
 #include <filesystem>
+#include <iterator>
 #include <sstream>
 
 #include "common/fd.hpp"
@@ -104,9 +105,16 @@ std::optional<int> wait_status(int pid) {
   return status ? std::optional(static_cast<int>(*status)) : std::nullopt;
 }
 
-bool waits_for_itself(int pid) {
+bool DeadlockWatch::look(int pid) {
   const auto waits = [pid](int thread) { return in_endless_private_wait(pid, thread); };
-  return waits(pid) && std::ranges::all_of(ids_in(proto::concat("/proc/", pid, "/task")), waits);
+  if (!waits(pid) || !std::ranges::all_of(ids_in(proto::concat("/proc/", pid, "/task")), waits)) return false;
+  const double used = cpu_seconds(pid);
+  return std::exchange(cpu_seconds_, used) == used;
+}
+
+std::vector<int> children_of(int pid) {
+  std::istringstream pids(read_file(proto::concat("/proc/", pid, "/task/", pid, "/children")).value_or(""));
+  return {std::istream_iterator<int>(pids), {}};
 }
 
 std::vector<int> open_descriptors() {

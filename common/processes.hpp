@@ -28,9 +28,20 @@ std::uint64_t private_memory(int pid);
 /// parent.
 std::optional<int> wait_status(int pid);
 
-/// Returns whether every thread of a descendant waits, with no timeout, for a lock that only another of its
-/// threads could release. The threads are not read at one instant, so confirm that the process stays asleep.
-bool waits_for_itself(int pid);
+/// Finds out whether a descendant is deadlocked: every thread waits, with no timeout, for a lock that only
+/// another of its threads could release.
+class DeadlockWatch {
+ public:
+  /// The threads are not read at one instant, so this returns true only at the second look that finds them
+  /// waiting, and only if they have not run in between.
+  bool look(int pid);
+
+ private:
+  double cpu_seconds_ = -1;  ///< The CPU time at the last look that found them waiting.
+};
+
+/// Returns the children of a process's main thread.
+std::vector<int> children_of(int pid);
 
 /// Returns the descriptors that this process has open.
 std::vector<int> open_descriptors();

@@ -14,6 +14,9 @@ enum class Reason : std::uint8_t { worker_died, sample_error, timeout, daemon_lo
 inline constexpr std::array<std::string_view, 6> kReasonNames{"worker_died", "sample_error",  "timeout",
                                                               "daemon_lost", "out_of_memory", "stopped"};
 
+inline constexpr std::string_view kForkDeadlock =
+    "waits for a lock or a thread that the fork has left behind in the trainer";
+
 /// Describes why a queue was killed.
 struct Cause {
   Reason reason = Reason::stopped;

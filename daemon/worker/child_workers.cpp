@@ -95,11 +95,10 @@ void ChildWorkers::reap_all() {
 void ChildWorkers::look_for_deadlocks() {
   for (auto& [pid, worker] : workers_) {
     if (worker.deadlocked) {
-      report_fork_fault(pid, "waits for a lock or a thread that the fork has left behind in the trainer");
-    } else if (common::waits_for_itself(pid)) {
-      const double used = common::cpu_seconds(pid);
-      worker.deadlocked = std::exchange(worker.waiting_since, used) == used;
-      if (worker.deadlocked) ::kill(pid, stack_signal());
+      report_fork_fault(pid, std::string(proto::kForkDeadlock));
+    } else if (worker.watch.look(pid)) {
+      worker.deadlocked = true;
+      ::kill(pid, stack_signal());
     }
   }
 }

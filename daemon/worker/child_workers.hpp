@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "common/clock.hpp"
 #include "common/fd.hpp"
+#include "common/processes.hpp"
 #include "common/ring/ring.hpp"
 #include "proto/messages.hpp"
 
@@ -34,9 +34,8 @@ class ChildWorkers {
  private:
   struct Worker {
     common::WorkerId id = 0;
-    /// The CPU time that the worker had used when it was last found waiting for itself, or a negative number.
-    double waiting_since = -1;
-    bool deadlocked = false;  ///< Whether it has been found so twice, and was asked for its stack.
+    common::DeadlockWatch watch{};
+    bool deadlocked = false;  ///< Whether it has been found so, and was asked for its stack.
   };
 
   void reap_all();

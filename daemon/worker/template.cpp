@@ -126,7 +126,7 @@ class Control final : public Reporter {
 }
 
 void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler,
-                    const TemplateSetup& setup) {
+                    const TemplateSetup& setup, std::optional<ChildWorkers>& children) {
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
   const common::Ring ring = make_ring(spec, open, *filler, control);
@@ -139,7 +139,6 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
   if (!setup.forked()) ::malloc_trim(0);
   auto scheduler =
       open.share ? std::make_unique<SharedQueueScheduler>(ring, info.fields, spec, control) : nullptr;
-  std::optional<ChildWorkers> children;
   if (setup.forked()) children.emplace([&](const proto::Message& report) { control.send(report); });
   const auto until_readable = [&](int fd) {
     if (scheduler) scheduler->serve_until_readable(fd);
@@ -179,11 +178,13 @@ int run_template(const FillerFactory& make_filler, const TemplateSetup& setup) {
   } else {
     survive_job_signals();
   }
+  // This outlives the handler below, so that an error is reported before the exits that follow from it.
+  std::optional<ChildWorkers> children;
   try {
     auto first = control.receive();
     if (first && std::holds_alternative<proto::WorkerSetup>(first->message))
       run_execed_worker(*first, control, make_filler);
-    if (first) open_and_serve(std::get<proto::Open>(first->message), control, make_filler, setup);
+    if (first) open_and_serve(std::get<proto::Open>(first->message), control, make_filler, setup, children);
     return 0;
   } catch (const std::exception& error) {
     control.send(proto::Refused{error.what(), false});

@@ -60,7 +60,13 @@ void add_snapshot(nb::handle starter, OpenRequest& request) {
   const auto run = [starter](int socket, int trainer) {
     return nb::cast<int>(starter.attr("run_snapshot")(socket, trainer));
   };
-  const auto snapshot = std::make_shared<Snapshot>(common::fork_interpreter, modules, run);
+  // A handler that raised inside one of Python's fork hooks would be ignored, and leave that hook's lock
+  // held.
+  std::shared_ptr<Snapshot> snapshot;
+  defer_signals([&] {
+    snapshot = std::make_shared<Snapshot>(common::fork_interpreter, modules, run);
+    return nb::none();
+  });
   use_interpreter({.modules = modules, .closes_gracefully = true, .snapshot = snapshot}, request);
   request.fresh_interpreter = [starter](const proto::Cause& why) {
     const nb::gil_scoped_acquire gil;

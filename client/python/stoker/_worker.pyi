@@ -1,4 +1,4 @@
-"""What a Python worker needs of the daemon's code. A trainer imports it only to fork its workers."""
+"""What a Python worker needs of the daemon's code. A trainer imports it only if it may fork its workers."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

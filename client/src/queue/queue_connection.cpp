@@ -52,6 +52,11 @@ bool QueueConnection::open(const OpenRequest& request, bool can_replace_daemon) 
     answered = true;
     if (const auto* step = std::get_if<proto::Progress>(&received->message)) {
       if (steps.is_long(step->text, since_progress.advance())) progress.show(step->text);
+      if (request.snapshot && request.snapshot->kill_if_deadlocked()) {
+        throw LostWhileOpening({.reason = proto::Reason::worker_died,
+                                .message = concat("the queue's template process ", proto::kForkDeadlock),
+                                .needs_fresh_workers = true});
+      }
       continue;
     }
     progress.clear();

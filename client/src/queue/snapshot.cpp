@@ -107,6 +107,13 @@ Snapshot::Snapshot(const AroundFork& around_fork, int kept_fd, const std::functi
   socket_ = std::move(ours);
 }
 
+bool Snapshot::kill_if_deadlocked() {
+  std::vector<int> pids = common::children_of(ids_.pid);
+  pids.push_back(ids_.pid);
+  return std::ranges::any_of(
+      pids, [this](int pid) { return watches_[pid].look(pid) && ::kill(pid, SIGKILL) == 0; });
+}
+
 Snapshot::~Snapshot() {
   if (process_id() != ids_.trainer) return;
   ::shutdown(socket_.get(), SHUT_RDWR);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "client/src/queue/lease.hpp"
 #include "common/fd.hpp"
+#include "common/processes.hpp"
 #include "proto/messages.hpp"
 
 namespace stoker::client {
@@ -26,12 +28,17 @@ class Snapshot {
   /// Waits for the child, which ends with its queue, and kills it if it takes too long.
   ~Snapshot();
 
+  /// Kills the snapshot or its template if that is deadlocked, and returns whether it was. Call it now and
+  /// then while the queue opens.
+  bool kill_if_deadlocked();
+
   [[nodiscard]] const proto::SnapshotIds& ids() const { return ids_; }
   [[nodiscard]] int socket() const { return socket_.get(); }
 
  private:
   proto::SnapshotIds ids_;
   common::Fd socket_;
+  std::map<int, common::DeadlockWatch> watches_;
   std::vector<std::shared_ptr<SlotReaders>> inherited_batches_;
 };
 

@@ -87,6 +87,29 @@ TEST_CASE("a queue is announced once all its workers run") {
   CHECK(queue.registered == std::set{200, 201});
 }
 
+TEST_CASE("a graceful close kills the template once the workers have left") {
+  FakeQueue queue;
+  queue.start();
+  queue.machine.close(true);
+  CHECK(queue.ring_shut_down);
+  queue.machine.exited({.pid = 200});
+  CHECK(queue.killed.empty());
+  queue.machine.exited({.pid = 201});
+  CHECK(queue.killed == std::set{100});
+  CHECK(queue.causes.empty());
+}
+
+TEST_CASE("a graceful close kills the workers that outlast the grace period") {
+  FakeQueue queue;
+  queue.start();
+  queue.machine.close(true);
+  queue.machine.exited({.pid = 200});
+  queue.machine.tick(kGracePeriod * 0.9);
+  CHECK(queue.killed.empty());
+  queue.machine.tick(kGracePeriod * 0.2);
+  CHECK(queue.killed == std::set{100, 201});
+}
+
 TEST_CASE("the first death is the cause, and the queue is finished when all are reaped") {
   FakeQueue queue;
   queue.start();

@@ -24,7 +24,7 @@ class ReadsMany(Computed):
 
 def test_getitems_gets_each_batchs_ids_and_ops_draw_as_without_it():
     chains = {"value": [ops.python(lambda value: value + random.random())]}
-    batches = list(load(ReadsMany(6, int), chains, shuffle=True))
+    batches = list(load(ReadsMany(6, int), chains, shuffle=True, workers=4))
     alone = load(Computed(6, lambda index: {"value": index}), chains, shuffle=True)
     assert (column(batches, "value"), column(batches, "together")) == (
         column(alone, "value"),
@@ -37,6 +37,16 @@ def test_getitems_gets_each_batchs_ids_and_ops_draw_as_without_it():
 def test_a_dataset_that_draws_keeps_the_seeds_of_its_samples(draw):
     alone = load(Computed(12, lambda _: {"value": draw()}))
     assert column(load(ReadsMany(12, lambda _: draw()), workers=2), "value") == column(alone, "value")
+
+
+@pytest.mark.parametrize("container", [tuple, list])
+def test_a_getitems_that_collates_is_not_taken_for_a_list_of_samples(container):
+    class Collates(Computed):
+        def __getitems__(self, indices):
+            return container([np.array(indices), np.array(indices) + 100])
+
+    (batch,) = load(Collates(2, lambda index: (index, index + 100)), batch_size=2)
+    assert [each.tolist() for each in batch] == [[0, 1], [100, 101]]
 
 
 def test_an_overriding_getitem_is_not_bypassed():

@@ -86,7 +86,7 @@ def test_ranks_that_deepspeed_splits_tensors_among_get_the_same_batches(deepspee
 
 def test_the_first_prepared_loader_gives_deepspeed_its_batch_size(deepspeed_config):
     for size in (4, 8):
-        prepare(as_torch(range(8), batch_size=size), accelerator())
+        prepare(loader_maker()(range(8), 0, batch_size=size), accelerator())
     assert deepspeed_config["train_micro_batch_size_per_gpu"] == 4
 
 

@@ -1,5 +1,6 @@
 """An iterable with state_dict and load_state_dict resumes and heals through them, under every loader."""
 
+import collections
 import itertools
 import json
 import os
@@ -19,7 +20,7 @@ BATCH = 4
 
 
 class Rows(data.IterableDataset):
-    """Its rows are numbers with a draw. It logs each row that it makes, and dies once at row `fatal`."""
+    """Its rows are numbers, in a worker with a draw. It logs the rows that it makes, and dies at `fatal`."""
 
     fatal = None
 
@@ -61,6 +62,52 @@ class StartsWhereItWasLoaded(Rows):
 
     def load_state_dict(self, state):
         self._start = state["next"]
+
+
+class CountsFromItsStart(StartsWhereItWasLoaded):
+    _read = 0
+
+    def __iter__(self):
+        self._read = 0
+        for row in range(self._start, self._count):
+            self._read += 1
+            yield self.make(row)
+
+    def state_dict(self):
+        return {"next": self._start + self._read}
+
+
+class Wrapper(data.IterableDataset):
+    def __init__(self, inner):
+        self._parts = {"inner": inner}
+
+    def __iter__(self):
+        yield from self._parts["inner"]
+
+    def state_dict(self):
+        return self._parts["inner"].state_dict()
+
+    def load_state_dict(self, state):
+        self._parts["inner"].load_state_dict(state)
+
+
+def wrapped(folder):
+    return Wrapper(Wrapper(StartsWhereItWasLoaded(folder)))
+
+
+class CountsItsEpochs(Rows):
+    _epoch = 0
+
+    def __iter__(self):
+        yield from ((row, draw + self._epoch) for row, draw in super().__iter__())
+        self._epoch += 1
+
+    def state_dict(self):
+        return {**super().state_dict(), "epoch": self._epoch}
+
+    def load_state_dict(self, state):
+        super().load_state_dict(state)
+        self._epoch = state["epoch"]
 
 
 class Cursor(Rows):
@@ -122,17 +169,22 @@ def made(folder):
     return rows
 
 
-@pytest.mark.parametrize("kind", [Rows, StartsWhereItWasLoaded, HasStatefulIterator])
+@pytest.mark.parametrize(
+    "kind", [Rows, StartsWhereItWasLoaded, CountsFromItsStart, wrapped, CountsItsEpochs, HasStatefulIterator]
+)
 @pytest.mark.parametrize("name", LOADERS)
 def test_a_resume_makes_no_earlier_row_and_gives_the_unbroken_stream(name, kind, tmp_path, caplog):
     first, second, states = run(LOADERS[name](kind(tmp_path)))
     lanes = 1 if name == "no workers" else 2
-    for taken in (1, 2, 5, len(first) - 1, len(first)):
+    for taken in (1, 4 * lanes, 4 * lanes + 1, len(first) - 1, len(first)):
         loader = LOADERS[name](kind(tmp_path))
         loader.load_state_dict(states[taken - 1])
         made(tmp_path)
         assert list(map(values, loader)) == first[taken:], taken
-        assert sorted(made(tmp_path)) == sorted(row % 1000 for rows, _ in first[taken:] for row in rows)
+        # An iterable that draws has its first 16 rows watched, before its state is used.
+        assert taken == 1 or sorted(made(tmp_path)) == sorted(
+            row % 1000 for rows, _ in first[taken:] for row in rows
+        )
         assert list(map(values, loader)) == second, taken
     assert (len(first), caplog.messages) == (8 * lanes, [])
 
@@ -141,9 +193,10 @@ def test_a_resume_makes_no_earlier_row_and_gives_the_unbroken_stream(name, kind,
 def test_a_resumed_loader_saves_the_states_of_an_unbroken_one(name, tmp_path):
     *_, states = run(LOADERS[name](Rows(tmp_path)))
     loader = LOADERS[name](Rows(tmp_path))
-    loader.load_state_dict(states[2])
+    states = states[len(states) // 2 :]
+    loader.load_state_dict(states[0])
     again = loader.state_dict()
-    assert [again, *(loader.state_dict() for _ in loader)] == list(states[2:])
+    assert [again, *(loader.state_dict() for _ in loader)] == list(states)
 
 
 @pytest.mark.parametrize("name", ["Loader", "DataLoader"])
@@ -171,15 +224,35 @@ class IsNotPlain(Rows):
         return {"next": self._next, "rest": range(self._next)}
 
 
-@pytest.mark.parametrize("kind", [KnowsOnlyItsSeed, CannotTell, IsNotPlain])
+class HasCounter(Rows):
+    def state_dict(self):
+        return collections.Counter(next=self._next)
+
+
+class ShufflesAsItStarts(Rows):
+    def __iter__(self):
+        order = random.sample(range(self._count), self._count)
+        return ((row - row % 1000 + order[row % 1000], draw) for row, draw in super().__iter__())
+
+
+class SeedsItsOwnGenerator(Rows):
+    def __iter__(self):
+        offset = pytest.importorskip("torch").rand(()).item()
+        for row, draw in super().__iter__():
+            yield row, draw + offset
+
+
+@pytest.mark.parametrize(
+    "kind", [KnowsOnlyItsSeed, CannotTell, IsNotPlain, HasCounter, ShufflesAsItStarts, SeedsItsOwnGenerator]
+)
 @pytest.mark.parametrize("name", ["Loader", "DataLoader", "no workers"])
 def test_a_state_that_cannot_be_used_gives_one_warning_and_an_exact_resume(name, kind, tmp_path, caplog):
     first, _, states = run(LOADERS[name](kind(tmp_path)))
     (warning,) = caplog.messages
     assert "reads it again from its start" in warning
     loader = LOADERS[name](kind(tmp_path))
-    loader.load_state_dict(states[4])
-    assert list(map(values, loader)) == first[5:]
+    loader.load_state_dict(states[-3])
+    assert list(map(values, loader)) == first[-2:]
 
 
 def test_a_large_state_is_taken_less_often_and_still_resumes_exactly(tmp_path):
@@ -207,19 +280,20 @@ def test_another_ranks_state_is_used_only_for_its_position(tmp_path, monkeypatch
 
 
 def test_a_damaged_state_is_refused(tmp_path):
-    state = run(native(Rows(tmp_path)))[2][3]
+    state = run(native(Rows(tmp_path)))[2][9]
     state["fingerprint"] = state["fingerprint"].replace("states", "stains")
     with pytest.raises(stoker.SpecError, match="iterable's part of the saved state is damaged"):
         native(Rows(tmp_path)).load_state_dict(state)
 
 
+@pytest.mark.parametrize("is_wrapped", [False, True])
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("name", ["Loader", "DataLoader", "no workers"])
-def test_hugging_faces_streams_resume_exactly_even_with_a_shuffle_buffer(name, shuffled):
+def test_hugging_faces_streams_resume_exactly_even_with_a_shuffle_buffer(name, shuffled, is_wrapped):
     table = pytest.importorskip("datasets").Dataset.from_dict({"x": range(100)})
     stream = table.to_iterable_dataset(num_shards=4).map(lambda row: {"x": row["x"] + 1})
     stream = stream.shuffle(1, buffer_size=10) if shuffled else stream
-    loader = LOADERS[name](stream)
+    loader = LOADERS[name](Wrapper(Wrapper(stream)) if is_wrapped else stream)
     batches = iter(loader)
     seen = [row for batch in itertools.islice(batches, 9) for row in batch["x"].tolist()]
     state = pickle.loads(pickle.dumps(loader.state_dict()))
@@ -227,4 +301,5 @@ def test_hugging_faces_streams_resume_exactly_even_with_a_shuffle_buffer(name, s
     loader.load_state_dict(state)
     assert [batch["x"].tolist() for batch in loader] == rest
     assert sorted(itertools.chain(seen, *rest)) == list(range(1, 101))
+    assert sum(len(batch["x"]) for batch in loader) == 100
     assert ("shard_idx" in str(state)) != shuffled

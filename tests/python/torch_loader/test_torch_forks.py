@@ -71,6 +71,59 @@ def test_a_loader_with_forked_workers_falls_back_too(caplog):
     assert caplog.text.count("fresh workers") == 1
 
 
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_fresh_workers_take_over_from_a_template_that_is_deadlocked(restarts, caplog):
+    class LockedLength(list):
+        def __len__(self):
+            return 3 if os.getpid() == trainer else read_under_lock(3)
+
+    trainer, options = os.getpid(), {"batch_size": 3, "start_method": "fork", "restarts": restarts}
+    with (
+        held_by_another_thread(support.LOCK),
+        stoker.Loader(stoker.sources.python(LockedLength([4, 5, 6])), **options) as loader,
+    ):
+        assert support.column(loader, "data") == [4, 5, 6]
+    (warning,) = caplog.messages
+    assert "template process waits for a lock" in warning
+
+
+def test_a_thread_that_is_printing_at_the_fork_does_not_stop_the_workers(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    script = """
+        import io, os, sys, threading, stoker.torch
+        writing, trainer = threading.Event(), os.getpid()
+
+        class Slow(io.FileIO):
+            def write(self, data):
+                if os.getpid() == trainer:
+                    writing.set()
+                    threading.Event().wait()
+                return super().write(data)
+
+        def print_from_a_thread():
+            threading.Thread(target=print, kwargs={"flush": True}, daemon=True).start()
+            writing.wait()
+
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(Slow(1, "w")))
+        os.register_at_fork(before=lambda: os.getpid() == trainer and print_from_a_thread())
+        list(stoker.torch.DataLoader(["row"], None, num_workers=1, collate_fn=print))
+        os._exit(0)
+    """
+    assert run_script(script) == ("row\n", "")
+
+
+def test_an_interrupt_during_the_fork_is_raised():
+    script = """
+        import os, signal, stoker
+        os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+        try:
+            stoker.Loader(stoker.sources.python([1]), batch_size=1, start_method="fork")
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_script(script) == ("interrupted\n", "")
+
+
 def test_an_error_names_both_causes_if_fresh_workers_cannot_take_over():
     lock = threading.Lock()
     with (
@@ -261,9 +314,13 @@ def test_a_batch_that_workers_have_inherited_never_changes():
     assert list(loader) == [5000]
 
 
-def test_a_dataset_may_use_a_loader_of_its_own():
+def test_a_dataset_may_use_a_loader_of_its_own(tmp_path, monkeypatch):
+    (tmp_path / "imported_late.py").write_text("convert = int")
+    monkeypatch.syspath_prepend(tmp_path)
+
     def get(index):
-        return sum(DataLoader(range(index + 2), None, num_workers=1))
+        inner = Mapped(index + 2, lambda row: __import__("imported_late").convert(row))
+        return sum(DataLoader(inner, None, num_workers=1))
 
     assert list(DataLoader(Mapped(3, get), None, num_workers=1)) == [1, 3, 6]
 

@@ -3,12 +3,14 @@
 import gc
 import os
 import pickle
+import random
 import signal
 import time
 
+import numpy as np
 import pytest
 from support import eventually, gone, kill, status
-from torch_support import Mapped, assert_same, data, either_workers, torch  # noqa: F401
+from torch_support import Mapped, Streamed, assert_same, data, draws, either_workers, torch  # noqa: F401
 
 import stoker
 from stoker.torch import DataLoader, install
@@ -61,6 +63,58 @@ def test_torchs_own_loader_gives_its_order_through_stoker_until_that_is_undone(p
         assert not is_stokers(iter(data.DataLoader(range(2))))
     assert not is_stokers(iter(make()))
     assert (dict(vars(data.DataLoader)), len(list(begun))) == (methods, 7)
+
+
+class ShufflesThenShares(data.IterableDataset):
+    """All workers must shuffle alike. If the file `fatal` exists, the worker that comes to row 30 dies."""
+
+    def __init__(self, fatal):
+        self.fatal = fatal
+
+    def __iter__(self):
+        worker = data.get_worker_info()
+        for start in range(0, 48, 6):
+            rows = random.Random(torch.initial_seed() - worker.id).sample(range(start, start + 6), 6)
+            random.shuffle(rows)
+            for row in rows[worker.id :: worker.num_workers]:
+                if row == 30 and self.fatal.exists():
+                    self.fatal.unlink()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                yield row, np.random.rand()
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_an_iterable_draws_what_it_draws_under_torch_and_heals_exactly(persistent, tmp_path, caplog):
+    def run(fatal_pass=None):
+        torch.manual_seed(1)
+        options = {"worker_init_fn": lambda _: random.seed(5), "collate_fn": lambda rows: (rows, draws(0))}
+        loader = data.DataLoader(
+            ShufflesThenShares(tmp_path / "fatal"), 3, num_workers=2, persistent_workers=persistent, **options
+        )
+        passes = []
+        for number in range(3):
+            if number == fatal_pass:
+                (tmp_path / "fatal").touch()
+            passes.append(list(loader))
+            assert sorted(row for rows, _ in passes[-1] for row, _ in rows) == list(range(48))
+        return passes
+
+    expected = run()
+    with install():
+        assert run() == expected
+    with install(restarts=1):
+        unbroken = run()
+        assert run(fatal_pass=0) == run(fatal_pass=2) == unbroken
+    assert unbroken[0] == expected[0] and unbroken[0] != unbroken[1] != unbroken[2]
+    assert caplog.text.count("it is replaced") == 2
+
+
+def test_an_iterables_batches_follow_a_changed_batch_sampler():
+    loader = data.DataLoader(Streamed(9, int), 2, num_workers=1)
+    loader.batch_sampler.batch_size = 4
+    expected = list(loader)
+    with install():
+        assert_same(list(loader), expected)
 
 
 def test_installations_nest_and_their_options_apply_to_every_loader():

@@ -214,6 +214,28 @@ def test_a_connection_that_getstate_leaves_out_is_not_shared(make):
         server.shutdown()
 
 
+def test_workers_do_not_share_the_pool_of_a_session_that_the_trainer_has_used(server):
+    session = pytest.importorskip("requests").Session()
+    session.trust_env, session.headers["Range"] = False, "bytes=0-9"
+    server.files |= {str(index): b"%d" % index for index in range(200)}
+
+    def get(index):
+        return int(session.get(f"{server.url}/{index}", timeout=60).content)
+
+    with session:
+        assert get(7) == 7
+        assert list(DataLoader(Mapped(200, get), None, num_workers=4)) == list(range(200))
+
+
+def test_thousands_of_views_of_one_shared_array_share_one_mapping(make):
+    rows = list(np.frombuffer(multiprocessing.RawArray("d", 6000)).reshape(-1, 2))
+    rows[-1][1] = 5
+    loader = make(
+        Mapped(1, lambda _: (rows[-1][1].item(), len(os.listdir("/proc/self/fd")) < 500)), batch_size=None
+    )
+    assert list(loader) == [[5, True]]
+
+
 def test_classes_that_cannot_be_imported_keep_their_identity_in_keys_and_batches(make):
     Pair = collections.namedtuple("Pair", "key value")
 
@@ -231,15 +253,18 @@ def test_a_class_that_a_forked_worker_makes_arrives_by_value():
     assert row.x == 5
 
 
-def test_buffered_output_is_written_once_and_handlers_run_only_in_the_trainer():
+def test_buffered_output_is_written_once_and_handlers_run_only_in_the_trainer(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     script = """
         import atexit, os, signal, stoker.torch
         atexit.register(print, "exit")
-        signal.signal(signal.SIGTERM, lambda *_: print("handler"))
+        for number in (signal.SIGTERM, signal.SIGCONT):
+            signal.signal(number, lambda *_: print("handler"))
 
         class Rows(list):
             def __getitem__(self, index):
                 os.kill(os.getpid(), signal.SIGTERM)
+                os.kill(os.getpid(), signal.SIGCONT)
                 print("row")
                 return index
 
@@ -261,7 +286,8 @@ def test_a_programs_own_start_method_is_followed():
 
 def test_multiprocessing_knows_a_forked_worker_from_the_main_process():
     def describe(_):
-        return multiprocessing.current_process().name, multiprocessing.parent_process().name
+        parent = multiprocessing.parent_process()
+        return multiprocessing.current_process().name, parent.is_alive() and parent.name
 
     assert list(DataLoader(Mapped(2, describe), None, num_workers=2)) == [
         [f"Process-{n}", "MainProcess"] for n in (1, 2)

@@ -42,8 +42,9 @@ def test_the_trainer_warns_if_a_loader_keeps_its_own_order(caplog):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("prepared", [False, True])
 @pytest.mark.parametrize("overfit_batches", [0, 1])
-def test_lightning_overfits_one_batch_of_a_loader(overfit_batches):
+def test_lightning_overfits_one_batch_of_a_loader(overfit_batches, prepared):
     lightning = pytest.importorskip("lightning")
     seen = []
 
@@ -64,5 +65,8 @@ def test_lightning_overfits_one_batch_of_a_loader(overfit_batches):
     trainer = lightning.Trainer(
         max_epochs=3, overfit_batches=overfit_batches, logger=False, enable_checkpointing=False
     )
-    trainer.fit(Module(), stoker.Loader(computed(40, float), **options))
+    drop_in = stoker.torch.DataLoader([{"data": float(row)} for row in range(40)], 4, shuffle=True)
+    trainer.fit(
+        Module(), stoker.torch.prepare(drop_in) if prepared else stoker.Loader(computed(40, float), **options)
+    )
     assert (len(seen), len(set(seen))) == (3, 1 if overfit_batches else 3)

@@ -5,9 +5,11 @@ import dis
 import functools
 import itertools
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+_MAX_REACHABLE = 4096
+_SCALARS = frozenset((str, bytes, int, float, bool, type(None)))
 _ADDED_BY_PYTHON = {"__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__weakref__", "_abc_impl"}
 
 
@@ -81,3 +83,19 @@ def _slots(value: Any) -> Iterator[tuple[str, Any]]:
             if isinstance(slot, types.MemberDescriptorType):
                 with contextlib.suppress(AttributeError):
                     yield f".{name}", slot.__get__(value)
+
+
+def reachable(root: Any, follow: Callable[[Any], bool], max_items: int = 16) -> dict[int, tuple[Any, Any]]:
+    """Maps the id of the root, and of what it holds at any depth, to that object and its first holder.
+
+    It passes only through the members that `follow` accepts, and stops after a few thousand objects.
+    """
+    found: dict[int, tuple[Any, Any]] = {id(root): (root, None)}
+    pending = [root]
+    for holder in pending:
+        for _, member in members(holder, max_items):
+            is_new = type(member) not in _SCALARS and id(member) not in found and len(found) < _MAX_REACHABLE
+            if is_new and follow(member):
+                found[id(member)] = (member, holder)
+                pending.append(member)
+    return found

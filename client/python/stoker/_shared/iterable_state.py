@@ -8,13 +8,15 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from .draw_counts import generator_indices, words_drawn_since
 from .errors import summary
-from .introspection import stored_attributes
-from .libraries import is_from
+from .introspection import reachable, stored_attributes
+from .loaded_attributes import LoadedAttributes
 
 _BYTES_PER_STEP = 1 << 18
 """A larger state is taken less often, so that it costs no more than this for each batch."""
-_MISSING = object()
+_WATCHED_SAMPLES = 16
+"""If an iterable draws for its first sample, this many samples show whether it draws as much for each."""
 
 
 class LaneState(NamedTuple):
@@ -33,19 +35,15 @@ def _is_stateful(value: Any) -> bool:
     return all(callable(getattr(type(value), name, None)) for name in ("state_dict", "load_state_dict"))
 
 
-def _has_shuffle_buffer(dataset: Any) -> bool:
-    """Hugging Face's streaming datasets leave the samples of their shuffle buffers out of their state."""
-    pending = [dataset]
-    for part in pending:
-        if type(part).__name__ == "BufferShuffledExamplesIterable":
-            return True
-        for value in stored_attributes(part).values():
-            inner = value[:64] if type(value) is list else [value]
-            is_step = (
-                each for each in inner if is_from(each, "datasets") and "Iterable" in type(each).__name__
-            )
-            pending += (each for each in is_step if all(each is not seen for seen in pending))
-    return False
+def _stages_of(dataset: Any) -> list[Any]:
+    """Returns the dataset and the iterables or stateful objects that it wraps, at any depth."""
+
+    def is_stage(value: Any) -> bool:
+        return type(value) in (list, tuple, dict) or hasattr(type(value), "__iter__") or _is_stateful(value)
+
+    return [
+        stage for stage, _ in reachable(dataset, is_stage, max_items=64).values() if stored_attributes(stage)
+    ]
 
 
 class StateKeeper:
@@ -53,28 +51,30 @@ class StateKeeper:
 
     def __init__(self, warn: Callable[[Any, str], Any]) -> None:
         self._warn = warn
-        self._dataset: Any = None
+        self._name = ""
         self._parts: list[Any] = []
         """The dataset and its iterator, with None for one that has no state. It is empty if neither has."""
         self._last = b""
         self._due = 0
-        self._loaded: dict[str, tuple[Any, Any]] = {}
-        """Each attribute that `load_state_dict` has replaced, with its earlier and its loaded value."""
+        self._loaded: LoadedAttributes | None = None
+        self._draws: list[list[int]] = []
+        """The words that were drawn for each of a pass's first samples, if any were for the very first."""
 
     def iterate(
-        self, dataset: Any, saved: LaneState | None, start: Callable[[Any], Any] = iter
+        self, dataset: Any, saved: LaneState | None, start: Callable[[Any], Any] = iter, own_draws: int = 0
     ) -> Iterator[Any]:
-        """Returns `start(dataset)`, from the saved position if there is one."""
-        self._undo_load()
-        self._dataset, self._parts, self._last, self._due = dataset, [], b"", 0
+        """Returns the samples of `start(dataset)`, from the saved position if there is one.
+
+        `own_draws` is the number of words that `start` itself takes from torch's generator.
+        """
+        if self._loaded:
+            self._loaded.forget_start()
+        self._name, self._parts, self._last, self._due = type(dataset).__name__, [], b"", 0
+        self._loaded, self._draws = None, []
         own, of_iterator = pickle.loads(saved.data) if saved else (None, None)
         if own is not None:
-            before = stored_attributes(dataset)
-            dataset.load_state_dict(own)
-            after = stored_attributes(dataset).items()
-            self._loaded = {
-                name: (old, new) for name, new in after if (old := before.get(name, _MISSING)) is not new
-            }
+            self._loaded = LoadedAttributes(dataset, _stages_of(dataset), own)
+        indices = generator_indices()
         iterator: Iterator[Any] = start(dataset)
         if of_iterator is not None:
             iterator.load_state_dict(of_iterator)  # type: ignore[attr-defined]
@@ -82,27 +82,41 @@ class StateKeeper:
             dataset if _is_stateful(dataset) else None,
             iterator if iterator is not dataset and _is_stateful(iterator) else None,
         ]
-        if any(part is not None for part in parts) and not _has_shuffle_buffer(dataset):
+        if saved:
             self._parts = parts
-            # Some datasets have no state before their first sample.
-            with contextlib.suppress(Exception):
-                self._last = b"" if saved else self._pickle()
-        return iter(()) if saved and saved.ended else iterator
+            return iter(()) if saved.ended else iterator
+        # Hugging Face's streaming datasets leave the samples of their shuffle buffers out of their state.
+        is_stateful = any(part is not None for part in parts)
+        if not is_stateful or any(
+            type(stage).__name__ == "BufferShuffledExamplesIterable" for stage in _stages_of(dataset)
+        ):
+            return iterator
+        self._parts = parts
+        at_start = words_drawn_since(indices)
+        at_start[-1] -= own_draws
+        # Some datasets have no state before their first sample.
+        with contextlib.suppress(Exception):
+            self._last = self._pickle()
+        return _DrawCounter(iterator, at_start, self._draws)
 
     def take(self, lane: int, epoch: int, step: int, ended: bool) -> LaneState | None:
         """Returns the state after a batch that had samples, or None if there is nothing new to tell."""
         if not self._parts or (step < self._due and not ended):
+            return None
+        if self._draws and len(self._draws) < _WATCHED_SAMPLES:
             return None
         try:
             data = self._pickle()
             problem = "does not change as it is read" if data == self._last and not ended else ""
         except Exception as error:
             problem = f"cannot be taken ({summary(error)})"
+        if self._draws_at_start():
+            problem = "lacks what it draws from the global random generators as it starts"
         if problem:
             self._parts = []
-            name = type(self._dataset).__name__
             self._warn(
-                "state", f"the state_dict of {name} {problem}, so a resume reads it again from its start"
+                "state",
+                f"the state_dict of {self._name} {problem}, so a resume reads it again from its start",
             )
             return LaneState(lane, epoch, step, False, b"")
         self._last, self._due = data, step + 1 + len(data) // _BYTES_PER_STEP
@@ -111,22 +125,32 @@ class StateKeeper:
     def _pickle(self) -> bytes:
         return pickle.dumps([None if part is None else part.state_dict() for part in self._parts])
 
-    def _undo_load(self) -> None:
-        """Makes a dataset forget a position to start from, which it would otherwise use in every later pass.
+    def _draws_at_start(self) -> bool:
+        """Whether the first sample took draws that later ones did not, as a shuffle of the whole pass does.
 
-        Such an attribute was set by the load, is unchanged by the pass, and does not show in the state.
+        After a load, those would be other draws.
         """
-        loaded, self._loaded = self._loaded, {}
-        for name, (earlier, value) in loaded.items():
-            attributes = vars(self._dataset)
-            if attributes.get(name, _MISSING) is not value:
-                continue
-            is_hidden = False
-            with contextlib.suppress(Exception):
-                state = pickle.dumps(self._dataset.state_dict())
-                del attributes[name]
-                if earlier is not _MISSING:
-                    attributes[name] = earlier
-                is_hidden = state == pickle.dumps(self._dataset.state_dict())
-            if not is_hidden:
-                attributes[name] = value
+        return any(
+            first > (max(later) if len(set(later)) == 1 else 2 * max(later))
+            for first, *later in zip(*self._draws, strict=True)
+        )
+
+
+class _DrawCounter(Iterator[Any]):
+    """Gives an iterator's samples, and lists the draws of the first few unless the first has none."""
+
+    def __init__(self, samples: Iterator[Any], at_start: list[int], draws: list[list[int]]) -> None:
+        self._samples = samples
+        self._carried: list[int] | None = at_start
+        self._draws = draws
+
+    def __next__(self) -> Any:
+        if self._carried is None:
+            return next(self._samples)
+        indices = generator_indices()
+        sample = next(self._samples)
+        drawn = [sum(pair) for pair in zip(self._carried, words_drawn_since(indices), strict=True)]
+        if self._draws or any(drawn):
+            self._draws.append(drawn)
+        self._carried = [0] * len(drawn) if 0 < len(self._draws) < _WATCHED_SAMPLES else None
+        return sample

@@ -1,5 +1,6 @@
 """Recognises libraries and their objects without importing them."""
 
+import os
 import random
 import sys
 from typing import Any
@@ -21,6 +22,11 @@ def is_from(value: Any, *packages: str) -> bool:
 def is_installed(path: str) -> bool:
     """Returns whether the file belongs to an installed package, and so is not the user's own code."""
     return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_library(path: str) -> bool:
+    """Returns whether the file belongs to an installed package or to the standard library."""
+    return is_installed(path) or path.startswith(os.path.dirname(os.__file__) + os.sep)
 
 
 def global_generators() -> dict[int, tuple[Any, str]]:

@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import re
 import stat
+import weakref
 from collections.abc import Iterator
 from multiprocessing import connection, context, managers, synchronize
 from pathlib import Path
@@ -23,6 +24,8 @@ from .memory_file import memory_file
 
 _CTYPES: tuple[type, ...] = (ctypes._SimpleCData, ctypes.Array, ctypes.Structure, ctypes.Union)
 _SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) rw-s (\w+) (\w+):(\w+) (\d+) +(/.*)$", re.MULTILINE)
+
+_mapped_files: weakref.WeakValueDictionary[tuple[str, int], mmap.mmap] = weakref.WeakValueDictionary()
 
 
 class _Mapping(NamedTuple):
@@ -42,10 +45,12 @@ class Location(NamedTuple):
     size: int
 
     def map(self) -> memoryview:
-        margin = self.offset % mmap.ALLOCATIONGRANULARITY
-        with open(self.path, "r+b") as file:
-            memory = mmap.mmap(file.fileno(), margin + self.size, offset=self.offset - margin)
-        return memoryview(memory)[margin:]
+        """Maps each file once, since a dataset may have thousands of views of it."""
+        key = (self.path, os.stat(self.path).st_ino)
+        if (memory := _mapped_files.get(key)) is None or len(memory) < self.offset + self.size:
+            with open(self.path, "r+b") as file:
+                memory = _mapped_files[key] = mmap.mmap(file.fileno(), 0)
+        return memoryview(memory)[self.offset : self.offset + self.size]
 
 
 def _shared_mappings(pid: int) -> list[_Mapping]:
@@ -67,6 +72,7 @@ class SharedObjects:
 
     def __init__(self) -> None:
         self.kept: list[Any] = []
+        self._path_of = functools.cache(_path_of)
 
     @functools.cached_property
     def _mappings(self) -> list[_Mapping]:
@@ -105,7 +111,7 @@ class SharedObjects:
     def locate(self, owner: Any, address: int, size: int) -> Location | None:
         """Returns None unless the range lies in a shared mapping of a file that can be opened again."""
         mapping = self._mapping_at(address)
-        if mapping is None or size == 0 or (path := _path_of(mapping)) is None:
+        if mapping is None or size == 0 or (path := self._path_of(mapping)) is None:
             return None
         self.kept.append(owner)
         return Location(path, mapping.offset + address - mapping.begin, size)

@@ -17,7 +17,7 @@ _KEPT = 4
 
 @functools.lru_cache(maxsize=64)
 def _plain_text(data: bytes) -> str:
-    return json.dumps(to_plain(pickle.loads(data)))
+    return json.dumps(to_plain(pickle.loads(data), exact=True))
 
 
 class LaneStates:

@@ -6,6 +6,7 @@ Every object is a tag and its contents, such as {"tuple": [1, 2]}. Reading one r
 
 import base64
 import zlib
+from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,18 +15,27 @@ import numpy as np
 from .._shared.libraries import imported
 
 
-def to_plain(value: Any) -> Any:
-    """Returns a plain copy that shares nothing with the value. Raises TypeError if it has no plain form."""
+def to_plain(value: Any, exact: bool = False) -> Any:
+    """Returns a plain copy that shares nothing with the value. Raises TypeError if it has no plain form.
+
+    With `exact`, a container of a class of its own has none, since it would come back as a built-in one.
+    """
+    if (
+        exact
+        and isinstance(value, list | tuple | Mapping)
+        and type(value) not in (list, tuple, dict, OrderedDict)
+    ):
+        raise TypeError(f"a {type(value).__name__} would be read back as a plain container")
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
     if isinstance(value, list):
-        return [to_plain(member) for member in value]
+        return [to_plain(member, exact) for member in value]
     if isinstance(value, tuple):
-        return {"tuple": to_plain(list(value))}
+        return {"tuple": to_plain(list(value), exact)}
     if isinstance(value, Mapping):
-        return {"dict": [to_plain(list(item)) for item in value.items()]}
+        return {"dict": [to_plain(list(item), exact) for item in value.items()]}
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(zlib.compress(value, 1)).decode()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufcSU":

@@ -27,3 +27,10 @@ def is_overfitting() -> bool:
     """
     trainers = (getattr(frame.f_locals.get("self"), "trainer", None) for frame in _callers_in("loops"))
     return any(getattr(trainer, "overfit_batches", 0) > 0 for trainer in trainers)
+
+
+def is_replacing_sampler() -> bool:
+    """Whether Lightning is looking for loaders to rebuild for `overfit_batches`: those with a dataset."""
+    return any(
+        frame.f_code.co_name == "_resolve_overfit_batches" for frame in _callers_in("trainer.connectors")
+    )

@@ -96,8 +96,8 @@ class WorkerStarter:
         if self._history.fork_fault is None:
             self._history.fork_fault = fault
             warn(
-                f"{fault}, so the loader goes on with fresh workers. They are new processes, and do not see "
-                f"changes that the program has made to imported modules{detail}"
+                f"{fault}, so the loader goes on with fresh workers. They get the dataset as it is now, "
+                f"and do not see changes that the program has made to imported modules{detail}"
             )
         return fresh
 

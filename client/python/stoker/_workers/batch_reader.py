@@ -33,6 +33,10 @@ def _next_draws() -> tuple[Any, ...]:
     return random.random(), np.random.random(), torch and torch.rand(()).item(), bool(next_seed)
 
 
+def _is_column(value: Any, rows: int) -> bool:
+    return (isinstance(value, list) and len(value) == rows) or getattr(value, "shape", ())[:1] == (rows,)
+
+
 class BatchReader:
     """Gives samples by their ids, from the last `read_ahead` where that has them.
 
@@ -52,7 +56,9 @@ class BatchReader:
         for kind in type(unwrap_subsets(dataset)).__mro__:
             if callable(vars(kind).get("__getitems__")):
                 # The __getitem__ of torch's Dataset only raises.
-                owners = [base for base in type(dataset).__mro__ if "__getitem__" in vars(base)]
+                owners = [
+                    base for base in type(unwrap_subsets(dataset)).__mro__ if "__getitem__" in vars(base)
+                ]
                 return cls(
                     dataset,
                     bool(owners) and owners[0] is not getattr(imported("torch.utils.data"), "Dataset", None),
@@ -62,7 +68,7 @@ class BatchReader:
         return None
 
     def read_ahead(self, ticket: Ticket) -> None:
-        """Reads the ticket's samples together, if that gives what reading each of them would."""
+        """Reads the ticket's samples together, unless that draws or gives no list of samples."""
         self._samples.clear()
         if not self._reads_many:
             return
@@ -77,8 +83,11 @@ class BatchReader:
             # Reading them one by one raises the error again, and finds the sample that causes it.
             return
         self._reads_many = (
-            isinstance(samples, list | tuple) and len(samples) == len(ids) and _next_draws() == untouched
+            isinstance(samples, list) and len(samples) == len(ids) and _next_draws() == untouched
         )
+        # These may be a collated batch's columns, as many as its rows.
+        if self._reads_many and self._reads_one and all(_is_column(each, len(ids)) for each in samples):
+            return
         for id, sample in zip(ids, samples if self._reads_many else (), strict=False):
             self._samples.setdefault(id, []).append(sample)
 
@@ -91,7 +100,7 @@ class BatchReader:
 def read_alone(dataset: Any, key: Any) -> Any:
     """Reads one sample through `__getitems__`."""
     samples = dataset.__getitems__([key])
-    if not isinstance(samples, list | tuple) or len(samples) != 1:
+    if not isinstance(samples, list) or len(samples) != 1:
         raise SpecError(
             "to read samples one by one, __getitems__ must give a list, with one sample for each key"
         )

@@ -1,74 +1,53 @@
-"""Keeps forked workers from talking over one connection that their dataset has inherited."""
+"""Keeps forked workers from talking over one connection that their dataset has inherited.
+
+Objects that hold a connection, such as a `requests.Session`, usually leave it out in `__getstate__`, and open
+another when they need one. So each worker passes them through that method, as sending them would have.
+"""
 
 import contextlib
 import os
 import stat
 import subprocess
+import sys
 import types
-from collections.abc import Iterator
 from typing import Any
 
-from .._shared.introspection import members, stored_attributes
-from .._shared.libraries import is_from
-
-_MAX_ITEMS = 16
-_MAX_OBJECTS = 4096
-_CODE = (type, types.FunctionType, types.ModuleType)
-
-_dropped: list[Any] = []
-"""The connections stay alive, since closing one could end the trainer's session with its server."""
+from .._shared.introspection import reachable, stored_attributes
+from .._shared.libraries import is_from, is_library
 
 
-def drop_inherited_connections(dataset: Any) -> None:
-    """Passes a dataset that holds a connection through its own `__getstate__`, as sending it would have."""
-    for part in _with_wrapped(dataset):
-        if isinstance(getattr(type(part), "__getstate__", None), types.FunctionType) and _has_connection(
-            part
-        ):
-            _dropped.append(stored_attributes(part))
-            # A dataset that refuses to be pickled keeps its connection, as it does under torch.
+class InheritedConnections:
+    """The template finds the objects that lead from a job to a connection, and each worker resets them."""
+
+    def __init__(self, dataset: Any) -> None:
+        found = reachable(dataset, _may_hold_connection)
+        holders: dict[int, Any] = {}
+        for value, holder in found.values():
+            while holder is not None and _is_connection(value):
+                if isinstance(getattr(type(holder), "__getstate__", None), types.FunctionType):
+                    holders[id(holder)] = holder
+                holder = found[id(holder)][1]
+        self._holders = list(holders.values())
+        # The connections stay alive, since closing one could end the trainer's session with its server.
+        self._attributes = list(map(stored_attributes, self._holders))
+
+    def drop(self) -> None:
+        for holder in self._holders:
+            # An object that refuses to be pickled keeps its connection, as it does under torch.
             with contextlib.suppress(Exception):
-                _set_state(part, part.__getstate__())
+                state = holder.__getstate__()
+                if hasattr(type(holder), "__setstate__"):
+                    holder.__setstate__(state)
+                else:
+                    holder.__dict__ = dict(state)
 
 
-def _set_state(dataset: Any, state: Any) -> None:
-    if hasattr(type(dataset), "__setstate__"):
-        dataset.__setstate__(state)
-    else:
-        dataset.__dict__ = dict(state)
-
-
-def _with_wrapped(dataset: Any) -> Iterator[Any]:
-    """Yields the dataset and those that it wraps, as a Subset or a ConcatDataset does."""
-    found = {id(dataset)}
-    pending = [dataset]
-    for part in pending:
-        yield part
-        attributes = stored_attributes(part)
-        several = attributes.get("datasets")
-        for inner in (attributes.get("dataset"), *(several if isinstance(several, list | tuple) else ())):
-            if inner is not None and id(inner) not in found:
-                found.add(id(inner))
-                pending.append(inner)
-
-
-def _has_connection(dataset: Any) -> bool:
-    found = {id(dataset)}
-    pending = [dataset]
-    for value in pending:
-        if _is_connection(value):
-            return True
-        for _, member in members(value, _MAX_ITEMS):
-            is_new = id(member) not in found and len(found) < _MAX_OBJECTS
-            # What multiprocessing and logging hold is meant to be shared.
-            if (
-                is_new
-                and not issubclass(type(member), _CODE)
-                and not is_from(member, "multiprocessing", "logging")
-            ):
-                found.add(id(member))
-                pending.append(member)
-    return False
+def _may_hold_connection(value: Any) -> bool:
+    """The user's code counts, for its global variables. What multiprocessing and logging hold is shared."""
+    if issubclass(type(value), type | types.FunctionType):
+        path = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
+        return value.__module__ == "__main__" or (bool(path) and not is_library(path))
+    return not issubclass(type(value), types.ModuleType) and not is_from(value, "multiprocessing", "logging")
 
 
 def _is_connection(value: Any) -> bool:

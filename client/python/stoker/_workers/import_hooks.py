@@ -40,8 +40,8 @@ class _Finder:
         self._loader, spec.loader = spec.loader, self
         return spec
 
-    def create_module(self, spec: Any) -> Any:
-        return self._loader.create_module(spec)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:
         module.__spec__.loader = module.__loader__ = self._loader

@@ -82,11 +82,9 @@ class LaneRunner:
                 )
                 self._items = None
                 self.count = self._saved.step * ticket.real_rows if self._saved else 0
-                for back in range(ticket.ids[0] - self.count, 0, -1):
-                    ticket.replay(back)
-                    self._next(ticket)
+                self._catch_up(ticket)
             for row in range(ticket.real_rows):
-                ticket.begin(row)
+                self._begin_row(ticket, row)
                 items.append(self._next(ticket))
         except StopIteration:
             self._items = iter(())
@@ -99,6 +97,14 @@ class LaneRunner:
     def state_after(self, ticket: Ticket, items: int) -> LaneState | None:
         """Returns what to tell the trainer of the iterable's state, now that the ticket has had its items."""
         return self._keeper.take(self._lane, ticket.epoch, ticket.step + 1, ended=items < ticket.real_rows)
+
+    def _catch_up(self, ticket: Ticket) -> None:
+        for back in range(ticket.ids[0] - self.count, 0, -1):
+            ticket.replay(back)
+            self._next(ticket)
+
+    def _begin_row(self, ticket: Ticket, row: int) -> None:
+        ticket.begin(row)
 
     def _next(self, ticket: Ticket) -> Any:
         global _current

@@ -18,7 +18,7 @@ from . import albumentations as _albumentations
 from . import torchvision as _torchvision
 from .batch_reader import BatchReader
 from .collate import Collator
-from .connections import drop_inherited_connections
+from .connections import InheritedConnections
 from .fields import fields_by_key, fields_of
 from .held_generators import GeneratorWatch
 from .job import Job, Opened
@@ -47,6 +47,7 @@ class LoaderJob(Job):
         options = self._options
         _albumentations.seed_for_each_sample()
         _torchvision.warn_of_ignored_arrays()
+        self._connections = InheritedConnections(options if worker_classes.forked else None)
         self._generators = GeneratorWatch(options.user_code())
         if options.source is not None:
             source = opening.open_source(options.source)
@@ -62,12 +63,13 @@ class LoaderJob(Job):
         self._ops = SampleOps(
             opening, options.ops, source, stacks and not (options.skip or options.time_major)
         )
-        self._divides = opening.divides_tickets = stacks and self._ops.may_stack_all()
+        self._divides = opening.divides_tickets = (
+            stacks and not self._batch_reader and self._ops.may_stack_all()
+        )
         return opened
 
     def start(self, worker: int, workers: int) -> None:
-        if worker_classes.forked:
-            drop_inherited_connections(self._options.dataset)
+        self._connections.drop()
         if self._options.source is None and is_iterable(self._options.dataset):
             self._lane = LaneRunner(self._iterate, worker, workers, self._apply_ops)
 

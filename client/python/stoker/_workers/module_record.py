@@ -18,11 +18,13 @@ from importlib import machinery
 from typing import Any
 
 from .._shared.errors import SpecError
-from .._shared.libraries import is_installed
+from .._shared.libraries import is_library
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _CODE = "code "
 """An entry that has code begins with this, and goes on with the marshalled code in Base64."""
+
+_original_methods: dict[type, Any] = {}
+"""If a worker has a loader of its own, the record of that loader's workers replaces the inherited one."""
 
 
 class ModuleRecord:
@@ -62,7 +64,7 @@ class ModuleRecord:
             )
 
     def _patch(self, loader_class: type, method: str, path_attribute: str, keeps_code: bool) -> None:
-        original = getattr(loader_class, method)
+        original = _original_methods.setdefault(loader_class, getattr(loader_class, method))
 
         def load(loader: Any, *arguments: Any, **keywords: Any) -> Any:
             def compile_entry() -> str:
@@ -70,7 +72,7 @@ class ModuleRecord:
                 return _CODE + base64.b64encode(marshal.dumps(code)).decode()
 
             path = os.fspath(getattr(loader, path_attribute))
-            if not keeps_code or path.startswith(_STANDARD_LIBRARY) or is_installed(path):
+            if not keeps_code or is_library(path):
                 self._check_unchanged(path)
             # A dataset that reloads a module asks for the file's present contents.
             elif path not in self._loaded and (entry := self._entry(path, compile_entry)).startswith(_CODE):

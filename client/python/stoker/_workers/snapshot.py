@@ -1,5 +1,6 @@
 """The program of a snapshot, which is a copy of the trainer that becomes a queue's template."""
 
+import contextlib
 import gc
 import io
 import os
@@ -16,7 +17,8 @@ from . import fork_refusal
 from .module_record import ModuleRecord
 from .template import Runner, open_job
 
-_TRAINERS_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD)
+_TIMER_SIGNALS = (signal.SIGALRM, signal.SIGPROF, signal.SIGVTALRM)
+"""A dataset may set a timer, and rely on a handler that the program has installed for it."""
 
 
 def run_snapshot(job: Any, modules: int, environment: Mapping[str, str], socket: int, trainer: int) -> int:
@@ -26,10 +28,8 @@ def run_snapshot(job: Any, modules: int, environment: Mapping[str, str], socket:
     worker_classes.inherit_all()
     worker_warnings.clear()
     _drop_signal_handlers()
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.closed:
-        sys.stdout.reconfigure(line_buffering=True)
+    _detach_input()
+    _renew_output()
     os.environ.update(environment)
     if torch := imported("torch"):
         torch.set_num_threads(1)
@@ -44,6 +44,23 @@ def run_snapshot(job: Any, modules: int, environment: Mapping[str, str], socket:
 def _drop_signal_handlers() -> None:
     """A handler that saves a checkpoint, for example, must not run in a process that the dataset starts."""
     signal.set_wakeup_fd(-1)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in _TRAINERS_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
+    for number in signal.valid_signals():
+        if number == signal.SIGCHLD or (callable(signal.getsignal(number)) and number not in _TIMER_SIGNALS):
+            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+
+
+def _detach_input() -> None:
+    """If standard input was closed, its number may now be that of a file, which is not inheritable."""
+    with contextlib.suppress(OSError):
+        if os.get_inheritable(0):
+            with open(os.devnull, "rb") as nothing:
+                os.dup2(nothing.fileno(), 0)
+
+
+def _renew_output() -> None:
+    """Gives the streams new buffers and locks, since another thread may have been writing at the fork."""
+    for stream in (sys.__stdout__, sys.__stderr__, sys.stdout, sys.stderr):
+        if type(stream) is io.TextIOWrapper and not stream.closed:
+            if type(buffer := stream.buffer) is io.BufferedWriter:
+                io.BufferedWriter.__init__(buffer, buffer.raw)
+            stream.reconfigure(line_buffering=True)

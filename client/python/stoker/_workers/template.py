@@ -52,7 +52,8 @@ def _tell_multiprocessing_of_fork(worker: int) -> None:
         trainer, current = multiprocessing.current_process(), multiprocessing.Process(daemon=False)
         current._identity = (*trainer._identity, worker + 1)
         current.name = f"Process-{':'.join(map(str, current._identity))}"
-        process._parent_process = process._ParentProcess(trainer.name, os.getppid(), None)
+        # The pipe would become readable at the parent's death, which a worker never outlives.
+        process._parent_process = process._ParentProcess(trainer.name, os.getppid(), os.pipe()[0])
         process._current_process = current
     utilities._finalizer_registry.clear()
     utilities._run_after_forkers()

@@ -20,6 +20,7 @@ from ..._state.lane_states import LaneStates
 from ..._state.provenance import Evidence
 from ..._trainer.epochs import EpochIterator, EpochReader, NextEpoch
 from ..._trainer.handover import locked, take_from
+from ..._trainer.lightning import is_replacing_sampler
 from ..._trainer.ranks import Shard, current_shard, process_group
 from .._state.progress import Progress, lane_states_for, length, with_own_dataset
 from .._state.sampler_rng_state import SamplerRngState
@@ -47,7 +48,6 @@ class SeededLoader(EpochReader):
     """For an iterable's last batches: the epoch, the position, and the inner loader's position."""
 
     def __init__(self, loader: Any, seed: int, shard: Shard | None = None, packed: bool = False) -> None:
-        self.dataset = loader.dataset
         self.batch_size = getattr(loader._index_sampler, "batch_size", None)
         self.sampler = NextEpoch()
         self._stoker_lock = LoaderLock()
@@ -70,6 +70,13 @@ class SeededLoader(EpochReader):
                 self._rank_sampler
             )
         self._agree_on_seed()
+
+    @property
+    def dataset(self) -> Any:
+        """The dataset of the loader that was prepared."""
+        if is_replacing_sampler():
+            raise AttributeError("a prepared loader repeats its batches by itself")
+        return self._loader.dataset
 
     def __iter__(self) -> Iterator[Any]:
         items = self._epochs.read(self._start)
@@ -100,7 +107,7 @@ class SeededLoader(EpochReader):
 
     def _identity(self) -> dict[str, Any]:
         ranks = self._follow_ranks()[1]
-        sizes = {"samples": length(self.dataset), "global_batch": (self.batch_size or 1) * ranks}
+        sizes = {"samples": length(self._loader.dataset), "global_batch": (self.batch_size or 1) * ranks}
         lanes = {"lanes": self._loader.num_workers, "ranks": ranks} if self._iterable else {}
         return {"order": "prepared", **sizes, **lanes}
 

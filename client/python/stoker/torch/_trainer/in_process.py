@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from torch.utils.data import IterableDataset
+from torch.utils.data import IterableDataset, IterDataPipe
 from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import _SingleProcessDataLoaderIter
 
@@ -49,7 +49,9 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
             return self._dataset_fetcher.dataset_iter
 
         (saved,) = self._record.lane_states.at(self._epoch, self._record.position)
-        samples = self._progress.state_keeper.iterate(loader.dataset, saved, start)
+        # torch's iterator draws a 64-bit base seed, and another seed for a datapipe.
+        seeds = 0 if loader.generator is not None else 1 + isinstance(loader.dataset, IterDataPipe)
+        samples = self._progress.state_keeper.iterate(loader.dataset, saved, start, own_draws=2 * seeds)
         self._dataset_fetcher.dataset_iter = samples
         # An iterable is its own order, so it is what gets replayed.
         batches = zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)

@@ -133,7 +133,9 @@ def _serve(loader: Any, given: dict[str, Any]) -> LoaderIterator | None:
     before = rng_state.states(rng_state.names)
     try:
         _check_can_serve(loader, options)
-        return adopted.progress.lock.call(LoaderIterator, loader, options, adopted.queues, adopted.progress)
+        return adopted.progress.lock.call(
+            LoaderIterator, loader, options, adopted.queues, adopted.progress, True
+        )
     except Error as error:
         rng_state.set_states(before)
         _leave_to_torch(loader, error)

@@ -54,7 +54,10 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     """Whether the pass has given its queue back for good."""
     _shutdown = False
 
-    def __init__(self, loader: Any, options: Options, queues: QueuePool, progress: Progress) -> None:
+    def __init__(
+        self, loader: Any, options: Options, queues: QueuePool, progress: Progress, adopted: bool = False
+    ) -> None:
+        """An `adopted` loader is one of torch's own. It has no saved states, so it follows torch further."""
         seeds = progress.restored_seeds(loader)
         super().__init__(loader if seeds is None else _LoaderWithoutDraws(loader))
         if not loader.prefetch_factor:
@@ -67,6 +70,10 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         self._options = QueueOptions(loader, options)
         self._timeout = options.timeout
         self._config = WorkerConfig(loader, self._world_size, self._rank)
+        self._adopted = adopted
+        if adopted and isinstance(self._dataset, IterableDataset):
+            self._config.seeds_each_sample = False
+            self._config.heals, self._config.first_epoch = options.restarts > 0, progress.epoch + 1
         self._folder = NativeFolder.of(self._config) if options.native else None
         self._in_order = getattr(loader, "in_order", True)
         self._base_seed, self._passes = seeds or (self._base_seed, 0)
@@ -76,7 +83,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         """Begins a pass. torch calls this to use the iterator of persistent workers again."""
         self._release()
         self._offer, self._broken, self._shutdown = None, False, False
-        if not first_iter and hasattr(self._dataset, "set_epoch"):
+        if not (first_iter or self._adopted) and hasattr(self._dataset, "set_epoch"):
             # The workers must see the new epoch, whether or not the dataset keeps it in shared memory.
             self._config = WorkerConfig(loader, self._world_size, self._rank)
         first_seed = self._shared_seed

@@ -1,6 +1,7 @@
 """A loader's queues. One stays open between passes if opening it costs an `import torch` or a scan."""
 
 import contextlib
+import importlib
 import json
 import math
 import multiprocessing
@@ -12,6 +13,7 @@ from collections import deque
 from typing import Any, BinaryIO
 
 import torch
+from torch.utils.data import IterableDataset
 
 from ..._client import MAX_CAPACITY, BatchData, Session
 from ..._gpu import cuda
@@ -24,6 +26,10 @@ from .._workers.config import WorkerConfig
 from .._workers.job import PASS_HEADER, TorchJob
 from .folder import NativeFolder
 from .options import Options
+
+# Loading the code of forked workers takes as long as a fork, so the first pass should not wait for it.
+with contextlib.suppress(ImportError):
+    importlib.import_module("stoker._workers.snapshot")
 
 _DRAIN_SECONDS = 5.0
 _MIN_TIMEOUT = 0.1
@@ -56,7 +62,11 @@ class QueueOptions:
         }
         process = (os.getpid(), os.getcwd(), *sys.path)
         self.key = (spec, self.depth, self.skip_among, self.pinned, self.forks, process)
-        self.spec = {**spec, "batch_size": loader.batch_size or 1}
+        size = loader.batch_size or 1
+        if isinstance(loader.dataset, IterableDataset):
+            # torch cuts an iterable's batches with the batch sampler, whose size a program may have changed.
+            size = getattr(loader.batch_sampler, "batch_size", size)
+        self.spec = {**spec, "batch_size": size}
 
 
 class Queue:

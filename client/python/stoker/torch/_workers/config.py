@@ -20,6 +20,11 @@ _serials = itertools.count()
 class WorkerConfig:
     """A snapshot that an iterator takes. Workers start afresh when they meet one with another `serial`."""
 
+    seeds_each_sample = True
+    """It is false for an iterable of one of torch's own loaders, which also sets the next two."""
+    heals = False
+    first_epoch = 0
+
     def __init__(self, loader: Any, world_size: int = 1, rank: int = 0) -> None:
         self.serial = next(_serials)
         self.dataset = loader.dataset

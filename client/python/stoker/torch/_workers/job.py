@@ -17,13 +17,14 @@ from ..._shared.errors import worker_warnings
 from ..._shared.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
 from ..._workers.batch_reader import IN_GETITEMS, read_alone, unwrap_subsets
-from ..._workers.connections import drop_inherited_connections
+from ..._workers.connections import InheritedConnections
 from ..._workers.fork_refusal import exit_if_fork_refused
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
 from .collate import collate_into
 from .config import WorkerConfig
 from .failure import Failure, name_samples
+from .unseeded_lane import UnseededLane
 
 PASS_HEADER = struct.Struct("5q")
 """Starts a ticket's payload with the arguments of `_begin_pass`.
@@ -48,6 +49,7 @@ class TorchJob(Job):
         self._skip_among = skip_among
 
     def open(self, opening: Any) -> Opened:
+        self._connections = InheritedConnections(self.loader if worker_classes.forked else None)
         # A count makes the queue refuse larger ids. Without skipping, the dataset judges its keys itself.
         return Opened(self._skip_among or 0)
 
@@ -56,8 +58,8 @@ class TorchJob(Job):
         self._workers = workers
         self._header = b""
         self._started_serial: int | None = None
-        if worker_classes.forked:
-            drop_inherited_connections(self.loader.dataset)
+        self._lane = LaneRunner(self._start_iterable, worker, workers)
+        self._connections.drop()
 
     def deliver(self, slot: Slot) -> None:
         # These three describe the work in hand, for the message of a Failure.
@@ -88,12 +90,12 @@ class TorchJob(Job):
         config = self.loader
         if self._started_serial != config.serial:
             raise RuntimeError("the dataset could not be loaded in this worker: see the earlier error")
-        rest: tuple[Any, ...] = ()
-        if isinstance(config.dataset, IterableDataset):
+        iterable = isinstance(config.dataset, IterableDataset)
+        if iterable:
             samples = self._read_lane(ticket, payload[PASS_HEADER.size :])
             if not samples or (config.drop_last and len(samples) < ticket.real_rows):
                 return None
-            rest = (self._lane.state_after(ticket, len(samples)), worker_warnings)
+            count = len(samples)
         elif len(payload) > PASS_HEADER.size:
             samples = self._read_keys(ticket, pickle.loads(payload[PASS_HEADER.size :]), named=True)
         else:
@@ -102,16 +104,17 @@ class TorchJob(Job):
         self._doing = "while collating"
         ticket.unmark()
         if self._stock_collate:
-            return (collate_into(slot, samples), *rest)
-        return (config.collate_fn(samples if config.batched else samples[0]), *rest)
+            batch = collate_into(slot, samples)
+        else:
+            batch = config.collate_fn(samples if config.batched else samples[0])
+        return (batch, self._lane.state_after(ticket, count), worker_warnings) if iterable else (batch,)
 
     def _begin_pass(self, serial: int, pid: int, descriptor: int, base_seed: int, shared_seed: int) -> None:
         """Starts a pass with the config `serial`, which the process `pid` has open as `descriptor`."""
-        if serial != self._started_serial:
-            self._lane = LaneRunner(self._start_iterable, self._worker, self._workers)
         self._lane.abandon_pass()
         if serial != self.loader.serial:
             # The old dataset is dropped first, so that two copies never take memory together.
+            self._lane = LaneRunner(self._start_iterable, self._worker, self._workers)
             self._started_serial = self.loader.dataset = torch_worker._worker_info = None
             self.loader = read_job(f"/proc/{pid}/fd/{descriptor}").loader
             self.loader.serial = serial
@@ -125,15 +128,22 @@ class TorchJob(Job):
         self.loader.apply_settings()
         seed = base_seed + self._worker
         random.seed(seed)
-        np.random.seed(divmod(seed, 2**32))
+        as_torch = not self.loader.seeds_each_sample
+        np.random.seed(
+            torch_worker._generate_state(base_seed, self._worker) if as_torch else divmod(seed, 2**32)
+        )
         torch.default_generator.manual_seed(seed)
         torch_worker._worker_info = torch_worker.WorkerInfo(
             id=self._worker, num_workers=self._workers, seed=seed, dataset=dataset
         )
         self._started_serial = serial
-        if self.loader.worker_init_fn is not None:
-            self._doing = "in worker_init_fn"
-            self.loader.worker_init_fn(self._worker)
+        try:
+            if self.loader.worker_init_fn is not None:
+                self._doing = "in worker_init_fn"
+                self.loader.worker_init_fn(self._worker)
+        finally:
+            if as_torch:
+                self._lane = UnseededLane(self._start_iterable, self._worker, self._workers, self.loader)
 
     def _seed_pipe(self) -> None:
         if isinstance(self.loader.dataset, IterDataPipe):

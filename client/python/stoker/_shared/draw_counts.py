@@ -1,0 +1,28 @@
+"""Counts how many numbers some code draws from the global random generators."""
+
+import random
+from typing import Any
+
+import numpy as np
+
+from .libraries import imported
+
+_WORDS = 624
+"""Each generator is a Mersenne Twister, whose index goes round this many words."""
+_TORCH_INDEX = slice(16, 24)
+
+
+def generator_indices() -> tuple[int, int, int]:
+    """Returns the index of Python's, NumPy's and torch's generator."""
+    numpy: Any = np.random.get_state(legacy=False)
+    torch = imported("torch")
+    of_torch = int.from_bytes(torch.get_rng_state().numpy()[_TORCH_INDEX].tobytes(), "little") if torch else 0
+    return random.getstate()[1][-1], numpy["state"].get("pos", 0), of_torch
+
+
+def words_drawn_since(indices: tuple[int, int, int]) -> list[int]:
+    """Returns for each generator the words that it has given. A count wraps round, but only 0 stays 0."""
+    return [
+        now != then and ((now - then) % _WORDS or _WORDS)
+        for now, then in zip(generator_indices(), indices, strict=True)
+    ]
