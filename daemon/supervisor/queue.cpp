@@ -203,9 +203,9 @@ void Queue::kill_after_template_fault() {
 
 void Queue::tick(Seconds elapsed) {
   kill_after_template_fault();
+  if (ending_for_) *ending_for_ += elapsed;
   // A forked template that is stopped or stuck cannot end by itself.
-  if (has_forked_template_ && ending_for_ && (*ending_for_ += elapsed) >= Seconds(1))
-    kill_group(spawned_.pid);
+  if (has_forked_template_ && ending_for_ && *ending_for_ >= Seconds(1)) kill_group(spawned_.pid);
   machine_.tick(elapsed);
   if (machine_.state() == State::running) {
     ++ring_.value().header().heartbeat;

@@ -111,7 +111,8 @@ bool QueueMachine::exited(const Exit& exit) {
 }
 
 void QueueMachine::tick(Seconds elapsed) {
-  if (grace_left_ && (*grace_left_ -= elapsed) <= Seconds()) kill_processes();
+  if (grace_left_) *grace_left_ -= elapsed;
+  if (grace_left_ && *grace_left_ <= Seconds()) kill_processes();
   if (state_ == State::opening || state_ == State::starting) watch_template(elapsed);
   for (WorkerId id = 0; id < workers_.size() && state_ == State::running; ++id) watch(id, elapsed);
 }

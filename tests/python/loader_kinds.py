@@ -149,10 +149,13 @@ def accelerator(rank=0, ranks=1, parallelism=None, **settings):
     accelerate = pytest.importorskip("accelerate")
 
     class OneRank(accelerate.Accelerator):
-        process_index, num_processes, parallelism_config = rank, ranks, parallelism
+        process_index, num_processes = rank, ranks
 
     config = accelerate.DataLoaderConfiguration(data_seed=7, **settings)
-    return OneRank(cpu=True, device_placement=False, dataloader_config=config)
+    made = OneRank(cpu=True, device_placement=False, dataloader_config=config)
+    # The constructor would start a process group for it.
+    OneRank.parallelism_config = parallelism
+    return made
 
 
 @kind

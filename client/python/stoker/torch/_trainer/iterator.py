@@ -170,10 +170,15 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
             # Pillow may read what the native codecs refuse. If not, its own error is the one to raise.
             self._leave_native(queue, str(error).partition("\n")[0].removeprefix("queue killed: "))
         except StopIteration:
-            if not (self._steps and self._steps.waiting):
-                self._end()
-                raise
-            self._leave_native(queue, "the sampler gave a key that is not the index of an image")
+            if self._steps and self._steps.waiting:
+                self._leave_native(queue, "the sampler gave a key that is not the index of an image")
+            contents = None
+        if contents is None:
+            # A traceback must not keep the queue. Its finalizers would then run later, where an interrupt
+            # that came during one of them would be lost.
+            del queue
+            self._end()
+            raise StopIteration
         if self._position - 1 == self._python_step:
             self._return_queue()
         if self._all_taken():
