@@ -71,6 +71,7 @@ install_python_package() {
 install_beside_oldest_torch() {
   make_environment oldest 'python=3.10 pytorch=2.1.*=cpu* torchvision=0.16.*=cpu* numpy<2' \
     'torch==2.1.* torchvision==0.16.* numpy<2'
+  "$python" -m pip install --quiet accelerate
   install_checkout oldest-wheel
 }
 
@@ -78,7 +79,7 @@ install_beside_oldest_torch() {
 # conda-forge's.
 install_beside_newest_torch() {
   make_environment newest '' 'torch torchvision'
-  "$python" -m pip install --quiet --upgrade torch torchvision
+  "$python" -m pip install --quiet --upgrade accelerate torch torchvision
   install_checkout newest-wheel
 }
 

@@ -170,7 +170,10 @@ def test_without_a_timeout_a_stall_gives_a_warning_and_no_error(where, tmp_path,
     dataset = Computed(4, wait) if "sample" in where else Unpickled(wait)
     with ThreadPoolExecutor(1) as pool:
         opened = pool.submit(open_gate)
-        assert [batch.item() for batch in stoker.torch.DataLoader(dataset, num_workers=1)] == [0, 1, 2, 3]
+        # Only a fresh template unpickles the dataset.
+        context = "fork" if "sample" in where else "spawn"
+        loader = stoker.torch.DataLoader(dataset, num_workers=1, multiprocessing_context=context)
+        assert [batch.item() for batch in loader] == [0, 1, 2, 3]
         opened.result()
 
 

@@ -283,20 +283,21 @@ def test_workers_outlive_the_thread_that_began_their_pass():
 
 
 def test_workers_let_go_of_the_queues_of_other_loaders():
-    def rings(_):
-        maps = [
-            line.split()[4]
-            for line in Path("/proc/self/maps").read_text().splitlines()
-            if "stoker-ring" in line
-        ]
-        files = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
-        return len(set(maps)), *(
-            sum(word in file for file in files) for word in ("stoker-ring", "stoker-life", "stoker-job")
-        )
+    def mapped_rings():
+        lines = Path("/proc/self/maps").read_text().splitlines()
+        return {line.split()[4] for line in lines if "stoker-ring" in line}
 
-    with stoker.Loader(support.computed(4, int), batch_size=2, workers=1) as other:
-        list(other)
-        assert list(DataLoader(Mapped(1, rings), None, num_workers=1)) == [[1, 1, 0, 0]]
+    def inherited(_):
+        files = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
+        counts = [
+            sum(word in file for file in files) for word in ("stoker-ring", "stoker-life", "stoker-job")
+        ]
+        return ring in mapped_rings(), *counts
+
+    earlier = mapped_rings()
+    with stoker.Loader(support.computed(4, int), batch_size=2, workers=1):
+        (ring,) = mapped_rings() - earlier
+        assert list(DataLoader(Mapped(1, inherited), None, num_workers=1)) == [[False, 1, 0, 0]]
 
 
 def test_a_batch_that_workers_have_inherited_never_changes():

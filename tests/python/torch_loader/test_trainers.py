@@ -81,9 +81,7 @@ class Runs:
 
 
 def check_loaded_by_workers(run):
-    for rank in run:
-        assert rank["pids"]
-        assert set(rank["pids"]) <= set(rank["workers"])
+    assert [rank["in_worker"] for rank in run] == [[1]] * len(run)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

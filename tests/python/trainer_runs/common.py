@@ -1,8 +1,6 @@
 """Helpers for the scripts that test_trainers.py runs. Each script takes a folder, a phase and its ranks."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -23,12 +21,16 @@ class Interrupted(Exception):
     pass
 
 
+def in_worker():
+    return Path("/proc/self/comm").read_text() == "stoker-worker\n"
+
+
 def native(**options):
     """Returns a native loader in which each sample's label is its id."""
     source = stoker.sources.npy({name: FOLDER / f"{name}.npy" for name in ("image", "label")})
     chains = {
         "image": [ops.random_crop(4), ops.random_flip(), ops.cast("float32")],
-        "pid": [ops.field("label"), ops.python(lambda _: np.int64(os.getpid()))],
+        "in_worker": [ops.field("label"), ops.python(lambda _: np.int64(in_worker()))],
         "unused": [ops.field("label")],
         "label": [],
     }
@@ -44,7 +46,7 @@ class Noisy:
         return SAMPLES
 
     def __getitem__(self, index):
-        return {"image": 255 * torch.rand(4, 4, 1), self.label: index, "pid": os.getpid()}
+        return {"image": 255 * torch.rand(4, 4, 1), self.label: index, "in_worker": int(in_worker())}
 
 
 def drop_in(label="label", **options):
@@ -56,20 +58,16 @@ def loss_of(output, label):
 
 
 class Log:
-    """Records what one run trained on, and which processes loaded it."""
+    """Records what one run trained on, and whether Stoker's workers loaded it."""
 
     def __init__(self):
-        self.batches, self.pids, self.workers = [], set(), []
+        self.batches, self.in_worker = [], set()
 
-    def add(self, label, pid):
-        if not self.pids.issuperset(pid.tolist()):
-            program = Path(stoker._client.__file__).parent / "bin/stoker"
-            queues = json.loads(subprocess.check_output([program, "status", "--json"]))["queues"]
-            self.workers += [worker["pid"] for queue in queues for worker in queue["workers"]]
+    def add(self, label, in_worker):
         self.batches.append(label.tolist())
-        self.pids.update(pid.tolist())
+        self.in_worker.update(in_worker.tolist())
 
     def write(self, name, rank, model, **more):
         weights = torch.cat([parameter.detach().flatten() for parameter in model.parameters()]).tolist()
-        facts = {"batches": self.batches, "pids": list(self.pids), "workers": self.workers}
+        facts = {"batches": self.batches, "in_worker": list(self.in_worker)}
         (FOLDER / f"{name}.{rank}.json").write_text(json.dumps({**facts, "weights": weights, **more}))

@@ -25,7 +25,7 @@ class Model(lightning.LightningModule):
         self.seen, self.validated = Log(), []
 
     def training_step(self, batch):
-        self.seen.add(batch["label"], batch["pid"])
+        self.seen.add(batch["label"], batch["in_worker"])
         return loss_of(self.layer(batch["image"].flatten(1) / 255), batch["label"])
 
     def on_validation_epoch_start(self):

@@ -22,9 +22,9 @@ class Model(torch.nn.Module):
         self.layers = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(16, 1))
         self.seen = Log()
 
-    def forward(self, image, labels, pid):
+    def forward(self, image, labels, in_worker):
         if self.training:
-            self.seen.add(labels, pid)
+            self.seen.add(labels, in_worker)
         output = self.layers(image.flatten(1) / 255)
         return {"loss": loss_of(output, labels), "logits": output}
 
@@ -85,7 +85,7 @@ def loop(kind, name):
         for index, batch in enumerate(loader):
             labels = batch["label" if kind == "Loader" else "labels"]
             with accelerator.accumulate(model):
-                accelerator.backward(model(batch["image"], labels, batch["pid"])["loss"])
+                accelerator.backward(model(batch["image"], labels, batch["in_worker"])["loss"])
                 optimizer.step()
                 optimizer.zero_grad()
             synced.append(accelerator.sync_gradients)
