@@ -76,6 +76,14 @@ void add_snapshot(nb::handle starter, OpenRequest& request) {
   };
 }
 
+nb::tuple last_messages(const PySession& self) {
+  const LastMessages& last = self.session->last_messages();
+  nb::list warnings;
+  for (const std::string& text : last.warnings) warnings.append(proto::printable(text));
+  return nb::make_tuple(last.status ? std::optional(to_document(*last.status).dump()) : std::nullopt,
+                        warnings);
+}
+
 std::optional<PyBatch> peek_batch(PySession& self) {
   auto data = without_gil([&] { return self.session->peek(); });
   return data ? std::optional(PyBatch{std::move(data)}) : std::nullopt;
@@ -146,6 +154,7 @@ nb::class_<PySession> bind_session(nb::module_& module) {
           "cancel", [](PySession& self) { self.session->cancel(); }, no_gil)
       .def(
           "stats", [](PySession& self) { return to_document(self.session->status()).dump(); }, no_gil)
+      .def("last_messages", last_messages)
       .def("close", &PySession::close);
 }
 

@@ -158,12 +158,21 @@ proto::QueueStatus QueueConnection::status() {
   throw daemon_.unavailable("has gone");
 }
 
-void QueueConnection::close() {
+LastMessages QueueConnection::close() {
   common::Channel& channel = daemon_.channel();
+  channel.send(proto::AskStatus{true});
   channel.flush();
   ::shutdown(channel.fd(), SHUT_WR);
+  LastMessages last;
   const auto deadline = common::Clock::now() + kLeastSilence;
-  while (!channel.ended() && common::Clock::now() < deadline) channel.receive(kSlice);
+  while (!channel.ended() && common::Clock::now() < deadline) {
+    const std::optional<common::Received> received = channel.receive(kSlice);
+    const proto::Message* message = received ? &received->message : nullptr;
+    if (const auto* status = std::get_if<proto::Status>(message)) last.status = status->queues.at(0);
+    if (const auto* warning = std::get_if<proto::Warning>(message)) last.warnings.push_back(warning->text);
+    if (const auto* healed = std::get_if<proto::Healed>(message)) last.warnings.push_back(healed->text);
+  }
+  return last;
 }
 
 }  // namespace stoker::client

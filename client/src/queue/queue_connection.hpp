@@ -18,6 +18,12 @@ struct LostWhileOpening : QueueKilled {
   proto::Cause cause;
 };
 
+/// What the daemon has said of a queue while it was being closed.
+struct LastMessages {
+  std::optional<proto::QueueStatus> status;
+  std::vector<std::string> warnings;  ///< These have not been passed to a hook.
+};
+
 /// Holds the socket and the ring of one open queue, and watches whether the daemon and the workers still run.
 class QueueConnection {
  public:
@@ -46,8 +52,8 @@ class QueueConnection {
 
   /// Asks the daemon for the status of the queue. Throws DaemonUnavailable.
   proto::QueueStatus status();
-  /// Ends the queue, and waits a little for its workers to go.
-  void close();
+  /// Ends the queue, and waits a little for its workers to go. It calls no hook.
+  LastMessages close();
 
  private:
   /// Returns false if the daemon hung up before it took the request.

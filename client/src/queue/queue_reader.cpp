@@ -322,9 +322,10 @@ void QueueReader::check() const {
   if (failure_) throw to_error(*failure_);
 }
 
-void QueueReader::close() {
-  connection_->close();
+LastMessages QueueReader::close() {
+  LastMessages last = connection_->close();
   slots_->release_memory();
+  return last;
 }
 
 }  // namespace stoker::client

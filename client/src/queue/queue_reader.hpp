@@ -48,7 +48,7 @@ class QueueReader {
   [[nodiscard]] bool failed() const { return failure_.has_value(); }
   /// Whether it is inside a hook that it called, and so must be neither used nor destroyed.
   [[nodiscard]] bool busy() const { return busy_; }
-  void close();
+  LastMessages close();
 
  private:
   struct Pending {

@@ -113,7 +113,8 @@ void Session::close() {
   closing_ = true;
   const auto locked = lock();
   // A signal handler may call this from within a fetch or a restart. The destructor then does the rest.
-  if (reader_ && !reader_->busy()) with_public_errors([&] { std::exchange(reader_, nullptr)->close(); });
+  if (reader_ && !reader_->busy())
+    last_messages_ = with_public_errors([&] { return std::exchange(reader_, nullptr)->close(); });
 }
 
 void Session::check_owner() const {

@@ -49,6 +49,8 @@ class Session {
   std::vector<int> worker_pids();
   proto::QueueStatus status();
   void close();
+  /// Returns what the daemon said during `close`. Call it after that, on the same thread.
+  [[nodiscard]] const LastMessages& last_messages() const { return last_messages_; }
 
   /// Takes the lock that each call above takes, so that several calls can be made as one. Throws in a forked
   /// child, where a thread that no longer exists may hold it.
@@ -70,6 +72,7 @@ class Session {
   proto::Spec spec_;
   std::unique_ptr<QueueReader> reader_;
   std::shared_ptr<const proto::Opened> opened_;
+  LastMessages last_messages_;
 };
 
 }  // namespace stoker::client

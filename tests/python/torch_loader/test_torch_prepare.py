@@ -64,6 +64,7 @@ def test_a_discarded_tail_is_one_of_all_ranks(make):
 
 
 def test_ranks_that_split_a_model_get_the_same_batches(make):
+    pytest.importorskip("torch", "2.3")
     config = pytest.importorskip("accelerate").ParallelismConfig(tp_size=2)
     shares = [rows(prepare(make(8), accelerator(rank, 4, parallelism=config))) for rank in range(4)]
     assert shares == [[[0, 1, 2, 3]]] * 2 + [[[4, 5, 6, 7]]] * 2

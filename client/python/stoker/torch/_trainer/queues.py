@@ -229,8 +229,12 @@ class QueuePool:
         if queue.is_reusable:
             self._idle[type(queue)] = queue
         else:
-            self.latest_status()
+            # The caller may hold the pass's last batch, so nothing here may run a signal handler.
             queue.session.close()
+            status, warnings = queue.session.last_messages()
+            self._latest_status = json.loads(status) if status else self._latest_status
+            for text in warnings:
+                warn(text)
 
     def close_idle(self) -> None:
         while self._idle:
