@@ -21,7 +21,10 @@ def generator_indices() -> tuple[int, int, int]:
 
 
 def words_drawn_since(indices: tuple[int, int, int]) -> list[int]:
-    """Returns for each generator the words that it has given. A count wraps round, but only 0 stays 0."""
+    """Returns how many 32-bit words each generator has given, modulo the size of its state.
+
+    The count is 0 only if the generator's index has not changed.
+    """
     return [
         now != then and ((now - then) % _WORDS or _WORDS)
         for now, then in zip(generator_indices(), indices, strict=True)

@@ -1,4 +1,4 @@
-"""Keeps a position that an iterable has loaded for one pass out of its later passes.
+"""Stops an iterable from starting its later passes at the position that it loaded for one pass.
 
 Many iterables store that position, and start from it whenever they are iterated. That is harmless where each
 pass has a new copy of the dataset, but workers that persist would lose samples in every later epoch.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..ops import _runs_in_python
 from .python_queue import PythonQueue
 
 _STAGES = {"storage": "waiting", "read": "reading", "decode": "decoding", "ops": "in ops"}
@@ -21,9 +22,9 @@ def describe_steps(source: Mapping[str, Any], chains: Mapping[Any, Any], collate
     else:
         native.append(f"the source ({source['kind']})")
     for field, chain in chains.items():
-        if names := [op["op"] for op in chain if "fn" not in op]:
+        if names := [op["op"] for op in chain if not _runs_in_python(op)]:
             native.append(f"{field!r} ({', '.join(names)})")
-        if names := [name_of(op["fn"]) for op in chain if "fn" in op]:
+        if names := [name_of(op["fn"]) for op in chain if _runs_in_python(op)]:
             python.append(f"{field!r} ({', '.join(names)})")
     if collate is not None:
         python.append(f"collate ({name_of(collate)})")
@@ -32,6 +33,10 @@ def describe_steps(source: Mapping[str, Any], chains: Mapping[Any, Any], collate
         f"Natively: {'; '.join(native) or 'nothing'}.",
         f"In Python: {'; '.join(python) or 'nothing'}{reason}.",
     ]
+
+
+def describe_native_workers(count: int) -> str:
+    return f"Workers: {count}, with no Python in them."
 
 
 def describe_python_workers(count: int, forked: bool, fork_fault: str | None) -> str:
@@ -56,7 +61,8 @@ def describe_costs(status: Mapping[str, Any] | None) -> list[str]:
 
 def explain_loader(steps: list[str], queue: PythonQueue[Any] | None, status: Mapping[str, Any]) -> str:
     count = len(status["workers"])
-    workers = f"Workers: {count}, with no Python in them."
-    if queue is not None:
+    if queue is None:
+        workers = describe_native_workers(count)
+    else:
         workers = describe_python_workers(count, queue.forked, queue.history.fork_fault)
     return "\n".join([*steps, workers, *describe_costs(status)])

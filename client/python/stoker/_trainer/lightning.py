@@ -1,4 +1,4 @@
-"""Finds out what Lightning wants of a loader where it tells the loader nothing."""
+"""Finds out from the call stack what Lightning is doing, since no argument tells a loader that."""
 
 import sys
 import traceback

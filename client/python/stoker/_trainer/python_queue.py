@@ -74,7 +74,7 @@ class WorkerStarter:
             self._prepare_fresh()
             return
         try:
-            # Loading the workers' code here, once, saves each pass the time.
+            # This loads the workers' extension module, which a trainer needs only if it forks.
             from .._workers.snapshot import run_snapshot
         except ImportError as error:
             self.fall_back(f"the workers' code cannot be loaded beside the trainer's libraries: {error}", "")

@@ -44,25 +44,22 @@ class BatchReader:
     whose `__getitems__` draws is read one sample at a time.
     """
 
-    def __init__(self, dataset: Any, reads_one: bool) -> None:
+    def __init__(self, dataset: Any, has_getitem: bool) -> None:
         self._dataset = dataset
-        self._reads_one = reads_one
+        self._has_getitem = has_getitem
         self._reads_many = True
         self._samples: dict[int, list[Any]] = {}
 
     @classmethod
     def of(cls, dataset: Any) -> BatchReader | None:
         """Returns None if the dataset has no `__getitems__`, or inherits it and overrides `__getitem__`."""
-        for kind in type(unwrap_subsets(dataset)).__mro__:
+        kinds = type(unwrap_subsets(dataset)).__mro__
+        # The __getitem__ of torch's Dataset only raises.
+        placeholder = getattr(imported("torch.utils.data"), "Dataset", None)
+        owner = next((kind for kind in kinds if "__getitem__" in vars(kind)), placeholder)
+        for kind in kinds:
             if callable(vars(kind).get("__getitems__")):
-                # The __getitem__ of torch's Dataset only raises.
-                owners = [
-                    base for base in type(unwrap_subsets(dataset)).__mro__ if "__getitem__" in vars(base)
-                ]
-                return cls(
-                    dataset,
-                    bool(owners) and owners[0] is not getattr(imported("torch.utils.data"), "Dataset", None),
-                )
+                return cls(dataset, has_getitem=owner is not placeholder)
             if "__getitem__" in vars(kind):
                 break
         return None
@@ -85,8 +82,8 @@ class BatchReader:
         self._reads_many = (
             isinstance(samples, list) and len(samples) == len(ids) and _next_draws() == untouched
         )
-        # These may be a collated batch's columns, as many as its rows.
-        if self._reads_many and self._reads_one and all(_is_column(each, len(ids)) for each in samples):
+        # A collated batch with as many columns as rows would also pass for a list of samples.
+        if self._reads_many and self._has_getitem and all(_is_column(each, len(ids)) for each in samples):
             return
         for id, sample in zip(ids, samples if self._reads_many else (), strict=False):
             self._samples.setdefault(id, []).append(sample)
@@ -94,7 +91,7 @@ class BatchReader:
     def __call__(self, id: int) -> Any:
         if read := self._samples.get(id):
             return read.pop(0)
-        return self._dataset[id] if self._reads_one else read_alone(self._dataset, id)
+        return self._dataset[id] if self._has_getitem else read_alone(self._dataset, id)
 
 
 def read_alone(dataset: Any, key: Any) -> Any:

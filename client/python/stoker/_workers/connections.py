@@ -19,11 +19,13 @@ from .._shared.libraries import is_from, is_library
 class InheritedConnections:
     """The template finds the objects that lead from a job to a connection, and each worker resets them."""
 
-    def __init__(self, dataset: Any) -> None:
-        found = reachable(dataset, _may_hold_connection)
+    def __init__(self, job: Any) -> None:
+        found = reachable(job, _may_hold_connection)
         holders: dict[int, Any] = {}
         for value, holder in found.values():
-            while holder is not None and _is_connection(value):
+            if not _is_connection(value):
+                continue
+            while holder is not None:
                 if isinstance(getattr(type(holder), "__getstate__", None), types.FunctionType):
                     holders[id(holder)] = holder
                 holder = found[id(holder)][1]
@@ -43,7 +45,11 @@ class InheritedConnections:
 
 
 def _may_hold_connection(value: Any) -> bool:
-    """The user's code counts, for its global variables. What multiprocessing and logging hold is shared."""
+    """Returns whether to search the value.
+
+    The user's functions and classes are searched for their global variables. The objects of multiprocessing
+    and logging are not searched, since their connections are meant to be shared.
+    """
     if issubclass(type(value), type | types.FunctionType):
         path = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
         return value.__module__ == "__main__" or (bool(path) and not is_library(path))

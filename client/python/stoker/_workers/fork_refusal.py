@@ -14,7 +14,7 @@ stack_file: int | None = None
 
 def exit_if_fork_refused(error: BaseException) -> None:
     if stack_file is not None and _REFUSAL.search(text := summary(error)):
-        # The trainer imports this module with the job, and need not load the extension for that.
+        # A trainer imports this module too, and must be able to even if it cannot load the extension.
         from .. import _worker
 
         os.write(stack_file, text.encode())

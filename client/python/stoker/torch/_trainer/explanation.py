@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._trainer.explanation import describe_costs, describe_python_workers, name_of
+from ..._trainer.explanation import describe_costs, describe_native_workers, describe_python_workers, name_of
 from .._workers.config import WorkerConfig
 from .folder import NativeFolder
 from .options import Options
@@ -43,6 +43,6 @@ def explain(loader: Any, options: Options, queues: QueuePool) -> str:
         lines = [
             f"Natively: the folder {folder.root} ({names}).",
             "In Python: nothing.",
-            f"Workers: {count}, with no Python in them.",
+            describe_native_workers(count),
         ]
     return "\n".join([*lines, *describe_costs(queues.latest_status())])

@@ -57,7 +57,11 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     def __init__(
         self, loader: Any, options: Options, queues: QueuePool, progress: Progress, adopted: bool = False
     ) -> None:
-        """An `adopted` loader is one of torch's own. It has no saved states, so it follows torch further."""
+        """`adopted` says that the loader is one of torch's own, which `install` or TrainerMixin serves.
+
+        No saved state relies on its stream. So its iterable is seeded as by torch, and its persistent workers
+        keep their dataset even if that has `set_epoch`.
+        """
         seeds = progress.restored_seeds(loader)
         super().__init__(loader if seeds is None else _LoaderWithoutDraws(loader))
         if not loader.prefetch_factor:

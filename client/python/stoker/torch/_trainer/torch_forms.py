@@ -1,4 +1,4 @@
-"""Shows workers and their faults in the forms that code written for torch's loader looks for."""
+"""Gives the worker objects and the error texts that code written for torch's loader expects."""
 
 import contextlib
 import math

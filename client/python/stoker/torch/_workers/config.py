@@ -21,9 +21,11 @@ class WorkerConfig:
     """A snapshot that an iterator takes. Workers start afresh when they meet one with another `serial`."""
 
     seeds_each_sample = True
-    """It is false for an iterable of one of torch's own loaders, which also sets the next two."""
+    """It is false for an iterable of one of torch's own loaders, which an UnseededLane runs."""
     heals = False
+    """For such an iterable, whether a lost worker is replaced."""
     first_epoch = 0
+    """For such an iterable, the epoch of the workers' first pass."""
 
     def __init__(self, loader: Any, world_size: int = 1, rank: int = 0) -> None:
         self.serial = next(_serials)

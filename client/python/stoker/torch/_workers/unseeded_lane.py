@@ -27,7 +27,7 @@ _TORCH_INITIAL_SEED = slice(0, 8)
 
 
 class UnseededLane(LaneRunner):
-    """Make it once the worker has been seeded, and `worker_init_fn` has run."""
+    """A lane that does not seed its samples. Make it after the worker's seeding and `worker_init_fn`."""
 
     def __init__(
         self, start: Callable[[], Iterable[Any]], lane: int, lanes: int, config: WorkerConfig
@@ -45,7 +45,10 @@ class UnseededLane(LaneRunner):
         self._has_drawn = False
 
     def state_after(self, ticket: Ticket, items: int) -> LaneState | None:
-        """Only healing uses the states here. They lack the generators', so they stop at the first draw."""
+        """Returns a state only for healing, and only until the pass has drawn a random number.
+
+        The dataset's state does not include the global generators, so it is not enough after a draw.
+        """
         self._has_drawn = self._has_drawn or not self._config.heals or generator_indices() != self._indices
         return None if self._has_drawn else super().state_after(ticket, items)
 
