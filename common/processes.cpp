@@ -106,7 +106,11 @@ std::optional<int> wait_status(int pid) {
 }
 
 bool DeadlockWatch::look(int pid) {
-  const auto waits = [pid](int thread) { return in_endless_private_wait(pid, thread); };
+  const auto waits = [pid](int thread) {
+    if (in_endless_private_wait(pid, thread)) return true;
+    const std::string path = proto::concat("/proc/", pid, "/task/", thread, "/comm");
+    return thread != pid && read_file(path).value_or("").starts_with(kSamplerThreadName);
+  };
   if (!waits(pid) || !std::ranges::all_of(ids_in(proto::concat("/proc/", pid, "/task")), waits)) return false;
   const double used = cpu_seconds(pid);
   return std::exchange(cpu_seconds_, used) == used;

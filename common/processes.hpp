@@ -28,6 +28,9 @@ std::uint64_t private_memory(int pid);
 /// parent.
 std::optional<int> wait_status(int pid);
 
+/// The name of the thread that samples a worker's Python stack. It keeps waking, but frees no other thread.
+inline constexpr const char* kSamplerThreadName = "stoker-sampler";
+
 /// Finds out whether a descendant is deadlocked: every thread waits, with no timeout, for a lock that only
 /// another of its threads could release.
 class DeadlockWatch {

@@ -154,6 +154,7 @@ struct alignas(kAlignment) WorkerRecord {
   std::atomic<std::uint32_t> activity;
   LockFreeString<512> name;  ///< The name of `sample`.
   std::array<LockFreeString<120>, 64> activities;
+  LockFreeString<120> function;  ///< The Python function that the worker's time is to be charged to, if any.
 };
 
 /// A range of bytes in the segment. It packs into one word, so that it can be replaced in one store.

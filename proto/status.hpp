@@ -58,6 +58,7 @@ struct QueueStatus {
   Stages seconds;             ///< The workers' time since the queue opened.
   Stages fractions;           ///< The same for the last few seconds, as fractions.
   std::vector<OpStatus> ops;  ///< The slowest op comes first.
+  std::vector<OpStatus> functions;  ///< The same for the Python functions that the workers were seen in.
   std::string bottleneck;
   std::string diagnosis;
   std::uint64_t restarts = 0;

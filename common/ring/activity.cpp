@@ -45,6 +45,10 @@ void Activity::heartbeat() {
   if (proto::WorkerRecord* record = activity_names().record) ++record->heartbeat;
 }
 
+void Activity::show_function(std::string_view name) {
+  if (proto::WorkerRecord* record = activity_names().record) record->function.store(name);
+}
+
 ActivitySnapshot activity_of(const proto::WorkerRecord& record) {
   const std::uint32_t word = record.activity;
   return {std::min(static_cast<proto::Stage>(word & ((1U << kStageBits) - 1)), proto::Stage::ops),

@@ -27,6 +27,9 @@ class Activity {
   /// own.
   static void heartbeat();
 
+  /// Shows the name of the Python function that the worker is in. One other thread may call this.
+  static void show_function(std::string_view name);
+
   void enter() const { current_->store(word_, std::memory_order_relaxed); }
 
   /// Restores, when it is destroyed, the activity that was current when it was made.

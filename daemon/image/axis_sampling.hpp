@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "daemon/image/filter.hpp"
+
 namespace stoker::daemon {
 
-enum class Filter : std::uint8_t { nearest, bilinear, bicubic };
 enum class PaddingMode : std::uint8_t { constant, edge, reflect, symmetric };
 
 /// How one axis of a result is sampled from its base image. First an interval of the base is resized with a

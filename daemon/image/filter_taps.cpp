@@ -15,7 +15,7 @@ class ScaledFilter {
         start_(axis.start()),
         scale_(axis.span() / static_cast<double>(axis.resized())),
         shrink_(1 / widening()),
-        support_(widening() * (filter_ == Filter::bicubic ? 2 : 1)) {}
+        support_(widening() * support_of(filter_)) {}
 
   /// Returns how much wider the filter gets when it shrinks an image, which prevents aliasing.
   [[nodiscard]] double widening() const { return std::max(scale_, 1.0); }
@@ -32,10 +32,7 @@ class ScaledFilter {
 
   /// Returns one source pixel's weight, before the weights are scaled to add up to one.
   [[nodiscard]] double weight(std::int32_t resized, std::int64_t source) const {
-    const double x = std::abs((static_cast<double>(source) - centre(resized) + 0.5) * shrink_);
-    if (filter_ != Filter::bicubic) return std::max(1 - x, 0.0);
-    if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-    return x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0;
+    return weight_of(filter_, (static_cast<double>(source) - centre(resized) + 0.5) * shrink_);
   }
 
  private:

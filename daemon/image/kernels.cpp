@@ -11,11 +11,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "daemon/image/vector_helpers.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace stoker::daemon::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr std::int64_t kRgba8Bytes = 4;
 
@@ -52,54 +52,9 @@ void vertical(const std::uint8_t* const* rows, const std::int16_t* weights, std:
 
 #else
 
-constexpr hn::CappedTag<std::uint8_t, 32> kU8;
-constexpr hn::Repartition<std::int16_t, decltype(kU8)> kI16;
-constexpr hn::Repartition<std::int32_t, decltype(kU8)> kI32;
-constexpr hn::Repartition<float, decltype(kU8)> kF32;
-constexpr hn::Rebind<std::uint8_t, decltype(kI16)> kHalfU8;
-constexpr hn::Rebind<std::uint8_t, decltype(kI32)> kQuarterU8;
-constexpr hn::Full128<std::uint8_t> kBlock;
-constexpr std::int64_t kLanes = hn::MaxLanes(kI32);
-constexpr std::int64_t kBlocks = kLanes / 4;
-
-using Bytes = hn::Vec<decltype(kU8)>;
-using Shorts = hn::Vec<decltype(kI16)>;
-using Ints = hn::Vec<decltype(kI32)>;
-using Floats = hn::Vec<decltype(kF32)>;
-
-/// Adds to each lane of `sum` the two products of its pair of lanes.
-HWY_INLINE Ints add_products(Ints sum, Shorts values, Shorts weights) {
-  Ints second = hn::Zero(kI32);
-  const Ints first = hn::ReorderWidenMulAccumulate(kI32, values, weights, hn::Zero(kI32), second);
-  return hn::Add(sum, hn::RearrangeToOddPlusEven(first, second));
-}
-
-/// Stores sums as clamped bytes, block by block: one of `a`, then one of `b`.
-HWY_INLINE void store_levels(Ints a, Ints b, int bits, std::uint8_t* out) {
-  const Shorts both = hn::ReorderDemote2To(kI16, hn::ShiftRightSame(a, bits), hn::ShiftRightSame(b, bits));
-  hn::StoreU(hn::DemoteTo(kHalfU8, both), kHalfU8, out);
-}
-
 /// Loads four source pixels into each 128-bit block: those of result pixel 0 and, if it fits, of pixel 2.
 HWY_INLINE Bytes load_taps(const std::uint8_t* row, const std::int32_t* starts) {
-#if HWY_CAP_GE256
-  return hn::Combine(kU8, hn::LoadU(kBlock, row + starts[2]), hn::LoadU(kBlock, row + starts[0]));
-#else
-  return hn::LoadU(kU8, row + starts[0]);
-#endif
-}
-
-/// Returns the shuffle that widens two of a block's pixels, from `first` on, so that each channel's two
-/// values are neighbours.
-HWY_INLINE Bytes pairing(std::int64_t first, std::int64_t pixel_bytes) {
-  alignas(16) static constexpr std::array<std::int32_t, 4> kChannels{0, 0x10001, 0x20002, 0x30003};
-  const auto pair = static_cast<std::uint32_t>(first * pixel_bytes | (first + 1) * pixel_bytes << 16U);
-  const Ints zeroed = hn::Set(kI32, static_cast<std::int32_t>(pair | 0x80008000U));
-  return hn::BitCast(kU8, hn::Add(hn::LoadDup128(kI32, kChannels.data()), zeroed));
-}
-
-HWY_INLINE Shorts pair_up(Bytes pixels, Bytes order) {
-  return hn::BitCast(kI16, hn::TableLookupBytesOr0(pixels, order));
+  return load_blocks(row + starts[0], row + starts[2 * (kBlocks - 1)]);
 }
 
 /// `kPairs` is the number of pairs, or 0 to read it from `taps`. Those are a copy, so stores cannot alias
@@ -127,7 +82,7 @@ void horizontal_with(const std::uint8_t* row, const HorizontalTaps taps, std::ui
         even = add_products(even, pair_up(a, back), hn::LoadU(kI16, weights + kNextPair));
         odd = add_products(odd, pair_up(b, back), hn::LoadU(kI16, weights + kNextPair + kOddPixel));
       }
-      store_levels(even, odd, taps.bits, out + x * kRgba8Bytes);
+      hn::StoreU(to_levels(even, odd, taps.bits), kHalfU8, out + x * kRgba8Bytes);
     }
   }
 }
@@ -155,7 +110,7 @@ void vertical_with(const std::uint8_t* const* HWY_RESTRICT rows, const std::int1
       low = add_products(low, hn::InterleaveLower(kI16, a, b), both);
       high = add_products(high, hn::InterleaveUpper(kI16, a, b), both);
     }
-    store_levels(low, high, bits, out + i);
+    hn::StoreU(to_levels(low, high, bits), kHalfU8, out + i);
   }
 }
 

@@ -52,6 +52,14 @@ Bottleneck find_bottleneck(const proto::QueueStatus& status, const proto::Spec& 
           concat(more, ", or have it give encoded bytes to native ops")};
 }
 
+std::string name_slowest_function(const proto::QueueStatus& status) {
+  // A function that takes less is not worth the user's attention.
+  constexpr double kNotable = 0.1;
+  if (status.functions.empty() || status.functions[0].fraction < kNotable * (1 - status.fractions.idle)) return "";
+  return concat("In Python they spend the most, ", percent(status.functions[0].fraction), ", in ",
+                status.functions[0].name, ". ");
+}
+
 }  // namespace
 
 void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t cpus) {
@@ -78,7 +86,7 @@ void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t c
   status.bottleneck = bottleneck.name;
   status.diagnosis =
       concat(bottleneck.subject, " is the bottleneck: the trainer ", waits, ", and the workers spend ",
-             percent(bottleneck.fraction), " of theirs on that. ",
+             percent(bottleneck.fraction), " of theirs on that. ", name_slowest_function(status),
              status.fractions.idle > 0.5 ? concat("They are also idle ", percent(status.fractions.idle),
                                                   " of it, so raise capacity from ", status.capacity)
                                          : bottleneck.remedy,

@@ -7,9 +7,34 @@ namespace stoker::daemon {
 using common::Seconds;
 using proto::Stage;
 
-void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds span) {
+namespace {
+
+using SecondsByName = std::map<std::string, double>;
+
+void add_time(SecondsByName& times, const std::string& name, Seconds span) {
   // A worker that corrupts its record could produce any number of names.
-  constexpr std::size_t kMostOps = 256;
+  constexpr std::size_t kMostNames = 256;
+  if (times.size() < kMostNames || times.contains(name)) times[name] += span.count();
+}
+
+/// Returns what each name has gained since `then`, as a fraction of `total`, with the largest first.
+std::vector<proto::OpStatus> shares_of(const SecondsByName& now, const SecondsByName& then, double total) {
+  std::vector<proto::OpStatus> shares;
+  for (const auto& [name, seconds] : now) {
+    const double spent = seconds - (then.contains(name) ? then.at(name) : 0);
+    if (spent > 0) shares.push_back({name, spent / total});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &proto::OpStatus::fraction);
+  return shares;
+}
+
+}  // namespace
+
+void Meter::charge_function(const std::string& name, Seconds span) {
+  if (!name.empty()) add_time(profile_.functions, name, span);
+}
+
+void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds span) {
   proto::Stages& stages = profile_.stages;
   if (activity.stage == Stage::idle) {
     stages.idle += span.count();
@@ -18,8 +43,7 @@ void Meter::charge(const common::ActivitySnapshot& activity, char state, Seconds
     stages.storage += span.count();
   } else if (activity.stage == Stage::ops) {
     stages.ops += span.count();
-    if (profile_.ops.size() < kMostOps || profile_.ops.contains(activity.name))
-      profile_.ops[activity.name] += span.count();
+    add_time(profile_.ops, activity.name, span);
   } else {
     (activity.stage == Stage::read ? stages.read : stages.decode) += span.count();
   }
@@ -42,11 +66,8 @@ void Meter::report(proto::QueueStatus& status) const {
   if (total <= 0) return;
   for (const auto stage : kStages)
     status.fractions.*stage = (profile_.stages.*stage - then.stages.*stage) / total;
-  for (const auto& [name, seconds] : profile_.ops) {
-    const double spent = seconds - (then.ops.contains(name) ? then.ops.at(name) : 0);
-    if (spent > 0) status.ops.push_back({name, spent / total});
-  }
-  std::ranges::stable_sort(status.ops, std::greater(), &proto::OpStatus::fraction);
+  status.ops = shares_of(profile_.ops, then.ops, total);
+  status.functions = shares_of(profile_.functions, then.functions, total);
 }
 
 void Meter::report(std::size_t consumer, proto::ConsumerStatus& status) const {

@@ -23,11 +23,13 @@ class Meter {
   /// Adds `span` to the time of the activity that a worker was seen in. `state` is the kernel's letter for
   /// the worker's state.
   void charge(const common::ActivitySnapshot& activity, char state, common::Seconds span);
+  /// Adds `span` to the time of the Python function that a worker has named.
+  void charge_function(const std::string& name, common::Seconds span);
   /// Records the consumers' counters, which are indexed by consumer id. Rates are reported as of the last
   /// call.
   void record(common::Clock::time_point time, std::vector<ConsumerReading> consumers);
 
-  /// Fills in `seconds`, `fractions` and `ops`.
+  /// Fills in `seconds`, `fractions`, `ops` and `functions`.
   void report(proto::QueueStatus& status) const;
   /// Fills in `samples_per_second` and `waiting`.
   void report(std::size_t consumer, proto::ConsumerStatus& status) const;
@@ -36,6 +38,7 @@ class Meter {
   struct Profile {
     proto::Stages stages;
     std::map<std::string, double> ops;
+    std::map<std::string, double> functions;
   };
   struct Reading {
     common::Clock::time_point time;

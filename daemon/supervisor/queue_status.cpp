@@ -16,6 +16,7 @@ void Queue::sample_activities(common::Seconds span) {
     // If the activity changed meanwhile, the worker was running, and a sleep may belong to its next activity.
     if (common::activity_of(ring_->worker(id)) != activity) state = 'R';
     meter_.charge(activity, state, span);
+    meter_.charge_function(ring_->worker(id).function.load(), span);
   }
 }
 

@@ -92,6 +92,8 @@ class StatusText {
             percent(time.decode), ", ops ", percent(time.ops), ", idle ", percent(time.idle));
     for (std::size_t i = 0; i < std::min(queue.ops.size(), kOpsShown); ++i)
       add_row("op", percent(queue.ops[i].fraction), " in ", queue.ops[i].name);
+    for (std::size_t i = 0; i < std::min(queue.functions.size(), kOpsShown); ++i)
+      add_row("python", percent(queue.functions[i].fraction), " in ", queue.functions[i].name);
     if (queue.restarts > 0) add_row("restarts", queue.restarts);
   }
 

@@ -13,14 +13,18 @@ constexpr std::uint64_t kDecodedVersion = 1;
 
 }  // namespace
 
+std::optional<Store> open_seek_indexes(const std::string& source) {
+  // A round trip over the network takes longer than a seek index saves.
+  if (cache_is_remote()) return std::nullopt;
+  return Store({"seek", jpeg::SeekIndex::kVersion, source});
+}
+
 std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::optional<std::uint64_t> cache,
                                                bool decodes, Reporter& reporter) {
   if (cache && !decodes)
     throw proto::BadSpec("cache keeps decoded images, but no op is decode_image: leave it out");
   auto stores = std::make_shared<ImageStores>();
-  // A round trip over the network takes longer than a seek index saves.
-  if (decodes && !cache_is_remote())
-    stores->seek_indexes.emplace(Store::Options{"seek", jpeg::SeekIndex::kVersion, source});
+  if (decodes) stores->seek_indexes = open_seek_indexes(source);
   if (!cache) return stores;
   stores->decoded.emplace(Store::Options{std::string(common::kDecodedKind), kDecodedVersion, source, cache});
   if (const auto capacity_problem = stores->decoded->capacity_problem()) {

@@ -16,6 +16,9 @@ struct ImageStores {
   std::optional<Store> decoded;
 };
 
+/// Returns the seek indexes of the dataset that `source` names, unless they would save no time.
+std::optional<Store> open_seek_indexes(const std::string& source);
+
 /// Opens the stores of the dataset that `source` names. `cache` is the spec's option, and `decodes` says
 /// whether any of its ops decodes images. It warns if the cache cannot reach its size. Throws BadSpec.
 std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::optional<std::uint64_t> cache,

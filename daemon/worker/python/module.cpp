@@ -7,13 +7,16 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/processes.hpp"
 #include "common/python/convert.hpp"
 #include "common/python/forking.hpp"
 #include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
+#include "daemon/worker/python/pixels_binding.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
 #include "daemon/worker/python/sample_ops.hpp"
 #include "daemon/worker/snapshot.hpp"
@@ -129,6 +132,7 @@ void bind_pipeline(nb::module_& module) {
           },
           "read"_a, "count"_a, "origin"_a = "")
       .def_prop_ro("count", [](const PythonSource& self) { return self.source().info().count; })
+      .def_prop_ro("origin", [](const PythonSource& self) { return common::to_str(self.source().info().origin); })
       .def_prop_ro("fingerprint", [](const PythonSource& self) { return self.source().info().fingerprint; })
       .def_prop_ro("classes",
                    [](const PythonSource& self) {
@@ -229,11 +233,14 @@ NB_MODULE(_worker, module) {
   nanobind::register_exception_translator(stoker::daemon::translate);
   stoker::daemon::bind_pipeline(module);
   stoker::daemon::bind_ticket(module);
+  stoker::daemon::bind_pixels(module);
   module.attr("FORK_REFUSED_CODE") = stoker::daemon::kForkRefusedCode;
   module.attr("JOB_FILE") = stoker::daemon::kJobFd;
   module.attr("MODULES_FILE") = stoker::daemon::kModulesFd;
   module.attr("STACK_FILE") = stoker::daemon::kStackFd;
   module.attr("STACK_SIGNAL") = stoker::daemon::stack_signal();
+  module.def("show_function", [](const std::string& name) { stoker::common::Activity::show_function(name); });
+  module.def("name_sampler_thread", [] { ::prctl(PR_SET_NAME, stoker::common::kSamplerThreadName); });
   module.def("serve", stoker::daemon::serve);
   module.def("serve_snapshot", stoker::daemon::serve_snapshot);
 }

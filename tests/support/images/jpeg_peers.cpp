@@ -99,7 +99,7 @@ std::optional<Array> decode_with_own(const daemon::jpeg::Frame& frame, const dae
   // One decoder serves every call, so that what a frame leaves behind would show in the next.
   static daemon::jpeg::Decoder decoder;
   daemon::Scratch scratch;
-  const auto pixels = decoder.decode(frame, window, shrink, indexes, scratch);
+  const auto pixels = decoder.open(frame) ? decoder.decode(window, shrink, indexes, scratch) : std::nullopt;
   return pixels ? std::optional(copy_of(*pixels, window.width, window.height)) : std::nullopt;
 }
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .classes import TrainerClasses, worker_classes
 from .frameworks import Convert, to_numpy, to_torch
+from .image_notes import NotedBatch, image_notes
 from .libraries import is_plain_tensor
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Slot:
     def pack(self, batch: Any) -> None:
         """Adds the batch's arrays that are not in the slot yet, and then its pickle."""
         file = io.BytesIO()
-        _Pickler(file, self).dump(batch)
+        _Pickler(file, self).dump(NotedBatch(batch, image_notes) if image_notes else batch)
         self.ticket.add(file.tell())[1].data[:] = file.getbuffer()
 
 

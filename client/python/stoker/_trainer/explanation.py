@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .._shared.image_notes import NATIVE
 from ..ops import _runs_in_python
 from .python_queue import PythonQueue
 
@@ -35,6 +36,16 @@ def describe_steps(source: Mapping[str, Any], chains: Mapping[Any, Any], collate
     ]
 
 
+def describe_image_calls(notes: Mapping[str, str]) -> list[str]:
+    """Returns the lines on which of the Python code's calls of Pillow and torchvision have run natively."""
+    by_note: dict[str, list[str]] = {}
+    for name, note in notes.items():
+        by_note.setdefault(note, []).append(name)
+    native = by_note.pop(NATIVE, None)
+    lines = [f"Natively, within that code: {', '.join(native)}."] if native else []
+    return lines + [f"Left to Pillow or torchvision: {', '.join(names)}, because {note}." for note, names in by_note.items()]
+
+
 def describe_native_workers(count: int) -> str:
     return f"Workers: {count}, with no Python in them."
 
@@ -53,9 +64,9 @@ def describe_costs(status: Mapping[str, Any] | None) -> list[str]:
     each = {stage: 1000 * total / status["samples_loaded"] for stage, total in seconds.items() if total}
     parts = ", ".join(f"{time:.3g} ms {_STAGES[stage]}" for stage, time in each.items())
     lines = [f"Cost: {sum(each.values()):.3g} ms of a worker's time for each sample: {parts}."]
-    if status["ops"]:
-        shares = ", ".join(f"{op['name']} {op['fraction']:.0%}" for op in status["ops"])
-        lines.append(f"Shares of the workers' recent time: {shares}.")
+    for parts_of_time, heading in ((status["ops"], "Shares of"), (status["functions"][:5], "By function, of")):
+        if shares := ", ".join(f"{each['name']} {each['fraction']:.0%}" for each in parts_of_time):
+            lines.append(f"{heading} the workers' recent time: {shares}.")
     return [*lines, *filter(None, [status["diagnosis"]])]
 
 
@@ -64,5 +75,6 @@ def explain_loader(steps: list[str], queue: PythonQueue[Any] | None, status: Map
     if queue is None:
         workers = describe_native_workers(count)
     else:
+        steps = [*steps, *describe_image_calls(queue.history.image_notes)]
         workers = describe_python_workers(count, queue.forked, queue.history.fork_fault)
     return "\n".join([*steps, workers, *describe_costs(status)])

@@ -4,8 +4,9 @@ import contextlib
 import fcntl
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
 from .. import _client
@@ -13,6 +14,7 @@ from .._shared import wire
 from .._shared.classes import TrainerClasses
 from .._shared.errors import SpecError, flush_output, warn
 from .._shared.frameworks import Convert
+from .._shared.image_notes import SWITCHED_OFF, NotedBatch
 from .._shared.job_file import write_job
 from .._shared.memory_file import memory_file
 from .._shared.shared_objects import SharedObjects
@@ -32,6 +34,18 @@ class WorkerHistory:
     _modules: BinaryIO | None = None
     fork_fault: str | None = None
     """What has made forked workers fail. From then on the loader's workers are fresh ones."""
+
+    image_notes: Mapping[str, str] = MappingProxyType({})
+    """What the workers have said about the image calls that they run natively, and those that they do not."""
+
+    def add_image_notes(self, notes: Mapping[str, str]) -> None:
+        if notes.items() <= self.image_notes.items():
+            return
+        for name, note in notes.items():
+            if note.startswith(SWITCHED_OFF) and self.image_notes.get(name) != note:
+                warn(f"{name} does not run natively, because {note}. The batches are not affected")
+        # A worker whose check has failed outranks one that has yet to fail it.
+        self.image_notes = {**self.image_notes, **notes, **{k: v for k, v in self.image_notes.items() if v}}
 
     def modules_file(self) -> int:
         """Returns the descriptor of the loader's ModuleRecord, which is made at its first use."""
@@ -163,4 +177,8 @@ class PythonQueue(Generic[AnySession]):
 
     def unpack(self, data: _client.BatchData, convert: Convert | None = None) -> Any:
         """Returns the result of the job's `fill`, with `convert` applied to each NumPy array in it."""
-        return wire.unpack(data.values()[0], self.starter.classes, convert)
+        contents = wire.unpack(data.values()[0], self.starter.classes, convert)
+        if type(contents) is not NotedBatch:
+            return contents
+        self.history.add_image_notes(contents.notes)
+        return contents.batch

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._shared.errors import SpecError
+from .._shared.iterables import is_iterable
 from .._shared.libraries import imported
 from .albumentations import next_seed
 from .fork_refusal import exit_if_fork_refused
@@ -25,6 +27,15 @@ def unwrap_subsets(dataset: Any) -> Any:
     while type(dataset) is subset:
         dataset = dataset.dataset
     return dataset
+
+
+def name_by_size(dataset: Any) -> str:
+    """Returns a name that stays the same from one run to the next, and for all subsets of a dataset."""
+    dataset = unwrap_subsets(dataset)
+    with contextlib.suppress(Exception):
+        if not is_iterable(dataset):
+            return f"{type(dataset).__name__} of {len(dataset)} samples"
+    return type(dataset).__name__
 
 
 def _next_draws() -> tuple[Any, ...]:

@@ -27,6 +27,13 @@ class Job:
     when the trainer comes to that batch, with its traceback and the sample that was marked last.
     """
 
+    speeds_up_images = True
+    """Whether Pillow's and torchvision's calls are to run on native kernels."""
+
+    def name_dataset(self) -> str:
+        """Returns the name under which the seek indexes of the dataset's JPEGs are kept."""
+        return "Python code"
+
     def open(self, opening: Opening) -> Opened:
         """Runs once in the template, before any worker starts."""
         return Opened()

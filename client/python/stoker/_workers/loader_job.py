@@ -16,7 +16,7 @@ from .._shared.wire import Slot
 from .._worker import DeferredValue, Opening, SampleOps, Source, Ticket
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
-from .batch_reader import BatchReader
+from .batch_reader import BatchReader, name_by_size
 from .collate import Collator
 from .connections import InheritedConnections
 from .fields import fields_by_key, fields_of
@@ -67,6 +67,9 @@ class LoaderJob(Job):
             stacks and not self._batch_reader and self._ops.may_stack_all()
         )
         return opened
+
+    def name_dataset(self) -> str:
+        return name_by_size(self._options.dataset) if self._options.source is None else self._source.origin
 
     def start(self, worker: int, workers: int) -> None:
         self._connections.drop()

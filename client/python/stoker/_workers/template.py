@@ -19,10 +19,12 @@ from .._shared.errors import Error, flush_output, summary, utf8
 from .._shared.job_file import read_job
 from .._shared.wire import Slot
 from .fork_refusal import exit_if_fork_refused
+from .function_sampler import FunctionSampler
 from .job import Job
 from .loader_job import LoaderJob
 from .loader_options import LoaderOptions
 from .module_record import ModuleRecord
+from .pillow.installation import speed_up_images
 from .seeding import GlobalGenerators
 
 
@@ -67,6 +69,8 @@ class Runner:
         self._job = job
         self._stack_file = opening.stack_file
         self.opened = job.open(opening)
+        if job.speeds_up_images:
+            speed_up_images(job.name_dataset)
         self._generators = GlobalGenerators()
         self._unstarted: tuple[int, int] | None = None
 
@@ -74,6 +78,7 @@ class Runner:
         _enable_stack_dumps(self._stack_file)
         _tell_multiprocessing_of_fork(worker)
         self._unstarted = (worker, workers)
+        self._sampler = FunctionSampler(Runner.fill.__code__)
 
     def finish(self) -> None:
         """Lets what the worker has put into multiprocessing's queues reach them."""
@@ -89,6 +94,7 @@ class Runner:
                 self._unstarted = None
             if self._generators.has_torch != ("torch" in sys.modules):
                 self._generators = GlobalGenerators()
+            self._sampler.before_batch()
             ticket.seed_with(self._generators.seeder)
             self._job.deliver(Slot(ticket))
             self._modules.raise_if_changed()

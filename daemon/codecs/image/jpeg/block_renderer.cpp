@@ -12,6 +12,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
   window_ = window;
   shrink_ = shrink;
   next_ = window.top;
+  outsize_ = false;
   find_mcus();
   lay_out_planes();
   // A row may write past its end, because the next row overwrites that.
@@ -62,7 +63,7 @@ void BlockRenderer::render_row(std::int64_t mcu_row) {
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
-      kernels_->inverse_dct(plane.block_row(y), plane.blocks, frame_->components[c],
+      outsize_ |= kernels_->inverse_dct(plane.block_row(y), plane.blocks, frame_->components[c],
                             plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
     }
   }

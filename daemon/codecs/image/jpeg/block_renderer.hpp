@@ -24,6 +24,8 @@ class BlockRenderer {
   [[nodiscard]] Destination destination(const BlockCoding& block) const;
   /// Renders a row of those MCUs once it is decoded. The rows must come in order.
   void render_row(std::int64_t mcu_row);
+  /// Returns whether Kernels::inverse_dct has reported a block since start().
+  [[nodiscard]] bool met_outsize_block() const { return outsize_; }
 
  private:
   /// The buffers for one component of the MCUs.
@@ -59,6 +61,7 @@ class BlockRenderer {
   std::vector<std::int16_t> memory_;
   std::uint8_t* out_ = nullptr;
   std::int64_t row_bytes_ = 0;
+  bool outsize_ = false;
   std::int64_t next_ = 0;  ///< The first row of pixels that is not rendered yet.
 };
 

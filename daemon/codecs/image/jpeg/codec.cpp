@@ -1,10 +1,11 @@
+#include "daemon/codecs/image/jpeg/codec.hpp"
+
 #include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <cstring>
 
 #include "common/errors.hpp"
-#include "daemon/codecs/image/codec.hpp"
 #include "daemon/codecs/image/jpeg/decoder.hpp"
 #include "daemon/codecs/image/jpeg/library.hpp"
 #include "proto/text.hpp"
@@ -35,7 +36,7 @@ void cmyk_to_rgba(std::uint8_t* pixel, std::int64_t count) {
 }
 
 /// libjpeg reads every header, and decodes the files that Stoker's own decoder does not handle.
-class JpegCodec final : public Codec {
+class JpegCodec final : public UsualJpegCodec {
  public:
   ~JpegCodec() override { jpeg_destroy_decompress(&jpeg_); }
 
@@ -72,10 +73,17 @@ class JpegCodec final : public Codec {
 
   [[nodiscard]] std::int64_t max_shrink() const override { return jpeg::kSide; }
 
+  bool check_usual() override { return jpeg::describe(jpeg_, file_, frame_) && own_decoder_.open(frame_); }
+
+  std::optional<Raster> decode_usual(const Rect& window, Store* seek_indexes, Scratch& scratch) override {
+    std::optional<Raster> pixels = own_decoder_.decode(window, 1, seek_indexes, scratch);
+    return own_decoder_.met_outsize_block() ? std::nullopt : pixels;
+  }
+
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     const Rect& window = request.window;
-    if (jpeg::describe(jpeg_, file_, frame_)) {
-      if (auto pixels = own_decoder_.decode(frame_, window, request.shrink, request.seek_indexes, scratch))
+    if (check_usual()) {
+      if (auto pixels = own_decoder_.decode(window, request.shrink, request.seek_indexes, scratch))
         return *pixels;
     }
     jpeg_.scale_denom = static_cast<unsigned>(request.shrink);
@@ -195,6 +203,8 @@ class JpegCodec final : public Codec {
 
 }  // namespace
 
-std::unique_ptr<Codec> make_jpeg_codec() { return std::make_unique<JpegCodec>(); }
+std::unique_ptr<UsualJpegCodec> make_usual_jpeg_codec() { return std::make_unique<JpegCodec>(); }
+
+std::unique_ptr<Codec> make_jpeg_codec() { return make_usual_jpeg_codec(); }
 
 }  // namespace stoker::daemon

@@ -4,17 +4,21 @@
 
 namespace stoker::daemon::jpeg {
 
-std::optional<Raster> Decoder::decode(const Frame& frame, const Rect& window, std::int64_t shrink,
-                                      Store* indexes, Scratch& scratch) {
-  const Kernels* kernels = Kernels::for_this_cpu();
-  if (kernels == nullptr || !scan_.open(frame)) return std::nullopt;
+bool Decoder::open(const Frame& frame) {
+  frame_ = &frame;
+  return Kernels::for_this_cpu() != nullptr && scan_.open(frame);
+}
+
+std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, Store* indexes, Scratch& scratch) {
+  const Frame& frame = *frame_;
+  scan_.jump(0, {});
   mcus_ = frame.columns() * frame.rows();
   index_.plan(frame);
   const bool indexable = indexes != nullptr && index_.size() > 0;
   const Store::Entry entry{indexable ? content_key(frame.file) : 0, 1, index_.size()};
   indexed_ = indexable && indexes->load(entry, 0, 1, index_.data());
 
-  const Raster pixels = renderer_.start(frame, *kernels, window, shrink, scratch);
+  const Raster pixels = renderer_.start(frame, *Kernels::for_this_cpu(), window, shrink, scratch);
   for (BlockCoding& block : scan_.blocks()) block.to = renderer_.destination(block);
   const Rect& needed = renderer_.mcus();
   for (std::int64_t row = needed.top; row < needed.top + needed.height; ++row) {

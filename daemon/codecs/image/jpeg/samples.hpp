@@ -16,8 +16,9 @@ struct Kernels {
   /// Returns null if the CPU has no vector instructions.
   static const Kernels* for_this_cpu();
 
-  /// Turns a row of blocks into 8 rows of samples, `stride` apart, and leaves the coefficients zero.
-  void (*inverse_dct)(std::int16_t* blocks, std::int64_t count, const Component& component, std::int16_t* out,
+  /// Turns a row of blocks into 8 rows of samples, `stride` apart, and leaves the coefficients zero. Returns
+  /// whether a block had coefficients that no real image has.
+  bool (*inverse_dct)(std::int16_t* blocks, std::int64_t count, const Component& component, std::int16_t* out,
                       std::int64_t stride);
   /// Doubles the width of a row of `count` chroma samples. Each result blends a sample 3 to 1 with its nearer
   /// neighbour. `far` is the row to blend with in the same way, or null. `spare` must have room for `count` +

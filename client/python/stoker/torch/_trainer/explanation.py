@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..._trainer.explanation import describe_costs, describe_native_workers, describe_python_workers, name_of
+from ..._shared.image_notes import NATIVE
+from ..._trainer.explanation import describe_costs, describe_image_calls, describe_native_workers, describe_python_workers, name_of
 from .._workers.config import WorkerConfig
 from .folder import NativeFolder
 from .options import Options
@@ -31,7 +32,9 @@ def explain(loader: Any, options: Options, queues: QueuePool) -> str:
         folder = _native_folder(loader, options, queues)
     except NotNative as reason:
         code = f"the dataset ({name_of(loader.dataset)}) and collate_fn ({name_of(loader.collate_fn)})"
-        lines = ["Natively: nothing.", f"In Python: {code}, because {reason}."]
+        notes = queues.history.image_notes if options.native and count else {}
+        lines = [] if NATIVE in notes.values() else ["Natively: nothing."]
+        lines += [f"In Python: {code}, because {reason}.", *describe_image_calls(notes)]
         if count == 0:
             return "\n".join(
                 [*lines, "Workers: none. This process loads each batch, and its cost is not measured."]

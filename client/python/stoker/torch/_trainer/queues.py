@@ -54,6 +54,7 @@ class QueueOptions:
         self.skip_among = len(loader.dataset) if options.on_error == "skip" else None
         self.pinned = bool(loader.pin_memory) and cuda.Cuda.count() > 0
         self.forks = _forks(loader)
+        self.native = bool(options.native)
         self.persistent = bool(loader.persistent_workers)
         spec = {
             "workers": loader.num_workers,
@@ -61,7 +62,7 @@ class QueueOptions:
             **options.recovery(),
         }
         process = (os.getpid(), os.getcwd(), *sys.path)
-        self.key = (spec, self.depth, self.skip_among, self.pinned, self.forks, process)
+        self.key = (spec, self.depth, self.skip_among, self.pinned, self.forks, self.native, process)
         size = loader.batch_size or 1
         if isinstance(loader.dataset, IterableDataset):
             # torch cuts an iterable's batches with the batch sampler, whose size a program may have changed.
@@ -106,7 +107,7 @@ class TorchQueue(Queue):
         # Leases get half of the ring, and the pending tickets need the other half.
         capacity = max(2 * options.depth + 2, _PINNED_CAPACITY if options.pinned else 0)
         spec = {**options.spec, "capacity": min(capacity, MAX_CAPACITY)}
-        job = TorchJob(config, options.skip_among)
+        job = TorchJob(config, options.skip_among, options.native)
         self._queue = PythonQueue(Session, job, spec, history=history, forks=options.forks)
         self._serial = config.serial
         super().__init__(self._queue.session, options)

@@ -11,10 +11,11 @@ import torch
 from torch.utils.data._utils import collate as torch_collate
 
 from ..._shared.wire import Slot
+from ..._workers.pillow.deferred_tensor import DeferredTensor, made
 
 _ARRAYS = (np.ndarray, np.memmap)
 _DTYPES_IN_TORCH = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
-_LEAVES = (torch.Tensor, np.ndarray, np.generic, int, float, str, bytes)
+_LEAVES = (torch.Tensor, DeferredTensor, np.ndarray, np.generic, int, float, str, bytes)
 
 STOCK_COLLATE_FN_MAP = {
     torch.Tensor: torch_collate.collate_tensor_fn,
@@ -34,11 +35,13 @@ def collate_into(slot: Slot, samples: Any) -> Any:
         functions[torch.Tensor] = partial(_stack_tensors, slot)
         functions[np.ndarray] = partial(_stack_arrays, slot)
         functions[int] = partial(_stack_integers, slot)
+    functions[DeferredTensor] = functions[torch.Tensor]
     return torch_collate.collate(samples, collate_fn_map=functions)
 
 
 def stack_privately(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     """Replaces torch's function in workers, where that would make a shared segment for every tensor."""
+    batch = list(map(made, batch)) if DeferredTensor in map(type, batch) else batch
     first = batch[0]
     if not _is_dense(first):
         return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
@@ -62,7 +65,23 @@ def _is_dense(tensor: Any) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
+def _write_rows(slot: Slot, batch: Sequence[Any]) -> Any:
+    placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))
+    start, row_bytes = out.data_ptr(), out.nbytes // len(batch)
+    for row, each in enumerate(batch):
+        if type(each) is DeferredTensor:
+            each.write_row(start + row * row_bytes, row_bytes)
+        else:
+            out[row] = each
+    return placeholder
+
+
 def _stack_tensors(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    if DeferredTensor in map(type, batch):
+        is_plain = (type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch)
+        if all(is_plain) and len({(each.dtype, tuple(each.shape)) for each in batch}) == 1:
+            return _write_rows(slot, batch)
+        batch = list(map(made, batch))
     if not _is_dense(batch[0]):
         return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
     placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))

@@ -3,6 +3,7 @@
 import pickle
 import random
 import struct
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,11 +17,12 @@ from ..._shared.classes import worker_classes
 from ..._shared.errors import worker_warnings
 from ..._shared.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
-from ..._workers.batch_reader import IN_GETITEMS, read_alone, unwrap_subsets
+from ..._workers.batch_reader import IN_GETITEMS, name_by_size, read_alone, unwrap_subsets
 from ..._workers.connections import InheritedConnections
 from ..._workers.fork_refusal import exit_if_fork_refused
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
+from ..._workers.pillow.handover import read_for_collation
 from .collate import collate_into
 from .config import WorkerConfig
 from .failure import Failure, name_samples
@@ -43,10 +45,14 @@ class TorchJob(Job):
     are to be replaced, and else None.
     """
 
-    def __init__(self, config: WorkerConfig, skip_among: int | None = None) -> None:
+    def __init__(self, config: WorkerConfig, skip_among: int | None = None, native: bool = False) -> None:
         # The name shows in the path that a pickling error gives, as in "loader.dataset.lock".
         self.loader = config
         self._skip_among = skip_among
+        self.speeds_up_images = native
+
+    def name_dataset(self) -> str:
+        return name_by_size(self.loader.dataset)
 
     def open(self, opening: Any) -> Opened:
         self._connections = InheritedConnections(self.loader if worker_classes.forked else None)
@@ -171,13 +177,14 @@ class TorchJob(Job):
         # Seeding costs more than indexing a container, which draws nothing.
         inert = type(dataset) in _CONTAINERS
         begin = ticket.mark if inert else ticket.begin
+        defers = self._stock_collate and self.speeds_up_images and not inert and "torchvision" in sys.modules
         try:
             for row, key in enumerate(keys):
                 if named and isinstance(key, (str, bytes, tuple)):
                     begin(row, ascii(key).encode())
                 else:
                     begin(row)
-                samples.append(dataset[key])
+                samples.append(read_for_collation(dataset, key) if defers else dataset[key])
         except Exception:
             self._doing = f"on {name_samples(list(keys)[len(samples) :][:1])}"
             self._keys = ()

@@ -1,0 +1,114 @@
+"""Sends each of a Core's calls to its kernel if that agrees with Pillow, and otherwise to Pillow."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import kernels
+from .checks import check, leave_to_library
+from .core import BANDS, Core, plain_of
+from .probes import FILTER_NAMES, probes
+
+_COPYING = ("crop", "transpose", "getband", "split")
+"""Pillow does these about as quickly as a plain core's pixels can be copied for a kernel."""
+_COMPUTING = ("resize", "convert", "point", "histogram", "gaussian_blur", "box_blur", "filter")
+_VARIANT_ARGUMENT = {"resize": 1, "convert": 0, "merge": 0, "transform": 4}
+"""For the calls that have a kernel for each filter or mode, the position of the argument that chooses it."""
+
+
+def _call_pillow(call: str, plain: Any, arguments: tuple[Any, ...]) -> Any:
+    imaging = sys.modules["PIL._imaging"]
+    arguments = tuple(map(plain_of, arguments))
+    if call == "blend":
+        return imaging.blend(plain, *arguments)
+    if call == "merge":
+        return imaging.merge(arguments[0], plain, *arguments[1:])
+    if call == "transform":
+        (getattr(plain, "transform2", None) or plain.transform)(*arguments)
+        return plain
+    return getattr(plain, call)(*arguments)
+
+
+def _contents(result: Any) -> Any:
+    if isinstance(result, list):
+        return result
+    if isinstance(result, tuple):
+        return [_contents(each) for each in result]
+    image = sys.modules["PIL.Image"].Image()._new(plain_of(result))
+    return image.mode, image.size, image.tobytes()
+
+
+def wrapped(value: Any) -> Any:
+    """Returns a Core for an ImagingCore, and any other value as it is."""
+    return Core.around(value) if type(value).__name__ == "ImagingCore" else value
+
+
+@functools.lru_cache(256)
+def is_usable(call: str, mode: str, variant: Any) -> bool:
+    """Returns whether the call has a kernel for this mode, and filter or target mode, that Pillow agrees with."""
+    name = f"{call} {mode}"
+    if isinstance(variant, str):
+        name += f" to {variant}"
+    elif variant is not None:
+        name += f" with {FILTER_NAMES[variant] if variant in range(len(FILTER_NAMES)) else variant}"
+    if mode not in BANDS or not kernels.exists(call, mode, variant):
+        leave_to_library(name, "it has no kernel")
+        return False
+
+    def agrees() -> bool:
+        for plain, arguments in probes(call, mode, variant):
+            ours = getattr(kernels, call)(Core.around(plain).snapshot(), mode, *map(wrapped, arguments))
+            if _contents(ours) != _contents(_call_pillow(call, plain.copy(), arguments)):
+                return False
+        return True
+
+    return check(name, agrees)
+
+
+def _dispatcher(call: str) -> Callable[..., Any]:
+    position = _VARIANT_ARGUMENT.get(call)
+    copies = call in _COPYING
+
+    def dispatch(core: Core, *arguments: Any) -> Any:
+        if core.pixels is not None or not copies:
+            mode = core.mode
+            try:
+                if is_usable(call, mode, None if position is None else arguments[position]):
+                    pixels = core.snapshot()
+                    if pixels and (result := getattr(kernels, call)(pixels, mode, *arguments)):
+                        return result
+                    leave_to_library(f"some of {call} {mode}", "the kernel does not take their arguments")
+            except TypeError:
+                pass
+        return _call_pillow(call, core.plain(), arguments)
+
+    return dispatch
+
+
+_blend, _merge, _transform = map(_dispatcher, ("blend", "merge", "transform"))
+
+
+def _transform_in_place(core: Core, *arguments: Any) -> None:
+    """Pillow calls this only on an image that it has just made, so nothing else has the ImagingCore."""
+    result = _transform(core, *arguments)
+    if type(result) is Core and result.pixels is not None:
+        Core.__init__(core, result.pixels, result.mode)
+
+
+class CoreFunctions:
+    """Replaces the module `PIL.Image.core` within Pillow's `blend` and `merge`."""
+
+    @staticmethod
+    def blend(first: Core, second: Core, amount: Any) -> Any:
+        return _blend(first, second, amount)
+
+    @staticmethod
+    def merge(mode: str, first: Core, *others: Core) -> Any:
+        return _merge(first, mode, *others)
+
+
+for _call in (*_COPYING, *_COMPUTING):
+    setattr(Core, _call, _dispatcher(_call))
+for _call in ("transform", "transform2"):
+    setattr(Core, _call, _transform_in_place)

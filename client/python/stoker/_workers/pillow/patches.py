@@ -1,0 +1,123 @@
+"""Lets a Pillow image hold a Core in place of its ImagingCore.
+
+Pillow's own methods keep running, so every version keeps its rules for arguments, `info` and errors. Those
+that are known to do nothing with the ImagingCore but call it are given the Core. All other code that reads
+`image.im`, such as ImageDraw, an encoder or a C extension, gets the ImagingCore.
+"""
+
+import functools
+import types
+from typing import Any
+
+from ..._worker import Pixels
+from .checks import leave_to_library
+from .core import Core, plain_of
+from .dispatch import CoreFunctions, wrapped
+from .kernels import pillow_version
+
+_METHODS = (
+    "_Image__transformer",
+    "convert",
+    "copy",
+    "crop",
+    "getchannel",
+    "histogram",
+    "load",
+    "point",
+    "resize",
+    "split",
+    "transpose",
+)
+_RENAMED = {"im": "_stoker_core", "core": "_stoker_core_functions"}
+
+
+def _give_cores_to(function: Any) -> None:
+    """Makes Pillow's function read other attributes. A function that something has replaced is left alone."""
+    if isinstance(function, types.FunctionType) and function.__globals__["__name__"] == "PIL.Image":
+        function.__code__ = _renamed(function.__code__)
+
+
+def _renamed(code: types.CodeType) -> types.CodeType:
+    inner = tuple(_renamed(each) if isinstance(each, types.CodeType) else each for each in code.co_consts)
+    return code.replace(co_names=tuple(_RENAMED.get(name, name) for name in code.co_names), co_consts=inner)
+
+
+def storage_name() -> str:
+    """Returns the attribute in which an image keeps its core."""
+    return "_im" if pillow_version() >= (11,) else "im"
+
+
+def _add_accessors(image_class: Any) -> None:
+    storage = storage_name()
+    own = vars(image_class).get("im")
+
+    def read_stored(image: Any) -> Any:
+        try:
+            return image.__dict__[storage]
+        except KeyError:
+            raise AttributeError(storage) from None
+
+    read = own.fget if own else read_stored
+
+    def get_plain(image: Any) -> Any:
+        return plain_of(read(image))
+
+    def get_core(image: Any) -> Any:
+        core = image.__dict__.get(storage)
+        if type(core) is not Core and type(core := wrapped(image.im)) is Core:
+            image.__dict__[storage] = core
+        return core
+
+    def store(image: Any, core: Any) -> None:
+        image.__dict__[storage] = core
+
+    image_class.im = property(get_plain, store)
+    image_class._stoker_core = property(get_core, store)
+
+
+def pixels_of(image: Any, copy: bool) -> Pixels | None:
+    """Loads the image and returns its native pixels. A plain image has them only with `copy`."""
+    image.load()
+    core = image._stoker_core
+    if type(core) is not Core or core.mode != image.mode or core.size != image.size:
+        return None
+    return core.snapshot() if copy else core.pixels
+
+
+def _patch_tobytes(image_class: Any) -> None:
+    """NumPy and pickle get an image's pixels through this method."""
+    encode = image_class.tobytes
+
+    @functools.wraps(encode)
+    def tobytes(image: Any, *arguments: Any, **keywords: Any) -> Any:
+        pixels = None if arguments or keywords else pixels_of(image, copy=False)
+        return encode(image, *arguments, **keywords) if pixels is None else pixels.to_bytes()
+
+    image_class.tobytes = tobytes
+
+
+def _patch_filter(image_class: Any) -> None:
+    """The method hands the core to the filter, which may be the user's."""
+    plain = image_class.filter
+    native = types.FunctionType(plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__)
+    _give_cores_to(native)
+
+    @functools.wraps(plain)
+    def filter(image: Any, filter: Any) -> Any:
+        is_pillows = getattr(getattr(filter, "filter", None), "__module__", None) == "PIL.ImageFilter"
+        return (native if is_pillows else plain)(image, filter)
+
+    image_class.filter = filter
+
+
+def patch_images(module: Any) -> None:
+    if pillow_version() < (10,):
+        leave_to_library("every call", "Stoker needs Pillow 10 or later")
+        return
+    image_class = module.Image
+    _add_accessors(image_class)
+    _patch_tobytes(image_class)
+    _patch_filter(image_class)
+    module._stoker_core_functions = CoreFunctions
+    for function in (*(vars(image_class).get(name) for name in _METHODS), module.blend, module.merge):
+        _give_cores_to(function)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "daemon/image/bitmap.hpp"
+
+namespace stoker::daemon::kernels {
+
+/// How a tensor's values follow from an image's levels.
+struct ValueTable {
+  std::span<const std::byte> entries;  ///< 256 values for each band in turn.
+  std::int64_t value_bytes = 0;        ///< It is 1, 2, 4 or 8.
+};
+
+/// Writes the values band by band. Set `bypass_cache` if nothing will read them soon.
+void write_planes(const Bitmap& image, const ValueTable& table, bool bypass_cache, std::byte* out);
+/// Writes the values pixel by pixel.
+void write_interleaved(const Bitmap& image, const ValueTable& table, std::byte* out);
+
+}  // namespace stoker::daemon::kernels
