@@ -66,6 +66,15 @@ install_python_package() {
   install_checkout wheel
 }
 
+# Installs a release of each of Pillow's major versions in build/pillows, where the tests of images find them.
+install_pillows() {
+  local version
+  for version in 10.0.1 11.3.0 12.3.0 13.0.0; do
+    [[ -d $root/build/pillows/$version/PIL ]] ||
+      "$python" -m pip install --quiet --no-deps --target "$root/build/pillows/$version" "pillow==$version"
+  done
+}
+
 # Installs the package in build/oldest, beside the oldest supported torch. pip has that torch only for Python
 # 3.11 or older.
 install_beside_oldest_torch() {

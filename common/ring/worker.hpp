@@ -58,6 +58,10 @@ class RingWorker {
   /// Records the current sample, for status and crash reports. Throws BadSample if it is known to kill
   /// workers.
   void begin_sample(std::int64_t id, std::string_view name);
+  /// Counts samples that are read together with the current one.
+  void count_more_samples(std::uint64_t count) {
+    record_.samples.fetch_add(count, std::memory_order_relaxed);
+  }
   void end_sample() { record_.busy.store(0, std::memory_order_relaxed); }
   /// Hands the rows to the consumer in one store, with an optional encoded message of at most
   /// max_message_bytes().

@@ -45,47 +45,77 @@ HWY_INLINE Doubles interpolate(double fraction, const Value& value) {
   }
 }
 
+/// Where along one axis of the image a run of the result's pixels lie.
+struct AxisPositions {
+  static constexpr std::int64_t kRun = 64;
+  static constexpr std::int32_t kOutside = -2;
+
+  /// `row` is one row of the matrix, and (x, y) the run's first pixel.
+  HWY_INLINE void find(const double* row, std::int64_t x, std::int64_t y, std::int64_t length) {
+    const Doubles from_y = hn::Set(kF64, row[1] * (static_cast<double>(y) + 0.5));
+    Doubles across = hn::Iota(kF64, static_cast<double>(x) + 0.5);
+    for (std::int64_t i = 0; i < kRun; i += kBandLanes, across = hn::Add(across, hn::Set(kF64, kBandLanes))) {
+      const Doubles at =
+          hn::Add(hn::Add(hn::Mul(hn::Set(kF64, row[0]), across), from_y), hn::Set(kF64, row[2]));
+      const auto inside =
+          hn::And(hn::Ge(at, hn::Zero(kF64)), hn::Lt(at, hn::Set(kF64, static_cast<double>(length))));
+      const Doubles centred = hn::Sub(at, hn::Set(kF64, 0.5));
+      const Doubles whole = hn::Floor(centred);
+      hn::StoreU(hn::Sub(centred, whole), kF64, &fractions[i]);
+      hn::StoreU(hn::DemoteTo(kBandI32, hn::IfThenElse(inside, whole, hn::Set(kF64, kOutside))), kBandI32,
+                 &pixels[i]);
+    }
+  }
+
+  std::array<std::int32_t, kRun> pixels;  ///< The last pixel whose centre is not past the position.
+  std::array<double, kRun> fractions;
+};
+
+/// Writes one pixel. `address(column, row)` gives the source pixel of a tap.
+template <int kTaps, std::int64_t kBands, class Address>
+HWY_INLINE void warp_pixel(double across, double down, const Address& address, std::uint8_t* out) {
+  std::array<std::uint8_t, kRgba8Bytes> pixel{};
+  for (std::int64_t band = 0; band < kBands; band += kBandLanes) {
+    const Doubles value = interpolate<kTaps>(down, [&](int row) HWY_ATTR {
+      return interpolate<kTaps>(across, [&](int column) HWY_ATTR {
+        return hn::PromoteTo(kF64, hn::PromoteTo(kBandI32, hn::LoadU(kBandU8, address(column, row) + band)));
+      });
+    });
+    hn::StoreU(hn::DemoteTo(kBandU8, hn::DemoteTo(kBandI32, value)), kBandU8, &pixel[band]);
+  }
+  std::memcpy(out, pixel.data(), kBands);
+}
+
 template <int kTaps, std::int64_t kBands>
 HWY_FLATTEN void warp_bands(const Bitmap& in, const AffineMatrix& matrix, const Bitmap& out) {
   constexpr std::int64_t kPixelBytes = kBands == 1 ? 1 : kRgba8Bytes;
   // These copies cannot be aliased by the stores.
-  const AffineMatrix m = matrix;
   const Raster source{in.data, in.row_bytes, kPixelBytes};
   const std::int64_t width = in.width;
   const std::int64_t height = in.height;
-  const std::int64_t columns = out.width;
+  AxisPositions u{};
+  AxisPositions v{};
   for (std::int64_t y = 0; y < out.height; ++y) {
-    const double down = static_cast<double>(y) + 0.5;
-    std::uint8_t* to = out.row(y);
-    double across = 0.5;
-    for (std::int64_t x = 0; x < columns; ++x, across += 1, to += kPixelBytes) {
-      const double u = m[0] * across + m[1] * down + m[2];
-      const double v = m[3] * across + m[4] * down + m[5];
-      if (u < 0 || u >= static_cast<double>(width) || v < 0 || v >= static_cast<double>(height)) continue;
-      const double left = std::floor(u - 0.5);
-      const double top = std::floor(v - 0.5);
-      const auto first_column = static_cast<std::int64_t>(left) - (kTaps / 2 - 1);
-      const auto first_row = static_cast<std::int64_t>(top) - (kTaps / 2 - 1);
-      std::array<std::uint8_t, kRgba8Bytes> pixel{};
-      const auto make_pixel = [&](const auto& address) HWY_ATTR {
-        for (std::int64_t band = 0; band < kBands; band += kBandLanes) {
-          const Doubles value = interpolate<kTaps>(v - 0.5 - top, [&](int row) HWY_ATTR {
-            return interpolate<kTaps>(u - 0.5 - left, [&](int column) HWY_ATTR {
-              const auto levels = hn::LoadU(kBandU8, address(first_column + column, first_row + row) + band);
-              return hn::PromoteTo(kF64, hn::PromoteTo(kBandI32, levels));
-            });
-          });
-          hn::StoreU(hn::DemoteTo(kBandU8, hn::DemoteTo(kBandI32, value)), kBandU8, &pixel[band]);
+    for (std::int64_t x = 0; x < out.width; x += AxisPositions::kRun) {
+      u.find(matrix.data(), x, y, width);
+      v.find(matrix.data() + 3, x, y, height);
+      std::uint8_t* to = out.at(x, y);
+      for (std::int64_t i = 0, run = std::min(AxisPositions::kRun, out.width - x); i < run;
+           ++i, to += kPixelBytes) {
+        const std::int64_t left = u.pixels[i] - (kTaps / 2 - 1);
+        const std::int64_t top = v.pixels[i] - (kTaps / 2 - 1);
+        if (HWY_LIKELY((left | top | (width - kTaps - left) | (height - kTaps - top)) >= 0)) {
+          const Raster taps = source.from({left, top, kTaps, kTaps});
+          const auto address = [&](int column, int row) { return taps.at(column, row); };
+          warp_pixel<kTaps, kBands>(u.fractions[i], v.fractions[i], address, to);
+        } else if (u.pixels[i] != AxisPositions::kOutside && v.pixels[i] != AxisPositions::kOutside) {
+          const auto address = [&](int column, int row) {
+            return source.at(std::clamp<std::int64_t>(left + column, 0, width - 1),
+                             std::clamp<std::int64_t>(top + row, 0, height - 1));
+          };
+          warp_pixel<kTaps, kBands>(u.fractions[i], v.fractions[i], address, to);
         }
-      };
-      if (first_column >= 0 && first_column + kTaps <= width && first_row >= 0 && first_row + kTaps <= height) {
-        make_pixel([&](std::int64_t column, std::int64_t row) { return source.at(column, row); });
-      } else {
-        make_pixel([&](std::int64_t column, std::int64_t row) {
-          return source.at(std::clamp<std::int64_t>(column, 0, width - 1), std::clamp<std::int64_t>(row, 0, height - 1));
-        });
       }
-      std::memcpy(to, pixel.data(), kBands);
     }
   }
 }
@@ -167,7 +197,8 @@ void warp(const Bitmap& image, const AffineMatrix& matrix, Filter filter, const 
   }
 }
 
-std::vector<std::int64_t> nearest_sources(double origin, double step, std::int64_t count, std::int64_t length) {
+std::vector<std::int64_t> nearest_sources(double origin, double step, std::int64_t count,
+                                          std::int64_t length) {
   std::vector<std::int64_t> sources(count);
   // Pillow adds up the steps, which rounds otherwise than a product would.
   double at = origin + step * 0.5;
@@ -178,10 +209,11 @@ std::vector<std::int64_t> nearest_sources(double origin, double step, std::int64
   return sources;
 }
 
-void pick(const Bitmap& image, const std::vector<std::int64_t>& columns, const std::vector<std::int64_t>& rows,
-          const Bitmap& out) {
+void pick(const Bitmap& image, const std::vector<std::int64_t>& columns,
+          const std::vector<std::int64_t>& rows, const Bitmap& out) {
   for (std::int64_t y = 0; y < out.height; ++y) {
-    if (rows[y] >= 0) (image.bands == 1 ? pick_row<1> : pick_row<kRgba8Bytes>)(image.row(rows[y]), columns, out.row(y));
+    if (rows[y] >= 0)
+      (image.bands == 1 ? pick_row<1> : pick_row<kRgba8Bytes>)(image.row(rows[y]), columns, out.row(y));
   }
 }
 

@@ -57,7 +57,10 @@ def table(folder: Path) -> Any:
     transform = plain_recipe()
 
     def transform_rows(rows: dict[str, Any]) -> dict[str, Any]:
-        return {"pixels": [transform(image.convert("RGB")) for image in rows["image"]], "label": rows["label"]}
+        return {
+            "pixels": [transform(image.convert("RGB")) for image in rows["image"]],
+            "label": rows["label"],
+        }
 
     rows = datasets.Dataset.from_dict({"image": files, "label": labels}, features)
     return rows.with_transform(transform_rows)
@@ -127,7 +130,9 @@ class Thumbnails(Dataset):
 
     def __init__(self, folder: Path, count: int = 50_000) -> None:
         photos = Photos(folder, lambda image: np.asarray(image.resize((32, 32))))
-        self.data = np.resize([photos[index][0] for index in range(min(200, len(photos)))], (count, 32, 32, 3))
+        self.data = np.resize(
+            [photos[index][0] for index in range(min(200, len(photos)))], (count, 32, 32, 3)
+        )
         self.transform = normalized(transforms.RandomCrop(32, padding=4), transforms.RandomHorizontalFlip())
 
     def __len__(self) -> int:

@@ -59,7 +59,9 @@ def main() -> None:
     if min(arguments.rounds, arguments.images // BATCH_SIZE) < 1:
         parser.error(f"--rounds must be at least 1, and --images at least {BATCH_SIZE}")
 
-    print(f"Samples/s, as medians of {arguments.rounds} rounds, and the median (range) of the ratios to torch.")
+    print(
+        f"Samples/s, as medians of {arguments.rounds} rounds, and the median (range) of the ratios to torch."
+    )
     print(f"{'':12}{'torch':>8}{'first epoch':>16}{'':14}{'later epochs':>16}")
     with private_daemon(), tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -70,7 +72,9 @@ def main() -> None:
             dataset = PIPELINES[pipeline](scratch / "photos")
             if pipeline in SHARES:
                 dataset = Subset(dataset, range(int(len(dataset) * SHARES[pipeline])))
-            torch_rates, *our_rates = zip(*(measure(dataset, scratch) for _ in range(arguments.rounds)), strict=True)
+            torch_rates, *our_rates = zip(
+                *(measure(dataset, scratch) for _ in range(arguments.rounds)), strict=True
+            )
             line = f"{pipeline:12}{statistics.median(torch_rates):8,.0f}"
             for rates in our_rates:
                 ratios = [ours / theirs for ours, theirs in zip(rates, torch_rates, strict=True)]

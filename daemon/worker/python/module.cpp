@@ -132,7 +132,8 @@ void bind_pipeline(nb::module_& module) {
           },
           "read"_a, "count"_a, "origin"_a = "")
       .def_prop_ro("count", [](const PythonSource& self) { return self.source().info().count; })
-      .def_prop_ro("origin", [](const PythonSource& self) { return common::to_str(self.source().info().origin); })
+      .def_prop_ro("origin",
+                   [](const PythonSource& self) { return common::to_str(self.source().info().origin); })
       .def_prop_ro("fingerprint", [](const PythonSource& self) { return self.source().info().fingerprint; })
       .def_prop_ro("classes",
                    [](const PythonSource& self) {
@@ -182,6 +183,7 @@ void bind_ticket(nb::module_& module) {
           },
           "row"_a, "name"_a = nb::bytes(""))
       .def("mark_sample", [](const Ticket& self, std::int64_t id) { self.mark_sample(id); })
+      .def("count_more_samples", &Ticket::count_more_samples)
       .def("unmark", &Ticket::unmark)
       .def("describe",
            [](const Ticket& self, std::uint32_t row) { return proto::printable(self.describe(row)); })

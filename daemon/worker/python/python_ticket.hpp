@@ -34,6 +34,7 @@ class PythonTicket {
   void mark(std::uint32_t row, std::string_view name = {}) const { mark_sample(ids_.at(row), name); }
   void mark_sample(std::int64_t id, std::string_view name = {}) const;
   void unmark() const;
+  void count_more_samples(std::uint64_t count) const { worker_->count_more_samples(count); }
   [[nodiscard]] std::string describe(std::uint32_t row) const;
   void begin(std::uint32_t row, std::string_view name) const;
   void seed(std::uint32_t row) const;

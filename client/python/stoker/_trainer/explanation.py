@@ -43,7 +43,10 @@ def describe_image_calls(notes: Mapping[str, str]) -> list[str]:
         by_note.setdefault(note, []).append(name)
     native = by_note.pop(NATIVE, None)
     lines = [f"Natively, within that code: {', '.join(native)}."] if native else []
-    return lines + [f"Left to Pillow or torchvision: {', '.join(names)}, because {note}." for note, names in by_note.items()]
+    return lines + [
+        f"Left to Pillow or torchvision: {', '.join(names)}, because {note}."
+        for note, names in by_note.items()
+    ]
 
 
 def describe_native_workers(count: int) -> str:
@@ -64,7 +67,10 @@ def describe_costs(status: Mapping[str, Any] | None) -> list[str]:
     each = {stage: 1000 * total / status["samples_loaded"] for stage, total in seconds.items() if total}
     parts = ", ".join(f"{time:.3g} ms {_STAGES[stage]}" for stage, time in each.items())
     lines = [f"Cost: {sum(each.values()):.3g} ms of a worker's time for each sample: {parts}."]
-    for parts_of_time, heading in ((status["ops"], "Shares of"), (status["functions"][:5], "By function, of")):
+    for parts_of_time, heading in (
+        (status["ops"], "Shares of"),
+        (status["functions"][:5], "By function, of"),
+    ):
         if shares := ", ".join(f"{each['name']} {each['fraction']:.0%}" for each in parts_of_time):
             lines.append(f"{heading} the workers' recent time: {shares}.")
     return [*lines, *filter(None, [status["diagnosis"]])]

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from ..._shared.image_notes import NATIVE, SWITCHED_OFF, image_notes
 
+NO_KERNEL = "there is no kernel for that"
+
 verdicts: dict[str, bool] = {}
 
 

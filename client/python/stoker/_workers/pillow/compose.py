@@ -45,7 +45,14 @@ def _agrees(step: Step, transform: Any, draws: Draws) -> bool:
         image.info["probe"] = seed
         generator.manual_seed(seed)
         result = run(image)
-        return result and (result.size, result.mode, result.info, result.tobytes(), result is image, draws.uniform())
+        return result and (
+            result.size,
+            result.mode,
+            result.info,
+            result.tobytes(),
+            result is image,
+            draws.uniform(),
+        )
 
     try:
         for seed in range(len(_PROBE_SIZES)):
@@ -88,7 +95,9 @@ def _direct_v2_step(kind: Any, v2: Any) -> Step | None:
     module = v2._transform
     is_random = kind.forward is module._RandomApplyTransform.forward
     names = ("check_inputs", "make_params", "transform")
-    if not (is_random or kind.forward is module.Transform.forward) or not all(hasattr(kind, n) for n in names):
+    if not (is_random or kind.forward is module.Transform.forward) or not all(
+        hasattr(kind, n) for n in names
+    ):
         return None
     checks_nothing = kind.check_inputs is module.Transform.check_inputs
     tensor = sys.modules["torch"].Tensor
@@ -144,12 +153,12 @@ def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
         transform = transforms[position]
         name, step = _plan_for(type(transform))  # type: ignore[arg-type]
         result, end = None, position + 1
-        if step is not None and is_untouched(transform):
-            result = step(transform, value, draws)
-        if result is None and name in MAKE_TENSORS and is_untouched(transform):
+        if name in MAKE_TENSORS and is_untouched(transform):
             while end < len(transforms) and _changes_values(transforms[end]):
                 end += 1
             result = defer_tensor(transforms[position:end], value)
+        elif step is not None and is_untouched(transform):
+            result = step(transform, value, draws)
         if result is None:
             result, end = transform(made(value)), position + 1
         value, position = result, end
@@ -172,8 +181,11 @@ def patch_transforms(module: Any) -> None:
         if (draws := _per_thread.__dict__.get("draws")) is None:
             draws = _per_thread.draws = Draws()
         result = _run(compose.transforms, inputs[0], draws)
-        if type(result) is DeferredTensor and not goes_straight_to_collation(compose, sys._getframe(1)):
-            return result.make()
+        if type(result) is DeferredTensor:
+            if not goes_straight_to_collation(compose, sys._getframe(1)):
+                return result.make()
+            # The decoding is then charged to this sample, and a crash or a stall in it names the sample.
+            result.pixels.compute()
         return result
 
     compose_class.__call__ = call

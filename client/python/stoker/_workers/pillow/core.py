@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from ..._worker import Pixels
-from .checks import leave_to_library
+from .checks import NO_KERNEL, leave_to_library
 
 BANDS = {"L": 1, "RGB": 3, "HSV": 3, "RGBA": 4, "RGBa": 4}
 """The modes that the kernels take."""
@@ -75,7 +75,7 @@ class Core:
         if name.startswith("_"):
             raise AttributeError(name)
         if self.pixels is not None:
-            leave_to_library(name, "it has no kernel")
+            leave_to_library(name, NO_KERNEL)
         return getattr(self.plain(), name)
 
 

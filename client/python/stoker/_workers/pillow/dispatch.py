@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import kernels
-from .checks import check, leave_to_library
+from .checks import NO_KERNEL, check, leave_to_library
 from .core import BANDS, Core, plain_of
 from .probes import FILTER_NAMES, probes
 
@@ -53,7 +53,7 @@ def is_usable(call: str, mode: str, variant: Any) -> bool:
     elif variant is not None:
         name += f" with {FILTER_NAMES[variant] if variant in range(len(FILTER_NAMES)) else variant}"
     if mode not in BANDS or not kernels.exists(call, mode, variant):
-        leave_to_library(name, "it has no kernel")
+        leave_to_library(name, NO_KERNEL)
         return False
 
     def agrees() -> bool:

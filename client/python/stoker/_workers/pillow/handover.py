@@ -88,7 +88,9 @@ def _returned_call(code: CodeType, offset: int) -> str | None:
     call, rest = instructions[index], instructions[index + 1 :]
     if call.opname not in _CALLS or call.arg != 1 or not _READERS_OF_LOCALS.isdisjoint(code.co_names):
         return None
-    if instructions[start].is_jump_target or not (_is_only_returned(rest) or _is_stored_and_only_returned(rest)):
+    if instructions[start].is_jump_target or not (
+        _is_only_returned(rest) or _is_stored_and_only_returned(rest)
+    ):
         return None
     return _method_called(code, instructions[:start])
 

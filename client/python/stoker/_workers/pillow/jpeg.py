@@ -43,7 +43,11 @@ def _decodes_as_pillow() -> bool:
 
 @functools.cache
 def _reader() -> JpegReader | None:
-    return JpegReader(name_dataset(), _decode_with_pillow) if check("decoding JPEG", _decodes_as_pillow) else None
+    return (
+        JpegReader(name_dataset(), _decode_with_pillow)
+        if check("decoding JPEG", _decodes_as_pillow)
+        else None
+    )
 
 
 def _defer(image: Any) -> None:

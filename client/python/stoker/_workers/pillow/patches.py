@@ -99,7 +99,9 @@ def _patch_tobytes(image_class: Any) -> None:
 def _patch_filter(image_class: Any) -> None:
     """The method hands the core to the filter, which may be the user's."""
     plain = image_class.filter
-    native = types.FunctionType(plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__)
+    native = types.FunctionType(
+        plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__
+    )
     _give_cores_to(native)
 
     @functools.wraps(plain)

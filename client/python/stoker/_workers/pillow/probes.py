@@ -51,7 +51,10 @@ def probes(call: str, mode: str, variant: Any) -> Iterator[tuple[Any, tuple[Any,
     elif call in ("gaussian_blur", "box_blur"):
         arguments = [(_radii(0.4, 1.7),), (_radii(2.6, 0.9),)]
     elif call == "filter":
-        arguments = [((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1)), ((3, 3), 10, 9.5, (1, -2, 3, 4, 5, -6, 7, 0, -1))]
+        arguments = [
+            ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1)),
+            ((3, 3), 10, 9.5, (1, -2, 3, 4, 5, -6, 7, 0, -1)),
+        ]
     elif call == "transform":
         image = sys.modules["PIL._imaging"].fill(mode, image.size, 0)
         matrices = [(0.9, 0.4, -5.2, -0.4, 0.9, 7.7), (1, 0.3, -2, 0, 1, 0), (1.1, 0, -3.5, 0, 0.8, 2)]

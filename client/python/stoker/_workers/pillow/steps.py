@@ -23,7 +23,12 @@ _JITTER_KERNELS = (
 
 
 def _is_pair(value: Any, *kinds: type) -> bool:
-    return type(value) in (tuple, list) and len(value) == 2 and type(value[0]) in kinds and type(value[1]) in kinds
+    return (
+        type(value) in (tuple, list)
+        and len(value) == 2
+        and type(value[0]) in kinds
+        and type(value[1]) in kinds
+    )
 
 
 @functools.lru_cache(16)
@@ -65,7 +70,9 @@ def random_crop(transform: Any, image: Any, draws: Draws) -> Any:
     """It handles equal black padding on all sides, which is what a crop past the edges gives."""
     padding, size = transform.padding, transform.size
     is_black = transform.padding_mode == "constant" and type(transform.fill) is int and transform.fill == 0
-    if not (_is_pair(size, int) and (padding is None or (type(padding) is int and padding >= 0 and is_black))):
+    if not (
+        _is_pair(size, int) and (padding is None or (type(padding) is int and padding >= 0 and is_black))
+    ):
         return None
     margin = padding or 0
     width, height = image.size

@@ -18,20 +18,26 @@ _METHODS = frozenset(("forward", "get_params", "make_params", "transform", "_get
 def _has_only_library_code(namespace: Any) -> bool:
     """A replaced function may pass for the original by its name, but not by its globals."""
     functions = (getattr(member, "__func__", member) for member in vars(namespace).values())
-    homes = (each.__globals__.get("__name__", "") for each in functions if isinstance(each, types.FunctionType))
+    homes = (
+        each.__globals__.get("__name__", "") for each in functions if isinstance(each, types.FunctionType)
+    )
     return all(home.partition(".")[0] in (*_LIBRARIES, "stoker", "typing") for home in homes)
 
 
 @functools.cache
 def _functionals_are_stock() -> bool:
-    return all(_has_only_library_code(sys.modules[name]) for name in _FUNCTIONAL_MODULES if name in sys.modules)
+    return all(
+        _has_only_library_code(sys.modules[name]) for name in _FUNCTIONAL_MODULES if name in sys.modules
+    )
 
 
 def stock_name(kind: type) -> str | None:
     """Returns the name of one of torchvision's or timm's transforms, unless something has changed its code."""
     if not kind.__module__.startswith(("torchvision.transforms.", "timm.data.transforms")):
         return None
-    return kind.__name__ if all(map(_has_only_library_code, kind.__mro__)) and _functionals_are_stock() else None
+    return (
+        kind.__name__ if all(map(_has_only_library_code, kind.__mro__)) and _functionals_are_stock() else None
+    )
 
 
 def has_global_hooks() -> bool:

@@ -42,7 +42,12 @@ def _make_table(transforms: Sequence[Any], mode: str) -> ValueTable | None:
     except Exception:
         # The transforms raise this again for the user's own image.
         return None
-    if pixels is None or result.shape != (bands, 3, _LEVELS) or result.element_size() > 8 or not result.is_cpu:
+    if (
+        pixels is None
+        or result.shape != (bands, 3, _LEVELS)
+        or result.element_size() > 8
+        or not result.is_cpu
+    ):
         return None
     table = ValueTable(_bytes_of(result[:, 0]), result.dtype, type(result), result.stride(0) == 1)
 

@@ -3,7 +3,13 @@
 from typing import Any
 
 from ..._shared.image_notes import NATIVE
-from ..._trainer.explanation import describe_costs, describe_image_calls, describe_native_workers, describe_python_workers, name_of
+from ..._trainer.explanation import (
+    describe_costs,
+    describe_image_calls,
+    describe_native_workers,
+    describe_python_workers,
+    name_of,
+)
 from .._workers.config import WorkerConfig
 from .folder import NativeFolder
 from .options import Options

@@ -78,7 +78,9 @@ def _write_rows(slot: Slot, batch: Sequence[Any]) -> Any:
 
 def _stack_tensors(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     if DeferredTensor in map(type, batch):
-        is_plain = (type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch)
+        is_plain = (
+            type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch
+        )
         if all(is_plain) and len({(each.dtype, tuple(each.shape)) for each in batch}) == 1:
             return _write_rows(slot, batch)
         batch = list(map(made, batch))

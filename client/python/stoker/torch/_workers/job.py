@@ -172,6 +172,7 @@ class TorchJob(Job):
         if self.loader.batched and _reads_batches(dataset):
             self._doing = "in __getitems__"
             ticket.begin(0, IN_GETITEMS)
+            ticket.count_more_samples(len(ticket.ids) - 1)
             return dataset.__getitems__(keys)
         samples: list[Any] = []
         # Seeding costs more than indexing a container, which draws nothing.
