@@ -41,8 +41,9 @@ def epoch_rate(loader: Any) -> float:
 def measure(dataset: Any, scratch: Path) -> tuple[float, float, float]:
     """Returns the rate of torch, and those of Stoker's first and second epoch."""
     os.environ["STOKER_CACHE_DIR"] = tempfile.mkdtemp(dir=scratch)
-    options = {"batch_size": BATCH_SIZE, "shuffle": True, "num_workers": WORKERS}
-    theirs, ours = DataLoader(dataset, **options), stoker.torch.DataLoader(dataset, **options)
+    options: dict[str, Any] = {"batch_size": BATCH_SIZE, "shuffle": True, "num_workers": WORKERS}
+    theirs = DataLoader(dataset, **options)
+    ours: Any = stoker.torch.DataLoader(dataset, **options)
     return epoch_rate(theirs), epoch_rate(ours), epoch_rate(ours)
 
 

@@ -167,7 +167,7 @@ class Pixels:
     def write_tensor(
         self, table: bytes, address: int, size: int, interleaved: bool, bypass_cache: bool
     ) -> None:
-        """Looks up each level in `table`, which has 256 values for each band, and writes them to `address`."""
+        """Looks up each level in `table`, which has 256 values for each band, and writes to `address`."""
     def crop(self, box: Sequence[int]) -> Pixels | None: ...
     def resize(
         self, size: Sequence[int], filter: int, box: Sequence[float], down_first: bool
@@ -195,4 +195,4 @@ class JpegReader:
     def __init__(self, source: str, decode_damaged: Callable[[bytes], Pixels]) -> None:
         """`source` names the dataset whose seek indexes it uses. With an empty name it uses none."""
     def open(self, file: bytes) -> Pixels | None:
-        """Returns None unless Stoker's decoder handles the file, and no decoder would raise an error for it."""
+        """Returns None unless Stoker's decoder handles the file, and no decoder would raise an error."""

@@ -44,6 +44,9 @@ def observe(value):
         exif = sorted((tag, repr(each)) for tag, each in value.getexif().items())
         described = (type(value).__name__, value.mode, value.size, repr(value.info), value.format, exif)
         return described, digest(value.tobytes()), value.getpalette(), bool(value.readonly)
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        # NumPy makes this of an image whose pixels cannot be read.
+        return "an array of one object"
     if isinstance(value, np.ndarray):
         return value.shape, str(value.dtype), value.flags.writeable, digest(value.tobytes())
     return digest(value) if isinstance(value, bytes) else repr(value)
@@ -237,6 +240,8 @@ class Program:
         return Image.merge(self.random.choice([image.mode, image.mode, "HSV"]), image.split()[::-1])
 
     def call_filter(self, image):
+        if 0 in image.size:
+            return "Pillow 10.0 crashes when it blurs an empty image"
         radius = self.random.choice([self.random.uniform(0, 3), self.random.uniform(0, 60), 0, 2, (1.5, 0)])
         weights = [self.random.uniform(-1, 2) for _ in range(9)]
         filters = 2 * [

@@ -20,6 +20,12 @@ import stoker
 FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
 
 
+@pytest.fixture
+def seed():
+    """It is fixed unless it is asked for, since a new program may meet a bug of Pillow's own."""
+    return int(os.environ.get("STOKER_TEST_SEED") or 0)
+
+
 def compare(count, get):
     """Returns the results, which must be equal, and the names of the calls that ran natively."""
     ours, explanation = results_of(count, get, native=True)

@@ -11,12 +11,12 @@ HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize("major", [10, 11, 12, 13])
-def test_the_results_are_those_of_each_version(major, seed):
+def test_the_results_are_those_of_each_version(major):
     folder = next((HERE.parents[2] / "build/pillows").glob(f"{major}.*"), None)
     if folder is None:
         pytest.skip(f"it needs Pillow {major} in build/pillows")
-    environment = {**os.environ, "PYTHONPATH": str(folder), "STOKER_TEST_SEED": str(seed)}
-    run = f"import sys, PIL, pytest; assert PIL.__version__ == {folder.name!r}; sys.exit(pytest.main(sys.argv[1:]))"
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
+    run = f"import PIL, pytest; assert PIL.__version__ == {folder.name!r}; raise SystemExit(pytest.main())"
     tests = [HERE / "test_pillow_calls.py", f"{HERE}/test_transforms.py::test_a_transform_gives_the_same"]
     chosen = ["-k", "not (every_colour or real_files or long_chain or keeps or spawn)"]
     command = [sys.executable, "-c", run, "-q", "-p", "no:cacheprovider", *chosen, *tests]

@@ -1,4 +1,4 @@
-"""The benchmark's unedited pipelines give the batches of native=False, in the first epoch and in later ones."""
+"""The benchmark's unedited pipelines give the batches of native=False, in every epoch."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""torchvision's transforms give the same results and make the same draws, whether or not they run natively."""
+"""torchvision's transforms give the same results and make the same draws, natively or not."""
 
 import io
 import logging

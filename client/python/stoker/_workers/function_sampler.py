@@ -91,8 +91,8 @@ class FunctionSampler:
     def _run(self) -> None:
         _worker.name_sampler_thread()
         usual_switch_interval = sys.getswitchinterval()
-        # The supervisor charges time to the name that is shown. A call that holds the GIL is seen only when it
-        # ends, so each name is shown for as long as it is owed.
+        # The supervisor charges time to the name that is shown. A call that holds the GIL is seen only when
+        # it ends, so each name is shown for as long as it is owed.
         owed: dict[str, float] = collections.defaultdict(float)
         shown, last = "", time.monotonic()
         while True:

@@ -15,11 +15,9 @@ from .deferred_tensor import DeferredTensor, made
 from .draws import Draws, as_float32
 from .handover import goes_straight_to_collation
 from .probes import noise
+from .steps import Step
 from .stock import has_global_hooks, is_untouched, stock_name
 from .tensors import CHANGE_VALUES, MAKE_TENSORS, defer_tensor
-
-Step = Callable[[Any, Any, Draws], Any]
-"""Takes a transform and its input, and returns the result, or None if the transform must be called."""
 
 _PROBE_SIZES = ((37, 29), (37, 29), (40, 64), (150, 9))
 _per_thread = threading.local()
@@ -125,10 +123,10 @@ def _keep_pure_tensor(transform: Any, value: Any, draws: Draws) -> Any:
 
 
 @functools.lru_cache(256)
-def _plan_for(kind: type) -> tuple[str | None, Step | None]:
+def _plan_for(kind: Any) -> tuple[str, Step | None]:
     """Returns the class's name if it is stock, and the quicker step for it if there is one."""
     name = stock_name(kind)
-    if name is None or not kind.__module__.startswith("torchvision."):
+    if not name or not kind.__module__.startswith("torchvision."):
         return name, None
     is_v2 = ".v2." in kind.__module__
     if step := (steps.STEPS if is_v2 else steps.V1_STEPS).get(name):
@@ -143,7 +141,7 @@ def _plan_for(kind: type) -> tuple[str | None, Step | None]:
 
 
 def _changes_values(transform: Any) -> bool:
-    return _plan_for(type(transform))[0] in CHANGE_VALUES and is_untouched(transform)
+    return _plan_for(transform.__class__)[0] in CHANGE_VALUES and is_untouched(transform)
 
 
 def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
@@ -151,7 +149,7 @@ def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
     position = 0
     while position < len(transforms):
         transform = transforms[position]
-        name, step = _plan_for(type(transform))  # type: ignore[arg-type]
+        name, step = _plan_for(transform.__class__)
         result, end = None, position + 1
         if name in MAKE_TENSORS and is_untouched(transform):
             while end < len(transforms) and _changes_values(transforms[end]):
@@ -173,7 +171,7 @@ def patch_transforms(module: Any) -> None:
 
     @functools.wraps(stock_call)
     def call(compose: Any, *inputs: Any, **keywords: Any) -> Any:
-        usual = len(inputs) == 1 and not keywords and _plan_for(type(compose))[0] == "Compose"  # type: ignore[arg-type]
+        usual = len(inputs) == 1 and not keywords and _plan_for(compose.__class__)[0] == "Compose"
         if not usual or type(compose.transforms) is not list or not is_untouched(compose):
             return stock_call(compose, *inputs, **keywords)
         if has_global_hooks() or torch.get_default_dtype() is not torch.float32:

@@ -1,4 +1,4 @@
-"""A tensor that is described by an image and a table, and whose values are written only when they are needed."""
+"""A tensor that an image and a table describe. Its values are written only when they are needed."""
 
 from __future__ import annotations
 

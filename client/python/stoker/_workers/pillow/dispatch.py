@@ -46,7 +46,7 @@ def wrapped(value: Any) -> Any:
 
 @functools.lru_cache(256)
 def is_usable(call: str, mode: str, variant: Any) -> bool:
-    """Returns whether the call has a kernel for this mode, and filter or target mode, that Pillow agrees with."""
+    """Returns whether there is a kernel that agrees with Pillow. `variant` is a filter or a target mode."""
     name = f"{call} {mode}"
     if isinstance(variant, str):
         name += f" to {variant}"

@@ -32,7 +32,7 @@ class Draws:
         return self._torch.randperm(count).tolist()  # type: ignore[no-any-return]
 
     def sides(self, area: float, ratios: tuple[float, float]) -> tuple[int, int]:
-        """Draws the logarithm of an aspect ratio, and returns the width and the height that have this area."""
+        """Draws the logarithm of an aspect ratio, and returns the width and height that have this area."""
         ratio = math.exp(self.uniform(*_logarithms(*ratios)))
         width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
         if abs(width % 1 - 0.5) < width * 1e-6 or abs(height % 1 - 0.5) < height * 1e-6:

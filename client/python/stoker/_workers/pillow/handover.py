@@ -1,7 +1,7 @@
 """Finds out whether a transform's result reaches collation with no code looking at it on the way.
 
 Such a tensor need not exist: its values can be written straight into its row of the batch. The proof comes
-from the bytecode of the dataset's `__getitem__`, and any instruction that is not known here counts against it.
+from the bytecode of the dataset's `__getitem__`, and any unknown instruction counts against it.
 """
 
 import dis

@@ -109,7 +109,7 @@ def merge(pixels: Pixels, mode: str, target: Any, *others: Any) -> Core | None:
 
 def blend(pixels: Pixels, mode: str, other: Any, amount: Any) -> Core | None:
     second = _like(other, mode)
-    return second and _core(pixels.blend(second, amount), mode)
+    return _core(second and pixels.blend(second, amount), mode)
 
 
 def _blur(pixels: Pixels, mode: str, radii: Any, passes: int, gaussian: bool) -> Core | None:
@@ -139,4 +139,4 @@ def transform(
     Where `clear` is set, that background is black already.
     """
     source = _like(image, mode) if method == _AFFINE and box == (0, 0, *pixels.size) else None
-    return source and _core(source.warp(matrix, operator.index(resample), pixels), mode)
+    return _core(source and source.warp(matrix, operator.index(resample), pixels), mode)

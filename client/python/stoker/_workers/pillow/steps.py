@@ -5,6 +5,7 @@ None before its first draw if it does not handle them.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from .core import Core
@@ -12,6 +13,9 @@ from .dispatch import is_usable
 from .draws import Draws, as_float32
 from .patches import pixels_of
 from .probes import FILTER_NAMES
+
+Step = Callable[[Any, Any, Draws], Any]
+"""Takes a transform and its input, and returns the result, or None if the transform must be called."""
 
 _NUMBERS = (int, float)
 _JITTER_KERNELS = (
@@ -133,7 +137,7 @@ def random_grayscale(transform: Any, image: Any, draws: Draws) -> Any:
     return result
 
 
-STEPS = {
+STEPS: dict[str, Step] = {
     "RandomResizedCrop": random_resized_crop,
     "RandomHorizontalFlip": functools.partial(_flip, 0),
     "RandomVerticalFlip": functools.partial(_flip, 1),

@@ -31,12 +31,12 @@ def _functionals_are_stock() -> bool:
     )
 
 
-def stock_name(kind: type) -> str | None:
-    """Returns the name of one of torchvision's or timm's transforms, unless something has changed its code."""
+def stock_name(kind: type) -> str:
+    """Returns the name of one of torchvision's or timm's transforms, unless its code has been changed."""
     if not kind.__module__.startswith(("torchvision.transforms.", "timm.data.transforms")):
-        return None
+        return ""
     return (
-        kind.__name__ if all(map(_has_only_library_code, kind.__mro__)) and _functionals_are_stock() else None
+        kind.__name__ if all(map(_has_only_library_code, kind.__mro__)) and _functionals_are_stock() else ""
     )
 
 
