@@ -106,14 +106,17 @@ std::optional<int> wait_status(int pid) {
 }
 
 bool DeadlockWatch::look(int pid) {
-  const auto waits = [pid](int thread) {
-    if (in_endless_private_wait(pid, thread)) return true;
-    const std::string path = proto::concat("/proc/", pid, "/task/", thread, "/comm");
-    return thread != pid && read_file(path).value_or("").starts_with(kSamplerThreadName);
-  };
-  if (!waits(pid) || !std::ranges::all_of(ids_in(proto::concat("/proc/", pid, "/task")), waits)) return false;
-  const double used = cpu_seconds(pid);
-  return std::exchange(cpu_seconds_, used) == used;
+  if (!in_endless_private_wait(pid, pid)) return false;
+  std::string switches;
+  for (const int thread : ids_in(proto::concat("/proc/", pid, "/task"))) {
+    const std::string status =
+        read_file(proto::concat("/proc/", pid, "/task/", thread, "/status")).value_or("");
+    if (thread != pid && status.starts_with(proto::concat("Name:\t", kSamplerThreadName))) continue;
+    const std::size_t counts = status.find("voluntary_ctxt_switches");
+    if (counts == std::string::npos || !in_endless_private_wait(pid, thread)) return false;
+    switches += status.substr(counts, status.find('\n', counts) - counts);
+  }
+  return std::exchange(switches_, switches) == switches;
 }
 
 std::vector<int> children_of(int pid) {

@@ -40,7 +40,8 @@ class DeadlockWatch {
   bool look(int pid);
 
  private:
-  double cpu_seconds_ = -1;  ///< The CPU time at the last look that found them waiting.
+  std::string
+      switches_;  ///< How often each thread had gone to sleep, at the last look that found them waiting.
 };
 
 /// Returns the children of a process's main thread.

@@ -60,8 +60,11 @@ Bitmap DeferredImage::read(const Rect& window) {
     // Computing may call Python, and so let another thread read this image and drop `compute_`.
     const Compute compute = compute_;
     if (!again && !expects_more && window.width * window.height < width() * height()) return compute(window);
-    pixels_ = compute(bounds());
-    compute_ = nullptr;
+    Bitmap whole = compute(bounds());
+    // The pixels of a crop may be a window onto a large image, all of which they would keep.
+    if (HeldBytes::total() > kMostHeldBytes) whole = copy_of(whole);
+    // If another thread has been quicker, its pixels may be in use already.
+    if (std::exchange(compute_, nullptr)) pixels_ = std::move(whole);
     waiting_steps_ = 0;
   }
   return pixels_.window(window);
@@ -69,10 +72,9 @@ Bitmap DeferredImage::read(const Rect& window) {
 
 SharedImage DeferredImage::derive(std::int64_t width, std::int64_t height, std::int64_t bands,
                                   Compute compute) const {
-  if (waiting_steps_ >= kMostWaitingSteps || HeldBytes::total() > kMostHeldBytes)
-    return std::make_shared<DeferredImage>(copy_of(compute({0, 0, width, height})));
   auto derived = std::make_shared<DeferredImage>(width, height, bands, std::move(compute));
   derived->waiting_steps_ = waiting_steps_ + 1;
+  if (waiting_steps_ >= kMostWaitingSteps || HeldBytes::total() > kMostHeldBytes) derived->read();
   return derived;
 }
 
@@ -83,8 +85,8 @@ SharedImage crop_later(const SharedImage& image, const Rect& window) {
     if (inside.width == part.width && inside.height == part.height) return image->read(inside);
     Bitmap out = black_bitmap(part.width, part.height, image->bands());
     if (inside.width > 0 && inside.height > 0) {
-      copy_pixels(image->read(inside),
-                  out.window({inside.left - wanted.left, inside.top - wanted.top, inside.width, inside.height}));
+      copy_pixels(image->read(inside), out.window({inside.left - wanted.left, inside.top - wanted.top,
+                                                   inside.width, inside.height}));
     }
     return out;
   });
@@ -126,8 +128,9 @@ SharedImage transpose_later(const SharedImage& image) {
 
 SharedImage change_pixels_later(const SharedImage& image, std::int64_t bands,
                                 std::function<Bitmap(const Bitmap&)> change) {
-  return image->derive(image->width(), image->height(), bands,
-                       [image, change = std::move(change)](const Rect& part) { return change(image->read(part)); });
+  return image->derive(
+      image->width(), image->height(), bands,
+      [image, change = std::move(change)](const Rect& part) { return change(image->read(part)); });
 }
 
 }  // namespace stoker::daemon

@@ -47,7 +47,7 @@ HWY_INLINE void store_words(Vector words, std::uint8_t* out) {
   const auto word = hn::GetLane(words);
   std::memcpy(out, &word, sizeof(word));
 #else
-  const hn::Repartition<std::uint8_t, hn::DFromV<Vector>> bytes;
+  const hn::Repartition<std::uint8_t, hn::DFromV<Vector> > bytes;
   hn::StoreU(hn::BitCast(bytes, words), bytes, out);
 #endif
 }
@@ -97,7 +97,7 @@ HWY_INLINE hn::Vec<decltype(kHalfU8)> to_levels(Ints a, Ints b, int bits) {
 
 /// Loads a 128-bit block from `first` and, if the vector has room for it, another from `second`.
 HWY_INLINE Bytes load_blocks(const std::uint8_t* first, [[maybe_unused]] const std::uint8_t* second) {
-#if HWY_CAP_GE256
+#if HWY_MAX_BYTES >= 32
   return hn::Combine(kU8, hn::LoadU(kBlock, second), hn::LoadU(kBlock, first));
 #else
   return hn::LoadU(kU8, first);

@@ -142,6 +142,17 @@ def test_a_datasets_own_threads_may_share_an_image():
     assert "resize RGB with bicubic" in compare(30, views)[1]
 
 
+def test_threads_may_read_one_damaged_image_at_once():
+    whole = jpeg(1500, 1200)
+
+    def read(_):
+        image = Image.open(io.BytesIO(whole[: len(whole) * 9 // 10] + b"\xff\xd9")).convert("RGB")
+        with concurrent.futures.ThreadPoolExecutor(3) as pool:
+            return list(pool.map(lambda _: image.copy().getextrema(), range(3)))
+
+    assert "decoding JPEG" in compare(4, read)[1]
+
+
 def test_a_long_chain_of_steps_does_not_overflow_the_stack():
     def flip(_):
         image = Image.open(io.BytesIO(jpeg(16, 16)))
@@ -168,6 +179,21 @@ def test_small_images_that_a_dataset_keeps_do_not_keep_all_their_large_sources()
     assert natively_run(explanation) == {"resize RGB with bicubic"}
     assert pixel == (255, 0, 0)
     assert growth < 250, "the sources would take 1,000 MB"
+
+
+def test_small_crops_that_a_dataset_keeps_do_not_keep_the_decoded_files():
+    data = encoded(Image.new("RGB", (2000, 1500), "white"))
+
+    def keep(_):
+        before = resident_megabytes()
+        images = (Image.open(io.BytesIO(data)) for _ in range(60))
+        kept = [image.crop((left, 0, left + 32, 32)) for image in images for left in (0, 900)]
+        return {int(np.asarray(crop).min()) for crop in kept}, resident_megabytes() - before
+
+    [(levels, growth)], explanation = results_of(1, keep, native=True)
+    assert "decoding JPEG" in natively_run(explanation)
+    assert levels == {255}
+    assert growth < 250, "the decoded files would take 720 MB"
 
 
 @pytest.mark.parametrize(("call", "name"), [("resize", "resize RGB with bicubic"), ("blend", "blend RGB")])

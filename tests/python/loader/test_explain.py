@@ -48,6 +48,14 @@ def test_the_cost_of_a_sample_is_split_by_stage(kind):
     )
 
 
+def test_samples_that_are_read_together_are_all_counted():
+    from torch_support import Batched
+
+    loader = stoker.torch.DataLoader(Batched(24, int), 8, num_workers=1)
+    list(loader)
+    assert loader._stoker_workers.latest_status()["samples_loaded"] == 24
+
+
 def test_a_data_loader_says_what_keeps_it_in_python(photos):
     vision = pytest.importorskip("torchvision")
     steps = vision.transforms

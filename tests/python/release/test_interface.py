@@ -103,7 +103,8 @@ COMMANDS = {
 STATUS = {
     "daemon": "pid version socket max_ring_bytes queues errors",
     "queue": """id state source share progress capacity ready ring_bytes samples samples_loaded
-        samples_per_second seconds fractions ops bottleneck diagnosis restarts error consumers workers""",
+        samples_per_second seconds fractions ops functions bottleneck diagnosis restarts error consumers
+        workers""",
     "consumer": "pid samples samples_per_second waiting",
     "worker": "id pid sample sample_name sample_seconds activity memory_bytes",
 }

@@ -61,6 +61,25 @@ def test_fresh_workers_take_over_from_a_lock_that_another_thread_held(persistent
     assert "waits for a lock" in loader.explain()
 
 
+@pytest.mark.parametrize("library", ["CDLL", "PyDLL"], ids=["without the GIL", "with the GIL"])
+def test_a_deadlock_is_found_in_a_worker_that_samples_its_functions(library, caplog):
+    def get(index):
+        import ctypes
+        import multiprocessing
+
+        # The sampler starts with the first batch after a tenth of a second.
+        time.sleep(0.2)
+        # Only a forked worker has a parent process in multiprocessing's eyes.
+        if index == 1 and multiprocessing.parent_process():
+            mutex = ctypes.create_string_buffer(64)
+            for _ in range(2):
+                getattr(ctypes, library)(None).pthread_mutex_lock(mutex)
+        return index
+
+    assert list(DataLoader(Mapped(2, get), None, num_workers=1)) == [0, 1]
+    assert "goes on with fresh workers" in caplog.text
+
+
 def test_a_loader_with_forked_workers_falls_back_too(caplog):
     source = support.computed(6, read_under_lock)
     with (

@@ -6,6 +6,7 @@ A thread does this. A timer's signal would interrupt the dataset's system calls,
 import _thread
 import collections
 import os
+import random
 import signal
 import sys
 import time
@@ -20,8 +21,7 @@ NATIVE_IMAGE_CODE = "Stoker's image code"
 _SECONDS_BEFORE_START = 0.1
 """A worker that ends sooner, as in a very short pass, never pays for the thread."""
 _MEAN_INTERVAL = 0.04
-_SWITCH_INTERVAL = 2e-5
-"""The sampler waits this long for the GIL. With more, samples would gather at the calls that release it."""
+_SHORTEST_SWITCH_INTERVAL = 2e-5
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _IMAGE_CODE = os.path.join(os.path.dirname(__file__), "pillow", "")
@@ -79,26 +79,33 @@ class FunctionSampler:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _sample(self, usual_switch_interval: float) -> str:
+    def _sample(self, lateness: float) -> str:
+        """`lateness` is how long the sampler has lately had to wait for the GIL."""
         frames = sys._current_frames()
-        # Threads of the dataset's own would lose time by switching so often.
-        sys.setswitchinterval(_SWITCH_INTERVAL if len(frames) <= 2 else usual_switch_interval)
+        alone, frame = len(frames) <= 2, frames.get(self._thread)
         # This thread's own frame would form a cycle with the dict.
-        frame = frames.get(self._thread)
         frames.clear()
+        # The sampler asks for the GIL after each switch interval. With the usual one, samples would gather at
+        # the calls that release the GIL. A short one wastes time during a long call that holds the GIL, or
+        # if the dataset has threads of its own.
+        usual = self._usual_switch_interval
+        sys.setswitchinterval(min(max(lateness / 4, _SHORTEST_SWITCH_INTERVAL), usual) if alone else usual)
         return blame(frame, self._root)
 
     def _run(self) -> None:
         _worker.name_sampler_thread()
-        usual_switch_interval = sys.getswitchinterval()
+        self._usual_switch_interval = sys.getswitchinterval()
         # The supervisor charges time to the name that is shown. A call that holds the GIL is seen only when
         # it ends, so each name is shown for as long as it is owed.
         owed: dict[str, float] = collections.defaultdict(float)
-        shown, last = "", time.monotonic()
+        shown, last, lateness = "", time.monotonic(), 0.0
+        jitter = random.Random(0)
         while True:
             # The uneven interval keeps the samples out of step with a dataset's rhythm.
-            time.sleep(_MEAN_INTERVAL * (0.5 + os.urandom(1)[0] / 255))
-            seen, now = self._sample(usual_switch_interval), time.monotonic()
+            time.sleep(interval := _MEAN_INTERVAL * (0.5 + jitter.random()))
+            now = time.monotonic()
+            lateness = (3 * lateness + now - last - interval) / 4
+            seen = self._sample(lateness)
             owed[seen] += now - last
             owed[shown] -= now - last
             shown, last = max(owed, key=lambda name: (owed[name], name == seen)), now

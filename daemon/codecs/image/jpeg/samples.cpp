@@ -110,9 +110,8 @@ HWY_INLINE Shorts clamp(Shorts x, std::int16_t low, std::int16_t high) {
 bool inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& component, std::int16_t* out,
                  std::int64_t stride) {
   const auto* quantisers = reinterpret_cast<const std::int16_t*>(component.quantisers.data());
-  // The 16-bit steps wrap or saturate, each in its own way, only if a value passes this after the first pass.
-  // Samples from -128 to 127 give at most half of it.
-  constexpr std::int16_t kLargest = 8191;
+  // Past this, the code paths of libjpeg-turbo wrap or saturate, each in its own way.
+  constexpr std::int16_t kLargest = 511;
   Shorts magnitudes = hn::Zero(kI16);
   for (std::int64_t block = 0; block < count; block += kLanes / kSide, out += kLanes) {
     std::int16_t* in = blocks + block_offset(block);
@@ -121,9 +120,8 @@ bool inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& comp
       rows[y] = hn::Mul(hn::LoadU(kI16, in + y * kPairRow), hn::LoadDup128(kI16, quantisers + y * kSide));
       hn::StoreU(hn::Zero(kI16), kI16, in + y * kPairRow);
     }
-    rows = transform<11>(rows);
+    rows = transform<18>(transform<11>(rows));
     for (const Shorts& row : rows) magnitudes = hn::Or(magnitudes, hn::Abs(row));
-    rows = transform<18>(rows);
     for (std::int64_t y = 0; y < kSide; ++y) hn::StoreU(clamp(rows[y], -128, 127), kI16, out + y * stride);
   }
   return !hn::AllTrue(kI16, hn::Eq(hn::AndNot(hn::Set(kI16, kLargest), magnitudes), hn::Zero(kI16)));

@@ -97,7 +97,10 @@ def _transform_in_place(core: Core, *arguments: Any) -> None:
 
 
 class CoreFunctions:
-    """Replaces the module `PIL.Image.core` within Pillow's `blend` and `merge`."""
+    """Replaces the module `PIL.Image.core` within the functions that are given Cores."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.modules["PIL.Image"].core, name)
 
     @staticmethod
     def blend(first: Core, second: Core, amount: Any) -> Any:

@@ -120,6 +120,6 @@ def patch_images(module: Any) -> None:
     _add_accessors(image_class)
     _patch_tobytes(image_class)
     _patch_filter(image_class)
-    module._stoker_core_functions = CoreFunctions
+    module._stoker_core_functions = CoreFunctions()
     for function in (*(vars(image_class).get(name) for name in _METHODS), module.blend, module.merge):
         _give_cores_to(function)

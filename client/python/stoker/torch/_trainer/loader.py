@@ -33,9 +33,10 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
     It takes torch's arguments, and gives the same batches in the same order. Random draws are seeded for each
     sample. Workers are copies of the trainer, unless `multiprocessing_context` is "spawn" or "forkserver".
 
-    With `native`, a torchvision ImageFolder runs in C++ if all its transforms have native ops. `restarts` is
-    how many worker deaths, stalls and daemon losses to survive in each pass. `on_error="skip"` replaces a bad
-    sample by another, up to `max_errors` in each pass: a count, or a fraction of the dataset.
+    With `native`, the workers' calls of Pillow and torchvision run on native kernels, and a torchvision
+    ImageFolder runs wholly in C++ if all its transforms have native ops. `restarts` is how many worker
+    deaths, stalls and daemon losses to survive in each pass. `on_error="skip"` replaces a bad sample by
+    another, up to `max_errors` in each pass: a count, or a fraction of the dataset.
     """
 
     __module__ = "stoker.torch"
