@@ -1,6 +1,7 @@
 """What a Python worker needs of the daemon's code. A trainer imports it only if it may fork its workers."""
 
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any
 
 from numpy.typing import NDArray
@@ -140,6 +141,12 @@ class Ticket:
         """Ends a partial ticket's arrays, and returns whether they were all that the batch has."""
     def take_over(self) -> bool:
         """Widens a partial claim to the whole batch. Returns False if another worker has done so."""
+
+class StackReader:
+    """Lets another thread read the stack of the thread that has made it."""
+
+    def read(self, root: CodeType) -> list[CodeType]:
+        """Returns the functions within the call of `root`, from the innermost. Outside it there are none."""
 
 def name_sampler_thread() -> None:
     """Gives the calling thread the name that the watch for deadlocks ignores."""

@@ -7,10 +7,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-#include "common/processes.hpp"
 #include "common/python/convert.hpp"
 #include "common/python/forking.hpp"
 #include "daemon/worker/child_workers.hpp"
@@ -19,6 +17,7 @@
 #include "daemon/worker/python/pixels_binding.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
 #include "daemon/worker/python/sample_ops.hpp"
+#include "daemon/worker/python/sampler_binding.hpp"
 #include "daemon/worker/snapshot.hpp"
 #include "daemon/worker/template.hpp"
 #include "proto/errors.hpp"
@@ -236,13 +235,12 @@ NB_MODULE(_worker, module) {
   stoker::daemon::bind_pipeline(module);
   stoker::daemon::bind_ticket(module);
   stoker::daemon::bind_pixels(module);
+  stoker::daemon::bind_sampler(module);
   module.attr("FORK_REFUSED_CODE") = stoker::daemon::kForkRefusedCode;
   module.attr("JOB_FILE") = stoker::daemon::kJobFd;
   module.attr("MODULES_FILE") = stoker::daemon::kModulesFd;
   module.attr("STACK_FILE") = stoker::daemon::kStackFd;
   module.attr("STACK_SIGNAL") = stoker::daemon::stack_signal();
-  module.def("show_function", [](const std::string& name) { stoker::common::Activity::show_function(name); });
-  module.def("name_sampler_thread", [] { ::prctl(PR_SET_NAME, stoker::common::kSamplerThreadName); });
   module.def("serve", stoker::daemon::serve);
   module.def("serve_snapshot", stoker::daemon::serve_snapshot);
 }

@@ -67,6 +67,20 @@ def test_a_librarys_transform_is_named_by_its_class():
     assert status["functions"][0]["name"].startswith("GaussianBlur.forward (transforms.py:")
 
 
+def test_sampling_leaves_the_datasets_local_variables_alone():
+    class Reflective(list):
+        def __getitem__(self, index):
+            names = locals()
+            del names["self"]
+            time.sleep(0.01)
+            return len(names)
+
+    source = stoker.sources.python(Reflective(range(10**5)))
+    with stoker.Loader(source, batch_size=20, workers=1, start_method="fork") as loader:
+        first_function(loader, loader.stats, "__getitem__")
+        assert {int(count) for batch in itertools.islice(loader, 3) for count in batch["data"]} == {1}
+
+
 def test_a_datasets_own_threads_keep_their_switch_interval():
     usual, done = sys.getswitchinterval(), threading.Event()
 

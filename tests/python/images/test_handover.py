@@ -41,6 +41,13 @@ class HasUnusualLabel(Base):
         return self.transform(self.images[index]), range(index, index + 2)
 
 
+class StartsWithAnArray(Base):
+    def __getitem__(self, index):
+        if index % 4 == 0:
+            return np.zeros((3, 20, 24), np.float32)
+        return self.transform(self.images[index])
+
+
 class Edits(Base):
     def __getitem__(self, index):
         image = self.transform(self.images[index])
@@ -139,6 +146,7 @@ def test_a_tensor_that_is_only_returned_is_written_into_its_row(kind, rows_writt
         LooksInALaterRound,
         LooksThroughAClosure,
         LooksThroughLocals,
+        StartsWithAnArray,
         Wraps,
     ],
 )

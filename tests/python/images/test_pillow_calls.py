@@ -1,6 +1,7 @@
 """Pillow's calls give the same results in a worker that runs them natively as in one that does not."""
 
 import concurrent.futures
+import gc
 import io
 import logging
 import os
@@ -179,6 +180,36 @@ def test_small_images_that_a_dataset_keeps_do_not_keep_all_their_large_sources()
     assert natively_run(explanation) == {"resize RGB with bicubic"}
     assert pixel == (255, 0, 0)
     assert growth < 250, "the sources would take 1,000 MB"
+
+
+def test_an_image_whose_pixels_were_accessed_is_freed_without_a_collection():
+    data = encoded(Image.new("RGB", (2000, 1500), "white"))
+
+    def look(_):
+        gc.disable()
+        before = resident_megabytes()
+        return {Image.open(io.BytesIO(data)).load()[0, 0] for _ in range(30)}, resident_megabytes() - before
+
+    [(colours, growth)], _ = results_of(1, look, native=True)
+    assert colours == {(255, 255, 255)}
+    assert growth < 100, "the images would take 360 MB"
+
+
+def test_a_large_plain_image_is_not_copied_for_a_call_that_reads_little_of_it():
+    large = Image.new("RGB", (1000, 1000), "red")
+
+    def read(_):
+        parts = [large.resize((50, 50), 2, (0, 0, 90, 90)), large.resize((50, 50), 0)]
+        return [observe(part) for part in (*parts, large.transform((50, 50), 0, (1, 0.1, 0, 0, 1, 0), 2))]
+
+    assert compare(1, read)[1] == set()
+
+
+def test_replaced_methods_of_pillow_keep_running(monkeypatch):
+    data, tobytes = jpeg(), Image.Image.tobytes
+    monkeypatch.setattr(Image.Image, "filter", lambda image, kind, *, turn=90: image.rotate(turn))
+    monkeypatch.setattr(Image.Image, "tobytes", lambda image, *options: tobytes(image, *options)[::-1])
+    assert "decoding JPEG" in compare(1, lambda _: observe(Image.open(io.BytesIO(data)).filter(None)))[1]
 
 
 def test_small_crops_that_a_dataset_keeps_do_not_keep_the_decoded_files():

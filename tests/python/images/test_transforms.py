@@ -3,6 +3,7 @@
 import io
 import logging
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -65,6 +66,7 @@ def recipes(t):
     yield [t.RandomApply([t.ColorJitter(hue=0.1), t.Compose([t.RandomSolarize(90)])], 0.7)], "ColorJitter"
     yield [t.Resize(40), t.CenterCrop(36), t.TenCrop(20)], "resize RGB with bilinear"
     yield [t.TrivialAugmentWide(interpolation=MODES.BILINEAR), t.RandAugment()], "blend RGB"
+    yield [t.AutoAugment(), t.RandAugment(num_magnitude_bins=11), t.RandAugment()], "point RGB"
     yield (
         [t.RandomRotation(30, expand=True), t.RandomAffine(9, shear=9), t.RandomPerspective()],
         "decoding JPEG",
@@ -157,6 +159,57 @@ def test_hooks_subclasses_and_replaced_code_keep_running(files, monkeypatch):
     compare(v1.Compose([v1.RandomHorizontalFlip()]), files)
 
 
+def test_to_tensor_runs_natively_outside_a_compose(files):
+    assert "to_tensor of RGB" in natively_run(compare(v1.ToTensor(), files))
+
+
+def test_means_that_are_kept_as_buffers_are_told_apart(files):
+    def normalized_by(mean):
+        normalize = v1.Normalize(None, [1])
+        del normalize.mean
+        normalize.register_buffer("mean", torch.tensor([mean]))
+        return v1.Compose([v1.ToTensor(), normalize])
+
+    both = [normalized_by(0.25), normalized_by(0.5)]
+    assert "ToTensor + Normalize of RGB" in natively_run(
+        compare(lambda image: [each(image) for each in both], files)
+    )
+
+
+def test_an_array_that_becomes_an_image_gets_the_quicker_steps(files):
+    compose = v1.Compose([v1.ToPILImage(), v1.RandomHorizontalFlip(), v1.ToTensor()])
+    assert "RandomHorizontalFlip" in natively_run(compare(lambda image: compose(np.array(image)), files))
+
+
+def test_a_replaced_compose_keeps_running(files, monkeypatch):
+    monkeypatch.setattr(v1.Compose, "__call__", lambda compose, image: compose.transforms[0](image) * 2)
+    assert "ToTensor" not in compare(v1.Compose([v1.ToTensor()]), files)
+
+
+def test_a_method_that_is_replaced_after_its_first_use_runs(files):
+    compose = v1.Compose([v1.RandomHorizontalFlip()])
+
+    def with_and_without(image):
+        before = compose(image)
+        with mock.patch.object(v1.RandomHorizontalFlip, "forward", lambda _, image: image.rotate(90)):
+            return before, compose(image)
+
+    assert "RandomHorizontalFlip" in natively_run(compare(with_and_without, files))
+
+
+def test_a_step_that_returns_none_runs_once(files):
+    def keep(image):
+        return image if torch.rand(1) < 0.3 else None
+
+    compare(v1.Compose([v1.Compose([keep]), v1.RandomApply([lambda image: image and keep(image)])]), files)
+    compare(v2.Compose([v2.Lambda(keep)]), files)
+
+
+def test_a_mean_that_needs_a_gradient_keeps_it(files):
+    compose = v1.Compose([v1.ToTensor(), v1.Normalize(torch.nn.Parameter(torch.zeros(1)), [1])])
+    compare(lambda image: compose(image).requires_grad, files)
+
+
 def test_another_default_dtype_keeps_its_draws(files):
     compose = v1.Compose([v1.RandomResizedCrop(12), v1.ToTensor()])
 
@@ -165,6 +218,15 @@ def test_another_default_dtype_keeps_its_draws(files):
         return compose(image)
 
     compare(in_double, files)
+
+
+def test_a_crop_larger_than_any_probe_is_checked_too(files, monkeypatch):
+    from stoker._workers.pillow import steps
+
+    monkeypatch.setitem(steps.V1_STEPS, "RandomCrop", lambda _, image, draws: image)
+    assert "RandomCrop, because Stoker's code" in compare(
+        v1.Compose([v1.RandomCrop(224, padding=120)]), files
+    )
 
 
 def test_a_step_that_disagrees_is_switched_off_and_reported(files, monkeypatch, caplog):

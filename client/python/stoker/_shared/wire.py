@@ -69,7 +69,7 @@ class Slot:
     def pack(self, batch: Any) -> None:
         """Adds the batch's arrays that are not in the slot yet, and then its pickle."""
         file = io.BytesIO()
-        _Pickler(file, self).dump(NotedBatch(batch, image_notes) if image_notes else batch)
+        _Pickler(file, self).dump(NotedBatch(batch, image_notes.copy()) if image_notes else batch)
         self.ticket.add(file.tell())[1].data[:] = file.getbuffer()
 
 

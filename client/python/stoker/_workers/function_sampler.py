@@ -5,12 +5,13 @@ A thread does this. A timer's signal would interrupt the dataset's system calls,
 
 import _thread
 import collections
+import math
 import os
 import random
 import signal
 import sys
 import time
-from types import CodeType, FrameType
+from types import CodeType
 
 from .. import _worker
 from .._shared.errors import utf8
@@ -25,37 +26,30 @@ _SHORTEST_SWITCH_INTERVAL = 2e-5
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _IMAGE_CODE = os.path.join(os.path.dirname(__file__), "pillow", "")
+_COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
 _ENTRY_POINTS = ("__call__", "__getitem__", "__getitems__", "__iter__", "forward", "make_params", "transform")
 
 
-def _describe(frame: FrameType) -> str:
-    code = frame.f_code
+def _describe(code: CodeType) -> str:
     name = getattr(code, "co_qualname", code.co_name)
-    if code.co_name in _ENTRY_POINTS and code.co_varnames[:1] == ("self",):
-        # The object's own class says more than the base that defines the method.
-        name = f"{type(frame.f_locals.get('self')).__name__}.{code.co_name}"
     return utf8(f"{name} ({os.path.basename(code.co_filename)[-40:]}:{code.co_firstlineno})")
 
 
-def blame(frame: FrameType | None, root: CodeType) -> str:
+def blame(stack: list[CodeType]) -> str:
     """Names the innermost function that is the user's, or a transform's or a dataset's entry point.
 
-    Failing that, it names the outermost function of a library. The name is empty outside a call of `root`.
+    Failing that, it names the outermost function of a library. The stack starts with the innermost.
     """
-    name, outermost = "", None
-    while frame is not None and frame.f_code is not root:
-        code = frame.f_code
+    outermost = None
+    for code in stack:
         path = code.co_filename
-        if name or code.co_name in ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>"):
-            pass
-        elif path.startswith(_IMAGE_CODE) and code.co_name != "read_for_collation":
-            name = NATIVE_IMAGE_CODE
-        elif not path.startswith((_PACKAGE, "<frozen")):
-            outermost = frame
+        if path.startswith(_IMAGE_CODE) and code.co_name != "read_for_collation":
+            return NATIVE_IMAGE_CODE
+        if not path.startswith((_PACKAGE, "<frozen")) and code.co_name not in _COMPREHENSIONS:
             if not is_library(path) or (code.co_name in _ENTRY_POINTS and "/PIL/" not in path):
-                name = _describe(frame)
-        frame = frame.f_back
-    return "" if frame is None else name or (_describe(outermost) if outermost else "")
+                return _describe(code)
+            outermost = code
+    return _describe(outermost) if outermost else ""
 
 
 class FunctionSampler:
@@ -63,7 +57,9 @@ class FunctionSampler:
 
     def __init__(self, root: CodeType) -> None:
         self._root = root
-        self._thread = _thread.get_ident()
+        self._stack = _worker.StackReader()
+        self._threads_before = _thread._count()
+        self._switch_interval = self._usual_switch_interval = sys.getswitchinterval()
         self._start_time: float | None = time.monotonic() + _SECONDS_BEFORE_START
 
     def before_batch(self) -> None:
@@ -79,22 +75,23 @@ class FunctionSampler:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _sample(self, lateness: float) -> str:
-        """`lateness` is how long the sampler has lately had to wait for the GIL."""
-        frames = sys._current_frames()
-        alone, frame = len(frames) <= 2, frames.get(self._thread)
-        # This thread's own frame would form a cycle with the dict.
-        frames.clear()
-        # The sampler asks for the GIL after each switch interval. With the usual one, samples would gather at
-        # the calls that release the GIL. A short one wastes time during a long call that holds the GIL, or
-        # if the dataset has threads of its own.
-        usual = self._usual_switch_interval
-        sys.setswitchinterval(min(max(lateness / 4, _SHORTEST_SWITCH_INTERVAL), usual) if alone else usual)
-        return blame(frame, self._root)
+    def _adapt_switch_interval(self, lateness: float) -> None:
+        """`lateness` is how long the sampler has lately had to wait for the GIL.
+
+        The sampler asks for the GIL after each switch interval. With the usual one, samples would gather at
+        the calls that release the GIL. A short one wastes time during a long call that holds the GIL, or if
+        the dataset has threads of its own.
+        """
+        if sys.getswitchinterval() != self._switch_interval:
+            self._usual_switch_interval = sys.getswitchinterval()
+        is_alone = _thread._count() <= self._threads_before + 1
+        wanted = max(lateness / 4, _SHORTEST_SWITCH_INTERVAL) if is_alone else math.inf
+        # Python keeps whole microseconds, and rounds down.
+        sys.setswitchinterval(min(wanted, self._usual_switch_interval) + 1e-9)
+        self._switch_interval = sys.getswitchinterval()
 
     def _run(self) -> None:
         _worker.name_sampler_thread()
-        self._usual_switch_interval = sys.getswitchinterval()
         # The supervisor charges time to the name that is shown. A call that holds the GIL is seen only when
         # it ends, so each name is shown for as long as it is owed.
         owed: dict[str, float] = collections.defaultdict(float)
@@ -103,9 +100,9 @@ class FunctionSampler:
         while True:
             # The uneven interval keeps the samples out of step with a dataset's rhythm.
             time.sleep(interval := _MEAN_INTERVAL * (0.5 + jitter.random()))
-            now = time.monotonic()
+            seen, now = blame(self._stack.read(self._root)), time.monotonic()
             lateness = (3 * lateness + now - last - interval) / 4
-            seen = self._sample(lateness)
+            self._adapt_switch_interval(lateness)
             owed[seen] += now - last
             owed[shown] -= now - last
             shown, last = max(owed, key=lambda name: (owed[name], name == seen)), now

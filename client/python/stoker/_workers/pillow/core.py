@@ -82,15 +82,16 @@ class Core:
 class DeferredPixelAccess:
     """What `Image.load` returns for a deferred image. Nearly all callers drop it unused."""
 
+    __slots__ = ("_core", "_get", "_readonly", "_set")
+
     def __init__(self, core: Core, readonly: int) -> None:
         self._core = core
         self._readonly = readonly
 
     def _access(self) -> Any:
         access = self._core.plain().pixel_access(self._readonly)
-        # A loop over pixels then calls Pillow's C code directly.
-        methods = {"__getitem__": access.__getitem__, "__setitem__": access.__setitem__}
-        self.__class__ = type("PixelAccess", (DeferredPixelAccess,), methods)
+        self._get, self._set = access.__getitem__, access.__setitem__
+        self.__class__ = _UsedPixelAccess
         return access
 
     def __getitem__(self, position: Any) -> Any:
@@ -98,6 +99,14 @@ class DeferredPixelAccess:
 
     def __setitem__(self, position: Any, colour: Any) -> None:
         self._access()[position] = colour
+
+
+class _UsedPixelAccess(DeferredPixelAccess):
+    """Its methods are read from the slots, so that a loop over pixels calls Pillow's C code directly."""
+
+    __slots__ = ()
+    __getitem__ = vars(DeferredPixelAccess)["_get"]
+    __setitem__ = vars(DeferredPixelAccess)["_set"]
 
 
 def plain_of(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Sends each of a Core's calls to its kernel if that agrees with Pillow, and otherwise to Pillow."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +11,23 @@ from .checks import NO_KERNEL, check, leave_to_library
 from .core import BANDS, Core, plain_of
 from .probes import FILTER_NAMES, probes
 
-_COPYING = ("crop", "transpose", "getband", "split")
-"""Pillow does these about as quickly as a plain core's pixels can be copied for a kernel."""
-_COMPUTING = ("resize", "convert", "point", "histogram", "gaussian_blur", "box_blur", "filter")
+_METHODS = (
+    "box_blur",
+    "convert",
+    "crop",
+    "filter",
+    "gaussian_blur",
+    "getband",
+    "histogram",
+    "point",
+    "resize",
+    "split",
+    "transpose",
+)
+_NO_SLOWER_THAN_A_COPY = frozenset(("crop", "getband", "histogram", "split", "transpose"))
+_A_LITTLE_SLOWER_THAN_A_COPY = frozenset(("blend", "convert", "merge", "point"))
+_MOST_PIXELS_IN_REUSED_MEMORY = 1 << 22
+_NEAREST = 0
 _VARIANT_ARGUMENT = {"resize": 1, "convert": 0, "merge": 0, "transform": 4}
 """For the calls that have a kernel for each filter or mode, the position of the argument that chooses it."""
 
@@ -66,21 +81,35 @@ def is_usable(call: str, mode: str, variant: Any) -> bool:
     return check(name, agrees)
 
 
+def _is_worth_a_copy(call: str, core: Core, arguments: tuple[Any, ...]) -> bool:
+    """Returns whether a kernel saves more time than it takes to copy the plain core that it reads."""
+    if call in _NO_SLOWER_THAN_A_COPY:
+        return False
+    area = math.prod(core.size)
+    if call == "resize":
+        _, resample, (left, top, right, bottom) = arguments
+        return bool(resample != _NEAREST and 4 * (right - left) * (bottom - top) >= area)
+    if call == "transform":
+        _, source, method, _, resample, _ = arguments
+        is_small = resample != _NEAREST and math.prod(source.size) <= 8 * area
+        return method == kernels.AFFINE and (getattr(source, "pixels", None) is not None or is_small)
+    return call not in _A_LITTLE_SLOWER_THAN_A_COPY or area <= _MOST_PIXELS_IN_REUSED_MEMORY
+
+
 def _dispatcher(call: str) -> Callable[..., Any]:
     position = _VARIANT_ARGUMENT.get(call)
-    copies = call in _COPYING
 
     def dispatch(core: Core, *arguments: Any) -> Any:
-        if core.pixels is not None or not copies:
-            mode = core.mode
-            try:
+        try:
+            if core.pixels is not None or _is_worth_a_copy(call, core, arguments):
+                mode = core.mode
                 if is_usable(call, mode, None if position is None else arguments[position]):
                     pixels = core.snapshot()
                     if pixels and (result := getattr(kernels, call)(pixels, mode, *arguments)):
                         return result
                     leave_to_library(f"some of {call} {mode}", "the kernel does not take their arguments")
-            except TypeError:
-                pass
+        except (TypeError, ValueError):
+            pass  # Pillow has its own error for these arguments.
         return _call_pillow(call, core.plain(), arguments)
 
     return dispatch
@@ -111,7 +140,7 @@ class CoreFunctions:
         return _merge(first, mode, *others)
 
 
-for _call in (*_COPYING, *_COMPUTING):
+for _call in _METHODS:
     setattr(Core, _call, _dispatcher(_call))
 for _call in ("transform", "transform2"):
     setattr(Core, _call, _transform_in_place)

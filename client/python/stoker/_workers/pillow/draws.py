@@ -31,20 +31,15 @@ class Draws:
     def permutation(self, count: int) -> list[int]:
         return self._torch.randperm(count).tolist()  # type: ignore[no-any-return]
 
-    def sides(self, area: float, ratios: tuple[float, float]) -> tuple[int, int]:
+    def sides(self, area: float, low: float, high: float) -> tuple[int, int]:
         """Draws the logarithm of an aspect ratio, and returns the width and height that have this area."""
-        ratio = math.exp(self.uniform(*_logarithms(*ratios)))
+        ratio = math.exp(self.uniform(low, high))
         width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
         if abs(width % 1 - 0.5) < width * 1e-6 or abs(height % 1 - 0.5) < height * 1e-6:
             # So near to a tie, the last bits of torch's own exponential decide.
             ratio = self._real_tensor.exp().item()
             width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
         return round(width), round(height)
-
-
-@functools.lru_cache(64)
-def _logarithms(low: float, high: float) -> list[float]:
-    return sys.modules["torch"].tensor((low, high)).log().tolist()  # type: ignore[no-any-return]
 
 
 @functools.lru_cache(64)

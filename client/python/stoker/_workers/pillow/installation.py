@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from ..import_hooks import after_import
-from . import compose, jpeg, patches
+from . import compose, jpeg, patches, tensors
 
 
 def speed_up_images(name_dataset: Callable[[], str]) -> None:
@@ -20,5 +20,6 @@ def speed_up_images(name_dataset: Callable[[], str]) -> None:
 def _patch_libraries() -> None:
     after_import("PIL.Image", patches.patch_images)
     after_import("PIL.JpegImagePlugin", jpeg.patch_plugin)
+    after_import("torchvision.transforms.functional", tensors.patch_to_tensor)
     after_import("torchvision.transforms", compose.patch_transforms)
     after_import("torchvision.transforms.v2", compose.patch_transforms)

@@ -12,7 +12,7 @@ from typing import Any
 from ..._worker import Pixels
 from .core import BANDS, Core
 
-_AFFINE = 0
+AFFINE = 0
 
 _CONVERSIONS = {
     ("RGB", "L"): Pixels.rgb_to_grey,
@@ -138,5 +138,5 @@ def transform(
 
     Where `clear` is set, that background is black already.
     """
-    source = _like(image, mode) if method == _AFFINE and box == (0, 0, *pixels.size) else None
+    source = _like(image, mode) if method == AFFINE and box == (0, 0, *pixels.size) else None
     return _core(source and source.warp(matrix, operator.index(resample), pixels), mode)

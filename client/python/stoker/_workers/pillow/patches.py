@@ -11,35 +11,27 @@ from typing import Any
 
 from ..._worker import Pixels
 from .checks import leave_to_library
-from .core import Core, plain_of
+from .core import Core
 from .dispatch import CoreFunctions, wrapped
 from .kernels import pillow_version
+from .stock import package_of
 
-_METHODS = (
-    "_Image__transformer",
-    "convert",
-    "copy",
-    "crop",
-    "getchannel",
-    "histogram",
-    "load",
-    "point",
-    "resize",
-    "split",
-    "transpose",
-)
-_RENAMED = {"im": "_stoker_core", "core": "_stoker_core_functions"}
+_METHODS_THAT_COPY = ("copy", "crop", "getchannel", "histogram", "load", "split", "transpose")
+"""These gain nothing for a plain image, so they get a Core only if the image has one already."""
+_METHODS_THAT_COMPUTE = ("_Image__transformer", "convert", "point", "resize")
 
 
-def _give_cores_to(function: Any) -> None:
+def _give_cores_to(function: Any, accessor: str = "_stoker_core") -> None:
     """Makes Pillow's function read other attributes. A function that something has replaced is left alone."""
-    if isinstance(function, types.FunctionType) and function.__globals__["__name__"] == "PIL.Image":
-        function.__code__ = _renamed(function.__code__)
+    if package_of(function) == "PIL":
+        function.__code__ = _renamed(function.__code__, {"im": accessor, "core": "_stoker_core_functions"})
 
 
-def _renamed(code: types.CodeType) -> types.CodeType:
-    inner = tuple(_renamed(each) if isinstance(each, types.CodeType) else each for each in code.co_consts)
-    return code.replace(co_names=tuple(_RENAMED.get(name, name) for name in code.co_names), co_consts=inner)
+def _renamed(code: types.CodeType, names: dict[str, str]) -> types.CodeType:
+    inner = (_renamed(each, names) if isinstance(each, types.CodeType) else each for each in code.co_consts)
+    return code.replace(
+        co_names=tuple(names.get(name, name) for name in code.co_names), co_consts=tuple(inner)
+    )
 
 
 def storage_name() -> str:
@@ -60,7 +52,8 @@ def _add_accessors(image_class: Any) -> None:
     read = own.fget if own else read_stored
 
     def get_plain(image: Any) -> Any:
-        return plain_of(read(image))
+        core = read(image)
+        return core.plain() if type(core) is Core else core
 
     def get_core(image: Any) -> Any:
         core = image.__dict__.get(storage)
@@ -72,13 +65,19 @@ def _add_accessors(image_class: Any) -> None:
         image.__dict__[storage] = core
 
     image_class.im = property(get_plain, store)
+    image_class._stoker_stored_core = property(read, store)
     image_class._stoker_core = property(get_core, store)
+
+
+def is_stock_image(value: Any) -> bool:
+    """Returns whether the value is of one of Pillow's own classes of images, and those have been patched."""
+    return str(type(value).__module__).startswith("PIL.") and hasattr(type(value), "_stoker_core")
 
 
 def pixels_of(image: Any, copy: bool) -> Pixels | None:
     """Loads the image and returns its native pixels. A plain image has them only with `copy`."""
     image.load()
-    core = image._stoker_core
+    core = image._stoker_core if copy else image._stoker_stored_core
     if type(core) is not Core or core.mode != image.mode or core.size != image.size:
         return None
     return core.snapshot() if copy else core.pixels
@@ -118,8 +117,12 @@ def patch_images(module: Any) -> None:
         return
     image_class = module.Image
     _add_accessors(image_class)
-    _patch_tobytes(image_class)
-    _patch_filter(image_class)
+    if package_of(image_class.tobytes) == "PIL":
+        _patch_tobytes(image_class)
+    if package_of(image_class.filter) == "PIL":
+        _patch_filter(image_class)
     module._stoker_core_functions = CoreFunctions()
-    for function in (*(vars(image_class).get(name) for name in _METHODS), module.blend, module.merge):
+    for name in _METHODS_THAT_COPY:
+        _give_cores_to(vars(image_class).get(name), "_stoker_stored_core")
+    for function in (*map(vars(image_class).get, _METHODS_THAT_COMPUTE), module.blend, module.merge):
         _give_cores_to(function)

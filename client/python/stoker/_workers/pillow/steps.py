@@ -1,23 +1,26 @@
 """Quicker versions of torchvision's most used random transforms, for one RGB image.
 
 Each takes the transform, the image and the Draws. It reads the transform's options at every call, and returns
-None before its first draw if it does not handle them.
+NotImplemented before its first draw if it does not handle them.
 """
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .core import Core
 from .dispatch import is_usable
 from .draws import Draws, as_float32
-from .patches import pixels_of
+from .patches import is_stock_image, pixels_of
 from .probes import FILTER_NAMES
 
 Step = Callable[[Any, Any, Draws], Any]
-"""Takes a transform and its input, and returns the result, or None if the transform must be called."""
+"""Takes a transform and its input. It returns NotImplemented if the transform must be called."""
 
 _NUMBERS = (int, float)
+_MOST_MAGNITUDES = 64
+_magnitudes: dict[Any, Any] = {}
 _JITTER_KERNELS = (
     ("blend", "RGB", None),
     ("convert", "RGB", "L"),
@@ -27,27 +30,41 @@ _JITTER_KERNELS = (
 
 
 def _is_pair(value: Any, *kinds: type) -> bool:
-    return (
-        type(value) in (tuple, list)
-        and len(value) == 2
-        and type(value[0]) in kinds
-        and type(value[1]) in kinds
-    )
+    is_sequence = type(value) in (tuple, list)
+    return is_sequence and len(value) == 2 and type(value[0]) in kinds and type(value[1]) in kinds
+
+
+def is_rgb_image(value: Any) -> bool:
+    """Transparency is left out, since Pillow's versions differ in how they pass it on."""
+    return is_stock_image(value) and value.mode == "RGB" and "transparency" not in value.info
 
 
 @functools.lru_cache(16)
-def _pillow_filter(interpolation: Any) -> int | None:
-    name = getattr(interpolation, "value", None) if not isinstance(interpolation, str) else interpolation
+def _pillow_filter(interpolation: Any, takes_names: bool) -> int | None:
+    name = (
+        interpolation
+        if takes_names and isinstance(interpolation, str)
+        else getattr(interpolation, "value", None)
+    )
     return FILTER_NAMES.index(name) if name in FILTER_NAMES else None
+
+
+@functools.lru_cache(64)
+def _logarithms(low: float, high: float) -> list[float]:
+    return sys.modules["torch"].tensor((low, high)).log().tolist()  # type: ignore[no-any-return]
 
 
 def happens(transform: Any, draws: Draws) -> bool:
     return draws.uniform() < as_float32(transform.p)
 
 
-def _choose_crop(width: int, height: int, scales: Any, ratios: Any, draws: Draws) -> tuple[int, ...]:
+def _choose_crop(width: int, height: int, transform: Any, draws: Draws) -> tuple[int, ...]:
+    scales, ratios = transform.scale, transform.ratio
+    # v2 takes the logarithms once, when it is made.
+    kept = transform.__dict__.get("_log_ratio")
+    logarithms = _logarithms(*ratios) if kept is None else kept.tolist()
     for _ in range(10):
-        across, down = draws.sides(width * height * draws.uniform(*scales), ratios)
+        across, down = draws.sides(width * height * draws.uniform(*scales), *logarithms)
         if 0 < across <= width and 0 < down <= height:
             top = draws.below(height - down + 1)
             left = draws.below(width - across + 1)
@@ -62,27 +79,26 @@ def _choose_crop(width: int, height: int, scales: Any, ratios: Any, draws: Draws
 
 def random_resized_crop(transform: Any, image: Any, draws: Draws) -> Any:
     size, scales, ratios = transform.size, transform.scale, transform.ratio
-    resample = _pillow_filter(transform.interpolation)
+    resample = _pillow_filter(transform.interpolation, takes_names="_log_ratio" in transform.__dict__)
     usual = _is_pair(size, int) and _is_pair(scales, *_NUMBERS) and _is_pair(ratios, *_NUMBERS)
     if not usual or resample is None or transform.antialias is False:
-        return None
+        return NotImplemented
     width, height = image.size
-    return image.crop(_choose_crop(width, height, scales, ratios, draws)).resize((size[1], size[0]), resample)
+    return image.crop(_choose_crop(width, height, transform, draws)).resize((size[1], size[0]), resample)
 
 
 def random_crop(transform: Any, image: Any, draws: Draws) -> Any:
     """It handles equal black padding on all sides, which is what a crop past the edges gives."""
     padding, size = transform.padding, transform.size
     is_black = transform.padding_mode == "constant" and type(transform.fill) is int and transform.fill == 0
-    if not (
-        _is_pair(size, int) and (padding is None or (type(padding) is int and padding >= 0 and is_black))
-    ):
-        return None
+    pads_plainly = padding is None or (type(padding) is int and padding >= 0 and is_black)
+    if not (pads_plainly and _is_pair(size, int)):
+        return NotImplemented
     margin = padding or 0
     width, height = image.size
     spare_across, spare_down = width + 2 * margin - size[1], height + 2 * margin - size[0]
     if min(spare_across, spare_down) < 0 or spare_across == spare_down == 0:
-        return None
+        return NotImplemented
     top = draws.below(spare_down + 1) - margin
     left = draws.below(spare_across + 1) - margin
     result = image.crop((left, top, left + size[1], top + size[0]))
@@ -93,7 +109,7 @@ def random_crop(transform: Any, image: Any, draws: Draws) -> Any:
 
 def _flip(method: int, transform: Any, image: Any, draws: Draws) -> Any:
     if type(transform.p) not in _NUMBERS:
-        return None
+        return NotImplemented
     return image.transpose(method) if happens(transform, draws) else image
 
 
@@ -104,9 +120,9 @@ def _jitter_pixels(image: Any) -> Any:
 def color_jitter(transform: Any, image: Any, draws: Draws) -> Any:
     ranges = (transform.brightness, transform.contrast, transform.saturation, transform.hue)
     if not all(each is None or _is_pair(each, *_NUMBERS) for each in ranges) or not any(ranges):
-        return None
+        return NotImplemented
     if (ranges[3] and max(map(abs, ranges[3])) > 0.5) or (pixels := _jitter_pixels(image)) is None:
-        return None
+        return NotImplemented
     order = draws.permutation(4)
     amounts = [each and draws.uniform(*each) for each in ranges]
     for index in order:
@@ -129,12 +145,37 @@ def color_jitter(transform: Any, image: Any, draws: Draws) -> Any:
 
 def random_grayscale(transform: Any, image: Any, draws: Draws) -> Any:
     if type(transform.p) not in _NUMBERS:
-        return None
+        return NotImplemented
     if not happens(transform, draws):
         return image
     result = image.convert("L").convert("RGB")
     result.info = {}
     return result
+
+
+class _PolicyWithKeptMagnitudes:
+    """Passes for one of v1's policies, such as RandAugment, which make a dozen tensors for each image."""
+
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._policy, name)
+
+    def _augmentation_space(self, *arguments: Any) -> Any:
+        key = type(self._policy), arguments
+        if (magnitudes := _magnitudes.get(key)) is None:
+            magnitudes = self._policy._augmentation_space(*arguments)
+            if len(_magnitudes) < _MOST_MAGNITUDES:
+                _magnitudes[key] = magnitudes
+        return magnitudes
+
+
+def apply_policy(transform: Any, image: Any, draws: Draws) -> Any:
+    """Runs the policy's own code."""
+    if not is_rgb_image(image):
+        return NotImplemented
+    return type(transform).forward(_PolicyWithKeptMagnitudes(transform), image)
 
 
 STEPS: dict[str, Step] = {

@@ -1,42 +1,53 @@
-"""Tells whether a transform will run its library's own code, and nothing else."""
+"""Tells whether a library's function or transform will run that library's own code, and nothing else."""
 
 import functools
 import sys
 import types
 from typing import Any
 
-_LIBRARIES = ("torch", "torchvision", "timm")
+_TRUSTED = ("builtins", "stoker", "timm", "torch", "torchvision", "typing")
 _FUNCTIONAL_MODULES = (
     "torchvision.transforms.functional",
     "torchvision.transforms._functional_pil",
     "torchvision.transforms._functional_tensor",
     "torchvision.transforms.v2.functional",
 )
-_METHODS = frozenset(("forward", "get_params", "make_params", "transform", "_get_params", "_transform"))
+_METHODS = frozenset(
+    ("forward", "get_params", "make_params", "transform", "_augmentation_space", "_get_params", "_transform")
+)
+
+
+def package_of(function: Any) -> str:
+    """Returns the package that a callable's code is from. A replacement may copy a name, but not this."""
+    function = function.__func__ if isinstance(function, staticmethod | classmethod) else function
+    is_plain = isinstance(function, types.FunctionType)
+    module = function.__globals__.get("__name__", "") if is_plain else type(function).__module__
+    return str(module).partition(".")[0]
 
 
 def _has_only_library_code(namespace: Any) -> bool:
-    """A replaced function may pass for the original by its name, but not by its globals."""
-    functions = (getattr(member, "__func__", member) for member in vars(namespace).values())
-    homes = (
-        each.__globals__.get("__name__", "") for each in functions if isinstance(each, types.FunctionType)
+    members = vars(namespace).values()
+    return all(
+        package_of(each) in _TRUSTED for each in members if callable(each) and not isinstance(each, type)
     )
-    return all(home.partition(".")[0] in (*_LIBRARIES, "stoker", "typing") for home in homes)
 
 
 @functools.cache
 def _functionals_are_stock() -> bool:
-    return all(
-        _has_only_library_code(sys.modules[name]) for name in _FUNCTIONAL_MODULES if name in sys.modules
-    )
+    modules = [sys.modules[name] for name in _FUNCTIONAL_MODULES if name in sys.modules]
+    return all(map(_has_only_library_code, modules))
 
 
-def stock_name(kind: type) -> str:
-    """Returns the name of one of torchvision's or timm's transforms, unless its code has been changed."""
-    if not kind.__module__.startswith(("torchvision.transforms.", "timm.data.transforms")):
-        return ""
+def is_from_a_library(kind: type) -> bool:
+    return str(kind.__module__).startswith(("torchvision.transforms.", "timm.data.transforms"))
+
+
+def is_stock(kind: type) -> bool:
+    """Returns whether the class is one of torchvision's or timm's transforms, with its code unchanged."""
     return (
-        kind.__name__ if all(map(_has_only_library_code, kind.__mro__)) and _functionals_are_stock() else ""
+        is_from_a_library(kind)
+        and all(map(_has_only_library_code, kind.__mro__))
+        and _functionals_are_stock()
     )
 
 

@@ -4,6 +4,8 @@ Each value of their result depends only on its band and its level. So the transf
 on an image of all levels, and a kernel then looks every value up in that result.
 """
 
+import functools
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,13 +13,19 @@ from typing import Any
 from .checks import check
 from .core import BANDS
 from .deferred_tensor import DeferredTensor, ValueTable
-from .patches import pixels_of
+from .patches import is_stock_image, pixels_of
 from .probes import noise
+from .stock import package_of
 
 MAKE_TENSORS = ("ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor")
-CHANGE_VALUES = ("ConvertImageDtype", "ToDtype", "Normalize", "ToPureTensor")
+CHANGE_VALUES = {
+    "ConvertImageDtype": ("dtype",),
+    "Normalize": ("mean", "std", "inplace"),
+    "ToDtype": ("dtype", "scale"),
+    "ToPureTensor": (),
+}
+"""Each of these comes with the names of its options."""
 
-_OPTIONS = ("dtype", "scale", "mean", "std", "inplace")
 _LEVELS = 256
 _MOST_TABLES = 64
 
@@ -60,30 +68,53 @@ def _make_table(transforms: Sequence[Any], mode: str) -> ValueTable | None:
 
 
 def _frozen(option: Any) -> Any:
-    """Returns an option in a form that is equal only for an equal effect. It may not be hashable."""
+    """Returns an option in a form that is equal only for an equal effect. Raises TypeError if it has none."""
     if hasattr(option, "tolist"):
-        return option.dtype, _frozen(option.tolist())
+        if math.prod(option.shape) > 4 or getattr(option, "requires_grad", False):
+            raise TypeError("the option is no constant for each band")
+        return option.dtype, option.shape, tuple(option.flatten().tolist())
     return tuple(option) if isinstance(option, list) else option
+
+
+def _table_for(transforms: Sequence[Any], mode: str) -> ValueTable | None:
+    parts: list[Any] = [mode, sys.modules["torch"].get_default_dtype()]
+    try:
+        for transform in transforms:
+            options = CHANGE_VALUES.get(type(transform).__name__, ())
+            parts += (type(transform), *[_frozen(getattr(transform, name)) for name in options])
+        return _tables[tuple(parts)]
+    except (TypeError, AttributeError):
+        return None
+    except KeyError:
+        pass
+    if len(_tables) >= _MOST_TABLES:
+        return None
+    return _tables.setdefault(tuple(parts), _make_table(transforms, mode))
 
 
 def defer_tensor(transforms: Sequence[Any], image: Any) -> DeferredTensor | None:
     """Returns what the transforms make of the image, or None if they must run themselves."""
-    if not type(image).__module__.startswith("PIL.") or not hasattr(type(image), "_stoker_core"):
+    if not is_stock_image(image):
+        return None
+    image.load()
+    # The strides of a single row or column follow no one rule.
+    if image.mode not in BANDS or 1 in image.size or not (table := _table_for(transforms, image.mode)):
         return None
     pixels = pixels_of(image, copy=True)
-    # The strides of a single row or column follow no one rule.
-    if pixels is None or 1 in pixels.size:
-        return None
-    key = [image.mode, sys.modules["torch"].get_default_dtype()]
-    for transform in transforms:
-        attributes = transform.__dict__
-        key += (type(transform), *[_frozen(attributes[name]) for name in _OPTIONS if name in attributes])
-    try:
-        table = _tables[tuple(key)]
-    except KeyError:
-        if len(_tables) >= _MOST_TABLES:
-            return None
-        table = _tables[tuple(key)] = _make_table(transforms, image.mode)
-    except TypeError:
-        return None
-    return table and DeferredTensor(pixels, table)
+    return None if pixels is None else DeferredTensor(pixels, table)
+
+
+def patch_to_tensor(functional: Any) -> None:
+    """Serves code that converts an image outside a Compose. TorchScript cannot compile it anyway."""
+    convert = functional.to_tensor
+    if package_of(convert) != "torchvision":
+        return
+    # The class gives the table its key and its name.
+    conversion = [type("to_tensor", (), {"__call__": staticmethod(convert)})()]
+
+    @functools.wraps(convert)
+    def to_tensor(pic: Any) -> Any:
+        deferred = defer_tensor(conversion, pic)
+        return convert(pic) if deferred is None else deferred.make()
+
+    functional.to_tensor = to_tensor

@@ -28,20 +28,26 @@ STOCK_COLLATE_FN_MAP = {
 }
 
 
-def collate_into(slot: Slot, samples: Any) -> Any:
-    """Collates the samples. The result has placeholders for tensors, so only `slot.pack` can use it."""
+def collate_into(slot: Slot, samples: Any, deferred: bool) -> Any:
+    """Collates the samples. The result has placeholders for tensors, so only `slot.pack` can use it.
+
+    `deferred` says whether the samples may hold DeferredTensors.
+    """
     functions = dict(torch_collate.default_collate_fn_map)
-    if _has_plain_containers(samples[0]):
+    if plain := _has_plain_containers(samples[0]):
         functions[torch.Tensor] = partial(_stack_tensors, slot)
         functions[np.ndarray] = partial(_stack_arrays, slot)
         functions[int] = partial(_stack_integers, slot)
-    functions[DeferredTensor] = functions[torch.Tensor]
+    if deferred:
+        functions = {kind: partial(_collate_made, function) for kind, function in functions.items()}
+        if plain:
+            functions[torch.Tensor] = partial(_write_rows, slot)
+        functions[DeferredTensor] = functions[torch.Tensor]
     return torch_collate.collate(samples, collate_fn_map=functions)
 
 
 def stack_privately(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     """Replaces torch's function in workers, where that would make a shared segment for every tensor."""
-    batch = list(map(made, batch)) if DeferredTensor in map(type, batch) else batch
     first = batch[0]
     if not _is_dense(first):
         return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
@@ -65,7 +71,20 @@ def _is_dense(tensor: Any) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
-def _write_rows(slot: Slot, batch: Sequence[Any]) -> Any:
+def _collate_made(collate: Any, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    """torch chooses the function by the first sample, so any function may meet DeferredTensors."""
+    if DeferredTensor in map(type, batch):
+        batch = list(map(made, batch))
+    return collate(batch, collate_fn_map=collate_fn_map)
+
+
+def _write_rows(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    """Stacks tensors, some of which may be deferred."""
+    writable = DeferredTensor in map(type, batch) and all(
+        type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch
+    )
+    if not writable or len({(each.dtype, tuple(each.shape)) for each in batch}) > 1:
+        return _collate_made(partial(_stack_tensors, slot), batch, collate_fn_map=collate_fn_map)
     placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))
     start, row_bytes = out.data_ptr(), out.nbytes // len(batch)
     for row, each in enumerate(batch):
@@ -77,13 +96,6 @@ def _write_rows(slot: Slot, batch: Sequence[Any]) -> Any:
 
 
 def _stack_tensors(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-    if DeferredTensor in map(type, batch):
-        is_plain = (
-            type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch
-        )
-        if all(is_plain) and len({(each.dtype, tuple(each.shape)) for each in batch}) == 1:
-            return _write_rows(slot, batch)
-        batch = list(map(made, batch))
     if not _is_dense(batch[0]):
         return torch_collate.collate_tensor_fn(batch, collate_fn_map=collate_fn_map)
     placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))

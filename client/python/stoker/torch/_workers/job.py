@@ -63,6 +63,8 @@ class TorchJob(Job):
         self._worker = worker
         self._workers = workers
         self._header = b""
+        self._defers = False
+        """Whether samples may hold DeferredTensors."""
         self._started_serial: int | None = None
         self._lane = LaneRunner(self._start_iterable, worker, workers)
         self._connections.drop()
@@ -110,7 +112,7 @@ class TorchJob(Job):
         self._doing = "while collating"
         ticket.unmark()
         if self._stock_collate:
-            batch = collate_into(slot, samples)
+            batch = collate_into(slot, samples, self._defers)
         else:
             batch = config.collate_fn(samples if config.batched else samples[0])
         return (batch, self._lane.state_after(ticket, count), worker_warnings) if iterable else (batch,)
@@ -178,7 +180,8 @@ class TorchJob(Job):
         # Seeding costs more than indexing a container, which draws nothing.
         inert = type(dataset) in _CONTAINERS
         begin = ticket.mark if inert else ticket.begin
-        defers = self._stock_collate and self.speeds_up_images and not inert and "torchvision" in sys.modules
+        uses_torchvision = self.speeds_up_images and not inert and "torchvision" in sys.modules
+        self._defers = defers = self._stock_collate and uses_torchvision
         try:
             for row, key in enumerate(keys):
                 if named and isinstance(key, (str, bytes, tuple)):
