@@ -21,7 +21,7 @@ NATIVE_IMAGE_CODE = "Stoker's image code"
 
 _SECONDS_BEFORE_START = 0.1
 """A worker that ends sooner, as in a very short pass, never pays for the thread."""
-_MEAN_INTERVAL = 0.04
+_MEAN_INTERVAL = 0.06
 _SHORTEST_SWITCH_INTERVAL = 2e-5
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -43,7 +43,7 @@ def blame(stack: list[CodeType]) -> str:
     outermost = None
     for code in stack:
         path = code.co_filename
-        if path.startswith(_IMAGE_CODE) and code.co_name != "read_for_collation":
+        if path.startswith(_IMAGE_CODE):
             return NATIVE_IMAGE_CODE
         if not path.startswith((_PACKAGE, "<frozen")) and code.co_name not in _COMPREHENSIONS:
             if not is_library(path) or (code.co_name in _ENTRY_POINTS and "/PIL/" not in path):

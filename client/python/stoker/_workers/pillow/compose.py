@@ -11,7 +11,7 @@ from typing import Any
 
 from .deferred_tensor import DeferredTensor, made
 from .draws import Draws, as_float32
-from .handover import goes_straight_to_collation
+from .handover import collation, goes_straight_to_collation
 from .step_checks import checked
 from .steps import STEPS, V1_STEPS, Step, apply_policy
 from .stock import has_global_hooks, is_from_a_library, is_stock, is_untouched, package_of
@@ -125,6 +125,7 @@ def patch_transforms(module: Any) -> None:
                 return result.make()
             # The decoding is then charged to this sample, and a crash or a stall in it names the sample.
             result.pixels.compute()
+            collation.has_met_deferred = True
         return result
 
     module.Compose.__call__ = call

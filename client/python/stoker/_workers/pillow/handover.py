@@ -7,6 +7,7 @@ from the bytecode of the dataset's `__getitem__`, and any unknown instruction co
 import dis
 import functools
 import sys
+from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
@@ -18,9 +19,14 @@ _OPERATIONS = ("LOAD_ATTR", "LOAD_METHOD", "BINARY_", "PRECALL", "CALL", "KW_NAM
 _READERS_OF_LOCALS = frozenset(("locals", "vars", "eval", "exec", "breakpoint"))
 
 
-def read_for_collation(dataset: Any, key: Any) -> Any:
-    """Returns a sample that may hold DeferredTensors."""
-    return dataset[key]
+@dataclass
+class Collation:
+    reader: CodeType | None = None
+    """The function that reads samples only to collate them, and takes DeferredTensors, if there is one."""
+    has_met_deferred: bool = False
+
+
+collation = Collation()
 
 
 def _effect(instruction: dis.Instruction) -> int:
@@ -107,7 +113,7 @@ def goes_straight_to_collation(transform: Any, caller: FrameType) -> bool:
     frame = caller.f_back
     while frame and frame.f_code in _codes_that_pass_on():
         frame = frame.f_back
-    if frame is None or frame.f_code is not read_for_collation.__code__:
+    if frame is None or frame.f_code is not collation.reader:
         return False
     code = caller.f_code
     if (name := _returned_call(code, caller.f_lasti)) is None:

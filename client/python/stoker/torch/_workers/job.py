@@ -3,7 +3,6 @@
 import pickle
 import random
 import struct
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +21,7 @@ from ..._workers.connections import InheritedConnections
 from ..._workers.fork_refusal import exit_if_fork_refused
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
-from ..._workers.pillow.handover import read_for_collation
+from ..._workers.pillow.handover import collation
 from .collate import collate_into
 from .config import WorkerConfig
 from .failure import Failure, name_samples
@@ -63,8 +62,6 @@ class TorchJob(Job):
         self._worker = worker
         self._workers = workers
         self._header = b""
-        self._defers = False
-        """Whether samples may hold DeferredTensors."""
         self._started_serial: int | None = None
         self._lane = LaneRunner(self._start_iterable, worker, workers)
         self._connections.drop()
@@ -112,7 +109,7 @@ class TorchJob(Job):
         self._doing = "while collating"
         ticket.unmark()
         if self._stock_collate:
-            batch = collate_into(slot, samples, self._defers)
+            batch = collate_into(slot, samples, collation.has_met_deferred)
         else:
             batch = config.collate_fn(samples if config.batched else samples[0])
         return (batch, self._lane.state_after(ticket, count), worker_warnings) if iterable else (batch,)
@@ -133,6 +130,7 @@ class TorchJob(Job):
             return
         forget_sparse_tensors()
         self._stock_collate = self.loader.has_stock_collate()
+        collation.reader = TorchJob._read_keys.__code__ if self._stock_collate else None
         self.loader.apply_settings()
         seed = base_seed + self._worker
         random.seed(seed)
@@ -180,15 +178,13 @@ class TorchJob(Job):
         # Seeding costs more than indexing a container, which draws nothing.
         inert = type(dataset) in _CONTAINERS
         begin = ticket.mark if inert else ticket.begin
-        uses_torchvision = self.speeds_up_images and not inert and "torchvision" in sys.modules
-        self._defers = defers = self._stock_collate and uses_torchvision
         try:
             for row, key in enumerate(keys):
                 if named and isinstance(key, (str, bytes, tuple)):
                     begin(row, ascii(key).encode())
                 else:
                     begin(row)
-                samples.append(read_for_collation(dataset, key) if defers else dataset[key])
+                samples.append(dataset[key])
         except Exception:
             self._doing = f"on {name_samples(list(keys)[len(samples) :][:1])}"
             self._keys = ()
