@@ -85,7 +85,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stages, storage, read, decode, ops, idle)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpStatus, name, fraction)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueStatus, id, state, source, share, progress, capacity, ready,
                                    ring_bytes, samples, samples_loaded, samples_per_second, seconds,
-                                   fractions, ops, functions, bottleneck, diagnosis, restarts, error, consumers, workers)
+                                   fractions, ops, functions, bottleneck, diagnosis, restarts, error,
+                                   consumers, workers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PastError, queue, source, time, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Status, pid, version, socket, max_ring_bytes, queues, errors)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, name, rank, identity)

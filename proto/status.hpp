@@ -55,9 +55,9 @@ struct QueueStatus {
   /// The number of samples that the workers have begun. It runs ahead of `samples`.
   std::uint64_t samples_loaded = 0;
   double samples_per_second = 0;
-  Stages seconds;             ///< The workers' time since the queue opened.
-  Stages fractions;           ///< The same for the last few seconds, as fractions.
-  std::vector<OpStatus> ops;  ///< The slowest op comes first.
+  Stages seconds;                   ///< The workers' time since the queue opened.
+  Stages fractions;                 ///< The same for the last few seconds, as fractions.
+  std::vector<OpStatus> ops;        ///< The slowest op comes first.
   std::vector<OpStatus> functions;  ///< The same for the Python functions that the workers were seen in.
   std::string bottleneck;
   std::string diagnosis;

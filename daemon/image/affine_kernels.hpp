@@ -22,9 +22,10 @@ void warp(const Bitmap& image, const AffineMatrix& matrix, Filter filter, const 
 
 /// Returns the nearest source pixel for each of `count` positions that are `step` apart, or -1 for one that
 /// lies outside the `length` pixels.
-std::vector<std::int64_t> nearest_sources(double origin, double step, std::int64_t count, std::int64_t length);
+std::vector<std::int64_t> nearest_sources(double origin, double step, std::int64_t count,
+                                          std::int64_t length);
 /// Copies the pixels at these columns and rows.
-void pick(const Bitmap& image, const std::vector<std::int64_t>& columns, const std::vector<std::int64_t>& rows,
-          const Bitmap& out);
+void pick(const Bitmap& image, const std::vector<std::int64_t>& columns,
+          const std::vector<std::int64_t>& rows, const Bitmap& out);
 
 }  // namespace stoker::daemon::kernels

@@ -28,7 +28,8 @@ void merge_row(std::span<const Bitmap> bands, std::int64_t y, std::uint8_t paddi
   const std::array rows{bands[0].row(y), bands[1].row(y), bands[2].row(y), bands.back().row(y)};
   const std::int64_t width = bands[0].width;
   for (std::int64_t x = 0; x < width; x += kLanes) {
-    const auto load = [&](int band) HWY_ATTR { return hn::PromoteTo(kI32, hn::LoadU(kQuarterU8, rows[band] + x)); };
+    const auto load = [&](int band)
+                          HWY_ATTR { return hn::PromoteTo(kI32, hn::LoadU(kQuarterU8, rows[band] + x)); };
     const Ints last = bands.size() == 4 ? load(3) : hn::Set(kI32, padding);
     store_words(join_bytes(load(0), load(1), load(2), last), out + x * kRgba8Bytes);
   }
@@ -37,7 +38,8 @@ void merge_row(std::span<const Bitmap> bands, std::int64_t y, std::uint8_t paddi
 void mirror_row(const std::uint8_t* in, std::int64_t width, std::uint8_t* out) {
   std::int64_t x = 0;
   for (; x + kLanes <= width; x += kLanes)
-    store_words(hn::Reverse(kI32, load_words(kI32, in + (width - x - kLanes) * kRgba8Bytes)), out + x * kRgba8Bytes);
+    store_words(hn::Reverse(kI32, load_words(kI32, in + (width - x - kLanes) * kRgba8Bytes)),
+                out + x * kRgba8Bytes);
   for (; x < width; ++x) std::copy_n(in + (width - 1 - x) * kRgba8Bytes, kRgba8Bytes, out + x * kRgba8Bytes);
 }
 
@@ -78,7 +80,8 @@ Bitmap band_of(const Bitmap& image, std::int64_t band) {
 
 Bitmap merge_bands(std::span<const Bitmap> bands, std::uint8_t padding) {
   Bitmap out = Bitmap::make(bands[0].width, bands[0].height, std::ssize(bands));
-  for (std::int64_t y = 0; y < out.height; ++y) HWY_DYNAMIC_DISPATCH(merge_row)(bands, y, padding, out.row(y));
+  for (std::int64_t y = 0; y < out.height; ++y)
+    HWY_DYNAMIC_DISPATCH(merge_row)(bands, y, padding, out.row(y));
   return out;
 }
 

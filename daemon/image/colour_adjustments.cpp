@@ -31,9 +31,11 @@ Bitmap adjust_brightness(const Bitmap& image, float factor) {
 Bitmap adjust_contrast(const Bitmap& image, float factor) {
   const Bitmap grey = kernels::to_grey(image);
   std::int64_t sum = 0;
-  for (std::int64_t y = 0; y < grey.height; ++y) sum += std::accumulate(grey.row(y), grey.at(grey.width, y), 0U);
+  for (std::int64_t y = 0; y < grey.height; ++y)
+    sum += std::accumulate(grey.row(y), grey.at(grey.width, y), 0U);
   const std::int64_t count = grey.width * grey.height;
-  return kernels::blend(flat_like(image, static_cast<std::uint8_t>((2 * sum + count) / (2 * count))), image, factor);
+  return kernels::blend(flat_like(image, static_cast<std::uint8_t>((2 * sum + count) / (2 * count))), image,
+                        factor);
 }
 
 Bitmap adjust_saturation(const Bitmap& image, float factor) {

@@ -79,7 +79,8 @@ void hsv_row(const std::uint8_t* in, std::int64_t width, std::uint8_t* out) {
     const Floats most = hn::Max(red, hn::Max(green, blue));
     const Floats chroma = hn::Sub(most, hn::Min(red, hn::Min(green, blue)));
     const auto by_largest = [&](Floats if_red, Floats if_green, Floats if_blue) HWY_ATTR {
-      return hn::IfThenElse(hn::Eq(red, most), if_red, hn::IfThenElse(hn::Eq(green, most), if_green, if_blue));
+      return hn::IfThenElse(hn::Eq(red, most), if_red,
+                            hn::IfThenElse(hn::Eq(green, most), if_green, if_blue));
     };
     // The hue lies within a sixth of a turn from the largest primary, toward the larger of the other two.
     const Floats primary = by_largest(hn::Zero(kF32), hn::Set(kF32, 2), hn::Set(kF32, 4));
@@ -88,8 +89,8 @@ void hsv_row(const std::uint8_t* in, std::int64_t width, std::uint8_t* out) {
     const Floats shortfall = hn::Div(hn::Sub(most, hn::Max(ahead, behind)), hn::Max(chroma, one));
     const Floats sixths = hn::IfThenElse(hn::Gt(ahead, behind), hn::Sub(hn::Add(primary, one), shortfall),
                                          hn::Add(hn::Sub(primary, one), shortfall));
-    const Floats turn =
-        hn::IfThenElse(hn::Lt(sixths, hn::Zero(kF32)), wrap_around(sixths), hn::Div(sixths, hn::Set(kF32, 6)));
+    const Floats turn = hn::IfThenElse(hn::Lt(sixths, hn::Zero(kF32)), wrap_around(sixths),
+                                       hn::Div(sixths, hn::Set(kF32, 6)));
     const Ints hue = exact_level(hn::IfThenZeroElse(hn::Eq(chroma, hn::Zero(kF32)), turn));
     const Ints saturation = exact_level(hn::Div(chroma, hn::Max(most, one)));
     store_words(join_bytes(hue, saturation, hn::ConvertTo(kI32, most), byte_of<3>(pixels)), out + i);
@@ -120,7 +121,8 @@ void rgb_row(const std::uint8_t* in, std::int64_t width, int hue_shift, std::uin
     const Ints sector = hn::ShiftRight<16>(hn::Mul(hn::Add(sixths, hn::Set(kI32, 1)), hn::Set(kI32, 257)));
     const Ints along = hn::Sub(hn::Add(sixths, sector), hn::ShiftLeft<8>(sector));
     const auto falls = hn::TestBit(sector, hn::Set(kI32, 1));
-    const Floats distance = hn::ConvertTo(kF32, hn::IfThenElse(falls, along, hn::Sub(hn::Set(kI32, 255), along)));
+    const Floats distance =
+        hn::ConvertTo(kF32, hn::IfThenElse(falls, along, hn::Sub(hn::Set(kI32, 255), along)));
     const Floats exact = hn::Sub(half_up, hn::Mul(hn::Mul(chroma, distance), hn::Set(kF32, 1.F / 65025)));
     const Floats margin = hn::Set(kF32, 1e-4F);
     Ints middle = hn::ConvertTo(kI32, hn::Add(exact, margin));

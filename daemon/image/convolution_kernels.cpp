@@ -43,8 +43,10 @@ struct ByteSums {
 };
 
 template <int kByte>
-HWY_INLINE Words box_mean(const ByteSums& inside, const ByteSums& ends, Words inside_weight, Words end_weight) {
-  const Words sum = hn::Add(hn::Mul(inside.of<kByte>(), inside_weight), hn::Mul(ends.of<kByte>(), end_weight));
+HWY_INLINE Words box_mean(const ByteSums& inside, const ByteSums& ends, Words inside_weight,
+                          Words end_weight) {
+  const Words sum =
+      hn::Add(hn::Mul(inside.of<kByte>(), inside_weight), hn::Mul(ends.of<kByte>(), end_weight));
   return hn::ShiftRight<24>(hn::Add(sum, hn::Set(kU32, 1U << 23U)));
 }
 
@@ -137,8 +139,10 @@ Bitmap blur_down(const Bitmap& image, float radius) {
   for (std::int64_t y = -reach; y < image.height + reach; ++y)
     rows.push_back(image.row(std::clamp<std::int64_t>(y, 0, image.height - 1)));
   Bitmap out = image.make_alike();
-  for (std::int64_t y = 0; y < out.height; ++y)
-    HWY_DYNAMIC_DISPATCH(box_row)(std::span(rows).subspan(y, 2 * reach + 1), radius, out.used_bytes(), out.row(y));
+  for (std::int64_t y = 0; y < out.height; ++y) {
+    const auto taps = std::span(rows).subspan(y, 2 * reach + 1);
+    HWY_DYNAMIC_DISPATCH(box_row)(taps, radius, out.used_bytes(), out.row(y));
+  }
   return out;
 }
 

@@ -10,7 +10,9 @@ JpegReader::JpegReader(const std::string& source)
 
 SharedImage JpegReader::open(const std::shared_ptr<JpegFile>& file) {
   if (!select(file)) return nullptr;
-  const auto compute = [self = shared_from_this(), file](const Rect& window) { return self->decode(file, window); };
+  const auto compute = [self = shared_from_this(), file](const Rect& window) {
+    return self->decode(file, window);
+  };
   return std::make_shared<DeferredImage>(info_.width, info_.height, info_.channels, compute, history_);
 }
 
@@ -32,7 +34,8 @@ Bitmap JpegReader::decode(const std::shared_ptr<JpegFile>& file, const Rect& win
   Store* const indexes = seek_indexes_ ? &*seek_indexes_ : nullptr;
   const auto pixels = select(file) ? codec_->decode_usual(window, indexes, memory->scratch) : std::nullopt;
   if (!pixels) return file->decode_damaged().window(window);
-  const Bitmap rgb{memory, const_cast<std::uint8_t*>(pixels->data), pixels->row_bytes, window.width, window.height, 3};
+  const Bitmap rgb{
+      memory, const_cast<std::uint8_t*>(pixels->data), pixels->row_bytes, window.width, window.height, 3};
   return info_.channels == 1 ? kernels::band_of(rgb, 0) : rgb;
 }
 

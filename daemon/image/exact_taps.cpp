@@ -34,7 +34,8 @@ struct FilterPlacement {
 };
 
 std::int32_t join_halves(std::int32_t first, std::int32_t second) {
-  return static_cast<std::int32_t>(static_cast<std::uint16_t>(first) | static_cast<std::uint32_t>(second) << 16U);
+  return static_cast<std::int32_t>(static_cast<std::uint16_t>(first) | static_cast<std::uint32_t>(second)
+                                                                           << 16U);
 }
 
 }  // namespace
@@ -68,7 +69,8 @@ ExactTaps::ExactTaps(const AxisResize& axis, Interval positions) : starts(positi
     double sum = 0;
     for (std::int64_t tap = 0, source = start; tap < 2 * pairs; ++tap, ++source) {
       const bool covered = source >= own.first && source < own.first + own.count;
-      exact[tap] = covered ? weight_of(axis.filter, (static_cast<double>(source) - centre + 0.5) * shrink) : 0;
+      exact[tap] =
+          covered ? weight_of(axis.filter, (static_cast<double>(source) - centre + 0.5) * shrink) : 0;
       sum += exact[tap];
     }
     const auto rounded = [&](std::int64_t tap) {

@@ -36,8 +36,9 @@ void across(const Bitmap& in, const ExactTaps& taps, const Bitmap& out) {
   for (std::int64_t y = 0; y < out.height; ++y) {
     for (std::int64_t i = 0; i < out.used_bytes(); ++i) {
       const std::int64_t band = i % kRgba8Bytes;
-      out.row(y)[i] =
-          band < in.bands ? weigh(taps, i / kRgba8Bytes, [&](std::int64_t x) { return in.at(x, y)[band]; }) : 0;
+      out.row(y)[i] = band < in.bands
+                          ? weigh(taps, i / kRgba8Bytes, [&](std::int64_t x) { return in.at(x, y)[band]; })
+                          : 0;
     }
   }
 }
@@ -61,7 +62,9 @@ struct Sums {
     high = add_products(high, values, hn::BitCast(kI16, hn::Set(kI32, pair.high)));
     low = add_products(low, values, hn::BitCast(kI16, hn::Set(kI32, pair.low)));
   }
-  [[nodiscard]] HWY_INLINE Ints total() const { return hn::Add(hn::ShiftLeft<ExactTaps::kLowBits>(high), low); }
+  [[nodiscard]] HWY_INLINE Ints total() const {
+    return hn::Add(hn::ShiftLeft<ExactTaps::kLowBits>(high), low);
+  }
 
   Ints high;
   Ints low;

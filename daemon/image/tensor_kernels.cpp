@@ -1,7 +1,5 @@
 #include "daemon/image/tensor_kernels.hpp"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -23,7 +21,8 @@ namespace {
 /// Copies bytes to memory that will not be read soon. Only whole cache lines gain by bypassing the cache.
 void stream_bytes(const std::byte* from, std::int64_t count, std::byte* to) {
   constexpr std::int64_t kLine = 64;
-  std::int64_t done = std::min(count, static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % kLine));
+  std::int64_t done =
+      std::min(count, static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % kLine));
   std::copy_n(from, done, to);
   for (const std::int64_t end = done + (count - done) / kLine * kLine; done < end; done += kVectorBytes) {
     hn::Stream(load_words(kI32, reinterpret_cast<const std::uint8_t*>(from + done)), kI32,
@@ -60,7 +59,8 @@ void look_up_row(const std::uint8_t* in, std::int64_t width, const std::byte* ta
 template <bool kInterleaved, std::int64_t kBytes>
 auto row_kernel_for(std::int64_t bands) {
   if (bands == 1) return look_up_row<kBytes, 1, 1>;
-  return bands == 3 ? look_up_row<kBytes, 3, kInterleaved ? 3 : 1> : look_up_row<kBytes, 4, kInterleaved ? 4 : 1>;
+  if (bands == 3) return look_up_row<kBytes, 3, (kInterleaved ? 3 : 1)>;
+  return look_up_row<kBytes, 4, (kInterleaved ? 4 : 1)>;
 }
 
 template <bool kInterleaved>
@@ -89,11 +89,20 @@ void write_planes(const Bitmap& image, const ValueTable& table, bool bypass_cach
     for (std::int64_t y = 0; y < rows; ++y)
       kernel(image.row(top + y), image.width, table.entries.data(), strip_bytes, &strips[y * row_bytes]);
     for (std::int64_t band = 0; band < image.bands; ++band) {
-      HWY_DYNAMIC_DISPATCH(stream_bytes)
-      (&strips[band * strip_bytes], rows * row_bytes, out + band * plane_bytes + top * row_bytes);
+      std::byte* const to = out + band * plane_bytes + top * row_bytes;
+      HWY_DYNAMIC_DISPATCH(stream_bytes)(&strips[band * strip_bytes], rows * row_bytes, to);
     }
   }
-  hwy::FlushStream();
+  finish_streaming();
+}
+
+void write_normalized_planes(const Bitmap& image, const Normalization& by, bool bypass_cache, float* out) {
+  for (std::int64_t y = 0; y < image.height; ++y) {
+    for (std::int64_t band = 0; band < image.bands; ++band)
+      normalize_plane(image.row(y), image.width, band, by, bypass_cache,
+                      out + (band * image.height + y) * image.width);
+  }
+  finish_streaming();
 }
 
 void write_interleaved(const Bitmap& image, const ValueTable& table, std::byte* out) {

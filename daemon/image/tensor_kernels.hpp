@@ -5,6 +5,7 @@
 #include <span>
 
 #include "daemon/image/bitmap.hpp"
+#include "daemon/image/kernels.hpp"
 
 namespace stoker::daemon::kernels {
 
@@ -16,6 +17,8 @@ struct ValueTable {
 
 /// Writes the values band by band. Set `bypass_cache` if nothing will read them soon.
 void write_planes(const Bitmap& image, const ValueTable& table, bool bypass_cache, std::byte* out);
+/// Does the same for an RGB image whose values are (level / 255.f - mean) / deviation, which is quicker.
+void write_normalized_planes(const Bitmap& image, const Normalization& by, bool bypass_cache, float* out);
 /// Writes the values pixel by pixel.
 void write_interleaved(const Bitmap& image, const ValueTable& table, std::byte* out);
 

@@ -55,7 +55,8 @@ Bottleneck find_bottleneck(const proto::QueueStatus& status, const proto::Spec& 
 std::string name_slowest_function(const proto::QueueStatus& status) {
   // A function that takes less is not worth the user's attention.
   constexpr double kNotable = 0.1;
-  if (status.functions.empty() || status.functions[0].fraction < kNotable * (1 - status.fractions.idle)) return "";
+  if (status.functions.empty() || status.functions[0].fraction < kNotable * (1 - status.fractions.idle))
+    return "";
   return concat("In Python they spend the most, ", percent(status.functions[0].fraction), ", in ",
                 status.functions[0].name, ". ");
 }

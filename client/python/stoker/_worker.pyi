@@ -175,6 +175,10 @@ class Pixels:
         self, table: bytes, address: int, size: int, interleaved: bool, bypass_cache: bool
     ) -> None:
         """Looks up each level in `table`, which has 256 values for each band, and writes to `address`."""
+    def write_normalized(
+        self, mean: Sequence[float], deviation: Sequence[float], address: int, size: int, bypass_cache: bool
+    ) -> None:
+        """Writes (level / 255 - mean) / deviation for each of three bands in turn, as float32."""
     def crop(self, box: Sequence[int]) -> Pixels | None: ...
     def resize(
         self, size: Sequence[int], filter: int, box: Sequence[float], down_first: bool

@@ -59,8 +59,9 @@ MaybePixels blank(Size size, std::int64_t bands) {
 nb::tuple memory_of(const Pixels& self) {
   const Bitmap pixels = self.image->read();
   char* const start = reinterpret_cast<char*>(pixels.data);
-  return nb::make_tuple(nb::steal(PyMemoryView_FromMemory(start, pixels.row_bytes * pixels.height, PyBUF_WRITE)),
-                        pixels.row_bytes);
+  return nb::make_tuple(
+      nb::steal(PyMemoryView_FromMemory(start, pixels.row_bytes * pixels.height, PyBUF_WRITE)),
+      pixels.row_bytes);
 }
 
 nb::bytes to_packed_bytes(const Pixels& self) {
@@ -92,8 +93,10 @@ MaybePixels resize_pixels(const Pixels& self, Size size, std::uint32_t filter, s
   const auto only_crops = [](const AxisResize& each) {
     return each.start == std::floor(each.start) && each.end - each.start == static_cast<float>(each.size);
   };
-  if (!only_crops(across) || !only_crops(down)) return Pixels(resize_later(self.image, across, down, down_first));
-  return Pixels(crop_later(self.image, {std::lround(across.start), std::lround(down.start), size[0], size[1]}));
+  if (!only_crops(across) || !only_crops(down))
+    return Pixels(resize_later(self.image, across, down, down_first));
+  return Pixels(
+      crop_later(self.image, {std::lround(across.start), std::lround(down.start), size[0], size[1]}));
 }
 
 template <SharedImage (*kStep)(const SharedImage&)>
@@ -117,18 +120,22 @@ Pixels adjust_colours(const Pixels& self, Amount amount) {
 MaybePixels look_up_pixels(const Pixels& self, const std::vector<std::int32_t>& entries) {
   if (std::ssize(entries) != self.image->bands() * kLevels) return std::nullopt;
   std::vector<std::uint8_t> table(entries.size());
-  std::ranges::transform(entries, table.begin(), [](std::int32_t entry) { return std::clamp(entry, 0, 255); });
+  std::ranges::transform(entries, table.begin(),
+                         [](std::int32_t entry) { return std::clamp(entry, 0, 255); });
   return Pixels(change_pixels_later(self.image, self.image->bands(),
                                     [table](const Bitmap& part) { return kernels::look_up(part, table); }));
 }
 
 MaybePixels blend_pixels(const Pixels& self, const Pixels& other, double amount) {
-  if (!are_alike(*self.image, *other.image) || !std::isfinite(static_cast<float>(amount))) return std::nullopt;
+  if (!are_alike(*self.image, *other.image) || !std::isfinite(static_cast<float>(amount)))
+    return std::nullopt;
   return Pixels(kernels::blend(self.image->read(), other.image->read(), static_cast<float>(amount)));
 }
 
 MaybePixels merge_pixels(const std::vector<Pixels>& bands, std::uint8_t padding) {
-  const auto fits = [&](const Pixels& band) { return band.image->bands() == 1 && are_alike(*band.image, *bands[0].image); };
+  const auto fits = [&](const Pixels& band) {
+    return band.image->bands() == 1 && are_alike(*band.image, *bands[0].image);
+  };
   if (bands.size() < 3 || bands.size() > 4 || !std::ranges::all_of(bands, fits)) return std::nullopt;
   std::vector<Bitmap> planes(bands.size());
   std::ranges::transform(bands, planes.begin(), [](const Pixels& band) { return band.image->read(); });
@@ -139,12 +146,14 @@ MaybePixels blur_pixels(const Pixels& self, std::array<double, 2> sizes, int pas
   std::array radii{static_cast<float>(sizes[0]), static_cast<float>(sizes[1])};
   for (float& radius : radii) {
     if (gaussian && passes > 0 && radius >= 0) radius = kernels::box_radius_for(radius, passes);
-    if (passes < 1 || std::isnan(radius) || radius < 0 || radius > kernels::kLargestBoxRadius) return std::nullopt;
+    if (passes < 1 || std::isnan(radius) || radius < 0 || radius > kernels::kLargestBoxRadius)
+      return std::nullopt;
   }
   return Pixels(kernels::box_blur(self.image->read(), radii[0], radii[1], passes));
 }
 
-MaybePixels convolve_pixels(const Pixels& self, const std::array<double, 9>& terms, double divisor, double offset) {
+MaybePixels convolve_pixels(const Pixels& self, const std::array<double, 9>& terms, double divisor,
+                            double offset) {
   std::array<float, 9> weights{};
   std::ranges::transform(terms, weights.begin(),
                          [&](double term) { return static_cast<float>(term) / static_cast<float>(divisor); });
@@ -158,7 +167,8 @@ MaybePixels warp_pixels(const Pixels& self, const kernels::AffineMatrix& matrix,
                         const Pixels& background) {
   if (filter >= kPillowFilters.size() || kPillowFilters[filter] > Filter::bicubic) return std::nullopt;
   const Bitmap out = copy_of(background.image->read());
-  if (out.bands != self.image->bands() || !kernels::can_warp(matrix, out.width, out.height)) return std::nullopt;
+  if (out.bands != self.image->bands() || !kernels::can_warp(matrix, out.width, out.height))
+    return std::nullopt;
   kernels::warp(self.image->read(), matrix, kPillowFilters[filter], out);
   return Pixels(out);
 }
@@ -171,7 +181,20 @@ void write_tensor(const Pixels& self, const nb::bytes& entries, std::uintptr_t a
   STOKER_CHECK(std::has_single_bit<std::uint64_t>(table.value_bytes) && table.value_bytes <= 8);
   STOKER_CHECK(bytes == pixels.width * pixels.height * pixels.bands * table.value_bytes);
   auto* const out = std::bit_cast<std::byte*>(address);
-  interleaved ? kernels::write_interleaved(pixels, table, out) : kernels::write_planes(pixels, table, bypass_cache, out);
+  interleaved ? kernels::write_interleaved(pixels, table, out)
+              : kernels::write_planes(pixels, table, bypass_cache, out);
+}
+
+void write_normalized(const Pixels& self, const std::array<float, 3>& mean,
+                      const std::array<float, 3>& deviation, std::uintptr_t address, std::int64_t bytes,
+                      bool bypass_cache) {
+  const Bitmap pixels = self.image->read();
+  STOKER_CHECK(pixels.bands == 3 &&
+               bytes == pixels.width * pixels.height * 3 * bytes_of(proto::DType::float32));
+  kernels::Normalization by;
+  std::ranges::copy(mean, by.mean.begin());
+  std::ranges::copy(deviation, by.deviation.begin());
+  kernels::write_normalized_planes(pixels, by, bypass_cache, std::bit_cast<float*>(address));
 }
 
 struct PythonJpegReader {
@@ -194,12 +217,15 @@ void bind_pixels(nb::module_& module) {
   nb::class_<Pixels>(module, "Pixels")
       .def_static("blank", blank)
       .def_static("merge", merge_pixels)
-      .def_prop_ro("size", [](const Pixels& self) { return nb::make_tuple(self.image->width(), self.image->height()); })
+      .def_prop_ro(
+          "size",
+          [](const Pixels& self) { return nb::make_tuple(self.image->width(), self.image->height()); })
       .def_prop_ro("bands", [](const Pixels& self) { return self.image->bands(); })
       .def("compute", [](const Pixels& self) { self.image->read(); })
       .def("memory", memory_of)
       .def("to_bytes", to_packed_bytes)
       .def("write_tensor", write_tensor)
+      .def("write_normalized", write_normalized)
       .def("crop", crop_pixels)
       .def("resize", resize_pixels)
       .def("mirror", move_pixels<mirror_later>)
@@ -228,7 +254,8 @@ void bind_pixels(nb::module_& module) {
   nb::class_<PythonJpegReader>(module, "JpegReader")
       .def("__init__",
            [](PythonJpegReader* self, nb::handle source, nb::object decode) {
-             new (self) PythonJpegReader{std::make_shared<JpegReader>(common::to_bytes(source)), std::move(decode)};
+             new (self)
+                 PythonJpegReader{std::make_shared<JpegReader>(common::to_bytes(source)), std::move(decode)};
            })
       .def("open", &PythonJpegReader::open);
 }

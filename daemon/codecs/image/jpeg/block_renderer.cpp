@@ -64,7 +64,7 @@ void BlockRenderer::render_row(std::int64_t mcu_row) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
       outsize_ |= kernels_->inverse_dct(plane.block_row(y), plane.blocks, frame_->components[c],
-                            plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
+                                        plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
     }
   }
   const bool waits_for_chroma = shrink_ == 1 && planes_[0].down == 2 && mcu_row + 1 < frame_->rows();

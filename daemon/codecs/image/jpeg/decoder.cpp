@@ -9,7 +9,8 @@ bool Decoder::open(const Frame& frame) {
   return Kernels::for_this_cpu() != nullptr && scan_.open(frame);
 }
 
-std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, Store* indexes, Scratch& scratch) {
+std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, Store* indexes,
+                                      Scratch& scratch) {
   const Frame& frame = *frame_;
   scan_.jump(0, {});
   mcus_ = frame.columns() * frame.rows();

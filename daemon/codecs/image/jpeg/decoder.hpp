@@ -13,8 +13,8 @@ namespace stoker::daemon::jpeg {
 /// pixels as libjpeg-turbo.
 class Decoder {
  public:
-  /// Returns false if the frame's tables or markers are damaged, or this CPU cannot run the decoder. The frame
-  /// must stay valid until the last decode().
+  /// Returns false if the frame's tables or markers are damaged, or this CPU cannot run the decoder. The
+  /// frame must stay valid until the last decode().
   bool open(const Frame& frame);
   /// Decodes a window of the image shrunk by 1, 2, 4 or 8 into `scratch`, as rgba8. Returns nothing if the
   /// frame is damaged anywhere. If `indexes` has the file's seek index, it reads little more than the

@@ -17,6 +17,8 @@ class ValueTable(NamedTuple):
     tensor_class: type
     interleaved: bool
     """Whether a pixel's values are neighbours in memory. That decides the order of later random draws."""
+    normalization: tuple[list[float], list[float]] | None = None
+    """The means and deviations from which the entries can be computed, which is quicker than looking up."""
 
 
 class DeferredTensor:
@@ -30,18 +32,23 @@ class DeferredTensor:
         self.dtype = table.dtype
         self.shape = (pixels.bands, *pixels.size[::-1])
 
+    def _write(self, address: int, size: int, interleaved: bool, bypass_cache: bool) -> None:
+        if self.table.normalization and not interleaved:
+            self.pixels.write_normalized(*self.table.normalization, address, size, bypass_cache)
+        else:
+            self.pixels.write_tensor(self.table.entries, address, size, interleaved, bypass_cache)
+
     def write_row(self, address: int, size: int) -> None:
         """Writes the values in row-major order to memory of this size, which will not be read soon."""
-        self.pixels.write_tensor(self.table.entries, address, size, False, True)
+        self._write(address, size, interleaved=False, bypass_cache=True)
 
     def make(self) -> Any:
-        bands, height, width = shape = self.shape
-        entries, dtype, tensor_class, interleaved = self.table
-        strides = (1, width * bands, bands) if interleaved else (height * width, width, 1)
-        torch = sys.modules["torch"]
-        tensor = torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
-        self.pixels.write_tensor(entries, tensor.data_ptr(), tensor.nbytes, interleaved, False)
-        return tensor if tensor_class is torch.Tensor else tensor.as_subclass(tensor_class)
+        bands, height, width = self.shape
+        torch, table = sys.modules["torch"], self.table
+        strides = (1, width * bands, bands) if table.interleaved else (height * width, width, 1)
+        tensor = torch.empty_strided(self.shape, strides, dtype=self.dtype, device="cpu")
+        self._write(tensor.data_ptr(), tensor.nbytes, table.interleaved, bypass_cache=False)
+        return tensor if table.tensor_class is torch.Tensor else tensor.as_subclass(table.tensor_class)
 
 
 def made(value: Any) -> Any:

@@ -10,6 +10,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .checks import check
 from .core import BANDS
 from .deferred_tensor import DeferredTensor, ValueTable
@@ -38,6 +40,18 @@ def _bytes_of(tensor: Any) -> bytes:
     return bytes(tensor.as_subclass(torch.Tensor).contiguous().view(torch.uint8).numpy())
 
 
+def _normalization_of(last: Any, entries: bytes) -> tuple[list[float], list[float]] | None:
+    """Returns the last transform's means and deviations, if the usual formula gives exactly these entries."""
+    torch = sys.modules["torch"]
+    options = (getattr(last, "mean", 0), getattr(last, "std", 1))
+    mean, deviation = (
+        np.resize(np.float32(torch.as_tensor(each, dtype=torch.float32).tolist()), (3, 1)) for each in options
+    )
+    with np.errstate(all="ignore"):
+        values = (np.arange(_LEVELS, dtype=np.float32) / np.float32(255) - mean) / deviation
+    return (mean[:, 0].tolist(), deviation[:, 0].tolist()) if values.tobytes() == entries else None
+
+
 def _make_table(transforms: Sequence[Any], mode: str) -> ValueTable | None:
     bands = BANDS[mode]
     image = sys.modules["PIL.Image"].Image()._new(noise(mode, (_LEVELS, 3)).copy())
@@ -57,7 +71,9 @@ def _make_table(transforms: Sequence[Any], mode: str) -> ValueTable | None:
         or not result.is_cpu
     ):
         return None
-    table = ValueTable(_bytes_of(result[:, 0]), result.dtype, type(result), result.stride(0) == 1)
+    entries = _bytes_of(result[:, 0])
+    normalization = _normalization_of(transforms[-1], entries) if mode == "RGB" else None
+    table = ValueTable(entries, result.dtype, type(result), result.stride(0) == 1, normalization)
 
     def agrees() -> bool:
         ours = DeferredTensor(pixels, table).make()
