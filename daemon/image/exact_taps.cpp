@@ -21,7 +21,7 @@ struct FilterPlacement {
 
   [[nodiscard]] Interval sources_of(std::int64_t position) const {
     const auto edge = [&](double at) {
-      return std::clamp<std::int64_t>(static_cast<std::int64_t>(at + 0.5), 0, axis.length);
+      return std::clamp<std::int64_t>(static_cast<std::int64_t>(std::floor(at + 0.5)), 0, axis.length);
     };
     const std::int64_t first = edge(centre(position) - support);
     return {first, edge(centre(position) + support) - first};
@@ -34,8 +34,8 @@ struct FilterPlacement {
 };
 
 std::int32_t join_halves(std::int32_t first, std::int32_t second) {
-  return static_cast<std::int32_t>(static_cast<std::uint16_t>(first) | static_cast<std::uint32_t>(second)
-                                                                           << 16U);
+  const std::uint32_t upper = static_cast<std::uint32_t>(second) << 16U;
+  return static_cast<std::int32_t>(upper | static_cast<std::uint16_t>(first));
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ def measure(dataset: Any, scratch: Path) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with JPEGs in it, at any depth")
-    parser.add_argument("--images", type=int, default=3200, help="images in an epoch (default: 3200)")
+    parser.add_argument("--images", type=int, default=6400, help="images in an epoch (default: 6400)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each loader (default: 3)")
     parser.add_argument("--only", nargs="+", choices=list(PIPELINES), default=list(PIPELINES))
     arguments = parser.parse_args()
