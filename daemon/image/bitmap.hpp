@@ -34,7 +34,7 @@ struct PixelMemory {
 /// Scratch::kSlack bytes past the end of any row. One thread at a time may use bitmaps.
 struct Bitmap {
   /// The rows of a new bitmap are padded to a multiple of this many bytes, which kernels may overwrite.
-  static constexpr std::int64_t kRowUnit = 32;
+  static constexpr std::int64_t kRowUnit = 64;
 
   /// Returns a new bitmap whose pixels are uninitialised.
   static Bitmap make(std::int64_t width, std::int64_t height, std::int64_t bands);

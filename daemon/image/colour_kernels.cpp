@@ -5,6 +5,7 @@
 
 #include "daemon/image/value_map.hpp"
 
+#define STOKER_WIDE_VECTORS
 #include "daemon/codecs/image/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE

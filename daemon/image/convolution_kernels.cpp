@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#define STOKER_WIDE_VECTORS
 #include "daemon/codecs/image/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -76,7 +77,7 @@ void convolve_row(const Bitmap& in, std::int64_t y, const std::array<float, 9>& 
                   std::uint8_t* HWY_RESTRICT out) {
   const std::int64_t step = in.pixel_bytes();
   const std::array rows{in.row(y + 1), in.row(y), in.row(y - 1)};
-  constexpr std::array<std::int32_t, 8> kNoPadding{255, 255, 255, 0, 255, 255, 255, 0};
+  alignas(16) static constexpr std::array<std::int32_t, kRgba8Bytes> kNoPadding{255, 255, 255, 0};
   for (std::int64_t i = 0; i < (in.width - 2) * step; i += kLanes) {
     Floats sum = hn::Set(kF32, offset + 0.5F);
     for (std::int64_t row = 0; row < 3; ++row) {
@@ -87,7 +88,7 @@ void convolve_row(const Bitmap& in, std::int64_t y, const std::array<float, 9>& 
       sum = hn::Add(sum, hn::Add(hn::Add(term(0), term(1)), term(2)));
     }
     Ints levels = truncate_to_level(sum);
-    if (in.bands == 3) levels = hn::And(levels, hn::LoadU(kI32, &kNoPadding[i % 4]));
+    if (in.bands == 3) levels = hn::And(levels, hn::LoadDup128(kI32, &kNoPadding[i % kRgba8Bytes]));
     hn::StoreU(hn::DemoteTo(kQuarterU8, levels), kQuarterU8, out + step + i);
   }
 }

@@ -21,7 +21,8 @@ struct FilterPlacement {
 
   [[nodiscard]] Interval sources_of(std::int64_t position) const {
     const auto edge = [&](double at) {
-      return std::clamp<std::int64_t>(static_cast<std::int64_t>(std::floor(at + 0.5)), 0, axis.length);
+      const double shifted = at + 0.5;
+      return std::clamp<std::int64_t>(static_cast<std::int64_t>(shifted), 0, axis.length);
     };
     const std::int64_t first = edge(centre(position) - support);
     return {first, edge(centre(position) + support) - first};

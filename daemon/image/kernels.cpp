@@ -54,7 +54,7 @@ void vertical(const std::uint8_t* const* rows, const std::int16_t* weights, std:
 
 /// Loads four source pixels into each 128-bit block: those of result pixel 0 and, if it fits, of pixel 2.
 HWY_INLINE Bytes load_taps(const std::uint8_t* row, const std::int32_t* starts) {
-  return load_blocks(row + starts[0], row + starts[2 * (kBlocks - 1)]);
+  return load_blocks(row, starts, 2);
 }
 
 /// `kPairs` is the number of pairs, or 0 to read it from `taps`. Those are a copy, so stores cannot alias

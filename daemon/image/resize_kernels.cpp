@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 #include "daemon/image/band_kernels.hpp"
 
+#define STOKER_WIDE_VECTORS
 #include "daemon/codecs/image/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -58,66 +60,111 @@ void down(const Bitmap& in, const ExactTaps& taps, const Bitmap& out) {
 struct Sums {
   HWY_INLINE Sums() : high(hn::Zero(kI32)), low(hn::Set(kI32, kHalf)) {}
 
-  HWY_INLINE void add(Shorts values, const ExactTaps::Pair& pair) {
-    high = add_products(high, values, hn::BitCast(kI16, hn::Set(kI32, pair.high)));
-    low = add_products(low, values, hn::BitCast(kI16, hn::Set(kI32, pair.low)));
+  HWY_INLINE void add(Shorts values, Ints high_weights, Ints low_weights) {
+    high = add_products(high, values, hn::BitCast(kI16, high_weights));
+    low = add_products(low, values, hn::BitCast(kI16, low_weights));
   }
-  [[nodiscard]] HWY_INLINE Ints total() const {
-    return hn::Add(hn::ShiftLeft<ExactTaps::kLowBits>(high), low);
+  [[nodiscard]] HWY_INLINE Ints levels() const {
+    return hn::ShiftRight<ExactTaps::kBits>(hn::Add(hn::ShiftLeft<ExactTaps::kLowBits>(high), low));
   }
 
   Ints high;
   Ints low;
 };
 
-/// Returns a mask that clears the byte which pads a pixel of three bands, as Pillow does.
-HWY_INLINE auto band_mask(const Bitmap& image) {
-  const hn::Repartition<std::uint32_t, decltype(kHalfU8)> words;
-  return hn::BitCast(kHalfU8, hn::Set(words, image.bands == 3 ? 0x00ffffffU : 0xffffffffU));
+/// Clamps the levels to bytes. Each 128-bit block of the result joins that block of the four vectors in turn.
+HWY_INLINE Bytes pack_levels(Ints a, Ints b, Ints c, Ints d) {
+  const Shorts first = hn::ReorderDemote2To(kI16, a, b);
+  const Shorts second = hn::ReorderDemote2To(kI16, c, d);
+#if HWY_TARGET == HWY_AVX3_DL
+  return Bytes{_mm512_packus_epi16(first.raw, second.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return Bytes{_mm256_packus_epi16(first.raw, second.raw)};
+#else
+  return hn::Combine(kU8, hn::DemoteTo(kHalfU8, second), hn::DemoteTo(kHalfU8, first));
+#endif
 }
 
-/// Each 128-bit block works on its own row, so all of a vector's lanes take the same weights. `kPairs` is the
-/// number of pairs, or 0 to read it from `taps`.
+/// Returns a mask that clears the byte which pads a pixel of three bands, as Pillow does.
+HWY_INLINE Bytes band_mask(const Bitmap& image) {
+  return hn::BitCast(kU8, hn::Set(kI32, image.bands == 3 ? 0x00ffffff : -1));
+}
+
+/// A *group* is as many columns of the result as fill a vector. It is computed in four *parts*, and block `b`
+/// of part `p` works on its column `4 * b + p`.
+constexpr std::int64_t kParts = 4;
+
+/// The taps in the form in which whole groups use them. Columns past the last one repeat it.
+struct GroupedTaps {
+  GroupedTaps(const ExactTaps& taps, std::int64_t pixel_bytes)
+      : offsets(divide_up(std::ssize(taps.starts), kLanes) * kLanes),
+        part_words(taps.pairs * 2 * kLanes),
+        weights(memory.room<std::int32_t>(std::ssize(offsets) / kBlocks * part_words)) {
+    for (std::int64_t x = 0; x < std::ssize(offsets); ++x) {
+      const std::int64_t column = std::min(x, std::ssize(taps.starts) - 1);
+      offsets[x] = static_cast<std::int32_t>(taps.starts[column] * pixel_bytes);
+      std::int32_t* out = weights_of(x / kLanes * kLanes, x % kParts) + x % kLanes / kParts * 4;
+      for (const ExactTaps::Pair& pair : std::span(taps.pairs_of(column), taps.pairs)) {
+        std::fill_n(out, 4, pair.high);
+        std::fill_n(out + kLanes, 4, pair.low);
+        out += 2 * kLanes;
+      }
+    }
+  }
+
+  /// Takes a group's first column. Each pair has a vector of high weights, and then one of low weights.
+  [[nodiscard]] std::int32_t* weights_of(std::int64_t left, std::int64_t part) const {
+    return weights + (left / kBlocks + part) * part_words;
+  }
+
+  std::vector<std::int32_t> offsets;  ///< Where each column's first source pixel is in a row, in bytes.
+  std::int64_t part_words;
+  Scratch memory;
+  std::int32_t* weights;
+};
+
+/// Returns the levels of one part in one row.
+HWY_INLINE Ints weigh_part(const std::uint8_t* row, std::int64_t pixel_bytes, const std::int32_t* offsets,
+                           const std::int32_t* weights, std::int64_t pairs) {
+  Sums sums;
+  for (std::int64_t pair = 0; pair < pairs; pair += 2, row += 4 * pixel_bytes, weights += 4 * kLanes) {
+    const Bytes pixels = load_blocks(row, offsets, kParts);
+    sums.add(pair_up(pixels, pairing(0, pixel_bytes)), hn::Load(kI32, weights),
+             hn::Load(kI32, weights + kLanes));
+    if (pair + 1 == pairs) break;
+    sums.add(pair_up(pixels, pairing(2, pixel_bytes)), hn::Load(kI32, weights + 2 * kLanes),
+             hn::Load(kI32, weights + 3 * kLanes));
+  }
+  return sums.levels();
+}
+
+/// `kPairs` is the number of pairs, or 0 to read it from `taps`.
 template <std::int64_t kPairs>
 void across_with(const Bitmap& in, const ExactTaps& taps, const Bitmap& out) {
   const std::int64_t pairs = kPairs != 0 ? kPairs : taps.pairs;
   const std::int64_t pixel_bytes = in.pixel_bytes();
-  const std::int64_t width = out.width;
-  const std::int32_t* const starts = taps.starts.data();
-  const Bytes front = pairing(0, pixel_bytes);
-  const Bytes back = pairing(2, pixel_bytes);
-  const auto mask = band_mask(in);
-  for (std::int64_t y = 0; y < out.height; y += 2 * kBlocks) {
-    // Rows past the last one repeat it.
-    std::array<const std::uint8_t*, 4> from{};
-    std::array<std::uint8_t*, 4> to{};
-    for (std::int64_t i = 0; i < 4; ++i) {
-      from[i] = in.row(std::min(y + i, out.height - 1));
-      to[i] = out.row(std::min(y + i, out.height - 1));
-    }
-    const ExactTaps::Pair* weights = taps.weights.data();
-    // Returns the next pixel of each row, from the top down.
-    const auto next_column = [&](std::int64_t x) HWY_ATTR {
-      Sums upper;
-      Sums lower;
-      std::int64_t at = starts[x] * pixel_bytes;
-      for (std::int64_t pair = 0; pair < pairs; pair += 2, at += 4 * pixel_bytes) {
-        const Bytes a = load_blocks(from[0] + at, from[2] + at);
-        const Bytes b = load_blocks(from[1] + at, from[3] + at);
-        upper.add(pair_up(a, front), weights[pair]);
-        lower.add(pair_up(b, front), weights[pair]);
-        if (pair + 1 == pairs) break;
-        upper.add(pair_up(a, back), weights[pair + 1]);
-        lower.add(pair_up(b, back), weights[pair + 1]);
+  const std::int64_t in_step = in.row_bytes;
+  const std::int64_t out_step = out.row_bytes;
+  const Bytes mask = band_mask(in);
+  const GroupedTaps grouped(taps, pixel_bytes);
+  // A group's weights stay in the CPU's cache for a strip, and the CPU can prefetch this many rows at once.
+  constexpr std::int64_t kStripRows = 8;
+  for (std::int64_t top = 0; top < out.height; top += kStripRows) {
+    const std::int64_t rows = std::min(kStripRows, out.height - top);
+    for (std::int64_t left = 0; left < out.width; left += kLanes) {
+      const std::int32_t* const offsets = &grouped.offsets[left];
+      const std::int32_t* const weights = grouped.weights_of(left, 0);
+      const std::int64_t words = pairs * 2 * kLanes;
+      const std::uint8_t* row = in.row(top);
+      std::uint8_t* to = out.at(left, top);
+      for (std::int64_t y = 0; y < rows; ++y, row += in_step, to += out_step) {
+        const Bytes pixels =
+            pack_levels(weigh_part(row, pixel_bytes, offsets, weights, pairs),
+                        weigh_part(row, pixel_bytes, offsets + 1, weights + words, pairs),
+                        weigh_part(row, pixel_bytes, offsets + 2, weights + 2 * words, pairs),
+                        weigh_part(row, pixel_bytes, offsets + 3, weights + 3 * words, pairs));
+        hn::StoreU(hn::And(pixels, mask), kU8, to);
       }
-      weights += pairs;
-      return hn::And(to_levels(upper.total(), lower.total(), ExactTaps::kBits), mask);
-    };
-    for (std::int64_t x = 0; x < width; ++x) {
-      alignas(16) std::array<std::uint8_t, 2 * kBlocks * kRgba8Bytes> column{};
-      hn::Store(next_column(x), kHalfU8, column.data());
-      for (std::int64_t i = 0; i < 2 * kBlocks; ++i)
-        std::memcpy(to[i] + x * kRgba8Bytes, &column[i * kRgba8Bytes], kRgba8Bytes);
     }
   }
 }
@@ -133,17 +180,27 @@ void down_row(const std::uint8_t* const* HWY_RESTRICT rows, const ExactTaps::Pai
               std::int64_t any_pairs, const Bitmap& out, std::uint8_t* HWY_RESTRICT to) {
   const std::int64_t pairs = kPairs != 0 ? kPairs : any_pairs;
   const std::int64_t bytes = out.used_bytes();
-  const auto mask = band_mask(out);
-  for (std::int64_t i = 0; i < bytes; i += 2 * kLanes) {
+  const Bytes mask = band_mask(out);
+  const Bytes zero = hn::Zero(kU8);
+  for (std::int64_t i = 0; i < bytes; i += kVectorBytes) {
     Sums first;
     Sums second;
+    Sums third;
+    Sums fourth;
     for (std::int64_t pair = 0; pair < pairs; ++pair) {
-      const Shorts a = hn::PromoteTo(kI16, hn::LoadU(kHalfU8, rows[2 * pair] + i));
-      const Shorts b = hn::PromoteTo(kI16, hn::LoadU(kHalfU8, rows[2 * pair + 1] + i));
-      first.add(hn::InterleaveLower(kI16, a, b), weights[pair]);
-      second.add(hn::InterleaveUpper(kI16, a, b), weights[pair]);
+      const Ints high = hn::Set(kI32, weights[pair].high);
+      const Ints low = hn::Set(kI32, weights[pair].low);
+      const Bytes above = hn::LoadU(kU8, rows[2 * pair] + i);
+      const Bytes below = hn::LoadU(kU8, rows[2 * pair + 1] + i);
+      const Bytes front = hn::InterleaveLower(kU8, above, below);
+      const Bytes back = hn::InterleaveUpper(kU8, above, below);
+      first.add(hn::BitCast(kI16, hn::InterleaveLower(kU8, front, zero)), high, low);
+      second.add(hn::BitCast(kI16, hn::InterleaveUpper(kU8, front, zero)), high, low);
+      third.add(hn::BitCast(kI16, hn::InterleaveLower(kU8, back, zero)), high, low);
+      fourth.add(hn::BitCast(kI16, hn::InterleaveUpper(kU8, back, zero)), high, low);
     }
-    hn::StoreU(hn::And(to_levels(first.total(), second.total(), ExactTaps::kBits), mask), kHalfU8, to + i);
+    const Bytes levels = pack_levels(first.levels(), second.levels(), third.levels(), fourth.levels());
+    hn::StoreU(hn::And(levels, mask), kU8, to + i);
   }
 }
 

@@ -20,7 +20,7 @@ namespace stoker::daemon::kernels::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-inline constexpr hn::CappedTag<std::int32_t, 8> kI32;
+inline constexpr hn::CappedTag<std::int32_t, 16> kI32;
 inline constexpr hn::Rebind<float, decltype(kI32)> kF32;
 inline constexpr hn::Rebind<std::uint8_t, decltype(kI32)> kQuarterU8;
 inline constexpr std::int64_t kLanes = hn::MaxLanes(kI32);
@@ -84,9 +84,15 @@ using Shorts = hn::Vec<decltype(kI16)>;
 
 /// Adds to each lane of `sum` the two products of its pair of lanes.
 HWY_INLINE Ints add_products(Ints sum, Shorts values, Shorts weights) {
+#if HWY_TARGET == HWY_AVX3_DL
+  // Every CPU of this target has the instruction, but Highway 1.0 does not enable its intrinsic.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(values.raw), "vm"(weights.raw));
+  return sum;
+#else
   Ints second = hn::Zero(kI32);
   const Ints first = hn::ReorderWidenMulAccumulate(kI32, values, weights, hn::Zero(kI32), second);
   return hn::Add(sum, hn::RearrangeToOddPlusEven(first, second));
+#endif
 }
 
 /// Returns sums as clamped bytes, block by block: one of `a`, then one of `b`.
@@ -95,13 +101,17 @@ HWY_INLINE hn::Vec<decltype(kHalfU8)> to_levels(Ints a, Ints b, int bits) {
                       hn::ReorderDemote2To(kI16, hn::ShiftRightSame(a, bits), hn::ShiftRightSame(b, bits)));
 }
 
-/// Loads a 128-bit block from `first` and, if the vector has room for it, another from `second`.
-HWY_INLINE Bytes load_blocks(const std::uint8_t* first, [[maybe_unused]] const std::uint8_t* second) {
-#if HWY_MAX_BYTES >= 32
-  return hn::Combine(kU8, hn::LoadU(kBlock, second), hn::LoadU(kBlock, first));
-#else
-  return hn::LoadU(kU8, first);
-#endif
+/// Loads each 128-bit block from its own place in a row. The blocks' offsets are `step` apart in `offsets`.
+template <class Tag = decltype(kU8)>
+HWY_INLINE auto load_blocks(const std::uint8_t* row, const std::int32_t* offsets, std::int64_t step) {
+  constexpr std::int64_t kCount = hn::MaxLanes(Tag()) / hn::MaxLanes(kBlock);
+  if constexpr (kCount == 1) {
+    return hn::LoadU(kBlock, row + offsets[0]);
+  } else {
+    using Half = hn::Half<Tag>;
+    return hn::Combine(Tag(), load_blocks<Half>(row, offsets + kCount / 2 * step, step),
+                       load_blocks<Half>(row, offsets, step));
+  }
 }
 
 /// Returns the shuffle that widens two of a block's pixels, from `first` on, so that each channel's two

@@ -1,16 +1,17 @@
-"""Runs the tests of Pillow's calls again under each major version of Pillow, which scripts/test installs."""
+"""Runs the tests of Pillow's calls again under each other major version of Pillow, which scripts/test installs."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import PIL
 import pytest
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("major", [10, 11, 12, 13])
+@pytest.mark.parametrize("major", sorted({10, 11, 12, 13} - {int(PIL.__version__.partition(".")[0])}))
 def test_the_results_are_those_of_each_version(major):
     folder = next((HERE.parents[2] / "build/pillows").glob(f"{major}.*"), None)
     if folder is None:

@@ -16,7 +16,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
   find_mcus();
   lay_out_planes();
   // A row may write past its end, because the next row overwrites that.
-  row_bytes_ = divide_up(window.width, kSide) * kSide * kRgba8Bytes;
+  row_bytes_ = divide_up(window.width, 2 * kSide) * 2 * kSide * kRgba8Bytes;
   out_ = scratch.room(row_bytes_ * window.height + Kernels::kOverrun * kRgba8Bytes);
   return {out_, row_bytes_, kRgba8Bytes};
 }
@@ -35,15 +35,17 @@ void BlockRenderer::find_mcus() {
 
 void BlockRenderer::lay_out_planes() {
   const Component& luma = frame_->components[0];
-  const std::int64_t widest = mcus_.width * frame_->mcu_width() + 2 * Kernels::kOverrun;
-  const std::int64_t coefficients = luma.down * divide_up(mcus_.width * luma.across, 2) * kPairValues;
+  // Every row starts a cache line, so that a vector rarely spans two.
+  const std::int64_t widest =
+      (divide_up(mcus_.width * frame_->mcu_width(), Kernels::kOverrun) + 2) * Kernels::kOverrun;
+  const std::int64_t coefficients = luma.down * block_row_values(mcus_.width * luma.across);
   const std::int64_t samples = 2 * luma.down * kSide * widest;
   const std::int64_t each = coefficients + samples + widest;
-  memory_.resize(std::max<std::size_t>(memory_.size(), frame_->count * each + widest));
-  spare_ = memory_.data() + frame_->count * each;
+  auto* const all = memory_.room<std::int16_t>(frame_->count * each + widest);
+  spare_ = all + frame_->count * each;
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Component& component = frame_->components[c];
-    std::int16_t* memory = memory_.data() + c * each;
+    std::int16_t* memory = all + c * each;
     std::fill_n(memory, coefficients, 0);
     planes_[c] = {.blocks = mcus_.width * component.across,
                   .stride = widest,

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "daemon/codecs/image/jpeg/samples.hpp"
 #include "daemon/codecs/image/jpeg/scan.hpp"
@@ -39,7 +38,7 @@ class BlockRenderer {
     std::int16_t* resampled = nullptr;
 
     [[nodiscard]] std::int16_t* block_row(std::int64_t y) const {
-      return coefficients + y * divide_up(blocks, 2) * kPairValues;
+      return coefficients + y * block_row_values(blocks);
     }
     [[nodiscard]] std::int16_t* row(std::int64_t y) const {
       return samples + (y & (2 * down * kSide - 1)) * stride;
@@ -58,7 +57,7 @@ class BlockRenderer {
   Rect mcus_;
   std::array<Plane, kMaxComponents> planes_;
   std::int16_t* spare_ = nullptr;
-  std::vector<std::int16_t> memory_;
+  Scratch memory_;
   std::uint8_t* out_ = nullptr;
   std::int64_t row_bytes_ = 0;
   bool outsize_ = false;

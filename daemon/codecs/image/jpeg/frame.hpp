@@ -55,4 +55,7 @@ constexpr std::int64_t block_offset(std::int64_t block) {
   return (block >> 1) * kPairValues + (block & 1) * kSide;
 }
 
+/// Returns the room that a row of blocks needs. The widest vectors take four blocks at a time.
+constexpr std::int64_t block_row_values(std::int64_t blocks) { return block_offset((blocks + 3) / 4 * 4); }
+
 }  // namespace stoker::daemon::jpeg

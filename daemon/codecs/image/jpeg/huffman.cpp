@@ -40,24 +40,33 @@ bool HuffmanTable::build(const HuffmanCode& code, bool dc) {
   if (!is_valid(code, dc)) return false;
   code_ = code;
   dc_ = dc;
+  find_limits();
   fill_singles(dc ? kDcBits : kAcBits);
   if (!dc) join_pairs();
   return true;
 }
 
-HuffmanStep HuffmanTable::search(std::uint64_t bits) const {
+void HuffmanTable::find_limits() {
   unsigned first = 0;
-  std::size_t before = 0;
+  unsigned before = 0;
   for (int length = 1; length <= kLongest; ++length) {
-    const auto code = static_cast<unsigned>(bits >> (64 - length));
     const unsigned count = code_->counts[length - 1];
-    if (code - first < count) {
-      return step_for(code_->symbols[before + code - first], length, code, (bits << length) >> 63U != 0);
-    }
+    limits_[length - 1] = static_cast<std::uint16_t>((first + count) << (kLongest - length));
+    symbol_offsets_[length - 1] = before - first;
     before += count;
     first = 2 * (first + count);
   }
-  return {};
+}
+
+HuffmanStep HuffmanTable::search(std::uint64_t bits) const {
+  const auto top = static_cast<std::uint16_t>(bits >> (64 - kLongest));
+  // Counting has no branch to mispredict.
+  std::uint16_t length = 1;
+  for (const std::uint16_t limit : limits_) length += top >= limit ? 1 : 0;
+  if (length > kLongest) return {};
+  const auto code = static_cast<unsigned>(bits >> (64 - length));
+  return step_for(code_->symbols[symbol_offsets_[length - 1] + code], length, code,
+                  (bits << length) >> 63U != 0);
 }
 
 HuffmanStep HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const {

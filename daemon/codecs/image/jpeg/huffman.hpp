@@ -45,11 +45,16 @@ class HuffmanTable {
 
  private:
   [[nodiscard]] HuffmanStep step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const;
+  void find_limits();
   void fill_singles(int index_bits);
   void join_pairs();
 
   std::optional<HuffmanCode> code_;
   bool dc_ = false;
+  /// For each length, the first 16 bits of any longer code are at least this.
+  std::array<std::uint16_t, 16> limits_{};
+  /// For each length, a code plus this is its symbol's index, modulo 2^32.
+  std::array<unsigned, 16> symbol_offsets_{};
   std::array<HuffmanStep, 1U << kAcBits> steps_;
 };
 

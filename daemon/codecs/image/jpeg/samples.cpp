@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#define STOKER_WIDE_VECTORS
 #include "daemon/codecs/image/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,7 +22,7 @@ const Kernels* table() { return nullptr; }
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr hn::CappedTag<std::int16_t, 16> kI16;
+constexpr hn::CappedTag<std::int16_t, 32> kI16;
 constexpr hn::RebindToUnsigned<decltype(kI16)> kU16;
 constexpr hn::Repartition<std::int32_t, decltype(kI16)> kI32;
 constexpr hn::Repartition<std::int64_t, decltype(kI16)> kI64;
@@ -107,6 +108,21 @@ HWY_INLINE Shorts clamp(Shorts x, std::int16_t low, std::int16_t high) {
   return hn::Min(hn::Max(x, hn::Set(kI16, low)), hn::Set(kI16, high));
 }
 
+/// Loads a row of as many blocks as a vector holds, and leaves zeros in their place.
+HWY_INLINE Shorts take_row(std::int16_t* in) {
+  constexpr hn::CappedTag<std::int16_t, kPairRow> kPair;
+  const auto take = [kPair](std::int16_t* from) HWY_ATTR {
+    const auto values = hn::LoadU(kPair, from);
+    hn::StoreU(hn::Zero(kPair), kPair, from);
+    return values;
+  };
+#if HWY_MAX_BYTES > 32
+  return hn::Combine(kI16, take(in + kPairValues), take(in));
+#else
+  return take(in);
+#endif
+}
+
 bool inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& component, std::int16_t* out,
                  std::int64_t stride) {
   const auto* quantisers = reinterpret_cast<const std::int16_t*>(component.quantisers.data());
@@ -116,10 +132,8 @@ bool inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& comp
   for (std::int64_t block = 0; block < count; block += kLanes / kSide, out += kLanes) {
     std::int16_t* in = blocks + block_offset(block);
     Rows rows{};
-    for (std::int64_t y = 0; y < kSide; ++y) {
-      rows[y] = hn::Mul(hn::LoadU(kI16, in + y * kPairRow), hn::LoadDup128(kI16, quantisers + y * kSide));
-      hn::StoreU(hn::Zero(kI16), kI16, in + y * kPairRow);
-    }
+    for (std::int64_t y = 0; y < kSide; ++y)
+      rows[y] = hn::Mul(take_row(in + y * kPairRow), hn::LoadDup128(kI16, quantisers + y * kSide));
     rows = transform<18>(transform<11>(rows));
     for (const Shorts& row : rows) magnitudes = hn::Or(magnitudes, hn::Abs(row));
     for (std::int64_t y = 0; y < kSide; ++y) hn::StoreU(clamp(rows[y], -128, 127), kI16, out + y * stride);
