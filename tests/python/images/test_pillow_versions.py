@@ -1,4 +1,4 @@
-"""Runs the tests of Pillow's calls again under each other major version of Pillow, which scripts/test installs."""
+"""Runs the tests of images again under the other major versions of Pillow, which scripts/test installs."""
 
 import os
 import subprocess

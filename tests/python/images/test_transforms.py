@@ -159,6 +159,12 @@ def test_hooks_subclasses_and_replaced_code_keep_running(files, monkeypatch):
     compare(v1.Compose([v1.RandomHorizontalFlip()]), files)
 
 
+def test_a_policys_own_magnitudes_are_made_for_each_image(files):
+    policy = v2.TrivialAugmentWide(num_magnitude_bins=3)
+    policy._AUGMENTATION_SPACE = {"Brightness": (lambda bins, height, width: torch.rand(bins), True)}
+    assert "v2.TrivialAugmentWide" in natively_run(compare(v2.Compose([policy]), files))
+
+
 def test_to_tensor_runs_natively_outside_a_compose(files):
     assert "to_tensor of RGB" in natively_run(compare(v1.ToTensor(), files))
 

@@ -12,8 +12,9 @@ from typing import Any
 from .deferred_tensor import DeferredTensor, made
 from .draws import Draws, as_float32
 from .handover import collation, goes_straight_to_collation
+from .policies import apply_policy
 from .step_checks import checked
-from .steps import STEPS, V1_STEPS, Step, apply_policy
+from .steps import STEPS, V1_STEPS, Step
 from .stock import has_global_hooks, is_from_a_library, is_stock, is_untouched, package_of
 from .tensors import CHANGE_VALUES, MAKE_TENSORS, defer_tensor
 from .v2_dispatch import direct_step
@@ -49,9 +50,9 @@ def _step_for(kind: type) -> Step | None:
         return _run_nested
     if kind.__name__ == "RandomApply":
         return functools.partial(_random_apply, not is_v2)
-    if is_v2:
-        return direct_step(kind)
-    return apply_policy if kind.__name__ in ("AutoAugment", "RandAugment", "TrivialAugmentWide") else None
+    if kind.__name__ in ("AutoAugment", "RandAugment", "TrivialAugmentWide"):
+        return checked(apply_policy, kind) if is_v2 else apply_policy
+    return direct_step(kind) if is_v2 else None
 
 
 def _plan_for(transform: Any) -> Plan:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._worker import Pixels
 from .checks import leave_to_library
-from .core import Core
+from .core import Core, copy_pixels, plain_of
 from .dispatch import CoreFunctions, wrapped
 from .kernels import pillow_version
 from .stock import package_of
@@ -77,10 +77,13 @@ def is_stock_image(value: Any) -> bool:
 def pixels_of(image: Any, copy: bool) -> Pixels | None:
     """Loads the image and returns its native pixels. A plain image has them only with `copy`."""
     image.load()
-    core = image._stoker_core if copy else image._stoker_stored_core
-    if type(core) is not Core or core.mode != image.mode or core.size != image.size:
-        return None
-    return core.snapshot() if copy else core.pixels
+    core = image._stoker_stored_core
+    pixels = core.pixels if type(core) is Core else None
+    if pixels is None:
+        if not copy or type(core := plain_of(core)).__name__ != "ImagingCore":
+            return None
+        pixels = copy_pixels(core)
+    return pixels if core.mode == image.mode and core.size == image.size else None
 
 
 def _patch_tobytes(image_class: Any) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .checks import check
+from .checks import check, verdicts
 from .draws import Draws
 from .probes import noise
 from .steps import Step, is_rgb_image
@@ -21,8 +21,10 @@ def _example_of(kind: Any) -> Any:
         "RandomResizedCrop": {"size": (11, 14), "interpolation": nearest, "antialias": True},
         "RandomCrop": {"size": (8, 20), "padding": 3},
         "ColorJitter": {"brightness": 0.6, "contrast": 0.6, "saturation": 0.6, "hue": 0.4},
+        "RandomGrayscale": {"p": 0.5},
     }
-    return kind(**options.get(kind.__name__, {"p": 0.5}))
+    # The other transforms' defaults will do.
+    return kind(**options.get(kind.__name__, {}))
 
 
 def _outcome(seed: int, run: Callable[[Any], Any], draws: Draws) -> Any:
@@ -52,7 +54,9 @@ def checked(step: Step, kind: type) -> Step:
     name = ("v2." if ".v2." in kind.__module__ else "") + kind.__name__
 
     def run(transform: Any, value: Any, draws: Draws) -> Any:
-        if is_rgb_image(value) and check(name, functools.partial(_agrees, step, kind, draws), "torchvision"):
+        if is_rgb_image(value) and (
+            verdicts.get(name) or check(name, functools.partial(_agrees, step, kind, draws), "torchvision")
+        ):
             return step(transform, value, draws)
         return NotImplemented
 

@@ -19,8 +19,6 @@ Step = Callable[[Any, Any, Draws], Any]
 """Takes a transform and its input. It returns NotImplemented if the transform must be called."""
 
 _NUMBERS = (int, float)
-_MOST_MAGNITUDES = 64
-_magnitudes: dict[Any, Any] = {}
 _JITTER_KERNELS = (
     ("blend", "RGB", None),
     ("convert", "RGB", "L"),
@@ -151,31 +149,6 @@ def random_grayscale(transform: Any, image: Any, draws: Draws) -> Any:
     result = image.convert("L").convert("RGB")
     result.info = {}
     return result
-
-
-class _PolicyWithKeptMagnitudes:
-    """Passes for one of v1's policies, such as RandAugment, which make a dozen tensors for each image."""
-
-    def __init__(self, policy: Any) -> None:
-        self._policy = policy
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._policy, name)
-
-    def _augmentation_space(self, *arguments: Any) -> Any:
-        key = type(self._policy), arguments
-        if (magnitudes := _magnitudes.get(key)) is None:
-            magnitudes = self._policy._augmentation_space(*arguments)
-            if len(_magnitudes) < _MOST_MAGNITUDES:
-                _magnitudes[key] = magnitudes
-        return magnitudes
-
-
-def apply_policy(transform: Any, image: Any, draws: Draws) -> Any:
-    """Runs the policy's own code."""
-    if not is_rgb_image(image):
-        return NotImplemented
-    return type(transform).forward(_PolicyWithKeptMagnitudes(transform), image)
 
 
 STEPS: dict[str, Step] = {

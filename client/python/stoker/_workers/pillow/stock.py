@@ -13,7 +13,11 @@ _FUNCTIONAL_MODULES = (
     "torchvision.transforms.v2.functional",
 )
 _METHODS = frozenset(
-    ("forward", "get_params", "make_params", "transform", "_augmentation_space", "_get_params", "_transform")
+    (
+        *("forward", "get_params", "make_params", "transform", "_get_params", "_transform"),
+        *("_augmentation_space", "_flatten_and_extract_image_or_video", "_get_random_item"),
+        "_unflatten_and_insert_image_or_video",
+    )
 )
 
 
