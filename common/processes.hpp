@@ -40,8 +40,8 @@ class DeadlockWatch {
   bool look(int pid);
 
  private:
-  std::string
-      switches_;  ///< How often each thread had gone to sleep, at the last look that found them waiting.
+  /// How often each thread had gone to sleep, at the last look that found them waiting.
+  std::string switches_;
 };
 
 /// Returns the children of a process's main thread.

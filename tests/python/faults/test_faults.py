@@ -138,7 +138,8 @@ def test_a_dataset_that_cannot_be_opened_is_a_spec_error():
         stoker.Loader(sources.python(Broken(1, int)), batch_size=1)
 
 
-def test_a_thread_that_keeps_taking_the_datasets_lock_freezes_nothing():
+@pytest.mark.parametrize("rounds", [40, pytest.param(200, marks=pytest.mark.slow)])
+def test_a_thread_that_keeps_taking_the_datasets_lock_freezes_nothing(rounds):
     done = threading.Event()
 
     def hog():
@@ -149,7 +150,7 @@ def test_a_thread_that_keeps_taking_the_datasets_lock_freezes_nothing():
     thread = threading.Thread(target=hog)
     thread.start()
     try:
-        for _ in range(200):
+        for _ in range(rounds):
             with stoker.Loader(computed(2, read_under_lock), batch_size=2, workers=1, timeout=20) as loader:
                 assert column(loader, "data") == [0, 1]
     finally:

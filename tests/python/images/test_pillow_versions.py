@@ -18,7 +18,7 @@ def test_the_results_are_those_of_each_version(major):
         pytest.skip(f"it needs Pillow {major} in build/pillows")
     environment = {**os.environ, "PYTHONPATH": str(folder)}
     run = f"import PIL, pytest; assert PIL.__version__ == {folder.name!r}; raise SystemExit(pytest.main())"
-    tests = [HERE / "test_pillow_calls.py", f"{HERE}/test_transforms.py::test_a_transform_gives_the_same"]
+    tests = [HERE / "test_pillow_calls.py", f"{HERE}/test_transforms.py::test_a_transform_gives_the_same[v1]"]
     chosen = ["-k", "not (every_colour or real_files or long_chain or keeps or spawn)"]
     command = [sys.executable, "-c", run, "-q", "-p", "no:cacheprovider", *chosen, *tests]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
