@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pillow_pipelines import PIPELINES
 from python_loaders import WORKERS, private_daemon
 from torch.utils.data import DataLoader, Subset
@@ -45,6 +46,23 @@ def measure(dataset: Any, scratch: Path) -> tuple[float, float, float]:
     theirs = DataLoader(dataset, **options)
     ours: Any = stoker.torch.DataLoader(dataset, **options)
     return epoch_rate(theirs), epoch_rate(ours), epoch_rate(ours)
+
+
+class Records:
+    """Has no images, and so little work for each sample that any cost of the patches shows."""
+
+    def __len__(self) -> int:
+        return 20_000
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {"values": np.full(16, index, np.float32), "label": index}
+
+
+def rate_without_images(turns: int) -> float:
+    """Returns the median rate of Stoker with native calls, as a share of its rate without them."""
+    on: Any = stoker.torch.DataLoader(Records(), BATCH_SIZE, num_workers=WORKERS)
+    off: Any = stoker.torch.DataLoader(Records(), BATCH_SIZE, num_workers=WORKERS, native=False)
+    return statistics.median(epoch_rate(on) / epoch_rate(off) for _ in range(turns))
 
 
 def main() -> None:
@@ -82,6 +100,8 @@ def main() -> None:
                 spread = f"({min(ratios):.1f} to {max(ratios):.1f})"
                 line += f"{statistics.median(rates):10,.0f}{statistics.median(ratios):5.1f}x {spread:13}"
             print(line, flush=True)
+        share = rate_without_images(50 * arguments.rounds)
+        print(f"A dataset without images runs at {share:.1%} of its rate with native=False.")
 
 
 if __name__ == "__main__":
