@@ -21,6 +21,7 @@ struct FilterPlacement {
 
   [[nodiscard]] Interval sources_of(std::int64_t position) const {
     const auto edge = [&](double at) {
+      // Pillow adds a half and truncates, which differs from std::lround just below a half.
       const double shifted = at + 0.5;
       return std::clamp<std::int64_t>(static_cast<std::int64_t>(shifted), 0, axis.length);
     };

@@ -154,6 +154,7 @@ void across_with(const Bitmap& in, const ExactTaps& taps, const Bitmap& out) {
     for (std::int64_t left = 0; left < out.width; left += kLanes) {
       const std::int32_t* const offsets = &grouped.offsets[left];
       const std::int32_t* const weights = grouped.weights_of(left, 0);
+      // This equals grouped.part_words, but the compiler knows it wherever it knows `pairs`.
       const std::int64_t words = pairs * 2 * kLanes;
       const std::uint8_t* row = in.row(top);
       std::uint8_t* to = out.at(left, top);

@@ -15,7 +15,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
   outsize_ = false;
   find_mcus();
   lay_out_planes();
-  // A row may write past its end, because the next row overwrites that.
+  // Rows are padded to whole cache lines. A row may write past its end, because the next row overwrites that.
   row_bytes_ = divide_up(window.width, 2 * kSide) * 2 * kSide * kRgba8Bytes;
   out_ = scratch.room(row_bytes_ * window.height + Kernels::kOverrun * kRgba8Bytes);
   return {out_, row_bytes_, kRgba8Bytes};

@@ -109,6 +109,11 @@ class _UsedPixelAccess(DeferredPixelAccess):
     __setitem__ = vars(DeferredPixelAccess)["_set"]
 
 
+def is_imaging_core(value: Any) -> bool:
+    """Pillow does not export the class, so this goes by its name."""
+    return type(value).__name__ == "ImagingCore"
+
+
 def plain_of(value: Any) -> Any:
     """Returns the ImagingCore of a Core, and any other value as it is."""
     return value.plain() if type(value) is Core else value

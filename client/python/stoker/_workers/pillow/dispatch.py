@@ -8,7 +8,7 @@ from typing import Any
 
 from . import kernels
 from .checks import NO_KERNEL, check, leave_to_library
-from .core import BANDS, Core, plain_of
+from .core import BANDS, Core, is_imaging_core, plain_of
 from .probes import FILTER_NAMES, probes
 
 _METHODS = (
@@ -56,7 +56,7 @@ def _contents(result: Any) -> Any:
 
 def wrapped(value: Any) -> Any:
     """Returns a Core for an ImagingCore, and any other value as it is."""
-    return Core.around(value) if type(value).__name__ == "ImagingCore" else value
+    return Core.around(value) if is_imaging_core(value) else value
 
 
 @functools.lru_cache(256)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._worker import Pixels
 from .checks import leave_to_library
-from .core import Core, copy_pixels, plain_of
+from .core import Core, copy_pixels, is_imaging_core, plain_of
 from .dispatch import CoreFunctions, wrapped
 from .kernels import pillow_version
 from .stock import package_of
@@ -80,7 +80,8 @@ def pixels_of(image: Any, copy: bool) -> Pixels | None:
     core = image._stoker_stored_core
     pixels = core.pixels if type(core) is Core else None
     if pixels is None:
-        if not copy or type(core := plain_of(core)).__name__ != "ImagingCore":
+        core = plain_of(core)
+        if not copy or not is_imaging_core(core):
             return None
         pixels = copy_pixels(core)
     return pixels if core.mode == image.mode and core.size == image.size else None

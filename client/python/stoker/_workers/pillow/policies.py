@@ -12,6 +12,8 @@ _v1_magnitudes: dict[Any, Any] = {}
 
 
 class _PolicyProxy:
+    """Takes the place of `self` in a policy's `forward`, when the input is a single image."""
+
     def __init__(self, policy: Any, draws: Draws) -> None:
         self._policy = policy
         self._draws = draws
@@ -40,11 +42,11 @@ class _PolicyProxy:
         name = list(space)[self._draws.below(len(space))]
         make_magnitudes, signed = space[name]
         is_stock = package_of(make_magnitudes) == "torchvision"
-        return name, (_remembering(make_magnitudes) if is_stock else make_magnitudes, signed)
+        return name, (_with_cached_results(make_magnitudes) if is_stock else make_magnitudes, signed)
 
 
 @functools.cache
-def _remembering(make_magnitudes: Any) -> Any:
+def _with_cached_results(make_magnitudes: Any) -> Any:
     return functools.lru_cache(_MOST_MAGNITUDES, typed=True)(make_magnitudes)
 
 

@@ -23,7 +23,7 @@ def _example_of(kind: Any) -> Any:
         "ColorJitter": {"brightness": 0.6, "contrast": 0.6, "saturation": 0.6, "hue": 0.4},
         "RandomGrayscale": {"p": 0.5},
     }
-    # The other transforms' defaults will do.
+    # A transform that is not listed is probed with its default options.
     return kind(**options.get(kind.__name__, {}))
 
 

@@ -41,7 +41,10 @@ def _bytes_of(tensor: Any) -> bytes:
 
 
 def _normalization_of(last: Any, entries: bytes) -> tuple[list[float], list[float]] | None:
-    """Returns the last transform's means and deviations, if the usual formula gives exactly these entries."""
+    """Returns the last transform's means and deviations, if they give the entries exactly.
+
+    The formula is (level / 255 - mean) / deviation, in float32.
+    """
     torch = sys.modules["torch"]
     options = (getattr(last, "mean", 0), getattr(last, "std", 1))
     mean, deviation = (
