@@ -87,14 +87,6 @@ def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
     return value
 
 
-def _may_get_an_image(compose: Any, value: Any) -> bool:
-    """v1's quicker steps are all for images, and even the search for them would slow a small tensor."""
-    if type(value).__name__ not in ("Tensor", "ndarray"):
-        return True
-    transforms = getattr(compose, "transforms", None)
-    return type(transforms) is list and bool(transforms) and type(transforms[0]).__name__ == "ToPILImage"
-
-
 def patch_transforms(module: Any) -> None:
     """Takes the module of either version of the transforms."""
     stock_call = module.Compose.__call__
@@ -103,30 +95,42 @@ def patch_transforms(module: Any) -> None:
     torch = sys.modules["torch"]
     is_compiling = getattr(torch.compiler, "is_compiling", bool)
 
-    is_v1 = module.__name__ == "torchvision.transforms"
-
-    @functools.wraps(stock_call)
-    def call(compose: Any, *inputs: Any, **keywords: Any) -> Any:
-        if len(inputs) != 1 or keywords or (is_v1 and not _may_get_an_image(compose, inputs[0])):
-            return stock_call(compose, *inputs, **keywords)
+    def run(compose: Any, value: Any) -> Any:
         if is_compiling() or _plan_for(compose)[0] != "Compose":
-            return stock_call(compose, *inputs)
+            return stock_call(compose, value)
         transforms = compose.transforms
         if (
             type(transforms) is not list
             or has_global_hooks()
             or torch.get_default_dtype() is not torch.float32
         ):
-            return stock_call(compose, *inputs)
+            return stock_call(compose, value)
         if (draws := _per_thread.__dict__.get("draws")) is None:
             draws = _per_thread.draws = Draws()
-        result = _run(transforms, inputs[0], draws)
+        result = _run(transforms, value, draws)
         if type(result) is DeferredTensor:
-            if not goes_straight_to_collation(compose, sys._getframe(1)):
+            # The frame in between is that of call_v1 or call_v2.
+            if not goes_straight_to_collation(compose, sys._getframe(2)):
                 return result.make()
             # The decoding is then charged to this sample, and a crash or a stall in it names the sample.
             result.pixels.compute()
             collation.has_met_deferred = True
         return result
 
-    module.Compose.__call__ = call
+    arrays = (torch.Tensor, sys.modules["numpy"].ndarray)
+
+    def call_v1(compose: Any, img: Any) -> Any:
+        # v1's quicker steps are all for images, and even the search for them would slow a small tensor.
+        if type(img) in arrays:
+            steps = compose.transforms
+            if type(steps) is not list or not steps or type(steps[0]).__name__ != "ToPILImage":
+                return stock_call(compose, img)
+        return run(compose, img)
+
+    def call_v2(compose: Any, *inputs: Any, **keywords: Any) -> Any:
+        if len(inputs) != 1 or keywords:
+            return stock_call(compose, *inputs, **keywords)
+        return run(compose, inputs[0])
+
+    is_v1 = module.__name__ == "torchvision.transforms"
+    module.Compose.__call__ = functools.wraps(stock_call)(call_v1 if is_v1 else call_v2)
