@@ -163,13 +163,13 @@ def test_a_graph_is_captured_while_another_thread_opens_reads_and_drops_a_loader
         "stoker.Loader(stoker.sources.python(range(99)), batch_size=1, framework='torch', device='cuda')",
     ],
 )
-def test_a_trainer_that_raises_under_an_endless_kernel_prints_its_traceback_and_exits(loader):
+def test_a_trainer_that_raises_under_a_hung_kernel_prints_its_traceback_and_exits(loader):
     script = f"""
         import stoker, torch
         def train():
             for step, batch in enumerate({loader}):
                 if step == 3:
-                    torch.cuda._sleep(2**62)
+                    torch.cuda._sleep(2**39)  # This takes over four minutes at 2 GHz.
                     raise ValueError("the collective timed out")
         train()
     """
