@@ -4,8 +4,8 @@
 #include <array>
 #include <numeric>
 
-#include "daemon/image/band_kernels.hpp"
-#include "daemon/image/colour_kernels.hpp"
+#include "daemon/image/kernels/band_kernels.hpp"
+#include "daemon/image/kernels/colour_kernels.hpp"
 
 namespace stoker::daemon {
 namespace {

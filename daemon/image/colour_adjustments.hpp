@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "daemon/image/bitmap.hpp"
+#include "daemon/image/kernels/bitmap.hpp"
 
 // The steps of colour jitter, for RGB images. They give the bytes that torchvision gets from Pillow.
 

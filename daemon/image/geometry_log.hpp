@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/image/axis_sampling.hpp"
+#include "daemon/image/render/axis_sampling.hpp"
 
 namespace stoker::daemon {
 

@@ -9,8 +9,8 @@
 #include "daemon/changed_values.hpp"
 #include "daemon/image/geometry_log.hpp"
 #include "daemon/image/pixel_source.hpp"
-#include "daemon/image/render_plan.hpp"
-#include "daemon/image/renderer.hpp"
+#include "daemon/image/render/render_plan.hpp"
+#include "daemon/image/render/renderer.hpp"
 
 namespace stoker::daemon {
 

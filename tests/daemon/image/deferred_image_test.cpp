@@ -1,6 +1,6 @@
 // The Python tests compare the kernels with Pillow. These cover what cannot be seen from there.
 
-#include "daemon/image/deferred_image.hpp"
+#include "daemon/image/deferred/deferred_image.hpp"
 
 #include <hwy/targets.h>
 
@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "common/random.hpp"
-#include "daemon/image/affine_kernels.hpp"
-#include "daemon/image/band_kernels.hpp"
 #include "daemon/image/colour_adjustments.hpp"
-#include "daemon/image/colour_kernels.hpp"
-#include "daemon/image/convolution_kernels.hpp"
-#include "daemon/image/tensor_kernels.hpp"
+#include "daemon/image/kernels/affine_kernels.hpp"
+#include "daemon/image/kernels/band_kernels.hpp"
+#include "daemon/image/kernels/colour_kernels.hpp"
+#include "daemon/image/kernels/convolution_kernels.hpp"
+#include "daemon/image/kernels/tensor_kernels.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/support.hpp"
 
