@@ -24,14 +24,27 @@ enum class ShapeEffect : std::uint8_t {
   one_shape,          ///< The field is stacked, whatever it was before.
   unknown,            ///< Only the samples can tell.
   unknown_if_ragged,  ///< A stacked field stays so. For any other, only the samples can tell.
+  ragged,             ///< The field is ragged, whatever it was before.
+};
+
+/// What a field holds, if it follows another.
+enum class Annotation : std::uint8_t {
+  none,
+  mask,
+  boxes,  ///< The op's option `labels` names the fields that have a row for each box.
+  keypoints,
+  labels,  ///< The field has a row for each box of the field that it follows.
 };
 
 /// What code outside an op may know about it without compiling it. Code tests these, and never an op's name.
 struct OpTraits {
   bool selects_input = false;  ///< Its option `field` names the field that its chain takes as its input.
   bool follows_field = false;  ///< Its option `field` names the field whose geometry it repeats.
+  Annotation annotation = Annotation::none;
   bool runs_in_python = false;
-  bool decodes = false;  ///< Its input is the bytes of a file.
+  bool names_fields = false;  ///< Its options `inputs` and `outputs` name the fields that it reads and makes.
+  bool reads_files = false;   ///< It turns a path into the file's bytes.
+  bool decodes = false;       ///< Its input is the bytes of a file.
   bool decodes_images = false;
   bool decodes_audio = false;
   bool geometry = false;           ///< It moves an image's pixels, as a crop, a flip or a resize does.
@@ -56,6 +69,7 @@ struct OpTraits {
   /// samples can tell.
   [[nodiscard]] std::optional<bool> ragged_after(std::optional<bool> before) const {
     if (shape == ShapeEffect::unchanged) return before;
+    if (shape == ShapeEffect::ragged) return true;
     if (shape == ShapeEffect::one_shape || (shape == ShapeEffect::unknown_if_ragged && before == false))
       return false;
     return std::nullopt;

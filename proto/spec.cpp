@@ -94,15 +94,17 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version",       "source",        "ops",        "batch_size",   "shuffle",    "seed",
-                 "shuffle_block", "last_batch",    "shard",      "workers",      "capacity",   "timeout",
-                 "restarts",      "on_error",      "max_errors", "cache",        "time_major", "share",
-                 "share_count",   "share_timeout", "sampler",    "batch_sampler"});
+  options.allow({"version",       "source",        "ops",        "batch_size",    "shuffle",    "seed",
+                 "shuffle_block", "last_batch",    "shard",      "workers",       "capacity",   "timeout",
+                 "restarts",      "on_error",      "max_errors", "cache",         "time_major", "share",
+                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
   spec.source = options["source"];
   spec.ops = read_ops(options);
+  if (options.has("batch_ops") && !options["batch_ops"].list()) options.refuse("batch_ops", "a list of ops");
+  spec.batch_ops = options["batch_ops"].list().value_or(std::vector<Document>());
   spec.batch_size = static_cast<std::uint32_t>(
       options.integer("batch_size", 1, kMaxRows,
                       options.has("batch_sampler") ? std::optional(kUnknownBatchSize) : std::nullopt));

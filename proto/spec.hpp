@@ -42,6 +42,7 @@ struct FieldOps {
 struct Spec {
   Document source;
   std::vector<FieldOps> ops;
+  std::vector<Document> batch_ops;
   std::uint32_t batch_size = 0;
   bool shuffle = false;
   std::uint64_t seed = 0;

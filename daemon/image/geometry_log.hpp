@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/image/kernels/affine_kernels.hpp"
 #include "daemon/image/render/axis_sampling.hpp"
 
 namespace stoker::daemon {
@@ -52,6 +53,9 @@ struct AffineMap {
     return {{left, top}, {right, bottom}};
   }
 
+  /// Returns whether it swaps left and right hands, as a mirror does.
+  [[nodiscard]] bool mirrors() const { return xx * yy < xy * yx; }
+
   /// Returns the map that applies this one, and then `next`.
   [[nodiscard]] AffineMap then(const AffineMap& next) const {
     const Point origin = next(Point{dx, dy});
@@ -60,21 +64,34 @@ struct AffineMap {
   }
 };
 
-/// One crop, flip, padding or resize.
+/// One crop, flip, padding, resize or warp.
 struct GeometryStep {
   Size from;
   Size to;
   AffineMap map;  ///< Takes a point of the image before the step to the same point after it.
   /// What the result holds where the image before the step does not reach.
   PaddingMode outside = PaddingMode::constant;
+  /// For a warp, the matrix by which it looked up its pixels. Inverting `map` would round it.
+  std::optional<kernels::AffineMatrix> warp{};
+
+  [[nodiscard]] bool flips_across() const { return !warp && map.xx < 0; }
+  [[nodiscard]] bool flips_down() const { return !warp && map.yy < 0; }
 };
 
 /// The geometry steps that a field went through, so that masks, boxes and keypoints can follow it.
 struct GeometryLog {
   /// The size after the last step, as far as it is known at open. It is unset if no op sets a size.
   std::optional<Size> size;
+  bool ragged = false;  ///< Whether the field's batches are lists.
   /// The steps of the current sample. The code that runs the chains clears them before each sample.
   std::vector<GeometryStep> steps;
+  /// The size of the current sample's result, if that is an image.
+  std::optional<Size> result;
+  /// For a field of boxes, whether each of the current sample's was kept.
+  std::vector<bool> kept;
+
+  /// Returns the size of the current sample's image before its first step, if it is known.
+  [[nodiscard]] std::optional<Size> first_size() const { return steps.empty() ? result : steps.front().from; }
 
   /// Returns the map from the field's first image to its result.
   [[nodiscard]] AffineMap transform() const {

@@ -36,14 +36,73 @@ MutableRaster PendingImage::mutable_raster() {
   return {own_pixels_, dtype(), frames(), size(), channels()};
 }
 
+void PendingImage::map_values(const ValueMap& map) {
+  if (map.is_identity(dtype())) return;
+  if (patch_) {
+    const std::int64_t count = std::ssize(patch_values_) / bytes_of(dtype());
+    std::vector<std::uint8_t> mapped(count * bytes_of(map.to));
+    map.apply(patch_values_.data(), dtype(), mapped.data(), count);
+    patch_values_ = std::move(mapped);
+  }
+  plan_.values.push_back(&map);
+}
+
+std::uint8_t* PendingImage::add_patch(const Rect& window) {
+  if (patch_) materialize();
+  patch_ = window;
+  patch_values_.resize(window.width * window.height * channels() * bytes_of(dtype()));
+  return patch_values_.data();
+}
+
+void PendingImage::change_frames(const std::function<Bitmap(const Bitmap&)>& change) {
+  STOKER_CHECK(fits_bitmap());
+  if (patch_ || !plan_.values.empty()) materialize();
+  BasePixels base = read_base();
+  const auto [height, width] = size();
+  Bitmap all;
+  for (std::int64_t frame = 0; frame < frames(); ++frame, base.raster.data += base.frame_bytes) {
+    Bitmap input{
+        bitmap_.memory, const_cast<std::uint8_t*>(base.raster.data), base.raster.row_bytes, width, height,
+        channels()};
+    if (!base.slack || base.raster.pixel_bytes != input.pixel_bytes() || !plan_.only_crops()) {
+      input = input.make_alike();
+      renderer_.render(plan_, base, input);
+    }
+    const Bitmap result = change(input);
+    if (frame == 0)
+      all = frames() == 1 ? result : Bitmap::make(result.width, result.height * frames(), result.bands);
+    if (frames() > 1)
+      copy_pixels(result, all.window({0, frame * result.height, result.width, result.height}));
+  }
+  replace(all, {all.height / frames(), all.width});
+}
+
+void PendingImage::replace(Bitmap rows, Size size) {
+  set_base({size.width, size.height, channels(), dtype(), plan_.base.palette}, rows.data);
+  pixels_ = {rows.data, rows.row_bytes, rows.used_bytes() / size.width};
+  base_is_bitmap_ = true;
+  bitmap_ = std::move(rows);
+}
+
 void PendingImage::set_fill(std::span<const double> fill) {
+  check_fill(fill);
+  // A plan has only one fill, which is put in before the values are mapped.
+  if (patch_ || !plan_.values.empty() || (!plan_.fill.empty() && !std::ranges::equal(fill, plan_.fill)))
+    materialize();
+  plan_.fill = fill;
+}
+
+void PendingImage::fill_pixels(std::span<const double> fill, std::uint8_t* out, std::int64_t count,
+                               std::int64_t pixel_bytes) {
+  check_fill(fill);
+  repeat_pixel(fill, dtype(), channels(), {out, static_cast<std::size_t>(count * pixel_bytes)}, pixel_bytes);
+}
+
+void PendingImage::check_fill(std::span<const double> fill) {
   if (fill.size() != 1 && std::ssize(fill) != channels()) {
     throw common::BadSample(
         proto::concat("fill has ", fill.size(), " values, but the image's shape is ", to_string(shape())));
   }
-  // A plan has only one fill, which is put in before the values are mapped.
-  if (!plan_.values.empty() || (!plan_.fill.empty() && !std::ranges::equal(fill, plan_.fill))) materialize();
-  plan_.fill = fill;
   for (const double value : fill) {
     if (value == 0 || fill_warning_.given() || !changes_when_stored(value, dtype())) continue;
     fill_warning_.give(
@@ -68,30 +127,55 @@ void PendingImage::read_source() {
   if (source_ != nullptr && !source_pixels_) source_pixels_ = source_->read(footprint(plan_));
 }
 
-const std::uint8_t* PendingImage::compute() { return equals_base() ? pixels_ : render_to_scratch(); }
+const std::uint8_t* PendingImage::compute() {
+  return equals_base() && base_is_dense() ? pixels_.data : render_to_scratch();
+}
 
 void PendingImage::render(std::uint8_t* out, bool bypass_cache) {
   if (plan_.elements() == 0) return;
-  read_source();
-  BasePixels base;
-  if (source_pixels_) {
-    base = *source_pixels_;
-  } else {
-    const std::int64_t pixel_bytes = channels() * bytes_of(plan_.base.dtype);
-    const Raster all{pixels_, plan_.base.width * pixel_bytes, pixel_bytes};
-    const Rect window = footprint(plan_);
-    base = {all.from(window), window, false, all.row_bytes * plan_.base.height};
-  }
-  renderer_.render(plan_, base, out, bypass_cache);
-  for (std::int64_t frame = 1; frame < frames(); ++frame) {
+  BasePixels base = read_base();
+  for (std::int64_t frame = 0; frame < frames(); ++frame) {
+    renderer_.render(plan_, base, out, bypass_cache);
+    if (patch_) write_patch(out);
     base.raster.data += base.frame_bytes;
     out += plan_.elements() * bytes_of(dtype());
-    renderer_.render(plan_, base, out, bypass_cache);
   }
 }
 
+BasePixels PendingImage::read_base() {
+  read_source();
+  if (source_pixels_) return *source_pixels_;
+  const Rect window = footprint(plan_);
+  return {pixels_.from(window), window, base_is_bitmap_, pixels_.row_bytes * plan_.base.height};
+}
+
+void PendingImage::write_patch(std::uint8_t* frame) const {
+  const Rect& window = patch_.value();
+  const auto [height, width] = size();
+  const std::int64_t value_bytes = bytes_of(dtype());
+  const std::int64_t pixel_bytes = channels() * value_bytes;
+  for (std::int64_t y = 0; y < window.height; ++y) {
+    const std::uint8_t* values = patch_values_.data() + y * window.width * pixel_bytes;
+    const std::int64_t first = (window.top + y) * width + window.left;
+    if (!plan_.transposed()) {
+      std::copy_n(values, window.width * pixel_bytes, frame + first * pixel_bytes);
+      continue;
+    }
+    for (std::int64_t c = 0; c < channels(); ++c) {
+      copy_strided(values + c * value_bytes, channels(), window.width, value_bytes,
+                   frame + (c * height * width + first) * value_bytes);
+    }
+  }
+}
+
+bool PendingImage::base_is_dense() const {
+  const std::int64_t pixel_bytes = channels() * bytes_of(plan_.base.dtype);
+  return pixels_.pixel_bytes == pixel_bytes && pixels_.row_bytes == plan_.base.width * pixel_bytes;
+}
+
 bool PendingImage::equals_base() const {
-  return source_ == nullptr && plan_.values.empty() && !plan_.transposed() && plan_.keeps_geometry();
+  return source_ == nullptr && !patch_ && plan_.values.empty() && !plan_.transposed() &&
+         plan_.keeps_geometry();
 }
 
 void PendingImage::set_base(const ImageInfo& base, const std::uint8_t* pixels) {
@@ -101,7 +185,10 @@ void PendingImage::set_base(const ImageInfo& base, const std::uint8_t* pixels) {
   plan_.fill = {};
   plan_.values.clear();
   tables_in_use_ = 0;
-  pixels_ = pixels;
+  patch_.reset();
+  const std::int64_t pixel_bytes = base.channels * bytes_of(base.dtype);
+  pixels_ = {pixels, base.width * pixel_bytes, pixel_bytes};
+  base_is_bitmap_ = false;
   own_pixels_ = nullptr;
   source_ = nullptr;
   source_pixels_.reset();
@@ -125,6 +212,7 @@ void PendingImage::render_as_new_base() {
 std::span<std::uint8_t> PendingImage::add_lookup_table() {
   if (dtype() != proto::DType::uint8)
     throw common::BadSample(proto::concat("a lookup table takes uint8 values, not ", name(dtype())));
+  if (patch_) materialize();
   if (tables_in_use_ == tables_.size()) tables_.push_back({proto::DType::uint8, {}, {}});
   ValueMap& map = tables_[tables_in_use_++];
   map.table.resize(kLevels * channels());

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -55,13 +56,13 @@ class PendingImage {
   [[nodiscard]] proto::DType dtype() const { return plan_.dtype(); }
   [[nodiscard]] Size size() const { return {plan_.y.size(), plan_.x.size()}; }
   [[nodiscard]] std::int64_t channels() const { return plan_.base.channels; }
+  [[nodiscard]] std::int64_t frames() const { return axes_.frames.value_or(1); }
+  [[nodiscard]] bool has_palette() const { return plan_.base.palette; }
   [[nodiscard]] bool has_frame_axis() const { return axes_.frames.has_value(); }
   [[nodiscard]] proto::Shape shape() const;
 
   /// Maps each value. `map` must last as long as this object and never change, since its results are cached.
-  void map_values(const ValueMap& map) {
-    if (!map.is_identity(dtype())) plan_.values.push_back(&map);
-  }
+  void map_values(const ValueMap& map);
   /// Maps each value of a uint8 image through a lookup table, which may differ from sample to sample. The
   /// table's entries are `entry(channel, level)`. It takes no pass of its own.
   template <class Entry>
@@ -81,9 +82,30 @@ class PendingImage {
   /// Materializes the image, and returns its pixels for an op that the plan cannot express. They are never
   /// the source's own, and they are HWC whatever the layout. Writing to them is allowed until the next edit.
   MutableRaster mutable_raster();
+  /// Returns room for the new HWC values of a window, which the caller must fill. They replace that window in
+  /// every frame after the rest is rendered, so they take no pass of their own.
+  std::uint8_t* add_patch(const Rect& window);
+  /// Writes `count` pixels of the image's dtype that hold `fill`, which is one number or one for each
+  /// channel.
+  void fill_pixels(std::span<const double> fill, std::uint8_t* out, std::int64_t count,
+                   std::int64_t pixel_bytes);
+
+  /// Returns whether the image is uint8 with 1, 3 or 4 channels, as change_frames requires.
+  [[nodiscard]] bool fits_bitmap() const {
+    return dtype() == proto::DType::uint8 && Bitmap::can_have(channels());
+  }
+  /// Computes the image, and replaces each frame with what `change` makes of it. That must not write to its
+  /// argument, and must return as many bands.
+  void change_frames(const std::function<Bitmap(const Bitmap&)>& change);
+  /// Replaces the image with one of the same dtype and channels, whose frames lie below each other in the
+  /// rows of `rows`.
+  void replace(Bitmap rows, Size size);
 
   /// The rest of the edits are for the functions of geometry.hpp.
-  RenderPlan& plan() { return plan_; }
+  RenderPlan& plan() {
+    if (patch_) materialize();
+    return plan_;
+  }
   /// Returns the source of a base that has yet to be read, or null if the base is in memory.
   [[nodiscard]] PixelSource* source() const { return source_; }
   void log(const GeometryStep& step) {
@@ -102,8 +124,12 @@ class PendingImage {
   void render(std::uint8_t* out, bool bypass_cache);
 
  private:
-  [[nodiscard]] std::int64_t frames() const { return axes_.frames.value_or(1); }
   [[nodiscard]] bool equals_base() const;
+  void check_fill(std::span<const double> fill);
+  [[nodiscard]] bool base_is_dense() const;
+  /// Returns the part of the base that the plan reads.
+  BasePixels read_base();
+  void write_patch(std::uint8_t* frame) const;
   /// Replaces the base, and empties the plan except for its layout and alpha.
   void set_base(const ImageInfo& base, const std::uint8_t* pixels);
   std::uint8_t* render_to_scratch();
@@ -112,10 +138,16 @@ class PendingImage {
 
   RenderPlan plan_;
   Axes axes_;
-  const std::uint8_t* pixels_ = nullptr;  ///< The base, unless it has a source.
-  std::uint8_t* own_pixels_ = nullptr;    ///< The same, if the base was materialized here.
+  Raster pixels_;                       ///< The base, unless it has a source.
+  std::uint8_t* own_pixels_ = nullptr;  ///< Its address, if the base was materialized here.
+  bool base_is_bitmap_ = false;
+  /// The latest replacement. It outlives its use as the base, since a later base may point into it.
+  Bitmap bitmap_;
   PixelSource* source_ = nullptr;
   std::optional<BasePixels> source_pixels_;
+
+  std::optional<Rect> patch_;
+  std::vector<std::uint8_t> patch_values_;  ///< They have the image's current dtype.
 
   /// The first `tables_in_use_` belong to the plan. The others are kept for their memory.
   std::deque<ValueMap> tables_;

@@ -257,6 +257,16 @@ void convert(const void* in, DType from, void* out, DType to, std::int64_t count
   });
 }
 
+void repeat_pixel(std::span<const double> values, DType dtype, std::int64_t channels,
+                  std::span<std::uint8_t> out, std::int64_t pixel_bytes) {
+  if (out.empty()) return;
+  std::fill_n(out.data(), pixel_bytes, 0);
+  for (std::int64_t c = 0; c < channels; ++c)
+    convert(&values[c % std::ssize(values)], DType::float64, &out[c * bytes_of(dtype)], dtype, 1);
+  for (std::int64_t done = pixel_bytes; done < std::ssize(out); done *= 2)
+    std::memcpy(&out[done], out.data(), std::min(done, std::ssize(out) - done));
+}
+
 double stored_value(double value, DType dtype) {
   std::uint64_t stored = 0;
   convert(&value, DType::float64, &stored, dtype, 1);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "proto/field.hpp"
@@ -22,6 +23,10 @@ constexpr bool is_float(proto::DType dtype) {
 /// Converts values, which need not be aligned, as NumPy's astype does. Where that is undefined, a float
 /// saturates at an integer type's limits, and NaN becomes 0.
 void convert(const void* in, proto::DType from, void* out, proto::DType to, std::int64_t count);
+
+/// Fills `out` with pixels that lie `pixel_bytes` apart. `values` has one number, or one for each channel.
+void repeat_pixel(std::span<const double> values, proto::DType dtype, std::int64_t channels,
+                  std::span<std::uint8_t> out, std::int64_t pixel_bytes);
 
 /// Returns what a number becomes when it is stored in that dtype.
 double stored_value(double value, proto::DType dtype);

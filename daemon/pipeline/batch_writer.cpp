@@ -98,6 +98,19 @@ void BatchWriter::finish() {
   slot_.finish();
 }
 
+BatchFields BatchWriter::stacked_fields(const std::set<std::string>& names) const {
+  BatchFields stacked;
+  for (std::uint32_t field = 0; field < fields_.size(); ++field) {
+    if (!names.contains(fields_[field].name)) continue;
+    const Output& output = outputs_[field];
+    const auto column = std::ranges::find(columns_.all(), field, &Column::field);
+    stacked[fields_[field].name] = {
+        output.row_type.dtype, output.row_type.shape.stacked(rows_), slot_start() + output.stacked.offset,
+        column == columns_.all().end() ? std::nullopt : column->chain.channels_first()};
+  }
+  return stacked;
+}
+
 void BatchWriter::finish_padded(const Column& column) {
   const Padder& padder = column.chain.padder().value();
   const Output& output = outputs_[column.field];

@@ -20,6 +20,8 @@ class BatchWriter {
   void write(std::uint32_t row);
   /// Writes the fields that had to wait for all rows, and lists the batch's parts in the slot.
   void finish();
+  /// Returns these fields of the finished batch, which must be stacked.
+  [[nodiscard]] BatchFields stacked_fields(const std::set<std::string>& names) const;
 
  private:
   /// One field of the current batch.

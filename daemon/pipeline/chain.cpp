@@ -14,34 +14,6 @@
 namespace stoker::daemon {
 namespace {
 
-/// Returns the definition of the op that `options` names. Throws BadSpec unless a chain can run it.
-const OpDefinition& native_op(const proto::Document& options) {
-  const OpDefinition* found = find_op(options);
-  if (found != nullptr && found->compile != nullptr) return *found;
-  if (found != nullptr && found->traits.selects_input)
-    throw proto::BadSpec(proto::concat(found->schema.name, " must be the first op of its chain"));
-  std::vector<std::string_view> names;
-  for (const OpDefinition& op : op_definitions()) {
-    if (op.compile != nullptr) names.push_back(op.schema.name);
-  }
-  proto::Arguments(options, "an entry of ops").refuse("op", proto::alternatives(names));
-}
-
-Op compile_op(const OpDefinition& definition, const proto::Document& options, OpSignature& signature) {
-  signature.op = definition.schema.name;
-  if (signature.type.kind == proto::FieldKind::sparse) signature.refuse("dense values");
-  if (signature.type.kind == proto::FieldKind::bytes_list) {
-    throw proto::BadSpec(proto::concat(signature.op,
-                                       " takes one value, not a list of bytes: choose one, or decode ",
-                                       "them all, in a Python op"));
-  }
-  if (signature.padder) {
-    throw proto::BadSpec(
-        proto::concat(signature.op, " follows a pad_sequence with no length: put that last, or give it one"));
-  }
-  return definition.compile(definition.read(options), signature);
-}
-
 bool looks_channels_first(const proto::Shape& shape) {
   constexpr std::int64_t kMostChannels = 4;
   return shape.rank() == 3 && shape[0] <= kMostChannels && shape[2] > kMostChannels;
@@ -64,13 +36,15 @@ Op with_channels_first_warning(Op op, std::string_view name, const std::string& 
 
 struct Chain::State {
   State(const ChainContext& context, GeometryLog* log)
-      : geometry_logs(context.geometry_logs), frame_axis(context.frame_axis), sample(log) {}
+      : geometry_logs(context.geometry_logs), frame_axis(context.frame_axis), own_log(log), sample(log) {}
 
   std::shared_ptr<GeometryLogs> geometry_logs;
   bool frame_axis;  ///< Whether the input has one.
+  GeometryLog* own_log;
   std::vector<std::pair<Op, common::Activity>> ops;
   common::Activity writing{proto::Stage::read};
   OpSignature signature;
+  bool treats_as_image = false;  ///< Whether any op does, even one that also suits a sequence of vectors.
   bool images = false;
   bool pads = false;
   common::TensorView result;
@@ -89,36 +63,43 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   signature.type = input;
   signature.frame_axis = context.frame_axis;
   signature.geometry_logs = geometry_logs;
+  signature.own_log = own;
   signature.stores = context.stores;
+  signature.shared_decode = context.shared_decode;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
   bool is_image = context.frame_axis;
   for (const proto::Document& options : ops) {
-    const OpDefinition& definition = native_op(options);
-    const OpTraits& traits = definition.traits;
+    const OpTraits traits = traits_of(options);
     // The first op that treats an array as an image must assume that it is (H, W, C).
     const bool layout_is_assumed = !is_image && traits.treats_as_image && !traits.decodes;
-    Op op = compile_op(definition, options, signature);
+    Op op = compile_op(options, signature);
     if (layout_is_assumed) op = with_channels_first_warning(std::move(op), signature.op, context.field);
     is_image = is_image || traits.treats_as_image;
     state_->ops.emplace_back(std::move(op), common::Activity());
-    definitions.push_back(&definition);
-    if (!traits.decodes) fused += proto::concat(fused.empty() ? "" : " + ", signature.op);
+    definitions.push_back(find_op(options));
+    if (!traits.decodes && !traits.reads_files)
+      fused += proto::concat(fused.empty() ? "" : " + ", signature.op);
     // A geometry op that keeps the size, such as a flip, also suits a sequence of vectors.
     state_->images = state_->images || signature.geometry || (traits.treats_as_image && !traits.geometry);
     state_->pads = traits.pads_sequences;
   }
-  // Ops only edit a pending image, which one pass computes, so their times cannot be told apart.
+  state_->treats_as_image = is_image;
+  // Most ops only edit a pending image, which one pass computes, so their times cannot be told apart.
   if (!ops.empty()) {
     state_->writing = fused.empty() ? common::Activity(proto::Stage::decode, signature.op)
                                     : common::Activity(proto::Stage::ops, fused);
   }
   for (std::size_t i = 0; i < definitions.size(); ++i) {
     const OpDefinition& op = *definitions[i];
-    state_->ops[i].second =
-        op.traits.decodes ? common::Activity(proto::Stage::decode, op.schema.name) : state_->writing;
+    state_->ops[i].second = op.traits.decodes       ? common::Activity(proto::Stage::decode, op.schema.name)
+                            : op.traits.reads_files ? common::Activity(proto::Stage::read)
+                                                    : state_->writing;
   }
-  if (own != nullptr && signature.geometry) own->size = signature.geometry;
+  if (own != nullptr && signature.geometry) {
+    own->size = signature.geometry;
+    own->ragged = signature.type.kind == proto::FieldKind::ragged;
+  }
 }
 
 Chain::Chain(Chain&& other) noexcept = default;
@@ -129,6 +110,9 @@ const proto::FieldType& Chain::output() const { return state_->signature.type; }
 const std::vector<std::string>& Chain::extra_names() const { return state_->signature.extras; }
 const std::optional<Padder>& Chain::padder() const { return state_->signature.padder; }
 bool Chain::pads() const { return state_->pads; }
+std::optional<bool> Chain::channels_first() const {
+  return state_->images ? std::optional(state_->signature.planar) : std::nullopt;
+}
 bool Chain::treats_images() const { return state_->images; }
 std::span<const std::int64_t> Chain::extras() const { return state_->sample.extras(); }
 
@@ -146,6 +130,7 @@ const common::TensorView& Chain::prepare(const common::TensorView& input, common
     op(state.sample, draws);
   }
   state.result = {state.sample.dtype(), state.sample.shape()};
+  if (state.own_log != nullptr && state.treats_as_image) state.own_log->result = state.sample.image_size();
   return state.result;
 }
 

@@ -14,14 +14,16 @@
 namespace stoker::daemon {
 
 struct ImageStores;
+struct SharedDecode;
 
-/// What a chain shares with the other chains of its queue. Either pointer may be null.
+/// What a chain shares with the other chains of its queue. Any pointer may be null.
 struct ChainContext {
   std::shared_ptr<ImageStores> stores{};
   std::shared_ptr<GeometryLogs> geometry_logs{};
   std::string field{};  ///< The field that the chain makes. If it has a geometry log, the chain writes it.
   /// Whether the input's first axis counts the frames of an image. Ops then draw once for all of them.
   bool frame_axis = false;
+  std::shared_ptr<SharedDecode> shared_decode{};
 };
 
 /// The ops of one field, compiled once per queue. It owns its scratch memory, so one thread uses it.
@@ -43,6 +45,8 @@ class Chain {
   [[nodiscard]] const std::optional<Padder>& padder() const;
   /// Returns whether the last op pads sequences.
   [[nodiscard]] bool pads() const;
+  /// Returns whether the result is a CHW image, or nothing if no op takes it for an image.
+  [[nodiscard]] std::optional<bool> channels_first() const;
   /// Returns whether an op takes the sample for an image.
   [[nodiscard]] bool treats_images() const;
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/codecs/image/image_stores.hpp"
+#include "daemon/pipeline/batch_ops.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
@@ -23,27 +24,40 @@ Chain compile_chain(std::span<const proto::Document> ops, const proto::FieldType
   }
 }
 
-Columns::Columns(const proto::Spec& spec, const SourceInfo& source, Reporter& reporter)
-    : wiring_(spec.ops, names_of(source.fields)) {
+Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const SourceInfo& source,
+                 Reporter& reporter)
+    : wiring_(spec.ops, batch, names_of(source.fields)) {
+  for (const FieldRequest& request : wiring_.requests()) {
+    if (request.any(&proto::OpTraits::runs_in_python))
+      refuse_ops(request.name, "only a Loader in Python can run the op python");
+  }
   const std::vector<Wire> wires = wiring_.connect(names_of(source.fields), "source");
-  ChainContext context{open_image_stores(source.origin, spec.cache, wiring_.decodes_images(), reporter),
-                       wiring_.geometry_logs()};
+  ChainContext context{
+      open_image_stores(source.origin, spec.cache, wiring_.any(&proto::OpTraits::decodes_images), reporter),
+      wiring_.geometry_logs()};
   // For each position in the batch, this has the index of the column and the name of its field.
   std::map<std::size_t, std::pair<std::size_t, std::string>> outputs;
   for (const Wire& wire : wires) {
-    const proto::Field& input = source.fields[wire.input];
-    const FieldRequest unchanged{input.name, input.name, {}, {}, {}};
+    const proto::Field& input = source.fields[wire.input.value()];
+    const FieldRequest unchanged{input.name, input.name};
     const FieldRequest& request = wire.request ? wiring_.requests()[*wire.request] : unchanged;
     context.field = request.name;
+    context.shared_decode = request.shared_decode;
     if (!outputs.try_emplace(wire.position, columns_.size(), request.name).second)
       refuse_duplicate_field(request.name);
     columns_.push_back(
-        {compile_chain(request.ops, input.type, context), wire.input, 0, field_key(request.name)});
+        {compile_chain(request.ops, input.type, context), wire.input.value(), 0, field_key(request.name)});
   }
   for (const auto& [position, output] : outputs)
     add_fields(columns_[output.first], output.second, spec.time_major);
   const auto is_sequence = [](const proto::Field& field) { return field.type.sequence; };
   if (spec.time_major && std::ranges::none_of(fields_, is_sequence)) refuse_time_major();
+  for (const std::string& name : batch.fields) {
+    const auto field = std::ranges::find(fields_, name, &proto::Field::name);
+    if (field == fields_.end()) refuse_missing_batch_field(name, names_of(fields_));
+    if (field->type.kind != proto::FieldKind::tensor || field->type.sequence)
+      refuse_unstacked_batch_field(name);
+  }
 }
 
 void Columns::add_fields(Column& column, const std::string& name, bool time_major) {

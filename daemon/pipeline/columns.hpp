@@ -23,10 +23,11 @@ struct Column {
 class Columns {
  public:
   /// Throws BadSpec.
-  Columns(const proto::Spec& spec, const SourceInfo& source, Reporter& reporter);
+  Columns(const proto::Spec& spec, const BatchSignature& batch, const SourceInfo& source, Reporter& reporter);
 
   /// Returns the fields as the consumer gets them.
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }
+  [[nodiscard]] bool reads_files() const { return wiring_.any(&proto::OpTraits::reads_files); }
   std::span<Column> all() { return columns_; }
 
   /// Prepares and decodes each column of a sample, whose draws come from `key`. Throws BadSample.

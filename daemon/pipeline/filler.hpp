@@ -31,6 +31,8 @@ class Filler {
   /// Returns whether several workers may fill a batch although its fields are not fixed. The filler then
   /// decides for each ticket, with RingWorker::divide and RingWorker::take_over.
   [[nodiscard]] virtual bool divides_tickets() const { return false; }
+  /// Returns whether one worker must fill each batch although its fields are fixed.
+  [[nodiscard]] virtual bool needs_whole_batches() const { return false; }
   /// Writes the claimed rows into their slot, and returns a line for each bad sample that it skipped. An
   /// exception is blamed on the current sample, and reaches the consumer instead of the batch.
   virtual std::string fill(const common::Claim& claim, common::RingWorker& worker,

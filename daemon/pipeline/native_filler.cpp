@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "daemon/pipeline/batch_ops.hpp"
 #include "daemon/pipeline/batch_writer.hpp"
 #include "daemon/pipeline/columns.hpp"
+#include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/row_loader.hpp"
 #include "daemon/sources/files/file_watch.hpp"
+#include "proto/errors.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -17,18 +20,25 @@ class NativeFiller final : public Filler {
       : source_(open_source(spec.source, reporter)),
         info_(source_->info()),
         loader_(*source_, spec.on_error == proto::OnError::skip),
-        columns_(spec, info_, reporter),
+        batch_ops_(spec.batch_ops),
+        columns_(spec, batch_ops_.signature(), info_, reporter),
         writer_(columns_, [this] { return loader_.describe(ids_[0]); }),
-        slow_(std::ranges::any_of(
-            info_.fields,
-            [](const proto::Field& field) { return field.type.kind == proto::FieldKind::bytes; })),
+        slow_(columns_.reads_files() ||
+              std::ranges::any_of(
+                  info_.fields,
+                  [](const proto::Field& field) { return field.type.kind == proto::FieldKind::bytes; })),
         has_ops_(!spec.ops.empty()),
         sample_(info_.fields.size()) {
     info_.fields = columns_.fields();
+    for (const proto::Document& op : spec.batch_ops) {
+      if (traits_of(op).runs_in_python)
+        throw proto::BadSpec("batch_ops: only a Loader in Python can run the op python");
+    }
   }
 
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
   [[nodiscard]] bool slow() const override { return slow_; }
+  [[nodiscard]] bool needs_whole_batches() const override { return batch_ops_.size() > 0; }
 
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
                    common::Extents& extents) override {
@@ -51,13 +61,23 @@ class NativeFiller final : public Filler {
       worker.end_sample();
       throw;
     }
+    if (needs_whole_batches()) apply_batch_ops(claim, worker);
     return skipped;
   }
 
  private:
+  void apply_batch_ops(const common::Claim& claim, common::RingWorker& worker) {
+    STOKER_CHECK(!claim.is_partial());
+    worker.end_sample();
+    const BatchFields fields = writer_.stacked_fields(batch_ops_.signature().fields);
+    for (std::size_t index = 0; index < batch_ops_.size(); ++index)
+      batch_ops_.apply(index, fields, BatchOps::key_of(index, claim.key(0, ids_[0])));
+  }
+
   std::unique_ptr<Source> source_;
   SourceInfo info_;
   RowLoader loader_;
+  BatchOps batch_ops_;
   Columns columns_;
   BatchWriter writer_;
   bool slow_;

@@ -58,6 +58,11 @@ void OpSignature::set_size(Size to) {
   if (to.height != proto::kVaries && to.width != proto::kVaries) type.kind = proto::FieldKind::tensor;
 }
 
+void OpSignature::set_ragged() {
+  set_size({proto::kVaries, proto::kVaries});
+  type.kind = proto::FieldKind::ragged;
+}
+
 std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view op) {
   if (sample.dtype() != proto::DType::uint8)
     throw common::BadSample(
@@ -78,6 +83,14 @@ std::vector<double> numbers_in(const proto::Document& option) {
     if (const auto number = item.number()) numbers.push_back(*number);
   }
   return numbers;
+}
+
+std::vector<std::string> names_in(const proto::Document& option) {
+  std::vector<std::string> names;
+  for (const proto::Document& item : option.list().value_or(std::vector{option})) {
+    if (auto name = item.text()) names.push_back(*std::move(name));
+  }
+  return names;
 }
 
 }  // namespace stoker::daemon

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "common/random.hpp"
+#include "daemon/pipeline/batch_op.hpp"
 #include "daemon/pipeline/padder.hpp"
 #include "daemon/pipeline/sample_builder.hpp"
 #include "proto/arguments.hpp"
@@ -26,6 +27,7 @@ using proto::Parameter;
 using proto::ShapeEffect;
 
 struct ImageStores;
+struct SharedDecode;
 
 /// A compiled op, which is called once for each sample. Throws BadSample.
 using Op = std::function<void(SampleBuilder&, common::Draws&)>;
@@ -41,6 +43,9 @@ struct OpSignature {
   std::vector<std::string> extras{};
   std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
   const GeometryLogs* geometry_logs = nullptr;
+  GeometryLog* own_log = nullptr;  ///< The log of this field, or null if no other follows it.
+  /// Set if other fields decode the same file. The first image decoder takes it.
+  std::shared_ptr<SharedDecode> shared_decode{};
   std::shared_ptr<ImageStores> stores{};  ///< The caches that an image decoder may use, or null.
   std::optional<Size> geometry{};         ///< The size that the last geometry op left.
 
@@ -52,6 +57,8 @@ struct OpSignature {
   [[nodiscard]] std::int64_t channels() const;
   void set_size(Size to);
   void need_image() const;
+  /// Notes that the op leaves each image with a size of its own, so that a batch is a list.
+  void set_ragged();
   /// Notes that the op makes new axes, which a later op that needs an image takes for (H, W, C).
   void forget_image_axes() { planar = frame_axis = false; }
   /// Refuses bytes and text.
@@ -70,6 +77,8 @@ struct OpDefinition {
   /// Checks the input and whatever the schema cannot say about the options, and changes `signature` to
   /// describe the output. Throws BadSpec. It is null for an op that the pipeline carries out itself.
   Op (*compile)(const proto::Arguments& arguments, OpSignature& signature) = nullptr;
+  /// Does the same for an op that is listed in `batch_ops`. It is null for an op that cannot be.
+  BatchOp (*compile_batch)(const proto::Arguments& arguments, BatchSignature& signature) = nullptr;
 
   /// Checks `{"op": ..., ...}` against the schema, and fills in the defaults. Throws BadSpec.
   [[nodiscard]] proto::Arguments read(const proto::Document& options) const {
@@ -83,5 +92,7 @@ std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view
 
 /// Returns the numbers in an unchecked option that should be one number or a list of them.
 std::vector<double> numbers_in(const proto::Document& option);
+/// Does the same for names.
+std::vector<std::string> names_in(const proto::Document& option);
 
 }  // namespace stoker::daemon

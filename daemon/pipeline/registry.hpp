@@ -16,4 +16,10 @@ const OpDefinition* find_op(const proto::Document& options);
 /// nothing: an unknown op has no trait set, and is refused when its chain is compiled.
 OpTraits traits_of(const proto::Document& options);
 
+/// Compiles the op that `options` names for samples of that signature, and changes the signature to describe
+/// its result. Throws BadSpec.
+Op compile_op(const proto::Document& options, OpSignature& signature);
+/// Does the same for an entry of `batch_ops`.
+BatchOp compile_batch_op(const proto::Document& options, BatchSignature& signature);
+
 }  // namespace stoker::daemon

@@ -27,6 +27,10 @@ class SampleBuilder {
   [[nodiscard]] proto::DType dtype() const { return image_.dtype(); }
   [[nodiscard]] proto::Shape shape() const { return tensor_shape_ ? *tensor_shape_ : image_.shape(); }
   [[nodiscard]] bool has_frame_axis() const { return !tensor_shape_ && image_.has_frame_axis(); }
+  /// Returns nothing if the sample is not an image.
+  [[nodiscard]] std::optional<Size> image_size() const {
+    return tensor_shape_ ? std::nullopt : std::optional(image_.size());
+  }
 
   /// Returns the sample as an image, for an op to edit. Throws BadSample if its shape is not an image's.
   PendingImage& image() {

@@ -1,86 +1,148 @@
 #include "daemon/pipeline/wiring.hpp"
 
-#include "daemon/pipeline/registry.hpp"
+#include <numeric>
+
+#include "daemon/pipeline/shared_decode.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
-FieldRequest read_request(const proto::FieldOps& entry) {
-  FieldRequest request{entry.field, entry.field, {}, {}, {}};
-  for (const proto::Document& op : entry.ops) {
-    OpTraits traits = traits_of(op);
-    if (traits.selects_input && &op == entry.ops.data()) {
-      request.input = find_op(op)->read(op).text("field");
-      continue;
-    }
-    if (traits.follows_field && !request.leader) request.leader = op["field"].text();
-    request.ops.push_back(op);
-    request.traits.push_back(std::move(traits));
-  }
-  return request;
-}
-
 std::size_t index_of(std::span<const std::string> names, const std::string& name) {
   return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
 }
 
+/// Returns whether a Python op of the request makes a field without reading it.
+bool makes_anew(const FieldRequest& request, const std::string& field) {
+  return field != request.name && lists(request.writes, field) && !lists(request.reads, field);
+}
+
+bool must_wait_for(const FieldRequest& request, const FieldRequest& other) {
+  if (&request == &other) return false;
+  return lists(request.leaders, other.name) || lists(request.reads, other.name) ||
+         makes_anew(other, request.input) ||
+         std::ranges::any_of(request.reads,
+                             [&](const std::string& field) { return makes_anew(other, field); });
+}
+
+[[noreturn]] void refuse_missing_input(const std::string& field, std::span<const std::string> inputs,
+                                       std::string_view owner) {
+  const std::vector<std::string_view> names(inputs.begin(), inputs.end());
+  throw proto::BadSpec(proto::concat("ops: the ", owner, " has no field \"", field, "\"",
+                                     names.empty() ? "" : "; name " + proto::alternatives(names)));
+}
+
 }  // namespace
 
-Wiring::Wiring(std::span<const proto::FieldOps> ops, std::span<const std::string> known_inputs) {
-  for (const proto::FieldOps& entry : ops) requests_.push_back(read_request(entry));
+Wiring::Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch,
+               std::span<const std::string> known_inputs)
+    : requests_(read_requests(ops, batch)) {
   for (const FieldRequest& request : requests_) {
-    if (!request.leader) continue;
-    const std::string& name = *request.leader;
-    const auto leader = std::ranges::find(requests_, name, &FieldRequest::name);
-    if (leader != requests_.end() && leader->leader) {
-      refuse_ops(request.name,
-                 proto::concat("follow names \"", name, "\", which follows a field itself: name that one"));
+    if (request.shared_decode) shared_decodes_.push_back(request.shared_decode.get());
+    for (const std::string& leader : request.leaders) {
+      check_leader(request, leader, known_inputs);
+      geometry_logs_->try_emplace(leader);
     }
-    const bool is_input = index_of(known_inputs, name) < known_inputs.size() && passes_through(name);
-    if (leader == requests_.end() && !is_input) {
-      refuse_ops(request.name, proto::concat("follow: field must be the name of another field that has ops, ",
-                                             "not \"", name, "\""));
-    }
-    geometry_logs_->try_emplace(name);
+  }
+  order_requests();
+}
+
+void Wiring::check_leader(const FieldRequest& request, const std::string& name,
+                          std::span<const std::string> known_inputs) const {
+  const auto leader = std::ranges::find(requests_, name, &FieldRequest::name);
+  if (name == request.leader_as(proto::Annotation::labels)) {
+    if (leader != requests_.end() && !leader->leader_as(proto::Annotation::boxes).empty()) return;
+    refuse_ops(
+        request.name,
+        proto::concat(
+            "follow: labels must follow a field whose ops follow an image with the kind \"boxes\", not \"",
+            name, "\""));
+  }
+  if (leader != requests_.end() && !leader->leaders.empty()) {
+    refuse_ops(request.name,
+               proto::concat("follow names \"", name, "\", which follows a field itself: name that one"));
+  }
+  if (leader == requests_.end() && !(lists(known_inputs, name) && passes_through(name))) {
+    refuse_ops(request.name, proto::concat("follow: field must be the name of another field that has ops, ",
+                                           "not \"", name, "\""));
   }
 }
 
-bool Wiring::decodes_images() const {
-  return std::ranges::any_of(
-      requests_, [](const FieldRequest& request) { return request.any(&OpTraits::decodes_images); });
+// Each round takes all the requests that wait for none of those that are left.
+void Wiring::order_requests() {
+  std::vector<std::size_t> left(requests_.size());
+  std::iota(left.begin(), left.end(), 0);
+  while (!left.empty()) {
+    std::vector<std::size_t> waiting;
+    for (const std::size_t index : left) {
+      const auto is_awaited = [&](std::size_t other) {
+        return must_wait_for(requests_[index], requests_[other]);
+      };
+      (std::ranges::any_of(left, is_awaited) ? waiting : order_).push_back(index);
+    }
+    if (waiting.size() == left.size()) {
+      refuse_ops(requests_[left[0]].name,
+                 "they need a field whose own ops need their result. A field that is one of the "
+                 "inputs of a Python op has been through all of its own ops");
+    }
+    left = std::move(waiting);
+  }
+}
+
+bool Wiring::any(bool proto::OpTraits::*trait) const {
+  return std::ranges::any_of(requests_, [trait](const FieldRequest& request) { return request.any(trait); });
+}
+
+void Wiring::begin_sample() const {
+  for (auto& [leader, log] : *geometry_logs_) {
+    log.steps.clear();
+    log.result.reset();
+  }
+  for (SharedDecode* shared : shared_decodes_) shared->begin_sample();
 }
 
 bool Wiring::passes_through(const std::string& input) const {
   return std::ranges::none_of(requests_, [&](const FieldRequest& request) {
-    return request.input == input || request.name == input;
+    return request.input == input || request.name == input ||
+           (lists(request.reads, input) && !lists(request.writes, input));
   });
+}
+
+bool Wiring::is_made_in_python(const FieldRequest& request) const {
+  return std::ranges::any_of(requests_,
+                             [&](const FieldRequest& other) { return makes_anew(other, request.input); });
+}
+
+void Wiring::check_reads(const FieldRequest& request, std::span<const std::string> inputs,
+                         std::string_view owner) const {
+  for (const std::string& field : request.reads) {
+    const auto makes_it = [&](const FieldRequest& other) {
+      return (other.name == field && !other.optional) || makes_anew(other, field);
+    };
+    if (!lists(inputs, field) && std::ranges::none_of(requests_, makes_it))
+      refuse_missing_input(field, inputs, owner);
+  }
 }
 
 std::vector<Wire> Wiring::connect(std::span<const std::string> inputs, std::string_view owner) const {
   std::vector<Wire> wires;
-  for (std::size_t index = 0; index < requests_.size(); ++index) {
+  for (const std::size_t index : order_) {
     const FieldRequest& request = requests_[index];
-    const std::size_t input = index_of(inputs, request.input);
-    if (input == inputs.size()) {
-      const std::vector<std::string_view> names(inputs.begin(), inputs.end());
-      throw proto::BadSpec(proto::concat("ops: the ", owner, " has no field \"", request.input, "\"",
-                                         names.empty() ? "" : "; name " + proto::alternatives(names)));
+    check_reads(request, inputs, owner);
+    std::optional<std::size_t> input;
+    if (!is_made_in_python(request)) {
+      if (lists(inputs, request.input)) input = index_of(inputs, request.input);
+      if (!input && request.optional) continue;
+      if (!input && !request.starts_from_other_fields()) refuse_missing_input(request.input, inputs, owner);
     }
     const std::size_t namesake = index_of(inputs, request.name);
     wires.push_back({index, input, namesake < inputs.size() ? namesake : inputs.size() + index});
   }
-  // A field that follows another needs that one's geometry log to be complete.
-  std::ranges::stable_partition(wires, [&](const Wire& wire) { return !requests_[*wire.request].leader; });
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (passes_through(inputs[input])) wires.push_back({std::nullopt, input, input});
   }
   return wires;
-}
-
-void refuse_ops(std::string_view field, std::string_view why) {
-  throw proto::BadSpec(proto::concat("ops for \"", field, "\": ", why));
 }
 
 void refuse_duplicate_field(std::string_view field) {

@@ -3,7 +3,6 @@
 // Wiring decides which of a sample's fields each chain of ops reads, and which fields a batch ends up with.
 // Native queues and Python queues both use it.
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,28 +12,17 @@
 
 #include "common/random.hpp"
 #include "daemon/image/geometry_log.hpp"
-#include "proto/op_traits.hpp"
-#include "proto/spec.hpp"
+#include "daemon/pipeline/field_requests.hpp"
 
 namespace stoker::daemon {
-
-/// One entry of a spec's ops, which asks for a field of the batch.
-struct FieldRequest {
-  std::string name;
-  std::string input;                    ///< The field of the sample that the ops read.
-  std::vector<proto::Document> ops;     ///< This list leaves out the op that names the input.
-  std::vector<proto::OpTraits> traits;  ///< The traits of each of `ops`.
-  std::optional<std::string> leader;    ///< The field whose geometry this one follows.
-
-  /// Returns whether any of the ops has the trait.
-  [[nodiscard]] bool any(bool proto::OpTraits::*trait) const { return std::ranges::any_of(traits, trait); }
-};
 
 /// Connects one field of a sample to one field of the batch.
 struct Wire {
   /// The index of the request whose ops make the field, or nothing if the field passes through unchanged.
   std::optional<std::size_t> request;
-  std::size_t input = 0;  ///< The index of the sample's field that is read.
+  /// The index of the sample's field that is read. There is none if a Python op makes the input, or needs
+  /// none.
+  std::optional<std::size_t> input;
   /// Sorts the batch's fields. It is the index of the sample's field of the same name. If there is none, it
   /// is at least the number of the sample's fields.
   std::size_t position = 0;
@@ -43,17 +31,19 @@ struct Wire {
 class Wiring {
  public:
   /// `known_inputs` names the sample's fields, as far as they are known when the queue opens. Throws BadSpec.
-  Wiring(std::span<const proto::FieldOps> ops, std::span<const std::string> known_inputs);
+  Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch,
+         std::span<const std::string> known_inputs);
 
-  /// Returns the requests in the order of the spec.
+  /// Returns the requests in the order of read_requests.
   [[nodiscard]] const std::vector<FieldRequest>& requests() const { return requests_; }
-  [[nodiscard]] bool decodes_images() const;
+  /// Returns whether any op of any field has the trait.
+  [[nodiscard]] bool any(bool proto::OpTraits::*trait) const;
+  /// Returns whether a Python op of another field makes this one's input.
+  [[nodiscard]] bool is_made_in_python(const FieldRequest& request) const;
   /// Returns a log for each field that another follows.
   [[nodiscard]] const std::shared_ptr<GeometryLogs>& geometry_logs() const { return geometry_logs_; }
-  /// Empties the logs. Call it before the ops of each sample.
-  void begin_sample() const {
-    for (auto& [leader, log] : *geometry_logs_) log.steps.clear();
-  }
+  /// Empties the logs, and forgets the shared images. Call it before the ops of each sample.
+  void begin_sample() const;
 
   /// Returns a wire for each field of the batch, in the order in which their ops must run. A field that is
   /// only the input of others is left out. `owner` is what an error calls the holder of the `inputs`, such as
@@ -62,8 +52,15 @@ class Wiring {
 
  private:
   [[nodiscard]] bool passes_through(const std::string& input) const;
+  void check_leader(const FieldRequest& request, const std::string& name,
+                    std::span<const std::string> known_inputs) const;
+  void check_reads(const FieldRequest& request, std::span<const std::string> inputs,
+                   std::string_view owner) const;
+  void order_requests();
 
   std::vector<FieldRequest> requests_;
+  std::vector<std::size_t> order_;  ///< The indices of the requests, in the order in which they run.
+  std::vector<SharedDecode*> shared_decodes_;
   std::shared_ptr<GeometryLogs> geometry_logs_ = std::make_shared<GeometryLogs>();
 };
 
@@ -76,8 +73,7 @@ inline bool is_time_major(std::string_view field, bool sequence, bool image, std
   return sequence || (rank >= 2 && !image && field != "image");
 }
 
-/// These three throw BadSpec.
-[[noreturn]] void refuse_ops(std::string_view field, std::string_view why);
+/// These two throw BadSpec.
 [[noreturn]] void refuse_duplicate_field(std::string_view field);
 [[noreturn]] void refuse_time_major();
 

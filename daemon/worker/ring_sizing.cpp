@@ -47,7 +47,7 @@ proto::RingShape shape_for(const proto::Spec& spec, std::uint64_t workers, const
   // Where one worker fills a whole batch, each needs a slot, and another to go on with.
   std::uint64_t runs = 1;
   std::uint64_t capacity = 2 * workers + 2;
-  if (proto::all_fixed(filler.info().fields)) {
+  if (proto::all_fixed(filler.info().fields) && !filler.needs_whole_batches()) {
     runs = std::clamp<std::uint64_t>(std::max(bytes / kRunBytes, filler.slow() ? 4 * workers : 1), 1,
                                      std::min(spec.batch_size, proto::kMaxRuns));
     const std::uint64_t deep = filler.slow() ? 0 : std::min(kRingBytes / bytes, kDeepest);

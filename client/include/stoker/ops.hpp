@@ -1,9 +1,11 @@
 #pragma once
 
-// The geometry ops have the arguments, defaults and rounding of their namesakes in torchvision.
+// The image ops have the arguments, defaults, rounding and distributions of their namesakes in torchvision
+// v2. This header has the ops that decode, place and convert values. augmentations.hpp has the others.
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <stoker/export.hpp>
 #include <stoker/spec.hpp>
@@ -21,6 +23,13 @@ struct Size {
   std::vector<std::int64_t> values;
 };
 
+struct ReadFileOptions {
+  std::optional<std::filesystem::path> root{};  ///< The folder that relative paths start from.
+  std::optional<std::string> suffix{};          ///< Text to add to each path, such as ".jpg".
+};
+/// Turns a path into the file's bytes.
+STOKER_API Op read_file(const ReadFileOptions& options = {});
+
 struct DecodeImageOptions {
   std::string mode = "RGB";  ///< Or "L", "RGBA" or "unchanged".
   bool exif = false;         ///< Whether to apply the EXIF orientation.
@@ -35,8 +44,10 @@ STOKER_API Op decode_audio();
 STOKER_API Op decode_npy();
 
 struct ResizeOptions {
-  std::string interpolation = "bilinear";  ///< Or "nearest" or "bicubic".
+  std::string interpolation = "bilinear";  ///< Or "nearest", "bicubic", "box", "hamming" or "lanczos".
   std::optional<std::int64_t> max_size{};
+  bool antialias = true;  ///< Whether shrinking averages all pixels, as Pillow does.
+  bool exact = false;     ///< Whether to give Pillow's very bytes, which is slower.
 };
 /// One number is the length of the shorter edge.
 STOKER_API Op resize(const Size& size, const ResizeOptions& options = {});
@@ -55,11 +66,26 @@ struct RandomResizedCropOptions {
   std::array<double, 2> scale{0.08, 1.0};
   std::array<double, 2> ratio{3.0 / 4.0, 4.0 / 3.0};
   std::string interpolation = "bilinear";
+  bool antialias = true;
+  bool exact = false;
 };
 STOKER_API Op random_resized_crop(const Size& size, const RandomResizedCropOptions& options = {});
 
 /// Left to right, with probability p.
 STOKER_API Op random_flip(double p = 0.5);
+
+/// Top to bottom, with probability p.
+STOKER_API Op random_vertical_flip(double p = 0.5);
+
+struct PadOptions {
+  std::vector<double> fill{0};
+  std::string padding_mode = "constant";
+};
+/// The arguments are those of random_crop. Negative padding cuts pixels off.
+STOKER_API Op pad(const std::vector<std::int64_t>& padding, const PadOptions& options = {});
+
+/// Turns a class index into a float32 score for each class. A label that has such scores keeps them.
+STOKER_API Op one_hot(std::optional<std::int64_t> num_classes = {}, double label_smoothing = 0);
 
 /// To float32. Integer images are first scaled to 0..1.
 STOKER_API Op normalize(const std::vector<double>& mean, const std::vector<double>& std);
@@ -90,5 +116,16 @@ STOKER_API Op field(std::string_view name);
 
 /// Crops, flips and resizes a mask as that field was, to the nearest pixel. Padding gets `fill`.
 STOKER_API Op follow(std::string_view name, double fill = 0);
+
+struct FollowOptions {
+  std::string kind = "mask";  ///< Or "boxes", "keypoints" or "labels".
+  double fill = 0;
+  /// The fields that lose a row with each box that is dropped. By default that is "labels", if there is one.
+  std::optional<std::vector<std::string>> labels{};
+  std::vector<std::array<std::int64_t, 2>> flip_pairs{};  ///< The keypoints that a mirror swaps.
+  double min_size = 1;  ///< A box is dropped if it ends up narrower or lower than this.
+};
+/// Moves a mask, boxes or keypoints as that field's image was moved.
+STOKER_API Op follow(std::string_view name, const FollowOptions& options);
 
 }  // namespace stoker::ops

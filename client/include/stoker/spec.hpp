@@ -67,6 +67,8 @@ struct STOKER_API Spec {
   /// Seconds that loaders which share a queue wait for one that pauses. It may be infinite. By default it is
   /// 10, or a tenth of the timeout if that is less.
   std::optional<double> share_timeout{};
+  std::vector<Op>
+      batch_ops{};  ///< Ops on each whole batch, such as mixup, which run after those of the fields.
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stoker/augmentations.hpp>
 #include <stoker/batch.hpp>
 #include <stoker/errors.hpp>
 #include <stoker/loader.hpp>

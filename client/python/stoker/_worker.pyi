@@ -46,11 +46,29 @@ class Source:
 class DeferredValue:
     """A value whose last ops are native and have not run yet. Ticket.render runs them."""
 
+class BatchOps:
+    """A Loader's batch_ops. An op that runs in Python keeps its place in the list, and the caller runs it."""
+
+    def __init__(self, ops: list[dict[str, Any]]) -> None: ...
+    def apply(self, index: int, arrays: dict[str, NDArray[Any] | None], bfloat16: set[str], key: int) -> None:
+        """Runs an op on contiguous arrays, in place. A field that is not stacked has None.
+
+        The fields that `bfloat16` names are given as uint16.
+        """
+    @staticmethod
+    def key_of(index: int, first_row: int) -> int:
+        """Returns the key of an op's draws, given that of the batch's first row."""
+
 class SampleOps:
     """The ops of every field. Each of its methods but `apply` takes samples that `apply` has returned."""
 
     def __init__(
-        self, opening: Opening, ops: dict[Any, list[dict[str, Any]]], source: Source, may_defer: bool
+        self,
+        opening: Opening,
+        ops: dict[Any, list[dict[str, Any]]],
+        batch_ops: BatchOps,
+        source: Source,
+        may_defer: bool,
     ) -> None:
         """`may_defer` lets `apply` return a DeferredValue for a field that is sure to be stacked."""
     def apply(self, sample: Any, key: int) -> Any:
@@ -127,6 +145,8 @@ class Ticket:
         """
     def add(self, size: int) -> tuple[int, NDArray[Any]]:
         """Adds a part, and returns its index and its bytes. Those are valid until the next part is added."""
+    def part(self, index: int) -> NDArray[Any]:
+        """Returns the bytes of a part again."""
     def stack(
         self, arrays: Any, dtype: Any, shape: tuple[int, ...], time_major: bool, label: str
     ) -> tuple[int, int]:

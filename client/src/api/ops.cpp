@@ -3,18 +3,10 @@
 #include "client/src/api/options.hpp"
 
 namespace stoker::ops {
-namespace {
 
+using client::make_op;
 using client::or_null;
 using client::unless_empty;
-using Json = nlohmann::json;
-
-Op make_op(const char* name, Json options) {
-  options["op"] = name;
-  return client::Encoding::make<Op>(options);
-}
-
-}  // namespace
 
 Op decode_audio() { return make_op("decode_audio", {}); }
 
@@ -27,7 +19,9 @@ Op decode_image(const DecodeImageOptions& options) {
 Op resize(const Size& size, const ResizeOptions& options) {
   return make_op("resize", {{"size", size.values},
                             {"interpolation", options.interpolation},
-                            {"max_size", or_null(options.max_size)}});
+                            {"max_size", or_null(options.max_size)},
+                            {"antialias", options.antialias},
+                            {"exact", options.exact}});
 }
 
 Op center_crop(const Size& size) { return make_op("center_crop", {{"size", size.values}}); }
@@ -44,7 +38,9 @@ Op random_resized_crop(const Size& size, const RandomResizedCropOptions& options
   return make_op("random_resized_crop", {{"size", size.values},
                                          {"scale", options.scale},
                                          {"ratio", options.ratio},
-                                         {"interpolation", options.interpolation}});
+                                         {"interpolation", options.interpolation},
+                                         {"antialias", options.antialias},
+                                         {"exact", options.exact}});
 }
 
 Op random_flip(double p) { return make_op("random_flip", {{"p", p}}); }
@@ -70,7 +66,33 @@ Op pad_sequence(const PadSequenceOptions& options) {
 
 Op field(std::string_view name) { return make_op("field", {{"field", name}}); }
 
-Op follow(std::string_view name, double fill) { return make_op("follow", {{"field", name}, {"fill", fill}}); }
+Op follow(std::string_view name, double fill) { return follow(name, FollowOptions{.fill = fill}); }
+
+Op follow(std::string_view name, const FollowOptions& options) {
+  return make_op("follow", {{"field", name},
+                            {"fill", options.fill},
+                            {"kind", options.kind},
+                            {"labels", or_null(options.labels)},
+                            {"flip_pairs", unless_empty(options.flip_pairs)},
+                            {"min_size", options.min_size}});
+}
+
+Op read_file(const ReadFileOptions& options) {
+  return make_op("read_file",
+                 {{"root", options.root ? nlohmann::json(options.root->native()) : nlohmann::json()},
+                  {"suffix", or_null(options.suffix)}});
+}
+
+Op random_vertical_flip(double p) { return make_op("random_vertical_flip", {{"p", p}}); }
+
+Op pad(const std::vector<std::int64_t>& padding, const PadOptions& options) {
+  return make_op("pad",
+                 {{"padding", padding}, {"fill", options.fill}, {"padding_mode", options.padding_mode}});
+}
+
+Op one_hot(std::optional<std::int64_t> num_classes, double label_smoothing) {
+  return make_op("one_hot", {{"num_classes", or_null(num_classes)}, {"label_smoothing", label_smoothing}});
+}
 
 Op layout(std::string_view order) { return make_op("layout", {{"order", order}}); }
 

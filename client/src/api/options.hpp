@@ -25,7 +25,19 @@ struct Encoding {
     if (part.encoded_.empty()) return nullptr;
     return proto::Document::unpack(part.encoded_).json();
   }
+
+  template <class Part>
+  static nlohmann::json options(const std::vector<Part>& parts) {
+    nlohmann::json list = nlohmann::json::array();
+    for (const Part& part : parts) list.push_back(options(part));
+    return list;
+  }
 };
+
+inline Op make_op(const char* name, nlohmann::json options) {
+  options["op"] = name;
+  return Encoding::make<Op>(options);
+}
 
 /// These two return null for an option that is left out.
 template <class T>

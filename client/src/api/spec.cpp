@@ -68,6 +68,7 @@ Spec from_document(const Document& document) {
     std::vector<Op>& ops = spec.ops[chain.field];
     for (const Document& each : chain.ops) ops.push_back(Encoding::make<Op>(each.json()));
   }
+  for (const Document& each : read.batch_ops) spec.batch_ops.push_back(Encoding::make<Op>(each.json()));
   return spec;
 }
 
@@ -75,15 +76,13 @@ Spec from_document(const Document& document) {
 
 Document client::to_document(const Spec& spec) {
   Json ops = Json::object();
-  for (const auto& [field, chain] : spec.ops) {
-    ops[field] = Json::array();
-    for (const Op& each : chain) ops[field].push_back(Encoding::options(each));
-  }
+  for (const auto& [field, chain] : spec.ops) ops[field] = Encoding::options(chain);
   Json shard;
   if (spec.shard)
     shard = spec.shard->by_launcher ? Json("auto") : Json{spec.shard->rank, spec.shard->world_size};
   return Document(Json{{"source", Encoding::options(spec.source)},
                        {"ops", ops},
+                       {"batch_ops", Encoding::options(spec.batch_ops)},
                        {"batch_size", spec.batch_sampler ? proto::kUnknownBatchSize : spec.batch_size},
                        {"shuffle", spec.shuffle},
                        {"seed", spec.seed},

@@ -34,6 +34,15 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
   return result;
 }
 
+/// An op's `labels` are fields, and its only paths are a `root` and a `library`.
+nlohmann::json normalised_op(const proto::Document& op) {
+  nlohmann::json result;
+  for (const auto& [key, value] : op.json().items()) {
+    if (!value.is_null()) result[key] = normalised(value, key == "root" || key == "library");
+  }
+  return result;
+}
+
 }  // namespace
 
 proto::Share share_for(const proto::Spec& spec, const proto::Document& job) {
@@ -49,9 +58,9 @@ proto::Share share_for(const proto::Spec& spec, const proto::Document& job) {
                           {"on_error", spec.on_error},
                           {"time_major", spec.time_major}};
   for (const proto::FieldOps& chain : spec.ops) {
-    for (const proto::Document& op : chain.ops)
-      identity["ops"][chain.field].push_back(normalised(op.json(), false));
+    for (const proto::Document& op : chain.ops) identity["ops"][chain.field].push_back(normalised_op(op));
   }
+  for (const proto::Document& op : spec.batch_ops) identity["batch_ops"].push_back(normalised_op(op));
   if (!job.is_null()) identity.update(job.json());
   return {spec.share.value(), shard.rank, proto::Document(std::move(identity))};
 }

@@ -1,6 +1,8 @@
 #include "daemon/codecs/image/rgba8.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "daemon/codecs/image/raster.hpp"
 #include "daemon/codecs/image/vector_targets.hpp"
@@ -44,6 +46,38 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::daemon {
 
 HWY_EXPORT(pack_channels);
+
+namespace {
+
+template <std::int64_t kChannels>
+void widen_channels(const std::uint8_t* in, std::int64_t pixel_bytes, std::int64_t width, std::uint8_t* out) {
+  for (std::int64_t x = 0; x < width; ++x) {
+    std::uint32_t pixel = 0;
+    for (std::int64_t c = 0; c < kChannels; ++c) pixel |= std::uint32_t{in[x * pixel_bytes + c]} << (8 * c);
+    std::memcpy(out + x * kRgba8Bytes, &pixel, kRgba8Bytes);
+  }
+}
+
+}  // namespace
+
+void widen_to_rgba8(const std::uint8_t* in, std::int64_t pixel_bytes, std::int64_t channels,
+                    std::int64_t width, std::uint8_t* out) {
+  constexpr std::array kWiden{widen_channels<1>, widen_channels<2>, widen_channels<3>, widen_channels<4>};
+  kWiden[channels - 1](in, pixel_bytes, width, out);
+}
+
+void premultiply(std::uint8_t* rgba8, std::int64_t width, std::int64_t alpha) {
+  for (; width > 0; --width, rgba8 += kRgba8Bytes) {
+    for (std::int64_t c = 0; c < alpha; ++c) rgba8[c] = multiply_levels(rgba8[c], rgba8[alpha]);
+  }
+}
+
+void unpremultiply(std::uint8_t* rgba8, std::int64_t width, std::int64_t alpha) {
+  for (; width > 0; --width, rgba8 += kRgba8Bytes) {
+    if (rgba8[alpha] == 0 || rgba8[alpha] == 255) continue;
+    for (std::int64_t c = 0; c < alpha; ++c) rgba8[c] = std::min(255 * rgba8[c] / rgba8[alpha], 255);
+  }
+}
 
 void pack_rgba8(const std::uint8_t* rgba8, std::int64_t width, std::int64_t first, std::int64_t count,
                 std::uint8_t* out) {

@@ -38,6 +38,8 @@ struct Bitmap {
 
   /// Returns a new bitmap whose pixels are uninitialised.
   static Bitmap make(std::int64_t width, std::int64_t height, std::int64_t bands);
+  /// Returns whether a bitmap can have this many bands.
+  static bool can_have(std::int64_t bands) { return bands == 1 || bands == 3 || bands == 4; }
   [[nodiscard]] Bitmap make_alike() const { return make(width, height, bands); }
 
   [[nodiscard]] std::int64_t pixel_bytes() const { return bands == 1 ? 1 : kRgba8Bytes; }

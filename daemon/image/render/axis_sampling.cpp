@@ -25,6 +25,7 @@ void AxisSampling::reset(std::int64_t length) {
   start_ = 0;
   span_ = static_cast<double>(length);
   filter_ = Filter::nearest;
+  antialias_ = true;
   set_identity_map(length);
 }
 
@@ -46,7 +47,7 @@ void AxisSampling::pad(std::int64_t before, std::int64_t after, PaddingMode mode
   for (std::int64_t i = inner; i < inner + after; ++i) origin[i] = origin[padded_from(i, inner, mode)];
 }
 
-void AxisSampling::resize(std::int64_t new_size, Filter filter) {
+void AxisSampling::resize(std::int64_t new_size, Filter filter, bool antialias) {
   if (new_size == size()) return;
   if (filter != Filter::nearest) {
     STOKER_CHECK(is_contiguous());
@@ -54,6 +55,7 @@ void AxisSampling::resize(std::int64_t new_size, Filter filter) {
     length_ = size();
     span_ = static_cast<double>(length_);
     filter_ = filter;
+    antialias_ = antialias;
     set_identity_map(new_size);
     return;
   }

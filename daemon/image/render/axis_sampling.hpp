@@ -23,8 +23,9 @@ class AxisSampling {
   void crop(std::int64_t first, std::int64_t count);
   void flip();
   void pad(std::int64_t before, std::int64_t after, PaddingMode mode);
-  /// Any filter but nearest requires is_contiguous().
-  void resize(std::int64_t size, Filter filter);
+  /// Any filter but nearest requires is_contiguous(). Without `antialias`, the filter does not widen when it
+  /// shrinks the interval, and weighs as torch's `interpolate` does.
+  void resize(std::int64_t size, Filter filter, bool antialias = true);
 
   /// Replaces the base with one that is `factor` times smaller, and whose first pixel starts at `origin` of
   /// the old one. Call it straight after a resize with a filter.
@@ -44,6 +45,7 @@ class AxisSampling {
   /// Returns the interval's length after the filter. Nearest leaves it unchanged.
   [[nodiscard]] std::int64_t resized() const { return resized_; }
   [[nodiscard]] Filter filter() const { return filter_; }
+  [[nodiscard]] bool antialias() const { return antialias_; }
   [[nodiscard]] const std::vector<std::int32_t>& map() const { return map_; }
 
  private:
@@ -55,6 +57,7 @@ class AxisSampling {
   double span_ = 0;
   std::int64_t resized_ = 0;
   Filter filter_ = Filter::nearest;
+  bool antialias_ = true;
   std::vector<std::int32_t> map_;
   std::vector<std::int32_t> spare_;
 };

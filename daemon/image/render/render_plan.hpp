@@ -24,9 +24,11 @@ struct RenderPlan {
 
   [[nodiscard]] proto::DType dtype() const { return values.empty() ? base.dtype : values.back()->to; }
   [[nodiscard]] bool filtered() const { return x.filtered() || y.filtered(); }
+  /// Returns whether the result's pixels are those of one window of the base.
+  [[nodiscard]] bool only_crops() const { return x.is_contiguous() && y.is_contiguous(); }
   /// Returns whether the result has every pixel of the base, each at its own position.
   [[nodiscard]] bool keeps_geometry() const {
-    return x.size() == base.width && y.size() == base.height && x.is_contiguous() && y.is_contiguous();
+    return x.size() == base.width && y.size() == base.height && only_crops();
   }
   /// Returns whether the result's values lie in another order than the base's, which is always HWC.
   [[nodiscard]] bool transposed() const { return planar && base.channels > 1; }

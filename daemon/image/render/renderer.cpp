@@ -32,6 +32,15 @@ Rect footprint(const RenderPlan& plan) {
 
 void Renderer::render(const RenderPlan& plan, const BasePixels& base, std::uint8_t* out, bool bypass_cache) {
   writer_.start(plan, out, bypass_cache);
+  render_rows(plan, base);
+}
+
+void Renderer::render(const RenderPlan& plan, const BasePixels& base, const Bitmap& out) {
+  writer_.start(plan, out);
+  render_rows(plan, base);
+}
+
+void Renderer::render_rows(const RenderPlan& plan, const BasePixels& base) {
   if (!plan.filtered()) {
     render_unfiltered(plan, base);
   } else if (fits_rgba8(plan.base)) {
@@ -92,14 +101,8 @@ void Renderer::render_filtered(const RenderPlan& plan, Resampler& resampler, std
 
 const std::uint8_t* Renderer::make_fill_row(const RenderPlan& plan, std::int64_t pixel_bytes) {
   if (plan.fill.empty()) return nullptr;
-  fill_row_.assign(plan.x.size() * pixel_bytes, 0);
-  const proto::DType dtype = plan.base.dtype;
-  for (std::int64_t c = 0; c < plan.base.channels; ++c) {
-    convert(&plan.fill[c % std::ssize(plan.fill)], proto::DType::float64, &fill_row_[c * bytes_of(dtype)],
-            dtype, 1);
-  }
-  for (std::int64_t x = 1; x < plan.x.size(); ++x)
-    std::memcpy(&fill_row_[x * pixel_bytes], fill_row_.data(), pixel_bytes);
+  fill_row_.resize(plan.x.size() * pixel_bytes);
+  repeat_pixel(plan.fill, plan.base.dtype, plan.base.channels, fill_row_, pixel_bytes);
   return fill_row_.data();
 }
 

@@ -21,8 +21,11 @@ class Renderer {
   /// Writes exactly the bytes of one frame, which must not be empty. `base` is the plan's footprint. Set
   /// `bypass_cache` if nothing will read the result soon.
   void render(const RenderPlan& plan, const BasePixels& base, std::uint8_t* out, bool bypass_cache);
+  /// Writes the frame into a bitmap of its size instead. The plan must have no value maps.
+  void render(const RenderPlan& plan, const BasePixels& base, const Bitmap& out);
 
  private:
+  void render_rows(const RenderPlan& plan, const BasePixels& base);
   void render_unfiltered(const RenderPlan& plan, const BasePixels& base);
   template <class Resampler>
   void render_filtered(const RenderPlan& plan, Resampler& resampler, std::int64_t pixel_bytes);

@@ -1,34 +1,10 @@
 #include "daemon/image/render/rgba8_resampler.hpp"
 
 #include <algorithm>
-#include <cstring>
+
+#include "daemon/codecs/image/rgba8.hpp"
 
 namespace stoker::daemon {
-namespace {
-
-template <std::int64_t kChannels>
-void widen_to_rgba8(const std::uint8_t* in, std::int64_t pixel_bytes, std::int64_t width, std::uint8_t* out) {
-  for (std::int64_t x = 0; x < width; ++x) {
-    std::uint32_t pixel = 0;
-    for (std::int64_t c = 0; c < kChannels; ++c) pixel |= std::uint32_t{in[x * pixel_bytes + c]} << (8 * c);
-    std::memcpy(out + x * kRgba8Bytes, &pixel, kRgba8Bytes);
-  }
-}
-
-void premultiply(std::uint8_t* pixel, std::int64_t width, std::int64_t alpha) {
-  for (; width > 0; --width, pixel += kRgba8Bytes) {
-    for (std::int64_t c = 0; c < alpha; ++c) pixel[c] = multiply_levels(pixel[c], pixel[alpha]);
-  }
-}
-
-void unpremultiply(std::uint8_t* pixel, std::int64_t width, std::int64_t alpha) {
-  for (; width > 0; --width, pixel += kRgba8Bytes) {
-    if (pixel[alpha] == 0 || pixel[alpha] == 255) continue;
-    for (std::int64_t c = 0; c < alpha; ++c) pixel[c] = std::min(255 * pixel[c] / pixel[alpha], 255);
-  }
-}
-
-}  // namespace
 
 void Rgba8Resampler::start(const RenderPlan& plan, const Raster& pixels, std::int64_t width, bool slack) {
   pixels_ = pixels;
@@ -71,8 +47,7 @@ void Rgba8Resampler::expand_weights() {
 
 const std::uint8_t* Rgba8Resampler::source_row(std::int64_t y) {
   if (staged_ == nullptr) return pixels_.at(0, y);
-  constexpr std::array kWiden{widen_to_rgba8<1>, widen_to_rgba8<2>, widen_to_rgba8<3>, widen_to_rgba8<4>};
-  kWiden[channels_ - 1](pixels_.at(0, y), pixels_.pixel_bytes, source_width_, staged_);
+  widen_to_rgba8(pixels_.at(0, y), pixels_.pixel_bytes, channels_, source_width_, staged_);
   if (alpha_) premultiply(staged_, source_width_, channels_ - 1);
   return staged_;
 }

@@ -32,6 +32,8 @@ void look_up_levels(const std::uint8_t* levels, std::int64_t step, std::int64_t 
   });
 }
 
+}  // namespace
+
 void copy_strided(const std::uint8_t* values, std::int64_t step, std::int64_t count, std::int64_t value_bytes,
                   std::uint8_t* out) {
   with_size(value_bytes, [=]<class T>(T) {
@@ -40,11 +42,10 @@ void copy_strided(const std::uint8_t* values, std::int64_t step, std::int64_t co
   });
 }
 
-}  // namespace
-
 void RowWriter::start(const RenderPlan& plan, std::uint8_t* out, bool bypass_cache) {
   plan_ = &plan;
   out_ = out;
+  bitmap_ = nullptr;
   value_bytes_ = bytes_of(plan.dtype());
   const bool maps_levels = plan.base.dtype == proto::DType::uint8 && !plan.values.empty();
   const std::int64_t means = plan.values.size() == 1 ? std::ssize(plan.values[0]->mean) : 0;
@@ -59,8 +60,14 @@ void RowWriter::start(const RenderPlan& plan, std::uint8_t* out, bool bypass_cac
   }
 }
 
+void RowWriter::start(const RenderPlan& plan, const Bitmap& out) {
+  start(plan, nullptr, false);
+  bitmap_ = &out;
+}
+
 void RowWriter::write(std::int64_t first, std::int64_t count, const std::uint8_t* pixels,
                       std::int64_t pixel_bytes) {
+  if (bitmap_ != nullptr) return write_bitmap(first, count, pixels, pixel_bytes);
   if (plan_->transposed()) return write_planes(first, count, pixels, pixel_bytes);
   const std::int64_t channels = plan_->base.channels;
   std::uint8_t* out = out_ + first * channels * value_bytes_;
@@ -75,6 +82,21 @@ void RowWriter::write(std::int64_t first, std::int64_t count, const std::uint8_t
 
 void RowWriter::finish() const {
   if (stream_) kernels::finish_streaming();
+}
+
+void RowWriter::write_bitmap(std::int64_t first, std::int64_t count, const std::uint8_t* pixels,
+                             std::int64_t pixel_bytes) const {
+  const Bitmap& out = *bitmap_;
+  for (std::int64_t y = first / out.width; count > 0;
+       ++y, count -= out.width, pixels += out.width * pixel_bytes) {
+    if (pixel_bytes == out.pixel_bytes()) {
+      std::copy_n(pixels, out.used_bytes(), out.row(y));
+    } else if (out.bands == 1) {
+      pack_rgba8(pixels, out.width, 0, 1, out.row(y));
+    } else {
+      widen_to_rgba8(pixels, pixel_bytes, out.bands, out.width, out.row(y));
+    }
+  }
 }
 
 void RowWriter::write_planes(std::int64_t first, std::int64_t count, const std::uint8_t* pixels,

@@ -1,8 +1,10 @@
 #include <memory>
+#include <utility>
 
 #include "common/ring/activity.hpp"
 #include "daemon/codecs/image/image_decoder.hpp"
 #include "daemon/pipeline/op.hpp"
+#include "daemon/pipeline/shared_decode.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -10,28 +12,42 @@ namespace {
 /// An image file, of which only the header is read until the pending image asks for its pixels.
 class EncodedImage final : public PixelSource {
  public:
-  /// With `draft`, the file may be decoded at a smaller size, which changes the result's pixels.
-  EncodedImage(const OpSignature& signature, ImageMode mode, bool exif, bool draft)
-      : decoder_(signature.stores),
+  /// With `draft`, the file may be decoded at a smaller size, which changes the result's pixels. That size
+  /// differs from view to view, so such an image shares nothing.
+  EncodedImage(OpSignature& signature, ImageMode mode, bool exif, bool draft)
+      : file_(std::exchange(signature.shared_decode, nullptr)),
+        shared_(file_ && !draft),
         decoding_(proto::Stage::decode, signature.op),
         mode_(mode),
         exif_(exif),
-        draft_(draft) {}
+        draft_(draft) {
+    if (!shared_) file_ = std::make_shared<SharedDecode>();
+    if (!file_->decoder) file_->decoder.emplace(signature.stores);
+    decoder_ = &*file_->decoder;
+  }
 
-  ImageInfo open(std::span<const std::uint8_t> file) { return decoder_.open(file, mode_, exif_); }
+  ImageInfo open(std::span<const std::uint8_t> file) {
+    if (!shared_ || !file_->info) file_->info = decoder_->open(file, mode_, exif_);
+    return *file_->info;
+  }
 
-  [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_.max_shrink() : 1; }
-  Rect shrink(std::int64_t factor) override { return decoder_.shrink(factor); }
+  [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_->max_shrink() : 1; }
+  Rect shrink(std::int64_t factor) override { return decoder_->shrink(factor); }
 
   BasePixels read(const Rect& window) override {
     // A later op may be what needs the pixels, but the time counts as decoding.
     const common::Activity::Guard activity_guard;
     decoding_.enter();
-    return {decoder_.decode(window), window, true};
+    if (!shared_) return {decoder_->decode(window), window, true};
+    const ImageInfo& whole = file_->info.value();
+    if (!file_->pixels) file_->pixels = decoder_->decode({0, 0, whole.width, whole.height});
+    return {file_->pixels->from(window), window, true};
   }
 
  private:
-  ImageDecoder decoder_;
+  std::shared_ptr<SharedDecode> file_;
+  ImageDecoder* decoder_ = nullptr;
+  bool shared_;
   common::Activity decoding_;
   ImageMode mode_;
   bool exif_;

@@ -8,27 +8,6 @@
 namespace stoker::daemon {
 namespace {
 
-Padding read_padding(const proto::Arguments& arguments) {
-  if (!arguments.has("padding")) return {};
-  const std::vector<std::int64_t> sides = arguments.integers("padding");
-  const std::size_t count = sides.size();
-  if (count != 1 && count != 2 && count != 4) {
-    arguments.refuse("padding",
-                     "one number, two (left and right, top and bottom) or four (left, top, right, bottom)");
-  }
-  return {sides[0], sides[1 % count], sides[2 % count], sides[3 % count]};
-}
-
-std::vector<double> read_fill(const proto::Arguments& arguments, const OpSignature& signature) {
-  std::vector<double> fill = arguments.numbers("fill");
-  const std::int64_t channels = signature.channels();
-  if (fill.empty() || (fill.size() > 1 && channels != proto::kVaries && std::ssize(fill) != channels)) {
-    arguments.refuse("fill",
-                     proto::concat("one number, or one for each channel of ", to_string(signature.type)));
-  }
-  return fill;
-}
-
 bool too_short(std::int64_t side, std::int64_t padding, std::int64_t wanted) {
   return side != proto::kVaries && side + padding < wanted;
 }
@@ -73,10 +52,7 @@ OpDefinition define_random_crop() {
                      "Pads an image if asked to, and crops it at a random position.",
                      {size_parameter(), Parameter::integers("padding", 0, kMaxPixels).optional(),
                       Parameter::flag("pad_if_needed").by_default(false),
-                      Parameter::numbers("fill").by_default(0),
-                      // The choices are in the order of PaddingMode.
-                      Parameter::choice("padding_mode", {"constant", "edge", "reflect", "symmetric"})
-                          .by_default("constant")}},
+                      Parameter::numbers("fill").by_default(0), padding_mode_parameter()}},
           .traits = geometry_traits(ShapeEffect::one_shape),
           .compile = compile_random_crop};
 }

@@ -16,7 +16,7 @@ Op compile_random_flip(const proto::Arguments& arguments, OpSignature& signature
 OpDefinition define_random_flip() {
   return {.schema = {"random_flip",
                      "Mirrors an image from left to right, with probability p.",
-                     {Parameter::number("p", 0, 1).by_default(0.5)}},
+                     {chance_parameter(0.5)}},
           .traits = geometry_traits(ShapeEffect::unchanged),
           .compile = compile_random_flip};
 }

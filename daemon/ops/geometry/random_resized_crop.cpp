@@ -7,29 +7,13 @@
 namespace stoker::daemon {
 namespace {
 
-struct Range {
-  double low = 0;
-  double high = 0;
-};
-
-Range read_range(const proto::Arguments& arguments, std::string_view name) {
-  const std::vector<double> ends = arguments.numbers(name);
-  if (ends.size() != 2 || ends[0] < 0 || ends[1] <= 0 || ends[0] > ends[1]) {
-    arguments.refuse(name, "two positive numbers, the lower one first");
-  }
-  return {ends[0], ends[1]};
-}
-
-/// Rounds to even, as Python does. A length beyond kMaxPixels stays beyond it, and cannot overflow.
-std::int64_t to_side(double length) { return std::llrint(std::fmin(length, kMaxPixels + 1)); }
-
 Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
   const auto width = static_cast<double>(image.width);
   const auto height = static_cast<double>(image.height);
   constexpr int kTries = 10;
   for (int i = 0; i < kTries; ++i) {
-    const double area = width * height * draws.uniform(scale.low, scale.high);
-    const double aspect = std::exp(draws.uniform(std::log(ratio.low), std::log(ratio.high)));
+    const double area = width * height * scale.draw(draws);
+    const double aspect = ratio.draw_ratio(draws);
     const Size crop{to_side(std::sqrt(area / aspect)), to_side(std::sqrt(area * aspect))};
     if (crop.width < 1 || crop.width > image.width || crop.height < 1 || crop.height > image.height) continue;
     const std::int64_t top = draw_offset(draws, image.height, crop.height);
@@ -47,13 +31,12 @@ Rect draw_window(Size image, Range scale, Range ratio, common::Draws& draws) {
 Op compile_random_resized_crop(const proto::Arguments& arguments, OpSignature& signature) {
   const Size size = read_size(arguments);
   const Range scale = read_range(arguments, "scale");
-  const Range ratio = read_range(arguments, "ratio");
-  if (ratio.low == 0) arguments.refuse("ratio", "above zero");
-  const Filter filter = read_filter(arguments);
+  const Range ratio = read_positive_range(arguments, "ratio");
+  const Resampling how = read_resampling(arguments);
   signature.set_size(size);
   return [=](SampleBuilder& sample, common::Draws& draws) {
     crop_image(sample.image(), draw_window(sample.image().size(), scale, ratio, draws));
-    resize_image(sample.image(), size, filter);
+    resize_image(sample.image(), size, how);
   };
 }
 
@@ -64,7 +47,7 @@ OpDefinition define_random_resized_crop() {
                      "Crops a random area and aspect ratio of an image, and resizes it.",
                      {size_parameter(), Parameter::numbers("scale").by_default(std::vector{0.08, 1.0}),
                       Parameter::numbers("ratio").by_default(std::vector{3.0 / 4, 4.0 / 3}),
-                      interpolation_parameter(), antialias_parameter()}},
+                      interpolation_parameter(), antialias_parameter(), exact_parameter()}},
           .traits = geometry_traits(ShapeEffect::one_shape),
           .compile = compile_random_resized_crop};
 }

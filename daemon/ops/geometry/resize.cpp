@@ -18,15 +18,14 @@ Size fit_size(Size image, std::int64_t shorter_side, std::int64_t max_size) {
 }
 
 Op compile_resize(const proto::Arguments& arguments, OpSignature& signature) {
-  const Filter filter = read_filter(arguments);
+  const Resampling how = read_resampling(arguments);
   const bool only_max_size = arguments.has("max_size") && !arguments.has("size");
   const Size size = only_max_size ? Size{} : read_size(arguments);
   if (!only_max_size && arguments.integers("size").size() == 2) {
     if (arguments.has("max_size"))
       arguments.refuse("max_size", "left out where size is a height and a width");
     signature.set_size(size);
-    return
-        [size, filter](SampleBuilder& sample, common::Draws&) { resize_image(sample.image(), size, filter); };
+    return [size, how](SampleBuilder& sample, common::Draws&) { resize_image(sample.image(), size, how); };
   }
 
   const std::int64_t shorter_side = size.height;
@@ -35,7 +34,7 @@ Op compile_resize(const proto::Arguments& arguments, OpSignature& signature) {
   const bool known = image.height > 0 && image.width > 0;
   signature.set_size(known ? fit_size(image, shorter_side, max_size) : Size{proto::kVaries, proto::kVaries});
   return [=](SampleBuilder& sample, common::Draws&) {
-    resize_image(sample.image(), fit_size(sample.image().size(), shorter_side, max_size), filter);
+    resize_image(sample.image(), fit_size(sample.image().size(), shorter_side, max_size), how);
   };
 }
 
@@ -45,7 +44,7 @@ OpDefinition define_resize() {
   return {.schema = {"resize",
                      "Resizes an image to a height and a width, or its shorter edge to a length.",
                      {size_parameter().optional(), interpolation_parameter(),
-                      Parameter::integer("max_size").optional(), antialias_parameter()}},
+                      Parameter::integer("max_size").optional(), antialias_parameter(), exact_parameter()}},
           .traits = geometry_traits(ShapeEffect::unchanged),
           .refine_traits =
               [](const proto::Document& options, OpTraits& traits) {

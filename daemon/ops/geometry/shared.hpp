@@ -1,10 +1,9 @@
 #pragma once
 
-// The parameters, traits and draws that the geometry ops have in common.
+// The parameters and traits that the geometry ops have in common. The readers throw BadSpec.
 
 #include "daemon/image/geometry.hpp"
-#include "daemon/pipeline/op.hpp"
-#include "proto/text.hpp"
+#include "daemon/pipeline/image_options.hpp"
 
 namespace stoker::daemon {
 
@@ -13,34 +12,28 @@ inline OpTraits geometry_traits(ShapeEffect shape) {
 }
 
 inline Parameter size_parameter() { return Parameter::integers("size", 1, kMaxPixels); }
-
 /// Reads `size`, which is one number for a square, or a height and a width.
-inline Size read_size(const proto::Arguments& arguments) {
-  const std::vector<std::int64_t> sides = arguments.integers("size");
-  if (sides.empty() || sides.size() > 2) arguments.refuse("size", "one number, or a height and a width");
-  if (sides.front() * sides.back() > kMaxPixels) {
-    arguments.refuse("size", proto::concat("at most ", kMaxPixels, " pixels in all"));
-  }
-  return {sides.front(), sides.back()};
-}
+Size read_size(const proto::Arguments& arguments);
 
-/// Its choices are in the order of Filter.
-inline Parameter interpolation_parameter() {
-  return Parameter::choice("interpolation", {"nearest", "bilinear", "bicubic"}).by_default("bilinear");
-}
-
-/// It can only be true. It exists so that torchvision's arguments can be copied as they are.
+Parameter interpolation_parameter();
 inline Parameter antialias_parameter() { return Parameter::flag("antialias").by_default(true); }
+inline Parameter exact_parameter() { return Parameter::flag("exact").by_default(false); }
+/// Reads those three options.
+Resampling read_resampling(const proto::Arguments& arguments);
 
-/// Reads `interpolation` and `antialias`.
-inline Filter read_filter(const proto::Arguments& arguments) {
-  if (!arguments.flag("antialias")) arguments.refuse("antialias", "true, as it always is in Pillow");
-  return static_cast<Filter>(arguments.choice("interpolation"));
+/// Its choices are in the order of PaddingMode.
+inline Parameter padding_mode_parameter() {
+  return Parameter::choice("padding_mode", {"constant", "edge", "reflect", "symmetric"})
+      .by_default("constant");
 }
+/// Reads `padding`, which is none if it is left out.
+Padding read_padding(const proto::Arguments& arguments);
 
-/// Draws where a crop of length `inner` starts within the length `outer`.
-inline std::int64_t draw_offset(common::Draws& draws, std::int64_t outer, std::int64_t inner) {
-  return static_cast<std::int64_t>(draws.below(outer - inner + 1));
-}
+/// Reads two angles, or one that stands for the range from its negative to itself.
+Range read_angles(const proto::Arguments& arguments, std::string_view name);
+/// Reads `center`, which is x and y.
+std::optional<Point> read_centre(const proto::Arguments& arguments);
+/// Reads the `interpolation` of a warp, and refuses one that cannot blend these samples.
+Filter read_warp_filter(const proto::Arguments& arguments, const OpSignature& signature);
 
 }  // namespace stoker::daemon

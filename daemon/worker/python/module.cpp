@@ -11,9 +11,11 @@
 
 #include "common/python/convert.hpp"
 #include "common/python/forking.hpp"
+#include "daemon/pipeline/batch_ops.hpp"
 #include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
+#include "daemon/worker/python/batch_ops_binding.hpp"
 #include "daemon/worker/python/pixels_binding.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
 #include "daemon/worker/python/sample_ops.hpp"
@@ -145,11 +147,13 @@ void bind_pipeline(nb::module_& module) {
 
   const nb::class_<DeferredValue> deferred(module, "DeferredValue");
 
+  bind_batch_ops(module);
   nb::class_<SampleOps>(module, "SampleOps")
       .def("__init__",
-           [](SampleOps* self, const Opening& opening, const nb::dict& ops, const PythonSource& source,
-              bool may_defer) {
-             new (self) SampleOps(ops, source, may_defer, opening.cache, *opening.reporter);
+           [](SampleOps* self, const Opening& opening, const nb::dict& ops, const BatchOps& batch_ops,
+              const PythonSource& source, bool may_defer) {
+             new (self)
+                 SampleOps(ops, batch_ops.signature(), source, may_defer, opening.cache, *opening.reporter);
            })
       .def("apply", &SampleOps::apply, "sample"_a.none(), "key"_a)
       .def("check_sequences", &SampleOps::check_sequences)
@@ -197,6 +201,7 @@ void bind_ticket(nb::module_& module) {
       .def("load", &Ticket::load, "source"_a, "samples"_a, "skip"_a, "ops"_a = nb::none(),
            "seeded_by_user"_a = nb::none())
       .def("take_over", &Ticket::take_over)
+      .def("part", [](Ticket& self, std::size_t index) { return self.writer().part(index); })
       .def("add", [](Ticket& self, std::int64_t bytes) { return self.writer().add(bytes); })
       .def("stack",
            [](Ticket& self, nb::handle arrays, nb::handle dtype, const nb::tuple& shape, bool time_major,

@@ -42,9 +42,13 @@ nb::tuple PythonBatchWriter::add(std::int64_t bytes) {
   STOKER_CHECK(claim_.lays_out);
   if (claim_.is_partial() && slot_.parts().size() != fingerprints_.size() + 1)
     throw common::BadSample("several workers can fill only a batch whose arrays are all stacked");
-  const std::uint64_t offset = slot_.add(0, proto::DType::uint8, {bytes});
-  return nb::make_tuple(slot_.parts().size() - 1,
-                        common::borrow_array(proto::DType::uint8, {bytes}, slot_.at(offset)));
+  slot_.add(0, proto::DType::uint8, {bytes});
+  return nb::make_tuple(slot_.parts().size() - 1, part(slot_.parts().size() - 1));
+}
+
+nb::object PythonBatchWriter::part(std::size_t index) const {
+  const proto::Part& found = slot_.parts().at(index);
+  return common::borrow_array(found.dtype, found.shape, slot_.at(found.offset));
 }
 
 PythonBatchWriter::Stacked PythonBatchWriter::add_stacked(std::string_view label, std::size_t count,

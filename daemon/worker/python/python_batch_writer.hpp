@@ -25,6 +25,8 @@ class PythonBatchWriter {
   void begin(const common::Claim& claim, common::Extents& extents);
   /// Returns the index and the bytes of a new part. The claim must be the one that lays the batch out.
   nb::tuple add(std::int64_t bytes);
+  /// Returns the bytes of a part, which are valid until the next one is added.
+  [[nodiscard]] nb::object part(std::size_t index) const;
   /// Returns room for a stacked array, of which the caller has `count` rows. `label` tells it from any array
   /// of another field, dtype or shape. Throws BadSample if the batch's layout has another array next.
   Stacked add_stacked(std::string_view label, std::size_t count, std::uint64_t row_bytes,

@@ -26,6 +26,10 @@ bool can_be_deferred(const OpTraits& op) {
   return !op.pads_sequences && !op.follows_field && (!op.decodes || op.decodes_images);
 }
 
+bool takes_any_length(const OpTraits& op) {
+  return op.pads_sequences || op.annotation > proto::Annotation::mask;
+}
+
 }  // namespace
 
 NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const OpTraits> traits,
@@ -34,7 +38,7 @@ NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const O
       context_(std::move(context)),
       key_(field_key(draws_name)),
       decodes_(traits[0].decodes),
-      takes_any_length_(std::ranges::any_of(traits, &OpTraits::pads_sequences)),
+      takes_any_length_(std::ranges::any_of(traits, takes_any_length)),
       moves_channels_(channels_first && std::ranges::any_of(traits, &OpTraits::depends_on_layout)),
       as_array_(python_helpers().attr("array_converter")(common::to_str(context_.field), moves_channels_)) {
   // A chain takes images as (H, W, C). So the channels are moved last, and the first op moves them back.

@@ -38,30 +38,55 @@ void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::han
 
 }  // namespace
 
-SampleOps::SampleOps(const nb::dict& ops, const PythonSource& source, bool may_defer,
-                     std::optional<std::uint64_t> cache, Reporter& reporter)
+SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const PythonSource& source,
+                     bool may_defer, std::optional<std::uint64_t> cache, Reporter& reporter)
     : known_fields_(source.known_fields().begin(), source.known_fields().end()),
-      wiring_(read_entries(ops), names_of(known_fields_)),
-      fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")) {
+      wiring_(read_entries(ops), batch, names_of(known_fields_)),
+      fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")),
+      names_fields_(wiring_.any(&OpTraits::names_fields)) {
   // A native source's fields are known, so a wrong name can be refused before the first batch.
   if (!known_fields_.empty()) std::ignore = wiring_.connect(names_of(known_fields_), "source");
-  const ChainContext context{
-      open_image_stores(source.source().info().origin, cache, wiring_.decodes_images(), reporter),
-      wiring_.geometry_logs()};
+  ChainContext context{open_image_stores(source.source().info().origin, cache,
+                                         wiring_.any(&OpTraits::decodes_images), reporter),
+                       wiring_.geometry_logs()};
+  for (const FieldRequest& request : std::span(wiring_.requests()).subspan(entries_.size()))
+    entries_.push_back({common::to_str(request.name), {}, false, {}});
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     const FieldRequest& request = wiring_.requests()[index];
-    const proto::Field* input = known_field(request.input);
-    std::optional<bool> ragged = input != nullptr && input->type.kind == proto::FieldKind::ragged;
-    for (const OpTraits& op : request.traits) ragged = op.ragged_after(ragged);
-    if (entries_[index].as_list) ragged = true;
-    const bool is_followed = wiring_.geometry_logs()->contains(request.name);
+    context.shared_decode = request.shared_decode;
     columns_.emplace_back(request, to_utf8_string(nb::str(nb::handle{entries_[index].key})),
-                          entries_[index].functions, ragged, may_defer && !is_followed, context);
+                          entries_[index].functions, is_ragged(index),
+                          may_defer && !is_needed_by_others(request), context);
   }
 }
 
+std::optional<bool> SampleOps::is_ragged(std::size_t request) const {
+  const std::vector<FieldRequest>& requests = wiring_.requests();
+  const proto::Field* input = known_field(requests[request].input);
+  std::optional<bool> ragged = input != nullptr && input->type.kind == proto::FieldKind::ragged;
+  if (wiring_.is_made_in_python(requests[request])) ragged.reset();
+  const auto leader =
+      std::ranges::find(requests, requests[request].leader_as(proto::Annotation::mask), &FieldRequest::name);
+  for (const OpTraits& op : requests[request].traits) {
+    const bool follows_ragged =
+        op.annotation == proto::Annotation::mask && leader != requests.end() &&
+        std::ranges::count(leader->traits, proto::ShapeEffect::ragged, &OpTraits::shape) > 0;
+    ragged = follows_ragged ? is_ragged(leader - requests.begin()) : op.ragged_after(ragged);
+  }
+  return entries_[request].as_list ? true : ragged;
+}
+
+bool SampleOps::is_needed_by_others(const FieldRequest& request) const {
+  return request.shared_decode || wiring_.geometry_logs()->contains(request.name) ||
+         std::ranges::any_of(wiring_.requests(), [&](const FieldRequest& other) {
+           return &other != &request && lists(other.reads, request.name);
+         });
+}
+
 std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
-  const nb::object as_list = nb::module_::import_("stoker._workers.fields").attr("as_list");
+  const nb::module_ helpers = nb::module_::import_("stoker._workers.fields");
+  const nb::object as_list = helpers.attr("as_list");
+  const nb::object with_named_fields = helpers.attr("with_named_fields");
   // An op's option `field` has a key as it prints.
   nb::dict names;
   for (const nb::handle key : ops.keys()) names[nb::str(key)] = to_utf8(key_name(key));
@@ -75,7 +100,8 @@ std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
       const nb::object function = options.attr("pop")("fn", nb::none());
       entry.as_list = function.is(as_list);
       if (entry.as_list) continue;
-      if (!function.is_none()) entry.functions.push_back(function);
+      if (!function.is_none())
+        entry.functions.push_back(with_named_fields(function, options, key_name(key), latest_, made_));
       if (const nb::object named = options.attr("get")("field"); names.contains(named))
         options["field"] = nb::object(names[named]);
       field.ops.push_back(common::to_document(options));
@@ -118,10 +144,10 @@ void SampleOps::read_fields(nb::handle fields) {
 }
 
 void SampleOps::connect() {
-  std::vector<std::string> names;
-  names.reserve(keys_.size());
-  for (const nb::object& key : keys_) names.push_back(name_of(key));
-  wires_ = wiring_.connect(names, "sample");
+  names_.clear();
+  for (const nb::object& key : keys_) names_.push_back(name_of(key));
+  wires_ = wiring_.connect(names_, "sample");
+  for (Entry& entry : entries_) entry.result_key.reset();
   kept_.clear();
   for (const Wire& wire : *wires_) {
     if (wire.position < keys_.size()) kept_.push_back(wire.position);
@@ -136,35 +162,65 @@ nb::object SampleOps::apply(nb::handle sample, std::uint64_t key) {
   const bool is_tuple = nb::isinstance<nb::tuple>(fields);
   read_fields(fields);
   wiring_.begin_sample();
+  for (std::size_t index = 0; names_fields_ && index < keys_.size(); ++index)
+    latest_[common::to_str(names_[index])] = values_[index];
+  made_.clear();
 
   // The sample's own fields come first, in its order. New fields follow in the order in which they are made.
-  nb::dict result;
+  const nb::dict result;
   for (const std::size_t index : kept_) result[keys_[index]] = values_[index];
   for (const Wire& wire : *wires_) {
-    if (!wire.request) continue;
-    Entry& entry = entries_[*wire.request];
-    const bool is_new = wire.position >= keys_.size();
-    const nb::object name = is_new ? new_key(entry.key) : keys_[wire.position];
-    if (is_new && result.contains(name)) refuse_duplicate_field(wiring_.requests()[*wire.request].name);
-    const std::size_t position =
-        is_new ? result.size() : std::ranges::find(kept_, wire.position) - kept_.begin();
-    entry.result_key = is_tuple ? nb::object(nb::int_(position)) : name;
-    std::optional<nb::dict> extras;
-    result[name] = columns_[*wire.request].apply(values_[wire.input], key, extras);
-    if (!extras) continue;
-    for (const auto& [extra, value] : *extras) {
-      if (result.contains(extra)) refuse_duplicate_field(common::to_bytes(extra));
-      result[extra] = value;
-    }
+    if (wire.request) run_column(wire, key, result);
   }
   values_.clear();
-  if (is_tuple) return nb::tuple(nb::handle{result.values()});
-  return result;
+  latest_.clear();
+  if (!is_tuple) return result;
+  const nb::list keys = result.keys();
+  for (Entry& entry : entries_) {
+    if (entry.result_key.is_valid()) entry.result_key = keys.attr("index")(entry.result_key);
+  }
+  for (const auto& [name, value] : made_) output_keys_[name] = keys.attr("index")(output_keys_[name]);
+  return nb::tuple(nb::handle{result.values()});
+}
+
+void SampleOps::run_column(const Wire& wire, std::uint64_t key, const nb::dict& result) {
+  const FieldRequest& request = wiring_.requests()[wire.request.value()];
+  Entry& entry = entries_[*wire.request];
+  const bool is_made = names_fields_ && wiring_.is_made_in_python(request);
+  const nb::object input = wire.input ? values_[*wire.input]
+                           : is_made  ? nb::object(made_[common::to_str(request.input)])
+                                      : nb::none();
+  std::optional<nb::dict> extras;
+  const nb::object value = columns_[*wire.request].apply(input, key, extras);
+  if (wire.input || is_made || lists(request.writes, request.name)) {
+    const bool is_new = wire.position >= keys_.size();
+    entry.result_key = is_new ? new_key(entry.key) : keys_[wire.position];
+    if (is_new && !is_made && result.contains(entry.result_key)) refuse_duplicate_field(request.name);
+    result[entry.result_key] = value;
+    if (names_fields_) latest_[common::to_str(request.name)] = value;
+  }
+  keep_outputs(request, result);
+  if (!extras) return;
+  for (const auto& [extra, number] : *extras) {
+    if (result.contains(extra)) refuse_duplicate_field(common::to_bytes(extra));
+    result[extra] = number;
+  }
+}
+
+void SampleOps::keep_outputs(const FieldRequest& request, const nb::dict& result) {
+  for (const std::string& field : request.writes) {
+    if (field == request.name) continue;
+    const nb::object name = common::to_str(field);
+    const std::size_t own = std::ranges::find(names_, field) - names_.begin();
+    const nb::object key = own < keys_.size() ? keys_[own] : new_key(name);
+    output_keys_[name] = key;
+    result[key] = nb::object(made_[name]);
+  }
 }
 
 void SampleOps::check_sequences(const nb::list& samples, PythonTicket& ticket) const {
   for (std::size_t index = 0; index < columns_.size(); ++index) {
-    if (!columns_[index].ends_padded()) continue;
+    if (!columns_[index].ends_padded() || !entries_[index].result_key.is_valid()) continue;
     const nb::handle key = entries_[index].result_key;
     const common::TensorView first = view_of(samples[0][key]);
     for (std::uint32_t row = 1; row < samples.size(); ++row) {
@@ -200,8 +256,14 @@ nb::dict SampleOps::ragged_fields() const {
   for (const proto::Field& field : known_fields_) {
     if (field.type.kind == proto::FieldKind::ragged) ragged[common::to_str(field.name)] = true;
   }
-  for (std::size_t index = 0; index < columns_.size(); ++index)
-    ragged[entries_[index].result_key] = columns_[index].ragged();
+  for (const nb::handle key : output_keys_.values()) ragged[key] = nb::none();
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const FieldRequest& request = wiring_.requests()[index];
+    const bool is_replaced =
+        output_keys_.contains(common::to_str(request.name)) && !wiring_.is_made_in_python(request);
+    if (entries_[index].result_key.is_valid() && !is_replaced)
+      ragged[entries_[index].result_key] = columns_[index].ragged();
+  }
   return ragged;
 }
 
@@ -214,7 +276,7 @@ nb::set SampleOps::time_major_fields(const nb::dict& fields) const {
     bool sequence = known != nullptr && known->type.sequence;
     bool image = false;
     for (std::size_t index = 0; index < entries_.size(); ++index) {
-      if (!entries_[index].result_key.equal(key)) continue;
+      if (!entries_[index].result_key.is_valid() || !entries_[index].result_key.equal(key)) continue;
       sequence = sequence || wiring_.requests()[index].any(&OpTraits::pads_sequences);
       image = wiring_.requests()[index].any(&OpTraits::treats_as_image);
     }
@@ -226,9 +288,9 @@ nb::set SampleOps::time_major_fields(const nb::dict& fields) const {
 }
 
 bool SampleOps::may_stack_all() const {
-  if (known_fields_.empty()) return false;
+  if (known_fields_.empty() || names_fields_) return false;
   return std::ranges::all_of(wiring_.connect(names_of(known_fields_), "source"), [&](const Wire& wire) {
-    if (!wire.request) return known_fields_[wire.input].type.kind == proto::FieldKind::tensor;
+    if (!wire.request) return known_fields_[wire.input.value()].type.kind == proto::FieldKind::tensor;
     return columns_[*wire.request].ragged() != true &&
            !wiring_.requests()[*wire.request].any(&OpTraits::pads_to_longest);
   });

@@ -20,7 +20,7 @@ class SampleOps {
  public:
   /// `ops` maps each field's key to a list of its ops' options. `cache` is the spec's option of that name.
   /// Throws BadSpec.
-  SampleOps(const nb::dict& ops, const PythonSource& source, bool may_defer,
+  SampleOps(const nb::dict& ops, const BatchSignature& batch, const PythonSource& source, bool may_defer,
             std::optional<std::uint64_t> cache, Reporter& reporter);
   SampleOps(const SampleOps&) = delete;
   SampleOps& operator=(const SampleOps&) = delete;
@@ -38,10 +38,19 @@ class SampleOps {
     nb::object key;  ///< The field's key, as the user gave it.
     std::vector<nb::object> functions;
     bool as_list = false;
-    nb::object result_key;  ///< The field's key or position in the last sample that `apply` returned.
+    /// The field's key or position in the last sample that `apply` returned. It is null if that had no such
+    /// field.
+    nb::object result_key;
   };
 
   std::vector<proto::FieldOps> read_entries(const nb::dict& ops);
+  /// Returns whether a field is a list in every batch, or nothing if only the samples can tell.
+  [[nodiscard]] std::optional<bool> is_ragged(std::size_t request) const;
+  /// Returns whether another field's ops need this one's result, or its geometry.
+  [[nodiscard]] bool is_needed_by_others(const FieldRequest& request) const;
+  void run_column(const Wire& wire, std::uint64_t key, const nb::dict& result);
+  /// Adds the fields that the last column's Python ops have made besides its own.
+  void keep_outputs(const FieldRequest& request, const nb::dict& result);
   [[nodiscard]] const proto::Field* known_field(const std::string& name) const;
   /// Copies the sample's values into `values_`, and wires its keys unless they are the last sample's.
   void read_fields(nb::handle fields);
@@ -49,11 +58,19 @@ class SampleOps {
   [[nodiscard]] std::string name_of(nb::handle key) const;
 
   std::vector<proto::Field> known_fields_;
+  /// These two serve the Python ops that name their fields. By name, they have each field's latest value in
+  /// the current sample, and the values that such ops have made.
+  nb::dict latest_;
+  nb::dict made_;
   std::vector<Entry> entries_;  ///< Each has a request in `wiring_` and a column, at the same index.
   Wiring wiring_;
   std::deque<PythonColumn> columns_;
   nb::object fields_of_;  ///< A Python function that gives a sample's top level as a dict or a tuple.
 
+  bool names_fields_;     ///< Whether any Python op does.
+  nb::dict output_keys_;  ///< The keys or positions of the fields that those made, by name.
+
+  std::vector<std::string> names_;  ///< The name under which each of `keys_` is wired.
   std::vector<nb::object> keys_;
   std::vector<nb::object> values_;
   std::optional<std::vector<Wire>> wires_;  ///< The wires for `keys_`.

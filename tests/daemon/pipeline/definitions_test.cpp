@@ -1,6 +1,7 @@
 // Compares the C++ client with the daemon's declarations. test_definitions.py does the same for Python.
 
 #include <nlohmann/json.hpp>
+#include <stoker/augmentations.hpp>
 #include <stoker/ops.hpp>
 #include <stoker/sources.hpp>
 
@@ -18,22 +19,41 @@ using Json = nlohmann::json;
 Json every_op() {
   return client::to_document({.ops = {{"all",
                                        {
+                                           ops::auto_augment(),
                                            ops::cast(DType::int8),
                                            ops::center_crop(8),
+                                           ops::color_jitter(),
+                                           ops::cutmix(),
                                            ops::decode_audio(),
                                            ops::decode_image(),
                                            ops::decode_npy(),
                                            ops::field("image"),
                                            ops::follow("image"),
+                                           ops::gaussian_blur(3),
                                            ops::layout("CHW"),
+                                           ops::mixup(),
                                            ops::normalize({0}, {1}),
+                                           ops::one_hot(),
+                                           ops::pad({1}),
                                            ops::pad_sequence(),
                                            ops::quantize(1, 0),
+                                           ops::rand_augment(),
+                                           ops::random_affine(9),
+                                           ops::random_apply({}),
+                                           ops::random_choice({}),
                                            ops::random_crop(8),
+                                           ops::random_erasing(),
                                            ops::random_flip(),
+                                           ops::random_grayscale(),
                                            ops::random_resized_crop(8),
+                                           ops::random_rotation(9),
+                                           ops::random_solarize(128),
+                                           ops::random_vertical_flip(),
+                                           ops::read_file(),
                                            ops::reshape({-1}),
                                            ops::resize(8),
+                                           ops::scale_jitter(8),
+                                           ops::trivial_augment_wide(),
                                        }}}})["ops"]["all"]
       .json();
 }
@@ -72,8 +92,7 @@ void check_client(const Json& calls, const char* tag, const proto::Schema& schem
   for (const Json& parameter : declared["parameters"]) {
     const std::string name = parameter["name"];
     INFO(name);
-    // antialias can only be true. Python has it so that torchvision's arguments can be copied.
-    const bool offered = parameter["internal"] == false && name != "antialias";
+    const bool offered = parameter["internal"] == false;
     REQUIRE(call->contains(name) == offered);
     // The clients require a size for resize, but a spec file may give only max_size.
     if (!offered || parameter["required"] == true || name == "size") continue;

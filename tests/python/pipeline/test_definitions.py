@@ -66,7 +66,7 @@ def test_a_function_passes_each_argument_on_under_its_name(group, definition):
     options, given = call_with_distinct_values(function, public_parameters(definition))
     assert options == {"op" if group == "ops" else "kind": definition["name"], **given}
     if group == "ops":
-        assert ops._runs_in_python(options) == definition["traits"]["runs_in_python"]
+        assert ops._op.runs_in_python(options) == definition["traits"]["runs_in_python"]
 
 
 @each_definition

@@ -35,6 +35,10 @@ class Placed:
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
 
+    @property
+    def is_bfloat16(self) -> bool:
+        return isinstance(self.arguments[1], str) and self.arguments[1] == "bfloat16"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _view, self.arguments
 
@@ -65,6 +69,13 @@ class Slot:
         part, memory = self.ticket.add(math.prod(shape) * dtype.itemsize)
         name = str(dtype)
         return Placed(part, name, shape, strides, True, ""), _as_tensor(memory, name, shape, strides)
+
+    def view(self, placed: Placed) -> NDArray[Any]:
+        """Returns an array in the slot, which is valid until the next is added. bfloat16 is uint16."""
+        part, dtype, shape, strides, *_ = placed.arguments
+        return np.ndarray(
+            shape, np.uint16 if placed.is_bfloat16 else dtype, self.ticket.part(part), 0, strides
+        )
 
     def pack(self, batch: Any) -> None:
         """Adds the batch's arrays that are not in the slot yet, and then its pickle."""

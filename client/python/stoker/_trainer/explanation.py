@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._shared.image_notes import NATIVE
-from ..ops import _runs_in_python
+from ..ops._op import runs_in_python
 from .python_queue import PythonQueue
 
 _STAGES = {"storage": "waiting", "read": "reading", "decode": "decoding", "ops": "in ops"}
@@ -15,18 +15,23 @@ def name_of(code: Any) -> str:
     return str(getattr(code, "__qualname__", type(code).__name__))
 
 
-def describe_steps(source: Mapping[str, Any], chains: Mapping[Any, Any], collate: Any) -> list[str]:
+def describe_steps(
+    source: Mapping[str, Any], chains: Mapping[Any, Any], batch_ops: list[Any], collate: Any
+) -> list[str]:
     """Returns the lines that say which of a Loader's steps run natively, and which in Python."""
     native, python = [], []
     if source["kind"] == "python":
         python.append(f"the dataset ({name_of(source['dataset'])})")
     else:
         native.append(f"the source ({source['kind']})")
-    for field, chain in chains.items():
-        if names := [op["op"] for op in chain if not _runs_in_python(op)]:
-            native.append(f"{field!r} ({', '.join(names)})")
-        if names := [name_of(op["fn"]) for op in chain if _runs_in_python(op)]:
-            python.append(f"{field!r} ({', '.join(names)})")
+    for label, chain in [
+        *((repr(field), chain) for field, chain in chains.items()),
+        ("the batch", batch_ops),
+    ]:
+        if names := [op["op"] for op in chain if not runs_in_python(op)]:
+            native.append(f"{label} ({', '.join(names)})")
+        if names := [name_of(op["fn"]) for op in chain if runs_in_python(op)]:
+            python.append(f"{label} ({', '.join(names)})")
     if collate is not None:
         python.append(f"collate ({name_of(collate)})")
     reason = ", because they were given as Python code" if python else ""

@@ -17,7 +17,7 @@ from .._state.value_digest import batch_digest
 from .._workers.fields import fields_by_key
 from .._workers.held_generators import find_generators, generator_warnings
 from .._workers.loader_options import LoaderOptions
-from ..ops import Op, _runs_in_python
+from ..ops._op import Op, options_of, runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
 from .devices import resolve
@@ -49,14 +49,7 @@ def _source_options(source: Any) -> dict[str, Any]:
 def _op_options(ops: Any) -> dict[Any, list[dict[str, Any]]]:
     if not isinstance(ops, Mapping):
         raise SpecError(f"ops must be a mapping from field names to lists of ops, not a {type(ops).__name__}")
-    chains = {
-        field: list(chain) if isinstance(chain, list | tuple) else [chain] for field, chain in ops.items()
-    }
-    for field, chain in chains.items():
-        for op in chain:
-            if not isinstance(op, Op):
-                raise SpecError(f'ops for "{field}": {op!r} is not an op; wrap a function in ops.python')
-    return {field: [op._options for op in chain] for field, chain in chains.items()}
+    return {field: options_of(chain, f'ops for "{field}"') for field, chain in ops.items()}
 
 
 def _refuse(reason: str, **given: Any) -> None:
@@ -119,6 +112,7 @@ class Loader(EpochReader):
         framework, device: The kind of tensors ("numpy", "torch", "jax" or "paddle"), and where they go.
         output: Field names. With them, a batch is a tuple of those fields.
         collate: A function that makes a batch from a list of samples. It runs in the workers.
+        batch_ops: Ops on each whole batch, such as `ops.mixup`, which run after those of the fields.
         start_method: "spawn" runs Python code in new processes, and "fork" in copies of this process.
     """
 
@@ -153,11 +147,15 @@ class Loader(EpochReader):
         output: Sequence[Any] | None = None,
         collate: Callable[[list[Any]], Any] | None = None,
         start_method: str = "spawn",
+        batch_ops: Sequence[Op] | None = None,
     ) -> None:
         origin = _source_options(source)
         if start_method not in ("fork", "spawn", "forkserver"):
             raise SpecError(f'start_method must be "fork", "spawn" or "forkserver", not {start_method!r}')
         chains = _op_options({} if ops is None else ops)
+        batch_chain = options_of([] if batch_ops is None else batch_ops, "batch_ops")
+        if batch_chain:
+            _refuse("batch_ops", collate=collate, time_major=time_major)
         convert, cuda = resolve(framework, device)
         if framework == "jax":
             register_with_jax()
@@ -195,7 +193,9 @@ class Loader(EpochReader):
         chosen = sampler if batch_sampler is None else batch_sampler
         self._batched = origin["kind"] != "python" or options["batch_size"] is not None
         if not self._batched:
-            _refuse("batch_size=None, which stacks nothing", time_major=time_major)
+            _refuse(
+                "batch_size=None, which stacks nothing", time_major=time_major, batch_ops=batch_chain or None
+            )
             options["batch_size"] = 1
         self._user_sampler = None if chosen is None else UserSampler(chosen, batch_sampler is not None)
         self._planned = not iterable and chosen is None
@@ -203,7 +203,7 @@ class Loader(EpochReader):
         options["shard"] = shard_to_open(self._ranks, shard, self._planned)
 
         kind = functools.partial(Stream, sampler=self._user_sampler, lanes=iterable)
-        python_ops = any(_runs_in_python(op) for chain in chains.values() for op in chain)
+        python_ops = any(runs_in_python(op) for chain in (*chains.values(), batch_chain) for op in chain)
         native_source = None if origin["kind"] == "python" else origin
         dataset = restartable(origin.get("dataset"))
         self._in_python = native_source is None or python_ops or collate is not None
@@ -219,6 +219,7 @@ class Loader(EpochReader):
                 source=native_source,
                 lanes=origin.get("lanes"),
                 ops=chains,
+                batch_ops=batch_chain,
                 collate=collate,
                 last_batch=last_batch,
                 skip=on_error == "skip",
@@ -233,12 +234,14 @@ class Loader(EpochReader):
             # This warns of the dataset's own random generators. Workers warn of any that appear later.
             assembler.warnings.log_all(generator_warnings(find_generators(job.user_code())))
         else:
-            self._session = kind({"source": origin, "ops": chains, **options})
+            self._session = kind({"source": origin, "ops": chains, "batch_ops": batch_chain, **options})
             self._assemble = native_assembler(self._session, convert, output)
 
         self._epochs = self._session
         self._lane_states = LaneStates(self._session.workers if iterable else 0)
-        self._explain = functools.partial(explain_loader, describe_steps(origin, chains, collate))
+        self._explain = functools.partial(
+            explain_loader, describe_steps(origin, chains, batch_chain, collate)
+        )
         self._provenance = Provenance(
             dataset,
             iterable,

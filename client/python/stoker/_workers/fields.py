@@ -1,14 +1,14 @@
 """The parts of running a field's ops that need Python. The native SampleOps calls these functions."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._shared.changed_values import conversion_warning
-from .._shared.errors import worker_warnings
+from .._shared.errors import SpecError, worker_warnings
 from . import torchvision as _torchvision
 
 
@@ -59,13 +59,59 @@ def array_converter(field: str, move_channels_last: bool) -> Callable[[Any], NDA
     return convert
 
 
+def with_named_fields(
+    function: Callable[..., Any],
+    options: dict[str, Any],
+    own: str,
+    latest: dict[str, Any],
+    made: dict[str, Any],
+) -> Callable[..., Any]:
+    """Turns the function of an op that has `inputs` or `outputs` into one of its own field's value.
+
+    The result reads the other fields from `latest`, and puts those that it makes into both dicts.
+    """
+    if options.get("inputs") is None and options.get("outputs") is None:
+        return function
+    inputs, outputs = ([own] if options[name] is None else options[name] for name in ("inputs", "outputs"))
+
+    def call(value: Any) -> Any:
+        result = function(*(value if name == own else latest[name] for name in inputs))
+        for name, output in zip(outputs, _outputs_in(result, outputs), strict=True):
+            if name == own:
+                value = output
+            else:
+                latest[name] = made[name] = output
+        return value
+
+    call.__name__ = _name_of(function)
+    return call
+
+
+def _outputs_in(result: Any, names: list[str]) -> Sequence[Any]:
+    if isinstance(result, Mapping) and all(name in result for name in names):
+        return [result[name] for name in names]
+    if len(names) == 1:
+        return [result]
+    if isinstance(result, tuple | list) and len(result) == len(names):
+        return result
+    count = f" of {len(result)}" if isinstance(result, tuple | list | Mapping) else ""
+    raise SpecError(
+        f"python: fn must return a value for each of the outputs {', '.join(names)}, in a tuple or "
+        f"by name in a dict, but it returned a {type(result).__name__}{count}"
+    )
+
+
+def _name_of(function: Any) -> str:
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
+
+
 def python_step(function: Any, channels_first: bool | None) -> tuple[Any, str, bool | None]:
     """Prepares a user's function for a field whose images have that layout, where None means unknown.
 
     Returns the function to call, the name under which status shows its time, and the layout after it.
     """
-    inner = getattr(function, "func", function)
-    name = f"python({getattr(inner, '__name__', type(inner).__name__)})"
+    name = f"python({_name_of(function)})"
     if not _torchvision.is_transform(function):
         return function, name, None
     transform = _torchvision.Transform(function, channels_first)

@@ -16,6 +16,7 @@ from .._shared.wire import Slot
 from .._worker import DeferredValue, Opening, SampleOps, Source, Ticket
 from . import albumentations as _albumentations
 from . import torchvision as _torchvision
+from .batch_ops import BatchSteps
 from .batch_reader import BatchReader, name_by_size
 from .collate import Collator
 from .connections import InheritedConnections
@@ -60,11 +61,16 @@ class LoaderJob(Job):
             source = Source(read, opened.count, origin)
         self._source = source
         stacks = options.batched and options.collate is None
+        self._batch_steps = BatchSteps(options.batch_ops)
         self._ops = SampleOps(
-            opening, options.ops, source, stacks and not (options.skip or options.time_major)
+            opening,
+            options.ops,
+            self._batch_steps.native,
+            source,
+            stacks and not (options.skip or options.time_major),
         )
         self._divides = opening.divides_tickets = (
-            stacks and not self._batch_reader and self._ops.may_stack_all()
+            stacks and not self._batch_reader and not options.batch_ops and self._ops.may_stack_all()
         )
         return opened
 
@@ -164,7 +170,10 @@ class LoaderJob(Job):
         if self._options.time_major:
             time_major = self._ops.time_major_fields(fields_by_key(samples[0]))
         collator = Collator(slot, time_major, self._ragged)
-        return collator.collate(samples), rows, collator.forms, worker_warnings, self._state
+        batch = self._batch_steps.apply(collator.collate(samples), slot)
+        # A Python function may have changed any field's form.
+        forms = {} if self._batch_steps.in_python else collator.forms
+        return batch, rows, forms, worker_warnings, self._state
 
     def explain_pickling_error(self, ticket: Ticket) -> None:
         ticket.unmark()

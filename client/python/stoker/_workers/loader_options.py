@@ -17,6 +17,7 @@ class LoaderOptions:
     """A native source's options, or else None."""
     lanes: int | None
     ops: dict[Any, list[dict[str, Any]]]
+    batch_ops: list[dict[str, Any]]
     collate: Callable[[list[Any]], Any] | None
     last_batch: str
     skip: bool
@@ -32,6 +33,7 @@ class LoaderOptions:
             for index, op in enumerate(chain)
             if "fn" in op
         }
+        code |= {f"batch_ops[{index}]": op["fn"] for index, op in enumerate(self.batch_ops) if "fn" in op}
         if self.source is None and not is_iterable(self.dataset):
             code = {"dataset": self.dataset, **code}
         return {**code, "collate": self.collate}

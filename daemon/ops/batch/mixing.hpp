@@ -1,0 +1,27 @@
+#pragma once
+
+// What mixup and cutmix have in common. Both mix each row with the row before it, and the first with the
+// last.
+
+#include <string>
+#include <vector>
+
+#include "daemon/pipeline/op.hpp"
+
+namespace stoker::daemon {
+
+std::vector<Parameter> mixing_parameters();
+
+struct Mixing {
+  double alpha = 1;
+  std::string image;
+  std::string label;
+};
+
+/// Also asks for the two fields, and for the labels as a score for each class. Throws BadSpec.
+Mixing read_mixing(const proto::Arguments& arguments, BatchSignature& signature);
+
+/// Makes each row `share` of itself and the rest of the row before it. Integers are rounded.
+void blend_rows(const BatchField& field, double share);
+
+}  // namespace stoker::daemon

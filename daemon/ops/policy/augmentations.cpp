@@ -1,0 +1,138 @@
+#include "daemon/ops/policy/augmentations.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "daemon/image/colour_adjustments.hpp"
+#include "daemon/image/geometry.hpp"
+#include "daemon/image/kernels/colour_kernels.hpp"
+#include "daemon/image/kernels/convolution_kernels.hpp"
+#include "daemon/image/warps.hpp"
+#include "daemon/pipeline/distributions.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+template <class Entry>
+Bitmap map_levels(const Bitmap& image, const Entry& entry) {
+  std::vector<std::uint8_t> table(image.bands * kLevels);
+  for (std::size_t i = 0; i < table.size(); ++i)
+    table[i] = static_cast<std::uint8_t>(entry(static_cast<std::uint8_t>(i)));
+  return kernels::look_up(image, table);
+}
+
+Bitmap recolour(const Bitmap& image, Augmentation step, double amount) {
+  const auto factor = static_cast<float>(amount);
+  const auto whole = static_cast<int>(amount);
+  constexpr int kBoxPasses = 3;
+  switch (step) {
+    case Augmentation::brightness:
+      return adjust_brightness(image, factor);
+    case Augmentation::color:
+      return adjust_saturation(image, factor);
+    case Augmentation::contrast:
+      return adjust_contrast(image, factor);
+    case Augmentation::sharpness:
+      return adjust_sharpness(image, factor);
+    case Augmentation::posterize:
+      return map_levels(
+          image, [mask = 0xff00 >> std::clamp(whole, 0, 8)](std::uint8_t level) { return level & mask; });
+    case Augmentation::solarize:
+      return map_levels(image, [&](std::uint8_t level) { return solarized(level, amount); });
+    case Augmentation::solarize_add:
+      return map_levels(
+          image, [&](std::uint8_t level) { return level < 128 ? std::min(level + whole, 255) : level; });
+    case Augmentation::invert:
+      return map_levels(image, [](std::uint8_t level) { return 255 - level; });
+    case Augmentation::auto_contrast:
+      return stretch_contrast(image);
+    case Augmentation::equalize:
+      return equalize(image);
+    default:
+      const float radius = kernels::box_radius_for(factor, kBoxPasses);
+      return kernels::box_blur(image, radius, radius, kBoxPasses);
+  }
+}
+
+/// Returns one of `count` evenly spaced numbers, rounded as torch.linspace rounds them.
+double spaced(double start, double end, std::int64_t index, std::int64_t count) {
+  const auto first = static_cast<float>(start);
+  const auto last = static_cast<float>(end);
+  const float step = (last - first) / static_cast<float>(count - 1);
+  return index < count / 2 ? std::fma(step, static_cast<float>(index), first)
+                           : std::fma(-step, static_cast<float>(count - 1 - index), last);
+}
+
+}  // namespace
+
+void augment(PendingImage& image, Augmentation step, double amount, Filter filter,
+             std::span<const double> fill) {
+  const auto warp = [&](const kernels::AffineMatrix& matrix) {
+    warp_image(image, matrix, image.size(), filter, fill);
+  };
+  switch (step) {
+    case Augmentation::identity:
+      return;
+    case Augmentation::shear_x:
+      return warp({1, amount, 0, 0, 1, 0});
+    case Augmentation::shear_y:
+      return warp({1, 0, 0, amount, 1, 0});
+    case Augmentation::translate_x:
+      return warp({1, 0, amount, 0, 1, 0});
+    case Augmentation::translate_y:
+      return warp({1, 0, 0, 0, 1, amount});
+    case Augmentation::rotate:
+      return rotate_image(image, {amount}, filter, fill);
+    default:
+      image.change_frames([&](const Bitmap& frame) { return recolour(frame, step, amount); });
+  }
+}
+
+double BinnedAmounts::draw(Augmentation step, std::int64_t bin, Size size, common::Draws& draws) const {
+  const auto up_to = [&](double most) { return with_random_sign(draws, spaced(0, most, bin, bins)); };
+  const auto shift = [&](std::int64_t length) {
+    return std::trunc(up_to(wide ? 32 : 150.0 / 331 * static_cast<double>(length)));
+  };
+  // torchvision takes a shear as an angle, and the way there and back rounds it.
+  const auto shear_angle = [&] { return std::atan(up_to(wide ? 0.99 : 0.3)) * (180 / std::numbers::pi); };
+  switch (step) {
+    case Augmentation::shear_x:
+      return matrix_of({.shear = {shear_angle(), 0}})[1];
+    case Augmentation::shear_y:
+      return matrix_of({.shear = {0, shear_angle()}})[3];
+    case Augmentation::translate_x:
+      return shift(size.width);
+    case Augmentation::translate_y:
+      return shift(size.height);
+    case Augmentation::rotate:
+      return up_to(wide ? 135 : 30);
+    case Augmentation::brightness:
+    case Augmentation::color:
+    case Augmentation::contrast:
+    case Augmentation::sharpness:
+      return 1 + up_to(wide ? 0.99 : 0.9);
+    case Augmentation::posterize:
+      return std::nearbyint(8 -
+                            static_cast<float>(bin) / (static_cast<float>(bins - 1) / (wide ? 6.F : 4.F)));
+    case Augmentation::solarize:
+      return 255 * spaced(1, 0, bin, bins);
+    default:
+      return 0;
+  }
+}
+
+BinnedAugmenter::BinnedAugmenter(const proto::Arguments& arguments, const OpSignature& signature,
+                                 BinnedAmounts amounts)
+    : colours_(signature),
+      amounts_(amounts),
+      filter_(arguments.has("interpolation") ? static_cast<Filter>(arguments.choice("interpolation"))
+                                             : Filter::nearest),
+      fill_(arguments.has("fill") ? read_fill(arguments, signature) : std::vector{0.0}) {}
+
+void BinnedAugmenter::operator()(SampleBuilder& sample, Augmentation step, std::int64_t bin,
+                                 common::Draws& draws) const {
+  PendingImage& image = colours_(sample);
+  augment(image, step, amounts_.draw(step, bin, image.size(), draws), filter_, fill_);
+}
+
+}  // namespace stoker::daemon

@@ -1,0 +1,132 @@
+#include "daemon/pipeline/field_requests.hpp"
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "daemon/pipeline/registry.hpp"
+#include "daemon/pipeline/shared_decode.hpp"
+#include "proto/errors.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+using proto::Annotation;
+using Requests = std::vector<FieldRequest>;
+
+void insert_op(FieldRequest& request, std::size_t position, const proto::Document& op) {
+  const OpTraits traits = traits_of(op);
+  if (const auto leader = op["field"].text(); traits.follows_field && leader)
+    request.leaders.push_back(*leader);
+  if (traits.names_fields) {
+    std::ranges::copy(names_in(op["inputs"]), std::back_inserter(request.reads));
+    const bool makes_own = op["outputs"].is_null();
+    std::ranges::copy(makes_own ? std::vector{request.name} : names_in(op["outputs"]),
+                      std::back_inserter(request.writes));
+  }
+  request.ops.insert(request.ops.begin() + static_cast<std::ptrdiff_t>(position), op);
+  request.traits.insert(request.traits.begin() + static_cast<std::ptrdiff_t>(position), traits);
+}
+
+FieldRequest read_request(const proto::FieldOps& entry) {
+  FieldRequest request{entry.field, entry.field};
+  for (const proto::Document& op : entry.ops) {
+    if (traits_of(op).selects_input && &op == entry.ops.data()) {
+      request.input = find_op(op)->read(op).text("field");
+    } else {
+      insert_op(request, request.ops.size(), op);
+    }
+  }
+  return request;
+}
+
+/// Makes a field lose the rows whose boxes are dropped. That comes before any padding.
+void follow_rows(FieldRequest& request, const std::string& boxes, bool only_objects) {
+  if (request.name == boxes || !request.leader_as(Annotation::labels).empty()) return;
+  const auto padding = std::ranges::find_if(request.traits, &OpTraits::pads_sequences);
+  const nlohmann::json op{
+      {"op", "follow"}, {"field", boxes}, {"kind", "labels"}, {"only_objects", only_objects}};
+  insert_op(request, padding - request.traits.begin(), proto::Document(op));
+}
+
+/// Finds the requests for a field of labels, whether they keep its name or rename it, or else adds one.
+void tie_labels(Requests& requests, const std::string& labels, const std::string& boxes, bool optional) {
+  if (std::ranges::count(requests, labels, &FieldRequest::name) +
+          std::ranges::count(requests, labels, &FieldRequest::input) ==
+      0)
+    requests.push_back({.name = labels, .input = labels, .optional = optional});
+  for (FieldRequest& request : requests) {
+    if (request.name == labels || request.input == labels) follow_rows(request, boxes, false);
+  }
+}
+
+void tie_rows_to_boxes(Requests& requests) {
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const FieldRequest boxes = requests[index];
+    const auto op = std::ranges::find(boxes.traits, Annotation::boxes, &OpTraits::annotation);
+    if (op == boxes.traits.end()) continue;
+    const proto::Document named = boxes.ops[op - boxes.traits.begin()]["labels"];
+    if (named.is_null()) tie_labels(requests, "labels", boxes.name, true);
+    for (const std::string& labels : names_in(named)) tie_labels(requests, labels, boxes.name, false);
+    for (FieldRequest& request : requests) {
+      if (request.leader_as(Annotation::keypoints) == boxes.leader_as(Annotation::boxes))
+        follow_rows(request, boxes.name, true);
+    }
+  }
+}
+
+void add_conversions(Requests& requests, const BatchSignature& batch) {
+  for (const auto& [name, op] : batch.conversions) {
+    auto request = std::ranges::find(requests, name, &FieldRequest::name);
+    // If the sample lacks the field, the error comes from the batch ops, which can say what to do.
+    if (request == requests.end())
+      request = requests.insert(request, {.name = name, .input = name, .optional = true});
+    insert_op(*request, request->ops.size(), op);
+  }
+}
+
+/// Gives one decoder to the requests that read one field, and decode it in the same way.
+void share_decodes(Requests& requests) {
+  std::map<std::string, std::vector<FieldRequest*>> views;
+  for (FieldRequest& request : requests) {
+    const std::size_t decoder =
+        std::ranges::find_if_not(request.traits, &OpTraits::reads_files) - request.traits.begin();
+    if (decoder == request.ops.size() || !request.traits[decoder].decodes_images) continue;
+    std::string steps = request.input;
+    for (std::size_t i = 0; i <= decoder; ++i)
+      steps += find_op(request.ops[i])->schema.with_defaults(request.ops[i]).pack();
+    views[steps].push_back(&request);
+  }
+  for (const auto& [steps, sharers] : views) {
+    if (sharers.size() == 1) continue;
+    const auto shared = std::make_shared<SharedDecode>();
+    for (FieldRequest* request : sharers) request->shared_decode = shared;
+  }
+}
+
+}  // namespace
+
+std::string FieldRequest::leader_as(Annotation kind) const {
+  const auto op = std::ranges::find(traits, kind, &OpTraits::annotation);
+  return op == traits.end() ? "" : ops[op - traits.begin()]["field"].text().value_or("");
+}
+
+bool FieldRequest::starts_from_other_fields() const {
+  return !ops.empty() && traits[0].names_fields && !ops[0]["inputs"].is_null() &&
+         !lists(names_in(ops[0]["inputs"]), name);
+}
+
+Requests read_requests(std::span<const proto::FieldOps> ops, const BatchSignature& batch) {
+  Requests requests;
+  for (const proto::FieldOps& entry : ops) requests.push_back(read_request(entry));
+  tie_rows_to_boxes(requests);
+  add_conversions(requests, batch);
+  share_decodes(requests);
+  return requests;
+}
+
+void refuse_ops(std::string_view field, std::string_view why) {
+  throw proto::BadSpec(proto::concat("ops for \"", field, "\": ", why));
+}
+
+}  // namespace stoker::daemon
