@@ -7,6 +7,8 @@
 
 namespace stoker::daemon {
 
+class Source;
+
 /// A source uses this interface while it opens, to report to the user and to read the queue's settings.
 class Reporter {
  public:
@@ -19,6 +21,9 @@ class Reporter {
   /// same stream must find the same versions. The fingerprint cannot ensure that, since it covers only parts
   /// of a large file.
   virtual void opened_file(const std::string& /*path*/, std::uint64_t /*version*/) {}
+  /// Is told of each source once it is open. An inner source comes before the one that contains it, so the
+  /// last one is the queue's own, which lives as long as the queue.
+  virtual void opened_source(Source& /*source*/) {}
   /// Returns the queue's timeout, which is how long the user will wait for something that makes no progress.
   [[nodiscard]] virtual common::Seconds timeout() const { return common::Seconds(300); }
   /// Returns whether bad samples are to be replaced, as they are under on_error="skip".

@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int kMaxDepth = 32;
-constexpr int kMaxValues = 1'000'000;
+constexpr int kMaxValues = 16'000'000;
 
 /// Stops a parse that nests too deeply or has too many values, before the library's recursion can exhaust
 /// the stack, or its tree the memory.

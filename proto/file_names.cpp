@@ -4,7 +4,15 @@
 #include <array>
 #include <utility>
 
+#include "proto/ascii.hpp"
+
 namespace stoker::proto {
+
+bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions) {
+  const std::string lower = lowered(name);
+  return std::ranges::any_of(extensions,
+                             [&](std::string_view extension) { return lower.ends_with(extension); });
+}
 
 std::optional<std::string_view> source_for_name(const std::filesystem::path& file) {
   static constexpr std::array<std::string_view, 4> kCompressions{".gz", ".bz2", ".xz", ".zst"};

@@ -1,10 +1,25 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace stoker::proto {
+
+/// These are torchvision's extensions, so that the same files are samples.
+inline constexpr std::array<std::string_view, 9> kImageExtensions{".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
+                                                                  ".pgm", ".tif",  ".tiff", ".webp"};
+
+/// The name may be in upper or lower case. The extensions must be in lower case, and start with a dot.
+bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions);
+
+inline bool has_image_extension(std::string_view name) { return has_extension_among(name, kImageExtensions); }
+
+/// Returns whether a file or folder of this name is hidden, like the metadata that desktops and notebooks
+/// add.
+inline bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
 
 /// Returns the kind of source that reads a file of this name, such as "webdataset" for "train.tar.gz".
 /// Returns nothing for a name that does not show its format.

@@ -118,6 +118,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberDropped, why)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartTemplate, keep_snapshot)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TemplateStarted, pid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exit, pid, signal, code, out_of_memory, peak_memory)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AskNames, number, ids, consumer)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Names, number, names, consumer)
 
 namespace {
 

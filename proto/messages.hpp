@@ -17,7 +17,8 @@
 
 namespace stoker::proto {
 
-inline constexpr std::uint32_t kMaxMessageBytes = 16U << 20U;
+/// A spec may list millions of ids or paths.
+inline constexpr std::uint32_t kMaxMessageBytes = 256U << 20U;
 
 /// The start of the error that stokerd prints when another daemon has the socket. A client that has started a
 /// daemon looks for this text.
@@ -221,10 +222,27 @@ struct MemberDropped {
   std::string why;
 };
 
+/// Asks for the names of samples. The client sends it to the supervisor, which passes it on to the template.
+struct AskNames {
+  static constexpr std::size_t kMostIds = 4096;
+
+  std::uint64_t number = 0;  ///< The answer repeats it, since the client may have abandoned earlier requests.
+  std::vector<std::int64_t> ids;
+  std::uint32_t consumer = 0;  ///< The supervisor fills it in.
+};
+
+/// Answers AskNames. It has no names if the source is a Python dataset, or if an id is out of range.
+struct Names {
+  std::uint64_t number = 0;
+  std::vector<std::string> names;
+  std::uint32_t consumer = 0;
+};
+
 /// A message is sent with its index in this list, so the order is part of the protocol.
-using Message = std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted,
-                             AskStatus, Status, Stop, WorkerSetup, Healed, KillQueue, Join, ScheduleBatch,
-                             BatchScheduled, Release, MemberDropped, StartTemplate, TemplateStarted, Exit>;
+using Message =
+    std::variant<Open, Opened, Progress, Warning, Refused, Killed, StartWorker, WorkerStarted, AskStatus,
+                 Status, Stop, WorkerSetup, Healed, KillQueue, Join, ScheduleBatch, BatchScheduled, Release,
+                 MemberDropped, StartTemplate, TemplateStarted, Exit, AskNames, Names>;
 
 std::string encode(const Message& message);
 /// Throws BadMessage if the bytes are not a valid message.

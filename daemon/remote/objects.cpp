@@ -56,10 +56,20 @@ ObjectReader::ObjectReader(const std::vector<std::string>& addresses, std::strin
                            bool (*skip_cache)(std::string_view start), Reporter& reporter)
     : objects_(look_up(addresses, reporter)),
       origin_(std::move(origin)),
+      skip_cache_(skip_cache),
       timeout_(reporter.timeout()),
       store_(origin_, objects_) {
-  const auto keep = [skip_cache](const Object& object) { return !skip_cache(object.start); };
+  begin_scan(reporter);
+}
+
+void ObjectReader::begin_scan(Reporter& reporter) {
+  const auto keep = [this](const Object& object) { return !skip_cache_(object.start); };
   sequential_.emplace(objects_, PageStore(origin_, objects_), keep, reporter);
+}
+
+void ObjectReader::end_opening() {
+  sequential_.reset();
+  client_.reset();
 }
 
 void ObjectReader::read(std::size_t object, std::uint64_t offset, std::span<char> out) {

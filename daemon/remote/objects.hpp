@@ -22,7 +22,9 @@ class ObjectReader {
                bool (*skip_cache)(std::string_view start), Reporter& reporter);
 
   [[nodiscard]] const Object& operator[](std::size_t object) const { return objects_[object]; }
-  void end_opening() { sequential_.reset(); }
+  /// Prepares for reading the objects from front to back, until the next end_opening().
+  void begin_scan(Reporter& reporter);
+  void end_opening();
 
   /// Fills `out`, which must end within the object. Throws RemoteError, also if the object has changed.
   void read(std::size_t object, std::uint64_t offset, std::span<char> out);
@@ -39,6 +41,7 @@ class ObjectReader {
 
   std::vector<Object> objects_;
   std::string origin_;
+  bool (*skip_cache_)(std::string_view start);
   common::Seconds timeout_;
   PrefetchBuffer prefetched_;
   PageStore store_;

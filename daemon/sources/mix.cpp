@@ -26,6 +26,7 @@ struct MixedPart {
   common::Permutation order;
   std::vector<std::size_t> fields{};  ///< For each field of the mix, the number of that field in this source.
   std::vector<common::TensorView> sample{};
+  std::vector<bool> wanted{};
 };
 
 /// Returns a type that can hold the samples of both fields.
@@ -55,6 +56,7 @@ class Mix final : public Source {
     for (MixedPart& part : parts_) {
       const SourceInfo& own = part.source->info();
       part.sample.resize(own.fields.size());
+      part.wanted.resize(own.fields.size());
       info_.fingerprint = common::derive(common::derive(info_.fingerprint, own.fingerprint), part.end);
       info_.origin += (info_.origin.empty() ? "a mix of " : ", ") + own.origin;
       info_.reads_ahead = info_.reads_ahead || own.reads_ahead;
@@ -77,6 +79,17 @@ class Mix final : public Source {
     return given.empty() ? part.source->info().origin : given;
   }
 
+  std::string_view key(std::uint64_t id) override {
+    const auto [part, own] = locate(id);
+    return part.source->key(own);
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> label_of(const std::string& class_name) const override {
+    const std::optional<std::int64_t> label = parts_[0].source->label_of(class_name);
+    const auto agrees = [&](const MixedPart& part) { return part.source->label_of(class_name) == label; };
+    return std::ranges::all_of(parts_, agrees) ? label : std::nullopt;
+  }
+
   void read_ahead(std::uint64_t id) override {
     const auto [part, own] = locate(id);
     if (part.source->info().reads_ahead) part.source->read_ahead(own);
@@ -87,12 +100,20 @@ class Mix final : public Source {
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
-    const auto [part, own] = locate(id);
-    parts_read_.note(&part - parts_.data());
-    part.source->read(own, part.sample);
-    for (std::size_t field = 0; field < fields.size(); ++field)
-      fields[field] = part.sample[part.fields[field]];
+    read_part(id, fields, [](MixedPart& part, std::uint64_t own) { part.source->read(own, part.sample); });
+  }
+
+  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
+                   std::span<common::TensorView> fields) override {
+    read_part(id, fields, [&](MixedPart& part, std::uint64_t own) {
+      for (std::size_t field = 0; field < wanted.size(); ++field)
+        part.wanted[part.fields[field]] = wanted[field];
+      part.source->read_fields(own, part.wanted, part.sample);
+    });
+  }
+
+  void end_scan() override {
+    for (const MixedPart& part : parts_) part.source->end_scan();
   }
 
   bool confirm_reads() override {
@@ -100,6 +121,17 @@ class Mix final : public Source {
   }
 
  private:
+  /// Has `fill_sample` read the sample from the source that holds it, and points `fields` at the result.
+  template <class FillSample>
+  void read_part(std::uint64_t id, std::span<common::TensorView> fields, const FillSample& fill_sample) {
+    STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
+    const auto [part, own] = locate(id);
+    parts_read_.note(&part - parts_.data());
+    fill_sample(part, own);
+    for (std::size_t field = 0; field < fields.size(); ++field)
+      fields[field] = part.sample[part.fields[field]];
+  }
+
   /// The mix has the fields that all its sources have, in the order of the first source's.
   void choose_fields(Reporter& reporter) {
     // This maps each name to its position in each source that has it.

@@ -1,18 +1,25 @@
 #include "daemon/sources/source.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "daemon/sources/definition.hpp"
+#include "proto/errors.hpp"
+#include "proto/text.hpp"
 
 // The table of sources, in the order of their names. SOURCE(name) stands for define_name() in its file.
 #define STOKER_SOURCES(SOURCE) \
+  SOURCE(coco)                 \
   SOURCE(csv)                  \
+  SOURCE(files)                \
+  SOURCE(filter)               \
   SOURCE(idx)                  \
   SOURCE(image_folder)         \
   SOURCE(libsvm)               \
   SOURCE(mix)                  \
   SOURCE(npy)                  \
   SOURCE(recordio)             \
+  SOURCE(subset)               \
   SOURCE(tfrecord)             \
   SOURCE(tokens)               \
   SOURCE(webdataset)
@@ -30,12 +37,30 @@ std::span<const SourceDefinition> source_definitions() {
   return definitions;
 }
 
+std::optional<std::int64_t> Source::label_of(const std::string& class_name) const {
+  const std::vector<std::string>& classes = info().classes;
+  const auto found = std::ranges::find(classes, class_name);
+  return found == classes.end() ? std::nullopt : std::optional(found - classes.begin());
+}
+
+std::size_t find_field(const SourceInfo& info, std::string_view name, std::string_view subject) {
+  std::vector<std::string_view> names;
+  for (const proto::Field& field : info.fields) {
+    if (field.name == name) return names.size();
+    names.emplace_back(field.name);
+  }
+  throw proto::BadSpec(proto::concat(subject, ": ", info.origin, " has no field \"", name, "\"; name ",
+                                     proto::alternatives(names)));
+}
+
 std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter) {
   const std::span<const SourceDefinition> all = source_definitions();
   std::vector<std::string_view> kinds;
   for (const SourceDefinition& each : all) kinds.push_back(each.schema.name);
   const SourceDefinition& chosen = all[proto::Arguments(options, "source").choice("kind", kinds)];
-  return chosen.open(proto::Arguments(options, chosen.schema, "kind"), reporter);
+  std::unique_ptr<Source> source = chosen.open(proto::Arguments(options, chosen.schema, "kind"), reporter);
+  reporter.opened_source(*source);
+  return source;
 }
 
 }  // namespace stoker::daemon

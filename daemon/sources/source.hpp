@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,6 +41,11 @@ class Source {
   /// Returns the sample's name for messages, such as its file's path. It is empty if the id says all there
   /// is. It never blocks or fails. The view stays valid until the next call.
   virtual std::string_view name(std::uint64_t id) = 0;
+  /// Returns what Loader.names calls the sample. That is its name, unless the format gives it a key.
+  virtual std::string_view key(std::uint64_t id) { return name(id); }
+  /// Returns the value that the field "label" has for a class, or nothing if there is no such class. By
+  /// default it is the name's position in info().classes.
+  [[nodiscard]] virtual std::optional<std::int64_t> label_of(const std::string& class_name) const;
   /// Hints that this worker will read the sample in a moment. It never blocks or fails.
   virtual void expect(std::uint64_t /*id*/) {}
   /// Asks the storage to start reading a sample that some worker will need. It may block, but never fails. It
@@ -50,6 +56,16 @@ class Source {
   /// Points `fields` at the sample's values, in the order of info().fields. The values stay valid until the
   /// next read(). Throws BadSample, FileChanged or RemoteError.
   virtual void read(std::uint64_t id, std::span<common::TensorView> fields) = 0;
+  /// Works like read(), but only the fields that are marked in `wanted` need to be set. A source overrides it
+  /// if that spares it work, such as reading an image's file.
+  virtual void read_fields(std::uint64_t id, const std::vector<bool>& /*wanted*/,
+                           std::span<common::TensorView> fields) {
+    read(id, fields);
+  }
+  /// Announces that the template is about to read the samples in the order of their ids.
+  virtual void begin_scan(Reporter& /*reporter*/) {}
+  /// Must be called after the template has read samples. It closes what the workers must not share.
+  virtual void end_scan() {}
   /// Returns whether the samples that were read since the last call can be trusted to match the files as they
   /// were opened. If not, a file was only touched, and the samples must be read again. Values may point into
   /// a mapped file, so call this after they have been copied and before they are delivered. It costs a system
@@ -71,6 +87,10 @@ void read_confirmed(Source& source, const Use& use) {
     confirmed = source.confirm_reads();
   }
 }
+
+/// Returns the position of the field of that name. If there is none, it throws BadSpec, whose message starts
+/// with `subject` and lists the fields.
+std::size_t find_field(const SourceInfo& info, std::string_view name, std::string_view subject);
 
 /// Opens the source that `{"kind": ..., ...}` describes. Throws BadSpec.
 std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter);

@@ -63,6 +63,7 @@ QueueMachine::Settings settings_for(const proto::Spec& spec, const proto::Open& 
 /// Returns text such as "image_folder imagenet/train".
 std::string describe_source(const proto::Document& source) {
   std::string text = source["kind"].text().value_or("?");
+  if (source["source"].members()) text += " of " + describe_source(source["source"]);
   for (const char* option : {"path", "paths", "images"}) {
     const std::vector<proto::Document> given = source[option].list().value_or(std::vector{source[option]});
     if (const auto path = given.empty() ? std::nullopt : given[0].text())
@@ -121,6 +122,12 @@ void Queue::fail(common::ConsumerId consumer, const proto::Cause& cause) {
   leave(consumer);
 }
 
+void Queue::ask_names(common::ConsumerId consumer, proto::AskNames request) {
+  if (request.ids.size() > proto::AskNames::kMostIds) throw proto::BadMessage("it asks for too many names");
+  request.consumer = consumer;
+  if (machine_.state() == State::running) template_.send(request);
+}
+
 bool Queue::takes_members() const {
   return consumers_.joined() < proto::kMaxConsumers &&
          (!ring_ || std::ranges::all_of(
@@ -137,6 +144,8 @@ void Queue::on_template_message(common::Received& received) {
     progress_ = std::move(progress->text);
   } else if (const auto* warning = std::get_if<proto::Warning>(&message)) {
     warn(warning->text);
+  } else if (const auto* names = std::get_if<proto::Names>(&message)) {
+    if (Peer* peer = consumers_[names->consumer].peer) peer->send(message);
   } else if (const auto* refused = std::get_if<proto::Refused>(&message)) {
     if (machine_.state() != State::opening)
       return kill({.reason = proto::Reason::worker_died, .message = refused->text});

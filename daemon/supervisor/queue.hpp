@@ -30,6 +30,9 @@ class Queue final : private QueueEffects {
   /// the fault themselves.
   void fail(common::ConsumerId consumer, const proto::Cause& cause);
   void kill(const proto::Cause& cause) { machine_.kill(cause); }
+  /// Passes the request on to the template. A queue that has been killed does not answer, since its consumers
+  /// have been told the cause.
+  void ask_names(common::ConsumerId consumer, proto::AskNames request);
 
   /// Handles the end of a child process. Returns whether the process belonged to this queue.
   bool exited(const Exit& exit);

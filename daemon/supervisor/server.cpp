@@ -83,6 +83,8 @@ void Server::on_message(Client& client, common::Received& received) {
     if (!client.gone) open(client, std::move(*opening), std::move(received.fds));
   } else if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && client.queue) {
     client.queue->fail(client.consumer, killed->cause);
+  } else if (auto* names = std::get_if<proto::AskNames>(&message); names != nullptr && client.queue) {
+    client.queue->ask_names(client.consumer, std::move(*names));
   } else if (const auto* victim = std::get_if<proto::KillQueue>(&message)) {
     kill_queue(client, victim->queue);
   } else if (const auto* ask = std::get_if<proto::AskStatus>(&message)) {

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 #include <thread>
 
@@ -71,6 +72,19 @@ class Control final : public Reporter {
     known = common::derive(known, version);
   }
 
+  void opened_source(Source& source) override { source_ = &source; }
+
+  void answer(const proto::AskNames& request) {
+    proto::Names reply{request.number, {}, request.consumer};
+    const auto exists = [&](std::int64_t id) {
+      return static_cast<std::uint64_t>(id) < source_->info().count;
+    };
+    if (source_ != nullptr && std::ranges::all_of(request.ids, exists)) {
+      for (const std::int64_t id : request.ids) reply.names.emplace_back(source_->key(id));
+    }
+    send(reply);
+  }
+
   [[nodiscard]] const proto::FileVersions& files() const { return files_; }
 
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
@@ -88,6 +102,7 @@ class Control final : public Reporter {
   common::Seconds timeout_{};
   bool skips_ = false;
   proto::FileVersions files_;
+  Source* source_ = nullptr;  ///< It stays null for a Python dataset.
 };
 
 [[noreturn]] void become_worker(const common::Ring& ring, common::WorkerId id, Filler& filler,
@@ -147,6 +162,10 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
   while (auto request = control.receive(until_readable)) {
     if (const auto* join = std::get_if<proto::Join>(&request->message); join != nullptr && scheduler) {
       scheduler->join(*join, std::move(request->fds.at(0)));
+      continue;
+    }
+    if (const auto* ask = std::get_if<proto::AskNames>(&request->message)) {
+      control.answer(*ask);
       continue;
     }
     const common::WorkerId id = std::get<proto::StartWorker>(request->message).worker;

@@ -32,6 +32,25 @@ def read(source, ops=None, **options):
         return rows(loader)
 
 
+def names(source, ops=None, **options):
+    """Returns the names of all the samples."""
+    with load(source, ops, batch_size=1, **options) as loader:
+        return loader.names(range(len(loader)))
+
+
+def check_one_stream(source, seed):
+    """Checks that a shuffled pass has the same bytes at any worker count, and after a resume."""
+    options = {"batch_size": 2, "shuffle": True, "seed": seed}
+    expected = read(source, **options)
+    assert len(expected) > 4
+    with load(source, workers=3, **options) as loader:
+        state = next(loader.state_dict() for _ in loader)
+    assert read(source, workers=3, **options) == expected
+    with load(source, workers=2, **options) as loader:
+        loader.load_state_dict(state)
+        assert rows(loader) == expected[2:]
+
+
 def fault(source, sample):
     """Reads a bad sample, and returns the text of the error."""
     with load(source, sampler=[sample]) as loader, pytest.raises(stoker.QueueKilled) as caught:

@@ -1,7 +1,7 @@
 find_package(ZLIB REQUIRED)
 
 stoker_test(test_system
-  SOURCES cli_test.cpp environment_test.cpp crash_points_test.cpp faults_test.cpp fields_test.cpp harness.cpp healing_test.cpp leases_test.cpp opening_test.cpp resume_test.cpp samplers_test.cpp service_test.cpp stream_test.cpp
+  SOURCES cli_test.cpp environment_test.cpp crash_points_test.cpp faults_test.cpp fields_test.cpp harness.cpp healing_test.cpp leases_test.cpp opening_test.cpp resume_test.cpp samplers_test.cpp service_test.cpp sources_test.cpp stream_test.cpp
   LIBRARIES stoker_client_code stoker_image_fixtures ZLIB::ZLIB)
 target_compile_definitions(test_system PRIVATE BIN_DIR="$<TARGET_FILE_DIR:stokerd>")
 add_dependencies(test_system stokerd stoker)

@@ -152,7 +152,7 @@ TEST_CASE("a client of another version, or one that sends invalid bytes or nothi
                             frame_header(proto::kProtocolVersion, 1000) + "half a message"));
 
   CHECK_THAT(answer_to(frame_header(99, 0)), has("it speaks version 99"));
-  CHECK_THAT(answer_to(frame_header(proto::kProtocolVersion, 1U << 31U)), has("past the limit of 16.0 MiB"));
+  CHECK_THAT(answer_to(frame_header(proto::kProtocolVersion, 1U << 31U)), has("past the limit of 256.0 MiB"));
   CHECK_THAT(answer_to("GET / HTTP/1"), has("does not speak"));
   CHECK_THAT(answer_to(frame(proto::encode(proto::Killed{}))), has("out of turn"));
   proto::Open open;

@@ -44,9 +44,46 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
   return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
 }
 
+/// Returns whether a folder has an image at any depth, apart from hidden ones.
+bool has_image_below(const fs::path& folder) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator each(folder, error), end; !error && each != end;
+       each.increment(error)) {
+    const std::string name = each->path().filename();
+    if (proto::is_hidden(name)) {
+      each.disable_recursion_pending();
+    } else if (proto::has_image_extension(name)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Returns whether a folder has images, but none in a class folder.
+bool is_flat_image_folder(const fs::path& folder) {
+  bool has_images = false;
+  std::error_code error;
+  for (fs::directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
+    const std::string name = each->path().filename();
+    if (proto::is_hidden(name)) continue;
+    if (std::error_code ignored; !each->is_directory(ignored)) {
+      has_images = has_images || proto::has_image_extension(name);
+    } else if (has_image_below(each->path())) {
+      return false;
+    }
+  }
+  return has_images;
+}
+
+Source source_for_folder(const fs::path& folder) {
+  if (!is_flat_image_folder(folder)) return sources::image_folder(folder);
+  return sources::files({{"image", folder}},
+                        {.extensions = {proto::kImageExtensions.begin(), proto::kImageExtensions.end()}});
+}
+
 /// Recognises a dataset by its name. IDX is recognised by its content.
 std::optional<Source> source_at(const fs::path& data) {
-  if (std::error_code ignored; fs::is_directory(data, ignored)) return sources::image_folder(data);
+  if (std::error_code ignored; fs::is_directory(data, ignored)) return source_for_folder(data);
   const fs::path name = proto::without_secrets(data.string());
   const std::optional<std::string_view> kind = proto::source_for_name(name);
   if (kind == "webdataset") return sources::webdataset(data);
@@ -74,8 +111,9 @@ Spec read_spec_file(const fs::path& data) {
       !has_extension(data, {".json"})) {
     throw SpecError(
         one_line(data.string()) +
-        " is neither a spec file nor a dataset whose format is recognised: give a folder of class "
-        "folders, an IDX file, a .tar, .tfrecord, .rec, .npy, .npz, .csv, .libsvm or .bin, or a spec "
+        " is neither a spec file nor a dataset whose format is recognised: give a folder of images "
+        "or of class folders, an IDX file, a .tar, .tfrecord, .rec, .npy, .npz, .csv, .libsvm or .bin, or a "
+        "spec "
         "file that names the source");
   }
   return Spec::from_file(data);

@@ -75,6 +75,12 @@ class STOKER_API Loader {
   Batch fetch(std::span<const std::int64_t> ids);
   Batch fetch(std::initializer_list<std::int64_t> ids) { return fetch(std::span(ids.begin(), ids.size())); }
 
+  /// Returns each sample's file name or key. Throws SpecError if an id is out of range.
+  [[nodiscard]] std::vector<std::string> names(std::span<const std::int64_t> ids) const;
+  [[nodiscard]] std::vector<std::string> names(std::initializer_list<std::int64_t> ids) const {
+    return names(std::span(ids.begin(), ids.size()));
+  }
+
   [[nodiscard]] std::vector<Field> fields() const;
   /// Returns the names of the classes by label. It is empty if the source has none.
   [[nodiscard]] const std::vector<std::string>& classes() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -29,10 +30,52 @@ struct Paths {
   Paths(const char* one) : values{one} {}
   Paths(std::string one) : values{std::move(one)} {}
   Paths(const std::filesystem::path& one) : values{one.string()} {}
+  /// This takes anything else that converts to a path, such as a string_view.
+  template <std::convertible_to<std::filesystem::path> One>
+  Paths(const One& one) : values{std::filesystem::path(one).string()} {}
   Paths(std::initializer_list<std::filesystem::path> many) : values(many.begin(), many.end()) {}
   Paths(const std::vector<std::filesystem::path>& many) : values(many.begin(), many.end()) {}
 
   std::vector<std::string> values;
+};
+
+struct FilesOptions {
+  std::vector<std::string> extensions{};  ///< With any, only the files that have one of them count.
+  std::string missing = "error";          ///< Or "drop", to leave out a file that has no partner.
+};
+/// Whole files as the field "data", bytes. A path may also be a folder, which is read with its subfolders.
+STOKER_API Source files(const Paths& paths, const FilesOptions& options = {});
+
+/// This wraps a map, so that a list of two paths in braces cannot be taken for one.
+struct PathsByField {
+  PathsByField(std::map<std::string, Paths> by_field) : values(std::move(by_field)) {}
+
+  std::map<std::string, Paths> values;
+};
+/// A field for each entry, as in {{"image", "img/*.jpg"}, {"mask", "seg/*.png"}}. The files are paired by
+/// their names without the extensions.
+STOKER_API Source files(const PathsByField& paths, const FilesOptions& options = {});
+inline Source files(std::initializer_list<std::pair<const std::string, Paths>> paths,
+                    const FilesOptions& options = {}) {
+  return files(PathsByField(std::map<std::string, Paths>(paths)), options);
+}
+
+struct CocoOptions {
+  bool crowd = true;  ///< Whether to keep the annotations that are marked with "iscrowd".
+};
+/// Fields: "image", bytes; "boxes", a list of float32 (n, 4) as x0, y0, x1, y1; "labels", a list of int64
+/// (n,); "image_id"; and "keypoints", a list of float32 (n, K, 3), if the annotations have them.
+STOKER_API Source coco(const std::filesystem::path& images, const std::filesystem::path& annotations,
+                       const CocoOptions& options = {});
+
+/// A field's default, or a value to compare a field with.
+using Value = std::variant<std::int64_t, double, std::string>;
+using Defaults = std::map<std::string, Value>;
+/// What becomes of a sample that lacks a field: "error", "drop", or defaults for some fields.
+using Missing = std::variant<std::string, Defaults>;
+
+struct ShardOptions {
+  std::optional<Missing> missing{};
 };
 
 /// From each field's name to what the files call it. With none, the files' own are all taken.
@@ -40,10 +83,10 @@ using Fields = std::map<std::string, std::string>;
 
 /// Tar shards. One field for each extension, with "cls" as int64. {{"image", "jpg;png"}} takes the first of
 /// those that a sample has.
-STOKER_API Source webdataset(const Paths& paths, const Fields& fields = {});
+STOKER_API Source webdataset(const Paths& paths, const Fields& fields = {}, const ShardOptions& options = {});
 
 /// Records of tf.train.Example or SequenceExample. One field for each feature or feature list.
-STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {});
+STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {}, const ShardOptions& options = {});
 
 /// MXNet's .rec files of images. Fields: "image", bytes; and "label".
 STOKER_API Source recordio(const Paths& path, DType label_dtype = DType::int64);
@@ -54,18 +97,32 @@ STOKER_API Source npy(const std::map<std::string, std::filesystem::path>& paths)
 
 /// A name, or a position from 0.
 using Column = std::variant<std::string, std::int64_t>;
+/// Columns that each become a field of int64, float64 or text: their names, or a mapping from new names.
+struct CsvFields {
+  CsvFields() = default;
+  CsvFields(std::initializer_list<std::string> columns) : names(columns) {}
+  CsvFields(std::vector<std::string> columns) : names(std::move(columns)) {}
+  CsvFields(std::map<std::string, Column> columns) : renamed(std::move(columns)) {}
+
+  std::vector<std::string> names;
+  std::map<std::string, Column> renamed;
+};
 struct CsvOptions {
   std::optional<Column> label{};
   std::vector<Column> columns{};       ///< The features. With none, all but the label.
   std::vector<std::string> classes{};  ///< Another split's, for labels of text.
-  /// The rest are found from the file, and an error asks for one that it leaves open.
+  /// These four are found from the file, and an error asks for one that it leaves open.
   std::optional<std::string> delimiter{};
   std::optional<std::string> decimal{};
   std::optional<std::string> encoding{};
   std::optional<std::int64_t> header_line{};  ///< From 1, or 0 for no header.
+  CsvFields fields{};
+  std::map<std::string, std::string> dtypes{};  ///< "int64", "float64" or "str", for some of those fields.
+  std::optional<Missing> missing{};
 };
-/// Fields: "features", float32 with NaN where a cell is missing; and "label", if one is named.
-STOKER_API Source csv(const std::filesystem::path& path, const CsvOptions& options = {});
+/// Fields: "features", float32 with NaN where a cell is missing; and "label", if one is named. With
+/// `fields`, it has those, and has features only if `columns` is given.
+STOKER_API Source csv(const Paths& paths, const CsvOptions& options = {});
 
 struct LibsvmOptions {
   std::optional<std::int64_t> width{};  ///< By default, the highest index is the last column.
@@ -84,5 +141,17 @@ STOKER_API Source tokens(const Paths& paths, std::int64_t length, const TokensOp
 /// `samples` samples, from each source in proportion to its weight. It has the fields that all have.
 STOKER_API Source mix(const std::vector<Source>& sources, const std::vector<double>& weights,
                       std::int64_t samples);
+
+/// Its sample i is the sample ids[i] of `source`.
+STOKER_API Source subset(const Source& source, const std::vector<std::int64_t>& ids);
+
+/// For example {"label", "==", {"cat"}}, or {"label", "in", {3, 5}}.
+struct Condition {
+  std::string field;
+  std::string op;             ///< One of "==", "!=", "<", "<=", ">", ">=", "in" and "not in".
+  std::vector<Value> values;  ///< Only "in" and "not in" take more or fewer than one.
+};
+/// The samples of `source` for which all the conditions hold. A class's name stands for its label.
+STOKER_API Source filter(const Source& source, const std::vector<Condition>& where);
 
 }  // namespace stoker::sources

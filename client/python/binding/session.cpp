@@ -94,6 +94,14 @@ PyBatch fetch_batch(PySession& self, nb::handle values, std::uint64_t epoch) {
   return {without_gil([&] { return self.session->fetch(ids, epoch); })};
 }
 
+nb::list names_of(PySession& self, nb::handle values) {
+  const Ids ids = to_ids(values);
+  nb::list names;
+  for (const std::string& each : without_gil([&] { return self.session->names(ids); }))
+    names.append(to_str(each));
+  return names;
+}
+
 }  // namespace
 
 PySession::~PySession() {
@@ -150,6 +158,7 @@ nb::class_<PySession> bind_session(nb::module_& module) {
           "worker_pids", [](PySession& self) { return self.session->worker_pids(); }, no_gil)
       .def("peek", peek_batch)
       .def("fetch", fetch_batch, "ids"_a.none(), "epoch"_a)
+      .def("names", names_of, "ids"_a.none())
       .def(
           "cancel", [](PySession& self) { self.session->cancel(); }, no_gil)
       .def(

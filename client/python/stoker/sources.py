@@ -1,7 +1,8 @@
 """The datasets that a Loader can read. It checks their arguments when it opens."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,10 @@ from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
     "Source",
+    "coco",
     "csv",
+    "files",
+    "filter",
     "idx",
     "image_folder",
     "libsvm",
@@ -19,6 +23,7 @@ __all__ = [
     "npy",
     "python",
     "recordio",
+    "subset",
     "tfrecord",
     "tokens",
     "webdataset",
@@ -28,6 +33,7 @@ _Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Paths = _Path | Sequence[_Path]
 """A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those."""
 _Fields = Sequence[str] | Mapping[str, str] | None
+_Missing = str | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,42 @@ def image_folder(path: _Path, classes: Sequence[str] | Mapping[str, int] | None 
     return Source({"kind": "image_folder", "path": path, "classes": classes})
 
 
-def webdataset(paths: _Paths, fields: _Fields = None) -> Source:
+def files(
+    paths: _Paths | Mapping[str, _Paths], *, extensions: Sequence[str] | None = None, missing: str = "error"
+) -> Source:
+    """Reads whole files as bytes, for an op to decode.
+
+    Args:
+        paths: A folder with its subfolders, a glob, or a list of files, folders and globs. They give the
+            field "data". A mapping such as {"image": "img/*.jpg", "mask": "seg/*.png"} gives a field for each
+            entry, and pairs the files by their names without the extensions.
+        extensions: If given, only files with one of these count, such as [".jpg", ".png"].
+        missing: What a file without a partner is: an "error" when the loader opens, or left out with "drop".
+    """
+    paths = (
+        {name: _listed(each) for name, each in paths.items()}
+        if isinstance(paths, Mapping)
+        else _listed(paths)
+    )
+    return Source({"kind": "files", "paths": paths, "extensions": _listed(extensions), "missing": missing})
+
+
+def coco(images: _Path, annotations: _Path, *, crowd: bool = True) -> Source:
+    """Reads a detection dataset in COCO's format, in the order of torchvision's `CocoDetection`.
+
+    The fields are "image", which holds a file's bytes, "boxes", which is float32 of shape (n, 4) with x0, y0,
+    x1 and y1, "labels", which has the n category ids, and "image_id". If the annotations have keypoints,
+    "keypoints" is float32 of shape (n, K, 3). The loader's `classes` has each category's name at its id.
+
+    Args:
+        images: The folder that the annotations' file names are relative to.
+        annotations: The JSON file, which may be compressed.
+        crowd: Whether to keep the annotations that are marked with "iscrowd".
+    """
+    return Source({"kind": "coco", "images": images, "annotations": annotations, "crowd": crowd})
+
+
+def webdataset(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
     """Reads WebDataset's tar shards, with a field for each extension.
 
     "cls" gives int64 and "txt" gives text. Most other extensions give bytes, for an op to decode.
@@ -68,18 +109,22 @@ def webdataset(paths: _Paths, fields: _Fields = None) -> Source:
             http(s):// or s3:// address, but http(s) has no globs.
         fields: The extensions to read, or a mapping from new names to them. {"image": "jpg;png"} takes the
             first of the two that a sample has. By default all are read.
+        missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
+            "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
     """
-    return Source({"kind": "webdataset", "paths": paths, "fields": fields})
+    return Source({"kind": "webdataset", "paths": paths, "fields": fields, "missing": missing})
 
 
-def tfrecord(paths: _Paths, fields: _Fields = None) -> Source:
+def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
     """Reads TFRecord files of `tf.train.Example` or `SequenceExample`, with a field for each feature.
 
     Args:
         paths: A path, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
         fields: The features to read, or a mapping from new names to them. By default all are read.
+        missing: "error", "drop" or a mapping of defaults, as in `webdataset`. Without it, a feature that some
+            records lack comes as a list, in which those records are empty.
     """
-    return Source({"kind": "tfrecord", "paths": paths, "fields": fields})
+    return Source({"kind": "tfrecord", "paths": paths, "fields": fields, "missing": missing})
 
 
 def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:
@@ -103,35 +148,49 @@ def npy(path_or_mapping: _Path | Mapping[str, _Path]) -> Source:
 
 
 def csv(
-    path: _Path,
+    paths: _Paths | None = None,
     label: str | int | None = None,
     columns: Sequence[str | int] | None = None,
     *,
+    fields: Sequence[str] | Mapping[str, str | int] | None = None,
+    dtypes: Mapping[str, Any] | None = None,
+    missing: _Missing = None,
     classes: Sequence[str] | Mapping[str, int] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     header_line: int | None = None,
+    path: _Path | None = None,
 ) -> Source:
-    """Reads a table of numbers. The field "features" is float32, with NaN where a cell is missing.
+    """Reads a table. Without `fields`, its numbers make the float32 field "features", with NaN for gaps.
 
-    The last four options are detected from the file. If one cannot be, an error asks for it.
+    The delimiter, the decimal mark, the encoding and the header's line are detected from each file. If one
+    cannot be, an error asks for it.
 
     Args:
-        path: The file, which may be compressed.
+        paths: A path, a glob, a brace range or a list of those. The files may be compressed.
         label: The column for the field "label", by name or by position from 0. Labels of text become
             indices into the loader's `classes`.
         columns: The columns of the features, in order. By default they are all others that have a name.
+        fields: Columns that each become a field of int64, float64 or text, or a mapping from new names to
+            them. With `fields`, there are features only if `columns` is given.
+        dtypes: "int64", "float64" or "str" for those fields whose type should not follow from their cells.
+        missing: "error", "drop" or a mapping of defaults, as in `webdataset`. Without it, a missing float is
+            NaN, missing text is empty, and a row that lacks an integer or its label is a bad sample.
         classes: Another split's classes, so that labels of text agree, as in `image_folder`.
         delimiter: The character between cells. " " stands for any run of blanks.
         decimal: The decimal mark, "." or ",".
         encoding: The text encoding, such as "cp1252".
         header_line: The header's line, counted from 1, or 0 if there is no header.
+        path: One file, in place of `paths`. It is never taken for a pattern.
     """
+    if isinstance(dtypes, Mapping):
+        dtypes = {
+            name: "str" if dtype is str else _frameworks.dtype_name(dtype) for name, dtype in dtypes.items()
+        }
+    chosen = {"label": label, "columns": columns, "fields": fields, "dtypes": dtypes, "classes": classes}
     form = {"delimiter": delimiter, "decimal": decimal, "encoding": encoding, "header_line": header_line}
-    return Source(
-        {"kind": "csv", "path": path, "label": label, "columns": columns, "classes": classes, **form}
-    )
+    return Source({"kind": "csv", "paths": paths, "path": path, "missing": missing, **chosen, **form})
 
 
 def libsvm(path: _Path, *, width: int | None = None, zero_based: bool | None = None) -> Source:
@@ -168,11 +227,47 @@ def mix(sources: Sequence[Source], weights: Sequence[float], samples: int) -> So
         weights: One number for each source, in proportion to which it contributes samples.
         samples: The size of the result. A source repeats samples if its share is larger than itself.
     """
-    for source in sources:
-        if not isinstance(source, Source) or source._options["kind"] == "python":
-            raise _errors.SpecError("mix takes native sources; mix Python datasets in a dataset of your own")
-    parts = [source._options for source in sources]
+    refusal = "mix takes native sources; mix Python datasets in a dataset of your own"
+    parts = [_native_options(source, refusal) for source in sources]
     return Source({"kind": "mix", "sources": parts, "weights": weights, "samples": samples})
+
+
+def subset(source: Source, ids: Iterable[int]) -> Source:
+    """Takes some of a native source's samples. Its sample i is the source's sample ids[i].
+
+    Args:
+        source: The whole dataset, which may not be a Python dataset.
+        ids: A list, range, array or tensor of ids. They may repeat, and come in any order.
+    """
+    whole = _native_options(
+        source,
+        "subset takes a native source; for a Python dataset, use torch.utils.data.Subset, "
+        "or give the loader sampler=ids",
+    )
+    chosen = (
+        {"start": ids.start, "stop": ids.stop, "step": ids.step} if isinstance(ids, range) else _listed(ids)
+    )
+    return Source({"kind": "subset", "source": whole, "ids": chosen})
+
+
+def filter(source: Source, where: Sequence[tuple[str, str, Any]]) -> Source:
+    """Takes the samples of a native source that meet all the conditions. They are found when a loader opens.
+
+    Args:
+        source: The whole dataset, which may not be a Python dataset.
+        where: A list of (field, operator, value), such as [("label", "in", ["cat", "dog"])]. The operators
+            are "==", "!=", "<", "<=", ">", ">=", "in" and "not in". A field must be one number or one text.
+            A class's name stands for its label.
+    """
+    whole = _native_options(
+        source,
+        "filter takes a native source; for a Python dataset, find the ids yourself, and use "
+        "torch.utils.data.Subset or give the loader sampler=ids",
+    )
+    conditions: Any = where
+    if isinstance(where, list | tuple):
+        conditions = [[*map(_listed, each)] if isinstance(each, list | tuple) else each for each in where]
+    return Source({"kind": "filter", "source": whole, "where": conditions})
 
 
 def python(dataset: Any, lanes: int | None = None) -> Source:
@@ -186,3 +281,19 @@ def python(dataset: Any, lanes: int | None = None) -> Source:
     """
     _not_datasets.refuse_non_dataset(dataset)
     return Source({"kind": "python", "dataset": dataset, "lanes": lanes})
+
+
+def _native_options(source: Any, refusal: str) -> dict[str, Any]:
+    if not isinstance(source, Source) or source._options["kind"] == "python":
+        raise _errors.SpecError(refusal)
+    return source._options
+
+
+def _listed(values: Any) -> Any:
+    """Turns an array, a set or an iterator into a list, which can be read again and needs no framework."""
+    if hasattr(values, "tolist"):
+        return values.tolist()
+    if isinstance(values, AbstractSet):
+        # A set's own order may differ between processes.
+        return sorted(values, key=lambda value: (type(value).__name__, value))
+    return list(values) if isinstance(values, Iterator) else values

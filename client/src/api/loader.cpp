@@ -143,6 +143,10 @@ void Loader::load_state_dict(std::string_view state) {
 
 Batch Loader::fetch(std::span<const std::int64_t> ids) { return wrap(stream().fetch(ids, epoch())); }
 
+std::vector<std::string> Loader::names(std::span<const std::int64_t> ids) const {
+  return stream().names(ids);
+}
+
 std::vector<Field> Loader::fields() const {
   std::vector<Field> fields;
   for (const auto& [field, type] : stream().opened().fields) {

@@ -14,8 +14,35 @@ Source make_source(const char* kind, Json options) {
   return client::Encoding::make<Source>(options);
 }
 
-Json to_json(const Column& column) {
-  return std::visit([](const auto& value) { return Json(value); }, column);
+/// Converts a Column or a Value.
+template <class... Alternatives>
+Json to_json(const std::variant<Alternatives...>& one) {
+  return std::visit([](const auto& value) { return Json(value); }, one);
+}
+
+template <class Variant>
+Json to_json(const std::map<std::string, Variant>& mapping) {
+  Json members = Json::object();
+  for (const auto& [name, value] : mapping) members[name] = to_json(value);
+  return members;
+}
+
+Json to_json(const std::optional<Missing>& missing) {
+  if (!missing) return nullptr;
+  const auto* defaults = std::get_if<Defaults>(&*missing);
+  return defaults != nullptr ? to_json(*defaults) : Json(std::get<std::string>(*missing));
+}
+
+Source make_files(const Json& paths, const FilesOptions& options) {
+  return make_source(
+      "files",
+      {{"paths", paths}, {"extensions", unless_empty(options.extensions)}, {"missing", options.missing}});
+}
+
+Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
+  return make_source(
+      kind,
+      {{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}});
 }
 
 }  // namespace
@@ -30,12 +57,26 @@ Source image_folder(const std::filesystem::path& path,
   return make_source("image_folder", {{"path", path.string()}, {"classes", or_null(classes)}});
 }
 
-Source webdataset(const Paths& paths, const Fields& fields) {
-  return make_source("webdataset", {{"paths", paths.values}, {"fields", unless_empty(fields)}});
+Source files(const Paths& paths, const FilesOptions& options) { return make_files(paths.values, options); }
+
+Source files(const PathsByField& paths, const FilesOptions& options) {
+  Json mapping = Json::object();
+  for (const auto& [field, each] : paths.values) mapping[field] = each.values;
+  return make_files(mapping, options);
 }
 
-Source tfrecord(const Paths& paths, const Fields& fields) {
-  return make_source("tfrecord", {{"paths", paths.values}, {"fields", unless_empty(fields)}});
+Source coco(const std::filesystem::path& images, const std::filesystem::path& annotations,
+            const CocoOptions& options) {
+  return make_source(
+      "coco", {{"images", images.string()}, {"annotations", annotations.string()}, {"crowd", options.crowd}});
+}
+
+Source webdataset(const Paths& paths, const Fields& fields, const ShardOptions& options) {
+  return make_shards("webdataset", paths, fields, options);
+}
+
+Source tfrecord(const Paths& paths, const Fields& fields, const ShardOptions& options) {
+  return make_shards("tfrecord", paths, fields, options);
 }
 
 Source recordio(const Paths& path, DType label_dtype) {
@@ -48,10 +89,14 @@ Source npy(const std::map<std::string, std::filesystem::path>& paths) {
   return make_source("npy", {{"path", std::map<std::string, std::string>(paths.begin(), paths.end())}});
 }
 
-Source csv(const std::filesystem::path& path, const CsvOptions& options) {
+Source csv(const Paths& paths, const CsvOptions& options) {
   Json columns;
   for (const Column& column : options.columns) columns.push_back(to_json(column));
-  return make_source("csv", {{"path", path.string()},
+  const auto& [names, renamed] = options.fields;
+  return make_source("csv", {{"paths", paths.values},
+                             {"fields", renamed.empty() ? unless_empty(names) : to_json(renamed)},
+                             {"dtypes", unless_empty(options.dtypes)},
+                             {"missing", to_json(options.missing)},
                              {"label", options.label ? to_json(*options.label) : Json()},
                              {"columns", columns},
                              {"classes", unless_empty(options.classes)},
@@ -79,6 +124,21 @@ Source mix(const std::vector<Source>& sources, const std::vector<double>& weight
   Json parts = Json::array();
   for (const Source& each : sources) parts.push_back(client::Encoding::options(each));
   return make_source("mix", {{"sources", parts}, {"weights", weights}, {"samples", samples}});
+}
+
+Source subset(const Source& source, const std::vector<std::int64_t>& ids) {
+  return make_source("subset", {{"source", client::Encoding::options(source)}, {"ids", ids}});
+}
+
+Source filter(const Source& source, const std::vector<Condition>& where) {
+  Json conditions = Json::array();
+  for (const auto& [field, op, values] : where) {
+    Json list = Json::array();
+    for (const Value& value : values) list.push_back(to_json(value));
+    const bool one_value = values.size() == 1 && op != "in" && op != "not in";
+    conditions.push_back(Json::array({field, op, one_value ? list[0] : list}));
+  }
+  return make_source("filter", {{"source", client::Encoding::options(source)}, {"where", conditions}});
 }
 
 }  // namespace stoker::sources

@@ -158,6 +158,28 @@ proto::QueueStatus QueueConnection::status() {
   throw daemon_.unavailable("has gone");
 }
 
+std::optional<std::vector<std::string>> QueueConnection::names(std::span<const std::int64_t> ids,
+                                                               const std::atomic<bool>& closing) {
+  common::Channel& channel = daemon_.channel();
+  channel.send(proto::AskNames{++names_asked_, {ids.begin(), ids.end()}});
+  const Seconds limit = std::max(timeout_, kAnswerTimeout);
+  for (Deadline deadline(limit, hooks_); !cause_;) {
+    if (closing) throw Error("the loader is closed");
+    if (std::optional<common::Received> received = channel.receive(kSlice)) {
+      auto* answer = std::get_if<proto::Names>(&received->message);
+      if (answer != nullptr && answer->number == names_asked_) return std::move(answer->names);
+      handle_message(received->message);
+    } else if (channel.ended()) {
+      kill(daemon_lost());
+    } else if (!deadline.has_time_left()) {
+      kill({.reason = proto::Reason::timeout,
+            .message = concat("the queue's template process has given no names for ", limit.count(),
+                              " s: is it or the daemon stopped?")});
+    }
+  }
+  return std::nullopt;
+}
+
 LastMessages QueueConnection::close() {
   common::Channel& channel = daemon_.channel();
   channel.send(proto::AskStatus{true});

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "client/src/api/errors.hpp"
 #include "client/src/queue/connection.hpp"
@@ -52,6 +54,10 @@ class QueueConnection {
 
   /// Asks the daemon for the status of the queue. Throws DaemonUnavailable.
   proto::QueueStatus status();
+  /// Asks the template for the names of at most AskNames::kMostIds samples. Returns nothing if the queue is
+  /// killed first, as it is if no answer comes within the timeout. It gives up if `closing` is set.
+  std::optional<std::vector<std::string>> names(std::span<const std::int64_t> ids,
+                                                const std::atomic<bool>& closing);
   /// Ends the queue, and waits a little for its workers to go. It calls no hook.
   LastMessages close();
 
@@ -72,6 +78,7 @@ class QueueConnection {
   /// The number of status requests that have no answer yet. A wait may be abandoned, and its answer still
   /// come.
   std::uint32_t statuses_owed_ = 0;
+  std::uint64_t names_asked_ = 0;  ///< The number of the last AskNames.
   std::optional<proto::Cause> cause_;
   proto::Restarts restarts_;
 

@@ -1,6 +1,8 @@
 #include "client/src/queue/queue_reader.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "client/src/api/errors.hpp"
 
@@ -146,6 +148,20 @@ std::shared_ptr<BatchData> QueueReader::fetch(const BatchRequest& request, const
       return batch;
     }
   }
+}
+
+std::vector<std::string> QueueReader::names(std::span<const std::int64_t> ids,
+                                            const std::atomic<bool>& closing) {
+  std::vector<std::string> all;
+  while (!ids.empty()) {
+    if (connection_->cause()) recover();
+    const std::size_t count = std::min(ids.size(), proto::AskNames::kMostIds);
+    if (auto some = connection_->names(ids.first(count), closing)) {
+      std::ranges::move(*some, std::back_inserter(all));
+      ids = ids.subspan(count);
+    }
+  }
+  return all;
 }
 
 bool QueueReader::await(RequestHandle slot) {

@@ -43,6 +43,9 @@ class QueueReader {
   /// is set.
   std::shared_ptr<BatchData> fetch(const BatchRequest& request, const std::atomic<bool>& closing);
 
+  /// Returns the name of each sample, or none if the source has no names. It gives up if `closing` is set.
+  std::vector<std::string> names(std::span<const std::int64_t> ids, const std::atomic<bool>& closing);
+
   /// Throws QueueKilled again, if it has been thrown.
   void check() const;
   [[nodiscard]] bool failed() const { return failure_.has_value(); }

@@ -83,10 +83,25 @@ std::shared_ptr<BatchData> Session::fetch(std::span<const std::int64_t> ids, std
   return with_public_errors([&] { return reader().fetch(request, closing_); });
 }
 
+std::vector<std::string> Session::names(std::span<const std::int64_t> ids) {
+  const auto locked = lock();
+  reader().check();
+  check_in_range(ids, "names");
+  std::vector<std::string> found = with_public_errors([&] { return reader().names(ids, closing_); });
+  if (found.size() == ids.size()) return found;
+  throw SpecError(
+      "names: the samples of a Python dataset have no names: look the ids up in the dataset, or have it "
+      "return each sample's name as a field");
+}
+
 void Session::check_ids(std::span<const std::int64_t> ids, const char* who) const {
   if (ids.empty() || ids.size() > proto::kMaxRows) {
     throw SpecError(concat(who, ": a batch has from 1 to ", proto::kMaxRows, " ids, not ", ids.size()));
   }
+  check_in_range(ids, who);
+}
+
+void Session::check_in_range(std::span<const std::int64_t> ids, const char* who) const {
   // A Python dataset need not have a length, and then judges its ids for itself.
   if (opened_->count == 0) return;
   for (const std::int64_t id : ids) {

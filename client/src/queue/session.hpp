@@ -10,7 +10,7 @@
 namespace stoker::client {
 
 /// An open queue that any thread of its process may use. All its errors are the public ones.
-/// Only a fetch or a restart waits for more than a slice, so that between calls, with no lock
+/// Only a fetch, `names` or a restart waits for more than a slice, so that between calls, with no lock
 /// held, the caller can run signal handlers that use the session.
 class Session {
  public:
@@ -44,6 +44,9 @@ class Session {
   std::shared_ptr<BatchData> peek();
   /// Returns a copy of a batch of these samples, which is filled ahead of the pending requests.
   std::shared_ptr<BatchData> fetch(std::span<const std::int64_t> ids, std::uint64_t epoch);
+  /// Returns each sample's file name or key. Throws SpecError for an id out of range, and for a Python
+  /// dataset.
+  std::vector<std::string> names(std::span<const std::int64_t> ids);
 
   /// Returns the pid of each worker, without asking the daemon.
   std::vector<int> worker_pids();
@@ -65,6 +68,7 @@ class Session {
   QueueReader& reader();
   /// `who` is the subject of the error: the one that gave the ids.
   void check_ids(std::span<const std::int64_t> ids, const char* who) const;
+  void check_in_range(std::span<const std::int64_t> ids, const char* who) const;
 
   int owner_;
   std::recursive_mutex mutex_;

@@ -27,8 +27,8 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
     if (value.is_array()) {
       result.push_back(normalised(member, is_path));
     } else if (!member.is_null()) {
-      result[key] = normalised(
-          member, is_path || key == "path" || key == "paths" || key == "images" || key == "labels");
+      result[key] = normalised(member, is_path || key == "path" || key == "paths" || key == "images" ||
+                                           key == "labels" || key == "annotations");
     }
   }
   return result;

@@ -59,6 +59,7 @@ class IdxSource final : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t /*id*/) override { return {}; }
+  std::string_view key(std::uint64_t id) override { return key_.format(info_.origin, "row", id); }
 
   /// Under a shuffle, waiting for memory is most of what a small sample costs.
   void expect(std::uint64_t id) override {
@@ -97,6 +98,7 @@ class IdxSource final : public Source {
   Shape shape_;
   std::size_t sample_size_;
   SourceInfo info_;
+  RowName key_;
   std::vector<std::byte> swapped_;
   std::int64_t label_ = 0;
 };

@@ -61,15 +61,10 @@ Paths choices_in(std::string_view text, std::string_view pattern) {
 }
 
 void add_file_matches(const std::string& pattern, Paths& files) {
-  std::error_code error;
-  if (pattern.find_first_of("*?[") == std::string::npos || fs::exists(pattern, error))
-    return files.push_back(pattern);
-  glob_t found{};
-  const int status = ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
-  const std::unique_ptr<glob_t, decltype(&::globfree)> owner(&found, ::globfree);
-  if (status != 0) throw BadSpec("no file matches " + pattern);
-  const auto added = files.insert(files.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  std::sort(added, files.end());
+  if (!is_glob(pattern)) return files.push_back(pattern);
+  const Paths matches = glob_matches(pattern);
+  if (matches.empty()) throw BadSpec("no file matches " + pattern);
+  files.insert(files.end(), matches.begin(), matches.end());
 }
 
 void add_object_matches(const std::string& pattern, Paths& files, Reporter& reporter) {
@@ -112,6 +107,26 @@ Paths expand_all(const Paths& patterns, const AddMatches& add_matches) {
 }
 
 }  // namespace
+
+Paths expand_braces(const std::string& pattern) {
+  if (pattern.find('{') == std::string::npos) return {pattern};
+  return expand_all({pattern}, [](const std::string& each, Paths& all) { all.push_back(each); });
+}
+
+bool is_glob(const std::string& path) {
+  std::error_code error;
+  return path.find_first_of("*?[") != std::string::npos && !fs::exists(path, error);
+}
+
+Paths glob_matches(const std::string& pattern) {
+  glob_t found{};
+  const int status = ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  const std::unique_ptr<glob_t, decltype(&::globfree)> owner(&found, ::globfree);
+  if (status != 0) return {};
+  Paths matches(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::ranges::sort(matches);
+  return matches;
+}
 
 Paths list_files(const proto::Arguments& arguments, std::string_view option) {
   return expand_all(arguments.paths(option), add_file_matches);

@@ -14,6 +14,15 @@ namespace stoker::daemon {
 /// is never taken for a pattern. Throws BadSpec if there are no files, or a glob matches nothing.
 std::vector<std::string> list_files(const proto::Arguments& arguments, std::string_view option);
 
+/// Returns the patterns that the braces in `pattern` stand for. Their globs are left as they are.
+std::vector<std::string> expand_braces(const std::string& pattern);
+
+/// Returns whether the path has a wildcard, and is not the name of a file that exists.
+bool is_glob(const std::string& path);
+
+/// Returns the sorted paths that a glob matches, if there are any.
+std::vector<std::string> glob_matches(const std::string& pattern);
+
 /// Works like list_files(), but also accepts addresses. Braces work in every address, and globs only on S3.
 std::vector<std::string> list_shards(const proto::Arguments& arguments, std::string_view option,
                                      Reporter& reporter);

@@ -1,10 +1,10 @@
 #include "daemon/sources/files/file_names.hpp"
 
 #include <algorithm>
-#include <span>
+#include <array>
 
-#include "proto/ascii.hpp"
 #include "proto/encoding.hpp"
+#include "proto/file_names.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -15,26 +15,16 @@ char32_t take_python_code_point(std::string_view& name) {
   return first.code.value_or(0xdc00U + static_cast<unsigned char>(first.bytes[0]));
 }
 
-bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions) {
-  const std::size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos) return false;
-  return std::find(extensions.begin(), extensions.end(), proto::lowered(name.substr(dot))) !=
-         extensions.end();
-}
-
 }  // namespace
-
-bool has_image_extension(std::string_view name) { return has_extension_among(name, kImageExtensions); }
 
 bool is_overlooked_image(std::string_view name) {
   constexpr std::array<std::string_view, 10> kOtherExtensions{".gif",  ".jfif", ".jpe",  ".pbm", ".pnm",
                                                               ".avif", ".heic", ".heif", ".jp2", ".jxl"};
   // macOS keeps the attributes of NAME in ._NAME.
   if (name.starts_with("._")) return false;
-  return has_extension_among(name, kOtherExtensions) || (is_hidden(name) && has_image_extension(name));
+  return proto::has_extension_among(name, kOtherExtensions) ||
+         (proto::is_hidden(name) && proto::has_image_extension(name));
 }
-
-bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
 
 bool python_less(std::string_view left, std::string_view right) {
   const auto [l, r] = std::mismatch(left.begin(), left.end(), right.begin(), right.end());

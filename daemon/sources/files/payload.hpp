@@ -78,6 +78,11 @@ class PayloadReader {
     std::memcpy(&value, take(sizeof(value)).data(), sizeof(value));
     return value;
   }
+  /// Returns a view of `count` values, which must be aligned.
+  template <class Value>
+  std::span<const Value> get_all(std::uint64_t count) {
+    return {reinterpret_cast<const Value*>(take(count * sizeof(Value)).data()), count};
+  }
   std::string_view get_text() { return take(get<std::uint64_t>()); }
   void align() { take(-reinterpret_cast<std::uintptr_t>(rest_.data()) % 8); }
   /// Takes a value off the end. A summary is stored there, since it is known last.

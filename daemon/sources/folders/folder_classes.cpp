@@ -50,7 +50,7 @@ Labelling by_order(const Names& folders, const std::string& root, Reporter& repo
 }  // namespace
 
 Labelling label_by_choice(const Names& found_names, const ClassMap& chosen, const std::string& path) {
-  Labelling labelling;
+  Labelling labelling{{}, {}, chosen};
   Names unlisted;
   for (const std::string& name : found_names) {
     if (const auto found = chosen.find(name); found != chosen.end()) {

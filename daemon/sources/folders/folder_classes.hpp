@@ -21,6 +21,7 @@ std::optional<ClassMap> parse_classes(const proto::Arguments& arguments);
 struct Labelling {
   std::vector<std::string> names;  ///< The names of all classes, found or not, in the order of their labels.
   std::vector<std::int64_t> labels;  ///< The label of each class that was found.
+  ClassMap chosen{};  ///< The user's labels. It is empty if each label is a position in `names`.
 };
 
 /// Labels the classes that were found at `path`. Throws BadSpec if `chosen` lacks one.

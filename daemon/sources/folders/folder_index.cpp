@@ -57,7 +57,8 @@ bool FolderIndex::up_to_date(const std::string& root, Reporter& reporter) const 
 }
 
 void FolderIndex::append_path(const File& file, std::string& path) const {
-  path.append(text(folders_[file.folder].path)).append(1, '/').append(text(file.name));
+  const std::string_view folder = text(folders_[file.folder].path);
+  path.append(folder).append(folder.empty() ? 0 : 1, '/').append(text(file.name));
 }
 
 }  // namespace stoker::daemon

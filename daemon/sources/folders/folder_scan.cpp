@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -11,11 +12,12 @@
 #include <system_error>
 #include <vector>
 
+#include "common/errors.hpp"
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/sources/files/file_names.hpp"
-#include "daemon/sources/folders/folder_index.hpp"
 #include "proto/errors.hpp"
+#include "proto/file_names.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -32,7 +34,7 @@ struct CloseDirectory {
 /// The contents of one directory.
 struct Listing {
   std::uint32_t folder = 0;
-  std::vector<Text> images;
+  std::vector<Text> files;
   std::vector<std::string> subfolders;
 };
 
@@ -41,13 +43,15 @@ using Identity = std::pair<dev_t, ino_t>;
 
 class FolderScanner {
  public:
-  FolderScanner(const std::string& root, Reporter& reporter) : root_(root), reporter_(reporter) {}
+  FolderScanner(const std::string& root, FolderLayout layout, Reporter& reporter)
+      : root_(root), layout_(layout), reporter_(reporter) {}
 
   void run() {
+    if (layout_ == FolderLayout::all_files) return add_class("");
     const struct stat info = status("");
     ancestors_.emplace_back(info.st_dev, info.st_ino);
     Listing top = list("", Stamp::of(info));
-    loose_images_ = top.images.size();
+    loose_images_ = top.files.size();
     std::sort(top.subfolders.begin(), top.subfolders.end(), python_less);
     for (const std::string& name : top.subfolders) add_class(name);
   }
@@ -72,11 +76,11 @@ class FolderScanner {
     });
     const std::size_t first = files_.size();
     for (Listing& listing : listings) {
-      std::sort(listing.images.begin(), listing.images.end(),
+      std::sort(listing.files.begin(), listing.files.end(),
                 [&](Text left, Text right) { return python_less(text(left), text(right)); });
-      for (const Text image : listing.images) {
-        files_.push_back({image, listing.folder, static_cast<std::uint32_t>(classes_.size())});
-        paths_hasher_.add(join_path(path_of(listing), text(image)) + '\0');
+      for (const Text file : listing.files) {
+        files_.push_back({file, listing.folder, static_cast<std::uint32_t>(classes_.size())});
+        paths_hasher_.add(join_path(path_of(listing), text(file)) + '\0');
       }
     }
     classes_.push_back({store_text(name), files_.size() - first});
@@ -112,7 +116,7 @@ class FolderScanner {
 
   void add_entry(DIR* directory, const dirent& entry, const std::string& path, Listing& listing) {
     const std::string_view name = entry.d_name;
-    if (is_hidden(name)) return count_if_overlooked(entry, path);
+    if (proto::is_hidden(name)) return count_if_overlooked(entry, path);
     bool is_folder = entry.d_type == DT_DIR;
     bool broken = false;
     if (entry.d_type == DT_LNK || entry.d_type == DT_UNKNOWN) {
@@ -122,9 +126,9 @@ class FolderScanner {
     }
     if (is_folder) {
       listing.subfolders.emplace_back(name);
-    } else if (has_image_extension(name)) {
-      listing.images.push_back(store_text(name));
-      ++images_found_;
+    } else if (proto::has_image_extension(name) || layout_ == FolderLayout::all_files) {
+      listing.files.push_back(store_text(name));
+      ++files_found_;
     } else if (broken) {
       // A broken link's target can appear with no change to this directory, as when a disk is mounted.
       watch(join_path(path, name), Stamp{});
@@ -169,12 +173,13 @@ class FolderScanner {
     throw BadSpec(concat("cannot list ", join_path(root_, path), ": ", cause));
   }
 
-  void report() { reporter_.progress(concat("scanning ", root_, ": ", images_found_, " files")); }
+  void report() { reporter_.progress(concat("scanning ", root_, ": ", files_found_, " files")); }
 
   const std::string& root_;
+  FolderLayout layout_;
   Reporter& reporter_;
   std::vector<Identity> ancestors_;
-  std::uint64_t images_found_ = 0;
+  std::uint64_t files_found_ = 0;
   std::uint64_t loose_images_ = 0;
   std::uint64_t overlooked_images_ = 0;
   Text first_overlooked_image_;
@@ -187,10 +192,31 @@ class FolderScanner {
 
 }  // namespace
 
-void scan_folder(const std::string& root, const Append& append, Reporter& reporter) {
-  FolderScanner scan(root, reporter);
+void scan_folder(const std::string& root, const Append& append, Reporter& reporter, FolderLayout layout) {
+  FolderScanner scan(root, layout, reporter);
   scan.run();
   scan.write(append);
+}
+
+MappedFolderIndex open_folder_index(const std::string& root, FolderLayout layout, Reporter& reporter) {
+  const auto usable = [&](std::string_view payload) {
+    const std::optional<FolderIndex> index = FolderIndex::parse(payload);
+    return index && index->up_to_date(root, reporter);
+  };
+  const auto build = [&](const Append& append) {
+    scan_folder(root, append, reporter, layout);
+    // Returns freed memory to the system, because every worker would otherwise inherit it.
+    ::malloc_trim(0);
+  };
+  CachedFile cached =
+      Cache(reporter).open_or_build({.kind = layout == FolderLayout::all_files ? "files" : "image_folder",
+                                     .path = root,
+                                     .version = FolderIndex::kVersion,
+                                     .usable = usable,
+                                     .build = build});
+  const std::optional<FolderIndex> index = FolderIndex::parse(cached.payload);
+  if (!index) throw common::Bug("the index of " + root + " is malformed");
+  return {std::move(cached.mapping), *index};
 }
 
 }  // namespace stoker::daemon

@@ -1,10 +1,7 @@
-#include <malloc.h>
-
 #include <filesystem>
 
 #include "common/errors.hpp"
 #include "daemon/cache/bytes.hpp"
-#include "daemon/cache/cache.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_names.hpp"
@@ -13,6 +10,7 @@
 #include "daemon/sources/folders/folder_index.hpp"
 #include "daemon/sources/folders/folder_scan.hpp"
 #include "proto/errors.hpp"
+#include "proto/file_names.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -56,6 +54,7 @@ class ImageFolder final : public Source {
       : mapping_(std::move(mapping)),
         index_(index),
         labels_(std::move(labelling.labels)),
+        chosen_(std::move(labelling.chosen)),
         shown_path_(root),
         real_path_(fs::canonical(root)),
         info_{.count = index.files().size(),
@@ -72,20 +71,34 @@ class ImageFolder final : public Source {
     return id < info_.count ? std::string_view(shown_path_.of(index_, id)) : std::string_view();
   }
 
+  [[nodiscard]] std::optional<std::int64_t> label_of(const std::string& class_name) const override {
+    return chosen_.contains(class_name) ? chosen_.at(class_name) : Source::label_of(class_name);
+  }
+
   void read_ahead(std::uint64_t id) override { FileReader::start_reading(real_path_.of(index_, id).c_str()); }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
     const std::span<const std::byte> bytes = reader_.read(real_path_.of(index_, id).c_str());
-    const std::int64_t& label = labels_[index_.files()[id].class_index];
     fields[0] = {DType::uint8, {static_cast<std::int64_t>(bytes.size())}, bytes.data()};
-    fields[1] = {DType::int64, {}, reinterpret_cast<const std::byte*>(&label)};
+    fields[1] = view_of_label(id);
+  }
+
+  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
+                   std::span<common::TensorView> fields) override {
+    if (wanted[0]) return read(id, fields);
+    fields[1] = view_of_label(id);
   }
 
  private:
+  [[nodiscard]] common::TensorView view_of_label(std::uint64_t id) const {
+    return {DType::int64, {}, reinterpret_cast<const std::byte*>(&labels_[index_.files()[id].class_index])};
+  }
+
   MappedFile mapping_;
   FolderIndex index_;
   std::vector<std::int64_t> labels_;
+  ClassMap chosen_;
   SamplePath shown_path_;
   /// This path stays valid if the working directory changes, or a link to the root does.
   SamplePath real_path_;
@@ -104,10 +117,11 @@ void check_has_samples(const FolderIndex::Header& found, const std::string& root
   if (found.files > 0) return;
   if (found.loose_images > 0) {
     throw BadSpec(concat(root, " has images, but none in a class folder: name its parent, or move them to ",
-                         join_path(root, "CLASS/")));
+                         join_path(root, "CLASS/"),
+                         ". To read images that have no labels, use the source files"));
   }
   throw BadSpec(concat(root, " has no images: they go in ", join_path(root, "CLASS/"), " and end in ",
-                       proto::alternatives(kImageExtensions)));
+                       proto::alternatives(proto::kImageExtensions)));
 }
 
 void warn_of_overlooked_images(const FolderIndex& index, const std::string& root, Reporter& reporter) {
@@ -116,38 +130,19 @@ void warn_of_overlooked_images(const FolderIndex& index, const std::string& root
   reporter.warn(concat(join_path(root, index.text(index.header().first_overlooked_image)), " is left out",
                        count > 1 ? concat(", with ", count - 1, " more images") : "",
                        ": a sample's name must not start with a dot, and must end in ",
-                       proto::alternatives(kImageExtensions),
+                       proto::alternatives(proto::kImageExtensions),
                        ". To read such images, rename or convert them"));
-}
-
-CachedFile open_index(const std::string& root, Reporter& reporter) {
-  const auto usable = [&](std::string_view payload) {
-    const std::optional<FolderIndex> index = FolderIndex::parse(payload);
-    return index && index->up_to_date(root, reporter);
-  };
-  const auto build = [&](const Append& append) {
-    scan_folder(root, append, reporter);
-    // Returns freed memory to the system, because every worker would otherwise inherit it.
-    ::malloc_trim(0);
-  };
-  return Cache(reporter).open_or_build({.kind = "image_folder",
-                                        .path = root,
-                                        .version = FolderIndex::kVersion,
-                                        .usable = usable,
-                                        .build = build});
 }
 
 std::unique_ptr<Source> open_image_folder(const proto::Arguments& arguments, Reporter& reporter) {
   const std::string root = arguments.path("path");
   const std::optional<ClassMap> classes = parse_classes(arguments);
   check_is_folder(root);
-  CachedFile cached = open_index(root, reporter);
-  const std::optional<FolderIndex> index = FolderIndex::parse(cached.payload);
-  if (!index) throw common::Bug("the index of " + root + " is malformed");
-  check_has_samples(index->header(), root);
-  warn_of_overlooked_images(*index, root, reporter);
-  return std::make_unique<ImageFolder>(root, std::move(cached.mapping), *index,
-                                       label_classes(*index, classes, root, reporter));
+  auto [mapping, index] = open_folder_index(root, FolderLayout::class_folders, reporter);
+  check_has_samples(index.header(), root);
+  warn_of_overlooked_images(index, root, reporter);
+  return std::make_unique<ImageFolder>(root, std::move(mapping), index,
+                                       label_classes(index, classes, root, reporter));
 }
 
 }  // namespace

@@ -95,12 +95,16 @@ void ShardSource::refuse_absent(const Selection& selection) const {
                        proto::alternatives(names)));
 }
 
+bool ShardSource::some_lack(const SamplePart& part) const {
+  return part.tally.samples < info_.count - index_.totals().damaged;
+}
+
 void ShardSource::warn_if_missing(const SamplePart& part, Reporter& reporter) const {
+  if (!some_lack(part)) return;
   const std::uint64_t undamaged = info_.count - index_.totals().damaged;
-  if (part.tally.samples >= undamaged) return;
-  reporter.warn(concat("only ", part.tally.samples, " of ", undamaged, " samples of ", info_.origin,
-                       " have \"", part.name,
-                       "\", and the others are bad samples: choose with fields what to read"));
+  reporter.warn(concat(
+      "only ", part.tally.samples, " of ", undamaged, " samples of ", info_.origin, " have \"", part.name,
+      "\", and the others are bad samples: choose with fields what to read, or ", kMissingRemedy));
 }
 
 std::span<char> ShardSource::read_record(std::uint64_t id) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/sources/missing.hpp"
 #include "daemon/sources/shards/shard_index.hpp"
 #include "daemon/sources/source.hpp"
 #include "proto/arguments.hpp"
@@ -28,6 +29,8 @@ class ShardSource : public Source {
   std::string_view name(std::uint64_t id) override;
   void read_ahead(std::uint64_t id) override;
   void start_reading_ahead() override { shards_.start_reading_ahead(); }
+  void begin_scan(Reporter& reporter) override { shards_.begin_scan(reporter); }
+  void end_scan() override { shards_.end_opening(); }
 
  protected:
   /// Throws BadSpec, also if all samples are damaged. It warns if some are.
@@ -40,6 +43,8 @@ class ShardSource : public Source {
   [[nodiscard]] std::optional<std::uint32_t> find_part(std::string_view name) const;
   /// Throws BadSpec for a selection that no sample has.
   [[noreturn]] void refuse_absent(const Selection& selection) const;
+  /// Returns whether some sample that is not damaged lacks the part.
+  [[nodiscard]] bool some_lack(const SamplePart& part) const;
   /// If some samples lack the part, warns that they will be bad samples.
   void warn_if_missing(const SamplePart& part, Reporter& reporter) const;
 

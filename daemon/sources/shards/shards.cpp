@@ -143,6 +143,10 @@ void Shards::end_opening() {
   if (objects_) objects_->end_opening();
 }
 
+void Shards::begin_scan(Reporter& reporter) {
+  if (objects_) objects_->begin_scan(reporter);
+}
+
 int Shards::descriptor(std::size_t shard) {
   Open& open = open_[shard % open_.size()];
   if (!open.file || open.shard != shard)

@@ -53,6 +53,8 @@ class Shards {
   /// Closes descriptors and connections, so that forked workers do not share them. A read opens what it
   /// needs. Until this call, the files on servers are best read from front to back.
   void end_opening();
+  /// Lets the template read the files from front to back once more, until the next end_opening().
+  void begin_scan(Reporter& reporter);
 
  private:
   struct Shard {

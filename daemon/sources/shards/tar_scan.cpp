@@ -14,6 +14,7 @@
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
+#include "proto/file_names.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -221,7 +222,7 @@ void scan_tar(ShardScan& scan) {
     const std::string_view name = item->name;
     if (is_metadata(name)) continue;
     const std::size_t dot = name.find('.', name.rfind('/') + 1);
-    if (any_name_in(name, is_hidden)) {
+    if (any_name_in(name, proto::is_hidden)) {
       scan.leave_out(item->header_offset, concat(name, " is hidden"));
     } else if (dot == std::string_view::npos || dot + 1 == name.size()) {
       scan.leave_out(item->header_offset, concat(name, " has no extension"));

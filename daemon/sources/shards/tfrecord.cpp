@@ -3,6 +3,8 @@
 #include <map>
 #include <set>
 
+#include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/gzip.hpp"
@@ -203,27 +205,51 @@ FieldType type_of_feature_list(const SamplePart::Tally& tally) {
 
 class TfRecord final : public ShardSource {
  public:
-  TfRecord(const std::vector<std::string>& paths, std::vector<Selection> selections, Reporter& reporter)
-      : ShardSource(kTfrecord, paths, reporter), skips_(reporter.skips_bad_samples()) {
+  TfRecord(const std::vector<std::string>& paths, std::vector<Selection> selections, MissingOption missing,
+           Reporter& reporter)
+      : ShardSource(kTfrecord, paths, reporter),
+        missing_(std::move(missing)),
+        skips_(reporter.skips_bad_samples()) {
     if (index_.parts().empty()) throw BadSpec(concat("no record of ", info_.origin, " has a feature"));
     if (selections.empty()) selections = select_all();
     for (const Selection& selection : selections) add_field(selection, reporter);
     check_field_names();
+    missing_.check_names(info_);
     if (sometimes_missing_.empty()) return;
     reporter.warn(concat("some records of ", info_.origin, " have no value for ",
                          proto::alternatives(sometimes_missing_),
                          ". Such a field comes as a list, in which those records are empty"));
   }
 
+  /// Returns whether the index leaves it possible that some record lacks a field.
+  [[nodiscard]] bool may_lack_fields() const { return may_lack_fields_; }
+
+  /// Returns the ids of the records that have every field, and of the damaged ones. That takes a pass over
+  /// the files, so the result is kept in the cache directory, after a hash of the files' states.
+  SampleIds complete_samples(Reporter& reporter) {
+    Hasher states;
+    for (std::size_t shard = 0; shard < shards_.count(); ++shard) states.add(bytes_of(shards_.state(shard)));
+    const std::uint64_t state = states.value();
+    std::string features;
+    for (const auto& [key, encoded] : wanted_) features += concat(key.first, key.second, '\0');
+    const auto build = [&](const Append& append) {
+      append(bytes_of(state));
+      append(bytes_of_all<std::uint64_t>(
+          scan_samples(*this, std::bind_front(&TfRecord::is_complete, this), "checking", reporter)));
+    };
+    const CachedFile cached = Cache(reporter).open_or_build(
+        {.kind = "complete",
+         .path = concat(info_.origin, " (features ", std::hex, hash(features), ")"),
+         .version = 1,
+         .usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); },
+         .build = build});
+    const auto* words = reinterpret_cast<const std::uint64_t*>(cached.payload.data());
+    return {words + 1, words + cached.payload.size() / sizeof(state)};
+  }
+
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
     STOKER_CHECK(fields.size() == info_.fields.size());
-    const std::span<char> record = read_record(id);
-    list_features(checked_data({record.data(), record.size()}), features_);
-    for (auto& [key, encoded] : wanted_) encoded = {};
-    for (const EncodedFeature& feature : features_) {
-      const auto found = wanted_.find({feature.is_list, feature.name});
-      if (found != wanted_.end()) found->second = feature.encoded;
-    }
+    parse_record(id);
     std::size_t field = 0;
     for (Column& column : columns_) {
       fields[field] = decode(column, info_.fields[field]);
@@ -240,11 +266,43 @@ class TfRecord final : public ShardSource {
   struct Column {
     Wanted::const_iterator feature;
     FeatureKind kind;
-    bool has_counts;  ///< Whether a second field says how many of the values each step has.
+    bool has_counts;    ///< Whether a second field says how many of the values each step has.
+    bool may_be_empty;  ///< Whether the field is a list, so that an empty list is a value of it.
+    std::optional<DefaultValue> default_value;
     FeatureValues values{};
     std::string strings{};
     std::vector<std::int64_t> counts{};
+
+    /// Returns whether the current record lacks the field.
+    [[nodiscard]] bool is_missing() const {
+      return values.count() == 0 && (!may_be_empty || feature->second.data() == nullptr);
+    }
   };
+
+  /// Decodes the values of each column. Throws BadSample.
+  void parse_record(std::uint64_t id) {
+    const std::span<char> record = read_record(id);
+    list_features(checked_data({record.data(), record.size()}), features_);
+    for (auto& [key, encoded] : wanted_) encoded = {};
+    for (const EncodedFeature& feature : features_) {
+      const auto found = wanted_.find({feature.is_list, feature.name});
+      if (found != wanted_.end()) found->second = feature.encoded;
+    }
+    for (Column& column : columns_) {
+      const auto& [key, encoded] = *column.feature;
+      column.values.decode({key.second, encoded, key.first});
+    }
+  }
+
+  bool is_complete(std::uint64_t id) {
+    if (index_[id].damaged()) return true;
+    try {
+      parse_record(id);
+    } catch (const BadSample& error) {
+      throw BadSpec(concat(name(id), ": ", error.what()));
+    }
+    return std::ranges::none_of(columns_, &Column::is_missing);
+  }
 
   [[nodiscard]] std::string field_name(const SamplePart& part) const override {
     return find_part(feature_name(part)) ? part.name : std::string(feature_name(part));
@@ -269,14 +327,26 @@ class TfRecord final : public ShardSource {
   void add_field(const Selection& selection, Reporter& reporter) {
     const SamplePart& part = part_for(selection);
     const bool is_list = is_feature_list(part);
-    info_.fields.push_back(
-        {selection.field, is_list ? type_of_feature_list(part.tally) : choose_type(part, reporter)});
+    const bool has_default = !missing_[selection.field].is_null();
+    const bool has_rule = has_default || missing_.requires_all();
+    const FieldType type = is_list    ? type_of_feature_list(part.tally)
+                           : has_rule ? type_of_feature(part.tally)
+                                      : choose_type(part, reporter);
+    if (missing_.requires_all() && !missing_.drops()) warn_if_missing(part, reporter);
+    const bool may_be_empty = type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list;
+    may_lack_fields_ = may_lack_fields_ || some_lack(part) || (!may_be_empty && part.tally.min_values == 0);
+    info_.fields.push_back({selection.field, type});
+    std::optional<DefaultValue> default_value = missing_.default_for(info_.fields.back());
     const bool has_counts = is_list && !shows_steps(part.tally);
+    if (has_counts && (has_default || !missing_[selection.field + "_counts"].is_null())) {
+      throw BadSpec(concat("missing: the steps of \"", selection.field, "\" differ in length, so it cannot ",
+                           "have a default. Without one, it is empty in the records that lack it"));
+    }
     if (has_counts)
       info_.fields.push_back(
           {selection.field + "_counts", {FieldKind::ragged, DType::int64, {proto::kVaries}}});
-    columns_.push_back(
-        {wanted_.try_emplace({is_list, feature_name(part)}).first, kind_of(part.tally), has_counts});
+    columns_.push_back({wanted_.try_emplace({is_list, feature_name(part)}).first, kind_of(part.tally),
+                        has_counts, may_be_empty, std::move(default_value)});
   }
 
   void check_field_names() const {
@@ -293,8 +363,7 @@ class TfRecord final : public ShardSource {
   /// bad sample.
   FieldType choose_type(const SamplePart& part, Reporter& reporter) {
     const FieldType type = type_of_feature(part.tally);
-    const bool missing =
-        part.tally.samples < info_.count - index_.totals().damaged || part.tally.min_values == 0;
+    const bool missing = some_lack(part) || part.tally.min_values == 0;
     if (!missing || type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list) return type;
     if (skips_) {
       warn_if_missing(part, reporter);
@@ -305,12 +374,14 @@ class TfRecord final : public ShardSource {
   }
 
   common::TensorView decode(Column& column, const proto::Field& field) const {
-    const auto& [is_list, name] = column.feature->first;
-    FeatureValues& values = column.values;
-    values.decode({name, column.feature->second, is_list});
+    const std::string_view name = column.feature->first.second;
+    const FeatureValues& values = column.values;
     const FieldKind kind = field.type.kind;
-    if (values.count() == 0 && (kind == FieldKind::tensor || (kind == FieldKind::bytes && skips_)))
-      throw BadSample(concat("the record has no value for \"", name, "\""));
+    if (column.is_missing()) {
+      if (column.default_value) return column.default_value->view();
+      if (missing_.requires_all() || kind == FieldKind::tensor || (kind == FieldKind::bytes && skips_))
+        throw BadSample(concat("the record has no value for \"", name, "\""));
+    }
     if (std::ranges::any_of(values.steps,
                             [&](auto step) { return step.count > 0 && step.kind != column.kind; }))
       throw BadSample(concat("the record's \"", name, "\" has changed its type since the file was indexed"));
@@ -334,7 +405,9 @@ class TfRecord final : public ShardSource {
         DType::int64, {std::ssize(column.counts)}, reinterpret_cast<const std::byte*>(column.counts.data())};
   }
 
+  MissingOption missing_;
   bool skips_;
+  bool may_lack_fields_ = false;
   /// The features that come as lists only because some records lack a value.
   std::vector<std::string_view> sometimes_missing_;
   std::vector<EncodedFeature> features_;  ///< The features of the current record.
@@ -344,8 +417,12 @@ class TfRecord final : public ShardSource {
 
 std::unique_ptr<Source> open_tfrecord(const proto::Arguments& arguments, Reporter& reporter) {
   std::vector<Selection> selections = parse_selections(arguments);
-  return std::make_unique<TfRecord>(list_shards(arguments, "paths", reporter), std::move(selections),
-                                    reporter);
+  const MissingOption missing(arguments);
+  auto source = std::make_unique<TfRecord>(list_shards(arguments, "paths", reporter), std::move(selections),
+                                           missing, reporter);
+  if (!missing.drops() || !source->may_lack_fields()) return source;
+  SampleIds complete = source->complete_samples(reporter);
+  return drop_incomplete(std::move(source), std::move(complete));
 }
 
 }  // namespace
@@ -353,7 +430,8 @@ std::unique_ptr<Source> open_tfrecord(const proto::Arguments& arguments, Reporte
 SourceDefinition define_tfrecord() {
   return {.schema = {"tfrecord",
                      "Reads tf.train.Example or SequenceExample records.",
-                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional()}},
+                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
+                      Parameter::structure("missing").optional()}},
           .open = open_tfrecord};
 }
 

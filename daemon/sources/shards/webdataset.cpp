@@ -68,18 +68,29 @@ std::string_view inflate_member(std::string_view compressed, const std::string& 
 class WebDataset final : public ShardSource {
  public:
   WebDataset(const std::vector<std::string>& paths, const std::vector<Selection>& selections,
-             Reporter& reporter)
-      : ShardSource(kWebdataset, paths, reporter) {
+             MissingOption missing, Reporter& reporter)
+      : ShardSource(kWebdataset, paths, reporter), missing_(std::move(missing)) {
     for (const Selection& selection : selections) add_field(selection, choices_for(selection), reporter);
-    if (!selections.empty()) return;
-    for (const Selection& selection : select_all())
+    for (const Selection& selection : selections.empty() ? select_all() : std::vector<Selection>())
       add_field(selection, {{find_part(selection.from).value(), false}}, reporter);
+    missing_.check_names(info_);
+    all_fields_.assign(columns_.size(), true);
+  }
+
+  /// Returns whether the sample has a member for every field. It reads only the index.
+  [[nodiscard]] bool is_complete(std::uint64_t id) const {
+    const ShardIndex::Sample sample = index_[id];
+    return std::ranges::all_of(columns_, [&](const Column& column) {
+      return column.choices.empty() || find_member(sample, column);
+    });
   }
 
   std::string_view name(std::uint64_t id) override {
     if (ShardSource::name(id).empty()) return {};
     return name_.append(", ").append(key_of(index_[id]));
   }
+
+  std::string_view key(std::uint64_t id) override { return key_of(index_[id]); }
 
   void read_ahead(std::uint64_t id) override {
     const ShardIndex::Sample sample = index_[id];
@@ -91,16 +102,29 @@ class WebDataset final : public ShardSource {
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
+    read_fields(id, all_fields_, fields);
+  }
+
+  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
+                   std::span<common::TensorView> fields) override {
     STOKER_CHECK(fields.size() == columns_.size());
     const ShardIndex::Sample sample = index_[id];
     std::size_t total = 0;
-    for (Column& column : columns_) {
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      Column& column = columns_[field];
+      column.is_read = wanted[field];
+      if (column.default_value && !column.choices.empty() && !find_member(sample, column)) {
+        fields[field] = column.default_value->view();
+        column.is_read = false;
+      }
+      if (!column.is_read) continue;
       if (!column.choices.empty()) column.found = readable_member(sample, column);
       total += column.found.member.size;
     }
     std::span<char> free = room(total);
     for (std::size_t field = 0; field < fields.size(); ++field) {
       Column& column = columns_[field];
+      if (!column.is_read) continue;
       const TarMember& member = column.found.member;
       shards_.read(sample.shard, member.offset, free.first(member.size));
       std::string_view bytes =
@@ -127,7 +151,9 @@ class WebDataset final : public ShardSource {
     std::string from;
     /// The first choice that a sample has is used. The key's column has no choices.
     std::vector<Choice> choices;
-    Found found{};  ///< This member and the following ones describe the current sample.
+    std::optional<DefaultValue> default_value;
+    bool is_read = false;  ///< This member and the following ones describe the current sample.
+    Found found{};
     std::vector<char> inflated{};
     std::int64_t integer = 0;
   };
@@ -163,7 +189,7 @@ class WebDataset final : public ShardSource {
     }
     if (!choices.empty()) check_coverage(selection, choices, reporter);
     info_.fields.push_back({selection.field, type});
-    columns_.push_back({selection.from, std::move(choices)});
+    columns_.push_back({selection.from, std::move(choices), missing_.default_for(info_.fields.back())});
   }
 
   /// Warns if there are too few members for the samples, or if files that only share a key may have been
@@ -172,7 +198,8 @@ class WebDataset final : public ShardSource {
                       Reporter& reporter) const {
     SamplePart::Tally all;
     for (const Choice& choice : choices) all.add(index_.parts()[choice.part].tally);
-    warn_if_missing({selection.from, all}, reporter);
+    if (!missing_.drops() && missing_[selection.field].is_null())
+      warn_if_missing({selection.from, all}, reporter);
     if (all.samples <= info_.count || (all.kinds & kScatteredKind) == 0) return;
     reporter.warn(concat(info_.origin, " has ", all.samples, " members for \"", selection.from, "\" but ",
                          info_.count, " samples: members with one key are one sample wherever they lie in a ",
@@ -220,12 +247,19 @@ class WebDataset final : public ShardSource {
     return {proto::DType::int64, {}, reinterpret_cast<const std::byte*>(&column.integer)};
   }
 
+  MissingOption missing_;
   std::vector<Column> columns_;
+  std::vector<bool> all_fields_;
 };
 
 std::unique_ptr<Source> open_webdataset(const proto::Arguments& arguments, Reporter& reporter) {
   const std::vector<Selection> selections = parse_selections(arguments);
-  return std::make_unique<WebDataset>(list_shards(arguments, "paths", reporter), selections, reporter);
+  const MissingOption missing(arguments);
+  auto source =
+      std::make_unique<WebDataset>(list_shards(arguments, "paths", reporter), selections, missing, reporter);
+  if (!missing.drops()) return source;
+  const auto is_complete = std::bind_front(&WebDataset::is_complete, source.get());
+  return drop_incomplete(std::move(source), is_complete, reporter);
 }
 
 }  // namespace
@@ -233,7 +267,8 @@ std::unique_ptr<Source> open_webdataset(const proto::Arguments& arguments, Repor
 SourceDefinition define_webdataset() {
   return {.schema = {"webdataset",
                      "Reads tar shards, with a field for each extension.",
-                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional()}},
+                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
+                      Parameter::structure("missing").optional()}},
           .open = open_webdataset};
 }
 

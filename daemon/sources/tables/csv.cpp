@@ -1,175 +1,198 @@
-#include <malloc.h>
+#include <algorithm>
 
 #include "common/random.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/folders/folder_classes.hpp"
 #include "daemon/sources/rows.hpp"
-#include "daemon/sources/tables/csv_parser.hpp"
-#include "daemon/sources/tables/text.hpp"
+#include "daemon/sources/tables/csv_labels.hpp"
+#include "daemon/sources/tables/csv_request.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
+using proto::BadSpec;
+using proto::concat;
 using proto::DType;
-using proto::FieldKind;
 
+std::vector<CsvTable> open_csv_tables(const CsvRequest& request, Reporter& reporter) {
+  Cache cache(reporter);
+  CsvOptions options = request.options;
+  std::vector<CsvTable> tables;
+  for (const std::string& path : request.paths) {
+    if (!tables.empty()) reporter.progress("opening " + path);
+    options.path = path;
+    const CsvTable& table =
+        tables.emplace_back(options, request.encoding, request.cache_key, cache, reporter);
+    const CsvTable& first = tables.front();
+    const bool named = !table.feature_names().empty() && !first.feature_names().empty();
+    if (table.summary().features != first.summary().features ||
+        (named && table.feature_names() != first.feature_names())) {
+      throw BadSpec(concat("the columns of ", path, " differ from those of ", first.path(),
+                           ", or are in another order: choose them by name, with columns or fields"));
+    }
+  }
+  return tables;
+}
+
+/// Gives the rows of one or more files. Its fields are those of the option `fields`, then the features, and
+/// then the label.
 class CsvSource final : public Source {
  public:
-  CsvSource(const CsvOptions& options, const std::optional<ClassMap>& chosen, CachedFile cached,
-            Reporter& reporter)
-      : path_(options.path), mapping_(std::move(cached.mapping)) {
-    PayloadReader payload(cached.payload);
-    const auto summary = payload.get_last<CsvSummary>();
-    row_bytes_ = sizeof(CsvRow) + summary.features * sizeof(float);
-    rows_ = payload.take(summary.rows * row_bytes_).data();
-    labels_.resize(summary.classes);
-    while (info_.classes.size() < summary.classes) {
-      info_.classes.emplace_back(payload.get_text());
-      labels_.at(payload.get<std::uint64_t>()) = std::ssize(info_.classes) - 1;
+  CsvSource(const CsvRequest& request, Reporter& reporter)
+      : tables_(open_csv_tables(request, reporter)),
+        cells_(request.fields.size()),
+        features_(tables_[0].summary().features),
+        requires_features_(request.missing.requires_all()) {
+    for (const CsvTable& table : tables_) ends_.push_back(info_.count += table.summary().rows);
+    for (const CsvFieldRequest& field : request.fields) {
+      fields_.emplace_back(field, tables_, fields_.size(), request.missing, reporter);
+      info_.fields.push_back(fields_.back().field());
     }
-    while (!payload.done()) reporter.warn(proto::concat(path_, payload.get_text()));
-    info_.count = summary.rows;
-    info_.fields.push_back(
-        {"features", {FieldKind::tensor, DType::float32, {static_cast<std::int64_t>(summary.features)}}});
-    if (options.label)
+    if (!features_.empty()) {
       info_.fields.push_back(
-          {"label", {FieldKind::tensor, summary.fractions > 0 ? DType::float32 : DType::int64, {}}});
-    info_.fingerprint = summary.hash;
-    info_.origin = origin_of({path_});
-    if (chosen) relabel(*chosen);
+          {"features", {proto::FieldKind::tensor, DType::float32, {std::ssize(features_)}}});
+      default_features_ = request.missing.default_for(info_.fields.back());
+    }
+    if (request.options.label) {
+      labels_.emplace(tables_, request.classes, request.missing, reporter);
+      info_.fields.push_back(labels_->field());
+      info_.classes = labels_->labelling().names;
+    }
+    if (request.classes && info_.classes.empty())
+      throw BadSpec("csv: classes needs a label column of text, which " + tables_[0].path() + " lacks");
+    info_.origin = origin_of(request.paths);
+    info_.fingerprint = fingerprint(request.classes.has_value());
+    request.missing.check_names(info_);
+    all_fields_.assign(info_.fields.size(), true);
   }
 
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t id) override {
-    return id < info_.count ? name_.format(path_, "line", row(id).line) : "";
+    if (id >= info_.count) return {};
+    const Row row = find_row(id);
+    return name_.format(tables_[row.table].path(), "line", row.start().line);
   }
 
-  void expect(std::uint64_t id) override { prefetch(rows_ + id * row_bytes_, row_bytes_); }
+  [[nodiscard]] std::optional<std::int64_t> label_of(const std::string& class_name) const override {
+    const bool chosen = labels_ && labels_->labelling().chosen.contains(class_name);
+    return chosen ? labels_->labelling().chosen.at(class_name) : Source::label_of(class_name);
+  }
+
+  void expect(std::uint64_t id) override { prefetch(find_row(id).bytes.data(), tables_[0].fixed_bytes()); }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
+    read_fields(id, all_fields_, fields);
+  }
+
+  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
+                   std::span<common::TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
-    fields[0] = {DType::float32, info_.fields[0].type.shape,
-                 data_of(rows_ + id * row_bytes_ + sizeof(CsvRow))};
-    if (fields.size() == 1) return;
-    const double label = row(id).label;
-    if (std::isnan(label))
-      throw common::BadSample("its label is missing: fill it in, or set on_error=\"skip\"");
-    if (info_.fields[1].type.dtype == DType::float32) {
-      fraction_ = static_cast<float>(label);
-      fields[1] = {DType::float32, {}, data_of(&fraction_)};
-    } else {
-      whole_ =
-          labels_.empty() ? static_cast<std::int64_t>(label) : labels_.at(static_cast<std::size_t>(label));
-      fields[1] = {DType::int64, {}, data_of(&whole_)};
+    const Row row = find_row(id);
+    if (!cells_.empty()) tables_[row.table].split_cells(row.bytes, cells_);
+    std::size_t field = 0;
+    for (; field < fields_.size(); ++field) {
+      if (wanted[field]) fields[field] = fields_[field].read(cells_[field]);
     }
+    if (!features_.empty() && wanted[field])
+      fields[field] = {DType::float32, info_.fields[field].type.shape, data_of(read_features(row))};
+    if (labels_ && wanted[fields.size() - 1]) fields.back() = labels_->read(row.table, row.start().label);
+  }
+
+  /// Returns whether the row has a value for every field and every feature.
+  bool is_complete(std::uint64_t id) {
+    const Row row = find_row(id);
+    tables_[row.table].split_cells(row.bytes, cells_);
+    for (std::size_t field = 0; field < fields_.size(); ++field) {
+      if (fields_[field].lacks_value(cells_[field])) return false;
+    }
+    return !std::isnan(row.start().label) && first_missing_feature(row) == features_.size();
   }
 
  private:
-  void relabel(const ClassMap& chosen) {
-    if (info_.classes.empty())
-      throw proto::BadSpec("csv: classes needs a label column of text, which " + path_ + " lacks");
-    Labelling labelling = label_by_choice(info_.classes, chosen, path_);
-    for (std::int64_t& label : labels_) {
-      label = labelling.labels[label];
-      info_.fingerprint = common::derive(info_.fingerprint, label);
+  struct Row {
+    std::size_t table;
+    std::string_view bytes;
+
+    [[nodiscard]] CsvRow start() const { return PayloadReader(bytes).get<CsvRow>(); }
+    [[nodiscard]] const float* features() const {
+      return reinterpret_cast<const float*>(bytes.data() + sizeof(CsvRow));
     }
-    info_.classes = std::move(labelling.names);
+  };
+
+  [[nodiscard]] Row find_row(std::uint64_t id) const {
+    const auto table = static_cast<std::size_t>(std::ranges::upper_bound(ends_, id) - ends_.begin());
+    return {table, tables_[table].row(id - (table == 0 ? 0 : ends_[table - 1]))};
   }
 
-  [[nodiscard]] CsvRow row(std::uint64_t id) const {
-    return PayloadReader({rows_ + id * row_bytes_, row_bytes_}).get<CsvRow>();
+  /// Returns the number of features if none is missing.
+  [[nodiscard]] std::size_t first_missing_feature(const Row& row) const {
+    const std::span stored(row.features(), features_.size());
+    return std::ranges::find_if(stored, [](float value) { return std::isnan(value); }) - stored.begin();
   }
 
-  std::string path_;
-  MappedFile mapping_;
-  const char* rows_ = nullptr;
-  std::size_t row_bytes_ = 0;
-  std::vector<std::int64_t> labels_;  ///< The label of each class, in the order of first appearance.
+  const float* read_features(const Row& row) {
+    const float* stored = row.features();
+    if (!requires_features_ && !default_features_) return stored;
+    const std::size_t first_missing = first_missing_feature(row);
+    if (first_missing == features_.size()) return stored;
+    if (!default_features_) {
+      throw common::BadSample(
+          concat("its feature at position ", first_missing, " is missing: fill it in, or ", kMissingRemedy));
+    }
+    const auto* defaults = reinterpret_cast<const float*>(default_features_->view().data);
+    for (std::size_t i = 0; i < features_.size(); ++i)
+      features_[i] = std::isnan(stored[i]) ? defaults[i] : stored[i];
+    return features_.data();
+  }
+
+  /// Saved states hold the result, so for one file it must stay that file's hash, with any chosen labels.
+  [[nodiscard]] std::uint64_t fingerprint(bool labels_are_chosen) const {
+    std::uint64_t value = 0;
+    for (std::size_t table = 0; table < tables_.size(); ++table) {
+      const std::uint64_t rows = tables_[table].summary().hash;
+      value = table == 0 ? rows : common::derive(value, rows);
+      if (!labels_are_chosen || !labels_) continue;
+      for (const std::int64_t label : labels_->labels_in(table)) value = common::derive(value, label);
+    }
+    return value;
+  }
+
+  std::vector<CsvTable> tables_;
+  std::vector<std::uint64_t> ends_;  ///< The end of each file's range of ids.
+  std::vector<CsvField> fields_;
+  std::vector<std::string_view> cells_;
+  std::vector<float> features_;  ///< The features of the current row, if some of them are defaults.
+  bool requires_features_;
+  std::optional<DefaultValue> default_features_;
+  std::optional<CsvLabels> labels_;
+  std::vector<bool> all_fields_;
   SourceInfo info_;
   RowName name_;
-  std::int64_t whole_ = 0;
-  float fraction_ = 0;
 };
 
-CsvColumn read_column(const proto::Document& value, const proto::Arguments& arguments,
-                      std::string_view option, std::string_view expected) {
-  if (const auto name = value.text()) return *name;
-  const std::int64_t position = value.integer().value_or(-1);
-  if (position < 0) arguments.refuse(option, expected);
-  return static_cast<std::size_t>(position);
-}
-
-CsvOptions read_options(const proto::Arguments& arguments) {
-  CsvOptions options;
-  options.path = arguments.path("path");
-  if (arguments.has("label"))
-    options.label =
-        read_column(arguments["label"], arguments, "label", "a column's name, or its position from 0");
-  if (arguments.has("columns")) {
-    constexpr std::string_view kExpected = "a list of names, or of positions from 0";
-    for (const proto::Document& column :
-         arguments["columns"].list().value_or(std::vector{arguments["columns"]})) {
-      options.columns.push_back(read_column(column, arguments, "columns", kExpected));
-    }
-    if (options.columns.empty()) arguments.refuse("columns", kExpected);
-  }
-  if (arguments.has("delimiter")) {
-    const std::string text = arguments.text("delimiter");
-    if (text.size() != 1 || text[0] == '\0' || text.find_first_of("\"\r\n") == 0) {
-      arguments.refuse("delimiter", "one ASCII character other than a quote or a line's end");
-    }
-    options.delimiter = text[0];
-  }
-  if (arguments.has("decimal")) {
-    const std::string text = arguments.text("decimal");
-    if (text != "." && text != ",") arguments.refuse("decimal", R"("." or ",")");
-    options.decimal = text[0];
-  }
-  if (arguments.has("header_line")) options.header_line = arguments.integer("header_line");
-  return options;
-}
-
 std::unique_ptr<Source> open_csv(const proto::Arguments& arguments, Reporter& reporter) {
-  const CsvOptions options = read_options(arguments);
-  const std::optional<ClassMap> classes = parse_classes(arguments);
-  const std::string encoding = arguments.has("encoding") ? arguments.text("encoding") : "";
-  std::string given;
-  for (const char* option : {"label", "columns", "delimiter", "decimal", "encoding", "header_line"}) {
-    if (arguments.has(option)) given.append(option).append(arguments[option].pack());
-  }
-  Cache cache(reporter);
-  const Contents file = open_contents(options.path, cache, reporter);
-  const auto open = [&](const LabelsAreText* text_labels) {
-    const auto write = [&](PayloadWriter& writer) {
-      parse_csv(open_text(file, options.path, encoding, cache, reporter).bytes, options, text_labels, writer,
-                reporter);
-      // Returns freed memory to the system, because every worker would otherwise inherit it.
-      ::malloc_trim(0);
-    };
-    return std::make_unique<CsvSource>(
-        options, classes, open_parsed(options.path, file, {"csv", 2, given, write}, cache), reporter);
-  };
-  try {
-    return open(nullptr);
-  } catch (const LabelsAreText& text_labels) {
-    return open(&text_labels);
-  }
+  const CsvRequest request(arguments);
+  auto source = std::make_unique<CsvSource>(request, reporter);
+  if (!request.missing.drops()) return source;
+  const auto is_complete = std::bind_front(&CsvSource::is_complete, source.get());
+  return drop_incomplete(std::move(source), is_complete, reporter);
 }
 
 }  // namespace
 
 SourceDefinition define_csv() {
   return {.schema = {"csv",
-                     "Reads the rows of a table in a CSV file.",
-                     {Parameter::path("path"), Parameter::structure("label").optional(),
-                      Parameter::structure("columns").optional(), Parameter::structure("classes").optional(),
-                      Parameter::text("delimiter").optional(), Parameter::text("decimal").optional(),
-                      Parameter::text("encoding").optional(),
-                      Parameter::integer("header_line", 0, 1'000'000).optional()}},
+                     "Reads the rows of a table in one or more CSV files.",
+                     {Parameter::paths("paths").optional(), Parameter::structure("label").optional(),
+                      Parameter::structure("columns").optional(), Parameter::structure("fields").optional(),
+                      Parameter::structure("dtypes").optional(), Parameter::structure("missing").optional(),
+                      Parameter::structure("classes").optional(), Parameter::text("delimiter").optional(),
+                      Parameter::text("decimal").optional(), Parameter::text("encoding").optional(),
+                      Parameter::integer("header_line", 0, 1'000'000).optional(),
+                      Parameter::path("path").optional()}},
           .open = open_csv};
 }
 

@@ -72,6 +72,9 @@ class LayoutFinder {
     layout_.delimiter = head_.delimiter;
   }
 
+  /// Returns whether some record has all the column names which the options use.
+  [[nodiscard]] bool finds_names() const { return header_with_names() != nullptr; }
+
   CsvLayout find() {
     if (head_.width == 0) refuse(head_.error.empty() ? " has no rows" : head_.error);
     if (const std::uint64_t line = options_.header_line.value_or(0); line > 0) {
@@ -180,6 +183,7 @@ class LayoutFinder {
   /// Returns the first record that has all the column names which the options use.
   [[nodiscard]] const HeadRecord* header_with_names() const {
     std::vector<CsvColumn> wanted = options_.columns;
+    wanted.insert(wanted.end(), options_.fields.begin(), options_.fields.end());
     if (options_.label) wanted.push_back(*options_.label);
     std::erase_if(wanted,
                   [](const CsvColumn& column) { return !std::holds_alternative<std::string>(column); });
@@ -242,7 +246,8 @@ class LayoutFinder {
     const ColumnsByName by_name(layout_.names);
     if (options_.label) layout_.label = position_of(*options_.label, by_name);
     for (const CsvColumn& column : options_.columns) layout_.features.push_back(position_of(column, by_name));
-    if (!options_.columns.empty()) return;
+    for (const CsvColumn& column : options_.fields) layout_.fields.push_back(position_of(column, by_name));
+    if (!options_.takes_all_columns) return;
     std::vector<std::size_t> unnamed;
     for (std::size_t column = 0; column < layout_.width; ++column) {
       if (column == layout_.label) continue;
@@ -305,6 +310,14 @@ void CsvLayout::warn_header_may_be_row(const std::string& reason) {
 }
 
 CsvLayout find_layout(std::string_view text, const CsvOptions& options) {
+  // Fields may be prose, whose marks say little about the delimiter. The right one shows their names.
+  if (!options.fields.empty() && !options.delimiter) {
+    CsvOptions tried = options;
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      tried.delimiter = delimiter;
+      if (LayoutFinder finder(text, tried); finder.finds_names()) return finder.find();
+    }
+  }
   return LayoutFinder(text, options).find();
 }
 

@@ -19,6 +19,9 @@ struct CsvOptions {
   std::string path;
   std::optional<CsvColumn> label;
   std::vector<CsvColumn> columns;
+  std::vector<CsvColumn> fields;  ///< The columns that each become a field of their own.
+  /// Whether the features are all other columns, as they are if neither `columns` nor `fields` is given.
+  bool takes_all_columns = true;
   std::optional<char> delimiter;
   std::optional<char> decimal;
   std::optional<std::uint64_t> header_line;  ///< The value 0 means that there is no header.
@@ -32,6 +35,7 @@ struct CsvLayout {
   std::string_view rows;  ///< The text from the first row on.
   std::uint64_t first_line = 1;
   std::vector<std::size_t> features;
+  std::vector<std::size_t> fields;
   std::optional<std::size_t> label;
   std::vector<std::string> warnings;  ///< Each warning is appended to the file's name.
   LineTally comments;                 ///< The comments that are left out although they resemble rows.

@@ -5,11 +5,13 @@
 #include <unordered_map>
 
 #include "daemon/sources/rows.hpp"
+#include "daemon/sources/tables/cell_tally.hpp"
 #include "daemon/sources/tables/csv_head.hpp"
 #include "daemon/sources/tables/csv_records.hpp"
 #include "daemon/sources/tables/float32_changes.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
+#include "proto/ascii.hpp"
 #include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -24,6 +26,7 @@ constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 /// The class names must fit in one message to the client.
 constexpr std::size_t kMaxClasses = 1'000'000;
 constexpr std::size_t kMaxClassBytes = std::size_t{8} << 20U;
+constexpr std::size_t kMaxCellBytes = std::size_t{1} << 30U;
 
 /// What the text of a label's cell stands for.
 struct LabelCell {
@@ -52,30 +55,34 @@ class Parser {
         text_labels_(text_labels),
         decimal_(options.decimal),
         features_(layout_.features.size()),
-        sums_(features_.size()) {}
+        sums_(features_.size()),
+        tallies_(layout_.fields.size()) {}
 
   void write(PayloadWriter& writer) {
     while (records_.next()) {
       progress_.reach(records_.start());
       if (!is_row()) continue;
       read_features();
+      if (!tallies_.empty()) row_offsets_.push_back(writer.size());
       writer.put(CsvRow{records_.line(), layout_.label ? read_label(*layout_.label) : 0});
       writer.put_all<float>(features_);
+      if (!tallies_.empty()) write_cells(writer);
       ++summary_.rows;
       gaps_ = blank_lines_;
     }
     if (!records_.error().empty()) refuse(" ", records_.error());
     if (summary_.rows == 0) throw BadSpec(options_.path + " has a header, but no rows");
+    summary_.rows_bytes = writer.size();
     if (text_labels_) write_classes(writer);
     summary_.features = features_.size();
     summary_.hash = writer.hash();
+    write_column_notes(writer);
     warn(layout_.empty_rows, "rows of nothing but delimiters are left out",
          "To keep such a row, write NA in it");
     warn(gaps_, "empty lines in a table of one column are left out", "To keep such a row, write NA in it");
     warn(layout_.comments, "lines that start with # are left out as comments, but some resemble rows",
          "To keep such a row, give it all its cells and put the first in quotes");
     warn_of_changes();
-    warn(unlabelled_, "rows with no label are bad samples");
     for (const std::string& warning : layout_.warnings) writer.put_text(warning);
     writer.put(summary_);
   }
@@ -84,6 +91,43 @@ class Parser {
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
     throw BadSpec(concat(options_.path, ", line ", records_.line(), parts...));
+  }
+
+  [[noreturn]] void refuse_encoding(std::size_t column) const {
+    refuse(", ", layout_.describe(column), ": ", excerpt(records_.cells()[column]),
+           " is not UTF-8: set encoding, as \"cp1252\" for Windows in the West");
+  }
+
+  /// Writes the cells of the fields as text, since their types depend on all the rows of all the files.
+  void write_cells(PayloadWriter& writer) {
+    // Only the places that write a decimal comma use semicolons between cells.
+    const std::optional<char> decimal =
+        layout_.delimiter == ';' ? options_.decimal : options_.decimal.value_or('.');
+    for (std::size_t field = 0; field < tallies_.size(); ++field) {
+      const std::size_t column = layout_.fields[field];
+      records_.copy_exact_text(column, cell_);
+      if (!proto::is_utf8(cell_)) refuse_encoding(column);
+      if (cell_.size() > kMaxCellBytes) refuse(" has a cell of over ", proto::format_bytes(kMaxCellBytes));
+      tallies_[field].add(proto::trimmed(cell_), records_.line(), decimal);
+      writer.put(static_cast<std::uint32_t>(cell_.size()));
+      writer.add(cell_);
+    }
+    writer.align();
+  }
+
+  /// Writes what a source needs to join this file with others.
+  void write_column_notes(PayloadWriter& writer) const {
+    writer.put_all<std::uint64_t>(row_offsets_);
+    for (std::size_t field = 0; field < tallies_.size(); ++field) {
+      writer.put(tallies_[field]);
+      writer.put_text(layout_.describe(layout_.fields[field]));
+    }
+    std::string names;
+    for (const std::size_t column : layout_.features) {
+      if (!layout_.names.empty()) names += fold_name(layout_.names[column]) + '\n';
+    }
+    writer.put_text(names);
+    writer.put_text(changed_labels_.empty() ? "" : changed_labels_.warning(kLabelRemedy));
   }
 
   void warn(const LineTally& tally, std::string_view what, std::string_view remedy = {}) {
@@ -102,8 +146,6 @@ class Parser {
       }
       layout_.warnings.push_back(changes.warning(kFeatureRemedy));
     }
-    if (summary_.fractions > 0 && !changed_labels_.empty())
-      layout_.warnings.push_back(changed_labels_.warning(kLabelRemedy));
   }
 
   void note_change(Float32Changes& changes, std::size_t column, double value) {
@@ -249,7 +291,7 @@ class Parser {
     const std::optional<double> label = text_labels_ ? read_class(column) : number_in(column);
     if (!label) throw LabelsAreText(not_a_number(column));
     if (!fits_float(*label)) throw BadSpec(not_a_number(column));
-    if (std::isnan(*label)) unlabelled_.add(records_.line());
+    if (std::isnan(*label)) summary_.unlabelled.add(records_.line());
     if (!std::isnan(*label) && !is_whole(*label)) ++summary_.fractions;
     if (!text_labels_ && float32_changes(*label, records_.cells()[column]))
       note_change(changed_labels_, column, *label);
@@ -271,10 +313,7 @@ class Parser {
     std::string name;
     unescape(cell, name);
     if (is_missing(name) && name != "None") return {kMissing, false};
-    if (!is_valid_class_name(name)) {
-      refuse(", ", layout_.describe(column), ": ", excerpt(cell),
-             " is not UTF-8: set encoding, as \"cp1252\" for Windows in the West");
-    }
+    if (!is_valid_class_name(name)) refuse_encoding(column);
     class_bytes_ += name.size();
     if (label_cells_.size() >= kMaxClasses || class_bytes_ > kMaxClassBytes) {
       check_labels_are_classes();
@@ -335,11 +374,13 @@ class Parser {
   std::uint64_t decimal_line_ = 0;
   std::vector<float> features_;
   std::vector<double> sums_;
+  std::vector<CellTally> tallies_;  ///< Each field has one.
+  std::vector<std::uint64_t> row_offsets_;
+  std::string cell_;
   CsvSummary summary_;
   /// The blank lines in a table of one column, where each may stand for a missing value.
   LineTally blank_lines_;
-  LineTally gaps_;  ///< The blank lines that have a row below them.
-  LineTally unlabelled_;
+  LineTally gaps_;                                          ///< The blank lines that have a row below them.
   std::map<std::size_t, Float32Changes> changed_features_;  ///< The key is the column.
   Float32Changes changed_labels_;  ///< Labels become float32 only if some label is not whole.
 

@@ -7,7 +7,11 @@
 
 namespace stoker::daemon {
 
-/// The start of a row in the payload. Its features follow.
+/// Raise this with any change to the payload's layout or meaning.
+inline constexpr std::uint64_t kCsvVersion = 3;
+
+/// The start of a row in the payload. Its features follow. If there are fields, the text of each one's cell
+/// comes next, after its length in 4 bytes, and then padding to a multiple of 8 bytes.
 struct CsvRow {
   std::uint64_t line = 0;
   /// The label's value, or the index of its class in the order of first appearance. It is NaN if the label is
@@ -15,14 +19,21 @@ struct CsvRow {
   double label = 0;
 };
 
-/// The end of the payload. Between the rows and this summary come the classes, sorted by name and each with
-/// its index, and then the warnings.
+/// The end of the payload. These parts lie between the rows and this summary:
+/// - the classes, sorted by name and each with its index;
+/// - each row's offset, if there are fields;
+/// - for each field, its CellTally and a description of its column;
+/// - the features' names as one text, which is empty if there is no header;
+/// - the warning that applies if the labels become float32, which may be empty;
+/// - the other warnings.
 struct CsvSummary {
   std::uint64_t rows = 0;
   std::uint64_t features = 0;
   std::uint64_t classes = 0;
   std::uint64_t fractions = 0;  ///< How many labels are numbers that are not whole.
-  std::uint64_t hash = 0;
+  std::uint64_t hash = 0;       ///< The hash of the rows and the classes. Saved states depend on it.
+  std::uint64_t rows_bytes = 0;
+  LineTally unlabelled;
 };
 
 /// Ends a pass that took the labels for numbers. Its message names the first label that is not a number.

@@ -32,6 +32,7 @@ bool CsvRecords::next() {
   start_ = at_;
   line_ = next_line_;
   cells_.clear();
+  quoted_.clear();
   do {
     if (delimiter_ != ' ') take_bare_cells();
     skip_blanks();
@@ -42,6 +43,21 @@ bool CsvRecords::next() {
   if (!error_.empty()) return false;
   if (at_ != end_) take_line_end();
   return true;
+}
+
+void CsvRecords::copy_exact_text(std::size_t column, std::string& text) const {
+  const auto found =
+      std::ranges::lower_bound(quoted_, column, {}, [](const auto& each) { return each.first; });
+  if (found == quoted_.end() || found->first != column) {
+    text = cells_[column];
+    return;
+  }
+  text.clear();
+  const std::string_view inside = found->second;
+  for (std::size_t at = 0; at < inside.size(); ++at) {
+    if (inside[at] == '"' || inside.substr(at, 2) == "\r\n") ++at;
+    text += inside[at] == '\r' ? '\n' : inside[at];
+  }
 }
 
 inline void CsvRecords::skip_blanks() {
@@ -104,7 +120,10 @@ inline std::string_view CsvRecords::quoted_cell() {
       ++at_;
     } else {
       const char* close = at_ - 1;
-      if (cell_from(at_).empty()) return trimmed(open + 1, close);
+      if (cell_from(at_).empty()) {
+        quoted_.emplace_back(cells_.size(), std::string_view(open + 1, close));
+        return trimmed(open + 1, close);
+      }
       // Text follows the closing quote. Within one line, the quotes are just part of the cell. Across lines,
       // a stray quote has swallowed rows.
       if (next_line_ == first_line) return trimmed(open, at_);

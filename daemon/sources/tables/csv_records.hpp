@@ -20,6 +20,9 @@ class CsvRecords {
 
   /// Returns the cells without the blanks and quotes around them. Quotes inside them are still doubled.
   [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
+  /// Replaces `text` with a cell's text as it was meant. Between quotes, that keeps the blanks at its ends,
+  /// has single quotes for doubled ones, and ends its lines in a line feed.
+  void copy_exact_text(std::size_t column, std::string& text) const;
   /// Returns the line on which the record starts.
   [[nodiscard]] std::uint64_t line() const { return line_; }
   [[nodiscard]] const char* start() const { return start_; }
@@ -47,6 +50,8 @@ class CsvRecords {
   std::uint64_t next_line_;
   std::array<bool, 256> stops_{};
   std::vector<std::string_view> cells_;
+  /// The column of each cell that is in quotes, and all that lies between those.
+  std::vector<std::pair<std::size_t, std::string_view>> quoted_;
   std::string_view error_;
 };
 

@@ -42,13 +42,17 @@ Json every_source() {
   const std::filesystem::path path = "data";
   Json all;
   for (const Source& source : {
+           sources::coco(path, path),
            sources::csv(path),
+           sources::files(path),
+           sources::filter(sources::npy(path), {}),
            sources::idx(path),
            sources::image_folder(path),
            sources::libsvm(path),
            sources::mix({}, {1}, 1),
            sources::npy(path),
            sources::recordio(path),
+           sources::subset(sources::npy(path), {0}),
            sources::tfrecord(path),
            sources::tokens(path, 8),
            sources::webdataset(path),
@@ -73,10 +77,13 @@ void check_client(const Json& calls, const char* tag, const proto::Schema& schem
     const std::string name = parameter["name"];
     INFO(name);
     // antialias can only be true. Python has it so that torchvision's arguments can be copied.
-    const bool offered = parameter["internal"] == false && name != "antialias";
+    // csv's `path` is another name for a single one of its `paths`.
+    const bool offered =
+        parameter["internal"] == false && name != "antialias" && (schema.name != "csv" || name != "path");
     REQUIRE(call->contains(name) == offered);
-    // The clients require a size for resize, but a spec file may give only max_size.
-    if (!offered || parameter["required"] == true || name == "size") continue;
+    // The clients require a size for resize, but a spec file may give only max_size. Likewise, it may give
+    // csv only `path`.
+    if (!offered || parameter["required"] == true || name == "size" || name == "paths") continue;
     INFO("the client's default is " << call->at(name) << ", and the daemon's " << parameter["default"]);
     CHECK((unwrapped(call->at(name)) == parameter["default"]));
   }

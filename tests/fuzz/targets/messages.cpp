@@ -43,6 +43,8 @@ std::vector<std::string> seeds() {
                                       WorkerSetup{},
                                       WorkerStarted{},
                                       AskStatus{},
+                                      AskNames{1, {0, -1}},
+                                      Names{1, {"a.jpg"}},
                                       Stop{},
                                       KillQueue{"1"},
                                       Join{3, 0.5},

@@ -34,9 +34,11 @@ def public_parameters(definition):
 
 def call_with_distinct_values(function, parameters):
     """Returns the options that the function makes, and the value that it was given for each."""
-    special = {"fn": len, "sources": []}
+    special = {"fn": len, "sources": [], "source": sources.Source({"kind": "idx"})}
     given = {name: special.get(name, f"value of {name}") for name in parameters}
     arguments = {name: given[OPTION_OF.get(name, name)] for name in inspect.signature(function).parameters}
+    if "source" in given:
+        given["source"] = given["source"]._options
     return function(**arguments)._options, given
 
 

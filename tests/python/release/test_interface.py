@@ -19,6 +19,7 @@ Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=No
 Loader.set_epoch self epoch
 Loader.load_state_dict self state
 Loader.fetch self ids
+Loader.names self ids
 DataIter loader data_name='data' label_name='softmax_label' dtype='float32'
 current_lane
 from_generator feed_list=None capacity=None use_double_buffer=True iterable=True return_list=False
@@ -33,8 +34,11 @@ torch.DataLoader.explain self
 torch.install
 torch.prepare loader accelerator=None
 Batch.to self device non_blocking=False
-sources.csv path label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
-    *header_line=None
+sources.coco images annotations *crowd=True
+sources.csv paths=None label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
+    *header_line=None *path=None *fields=None *dtypes=None *missing=None
+sources.files paths *extensions=None *missing='error'
+sources.filter source where
 sources.idx images labels=None
 sources.image_folder path classes=None
 sources.libsvm path *width=None *zero_based=None
@@ -42,9 +46,10 @@ sources.mix sources weights samples
 sources.npy path_or_mapping
 sources.python dataset lanes=None
 sources.recordio path label_dtype='int64'
-sources.tfrecord paths fields=None
+sources.subset source ids
+sources.tfrecord paths fields=None *missing=None
 sources.tokens paths length stride=None file_dtype=None
-sources.webdataset paths fields=None
+sources.webdataset paths fields=None *missing=None
 ops.as_list
 ops.cast dtype
 ops.center_crop size
@@ -73,7 +78,7 @@ DataIter getdata getindex getlabel getpad iter_next next reset
 Error
 Field dtype name shape
 Lane epoch id lanes
-Loader classes close epoch explain fetch fields load_state_dict set_epoch state_dict stats
+Loader classes close epoch explain fetch fields load_state_dict names set_epoch state_dict stats
 QueueKilled
 Sparse to_scipy to_torch
 SpecError

@@ -320,6 +320,14 @@ class Loader(EpochReader):
         return self._uploader.move(data) if self._uploader else self._assemble(data)
 
     @locked
+    def names(self, ids: Iterable[int]) -> list[str]:
+        """Returns each sample's file name or key, as for `batch.ids`.
+
+        Raises SpecError for an id that is out of range, and for a Python dataset, which has no names.
+        """
+        return self._session.names(ids)
+
+    @locked
     def stats(self) -> dict[str, Any]:
         """Returns this loader's entry in `stoker status --json`: its state, counters, timings and workers."""
         return dict(json.loads(self._session.stats()))
