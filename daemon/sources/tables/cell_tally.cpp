@@ -33,12 +33,15 @@ void CellTally::add(std::string_view cell, std::uint64_t line, std::optional<cha
     if (!value || padded || (cell[0] == '+' && digits >= kTelephoneDigits)) return codes.add(line);
     if (*value > kLargestExactFloat64 || *value < -kLargestExactFloat64) large_integers.add(line);
     ++integers;
+    sum += static_cast<double>(*value);
     return;
   }
   const std::size_t mark = body.find_first_of(".,");
   const bool has_mark = mark != std::string_view::npos;
-  if ((has_mark && decimal && body[mark] != *decimal) || !parse_number_cell(cell)) return words.add(line);
+  const std::optional<double> number = parse_number_cell(cell);
+  if (!number || (has_mark && decimal && body[mark] != *decimal)) return words.add(line);
   fractions.add(line);
+  sum += *number;
   if (padded) codes.add(line);
   if (has_mark) ++(body[mark] == '.' ? points : commas);
   if (!decimal && has_mark && digits >= 1 && digits <= 3 && body[0] != '0' && body.size() == digits + 4)

@@ -19,6 +19,7 @@ struct CellTally {
   LineTally maybe_thousands;  ///< The fractions such as 1,234, if the decimal mark is not known.
   LineTally codes;            ///< The digits that would lose something as a number, such as 007.
   LineTally words;            ///< All other cells.
+  double sum = 0;             ///< The sum of the numbers, by which a row of totals is recognised.
 
   /// `decimal` is the decimal mark. Without one, the cell may have either.
   void add(std::string_view cell, std::uint64_t line, std::optional<char> decimal);

@@ -192,9 +192,16 @@ class Parser {
                                                      "sum",   "summe",  "gesamt"};
     if (summary_.rows < 2 || std::ranges::find(kWords, fold_name(records_.cells()[0])) == kWords.end())
       return false;
+    const auto is_sum = [](std::optional<double> value, double sum) {
+      return value && *value != 0 && std::abs(*value - sum) <= 1e-4 * std::abs(*value);
+    };
+    const std::vector<std::string_view>& cells = records_.cells();
     for (std::size_t i = 0; i < sums_.size(); ++i) {
-      const auto value = parse_written_number(records_.cells()[layout_.features[i]], decimal_.value_or('.'));
-      if (value && *value != 0 && std::abs(*value - sums_[i]) <= 1e-4 * std::abs(*value)) return true;
+      if (is_sum(parse_written_number(cells[layout_.features[i]], decimal_.value_or('.')), sums_[i]))
+        return true;
+    }
+    for (std::size_t i = 0; i < tallies_.size(); ++i) {
+      if (is_sum(parse_number_cell(cells[layout_.fields[i]]), tallies_[i].sum)) return true;
     }
     return false;
   }

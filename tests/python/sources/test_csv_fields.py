@@ -63,6 +63,11 @@ def test_one_column_of_names_with_blanks_is_not_split():
     assert columns(table("file\na b.jpg\nc d.jpg\n", fields=["file"])) == {"file": ["a b.jpg", "c d.jpg"]}
 
 
+def test_a_row_of_totals_is_left_out_with_a_warning(caplog):
+    assert columns(table("file,n\na,1\nb,2\nTotal,3\n", fields=["n"])) == {"n": [1, 2]}
+    assert "line 4 has the totals" in caplog.text
+
+
 def test_a_label_and_features_come_beside_the_fields():
     text = "file,label,x\nb.jpg,dog,1\na.jpg,cat,2\n"
     source = table(text, fields=["file", "label"], label="label", columns=["x"])
