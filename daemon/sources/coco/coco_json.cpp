@@ -57,7 +57,7 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
     return std::move(file_);
   }
 
-  // NOLINTBEGIN(readability-identifier-naming)
+  // NOLINTBEGIN(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
   /// A null counts as a member that is left out.
   bool Null() { return depth_ == kTopDepth || add_value(Kind::absent, {}); }
   bool Bool(bool value) { return add_value(Kind::number, value ? "1" : "0"); }
@@ -76,7 +76,7 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
     if (depth_ == kEntryDepth && list_ != CocoList::other) member_ = find_member(name);
     return true;
   }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
 
  private:
   using Kind = CocoMember::Kind;

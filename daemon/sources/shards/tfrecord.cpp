@@ -8,6 +8,7 @@
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/gzip.hpp"
+#include "daemon/sources/files/payload.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
@@ -243,8 +244,9 @@ class TfRecord final : public ShardSource {
          .version = 1,
          .usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); },
          .build = build});
-    const auto* words = reinterpret_cast<const std::uint64_t*>(cached.payload.data());
-    return {words + 1, words + cached.payload.size() / sizeof(state)};
+    const std::string_view stored = cached.payload.substr(sizeof(state));
+    const auto ids = PayloadReader(stored).get_all<std::uint64_t>(stored.size() / sizeof(std::uint64_t));
+    return {ids.begin(), ids.end()};
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
