@@ -1,6 +1,7 @@
 add_subdirectory(cache)
 add_subdirectory(codecs)
 add_subdirectory(image)
+add_subdirectory(plugins)
 add_subdirectory(remote)
 add_subdirectory(sources)
 add_subdirectory(pipeline)

@@ -50,7 +50,8 @@ Cursor read_state(const Document& state, const StreamIdentity& stream) {
   }
   if (saved.text("fingerprint") != hexadecimal(stream.fingerprint)) {
     throw BadSpec(
-        "the saved state is of another dataset: it had as many samples as this, but not the same ones");
+        "the saved state is of another dataset: it had as many samples as this, but not the same ones, or a "
+        "plug-in has changed");
   }
   const auto same = [](const char* option, const auto& then, const auto& now) {
     if (then == now) return;

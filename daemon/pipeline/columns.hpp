@@ -27,7 +27,7 @@ class Columns {
 
   /// Returns the fields as the consumer gets them.
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }
-  [[nodiscard]] bool reads_files() const { return wiring_.any(&proto::OpTraits::reads_files); }
+  [[nodiscard]] const Wiring& wiring() const { return wiring_; }
   std::span<Column> all() { return columns_; }
 
   /// Prepares and decodes each column of a sample, whose draws come from `key`. Throws BadSample.

@@ -23,13 +23,14 @@ class NativeFiller final : public Filler {
         batch_ops_(spec.batch_ops),
         columns_(spec, batch_ops_.signature(), info_, reporter),
         writer_(columns_, [this] { return loader_.describe(ids_[0]); }),
-        slow_(columns_.reads_files() ||
+        slow_(columns_.wiring().any(&OpTraits::reads_files) ||
               std::ranges::any_of(
                   info_.fields,
                   [](const proto::Field& field) { return field.type.kind == proto::FieldKind::bytes; })),
         has_ops_(!spec.ops.empty()),
         sample_(info_.fields.size()) {
     info_.fields = columns_.fields();
+    info_.fingerprint = columns_.wiring().fingerprint(info_.fingerprint);
     for (const proto::Document& op : spec.batch_ops) {
       if (traits_of(op).runs_in_python)
         throw proto::BadSpec("batch_ops: only a Loader in Python can run the op python");

@@ -79,6 +79,8 @@ struct OpDefinition {
   Op (*compile)(const proto::Arguments& arguments, OpSignature& signature) = nullptr;
   /// Does the same for an op that is listed in `batch_ops`. It is null for an op that cannot be.
   BatchOp (*compile_batch)(const proto::Arguments& arguments, BatchSignature& signature) = nullptr;
+  /// Identifies code from outside Stoker that the op runs, which must be the same when a saved state resumes.
+  std::uint64_t (*fingerprint)(const proto::Arguments& arguments) = nullptr;
 
   /// Checks `{"op": ..., ...}` against the schema, and fills in the defaults. Throws BadSpec.
   [[nodiscard]] proto::Arguments read(const proto::Document& options) const {

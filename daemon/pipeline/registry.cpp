@@ -25,6 +25,7 @@
   OP(one_hot)              \
   OP(pad)                  \
   OP(pad_sequence)         \
+  OP(plugin_op)            \
   OP(python)               \
   OP(quantize)             \
   OP(rand_augment)         \
@@ -87,6 +88,16 @@ OpTraits traits_of(const proto::Document& options) {
   OpTraits traits = op->traits;
   if (op->refine_traits != nullptr) op->refine_traits(options, traits);
   return traits;
+}
+
+std::uint64_t with_fingerprint_of(const proto::Document& options, std::uint64_t fingerprint) {
+  const OpDefinition* op = find_op(options);
+  if (op != nullptr && op->fingerprint != nullptr)
+    return common::derive(fingerprint, op->fingerprint(op->read(options)));
+  for (const proto::Document& held :
+       (op == nullptr ? options : options["ops"]).list().value_or(std::vector<proto::Document>()))
+    fingerprint = with_fingerprint_of(held, fingerprint);
+  return fingerprint;
 }
 
 Op compile_op(const proto::Document& options, OpSignature& signature) {

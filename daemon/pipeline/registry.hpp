@@ -16,6 +16,10 @@ const OpDefinition* find_op(const proto::Document& options);
 /// nothing: an unknown op has no trait set, and is refused when its chain is compiled.
 OpTraits traits_of(const proto::Document& options);
 
+/// Returns a queue's fingerprint with that of an op mixed in, and those of the ops that it holds. Most ops
+/// have none, and leave it as it is. Throws BadSpec.
+std::uint64_t with_fingerprint_of(const proto::Document& options, std::uint64_t fingerprint);
+
 /// Compiles the op that `options` names for samples of that signature, and changes the signature to describe
 /// its result. Throws BadSpec.
 Op compile_op(const proto::Document& options, OpSignature& signature);

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/shared_decode.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
@@ -92,6 +93,16 @@ void Wiring::order_requests() {
 
 bool Wiring::any(bool proto::OpTraits::*trait) const {
   return std::ranges::any_of(requests_, [trait](const FieldRequest& request) { return request.any(trait); });
+}
+
+std::uint64_t Wiring::fingerprint(std::uint64_t source) const {
+  // The order of the fields differs between the clients, so they are taken by name.
+  std::map<std::string_view, const FieldRequest*> by_name;
+  for (const FieldRequest& request : requests_) by_name[request.name] = &request;
+  for (const auto& [name, request] : by_name) {
+    for (const proto::Document& op : request->ops) source = with_fingerprint_of(op, source);
+  }
+  return source;
 }
 
 void Wiring::begin_sample() const {

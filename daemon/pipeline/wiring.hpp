@@ -40,6 +40,8 @@ class Wiring {
   [[nodiscard]] bool any(bool proto::OpTraits::*trait) const;
   /// Returns whether a Python op of another field makes this one's input.
   [[nodiscard]] bool is_made_in_python(const FieldRequest& request) const;
+  /// Returns the source's fingerprint with those of the ops mixed in. Throws BadSpec.
+  [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const;
   /// Returns a log for each field that another follows.
   [[nodiscard]] const std::shared_ptr<GeometryLogs>& geometry_logs() const { return geometry_logs_; }
   /// Empties the logs, and forgets the shared images. Call it before the ops of each sample.

@@ -18,6 +18,7 @@
   SOURCE(libsvm)               \
   SOURCE(mix)                  \
   SOURCE(npy)                  \
+  SOURCE(plugin)               \
   SOURCE(recordio)             \
   SOURCE(subset)               \
   SOURCE(tfrecord)             \

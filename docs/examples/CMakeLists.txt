@@ -7,3 +7,6 @@ endif()
 
 add_executable(train_fashion train_fashion.cpp)
 target_link_libraries(train_fashion PRIVATE stoker::client)
+
+add_library(cifar MODULE cifar_plugin.cpp)
+target_link_libraries(cifar PRIVATE stoker::plugin)

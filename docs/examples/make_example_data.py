@@ -1,6 +1,7 @@
 """Writes the small datasets that the manual's examples read.  Usage: make_example_data.py FOLDER"""
 
 import io
+import json
 import random
 import sys
 import tarfile
@@ -68,6 +69,37 @@ def write_folder(folder: Path, per_class: int, rng: random.Random) -> list[Sampl
     return samples
 
 
+def write_scenes(folder: Path, scenes: Sequence[tuple[bytes, bytes]]) -> None:
+    """Writes a folder of images, one of masks, and the shapes' boxes in COCO's format."""
+    images: list[dict[str, Any]] = []
+    boxes: list[dict[str, Any]] = []
+    for number, (jpeg, png) in enumerate(scenes):
+        for path, data in (
+            (folder / "images" / f"{number:02}.jpg", jpeg),
+            (folder / "masks" / f"{number:02}.png", png),
+        ):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        mask = np.asarray(Image.open(io.BytesIO(png)))
+        images.append(
+            {"id": number, "file_name": f"{number:02}.jpg", "height": len(mask), "width": len(mask[0])}
+        )
+        for category in np.unique(mask)[1:].tolist():
+            left, top, right, bottom = Image.fromarray(mask == category).getbbox()
+            boxes.append(
+                {
+                    "id": len(boxes),
+                    "image_id": number,
+                    "category_id": category,
+                    "bbox": [left, top, right - left, bottom - top],
+                }
+            )
+    categories = [{"id": label + 1, "name": name} for label, name in enumerate(CLASSES)]
+    (folder / "boxes.json").write_text(
+        json.dumps({"images": images, "annotations": boxes, "categories": categories})
+    )
+
+
 def main(folder: Path) -> None:
     rng = random.Random(0)
     train = write_folder(folder / "train", 32, rng)
@@ -76,6 +108,9 @@ def main(folder: Path) -> None:
         write_shard(folder / f"train-{shard}.tar", train[24 * shard : 24 * (shard + 1)])
     scenes = [draw(range(len(CLASSES)), rng) for _ in range(18)]
     write_shard(folder / "scenes.tar", [{"jpg": jpeg, "seg.png": mask} for jpeg, mask in scenes])
+    write_scenes(folder / "scenes", scenes)
+    rows = [f"{name}/{number:02}.jpg,{name}\n" for name in CLASSES for number in range(32)]
+    (folder / "train.csv").write_text("".join(["file,shape\n", *rows]))
     write_shard(folder / "tones.tar", [{"wav": tone(frames)} for frames in (4000, 8000, 6000, 2000)])
     print(f"{folder} now has", ", ".join(sorted(path.name for path in folder.iterdir())))
 

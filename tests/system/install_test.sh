@@ -46,3 +46,12 @@ grep -qE 'test accuracy (7[5-9]|8[0-9])\.' "$scratch/output"
 mkdir -p "$scratch/data/train/drawings"
 for number in {1..96}; do cp "$examples/../peek.png" "$scratch/data/train/drawings/$number.png"; done
 (cd "$scratch" && examples/manual) | diff <(manual_block output) -
+
+# The example plug-in reads five black records.
+head -c $((5 * 3073)) /dev/zero >"$scratch/cifar.bin"
+cat >"$scratch/cifar.json" <<EOF
+{"source": {"kind": "plugin", "library": "examples/libcifar.so", "options": {"path": "cifar.bin"}},
+ "ops": {"image": [{"op": "plugin", "library": "examples/libcifar.so", "options": {"p": 0.2}}]}, "batch_size": 5}
+EOF
+(cd "$scratch" && prefix/bin/stoker peek cifar.json) | tee "$scratch/output"
+grep -qF '(5, 32, 32, 3)' "$scratch/output"

@@ -40,7 +40,8 @@ client::OpenRequest check_request(const CheckOptions& options) {
                                              .batch_size = batch_size,
                                              .seed = given.seed,
                                              .workers = options.workers ? options.workers : given.workers,
-                                             .timeout = options.timeout.value_or(given.timeout)})
+                                             .timeout = options.timeout.value_or(given.timeout),
+                                             .batch_ops = given.batch_ops})
                             .json();
   if (!given.ops.empty() && is_spec_file(options.data)) {
     add_whole_images(spec["ops"]);

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/data/annotation_field.hpp"
 #include "client/cli/data/image_field.hpp"
 #include "client/cli/data/spec_for_data.hpp"
 #include "client/cli/display/batch_text.hpp"
@@ -18,7 +19,12 @@ namespace {
 
 constexpr std::size_t kMaxDrawnRows = 64;
 
-using ImageFields = std::vector<std::optional<ImageField>>;
+/// How one field of the batch is drawn, if at all.
+struct DrawnField {
+  std::string name;
+  std::optional<AnnotationField> annotation;
+  std::optional<ImageField> image{};
+};
 
 /// Keeps every option that affects the stream's bytes, but does not join a job's queue or fill its cache.
 Spec peek_spec(const Spec& given) {
@@ -37,7 +43,8 @@ Spec peek_spec(const Spec& given) {
           .max_errors = given.max_errors,
           .time_major = given.time_major,
           .sampler = given.sampler,
-          .batch_sampler = given.batch_sampler};
+          .batch_sampler = given.batch_sampler,
+          .batch_ops = given.batch_ops};
 }
 
 std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
@@ -49,23 +56,47 @@ std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
                                 stream.spec().batch_size));
 }
 
-ImageFields find_images(const Spec& spec, const client::BatchData& batch, std::size_t rows) {
+std::vector<DrawnField> find_drawings(const Spec& spec, const client::BatchData& batch, std::size_t rows) {
   DescribedChains chains = describe_chains(client::to_document(spec)["ops"]);
-  ImageFields images;
-  for (const proto::Field& field : batch.queue->fields)
-    images.push_back(ImageField::find(batch, images.size(), chains[field.name], rows));
-  return images;
+  std::vector<DrawnField> drawn;
+  for (const proto::Field& field : batch.queue->fields) {
+    const std::size_t index = drawn.size();
+    drawn.push_back({field.name, AnnotationField::find(batch, index, chains[field.name], rows)});
+    if (!drawn[index].annotation)
+      drawn[index].image = ImageField::find(batch, index, chains[field.name], rows);
+  }
+  return drawn;
 }
 
-void save_picture(const std::string& path, const ImageFields& images, const std::vector<proto::Field>& fields,
-                  std::size_t rows) {
+/// Returns the annotations that follow an image. Those that follow none go on the first image that is no
+/// mask.
+std::vector<const DrawnField*> annotations_on(const DrawnField& image,
+                                              const std::vector<DrawnField>& fields) {
+  const auto first = std::ranges::find_if(
+      fields, [](const DrawnField& each) { return each.image && !each.image->is_mask(); });
+  std::vector<const DrawnField*> found;
+  for (const DrawnField& field : fields) {
+    if (!field.annotation) continue;
+    const std::string& leader = field.annotation->leader();
+    if (leader == image.name || (leader.empty() && first != fields.end() && &*first == &image))
+      found.push_back(&field);
+  }
+  return found;
+}
+
+void save_picture(const std::string& path, const std::vector<DrawnField>& fields, std::size_t rows) {
   std::vector<std::vector<Picture>> samples(rows);
   std::string legend;
-  for (std::size_t field = 0; field < fields.size(); ++field) {
-    if (!images[field]) continue;
-    for (std::size_t row = 0; row < rows; ++row) samples[row].push_back(images[field]->draw(row));
-    const std::string caption = images[field]->caption();
-    legend += proto::concat("  ", one_line(fields[field].name), caption.empty() ? "" : ", ", caption, "\n");
+  for (const DrawnField& field : fields) {
+    if (!field.image) continue;
+    for (std::size_t row = 0; row < rows; ++row) samples[row].push_back(field.image->draw(row));
+    const std::string caption = field.image->caption();
+    legend += proto::concat("  ", one_line(field.name), caption.empty() ? "" : ", ", caption, "\n");
+    for (const DrawnField* over : annotations_on(field, fields)) {
+      for (std::size_t row = 0; row < rows; ++row)
+        over->annotation->draw(row, field.image->scale(row), samples[row].back());
+      legend += proto::concat("  ", one_line(over->name), ", drawn on ", one_line(field.name), "\n");
+    }
   }
   if (legend.empty()) {
     throw Error(one_line(path) +
@@ -93,12 +124,12 @@ int peek(const PeekOptions& options) {
   const std::shared_ptr<client::BatchData> batch = first_batch(stream);
   stream.close();
   const std::size_t rows = std::min(batch->request.ids.size(), kMaxDrawnRows);
-  const ImageFields images = find_images(spec, *batch, rows);
-  std::vector<bool> is_image(images.size());
-  std::transform(images.begin(), images.end(), is_image.begin(),
-                 [](const auto& each) { return each.has_value(); });
+  const std::vector<DrawnField> drawn = find_drawings(spec, *batch, rows);
+  std::vector<bool> is_image(drawn.size());
+  std::transform(drawn.begin(), drawn.end(), is_image.begin(),
+                 [](const DrawnField& each) { return each.image.has_value(); });
   std::cout << '\n' << batch_text(*batch, is_image, columns) << std::flush;
-  if (options.output) save_picture(*options.output, images, batch->queue->fields, rows);
+  if (options.output) save_picture(*options.output, drawn, rows);
   return 0;
 }
 

@@ -45,13 +45,7 @@ double for_channel(const std::vector<double>& numbers, std::size_t channel) {
 Rgb class_colour(double label) {
   if (label == 0) return {0, 0, 0};
   if (label == 255) return {255, 255, 255};
-  constexpr double kGoldenTurn = 0.618033988749895;
-  const double hue = 6 * std::fmod(std::abs(label - 1) * kGoldenTurn, 1);
-  const auto level = [&](double from) {
-    const double sector = std::fmod(from + hue, 6);
-    return static_cast<std::uint8_t>(240 - 190 * std::clamp(std::min(sector, 4 - sector), 0.0, 1.0));
-  };
-  return {level(5), level(3), level(1)};
+  return distinct_colour(std::abs(label - 1));
 }
 
 }  // namespace
@@ -63,7 +57,12 @@ std::optional<ImageField> ImageField::find(const client::BatchData& batch, std::
   if ((!stacked && type.kind != proto::FieldKind::ragged) || type.sequence ||
       any_has(ops, &OpTraits::decodes_audio))
     return std::nullopt;
-  const bool masklike = any_has(ops, &OpTraits::follows_field) || mentions(name, {"mask", "seg"});
+  const auto follows_as_mask = [](const DescribedOp& op) {
+    return op.traits.annotation == proto::Annotation::mask;
+  };
+  const bool is_mask = std::ranges::any_of(ops, follows_as_mask);
+  if (!is_mask && any_has(ops, &OpTraits::follows_field)) return std::nullopt;
+  const bool masklike = is_mask || mentions(name, {"mask", "seg"});
   const bool declared =
       masklike || mentions(name, {"image", "img"}) || any_has(ops, &OpTraits::treats_as_image);
   if (!declared && any_has(ops, &OpTraits::pads_sequences)) return std::nullopt;
@@ -164,9 +163,13 @@ Rgb ImageField::colour(const Image& image, std::int64_t y, std::int64_t x) const
   return rgb;
 }
 
+std::int64_t ImageField::shrink_of(std::size_t row) const {
+  return (std::max<std::int64_t>({images_.at(row).height, images_.at(row).width, 1}) - 1) / kLargestTile + 1;
+}
+
 Picture ImageField::draw(std::size_t row) const {
   const Image& image = images_.at(row);
-  const std::int64_t shrink = (std::max<std::int64_t>({image.height, image.width, 1}) - 1) / kLargestTile + 1;
+  const std::int64_t shrink = shrink_of(row);
   const auto scaled = [&](std::int64_t side) { return (side * zoom_ + shrink - 1) / shrink; };
   // A blend of two classes' colours would look like a third.
   const std::int64_t box = mask_ ? 1 : shrink;

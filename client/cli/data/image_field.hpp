@@ -20,6 +20,11 @@ class ImageField {
 
   /// Draws a row in the colours that it had before any op rescaled them, at a size that suits a grid.
   [[nodiscard]] Picture draw(std::size_t row) const;
+  /// Returns the size of that picture over the image's.
+  [[nodiscard]] double scale(std::size_t row) const {
+    return static_cast<double>(zoom_) / static_cast<double>(shrink_of(row));
+  }
+  [[nodiscard]] bool is_mask() const { return mask_; }
   /// Returns how it is drawn, such as "with normalize undone". It is empty if the values are drawn as they
   /// are.
   [[nodiscard]] std::string caption() const;
@@ -39,6 +44,7 @@ class ImageField {
   };
 
   static std::optional<Image> as_image(const TensorValues& values, std::optional<bool> planar, bool declared);
+  [[nodiscard]] std::int64_t shrink_of(std::size_t row) const;
   void invert_rescaling(std::span<const DescribedOp> ops);
   void choose_levels(bool masklike);
   [[nodiscard]] double restored(const Image& image, std::int64_t y, std::int64_t x,

@@ -15,6 +15,16 @@ constexpr Rgb kBackground{128, 128, 128};
 
 }  // namespace
 
+Rgb distinct_colour(double index) {
+  constexpr double kGoldenTurn = 0.618033988749895;
+  const double hue = 6 * std::fmod(index * kGoldenTurn, 1);
+  const auto level = [&](double from) {
+    const double sector = std::fmod(from + hue, 6);
+    return static_cast<std::uint8_t>(240 - 190 * std::clamp(std::min(sector, 4 - sector), 0.0, 1.0));
+  };
+  return {level(5), level(3), level(1)};
+}
+
 Picture make_grid(const std::vector<std::vector<Picture>>& samples) {
   std::int64_t height = 0;
   std::vector<std::int64_t> widths(samples.at(0).size());

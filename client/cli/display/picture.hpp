@@ -20,6 +20,9 @@ struct Picture {
   std::vector<Rgb> pixels;
 };
 
+/// Returns a bright colour whose hue is far from those of the neighbouring indices.
+Rgb distinct_colour(double index);
+
 /// Lays out `samples[i][field]` in reading order, with each sample's fields side by side.
 Picture make_grid(const std::vector<std::vector<Picture>>& samples);
 

@@ -128,4 +128,7 @@ struct FollowOptions {
 /// Moves a mask, boxes or keypoints as that field's image was moved.
 STOKER_API Op follow(std::string_view name, const FollowOptions& options);
 
+/// Runs the op of a shared library, which only the workers load.
+STOKER_API Op plugin(const std::filesystem::path& library, const PluginOptions& options = {});
+
 }  // namespace stoker::ops

@@ -154,4 +154,7 @@ struct Condition {
 /// The samples of `source` for which all the conditions hold. A class's name stands for its label.
 STOKER_API Source filter(const Source& source, const std::vector<Condition>& where);
 
+/// Reads a dataset with the source of a shared library, which only the workers load.
+STOKER_API Source plugin(const std::filesystem::path& library, const PluginOptions& options = {});
+
 }  // namespace stoker::sources

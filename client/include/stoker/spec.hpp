@@ -28,6 +28,9 @@ class Op {
   std::string encoded_;
 };
 
+/// The options of a plug-in, by name. A plug-in gets each value as text, so write a number as "0.5".
+using PluginOptions = std::map<std::string, std::string>;
+
 /// Which part of each step is this process's: Shard{rank, world_size}, or Shard::automatic().
 struct Shard {
   std::int64_t rank = 0;

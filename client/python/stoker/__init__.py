@@ -1,6 +1,7 @@
 """Stoker keeps a training job fed, and says why when it cannot."""
 
 import importlib as _importlib
+import pathlib as _pathlib
 import typing as _typing
 
 from . import ops, sources
@@ -28,9 +29,15 @@ __all__ = [
     "__version__",
     "current_lane",
     "from_generator",
+    "get_include",
     "ops",
     "sources",
 ]
+
+
+def get_include() -> str:
+    """Returns the include folder that has <stoker/plugin.h> and <stoker/plugin.hpp>, for plug-ins."""
+    return str(_pathlib.Path(__file__).with_name("include"))
 
 
 def __getattr__(name: str) -> _typing.Any:

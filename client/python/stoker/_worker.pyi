@@ -77,6 +77,8 @@ class SampleOps:
         """Raises Error unless each padded field's values agree in all dimensions but the first."""
     def pad(self, samples: list[Any]) -> None:
         """Pads to the longest of the samples those fields that end with a pad_sequence of no length."""
+    def fingerprint(self, source: int) -> int:
+        """Returns the source's fingerprint with those of any plug-ins among the ops mixed in."""
     def ragged_fields(self) -> dict[Any, bool | None]:
         """Returns whether a field is ragged, or None if only its values can tell. A missing one is not."""
     def time_major_fields(self, fields: dict[Any, Any]) -> set[Any]:

@@ -21,6 +21,7 @@ __all__ = [
     "libsvm",
     "mix",
     "npy",
+    "plugin",
     "python",
     "recordio",
     "subset",
@@ -268,6 +269,15 @@ def filter(source: Source, where: Sequence[tuple[str, str, Any]]) -> Source:
     if isinstance(where, list | tuple):
         conditions = [[*map(_listed, each)] if isinstance(each, list | tuple) else each for each in where]
     return Source({"kind": "filter", "source": whole, "where": conditions})
+
+
+def plugin(library: _Path, **options: Any) -> Source:
+    """Reads a dataset with the source of a shared library, which only the workers load.
+
+    The library is built against `<stoker/plugin.h>`, which is in the folder `stoker.get_include()`. It
+    defines its own options and fields.
+    """
+    return Source({"kind": "plugin", "library": library, "options": options or None})
 
 
 def python(dataset: Any, lanes: int | None = None) -> Source:

@@ -98,4 +98,8 @@ Op layout(std::string_view order) { return make_op("layout", {{"order", order}})
 
 Op reshape(const std::vector<std::int64_t>& shape) { return make_op("reshape", {{"shape", shape}}); }
 
+Op plugin(const std::filesystem::path& library, const PluginOptions& options) {
+  return make_op("plugin", {{"library", library.native()}, {"options", unless_empty(options)}});
+}
+
 }  // namespace stoker::ops

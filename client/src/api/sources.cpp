@@ -141,4 +141,8 @@ Source filter(const Source& source, const std::vector<Condition>& where) {
   return make_source("filter", {{"source", client::Encoding::options(source)}, {"where", conditions}});
 }
 
+Source plugin(const std::filesystem::path& library, const PluginOptions& options) {
+  return make_source("plugin", {{"library", library.native()}, {"options", unless_empty(options)}});
+}
+
 }  // namespace stoker::sources

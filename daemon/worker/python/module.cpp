@@ -160,6 +160,7 @@ void bind_pipeline(nb::module_& module) {
       .def("pad", &SampleOps::pad)
       .def("ragged_fields", &SampleOps::ragged_fields)
       .def("time_major_fields", &SampleOps::time_major_fields)
+      .def("fingerprint", &SampleOps::fingerprint)
       .def("may_stack_all", &SampleOps::may_stack_all);
 }
 

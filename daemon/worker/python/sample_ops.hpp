@@ -31,6 +31,7 @@ class SampleOps {
   [[nodiscard]] nb::dict ragged_fields() const;
   [[nodiscard]] nb::set time_major_fields(const nb::dict& fields) const;
   [[nodiscard]] bool may_stack_all() const;
+  [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const { return wiring_.fingerprint(source); }
 
  private:
   /// One entry of the user's ops, with all that cannot be written as JSON.

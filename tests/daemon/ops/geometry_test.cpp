@@ -177,6 +177,19 @@ TEST_CASE("every Highway target gives the same bytes") {
         }
       }
     }
+    for (const std::string& step : {
+             op("resize", "'size': [40, 90], 'interpolation': 'lanczos', 'exact': true"),
+             op("resize", "'size': [40, 90], 'interpolation': 'bicubic', 'antialias': false"),
+             op("random_affine", "'degrees': 30, 'shear': 9, 'interpolation': 'bilinear'"),
+             op("color_jitter", "'brightness': 0.4, 'contrast': 0.4, 'saturation': 0.4, 'hue': 0.2"),
+             op("gaussian_blur", "'kernel_size': 23"),
+             op("rand_augment", "'num_ops': 20"),
+             op("rand_augment", "'config': 'rand-n9-m5-p1-t3aw'"),
+         }) {
+      for (const char* mode : {"'mode': 'RGB'", "'mode': 'L'"})
+        all.push_back(run({op("decode_image", mode), op("resize", "'size': 67"), step}, file,
+                          common::derive(seed, all.size())));
+    }
     return all;
   };
   const std::vector<Array> best = results();

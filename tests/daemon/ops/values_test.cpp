@@ -123,7 +123,7 @@ TEST_CASE("a bad option is refused by the names of its op and itself") {
       {"resize", "'size': 100000", "size"},
       {"resize", "'size': 8, 'max_size': 8", "max_size"},
       {"resize", "'size': [8, 8], 'max_size': 9", "max_size"},
-      {"resize", "'size': 8, 'antialias': false", "antialias"},
+      {"resize", "'size': 8, 'antialias': false, 'exact': true", "antialias"},
       {"resize", "'size': 8, 'interpolation': 'lanczos'", "interpolation"},
       {"center_crop", "'size': 0", "size"},
       {"random_crop", "'size': 29", "size"},

@@ -203,3 +203,23 @@ def test_a_running_daemon_describes_the_ops_where_no_stokerd_can_be_found(tmp_pa
     refused = command("check", spec)
     assert refused.returncode == 1
     assert "no-stokerd cannot be started" in refused.stderr
+
+
+def test_boxes_and_keypoints_are_drawn_on_the_image_that_they_follow(tmp_path):
+    fields = {"boxes": [[[10, 20, 40, 50]]], "labels": [[1]], "joints": [[[50, 10, 2], [30, 35, 0]]]}
+    np.savez(tmp_path / "people.npz", image=np.zeros((1, 64, 64, 3), "u1"), **fields)
+    chains = {
+        "image": [{"op": "random_flip", "p": 1}],
+        "boxes": [{"op": "follow", "field": "image", "kind": "boxes"}],
+        "joints": [{"op": "follow", "field": "image", "kind": "keypoints"}],
+    }
+    spec = spec_file(
+        tmp_path, source={"kind": "npy", "path": str(tmp_path / "people.npz")}, ops=chains, batch_size=1
+    )
+    (tile,) = tiles(grid(spec), 64, 64)
+    expected = np.zeros((64, 64), bool)
+    expected[20:50, 24:54] = True
+    expected[22:48, 26:52] = False
+    expected[8:12, 11:15] = True
+    np.testing.assert_array_equal(tile.any(2), expected)
+    assert "boxes, drawn on image\n  joints, drawn on image" in peek(spec, "-o", tmp_path / "grid.png")

@@ -34,9 +34,12 @@ def public_parameters(definition):
 
 def call_with_distinct_values(function, parameters):
     """Returns the options that the function makes, and the value that it was given for each."""
-    special = {"fn": len, "sources": [], "source": sources.Source({"kind": "idx"})}
+    special = {"fn": len, "ops": [], **{name: [name] for name in ("inputs", "outputs", "labels")}}
+    special |= {"sources": [], "source": sources.Source({"kind": "idx"})}
     given = {name: special.get(name, f"value of {name}") for name in parameters}
     arguments = {name: given[OPTION_OF.get(name, name)] for name in inspect.signature(function).parameters}
+    if "options" in given:  # A plug-in's options are keywords.
+        given["options"] = {"options": given["options"]}
     if "source" in given:
         given["source"] = given["source"]._options
     return function(**arguments)._options, given
@@ -53,7 +56,9 @@ def test_a_function_has_the_declared_parameters_and_defaults(group, definition):
     arguments = inspect.signature(getattr(MODULES[group], definition["name"])).parameters
     assert [OPTION_OF.get(name, name) for name in arguments] == list(declared)
     for argument, parameter in zip(arguments.values(), declared.values(), strict=True):
-        if argument.default is argument.empty:
+        if argument.kind is argument.VAR_KEYWORD:
+            assert not parameter["required"], argument
+        elif argument.default is argument.empty:
             # resize must be given a size, but that may be None.
             assert parameter["required"] or "None" in str(argument.annotation), argument
             assert parameter["default"] is None, argument

@@ -16,6 +16,7 @@ Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=No
     *shard=None *sampler=None *batch_sampler=None *workers=None *capacity=None *timeout=300 *restarts=0
     *on_error='raise' *max_errors=0.01 *cache=None *share=None *share_count=1 *time_major=False
     *framework='numpy' *device=None *output=None *collate=None *share_timeout='auto' *start_method='spawn'
+    *batch_ops=None
 Loader.set_epoch self epoch
 Loader.load_state_dict self state
 Loader.fetch self ids
@@ -57,18 +58,40 @@ ops.decode_audio
 ops.decode_image mode='RGB' exif=False draft=False
 ops.decode_npy
 ops.field field
-ops.follow field fill=0
+ops.follow field fill=0 kind='mask' labels=None flip_pairs=None min_size=1
 ops.layout order
 ops.normalize mean std
 ops.pad_sequence length=None value=0 truncate=False multiple=1
-ops.python fn
+ops.python fn inputs=None outputs=None
 ops.quantize scale zero_point dtype='int8'
 ops.random_crop size padding=None pad_if_needed=False fill=0 padding_mode='constant'
 ops.random_flip p=0.5
 ops.random_resized_crop size scale=(0.08,1.0) ratio=(0.75,1.3333333333333333) interpolation='bilinear'
-    antialias=True
+    antialias=True exact=False
 ops.reshape shape
-ops.resize size interpolation='bilinear' max_size=None antialias=True
+ops.auto_augment policy='imagenet' interpolation='nearest' fill=None
+ops.color_jitter brightness=None contrast=None saturation=None hue=None
+ops.cutmix alpha=1.0 num_classes=None label_smoothing=0 image='image' label='label'
+ops.gaussian_blur kernel_size sigma=(0.1,2.0)
+ops.mixup alpha=1.0 num_classes=None label_smoothing=0 image='image' label='label'
+ops.one_hot num_classes=None label_smoothing=0
+ops.pad padding fill=0 padding_mode='constant'
+ops.plugin library
+ops.rand_augment num_ops=2 magnitude=9 num_magnitude_bins=31 interpolation=None fill=None config=None
+ops.random_affine degrees translate=None scale=None shear=None interpolation='nearest' fill=0 center=None
+ops.random_apply ops p=0.5
+ops.random_choice ops p=None
+ops.random_erasing p=0.5 scale=(0.02,0.33) ratio=(0.3,3.3) value=0
+ops.random_grayscale p=0.1
+ops.random_rotation degrees interpolation='nearest' expand=False center=None fill=0
+ops.random_solarize threshold p=0.5
+ops.random_vertical_flip p=0.5
+ops.read_file root=None suffix=None
+ops.scale_jitter target_size scale_range=(0.1,2.0) interpolation='bilinear' antialias=True exact=False
+ops.trivial_augment_wide num_magnitude_bins=31 interpolation='nearest' fill=None
+sources.plugin library
+get_include
+ops.resize size interpolation='bilinear' max_size=None antialias=True exact=False
 """
 
 MEMBERS = """

@@ -72,7 +72,7 @@ class LoaderJob(Job):
         self._divides = opening.divides_tickets = (
             stacks and not self._batch_reader and not options.batch_ops and self._ops.may_stack_all()
         )
-        return opened
+        return Opened(opened.count, opened.classes, self._ops.fingerprint(opened.fingerprint))
 
     def name_dataset(self) -> str:
         return name_by_size(self._options.dataset) if self._options.source is None else self._source.origin

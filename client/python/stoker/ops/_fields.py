@@ -1,5 +1,6 @@
-"""The ops that connect fields to each other, and to Python code."""
+"""The ops that connect fields to each other, and to code of your own."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -78,6 +79,11 @@ def python(
     if made is not None and (not made or len(set(made)) < len(made)):
         raise SpecError(f"python: outputs must name at least one field, and each only once, not {outputs!r}")
     return make_op("python", fn=fn, inputs=_names(inputs), outputs=made)
+
+
+def plugin(library: str | os.PathLike[str], **options: Any) -> Op:
+    """Runs the op of a shared library, which only the workers load. The library defines its own options."""
+    return make_op("plugin", library=library, options=options or None)
 
 
 def as_list() -> Op:
