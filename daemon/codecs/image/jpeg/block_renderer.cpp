@@ -38,34 +38,36 @@ void BlockRenderer::lay_out_planes() {
   // Every row starts a cache line, so that a vector rarely spans two.
   const std::int64_t widest =
       (divide_up(mcus_.width * frame_->mcu_width(), Kernels::kOverrun) + 2) * Kernels::kOverrun;
-  const std::int64_t coefficients = luma.down * block_row_values(mcus_.width * luma.across);
   const std::int64_t samples = 2 * luma.down * kSide * widest;
-  const std::int64_t each = coefficients + samples + widest;
-  auto* const all = memory_.room<std::int16_t>(frame_->count * each + widest);
-  spare_ = all + frame_->count * each;
-  for (std::int64_t c = 0; c < frame_->count; ++c) {
+  auto* const all = memory_.room<std::int16_t>(frame_->count * (samples + widest) + widest);
+  spare_ = all + frame_->count * (samples + widest);
+  const std::int64_t mcu_blocks = frame_->mcu_blocks();
+  for (std::int64_t c = 0, first_block = 0; c < frame_->count; ++c) {
     const Component& component = frame_->components[c];
-    std::int16_t* memory = all + c * each;
-    std::fill_n(memory, coefficients, 0);
-    planes_[c] = {.blocks = mcus_.width * component.across,
-                  .stride = widest,
-                  .down = component.down,
-                  .dc_only = shrink_ == kSide && component.across == luma.across,
-                  .coefficients = memory,
-                  .samples = memory + coefficients,
-                  .resampled = memory + coefficients + samples};
+    Plane& plane = planes_[c];
+    plane.blocks = mcus_.width * component.across;
+    plane.stride = widest;
+    plane.down = component.down;
+    plane.dc_only = shrink_ == kSide && component.across == luma.across;
+    plane.block_row_step = component.across * kBlockValues;
+    plane.samples = all + c * (samples + widest);
+    plane.resampled = plane.samples + samples;
+    plane.offsets.clear();
+    for (std::int64_t mcu = 0; mcu < mcus_.width; ++mcu) {
+      for (std::int64_t x = 0; x < component.across; ++x)
+        plane.offsets.push_back(static_cast<std::int32_t>((mcu * mcu_blocks + first_block + x) * kBlockValues));
+    }
+    plane.offsets.insert(plane.offsets.end(), Kernels::kOverrun / kSide, std::int32_t{plane.offsets.back()});
+    first_block += component.across * component.down;
   }
 }
 
-Destination BlockRenderer::destination(const BlockCoding& block) const {
-  return {planes_[block.component].block_row(block.y), planes_[block.component].dc_only};
-}
-
-void BlockRenderer::render_row(std::int64_t mcu_row) {
+void BlockRenderer::render_row(std::int64_t mcu_row, const std::int16_t* blocks) {
+  blocks_ = blocks;
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
-      outsize_ |= kernels_->inverse_dct(plane.block_row(y), plane.blocks, frame_->components[c],
+      outsize_ |= kernels_->inverse_dct(blocks + y * plane.block_row_step, plane.offsets.data(), plane.blocks, frame_->components[c],
                                         plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
     }
   }
@@ -84,11 +86,11 @@ const std::int16_t* BlockRenderer::samples_for(std::int64_t component, std::int6
   const bool half_wide = plane.blocks < planes_[0].blocks;
   const bool half_high = plane.down < planes_[0].down;
   if (plane.dc_only) {
-    const std::int16_t* blocks = plane.block_row(y % plane.down);
+    const std::int16_t* blocks = blocks_ + y % plane.down * plane.block_row_step;
     const int quantiser = frame_->components[component].quantisers[0];
     for (std::int64_t x = 0; x < plane.blocks; ++x) {
       // A block's mean is an eighth of its first coefficient.
-      const std::int64_t mean = (std::int64_t{blocks[block_offset(x)]} * quantiser + 4) >> 3;
+      const std::int64_t mean = (std::int64_t{blocks[plane.offsets[x]]} * quantiser + 4) >> 3;
       plane.resampled[x] = static_cast<std::int16_t>(std::clamp<std::int64_t>(mean, -128, 127));
     }
   } else if (shrink_ > 1) {

@@ -2,15 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "daemon/codecs/image/jpeg/samples.hpp"
-#include "daemon/codecs/image/jpeg/scan.hpp"
 #include "daemon/codecs/image/raster.hpp"
 
 namespace stoker::daemon::jpeg {
 
-/// Turns coefficients into the pixels of a window, one row of MCUs at a time. An MCU, or minimum coded unit,
-/// is the group of blocks that cover the same pixels in all components.
+/// Turns coefficients into the pixels of a window, one row of MCUs at a time.
 class BlockRenderer {
  public:
   /// Prepares to render a window of the image shrunk by 1, 2, 4 or 8. `frame` must stay valid until the last
@@ -19,10 +18,8 @@ class BlockRenderer {
                Scratch& scratch);
   /// Returns the MCUs that the window needs.
   [[nodiscard]] const Rect& mcus() const { return mcus_; }
-  /// Returns where to decode a block of those MCUs to. Columns count from their left edge.
-  [[nodiscard]] Destination destination(const BlockCoding& block) const;
-  /// Renders a row of those MCUs once it is decoded. The rows must come in order.
-  void render_row(std::int64_t mcu_row);
+  /// Renders a row of those MCUs, given its blocks in the order of the scan. The rows must come in order.
+  void render_row(std::int64_t mcu_row, const std::int16_t* blocks);
   /// Returns whether Kernels::inverse_dct has reported a block since start().
   [[nodiscard]] bool met_outsize_block() const { return outsize_; }
 
@@ -33,13 +30,12 @@ class BlockRenderer {
     std::int64_t stride = 0;
     std::int64_t down = 0;  ///< The height of an MCU, in blocks.
     bool dc_only = false;
-    std::int16_t* coefficients = nullptr;
+    /// Where each block of the component's top row lies in a row of MCUs. The last is repeated for whole vectors.
+    std::vector<std::int32_t> offsets{};
+    std::int64_t block_row_step = 0;  ///< How much further on the block below one lies.
     std::int16_t* samples = nullptr;  ///< The samples of the last two rows of MCUs.
     std::int16_t* resampled = nullptr;
 
-    [[nodiscard]] std::int16_t* block_row(std::int64_t y) const {
-      return coefficients + y * block_row_values(blocks);
-    }
     [[nodiscard]] std::int16_t* row(std::int64_t y) const {
       return samples + (y & (2 * down * kSide - 1)) * stride;
     }
@@ -56,6 +52,7 @@ class BlockRenderer {
   std::int64_t shrink_ = 1;
   Rect mcus_;
   std::array<Plane, kMaxComponents> planes_;
+  const std::int16_t* blocks_ = nullptr;  ///< Those of the current row of MCUs.
   std::int16_t* spare_ = nullptr;
   Scratch memory_;
   std::uint8_t* out_ = nullptr;

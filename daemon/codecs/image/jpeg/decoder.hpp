@@ -6,6 +6,7 @@
 #include "daemon/codecs/image/jpeg/block_renderer.hpp"
 #include "daemon/codecs/image/jpeg/scan.hpp"
 #include "daemon/codecs/image/jpeg/seek_index.hpp"
+#include "daemon/codecs/image/jpeg/survey.hpp"
 
 namespace stoker::daemon::jpeg {
 
@@ -18,7 +19,7 @@ class Decoder {
   bool open(const Frame& frame);
   /// Decodes a window of the image shrunk by 1, 2, 4 or 8 into `scratch`, as rgba8. Returns nothing if the
   /// frame is damaged anywhere. If `indexes` has the file's seek index, it reads little more than the
-  /// window's MCUs. Otherwise it reads all MCUs and saves the index, unless `indexes` is null. The pixels are
+  /// window's MCUs. Otherwise it first surveys all MCUs, and saves the index, unless `indexes` is null. The pixels are
   /// the same either way.
   std::optional<Raster> decode(const Rect& window, std::int64_t shrink, Store* indexes, Scratch& scratch);
   /// Returns whether the last window had a block with larger coefficients than any real image has. Its pixels
@@ -26,17 +27,30 @@ class Decoder {
   [[nodiscard]] bool met_outsize_block() const { return renderer_.met_outsize_block(); }
 
  private:
-  /// Reads the scan up to `mcu`. If `column` is given, the MCUs on the way are decoded into that column and
-  /// the following ones. Otherwise they are skipped.
-  bool advance(std::int64_t mcu, std::optional<std::int64_t> column);
-  bool seek(std::int64_t mcu);
+  /// Consecutive MCUs within one restart interval, which are decoded from one checkpoint.
+  struct Run {
+    Checkpoint start;
+    std::int16_t* first = nullptr;
+  };
+
+  /// Loads the file's seek index, or else surveys the scan. Returns false if it is damaged.
+  bool find_checkpoints(Store* indexes);
+  /// Returns the last MCU up to `mcu` whose checkpoint is known, and that checkpoint.
+  [[nodiscard]] std::pair<std::int64_t, Checkpoint> checkpoint_before(std::int64_t mcu) const;
+  /// Plans the decoding of the MCUs from `first` up to `end` into `out`. The MCUs between their checkpoint and `first` go
+  /// before it.
+  void plan_runs(std::int64_t first, std::int64_t end, std::int16_t* out);
+  bool decode_runs();
 
   const Frame* frame_ = nullptr;
   Scan scan_;
-  BlockRenderer renderer_;
+  Survey survey_;
   SeekIndex index_;
   bool indexed_ = false;
-  std::int64_t mcus_ = 0;
+  std::vector<Run> runs_;
+  std::vector<Stretch<std::int16_t>> stretches_;  ///< There is one for each run.
+  Scratch coefficients_;
+  BlockRenderer renderer_;
 };
 
 }  // namespace stoker::daemon::jpeg

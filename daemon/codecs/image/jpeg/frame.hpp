@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -11,6 +12,9 @@ namespace stoker::daemon::jpeg {
 /// The number of samples along a side of a block.
 inline constexpr std::int64_t kSide = 8;
 inline constexpr std::int64_t kMaxComponents = 3;
+/// The most blocks that an MCU has. An MCU, or minimum coded unit, is the group of blocks that cover the same pixels in
+/// all components.
+inline constexpr std::int64_t kMaxBlocks = 6;
 
 /// A Huffman code as a file defines it.
 struct HuffmanCode {
@@ -41,21 +45,15 @@ struct Frame {
 
   [[nodiscard]] std::int64_t mcu_width() const { return kSide * components[0].across; }
   [[nodiscard]] std::int64_t mcu_height() const { return kSide * components[0].down; }
+  /// Returns the number of blocks in an MCU. Those of the first component come first, row by row.
+  [[nodiscard]] std::int64_t mcu_blocks() const { return components[0].across * components[0].down + count - 1; }
+  /// Returns the component of one of those blocks.
+  [[nodiscard]] std::int64_t component_of(std::int64_t block) const { return std::max<std::int64_t>(block - (mcu_blocks() - count), 0); }
   [[nodiscard]] std::int64_t columns() const { return divide_up(width, mcu_width()); }
   [[nodiscard]] std::int64_t rows() const { return divide_up(height, mcu_height()); }
 };
 
-/// Coefficients are stored for two neighbouring blocks at a time, so that a row of both fills a 256-bit
-/// vector. A spare ninth row takes the writes that belong to no coefficient.
-inline constexpr std::int64_t kPairRow = 2 * kSide;
-inline constexpr std::int64_t kPairValues = (kSide + 1) * kPairRow;
-
-/// Returns the offset of a block in a row of blocks.
-constexpr std::int64_t block_offset(std::int64_t block) {
-  return (block >> 1) * kPairValues + (block & 1) * kSide;
-}
-
-/// Returns the room that a row of blocks needs. The widest vectors take four blocks at a time.
-constexpr std::int64_t block_row_values(std::int64_t blocks) { return block_offset((blocks + 3) / 4 * 4); }
+/// A decoded block has its coefficients row by row, and then a spare row for the writes that belong to none.
+inline constexpr std::int64_t kBlockValues = (kSide + 1) * kSide;
 
 }  // namespace stoker::daemon::jpeg

@@ -41,7 +41,7 @@ bool HuffmanTable::build(const HuffmanCode& code, bool dc) {
   code_ = code;
   dc_ = dc;
   find_limits();
-  fill_singles(dc ? kDcBits : kAcBits);
+  fill_singles();
   if (!dc) join_pairs();
   return true;
 }
@@ -76,17 +76,17 @@ HuffmanStep HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned cod
   const auto advance = static_cast<std::uint8_t>(ends ? HuffmanStep::kEnd : (symbol >> 4) + 1);
   // A value whose first bit is 0 is negative, and is stored plus 2^size - 1.
   const unsigned offset = (code << size) + (positive ? 0 : (1U << size) - 1);
-  return {bits, advance, bits, advance, 0, static_cast<std::uint16_t>(0U - offset)};
+  return {bits, advance, advance, static_cast<std::uint8_t>(64 - bits), 0, static_cast<std::uint16_t>(0U - offset)};
 }
 
-void HuffmanTable::fill_singles(int index_bits) {
-  HuffmanStep* out = steps_.data();
+void HuffmanTable::fill_singles() {
+  HuffmanStep* out = singles_.data();
   unsigned code = 0;
   const std::uint8_t* symbol = code_->symbols.data();
-  for (int length = 1; length <= index_bits; ++length, code *= 2) {
-    const int span = 1 << (index_bits - length);
+  for (int length = 1; length <= kIndexBits; ++length, code *= 2) {
+    const int span = 1 << (kIndexBits - length);
     for (int i = 0; i < code_->counts[length - 1]; ++i, ++code, ++symbol) {
-      if (index_bits_for(*symbol, length) > index_bits) {
+      if (index_bits_for(*symbol, length) > kIndexBits) {
         out = std::fill_n(out, span, HuffmanStep{});
         continue;
       }
@@ -94,34 +94,37 @@ void HuffmanTable::fill_singles(int index_bits) {
       out = std::fill_n(out, span - span / 2, step_for(*symbol, length, code, true));
     }
   }
-  std::fill(out, steps_.data() + (1 << index_bits), HuffmanStep{});
+  std::fill(out, singles_.data() + (1 << kIndexBits), HuffmanStep{});
 }
 
 void HuffmanTable::join_pairs() {
-  std::array<std::uint8_t, 1U << kAcBits> needs{};
+  std::array<std::uint8_t, 1U << kIndexBits> needs{};
   std::uint8_t* out = needs.data();
   const std::uint8_t* symbol = code_->symbols.data();
-  for (int length = 1; length <= kAcBits; ++length) {
+  for (int length = 1; length <= kIndexBits; ++length) {
     for (int i = 0; i < code_->counts[length - 1]; ++i, ++symbol) {
-      out = std::fill_n(out, 1 << (kAcBits - length), index_bits_for(*symbol, length));
+      out = std::fill_n(out, 1 << (kIndexBits - length), index_bits_for(*symbol, length));
     }
   }
-  std::fill(out, needs.data() + needs.size(), kAcBits + 1);
+  std::fill(out, needs.data() + needs.size(), kIndexBits + 1);
 
-  const auto singles = steps_;
-  for (unsigned index = 0; index < singles.size(); ++index) {
-    const HuffmanStep& first = singles[index];
-    const int left = kAcBits - first.bits;
-    const unsigned rest = (index << first.bits) % singles.size();
-    if (first.advance == HuffmanStep::kEnd || needs[rest] > left) continue;
-    const HuffmanStep& last = singles[rest];
+  pairs_ = singles_;
+  // The entries that start with the same bits of a first symbol are neighbours.
+  for (unsigned index = 0; index < pairs_.size();) {
+    const HuffmanStep first = singles_[index];
+    const int left = kIndexBits - first.bits;
+    if (first.advance > HuffmanStep::kLargestFirstAdvance || left < 1) {
+      ++index;
+      continue;
+    }
     const unsigned lead = index >> left;
-    steps_[index] = {static_cast<std::uint8_t>(first.bits + last.bits),
-                     static_cast<std::uint8_t>(first.advance + last.advance),
-                     first.bits,
-                     first.advance,
-                     static_cast<std::int16_t>(first.base + lead),
-                     static_cast<std::uint16_t>(last.base - (lead << last.bits))};
+    for (unsigned rest = 0; rest < singles_.size(); rest += 1U << first.bits, ++index) {
+      if (needs[rest] > left) continue;
+      const HuffmanStep& last = singles_[rest];
+      const auto bits = static_cast<std::uint8_t>(first.bits + last.bits);
+      pairs_[index] = {bits, static_cast<std::uint8_t>(first.advance + last.advance), first.advance, static_cast<std::uint8_t>(64 - bits),
+                       static_cast<std::int16_t>(first.base + lead), static_cast<std::uint16_t>(last.base - (lead << last.bits))};
+    }
   }
 }
 

@@ -108,32 +108,29 @@ HWY_INLINE Shorts clamp(Shorts x, std::int16_t low, std::int16_t high) {
   return hn::Min(hn::Max(x, hn::Set(kI16, low)), hn::Set(kI16, high));
 }
 
-/// Loads a row of as many blocks as a vector holds, and leaves zeros in their place.
-HWY_INLINE Shorts take_row(std::int16_t* in) {
-  constexpr hn::CappedTag<std::int16_t, kPairRow> kPair;
-  const auto take = [kPair](std::int16_t* from) HWY_ATTR {
-    const auto values = hn::LoadU(kPair, from);
-    hn::StoreU(hn::Zero(kPair), kPair, from);
-    return values;
-  };
-#if HWY_MAX_BYTES > 32
-  return hn::Combine(kI16, take(in + kPairValues), take(in));
-#else
-  return take(in);
-#endif
+/// Loads a row of as many blocks as a vector holds.
+template <class Tag = decltype(kI16)>
+HWY_INLINE auto load_row(const std::int16_t* const* blocks, std::int64_t row) {
+  constexpr std::int64_t kBlocks = hn::MaxLanes(Tag()) / kSide;
+  if constexpr (kBlocks == 1) {
+    return hn::LoadU(Tag(), blocks[0] + row * kSide);
+  } else {
+    return hn::Combine(Tag(), load_row<hn::Half<Tag>>(blocks + kBlocks / 2, row), load_row<hn::Half<Tag>>(blocks, row));
+  }
 }
 
-bool inverse_dct(std::int16_t* blocks, std::int64_t count, const Component& component, std::int16_t* out,
+bool inverse_dct(const std::int16_t* blocks, const std::int32_t* offsets, std::int64_t count, const Component& component, std::int16_t* out,
                  std::int64_t stride) {
   const auto* quantisers = reinterpret_cast<const std::int16_t*>(component.quantisers.data());
   // Past this, the code paths of libjpeg-turbo wrap or saturate, each in its own way.
   constexpr std::int16_t kLargest = 511;
   Shorts magnitudes = hn::Zero(kI16);
   for (std::int64_t block = 0; block < count; block += kLanes / kSide, out += kLanes) {
-    std::int16_t* in = blocks + block_offset(block);
+    std::array<const std::int16_t*, kLanes / kSide> in{};
+    for (std::size_t i = 0; i < in.size(); ++i) in[i] = blocks + offsets[block + i];
     Rows rows{};
     for (std::int64_t y = 0; y < kSide; ++y)
-      rows[y] = hn::Mul(take_row(in + y * kPairRow), hn::LoadDup128(kI16, quantisers + y * kSide));
+      rows[y] = hn::Mul(load_row(in.data(), y), hn::LoadDup128(kI16, quantisers + y * kSide));
     rows = transform<18>(transform<11>(rows));
     for (const Shorts& row : rows) magnitudes = hn::Or(magnitudes, hn::Abs(row));
     for (std::int64_t y = 0; y < kSide; ++y) hn::StoreU(clamp(rows[y], -128, 127), kI16, out + y * stride);
