@@ -12,14 +12,17 @@
 namespace stoker::daemon {
 namespace {
 
-/// Returns an image of one grey with the size of another. All its rows are the same memory.
-Bitmap flat_like(const Bitmap& image, std::uint8_t level) {
-  Bitmap flat = Bitmap::make(image.width, 1, image.bands);
-  std::fill_n(flat.data, flat.row_bytes, level);
-  for (std::int64_t x = 0; x < flat.width && flat.bands > 1; ++x) flat.at(x, 0)[3] = 255;
-  flat.height = image.height;
-  flat.row_bytes = 0;
-  return flat;
+/// Blends each value with one grey, as kernels::blend would.
+Bitmap blend_with_level(const Bitmap& image, std::uint8_t grey, float factor) {
+  std::vector<std::uint8_t> table(image.bands * kLevels);
+  for (int level = 0; level < kLevels; ++level) {
+    const auto blended = static_cast<int>(
+        static_cast<float>(grey) + std::clamp(factor * static_cast<float>(level - grey), -256.F, 256.F));
+    table[level] = static_cast<std::uint8_t>(std::clamp(blended, 0, 255));
+  }
+  for (std::int64_t band = 1; band < image.bands; ++band)
+    std::copy_n(table.data(), kLevels, &table[band * kLevels]);
+  return kernels::look_up(image, table);
 }
 
 using Counts = std::span<const std::int64_t>;
@@ -47,26 +50,18 @@ Bitmap map_by_histogram(const Bitmap& image, const Edit& edit) {
 
 Bitmap grey_to_rgb(const Bitmap& grey) { return kernels::merge_bands(std::array{grey, grey, grey}, 255); }
 
-Bitmap remove_colour(const Bitmap& image) {
-  return image.bands == 1 ? image : grey_to_rgb(kernels::to_grey(image));
-}
+Bitmap remove_colour(const Bitmap& image) { return adjust_saturation(image, 0); }
 
-Bitmap adjust_brightness(const Bitmap& image, float factor) {
-  return kernels::blend(flat_like(image, 0), image, factor);
-}
+Bitmap adjust_brightness(const Bitmap& image, float factor) { return blend_with_level(image, 0, factor); }
 
 Bitmap adjust_contrast(const Bitmap& image, float factor) {
-  const Bitmap grey = image.bands == 1 ? image : kernels::to_grey(image);
-  std::int64_t sum = 0;
-  for (std::int64_t y = 0; y < grey.height; ++y)
-    sum += std::accumulate(grey.row(y), grey.at(grey.width, y), 0U);
-  const std::int64_t count = grey.width * grey.height;
-  return kernels::blend(flat_like(image, static_cast<std::uint8_t>((2 * sum + count) / (2 * count))), image,
-                        factor);
+  const std::int64_t count = image.width * image.height;
+  return blend_with_level(
+      image, static_cast<std::uint8_t>((2 * kernels::sum_of_grey(image) + count) / (2 * count)), factor);
 }
 
 Bitmap adjust_saturation(const Bitmap& image, float factor) {
-  return kernels::blend(remove_colour(image), image, factor);
+  return image.bands == 1 ? image : kernels::blend_with_grey(image, factor);
 }
 
 Bitmap adjust_sharpness(const Bitmap& image, float factor) {
@@ -77,7 +72,7 @@ Bitmap adjust_sharpness(const Bitmap& image, float factor) {
 }
 
 Bitmap shift_hue(const Bitmap& image, std::uint8_t levels) {
-  return image.bands == 1 ? image : kernels::hsv_to_rgb(kernels::rgb_to_hsv(image), levels);
+  return image.bands == 1 ? image : kernels::add_to_hue(image, levels);
 }
 
 Bitmap stretch_contrast(const Bitmap& image) {

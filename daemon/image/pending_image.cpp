@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/errors.hpp"
+#include "daemon/image/kernels/colour_kernels.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -184,7 +185,6 @@ void PendingImage::set_base(const ImageInfo& base, const std::uint8_t* pixels) {
   plan_.y.reset(base.height);
   plan_.fill = {};
   plan_.values.clear();
-  tables_in_use_ = 0;
   patch_.reset();
   const std::int64_t pixel_bytes = base.channels * bytes_of(base.dtype);
   pixels_ = {pixels, base.width * pixel_bytes, pixel_bytes};
@@ -209,15 +209,14 @@ void PendingImage::render_as_new_base() {
   own_pixels_ = pixels;
 }
 
-std::span<std::uint8_t> PendingImage::add_lookup_table() {
+void PendingImage::apply_table(std::span<const std::uint8_t> table) {
   if (dtype() != proto::DType::uint8)
     throw common::BadSample(proto::concat("a lookup table takes uint8 values, not ", name(dtype())));
-  if (patch_) materialize();
-  if (tables_in_use_ == tables_.size()) tables_.push_back({proto::DType::uint8, {}, {}});
-  ValueMap& map = tables_[tables_in_use_++];
-  map.table.resize(kLevels * channels());
-  plan_.values.push_back(&map);
-  return map.table;
+  if (fits_bitmap())
+    return change_frames([&](const Bitmap& frame) { return kernels::look_up(frame, table); });
+  std::uint8_t* const values = mutable_raster().data;
+  for (std::int64_t i = 0; i < frames() * plan_.elements(); ++i)
+    values[i] = table[i % channels() * kLevels + values[i]];
 }
 
 }  // namespace stoker::daemon

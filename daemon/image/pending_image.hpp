@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <optional>
 #include <span>
@@ -63,16 +62,14 @@ class PendingImage {
 
   /// Maps each value. `map` must last as long as this object and never change, since its results are cached.
   void map_values(const ValueMap& map);
-  /// Maps each value of a uint8 image through a lookup table, which may differ from sample to sample. The
-  /// table's entries are `entry(channel, level)`. It takes no pass of its own.
+  /// Computes a uint8 image, and maps each value through a lookup table whose entries are `entry(channel,
+  /// level)`.
   template <class Entry>
   void look_up(const Entry& entry) {
-    const std::span<std::uint8_t> table = add_lookup_table();
-    std::uint8_t* next = table.data();
-    for (std::int64_t level = 0; level < kLevels; ++level) {
-      for (std::int64_t channel = 0; channel < channels(); ++channel)
-        *next++ = entry(channel, static_cast<std::uint8_t>(level));
-    }
+    std::vector<std::uint8_t> table(channels() * kLevels);
+    for (std::int64_t i = 0; i < std::ssize(table); ++i)
+      table[i] = static_cast<std::uint8_t>(entry(i / kLevels, static_cast<std::uint8_t>(i)));
+    apply_table(table);
   }
   /// Makes the result CHW or HWC. An image of shape (H, W) gains a channel axis.
   void set_planar(bool planar) {
@@ -134,7 +131,7 @@ class PendingImage {
   void set_base(const ImageInfo& base, const std::uint8_t* pixels);
   std::uint8_t* render_to_scratch();
   void render_as_new_base();
-  std::span<std::uint8_t> add_lookup_table();
+  void apply_table(std::span<const std::uint8_t> table);
 
   RenderPlan plan_;
   Axes axes_;
@@ -148,10 +145,6 @@ class PendingImage {
 
   std::optional<Rect> patch_;
   std::vector<std::uint8_t> patch_values_;  ///< They have the image's current dtype.
-
-  /// The first `tables_in_use_` belong to the plan. The others are kept for their memory.
-  std::deque<ValueMap> tables_;
-  std::size_t tables_in_use_ = 0;
 
   /// The base may lie in one of these, so results go to the other, whose index is `spare_`.
   std::array<Scratch, 2> scratch_;

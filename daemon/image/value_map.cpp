@@ -236,13 +236,6 @@ void quantize(const ValueMap& map, const std::byte* in, DType from, std::uint8_t
   }
 }
 
-void apply_table(const ValueMap& map, const std::uint8_t* in, std::uint8_t* out, std::int64_t count) {
-  const std::int64_t channels = map.channels();
-  for (std::int64_t c = 0; c < channels; ++c) {
-    for (std::int64_t i = c; i < count; i += channels) out[i] = map.table[in[i] * channels + c];
-  }
-}
-
 }  // namespace
 
 void convert(const void* in, DType from, void* out, DType to, std::int64_t count) {
@@ -281,8 +274,6 @@ bool changes_when_stored(double value, DType dtype) {
 }
 
 void ValueMap::apply(const void* in, DType from, void* out, std::int64_t count) const {
-  if (!table.empty())
-    return apply_table(*this, static_cast<const std::uint8_t*>(in), static_cast<std::uint8_t*>(out), count);
   if (scale != 0) {
     const auto in_precision = is_float(from) && from != DType::float64 ? quantize<float> : quantize<double>;
     return in_precision(*this, static_cast<const std::byte*>(in), from, static_cast<std::uint8_t*>(out),

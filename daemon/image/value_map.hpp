@@ -37,7 +37,7 @@ bool changes_when_stored(double value, proto::DType dtype);
 class SampleWarning;
 
 /// A function that is applied to each value by itself. It is a normalisation if it has a mean, a quantisation
-/// if it has a scale, a lookup if it has a table, and otherwise a cast.
+/// if it has a scale, and otherwise a cast.
 struct ValueMap {
   proto::DType to = proto::DType::float32;
   std::vector<float> mean;       ///< It is empty, or has one number for all channels or one for each.
@@ -45,17 +45,11 @@ struct ValueMap {
   double scale = 0;
   int zero_point = 0;
   std::shared_ptr<SampleWarning> warning{};  ///< A cast gives it for a value that does not fit.
-  /// The uint8 result for each uint8 input, in the shape (kLevels, channels). PendingImage::look_up sets it.
-  std::vector<std::uint8_t> table{};
 
   /// Returns whether it leaves values of that dtype as they are.
-  [[nodiscard]] bool is_identity(proto::DType from) const {
-    return to == from && mean.empty() && scale == 0 && table.empty();
-  }
+  [[nodiscard]] bool is_identity(proto::DType from) const { return to == from && mean.empty() && scale == 0; }
   /// Returns the number of channels that it treats differently, which is 0 or 1 if it treats all alike.
-  [[nodiscard]] std::int64_t channels() const {
-    return table.empty() ? std::ssize(mean) : std::ssize(table) / kLevels;
-  }
+  [[nodiscard]] std::int64_t channels() const { return std::ssize(mean); }
 
   /// Maps `count` values, whose channels are interleaved. `out` must be aligned, and not overlap `in`.
   void apply(const void* in, proto::DType from, void* out, std::int64_t count) const;

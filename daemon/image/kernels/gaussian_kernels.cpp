@@ -1,6 +1,7 @@
 #include "daemon/image/kernels/gaussian_kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -30,33 +31,56 @@ constexpr hn::Rebind<std::uint8_t, decltype(kU16)> kLevelLanes;
 constexpr std::int64_t kValues = hn::MaxLanes(kU16);
 constexpr int kFraction = 7;
 
-/// `rows` points at the middle one of the rows that are weighed.
-void weigh_rows(const std::uint8_t* const* rows, std::span<const std::uint16_t> weights, std::int64_t count,
-                std::uint16_t* HWY_RESTRICT out) {
+using Values = hn::Vec<decltype(kU16)>;
+
+/// Calls `use(i, sum)` for each vector of a row, with the sum of `pair(i, tap)` times the tap's weight.
+/// `kTaps` is the number of weights, or 0 for any number. A known number stay in registers.
+template <std::size_t kTaps, class Pair, class Use>
+HWY_INLINE void weigh_with(std::span<const std::uint16_t> weights, std::int64_t count, const Pair& pair,
+                           const Use& use) {
+  const auto taps = static_cast<std::int64_t>(kTaps != 0 ? kTaps : weights.size());
+  std::array<std::uint16_t, kLargestGaussian / 2 + 1> own{};  // The stores cannot alias this copy.
+  std::copy_n(weights.begin(), taps, own.begin());
   for (std::int64_t i = 0; i < count; i += kValues) {
-    auto sum = hn::Set(kU16, static_cast<std::uint16_t>(weights.size() / 2));
-    for (std::int64_t tap = 0; tap < std::ssize(weights); ++tap) {
-      const auto both = hn::Add(hn::PromoteTo(kU16, hn::LoadU(kLevelLanes, rows[-tap] + i)),
-                                hn::PromoteTo(kU16, hn::LoadU(kLevelLanes, rows[tap] + i)));
-      sum = hn::Add(sum, hn::MulHigh(hn::ShiftLeft<kFraction>(both), hn::Set(kU16, weights[tap])));
-    }
-    hn::StoreU(sum, kU16, out + i);
+    Values sum = hn::Set(kU16, static_cast<std::uint16_t>(taps / 2));
+    for (std::int64_t tap = 0; tap < taps; ++tap)
+      sum = hn::Add(sum, hn::MulHigh(pair(i, tap), hn::Set(kU16, own[tap])));
+    use(i, sum);
   }
 }
 
+template <class Pair, class Use>
+HWY_INLINE void weigh(std::span<const std::uint16_t> weights, std::int64_t count, const Pair& pair,
+                      const Use& use) {
+  if (weights.size() == 3) return weigh_with<3>(weights, count, pair, use);
+  if (weights.size() == 4) return weigh_with<4>(weights, count, pair, use);
+  if (weights.size() == 5) return weigh_with<5>(weights, count, pair, use);
+  weigh_with<0>(weights, count, pair, use);
+}
+
+/// `rows` points at the middle one of the rows that are weighed.
+HWY_FLATTEN void weigh_rows(const std::uint8_t* const* HWY_RESTRICT rows,
+                            std::span<const std::uint16_t> weights, std::int64_t count,
+                            std::uint16_t* HWY_RESTRICT out) {
+  const auto pair = [rows](std::int64_t i, std::int64_t tap) HWY_ATTR {
+    return hn::ShiftLeft<kFraction>(hn::Add(hn::PromoteTo(kU16, hn::LoadU(kLevelLanes, rows[-tap] + i)),
+                                            hn::PromoteTo(kU16, hn::LoadU(kLevelLanes, rows[tap] + i))));
+  };
+  weigh(weights, count, pair, [out](std::int64_t i, Values sum) HWY_ATTR { hn::StoreU(sum, kU16, out + i); });
+}
+
 /// A pixel has `step` values.
-void weigh_columns(const std::uint16_t* row, std::int64_t step, std::span<const std::uint16_t> weights,
-                   std::int64_t count, std::uint8_t* HWY_RESTRICT out) {
-  constexpr hn::RebindToSigned<decltype(kU16)> kSigned;
-  for (std::int64_t i = 0; i < count; i += kValues) {
-    auto sum = hn::Set(kU16, static_cast<std::uint16_t>(weights.size() / 2 + (1U << (kFraction - 1))));
-    for (std::int64_t tap = 0; tap < std::ssize(weights); ++tap) {
-      const auto both = hn::Add(hn::LoadU(kU16, row + i - tap * step), hn::LoadU(kU16, row + i + tap * step));
-      sum = hn::Add(sum, hn::MulHigh(both, hn::Set(kU16, weights[tap])));
-    }
-    hn::StoreU(hn::DemoteTo(kLevelLanes, hn::BitCast(kSigned, hn::ShiftRight<kFraction>(sum))), kLevelLanes,
-               out + i);
-  }
+HWY_FLATTEN void weigh_columns(const std::uint16_t* row, std::int64_t step,
+                               std::span<const std::uint16_t> weights, std::int64_t count,
+                               std::uint8_t* HWY_RESTRICT out) {
+  const auto pair = [row, step](std::int64_t i, std::int64_t tap) HWY_ATTR {
+    return hn::Add(hn::LoadU(kU16, row + i - tap * step), hn::LoadU(kU16, row + i + tap * step));
+  };
+  weigh(weights, count, pair, [out](std::int64_t i, Values sum) HWY_ATTR {
+    const Values levels = hn::ShiftRight<kFraction>(hn::Add(sum, hn::Set(kU16, 1U << (kFraction - 1))));
+    hn::StoreU(hn::DemoteTo(kLevelLanes, hn::BitCast(hn::RebindToSigned<decltype(kU16)>(), levels)),
+               kLevelLanes, out + i);
+  });
 }
 
 }  // namespace
@@ -103,6 +127,7 @@ Bitmap gaussian_blur(const Bitmap& image, double deviation, std::int64_t taps_ac
                      std::int64_t taps_down) {
   const std::vector<std::uint16_t> across = half_of_gaussian(deviation, taps_across);
   const std::vector<std::uint16_t> down = half_of_gaussian(deviation, taps_down);
+  if (across.size() == 1 && down.size() == 1) return image;
   const std::int64_t margin = std::ssize(across) - 1;
   const std::vector<std::int32_t> columns = reflected_positions(image.width, margin);
   std::vector<const std::uint8_t*> rows;

@@ -8,37 +8,46 @@
 
 namespace stoker::daemon::kernels {
 
-/// The horizontal pass makes this many pixels at a time.
-inline constexpr std::int64_t kGroup = 4;
-/// A pair of weights is stored once for each channel of an rgba8 pixel.
-inline constexpr std::int64_t kPairWeights = 8;
+/// Both passes make this many pixels at a time.
+inline constexpr std::int64_t kGroup = 16;
+/// The horizontal weights of this many neighbouring pixels lie together.
+inline constexpr std::int64_t kQuad = 4;
 
-/// Returns the index at which the horizontal pass finds one pair of a pixel's weights. Within a group, the
-/// pixels that share a 256-bit vector are neighbours: 0 and 2, then 1 and 3.
+/// Returns the index at which the horizontal pass finds one pair of a pixel's weights. The pair is a word
+/// with the first weight in its lower half, and is stored once for each of the four channels.
 constexpr std::int64_t weight_index(std::int64_t pixel, std::int64_t pair, std::int64_t pairs) {
-  return ((pixel / kGroup * pairs + pair) * kGroup + pixel % 2 * 2 + pixel / 2 % 2) * kPairWeights;
+  return ((pixel / kQuad * pairs + pair) * kQuad + pixel % kQuad) * 4;
 }
 
 struct HorizontalTaps {
   const std::int32_t* starts = nullptr;   ///< Where each pixel's taps start, in bytes.
-  const std::int16_t* weights = nullptr;  ///< Laid out as weight_index says.
+  const std::int32_t* weights = nullptr;  ///< Laid out as weight_index says, and aligned to a cache line.
   std::int64_t width = 0;                 ///< A multiple of kGroup.
   std::int64_t pairs = 0;
   int bits = 0;
-  std::int64_t pixel_bytes =
-      0;  ///< The size of an input pixel, from 1 to 4. The result's other channels are undefined.
+  /// The size of an input pixel, from 1 to 4. The result's other channels are undefined.
+  std::int64_t pixel_bytes = 0;
+  /// These two are set if four taps of each quad's pixels lie within kQuadReach bytes. They have where each
+  /// quad's taps start, and for each of its 64 bytes, how much further on the first pair has the byte that it
+  /// needs.
+  const std::int32_t* quad_starts = nullptr;
+  const std::uint8_t* quad_offsets = nullptr;
 };
 
-/// Filters along a row, and writes rgba8 pixels. It reads up to 16 bytes past a pixel's last pair.
+inline constexpr std::int64_t kQuadReach = 64;
+
+/// Filters along a row, and writes rgba8 pixels. It reads less than kQuadReach bytes past the start of any
+/// pair of taps.
 void resample_horizontal(const std::uint8_t* row, const HorizontalTaps& taps, std::uint8_t* out);
-/// Blends 2 * `pairs` rows of `width` rgba8 pixels. The width must be a multiple of kGroup.
-void resample_vertical(const std::uint8_t* const* rows, const std::int16_t* weights, std::int64_t pairs,
-                       int bits, std::int64_t width, std::uint8_t* out);
+/// Blends 2 * `pairs` rows of `width` rgba8 pixels. The width must be a multiple of kGroup, and the pairs of
+/// weights are `step` words apart.
+void resample_vertical(const std::uint8_t* const* rows, const std::int32_t* weights, std::int64_t step,
+                       std::int64_t pairs, int bits, std::int64_t width, std::uint8_t* out);
 
 /// Per-channel constants, repeated to a length that is a multiple of any vector's lanes and of 1 to 4
 /// channels.
 struct Normalization {
-  static constexpr std::int64_t kPeriod = 24;
+  static constexpr std::int64_t kPeriod = 48;
   std::array<float, kPeriod> mean{};
   std::array<float, kPeriod> deviation{};
 };

@@ -72,19 +72,6 @@ struct Sums {
   Ints low;
 };
 
-/// Clamps the levels to bytes. Each 128-bit block of the result joins that block of the four vectors in turn.
-HWY_INLINE Bytes pack_levels(Ints a, Ints b, Ints c, Ints d) {
-  const Shorts first = hn::ReorderDemote2To(kI16, a, b);
-  const Shorts second = hn::ReorderDemote2To(kI16, c, d);
-#if HWY_TARGET == HWY_AVX3_DL
-  return Bytes{_mm512_packus_epi16(first.raw, second.raw)};
-#elif HWY_TARGET == HWY_AVX2
-  return Bytes{_mm256_packus_epi16(first.raw, second.raw)};
-#else
-  return hn::Combine(kU8, hn::DemoteTo(kHalfU8, second), hn::DemoteTo(kHalfU8, first));
-#endif
-}
-
 /// Returns a mask that clears the byte which pads a pixel of three bands, as Pillow does.
 HWY_INLINE Bytes band_mask(const Bitmap& image) {
   return hn::BitCast(kU8, hn::Set(kI32, image.bands == 3 ? 0x00ffffff : -1));
@@ -182,7 +169,6 @@ void down_row(const std::uint8_t* const* HWY_RESTRICT rows, const ExactTaps::Pai
   const std::int64_t pairs = kPairs != 0 ? kPairs : any_pairs;
   const std::int64_t bytes = out.used_bytes();
   const Bytes mask = band_mask(out);
-  const Bytes zero = hn::Zero(kU8);
   for (std::int64_t i = 0; i < bytes; i += kVectorBytes) {
     Sums first;
     Sums second;
@@ -191,14 +177,11 @@ void down_row(const std::uint8_t* const* HWY_RESTRICT rows, const ExactTaps::Pai
     for (std::int64_t pair = 0; pair < pairs; ++pair) {
       const Ints high = hn::Set(kI32, weights[pair].high);
       const Ints low = hn::Set(kI32, weights[pair].low);
-      const Bytes above = hn::LoadU(kU8, rows[2 * pair] + i);
-      const Bytes below = hn::LoadU(kU8, rows[2 * pair + 1] + i);
-      const Bytes front = hn::InterleaveLower(kU8, above, below);
-      const Bytes back = hn::InterleaveUpper(kU8, above, below);
-      first.add(hn::BitCast(kI16, hn::InterleaveLower(kU8, front, zero)), high, low);
-      second.add(hn::BitCast(kI16, hn::InterleaveUpper(kU8, front, zero)), high, low);
-      third.add(hn::BitCast(kI16, hn::InterleaveLower(kU8, back, zero)), high, low);
-      fourth.add(hn::BitCast(kI16, hn::InterleaveUpper(kU8, back, zero)), high, low);
+      const std::array<Shorts, 4> values = pair_rows(rows[2 * pair] + i, rows[2 * pair + 1] + i);
+      first.add(values[0], high, low);
+      second.add(values[1], high, low);
+      third.add(values[2], high, low);
+      fourth.add(values[3], high, low);
     }
     const Bytes levels = pack_levels(first.levels(), second.levels(), third.levels(), fourth.levels());
     hn::StoreU(hn::And(levels, mask), kU8, to + i);

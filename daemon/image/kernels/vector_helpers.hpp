@@ -95,10 +95,17 @@ HWY_INLINE Ints add_products(Ints sum, Shorts values, Shorts weights) {
 #endif
 }
 
-/// Returns sums as clamped bytes, block by block: one of `a`, then one of `b`.
-HWY_INLINE hn::Vec<decltype(kHalfU8)> to_levels(Ints a, Ints b, int bits) {
-  return hn::DemoteTo(kHalfU8,
-                      hn::ReorderDemote2To(kI16, hn::ShiftRightSame(a, bits), hn::ShiftRightSame(b, bits)));
+/// Clamps the levels to bytes. Each 128-bit block of the result joins that block of the four vectors in turn.
+HWY_INLINE Bytes pack_levels(Ints a, Ints b, Ints c, Ints d) {
+  const Shorts first = hn::ReorderDemote2To(kI16, a, b);
+  const Shorts second = hn::ReorderDemote2To(kI16, c, d);
+#if HWY_TARGET == HWY_AVX3_DL
+  return Bytes{_mm512_packus_epi16(first.raw, second.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return Bytes{_mm256_packus_epi16(first.raw, second.raw)};
+#else
+  return hn::Combine(kU8, hn::DemoteTo(kHalfU8, second), hn::DemoteTo(kHalfU8, first));
+#endif
 }
 
 /// Loads each 128-bit block from its own place in a row. The blocks' offsets are `step` apart in `offsets`.
@@ -123,11 +130,39 @@ HWY_INLINE Bytes pairing(std::int64_t first, std::int64_t pixel_bytes) {
   return hn::BitCast(kU8, hn::Add(hn::LoadDup128(kI32, kChannels.data()), zeroed));
 }
 
+/// Widens the bytes of two rows, so that each 32-bit lane has one byte of each. pack_levels restores their
+/// order.
+HWY_INLINE std::array<Shorts, 4> pair_rows(const std::uint8_t* first, const std::uint8_t* second) {
+  const Bytes above = hn::LoadU(kU8, first);
+  const Bytes below = hn::LoadU(kU8, second);
+  const Bytes front = hn::InterleaveLower(kU8, above, below);
+  const Bytes back = hn::InterleaveUpper(kU8, above, below);
+  const Bytes zero = hn::Zero(kU8);
+  return {hn::BitCast(kI16, hn::InterleaveLower(kU8, front, zero)),
+          hn::BitCast(kI16, hn::InterleaveUpper(kU8, front, zero)),
+          hn::BitCast(kI16, hn::InterleaveLower(kU8, back, zero)),
+          hn::BitCast(kI16, hn::InterleaveUpper(kU8, back, zero))};
+}
+
 HWY_INLINE Shorts pair_up(Bytes pixels, Bytes order) {
   return hn::BitCast(kI16, hn::TableLookupBytesOr0(pixels, order));
 }
 
 #endif
+
+/// Does what truncate_to_level and join_bytes do together.
+HWY_INLINE Ints truncate_and_join(Floats first, Floats second, Floats third, Floats fourth) {
+#if HWY_TARGET == HWY_SCALAR
+  return join_bytes(truncate_to_level(first), truncate_to_level(second), truncate_to_level(third),
+                    truncate_to_level(fourth));
+#else
+  alignas(16) static constexpr std::array<std::uint8_t, 16> kByPixel{0, 4, 8,  12, 1, 5, 9,  13,
+                                                                     2, 6, 10, 14, 3, 7, 11, 15};
+  const Bytes by_band = pack_levels(hn::ConvertTo(kI32, first), hn::ConvertTo(kI32, second),
+                                    hn::ConvertTo(kI32, third), hn::ConvertTo(kI32, fourth));
+  return hn::BitCast(kI32, hn::TableLookupBytes(by_band, hn::LoadDup128(kU8, kByPixel.data())));
+#endif
+}
 
 }  // namespace stoker::daemon::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/image/kernels/tap_kernels.hpp"
+
 namespace stoker::daemon {
 namespace {
 
@@ -39,20 +41,25 @@ class ScaledFilter {
     return {first, end - first};
   }
 
-  /// Returns one source pixel's weight, before the weights are scaled to add up to one.
-  [[nodiscard]] double weight(std::int32_t resized, std::int64_t source) const {
-    const double distance = (static_cast<double>(source) - centre(resized) + 0.5) * shrink_;
-    if (antialias_ || filter_ != Filter::bicubic) return weight_of(filter_, distance);
-    // torch repeats the pixels at the edges, so those also get the weights that lie beyond them.
-    const auto beyond = [&](double step) {
-      return sharp_cubic(distance + step) + sharp_cubic(distance + 2 * step);
-    };
-    return sharp_cubic(distance) + (source == 0 ? beyond(-1) : 0) + (source + 1 == length_ ? beyond(1) : 0);
+  [[nodiscard]] double centre(std::int32_t resized) const { return start_ + (resized + 0.5) * scale_; }
+
+  /// Writes one tap's weights, before they are scaled to add up to one.
+  void weigh(const kernels::TapPlacement& at, std::int64_t tap, double* out) const {
+    if (antialias_ || filter_ != Filter::bicubic) return kernels::weigh_tap(at, tap, filter_, shrink_, out);
+    for (std::size_t i = 0; i < at.centres.size(); ++i) {
+      const double source = at.starts[i] + static_cast<double>(tap);
+      const double distance = source - at.centres[i] + 0.5;
+      // torch repeats the pixels at the edges, so those also get the weights that lie beyond them.
+      const auto beyond = [&](double step) {
+        return sharp_cubic(distance + step) + sharp_cubic(distance + 2 * step);
+      };
+      const double weight = sharp_cubic(distance) + (source == 0 ? beyond(-1) : 0) +
+                            (source + 1 == static_cast<double>(length_) ? beyond(1) : 0);
+      out[i] = source >= at.firsts[i] && source < at.ends[i] ? weight : 0;
+    }
   }
 
  private:
-  [[nodiscard]] double centre(std::int32_t resized) const { return start_ + (resized + 0.5) * scale_; }
-
   Filter filter_;
   bool antialias_;
   std::int64_t length_;
@@ -85,44 +92,44 @@ void FilterTaps::compute(const AxisSampling& axis) {
   // Weights shrink as the filter widens, so more bits fit an int16. Past 22, a sum overflows an int32.
   // The edge of the image may cut a box down to half, which doubles its weights.
   bits_ = std::min((axis.filter() == Filter::box ? 13 : 14) + std::ilogb(filter.widening()), 22);
+  const std::size_t size = axis.size();
+  scratch_.assign(4 * size, 0);
+  double* const centres = scratch_.data();
+  double* const starts = centres + size;
+  double* const firsts = starts + size;
+  double* const ends = firsts + size;
   count_ = 1;
-  for (const std::int32_t entry : axis.map()) {
-    if (entry != AxisSampling::kFill) count_ = std::max(count_, filter.sources_of(entry).count);
-  }
-
-  starts_.assign(axis.size(), 0);
-  weights_.assign(axis.size() * count_, 0);
-  for (std::int64_t position = 0; position < axis.size(); ++position) {
-    const std::int32_t entry = axis.map()[position];
+  for (std::size_t i = 0; i < size; ++i) {
+    const std::int32_t entry = axis.map()[i];
     if (entry == AxisSampling::kFill) continue;
     const Interval own = filter.sources_of(entry);
-    const std::int64_t first = axis.offset() + own.first - all.first;
-    const std::int64_t start = std::min(first, all.count - count_);
-    starts_[position] = static_cast<std::int32_t>(start);
-
-    double* out = &weights_[position * count_ + first - start];
-    double sum = 0;
-    for (std::int64_t i = 0; i < own.count; ++i) sum += out[i] = filter.weight(entry, own.first + i);
-    // Rounding may leave the only pixel under a box just outside it.
-    if (sum == 0) sum = out[0] = 1;
-    const double scale = 1 / sum;
-    for (std::int64_t i = 0; i < own.count; ++i) out[i] *= scale;
+    count_ = std::max(count_, own.count);
+    centres[i] = filter.centre(entry);
+    firsts[i] = static_cast<double>(own.first);
+    ends[i] = static_cast<double>(own.first + own.count);
   }
+  // Near the end, the taps start early, so that none lies outside the footprint.
+  const auto lowest = static_cast<double>(all.first - axis.offset());
+  const double highest = lowest + static_cast<double>(all.count - count_);
+  starts_.resize(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    starts[i] = std::clamp(firsts[i], lowest, highest);
+    starts_[i] = static_cast<std::int32_t>(starts[i] - lowest);
+  }
+
+  weights_.resize(2 * pairs() * size);
+  for (std::int64_t tap = 0; tap < 2 * pairs(); ++tap)
+    filter.weigh({{centres, size}, starts, firsts, ends}, tap, &weights_[tap * size]);
+  // Rounding may leave the only pixel under a box just outside it.
+  for (std::size_t i = 0; i < size && axis.filter() == Filter::box; ++i) {
+    if (ends[i] == firsts[i] + 1) weights_[static_cast<std::size_t>(firsts[i] - starts[i]) * size + i] = 1;
+  }
+  kernels::scale_to_one(weights_, {centres, size});
 }
 
-void FilterTaps::round(std::int64_t position, std::int16_t* out) const {
-  const double* exact = weights(position);
-  const double one = 1 << bits_;
-  double sum = 0;
-  // Sums are kept above zero, where truncating rounds down.
-  std::int32_t rounded = 1 << bits_;
-  for (std::int64_t i = 0; i < count_; ++i) {
-    sum += exact[i];
-    const auto next = static_cast<std::int32_t>(sum * one + (one + 0.5));
-    out[i] = static_cast<std::int16_t>(next - rounded);
-    rounded = next;
-  }
-  if (count_ % 2 != 0) out[count_] = 0;
+void FilterTaps::round() {
+  rounded_.resize(pairs() * starts_.size());
+  kernels::round_pairs(weights_, bits_, {scratch_.data(), starts_.size()}, rounded_.data());
 }
 
 }  // namespace stoker::daemon

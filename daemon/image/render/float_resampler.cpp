@@ -25,12 +25,12 @@ void FloatResampler::start(const RenderPlan& plan, const Raster& pixels, std::in
 void FloatResampler::filter_horizontally(std::int64_t y, double* out) {
   convert(pixels_.at(0, y), dtype_, source_.data(), proto::DType::float64, std::ssize(source_));
   for (std::int64_t x = 0; x < std::ssize(horizontal_.starts()); ++x) {
-    const double* weights = horizontal_.weights(x);
     const double* in = &source_[horizontal_.starts()[x] * channels_];
     for (std::int64_t c = 0; c < channels_; ++c) {
       double sum = 0;
       for (std::int64_t tap = 0; tap < horizontal_.count(); ++tap) {
-        if (weights[tap] != 0) sum += weights[tap] * in[tap * channels_ + c];
+        if (const double weight = horizontal_.weight(x, tap); weight != 0)
+          sum += weight * in[tap * channels_ + c];
       }
       *out++ = sum;
     }
@@ -40,7 +40,7 @@ void FloatResampler::filter_horizontally(std::int64_t y, double* out) {
 std::uint8_t* FloatResampler::row(std::int64_t y) {
   std::ranges::fill(sums_, 0);
   for (std::int64_t tap = 0; tap < vertical_.count(); ++tap) {
-    const double weight = vertical_.weights(y)[tap];
+    const double weight = vertical_.weight(y, tap);
     if (weight == 0) continue;
     const std::int64_t source = vertical_.starts()[y] + tap;
     const double* in = cache_.get(source, [&](double* out) { filter_horizontally(source, out); });

@@ -24,6 +24,8 @@ class Rgba8Resampler {
  private:
   /// Lays out the horizontal taps in fixed point, in the order in which the kernel loads them.
   void expand_weights();
+  /// Adds the offsets for loading four pixels' taps at once, if they are close enough for that.
+  void find_quads();
   const std::uint8_t* source_row(std::int64_t y);
 
   Raster pixels_;
@@ -39,9 +41,10 @@ class Rgba8Resampler {
   kernels::HorizontalTaps expanded_;
   RowCache<std::uint8_t> cache_;
   std::vector<std::int32_t> starts_;
-  std::vector<std::int16_t> rounded_;
+  std::vector<std::int32_t> quad_starts_;
   std::vector<const std::uint8_t*> rows_;
   Scratch weight_memory_;
+  Scratch offset_memory_;
   Scratch staged_memory_;
   Scratch result_memory_;
 };

@@ -150,10 +150,6 @@ const std::uint8_t* RowWriter::apply_maps(const std::uint8_t* values, std::int64
 
 const RowWriter::Table& RowWriter::find_table() {
   const std::vector<const ValueMap*>& maps = plan_->values;
-  if (std::ranges::any_of(maps, [](const ValueMap* map) { return !map->table.empty(); })) {
-    build_table(sample_table_);
-    return sample_table_;
-  }
   for (const Table& table : tables_) {
     if (table.maps == maps) return table;
   }

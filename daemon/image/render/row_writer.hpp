@@ -54,8 +54,7 @@ class RowWriter {
   kernels::Normalization normalization_;
   const ValueMap* normalization_source_ = nullptr;  ///< The map whose constants `normalization_` holds.
   const Table* table_ = nullptr;
-  std::vector<Table> tables_;  ///< Those that are the same for every sample.
-  Table sample_table_;         ///< The one for maps that include a lookup table, which may change.
+  std::vector<Table> tables_;
   Scratch packed_;
   std::array<Scratch, 2> stages_;
 };

@@ -5,7 +5,6 @@
 
 #include "daemon/image/colour_adjustments.hpp"
 #include "daemon/image/geometry.hpp"
-#include "daemon/image/kernels/colour_kernels.hpp"
 #include "daemon/image/kernels/convolution_kernels.hpp"
 #include "daemon/image/warps.hpp"
 #include "daemon/pipeline/distributions.hpp"
@@ -13,44 +12,46 @@
 namespace stoker::daemon {
 namespace {
 
-template <class Entry>
-Bitmap map_levels(const Bitmap& image, const Entry& entry) {
-  std::vector<std::uint8_t> table(image.bands * kLevels);
-  for (std::size_t i = 0; i < table.size(); ++i)
-    table[i] = static_cast<std::uint8_t>(entry(static_cast<std::uint8_t>(i)));
-  return kernels::look_up(image, table);
+Bitmap blur_as_pillow(const Bitmap& image, float deviation) {
+  constexpr int kBoxPasses = 3;
+  const float radius = kernels::box_radius_for(deviation, kBoxPasses);
+  return kernels::box_blur(image, radius, radius, kBoxPasses);
 }
 
-Bitmap recolour(const Bitmap& image, Augmentation step, double amount) {
+void recolour(PendingImage& image, Augmentation step, double amount) {
   const auto factor = static_cast<float>(amount);
   const auto whole = static_cast<int>(amount);
-  constexpr int kBoxPasses = 3;
+  const auto adjust = [&](Bitmap (*kernel)(const Bitmap&, float)) {
+    image.change_frames([&](const Bitmap& frame) { return kernel(frame, factor); });
+  };
+  const auto map_levels = [&](const auto& entry) {
+    image.look_up([&](std::int64_t /*channel*/, std::uint8_t level) { return entry(level); });
+  };
   switch (step) {
     case Augmentation::brightness:
-      return adjust_brightness(image, factor);
+      return adjust(adjust_brightness);
     case Augmentation::color:
-      return adjust_saturation(image, factor);
+      return adjust(adjust_saturation);
     case Augmentation::contrast:
-      return adjust_contrast(image, factor);
+      return adjust(adjust_contrast);
     case Augmentation::sharpness:
-      return adjust_sharpness(image, factor);
+      return adjust(adjust_sharpness);
     case Augmentation::posterize:
       return map_levels(
-          image, [mask = 0xff00 >> std::clamp(whole, 0, 8)](std::uint8_t level) { return level & mask; });
+          [mask = 0xff00 >> std::clamp(whole, 0, 8)](std::uint8_t level) { return level & mask; });
     case Augmentation::solarize:
-      return map_levels(image, [&](std::uint8_t level) { return solarized(level, amount); });
+      return map_levels([&](std::uint8_t level) { return solarized(level, amount); });
     case Augmentation::solarize_add:
       return map_levels(
-          image, [&](std::uint8_t level) { return level < 128 ? std::min(level + whole, 255) : level; });
+          [&](std::uint8_t level) { return level < 128 ? std::min(level + whole, 255) : level; });
     case Augmentation::invert:
-      return map_levels(image, [](std::uint8_t level) { return 255 - level; });
+      return map_levels([](std::uint8_t level) { return 255 - level; });
     case Augmentation::auto_contrast:
-      return stretch_contrast(image);
+      return image.change_frames(stretch_contrast);
     case Augmentation::equalize:
-      return equalize(image);
+      return image.change_frames(equalize);
     default:
-      const float radius = kernels::box_radius_for(factor, kBoxPasses);
-      return kernels::box_blur(image, radius, radius, kBoxPasses);
+      return adjust(blur_as_pillow);
   }
 }
 
@@ -84,7 +85,7 @@ void augment(PendingImage& image, Augmentation step, double amount, Filter filte
     case Augmentation::rotate:
       return rotate_image(image, {amount}, filter, fill);
     default:
-      image.change_frames([&](const Bitmap& frame) { return recolour(frame, step, amount); });
+      recolour(image, step, amount);
   }
 }
 

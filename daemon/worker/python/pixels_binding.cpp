@@ -109,8 +109,6 @@ Pixels change_colours(const Pixels& self) {
   return Pixels(change_pixels_later(self.image, kBands, kChange));
 }
 
-Bitmap hsv_to_rgb(const Bitmap& image) { return kernels::hsv_to_rgb(image); }
-
 template <class Amount, Bitmap (*kAdjust)(const Bitmap&, Amount)>
 Pixels adjust_colours(const Pixels& self, Amount amount) {
   STOKER_CHECK(self.image->bands() == 3);
@@ -235,7 +233,7 @@ void bind_pixels(nb::module_& module) {
       .def("rgb_to_grey", change_colours<1, kernels::to_grey>)
       .def("grey_to_rgb", change_colours<3, grey_to_rgb>)
       .def("rgb_to_hsv", change_colours<3, kernels::rgb_to_hsv>)
-      .def("hsv_to_rgb", change_colours<3, hsv_to_rgb>)
+      .def("hsv_to_rgb", change_colours<3, kernels::hsv_to_rgb>)
       .def("adjust_brightness", adjust_colours<float, adjust_brightness>)
       .def("adjust_contrast", adjust_colours<float, adjust_contrast>)
       .def("adjust_saturation", adjust_colours<float, adjust_saturation>)

@@ -55,7 +55,8 @@ void BlockRenderer::lay_out_planes() {
     plane.offsets.clear();
     for (std::int64_t mcu = 0; mcu < mcus_.width; ++mcu) {
       for (std::int64_t x = 0; x < component.across; ++x)
-        plane.offsets.push_back(static_cast<std::int32_t>((mcu * mcu_blocks + first_block + x) * kBlockValues));
+        plane.offsets.push_back(
+            static_cast<std::int32_t>((mcu * mcu_blocks + first_block + x) * kBlockValues));
     }
     plane.offsets.insert(plane.offsets.end(), Kernels::kOverrun / kSide, std::int32_t{plane.offsets.back()});
     first_block += component.across * component.down;
@@ -67,8 +68,9 @@ void BlockRenderer::render_row(std::int64_t mcu_row, const std::int16_t* blocks)
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
-      outsize_ |= kernels_->inverse_dct(blocks + y * plane.block_row_step, plane.offsets.data(), plane.blocks, frame_->components[c],
-                                        plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
+      outsize_ |= kernels_->inverse_dct(blocks + y * plane.block_row_step, plane.offsets.data(), plane.blocks,
+                                        frame_->components[c], plane.row((mcu_row * plane.down + y) * kSide),
+                                        plane.stride);
     }
   }
   const bool waits_for_chroma = shrink_ == 1 && planes_[0].down == 2 && mcu_row + 1 < frame_->rows();

@@ -30,7 +30,8 @@ class BlockRenderer {
     std::int64_t stride = 0;
     std::int64_t down = 0;  ///< The height of an MCU, in blocks.
     bool dc_only = false;
-    /// Where each block of the component's top row lies in a row of MCUs. The last is repeated for whole vectors.
+    /// Where each block of the component's top row lies in a row of MCUs. The last is repeated for whole
+    /// vectors.
     std::vector<std::int32_t> offsets{};
     std::int64_t block_row_step = 0;  ///< How much further on the block below one lies.
     std::int16_t* samples = nullptr;  ///< The samples of the last two rows of MCUs.

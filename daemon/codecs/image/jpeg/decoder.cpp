@@ -18,9 +18,11 @@ std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, S
   const std::int64_t mcu_values = frame.mcu_blocks() * kBlockValues;
   const std::int64_t lead = indexed_ ? (index_.spacing() - 1) * mcu_values : 0;
   const std::int64_t row_values = lead + needed.width * mcu_values + kBlockValues;
-  // Rows differ in length, so with more of them at once, fewer run alone at the end. But they should stay in the cache.
+  // Rows differ in length, so with more of them at once, fewer run alone at the end. But they should stay in
+  // the cache.
   constexpr std::int64_t kCachedValues = 1 << 18;
-  const std::int64_t groups = divide_up(needed.height, std::max(kCachedValues / row_values / kInterleaved, std::int64_t{1}) * kInterleaved);
+  const std::int64_t groups = divide_up(
+      needed.height, std::max(kCachedValues / row_values / kInterleaved, std::int64_t{1}) * kInterleaved);
   const std::int64_t most_rows = divide_up(divide_up(needed.height, groups), kInterleaved) * kInterleaved;
   std::int16_t* const rows = coefficients_.room<std::int16_t>(most_rows * row_values) + lead;
   for (std::int64_t top = needed.top; top < needed.top + needed.height; top += most_rows) {
@@ -57,12 +59,15 @@ std::pair<std::int64_t, Checkpoint> Decoder::checkpoint_before(std::int64_t mcu)
   if (!indexed_) return {mcu, survey_.checkpoint(mcu)};
   const std::int64_t interval = mcu / scan_.interval();
   const std::int64_t number = mcu / index_.spacing();
-  if (number * index_.spacing() > interval * scan_.interval()) return {number * index_.spacing(), index_.get(number)};
+  if (number * index_.spacing() > interval * scan_.interval())
+    return {number * index_.spacing(), index_.get(number)};
   return {interval * scan_.interval(), {scan_.restarts()[interval], {}}};
 }
 
 void Decoder::plan_runs(std::int64_t first, std::int64_t end, std::int16_t* out) {
-  const auto address_of = [&](std::int64_t mcu) { return out + (mcu - first) * frame_->mcu_blocks() * kBlockValues; };
+  const auto address_of = [&](std::int64_t mcu) {
+    return out + (mcu - first) * frame_->mcu_blocks() * kBlockValues;
+  };
   for (std::int64_t mcu = first; mcu < end;) {
     const auto [from, start] = checkpoint_before(mcu);
     mcu = std::min((mcu / scan_.interval() + 1) * scan_.interval(), end);

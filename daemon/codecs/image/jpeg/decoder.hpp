@@ -19,8 +19,8 @@ class Decoder {
   bool open(const Frame& frame);
   /// Decodes a window of the image shrunk by 1, 2, 4 or 8 into `scratch`, as rgba8. Returns nothing if the
   /// frame is damaged anywhere. If `indexes` has the file's seek index, it reads little more than the
-  /// window's MCUs. Otherwise it first surveys all MCUs, and saves the index, unless `indexes` is null. The pixels are
-  /// the same either way.
+  /// window's MCUs. Otherwise it first surveys all MCUs, and saves the index, unless `indexes` is null. The
+  /// pixels are the same either way.
   std::optional<Raster> decode(const Rect& window, std::int64_t shrink, Store* indexes, Scratch& scratch);
   /// Returns whether the last window had a block with larger coefficients than any real image has. Its pixels
   /// may then differ from libjpeg-turbo's.
@@ -37,8 +37,8 @@ class Decoder {
   bool find_checkpoints(Store* indexes);
   /// Returns the last MCU up to `mcu` whose checkpoint is known, and that checkpoint.
   [[nodiscard]] std::pair<std::int64_t, Checkpoint> checkpoint_before(std::int64_t mcu) const;
-  /// Plans the decoding of the MCUs from `first` up to `end` into `out`. The MCUs between their checkpoint and `first` go
-  /// before it.
+  /// Plans the decoding of the MCUs from `first` up to `end` into `out`. The MCUs between their checkpoint
+  /// and `first` go before it.
   void plan_runs(std::int64_t first, std::int64_t end, std::int16_t* out);
   bool decode_runs();
 

@@ -1,4 +1,5 @@
-// These loops use no vectors, but are compiled for each target to use the shift instructions that come with AVX2.
+// These loops use no vectors, but are compiled for each target to use the shift instructions that come with
+// AVX2.
 
 #include "daemon/codecs/image/jpeg/entropy.hpp"
 
@@ -22,7 +23,8 @@ constexpr bool kDecodes = std::is_same_v<Output, std::int16_t>;
 /// A word holds this many steps. Without their values, it need only hold the last one's index.
 template <class Output>
 constexpr int kStepsPerWord = kDecodes<Output> ? 2 : 3;
-static_assert(2 * HuffmanTable::kLongestStep + HuffmanTable::kIndexBits <= 57);
+static_assert(2 * HuffmanTable::kLongestStep <= 57 &&
+              2 * SkipTable::kLongestStep + SkipTable::kIndexBits <= 57);
 
 /// The part of a stretch that changes with each step.
 template <class Output>
@@ -31,7 +33,16 @@ struct Reader {
   std::size_t state;
   Output* out;
 
-  HWY_INLINE void take(const StateMachine& machine, const HuffmanStep& step, std::uint64_t word) {
+  [[nodiscard]] HWY_INLINE const auto& look_up(const StateMachine& machine, std::uint64_t word) const {
+    if constexpr (kDecodes<Output>) {
+      return machine.table[state][word >> (64 - HuffmanTable::kIndexBits)];
+    } else {
+      return machine.skip_table[state][word >> (64 - SkipTable::kIndexBits)];
+    }
+  }
+
+  template <class Step>
+  HWY_INLINE void take(const StateMachine& machine, const Step& step, std::uint64_t word) {
     const std::size_t origin = machine.origin[state];
     state = origin + step.advance;
     bit += step.bits;
@@ -52,7 +63,7 @@ struct Reader {
     std::uint64_t bits = 0;
 #pragma GCC unroll 4
     for (int i = 0; i < kStepsPerWord<Output>; ++i) {
-      const HuffmanStep& step = machine.table[state][word >> (64 - HuffmanTable::kIndexBits)];
+      const auto& step = look_up(machine, word);
       bits = step.bits;
       take(machine, step, word);
       word <<= bits;
@@ -63,7 +74,8 @@ struct Reader {
 
 /// Takes a step that is not in the table, or else notes the damage.
 template <class Output>
-HWY_NOINLINE void take_rare_step(const StateMachine& machine, const std::uint8_t* scan, Stretch<Output>& stretch) {
+HWY_NOINLINE void take_rare_step(const StateMachine& machine, const std::uint8_t* scan,
+                                 Stretch<Output>& stretch) {
   if (stretch.has_ended()) return;
   const std::uint64_t word = word_at(scan, stretch.bit);
   const HuffmanStep step = machine.search(stretch.state, word);
@@ -72,25 +84,30 @@ HWY_NOINLINE void take_rare_step(const StateMachine& machine, const std::uint8_t
     reader.take(machine, step, word);
   } else {
     stretch.damage = stretch.out;
-    reader.take(machine, {.bits = 1, .advance = HuffmanStep::kEnd, .first_advance = HuffmanStep::kEnd}, 0);
+    reader.take(machine,
+                HuffmanStep{.bits = 1, .advance = HuffmanStep::kEnd, .first_advance = HuffmanStep::kEnd}, 0);
   }
   stretch.bit = reader.bit;
   stretch.state = reader.state;
   stretch.out = reader.out;
 }
 
-/// Reads the stretches in turn, until one of them has ended or needs a rare step. Returns the index of that one.
+/// Reads the stretches in turn, until one of them has ended or needs a rare step. Returns the index of that
+/// one.
 template <std::size_t kCount, class Output>
-HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::uint8_t* scan, Stretch<Output>* stretches) {
+HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::uint8_t* scan,
+                                      Stretch<Output>* stretches) {
   std::array<Reader<Output>, kCount> readers;
 #pragma GCC unroll 8
-  for (std::size_t i = 0; i < kCount; ++i) readers[i] = {stretches[i].bit, stretches[i].state, stretches[i].out};
+  for (std::size_t i = 0; i < kCount; ++i)
+    readers[i] = {stretches[i].bit, stretches[i].state, stretches[i].out};
   std::size_t stopped = kCount;
   while (stopped == kCount) {
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kCount; ++i) {
       Reader<Output>& reader = readers[i];
-      if (HWY_UNLIKELY(!reader.take_word(machine, scan) || reader.bit >= stretches[i].bit_end || reader.out >= stretches[i].out_end)) {
+      if (HWY_UNLIKELY(!reader.take_word(machine, scan) || reader.bit >= stretches[i].bit_end ||
+                       reader.out >= stretches[i].out_end)) {
         stopped = i;
         break;
       }
@@ -106,8 +123,10 @@ HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::ui
 }
 
 template <class Output>
-void read_stretches(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<Output>> stretches) {
-  constexpr std::array<decltype(&read_in_turn<1, Output>), kInterleaved> kByCount{read_in_turn<1, Output>, read_in_turn<2, Output>, read_in_turn<3, Output>, read_in_turn<4, Output>};
+void read_stretches(const StateMachine& machine, const std::uint8_t* scan,
+                    std::span<Stretch<Output>> stretches) {
+  constexpr std::array<decltype(&read_in_turn<1, Output>), kInterleaved> kByCount{
+      read_in_turn<1, Output>, read_in_turn<2, Output>, read_in_turn<3, Output>, read_in_turn<4, Output>};
   std::array<Stretch<Output>, kInterleaved> active;
   std::array<Stretch<Output>*, kInterleaved> homes{};
   std::size_t count = 0;
@@ -127,11 +146,13 @@ void read_stretches(const StateMachine& machine, const std::uint8_t* scan, std::
   }
 }
 
-void find_ends(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::uint32_t>> stretches) {
+void find_ends(const StateMachine& machine, const std::uint8_t* scan,
+               std::span<Stretch<std::uint32_t>> stretches) {
   read_stretches(machine, scan, stretches);
 }
 
-void decode(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::int16_t>> stretches) {
+void decode(const StateMachine& machine, const std::uint8_t* scan,
+            std::span<Stretch<std::int16_t>> stretches) {
   read_stretches(machine, scan, stretches);
 }
 
@@ -145,11 +166,13 @@ namespace stoker::daemon::jpeg {
 HWY_EXPORT(find_ends);
 HWY_EXPORT(decode);
 
-void find_block_ends(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::uint32_t>> stretches) {
+void find_block_ends(const StateMachine& machine, const std::uint8_t* scan,
+                     std::span<Stretch<std::uint32_t>> stretches) {
   HWY_DYNAMIC_DISPATCH(find_ends)(machine, scan, stretches);
 }
 
-void decode_blocks(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::int16_t>> stretches) {
+void decode_blocks(const StateMachine& machine, const std::uint8_t* scan,
+                   std::span<Stretch<std::int16_t>> stretches) {
   HWY_DYNAMIC_DISPATCH(decode)(machine, scan, stretches);
 }
 

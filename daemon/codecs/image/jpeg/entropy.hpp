@@ -1,7 +1,7 @@
 #pragma once
 
-// The Huffman decoder's inner loops. Each step of a scan has to wait for the one before it, which leaves most of a core
-// idle. So they work on several *stretches* of the scan at once.
+// The Huffman decoder's inner loops. Each step of a scan has to wait for the one before it, which leaves most
+// of a core idle. So they work on several *stretches* of the scan at once.
 
 #include <bit>
 #include <cstdint>
@@ -41,10 +41,12 @@ struct Stretch {
 
 /// Finds where the blocks end, and writes those positions. It may write this many more than it is asked for.
 inline constexpr std::int64_t kSpareEnds = 4;
-void find_block_ends(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::uint32_t>> stretches);
+void find_block_ends(const StateMachine& machine, const std::uint8_t* scan,
+                     std::span<Stretch<std::uint32_t>> stretches);
 
-/// Decodes blocks of kBlockValues, which must start as zeros. A DC coefficient comes as its difference from the one
-/// before. It may overwrite that value, and the spare row, of the block at `out_end`.
-void decode_blocks(const StateMachine& machine, const std::uint8_t* scan, std::span<Stretch<std::int16_t>> stretches);
+/// Decodes blocks of kBlockValues, which must start as zeros. A DC coefficient comes as its difference from
+/// the one before. It may overwrite that value, and the spare row, of the block at `out_end`.
+void decode_blocks(const StateMachine& machine, const std::uint8_t* scan,
+                   std::span<Stretch<std::int16_t>> stretches);
 
 }  // namespace stoker::daemon::jpeg

@@ -12,8 +12,8 @@ namespace stoker::daemon::jpeg {
 /// The number of samples along a side of a block.
 inline constexpr std::int64_t kSide = 8;
 inline constexpr std::int64_t kMaxComponents = 3;
-/// The most blocks that an MCU has. An MCU, or minimum coded unit, is the group of blocks that cover the same pixels in
-/// all components.
+/// The most blocks that an MCU has. An MCU, or minimum coded unit, is the group of blocks that cover the same
+/// pixels in all components.
 inline constexpr std::int64_t kMaxBlocks = 6;
 
 /// A Huffman code as a file defines it.
@@ -46,9 +46,13 @@ struct Frame {
   [[nodiscard]] std::int64_t mcu_width() const { return kSide * components[0].across; }
   [[nodiscard]] std::int64_t mcu_height() const { return kSide * components[0].down; }
   /// Returns the number of blocks in an MCU. Those of the first component come first, row by row.
-  [[nodiscard]] std::int64_t mcu_blocks() const { return components[0].across * components[0].down + count - 1; }
+  [[nodiscard]] std::int64_t mcu_blocks() const {
+    return components[0].across * components[0].down + count - 1;
+  }
   /// Returns the component of one of those blocks.
-  [[nodiscard]] std::int64_t component_of(std::int64_t block) const { return std::max<std::int64_t>(block - (mcu_blocks() - count), 0); }
+  [[nodiscard]] std::int64_t component_of(std::int64_t block) const {
+    return std::max<std::int64_t>(block - (mcu_blocks() - count), 0);
+  }
   [[nodiscard]] std::int64_t columns() const { return divide_up(width, mcu_width()); }
   [[nodiscard]] std::int64_t rows() const { return divide_up(height, mcu_height()); }
 };

@@ -1,16 +1,13 @@
 #include "daemon/codecs/image/jpeg/huffman.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace stoker::daemon::jpeg {
 namespace {
 
 constexpr int kLongest = 16;
-constexpr std::uint8_t kSixteenZeros = 0xf0;
-
-/// Returns how many value bits follow the symbol's code.
-int size_of(std::uint8_t symbol) { return symbol & 15; }
 
 /// Returns how many bits of a table index determine the symbol's step. They are its code and the sign of its
 /// value.
@@ -41,8 +38,10 @@ bool HuffmanTable::build(const HuffmanCode& code, bool dc) {
   code_ = code;
   dc_ = dc;
   find_limits();
-  fill_singles();
-  if (!dc) join_pairs();
+  fill(singles_, 0);
+  if (dc) return true;
+  add_long_codes();
+  join_pairs();
   return true;
 }
 
@@ -71,30 +70,45 @@ HuffmanStep HuffmanTable::search(std::uint64_t bits) const {
 
 HuffmanStep HuffmanTable::step_for(std::uint8_t symbol, int length, unsigned code, bool positive) const {
   const int size = size_of(symbol);
-  const bool ends = !dc_ && size == 0 && symbol != kSixteenZeros;
   const auto bits = static_cast<std::uint8_t>(length + size);
-  const auto advance = static_cast<std::uint8_t>(ends ? HuffmanStep::kEnd : (symbol >> 4) + 1);
+  const std::uint8_t advance = advance_of(symbol, dc_);
   // A value whose first bit is 0 is negative, and is stored plus 2^size - 1.
   const unsigned offset = (code << size) + (positive ? 0 : (1U << size) - 1);
-  return {bits, advance, advance, static_cast<std::uint8_t>(64 - bits), 0, static_cast<std::uint16_t>(0U - offset)};
+  return {bits,    advance,
+          advance, static_cast<std::uint8_t>(64 - bits),
+          0,       static_cast<std::uint16_t>(0U - offset)};
 }
 
-void HuffmanTable::fill_singles() {
-  HuffmanStep* out = singles_.data();
+bool HuffmanTable::fill(Steps& steps, int prefix) const {
+  HuffmanStep* out = steps.data();
+  bool has_all = true;
   unsigned code = 0;
   const std::uint8_t* symbol = code_->symbols.data();
-  for (int length = 1; length <= kIndexBits; ++length, code *= 2) {
-    const int span = 1 << (kIndexBits - length);
+  for (int length = 1; length <= std::min(prefix + kIndexBits, kLongest); ++length, code *= 2) {
+    const int rest = length - prefix;
+    const unsigned lowest = rest > 0 ? ((1U << prefix) - 1) << rest : 1U << length;
     for (int i = 0; i < code_->counts[length - 1]; ++i, ++code, ++symbol) {
-      if (index_bits_for(*symbol, length) > kIndexBits) {
+      if (code < lowest) continue;
+      const int span = 1 << (kIndexBits - rest);
+      if (index_bits_for(*symbol, rest) > kIndexBits) {
         out = std::fill_n(out, span, HuffmanStep{});
+        has_all = false;
         continue;
       }
-      out = std::fill_n(out, span / 2, step_for(*symbol, length, code, false));
-      out = std::fill_n(out, span - span / 2, step_for(*symbol, length, code, true));
+      out = std::fill_n(out, span / 2, step_for(*symbol, rest, code - lowest, false));
+      out = std::fill_n(out, span - span / 2, step_for(*symbol, rest, code - lowest, true));
     }
   }
-  std::fill(out, singles_.data() + (1 << kIndexBits), HuffmanStep{});
+  std::fill(out, steps.end(), HuffmanStep{});
+  return has_all;
+}
+
+void HuffmanTable::add_long_codes() {
+  // Once a step has taken the ones, it is too late to search for the code.
+  if (!fill(long_codes_, kLongPrefix)) return;
+  for (HuffmanStep& step : std::span(singles_).last(singles_.size() >> kLongPrefix)) {
+    if (step.bits == 0) step = {kLongPrefix, HuffmanStep::kLong, HuffmanStep::kLong};
+  }
 }
 
 void HuffmanTable::join_pairs() {
@@ -122,8 +136,12 @@ void HuffmanTable::join_pairs() {
       if (needs[rest] > left) continue;
       const HuffmanStep& last = singles_[rest];
       const auto bits = static_cast<std::uint8_t>(first.bits + last.bits);
-      pairs_[index] = {bits, static_cast<std::uint8_t>(first.advance + last.advance), first.advance, static_cast<std::uint8_t>(64 - bits),
-                       static_cast<std::int16_t>(first.base + lead), static_cast<std::uint16_t>(last.base - (lead << last.bits))};
+      pairs_[index] = {bits,
+                       static_cast<std::uint8_t>(first.advance + last.advance),
+                       first.advance,
+                       static_cast<std::uint8_t>(64 - bits),
+                       static_cast<std::int16_t>(first.base + lead),
+                       static_cast<std::uint16_t>(last.base - (lead << last.bits))};
     }
   }
 }

@@ -115,12 +115,13 @@ HWY_INLINE auto load_row(const std::int16_t* const* blocks, std::int64_t row) {
   if constexpr (kBlocks == 1) {
     return hn::LoadU(Tag(), blocks[0] + row * kSide);
   } else {
-    return hn::Combine(Tag(), load_row<hn::Half<Tag>>(blocks + kBlocks / 2, row), load_row<hn::Half<Tag>>(blocks, row));
+    return hn::Combine(Tag(), load_row<hn::Half<Tag> >(blocks + kBlocks / 2, row),
+                       load_row<hn::Half<Tag> >(blocks, row));
   }
 }
 
-bool inverse_dct(const std::int16_t* blocks, const std::int32_t* offsets, std::int64_t count, const Component& component, std::int16_t* out,
-                 std::int64_t stride) {
+bool inverse_dct(const std::int16_t* blocks, const std::int32_t* offsets, std::int64_t count,
+                 const Component& component, std::int16_t* out, std::int64_t stride) {
   const auto* quantisers = reinterpret_cast<const std::int16_t*>(component.quantisers.data());
   // Past this, the code paths of libjpeg-turbo wrap or saturate, each in its own way.
   constexpr std::int16_t kLargest = 511;

@@ -16,10 +16,10 @@ struct Kernels {
   /// Returns null if the CPU has no vector instructions.
   static const Kernels* for_this_cpu();
 
-  /// Turns the blocks at these offsets into 8 rows of samples, `stride` apart. Returns whether a block had coefficients that
-  /// no real image has. It reads the offsets of kOverrun more samples.
-  bool (*inverse_dct)(const std::int16_t* blocks, const std::int32_t* offsets, std::int64_t count, const Component& component,
-                      std::int16_t* out, std::int64_t stride);
+  /// Turns the blocks at these offsets into 8 rows of samples, `stride` apart. Returns whether a block had
+  /// coefficients that no real image has. It reads the offsets of kOverrun more samples.
+  bool (*inverse_dct)(const std::int16_t* blocks, const std::int32_t* offsets, std::int64_t count,
+                      const Component& component, std::int16_t* out, std::int64_t stride);
   /// Doubles the width of a row of `count` chroma samples. Each result blends a sample 3 to 1 with its nearer
   /// neighbour. `far` is the row to blend with in the same way, or null. `spare` must have room for `count` +
   /// 2 samples.

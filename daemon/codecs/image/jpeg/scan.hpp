@@ -23,6 +23,7 @@ class Scan {
   bool open(const Frame& frame);
 
   [[nodiscard]] const StateMachine& machine() const { return machine_; }
+  StateMachine& machine() { return machine_; }
   /// It has kScanSlack zeros after it.
   [[nodiscard]] const std::uint8_t* data() const { return data_; }
   [[nodiscard]] std::uint64_t bits() const { return bits_; }

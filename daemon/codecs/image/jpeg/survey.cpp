@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-// A scan with no restart markers has only one known starting point. But a walk that starts at a wrong bit, or in the
-// wrong block of an MCU, soon falls into step with the true blocks, as Huffman codes tend to. So several walks start at
-// guessed positions. The first walk then goes on until it reaches a block at which the next one was too. From there on
-// that walk's positions are the true ones. If the two never meet, the first walk does all the work, so a guess can only
-// cost time.
+// A scan with no restart markers has only one known starting point. But a walk that starts at a wrong bit, or
+// in the wrong block of an MCU, soon falls into step with the true blocks, as Huffman codes tend to. So
+// several walks start at guessed positions. The first walk then goes on until it reaches a block at which the
+// next one was too. From there on that walk's positions are the true ones. If the two never meet, the first
+// walk does all the work, so a guess can only cost time.
 
 namespace stoker::daemon::jpeg {
 namespace {
@@ -18,9 +18,10 @@ constexpr std::uint64_t kLeastGuessedBits = 4096;
 /// The first walk looks for a meeting after each of these many bits.
 constexpr std::uint64_t kBitsPerLook = 512;
 
-/// Continues the true walk, whose positions start at `first`, until it has met the guessed one and taken its positions
-/// over, or has passed it.
-void join_walks(const Scan& scan, Walk& known, const std::uint32_t* first, const Walk& guessed, const std::uint32_t* guessed_first) {
+/// Continues the true walk, whose positions start at `first`, until it has met the guessed one and taken its
+/// positions over, or has passed it.
+void join_walks(const Scan& scan, Walk& known, const std::uint32_t* first, const Walk& guessed,
+                const std::uint32_t* guessed_first) {
   const StateMachine& machine = scan.machine();
   const std::uint32_t* ours = known.out - 1;
   const std::uint32_t* theirs = guessed.damage != nullptr ? guessed.damage : guessed_first;
@@ -28,9 +29,11 @@ void join_walks(const Scan& scan, Walk& known, const std::uint32_t* first, const
     while (ours < known.out && theirs < guessed.out) {
       if (*ours != *theirs) {
         ++(*ours < *theirs ? ours : theirs);
-      } else if (machine.blocks_are_alike() || (ours - first) % machine.blocks() == (theirs - guessed_first) % machine.blocks()) {
+      } else if (machine.blocks_are_alike() ||
+                 (ours - first) % machine.blocks() == (theirs - guessed_first) % machine.blocks()) {
         std::uint32_t* from = known.out - (known.out - ours);
-        known.out = std::copy_n(theirs, std::min<std::int64_t>(guessed.out - theirs, known.out_end - from), from);
+        known.out =
+            std::copy_n(theirs, std::min<std::int64_t>(guessed.out - theirs, known.out_end - from), from);
         known.bit = guessed.bit;
         known.state = guessed.state;
         return;
@@ -48,11 +51,12 @@ bool is_whole(const Walk& walk) { return walk.out >= walk.out_end && walk.damage
 
 }  // namespace
 
-bool Survey::run(const Frame& frame, const Scan& scan) {
+bool Survey::run(const Frame& frame, Scan& scan) {
   // Each block takes at least two bits, so a short file cannot ask for much memory.
   if (static_cast<std::uint64_t>(2 * scan.mcus() * scan.machine().blocks()) > scan.bits()) return false;
   room_ = 1 + scan.interval() * scan.machine().blocks() + kSpareEnds;
   walks_.clear();
+  scan.machine().build_skip_tables(frame);
   if (!(scan.restarts().size() > 1 ? walk_intervals(scan) : walk_from_guesses(scan))) return false;
   find_checkpoints(frame, scan);
   return true;
@@ -64,7 +68,8 @@ bool Survey::walk_intervals(const Scan& scan) {
   for (std::int64_t i = 0; i < std::ssize(restarts); ++i) {
     std::uint32_t* first = positions_ + i * room_;
     *first = restarts[i];
-    const std::int64_t blocks = std::min(scan.interval(), scan.mcus() - i * scan.interval()) * scan.machine().blocks();
+    const std::int64_t blocks =
+        std::min(scan.interval(), scan.mcus() - i * scan.interval()) * scan.machine().blocks();
     walks_.push_back({*first, scan.bits() + 1, first + 1, first + 1 + blocks});
   }
   find_block_ends(scan.machine(), scan.data(), walks_);
@@ -88,7 +93,8 @@ bool Survey::walk_from_guesses(const Scan& scan) {
   }
   find_block_ends(scan.machine(), scan.data(), walks_);
   Walk& known = walks_[0];
-  for (std::uint64_t i = 1; i < count; ++i) join_walks(scan, known, positions_, walks_[i], positions_ + i * room_);
+  for (std::uint64_t i = 1; i < count; ++i)
+    join_walks(scan, known, positions_, walks_[i], positions_ + i * room_);
   known.bit_end = scan.bits() + 1;
   find_block_ends(scan.machine(), scan.data(), {&known, 1});
   return is_whole(known) && known.out_end[-1] <= scan.bits();
@@ -102,8 +108,12 @@ void Survey::find_checkpoints(const Frame& frame, const Scan& scan) {
     const std::uint32_t* start = positions_ + mcu / scan.interval() * room_;
     std::array<int, kMaxComponents> dc{};
     for (const std::int64_t end = std::min(mcu + scan.interval(), scan.mcus()); mcu < end; ++mcu) {
-      checkpoints_[mcu] = {*start, {static_cast<std::int16_t>(dc[0]), static_cast<std::int16_t>(dc[1]), static_cast<std::int16_t>(dc[2])}};
-      const auto add = [&](int& sum, std::int64_t block) { sum = static_cast<std::int16_t>(sum + machine.dc_difference(block, word_at(scan.data(), *start++))); };
+      checkpoints_[mcu] = {*start,
+                           {static_cast<std::int16_t>(dc[0]), static_cast<std::int16_t>(dc[1]),
+                            static_cast<std::int16_t>(dc[2])}};
+      const auto add = [&](int& sum, std::int64_t block) {
+        sum = static_cast<std::int16_t>(sum + machine.dc_difference(block, word_at(scan.data(), *start++)));
+      };
       for (std::int64_t block = 0; block < luma_blocks; ++block) add(dc[0], block);
       if (frame.count == 1) continue;
       add(dc[1], luma_blocks);

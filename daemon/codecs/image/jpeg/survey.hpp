@@ -11,7 +11,7 @@ namespace stoker::daemon::jpeg {
 class Survey {
  public:
   /// Returns false if the scan is damaged anywhere.
-  bool run(const Frame& frame, const Scan& scan);
+  bool run(const Frame& frame, Scan& scan);
   [[nodiscard]] const Checkpoint& checkpoint(std::int64_t mcu) const { return checkpoints_[mcu]; }
 
  private:
@@ -23,7 +23,8 @@ class Survey {
   void find_checkpoints(const Frame& frame, const Scan& scan);
 
   std::vector<Walk> walks_;
-  /// Each walk has `room_` positions here. The first is where it began, and the others are where its blocks end.
+  /// Each walk has `room_` positions here. The first is where it began, and the others are where its blocks
+  /// end.
   std::uint32_t* positions_ = nullptr;
   std::int64_t room_ = 0;
   Scratch memory_;
