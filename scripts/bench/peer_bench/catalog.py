@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
-from .job import Task
+from .job import RECIPES, Task
 
 STOKER = "stoker"
+BASELINE = "baseline"
 
 
 @dataclass(frozen=True)
@@ -22,20 +24,54 @@ class Loader:
     """Of the file that the dataset is converted to, if the loader cannot read a folder."""
     predecoded: bool = False
     """Reads pixels that were decoded beforehand, so it competes only with Stoker's cache."""
+    recipes: str = ""
+    """Its set-up for the other recipes, in `recipes`, if it has their ops."""
 
 
 _FFCV_SHORTCUTS = "resizes by OpenCV's area filter; gives a CHW view of HWC memory"
 
 LOADERS = {
-    STOKER: Loader("Stoker", "stoker_loader", "stoker", "stoker.Loader on the folder, with default options"),
+    STOKER: Loader(
+        "Stoker",
+        "stoker_loader",
+        "stoker",
+        "stoker.Loader on the folder, with default options",
+        recipes="stoker_loader",
+    ),
+    BASELINE: Loader(
+        "Stoker, baseline",
+        "stoker_loader",
+        "stoker",
+        "the same at the commit that was given to --install-baseline",
+    ),
     "torch-pillow": Loader(
-        "torch, Pillow", "torch_pillow", "torchvision", "ImageFolder and transforms, persistent workers"
+        "torch, Pillow",
+        "torch_pillow",
+        "torchvision",
+        "ImageFolder and transforms, persistent workers",
+        recipes="torch_v2",
     ),
     "torch-v2": Loader(
-        "torch, v2", "torch_v2", "torchvision", "decode_image, v2 transforms on uint8, persistent workers"
+        "torch, v2",
+        "torch_v2",
+        "torchvision",
+        "decode_image, v2 transforms on uint8, persistent workers",
+        recipes="torch_v2",
+    ),
+    "albumentations": Loader(
+        "Albumentations",
+        "albumentations_cv2",
+        "albumentations",
+        "OpenCV decodes, under torch's loader with persistent workers",
+        "resizes without antialiasing",
+        recipes="albumentations_cv2",
     ),
     "dali": Loader(
-        "DALI, CPU", "dali", "nvidia.dali", "fused decode and crop, fused flip and normalise, no copy out"
+        "DALI, CPU",
+        "dali",
+        "nvidia.dali",
+        "fused decode and crop, fused flip and normalise, no copy out",
+        recipes="dali",
     ),
     "spdl": Loader(
         "SPDL",
@@ -89,11 +125,17 @@ CASES = {
     "validation": "Validation recipe, first epoch",
     "memory": "Memory beyond the trainer's own",
     "cold": "First epoch from disk, with start-up",
+    "randaugment": "RandAugment, erasing and mixup, later epochs",
+    "dino": "DINO's ten views, later epochs",
+    "segmentation": "Segmentation at 512 with PNG masks, later epochs",
+    "detection": "Detection with scale jitter at 1024, later epochs",
 }
 
 
 def task_for(case: str, loader: str) -> Task | None:
     """Returns the run that measures a loader in a case, if it takes part. One run may serve several cases."""
+    if case in RECIPES:
+        return cast(Task, case) if LOADERS[loader].recipes else None
     if case == "cached" and (loader == STOKER or LOADERS[loader].predecoded):
         return "cached"
     if LOADERS[loader].predecoded:

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .catalog import LOADERS, STOKER
+from .catalog import BASELINE, LOADERS, STOKER
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 PEERS = BUILD / "peers"
@@ -45,10 +45,13 @@ def find(name: str) -> Environment:
     Stoker runs in this interpreter. So may a peer, but the environments under build/peers are tried first.
     """
     loader = LOADERS[name]
-    pythons = [] if name == STOKER else sorted(PEERS.glob("*/bin/python"))
+    pythons = [*([] if name == STOKER else sorted(PEERS.glob("*/bin/python"))), Path(sys.executable)]
     reason = "not installed; scripts/bench/peers --install tries to install it"
-    for python in [*pythons, Path(sys.executable)]:
-        variables = dict(os.environ)
+    if name == BASELINE:
+        pythons = list(BUILD.glob("baseline/bin/python"))
+        reason = "not installed; scripts/bench/peers --install-baseline COMMIT builds it"
+    for python in pythons:
+        variables = dict(os.environ, NO_ALBUMENTATIONS_UPDATE="1")
         if loader.package == "spdl":
             # Its wheel does not look for FFmpeg in the environment that it is installed in.
             folders = [str(python.parents[1] / "lib"), variables.get("LD_LIBRARY_PATH", "")]

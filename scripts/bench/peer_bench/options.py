@@ -7,10 +7,12 @@ import os
 from pathlib import Path
 
 from .catalog import CASES, LOADERS
+from .job import RECIPES
 
 DESCRIPTION = """\
 Measures Stoker and each installed peer in turn, on the same cores.
-scripts/bench/peers --install installs the peers under build/peers (several GB)."""
+scripts/bench/peers --install installs the peers under build/peers (several GB).
+scripts/bench/peers --install-baseline COMMIT builds another commit of Stoker to run beside this one."""
 
 METHOD = """\
 the work:
@@ -33,6 +35,17 @@ cases:
               mapped, which PSS misses. The ratios are to the leaner of torch's two set-ups.
   cold        The first epoch after posix_fadvise has dropped the files from the page cache. Directory
               entries stay, and so do a disk's or a hypervisor's caches. It runs only when asked for.
+
+other recipes, which run only when asked for, and are timed in later epochs:
+  randaugment   The standard work, with torchvision's default RandAugment before normalising and random
+                erasing after it, and then mixup in the workers. Albumentations has no RandAugment, so it
+                chooses two of its own transforms that do the same.
+  dino          Two bicubic views of 224 and eight of 96, with flips, colour jitter, greyscale, a blur of 9
+                taps and solarizing, at DINO's probabilities. An image counts once.
+  segmentation  A random resized crop to 512, a flip and normalising, with a palette PNG's mask as int64, in
+                batches of 16. The masks are made from the photos' coarse colours.
+  detection     Scale jitter from 0.1 to 2, a padded crop to 1024, a flip and normalising, with 7 random
+                boxes for each image in a COCO file, in batches of 8.
 
 timing:
   Each run is a fresh process, pinned to as many cores as there are workers, and Stoker's has a daemon and
@@ -80,8 +93,15 @@ def parse() -> argparse.Namespace:
         metavar="NAME",
         help=", ".join(LOADERS),
     )
-    usual = [case for case in CASES if case != "cold"]
-    add("--cases", nargs="+", choices=CASES, default=usual, metavar="CASE", help="default: all but cold")
+    usual = [case for case in CASES if case not in ("cold", *RECIPES)]
+    add(
+        "--cases",
+        nargs="+",
+        choices=CASES,
+        default=usual,
+        metavar="CASE",
+        help="default: all but cold and the other recipes",
+    )
     add("--cold", action="store_true", help="add the cold case")
     add("--rounds", type=_positive, default=5, metavar="N", help="default: 5")
     add(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from .catalog import CASES, LOADERS, STOKER
+from .catalog import BASELINE, CASES, LOADERS, STOKER
 from .rounds import Results
 from .summary import PEERS, RATE, Spread, Summary
 
@@ -53,6 +53,8 @@ def _print_case(case: str, summary: Summary) -> None:
     print(f"\n{CASES[case]}")
     row = _memory_row if case == "memory" else _speed_row
     _print_table([{"": _marked(name), **row(summary, name)} for name in summary.loaders])
+    if gain := summary.ratio(STOKER, rivals=[BASELINE]):
+        print(f"  Stoker to its baseline: {_cell(gain, '.2f', 'x')}")
     if any(LOADERS[name].predecoded for name in summary.loaders):
         decoding = [name for name in PEERS if not LOADERS[name].predecoded]
         if ratio := summary.ratio(STOKER, rivals=decoding):

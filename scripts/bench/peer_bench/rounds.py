@@ -8,9 +8,9 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import dataset, environments, runs
+from . import dataset, environments, made_up_annotations, runs
 from .catalog import LOADERS, task_for
-from .job import BATCH, Job, Measurement, Task
+from .job import RECIPES, TASKS, Job, Measurement, Task, batch_size
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Contest:
         self._failed: set[tuple[str, Task]] = set()
 
     def run(self) -> None:
+        if {"segmentation", "detection"} & set(self._settings.cases):
+            made_up_annotations.write(self._folder, self._scratch / "annotations")
         for name in self._settings.loaders:
             if self._tasks(name):
                 self._prepare(name)
@@ -51,7 +53,7 @@ class Contest:
         for number in range(self._settings.rounds):
             # The order rotates, so that no loader always follows the same other one.
             turns = [names[(number + turn) % len(names)] for turn in range(len(names))]
-            for task in ("train", "cached", "validation", "cold", "memory"):
+            for task in TASKS:
                 for name in turns:
                     if task in self._tasks(name) and (name, task) not in self._failed:
                         print(f"round {number + 1}: {name}, {task}", file=sys.stderr)
@@ -92,16 +94,19 @@ class Contest:
 
     def _attempt(self, name: str, task: Task) -> dict[str, dict[str, float]] | None:
         settings = self._settings
-        goes_on = any(task_for(case, name) == task for case in {"later", "cached"} & set(settings.cases))
+        goes_on = any(
+            task_for(case, name) == task for case in {"later", "cached", *RECIPES} & set(settings.cases)
+        )
         job = Job(
             loader=name,
             task=task,
             folder=str(self._folder),
             converted=str(self._converted(name)),
-            batches=len(self._files) // BATCH,
+            batches=len(self._files) // batch_size(task),
             workers=settings.workers,
             later_epochs=settings.later_epochs if goes_on else 0,
             cache=settings.cache,
+            annotations=str(self._scratch / "annotations"),
         )
         try:
             return runs.run(job, self._environments[name], self._scratch, settings.timeout)

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .catalog import STOKER
+from .catalog import BASELINE, STOKER
 from .environments import Environment, last_line
 from .job import Job
 
@@ -44,7 +44,7 @@ def run(job: Job, environment: Environment, scratch: Path, timeout: float) -> di
             with suppress(ProcessLookupError):
                 os.killpg(trainer.pid, signal.SIGKILL)
             trainer.wait()
-            if job.loader == STOKER:
+            if job.loader in (STOKER, BASELINE):
                 stop = [str(environment.python.with_name("stoker")), "stop", "--force"]
                 subprocess.run(stop, env=variables, capture_output=True)
 

@@ -6,10 +6,10 @@ import statistics
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from .catalog import LOADERS, STOKER
+from .catalog import BASELINE, LOADERS, STOKER
 from .job import Measurement
 
-PEERS = [name for name in LOADERS if name != STOKER]
+PEERS = [name for name in LOADERS if name not in (STOKER, BASELINE)]
 RATE = "images_per_second"
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from . import check, process_tree
 from .catalog import LOADERS
-from .job import BATCH, Job
+from .job import RECIPES, Job, batch_size
 from .loaders import Batches
 
 MEMORY_SAMPLES = 5
@@ -26,7 +26,7 @@ Figures = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class Mark:
-    batches: int
+    images: int
     seconds: float
     cpu_seconds: float
 
@@ -34,7 +34,8 @@ class Mark:
 class Stream:
     """Counts the batches received, and holds the last as a training loop does."""
 
-    def __init__(self, batches: Batches) -> None:
+    def __init__(self, batches: Batches, rows: int) -> None:
+        self._rows = rows
         self._batches = batches
         self._received = 0
 
@@ -42,11 +43,11 @@ class Stream:
         while self._received < count:
             self.batch = next(self._batches)
             self._received += 1
-        return Mark(count, time.perf_counter(), process_tree.cpu_seconds())
+        return Mark(count * self._rows, time.perf_counter(), process_tree.cpu_seconds())
 
 
 def between(start: Mark, end: Mark) -> dict[str, float]:
-    images = (end.batches - start.batches) * BATCH
+    images = end.images - start.images
     return {
         "images_per_second": images / (end.seconds - start.seconds),
         "cpu_ms_per_image": (end.cpu_seconds - start.cpu_seconds) * 1000 / images,
@@ -64,6 +65,9 @@ def measure_speed(job: Job, stream: Stream) -> Figures:
     last_wave = stream.run_to(job.batches - job.batches % job.workers)
     epoch_end = stream.run_to(job.batches)
     end = stream.run_to(job.batches * (1 + job.later_epochs))
+    if job.task in RECIPES:
+        check.recipe_batch(job.task, stream.batch)
+        return {job.task: between(epoch_end, end)}
     check.levels(stream.batch)
 
     startup = {"startup_seconds": started.seconds - opened.seconds}
@@ -72,7 +76,7 @@ def measure_speed(job: Job, stream: Stream) -> Figures:
         return {"cold": between(opened, last_wave) | startup}
     if job.task == "validation":
         return {"validation": first | {"levels_from_pillow": check.difference_from_pillow(job, stream.batch)}}
-    if end.batches == epoch_end.batches:
+    if end.images == epoch_end.images:
         return {"first": first}
     later = between(epoch_end, end)
     return {"first": first, "later": later, "cached": later}
@@ -94,7 +98,10 @@ def measure_memory(job: Job, stream: Stream) -> Figures:
 
 def main() -> None:
     job = Job(**json.loads(sys.argv[1]))
-    module = import_module(f".loaders.{LOADERS[job.loader].module}", __package__)
+    loader = LOADERS[job.loader]
+    module = import_module(
+        f".recipes.{loader.recipes}" if job.task in RECIPES else f".loaders.{loader.module}", __package__
+    )
     figures: Figures = {}
     if job.task == "convert":
         module.convert(job)
@@ -102,7 +109,7 @@ def main() -> None:
         process_tree.adopt_orphans()
         measure = measure_memory if job.task == "memory" else measure_speed
         with closing(module.batches(job)) as batches:
-            figures = measure(job, Stream(batches))
+            figures = measure(job, Stream(batches, batch_size(job.task)))
     Path(sys.argv[2]).write_text(json.dumps(figures))
 
 
