@@ -129,5 +129,20 @@ TEST_CASE_METHOD(SeekIndexFixture,
   CHECK(index_bytes() == sizeof(common::CacheFileHeader));
 }
 
+TEST_CASE_METHOD(SeekIndexFixture, "damage is found anywhere in a scan that has no restart markers") {
+  // No Huffman code consists of ones alone.
+  const std::string ones("\xff\0\xff\0\xff\0\xff\0\xff\0\xff\0", 12);
+  for (const std::int64_t side : {24, 120, 300}) {
+    const std::string whole = encode_jpeg(noise({side, side, 3}, draws.bits()));
+    const std::size_t start = whole.find("\xff\xda") + 14;
+    const std::size_t end = whole.size() - 2;
+    std::vector<std::string> damaged{whole.substr(0, end - 3) + "\xff\xd9"};
+    for (std::size_t at = start; at < end - 8; at += (end - start) / 23)
+      damaged.push_back(std::string(whole).insert(at, ones));
+    for (const std::string& file : damaged)
+      CHECK_FALSE(decode_with_own(frame_of(file).value(), {0, 0, 10, 10}, &indexes));
+  }
+}
+
 }  // namespace
 }  // namespace stoker::test

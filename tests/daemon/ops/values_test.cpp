@@ -124,7 +124,7 @@ TEST_CASE("a bad option is refused by the names of its op and itself") {
       {"resize", "'size': 8, 'max_size': 8", "max_size"},
       {"resize", "'size': [8, 8], 'max_size': 9", "max_size"},
       {"resize", "'size': 8, 'antialias': false, 'exact': true", "antialias"},
-      {"resize", "'size': 8, 'interpolation': 'lanczos'", "interpolation"},
+      {"resize", "'size': 8, 'interpolation': 'spline'", "interpolation"},
       {"center_crop", "'size': 0", "size"},
       {"random_crop", "'size': 29", "size"},
       {"random_crop", "'size': 8, 'padding': [1, 2, 3]", "padding"},

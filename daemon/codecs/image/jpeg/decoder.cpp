@@ -11,9 +11,32 @@ bool Decoder::open(const Frame& frame) {
 
 std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, Store* indexes,
                                       Scratch& scratch) {
-  if (!find_checkpoints(indexes)) return std::nullopt;
+  // Each block takes at least two bits, so a short file cannot ask for much memory.
+  if (static_cast<std::uint64_t>(2 * scan_.mcus() * frame_->mcu_blocks()) > scan_.bits()) return std::nullopt;
+  // A survey of a thumbnail costs more than it saves.
+  constexpr std::uint64_t kShortScanBits = 3 << 13;
+  const bool is_short = scan_.bits() < kShortScanBits && scan_.restarts().size() == 1;
+  if (!is_short && !find_checkpoints(indexes)) return std::nullopt;
+  const Raster pixels = renderer_.start(*frame_, *Kernels::for_this_cpu(), window, shrink, scratch);
+  return (is_short ? render_in_one_run() : render_from_checkpoints()) ? std::optional(pixels) : std::nullopt;
+}
+
+bool Decoder::render_in_one_run() {
+  const std::int64_t mcu_values = frame_->mcu_blocks() * kBlockValues;
+  const std::int64_t values = scan_.mcus() * mcu_values;
+  auto* const blocks = coefficients_.room<std::int16_t>(values + kBlockValues);
+  std::fill_n(blocks, values, 0);
+  runs_ = {{{}, blocks}};
+  stretches_ = {{0, scan_.bits() + 1, blocks, blocks + values}};
+  if (!decode_runs() || stretches_[0].bit > scan_.bits()) return false;
+  const Rect& needed = renderer_.mcus();
+  for (std::int64_t row = needed.top; row < needed.top + needed.height; ++row)
+    renderer_.render_row(row, blocks + (row * frame_->columns() + needed.left) * mcu_values);
+  return true;
+}
+
+bool Decoder::render_from_checkpoints() {
   const Frame& frame = *frame_;
-  const Raster pixels = renderer_.start(frame, *Kernels::for_this_cpu(), window, shrink, scratch);
   const Rect& needed = renderer_.mcus();
   const std::int64_t mcu_values = frame.mcu_blocks() * kBlockValues;
   const std::int64_t lead = indexed_ ? (index_.spacing() - 1) * mcu_values : 0;
@@ -34,10 +57,10 @@ std::optional<Raster> Decoder::decode(const Rect& window, std::int64_t shrink, S
       std::fill_n(rows + row * row_values, needed.width * mcu_values, 0);
       plan_runs(first, first + needed.width, rows + row * row_values);
     }
-    if (!decode_runs()) return std::nullopt;
+    if (!decode_runs()) return false;
     for (std::int64_t row = 0; row < count; ++row) renderer_.render_row(top + row, rows + row * row_values);
   }
-  return pixels;
+  return true;
 }
 
 bool Decoder::find_checkpoints(Store* indexes) {

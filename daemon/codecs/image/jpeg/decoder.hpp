@@ -33,6 +33,9 @@ class Decoder {
     std::int16_t* first = nullptr;
   };
 
+  /// Both decode the renderer's MCUs and give them to it. They return false if they meet damage.
+  bool render_in_one_run();
+  bool render_from_checkpoints();
   /// Loads the file's seek index, or else surveys the scan. Returns false if it is damaged.
   bool find_checkpoints(Store* indexes);
   /// Returns the last MCU up to `mcu` whose checkpoint is known, and that checkpoint.

@@ -58,7 +58,8 @@ struct Reader {
   }
 
   /// Takes the steps of one word. Returns false if it has met a code that its table lacks.
-  HWY_INLINE bool take_word(const StateMachine& machine, const std::uint8_t* scan) {
+  template <bool kStopsAtEnd>
+  HWY_INLINE bool take_word(const StateMachine& machine, const std::uint8_t* scan, const Output* end) {
     std::uint64_t word = word_at(scan, bit);
     std::uint64_t bits = 0;
 #pragma GCC unroll 4
@@ -67,6 +68,7 @@ struct Reader {
       bits = step.bits;
       take(machine, step, word);
       word <<= bits;
+      if (kStopsAtEnd && out >= end) break;
     }
     return bits != 0;
   }
@@ -106,8 +108,8 @@ HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::ui
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kCount; ++i) {
       Reader<Output>& reader = readers[i];
-      if (HWY_UNLIKELY(!reader.take_word(machine, scan) || reader.bit >= stretches[i].bit_end ||
-                       reader.out >= stretches[i].out_end)) {
+      if (HWY_UNLIKELY(!reader.template take_word<kCount == 1>(machine, scan, stretches[i].out_end) ||
+                       reader.bit >= stretches[i].bit_end || reader.out >= stretches[i].out_end)) {
         stopped = i;
         break;
       }

@@ -45,7 +45,8 @@ void find_block_ends(const StateMachine& machine, const std::uint8_t* scan,
                      std::span<Stretch<std::uint32_t>> stretches);
 
 /// Decodes blocks of kBlockValues, which must start as zeros. A DC coefficient comes as its difference from
-/// the one before. It may overwrite that value, and the spare row, of the block at `out_end`.
+/// the one before. It may overwrite that value, and the spare row, of the block at `out_end`. A
+/// single stretch stops exactly at the end of its last block.
 void decode_blocks(const StateMachine& machine, const std::uint8_t* scan,
                    std::span<Stretch<std::int16_t>> stretches);
 

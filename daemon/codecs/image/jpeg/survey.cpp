@@ -52,8 +52,6 @@ bool is_whole(const Walk& walk) { return walk.out >= walk.out_end && walk.damage
 }  // namespace
 
 bool Survey::run(const Frame& frame, Scan& scan) {
-  // Each block takes at least two bits, so a short file cannot ask for much memory.
-  if (static_cast<std::uint64_t>(2 * scan.mcus() * scan.machine().blocks()) > scan.bits()) return false;
   room_ = 1 + scan.interval() * scan.machine().blocks() + kSpareEnds;
   walks_.clear();
   scan.machine().build_skip_tables(frame);
