@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import dataset, environments, made_up_annotations, runs
+from . import dataset, environments, runs
 from .catalog import LOADERS, task_for
 from .job import RECIPES, TASKS, Job, Measurement, Task, batch_size
 
@@ -45,6 +45,9 @@ class Contest:
 
     def run(self) -> None:
         if {"segmentation", "detection"} & set(self._settings.cases):
+            # It needs NumPy and Pillow, and --help must work before anything has been installed.
+            from . import made_up_annotations
+
             made_up_annotations.write(self._folder, self._scratch / "annotations")
         for name in self._settings.loaders:
             if self._tasks(name):
