@@ -76,6 +76,8 @@ std::uint64_t page_faults(int pid) {
 
 std::vector<int> all_pids() { return ids_in("/proc"); }
 
+std::size_t thread_count(int pid) { return ids_in(proto::concat("/proc/", pid, "/task")).size(); }
+
 double cpu_seconds(int pid) {
   clockid_t clock{};
   timespec time{};

@@ -14,6 +14,9 @@ std::vector<int> all_pids();
 /// Returns whether the process exists and is not a zombie.
 bool is_alive(int pid);
 
+/// Returns how many threads a process has. A zombie has one, and a process that no longer exists has none.
+std::size_t thread_count(int pid);
+
 /// Returns the CPU time that a process has used, or 0 if it no longer exists. Process 0 is the caller.
 double cpu_seconds(int pid);
 

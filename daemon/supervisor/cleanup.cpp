@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "common/fd.hpp"
+#include "common/processes.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/reaping.hpp"
@@ -19,6 +21,14 @@ sigset_t every_signal() {
   sigset_t signals;
   sigfillset(&signals);
   return signals;
+}
+
+/// A dying process hands its children on before its last thread has ended, and can be reaped only after that.
+/// If the workers were killed in between, the supervisor would reap one of them first, and blame it.
+void wait_until_reapable(int pid) {
+  const auto deadline = common::Clock::now() + kKillTimeout;
+  while (common::thread_count(pid) > 1 && common::Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace
@@ -46,6 +56,7 @@ int run_cleanup() {
   ::prctl(PR_SET_PDEATHSIG, SIGHUP);
   // The template leads the session, so its pid is the session's id. It is the parent until it dies.
   while (::getppid() == ::getsid(0)) ::sigwaitinfo(&blocked, nullptr);
+  wait_until_reapable(::getsid(0));
   end_rest_of_session();
   remove_stale_openmp_marks();
   return 0;

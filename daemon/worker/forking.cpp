@@ -5,11 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <thread>
 
 #include "common/channel.hpp"
 #include "common/errors.hpp"
+#include "common/processes.hpp"
 #include "common/socket.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
@@ -71,8 +71,6 @@ int exec_worker(const proto::Open& open, const proto::WorkerSetup& setup, int se
   ::_exit(127);
 }
 
-bool has_other_threads() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}) > 1;
-}
+bool has_other_threads() { return common::thread_count(::getpid()) > 1; }
 
 }  // namespace stoker::daemon

@@ -3,9 +3,12 @@
 import contextlib
 import importlib
 import logging
+import mmap
 import os
 import signal
 import sys
+import threading
+import time
 
 import pytest
 from support import Computed, column, command, computed, kill, kill_daemon, status
@@ -210,3 +213,22 @@ def test_a_worker_that_is_executed_names_the_library_that_has_changed(edit, tmp_
     kill_worker()
     with pytest.raises(stoker.QueueKilled, match=r"edited\.py has changed since"):
         list(loader)
+
+
+class SlowToDie(Computed):
+    """A dataset that gives the template many threads, and much memory for the last of them to free."""
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if os.getsid(0) == os.getpid():
+            self.ballast = mmap.mmap(-1, 200 << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+            for _ in range(16):
+                threading.Thread(target=time.sleep, args=(1000,), daemon=True).start()
+
+
+def test_a_template_with_threads_is_blamed_for_its_own_death_and_not_its_workers(caplog):
+    loader = stoker.Loader(sources.python(SlowToDie(40, int)), batch_size=4, workers=1, capacity=2, restarts=3)
+    for _ in range(3):
+        kill_template()
+        assert column(loader, "data") == list(range(40))
+    assert caplog.text.count("template process") == 3 and "it is replaced" not in caplog.text
