@@ -11,6 +11,10 @@ namespace stoker::proto {
 /// These are torchvision's extensions, so that the same files are samples.
 inline constexpr std::array<std::string_view, 9> kImageExtensions{".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
                                                                   ".pgm", ".tif",  ".tiff", ".webp"};
+/// These are the extensions of images that torchvision does not list. Not all of their formats can be
+/// decoded.
+inline constexpr std::array<std::string_view, 10> kOtherImageExtensions{
+    ".gif", ".jfif", ".jpe", ".pbm", ".pnm", ".avif", ".heic", ".heif", ".jp2", ".jxl"};
 
 /// The name may be in upper or lower case. The extensions must be in lower case, and start with a dot.
 bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions);

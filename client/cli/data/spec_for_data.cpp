@@ -67,7 +67,8 @@ bool is_flat_image_folder(const fs::path& folder) {
     const std::string name = each->path().filename();
     if (proto::is_hidden(name)) continue;
     if (std::error_code ignored; !each->is_directory(ignored)) {
-      has_images = has_images || proto::has_image_extension(name);
+      has_images = has_images || proto::has_image_extension(name) ||
+                   proto::has_extension_among(name, proto::kOtherImageExtensions);
     } else if (has_image_below(each->path())) {
       return false;
     }
@@ -77,8 +78,10 @@ bool is_flat_image_folder(const fs::path& folder) {
 
 Source source_for_folder(const fs::path& folder) {
   if (!is_flat_image_folder(folder)) return sources::image_folder(folder);
-  return sources::files({{"image", folder}},
-                        {.extensions = {proto::kImageExtensions.begin(), proto::kImageExtensions.end()}});
+  std::vector<std::string> extensions(proto::kImageExtensions.begin(), proto::kImageExtensions.end());
+  extensions.insert(extensions.end(), proto::kOtherImageExtensions.begin(),
+                    proto::kOtherImageExtensions.end());
+  return sources::files({{"image", folder}}, {.extensions = extensions});
 }
 
 /// Recognises a dataset by its name. IDX is recognised by its content.

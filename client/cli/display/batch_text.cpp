@@ -169,8 +169,11 @@ std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, st
   out.line("samples", concat(with_commas(queue.count), ", in ", counted(steps, "batch", "batches"), " of ",
                              spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
   if (!queue.classes.empty()) {
-    out.list("classes", queue.classes.size(), 20, [&](std::uint64_t index) {
-      return (index == 0 ? with_commas(queue.classes.size()) + ": " : "") + queue.classes[index];
+    // The ids that a COCO file leaves unused have no name.
+    std::vector<std::string> classes = queue.classes;
+    std::erase(classes, "");
+    out.list("classes", classes.size(), 20, [&](std::uint64_t index) {
+      return (index == 0 ? with_commas(classes.size()) + ": " : "") + classes[index];
     });
   }
   out.line("fields", "");

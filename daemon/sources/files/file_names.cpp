@@ -1,7 +1,6 @@
 #include "daemon/sources/files/file_names.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "proto/encoding.hpp"
 #include "proto/file_names.hpp"
@@ -18,11 +17,9 @@ char32_t take_python_code_point(std::string_view& name) {
 }  // namespace
 
 bool is_overlooked_image(std::string_view name) {
-  constexpr std::array<std::string_view, 10> kOtherExtensions{".gif",  ".jfif", ".jpe",  ".pbm", ".pnm",
-                                                              ".avif", ".heic", ".heif", ".jp2", ".jxl"};
   // macOS keeps the attributes of NAME in ._NAME.
   if (name.starts_with("._")) return false;
-  return proto::has_extension_among(name, kOtherExtensions) ||
+  return proto::has_extension_among(name, proto::kOtherImageExtensions) ||
          (proto::is_hidden(name) && proto::has_image_extension(name));
 }
 

@@ -32,24 +32,33 @@ FolderNames distinguishing_folders(std::span<const FieldFiles> fields) {
   return names;
 }
 
+/// Returns each of the files' folders as a path of only the names that count.
+std::vector<std::string> folder_keys(const PathList& files, const FolderNames& counted) {
+  std::vector<std::string> keys;
+  for (const std::filesystem::path folder : files.folders()) {
+    std::string& kept = keys.emplace_back();
+    for (const std::filesystem::path& name : folder)
+      kept += counted.contains(name) ? name.string() + '/' : "";
+  }
+  return keys;
+}
+
 /// Finds a field's files by their keys. A key is a file's stem, and those of its folders that count.
 class FilesByKey {
  public:
   using Key = std::pair<std::string_view, std::string_view>;
 
-  FilesByKey(const PathList& files, const FolderNames& counted) : files_(&files), sorted_(files.size()) {
-    for (const std::filesystem::path folder : files.folders()) {
-      std::string& kept = folder_keys_.emplace_back();
-      for (const std::filesystem::path& name : folder)
-        kept += counted.contains(name) ? name.string() + '/' : "";
-    }
+  FilesByKey(const PathList& files, const FolderNames& counted, std::string_view ending)
+      : files_(&files), ending_(ending), folder_keys_(folder_keys(files, counted)), sorted_(files.size()) {
     std::iota(sorted_.begin(), sorted_.end(), 0);
     std::ranges::stable_sort(sorted_, {}, [this](std::size_t file) { return key(file); });
   }
 
   [[nodiscard]] Key key(std::size_t file) const {
     const std::string_view name = files_->name(file);
-    return {name.substr(0, name.rfind('.')), folder_keys_[files_->folder_number(file)]};
+    std::string_view stem = name.substr(0, name.rfind('.'));
+    if (stem.ends_with(ending_)) stem.remove_suffix(ending_.size());
+    return {stem, folder_keys_[files_->folder_number(file)]};
   }
 
   [[nodiscard]] std::optional<std::size_t> find(const Key& wanted) const {
@@ -69,13 +78,15 @@ class FilesByKey {
 
  private:
   const PathList* files_;
+  std::string_view ending_;
   std::vector<std::string> folder_keys_;
   std::vector<std::size_t> sorted_;
 };
 
 class FilePairing {
  public:
-  explicit FilePairing(std::span<const FieldFiles> fields) : fields_(fields) {
+  FilePairing(std::span<const FieldFiles> fields, bool drops_endings)
+      : fields_(fields), drops_endings_(drops_endings) {
     const std::optional<std::string> same_stem = index_fields({});
     if (!same_stem) return;
     if (const auto same_key = index_fields(distinguishing_folders(fields)))
@@ -111,7 +122,9 @@ class FilePairing {
         "files: ", files.path(file), " has no \"", fields_[sample.size()].field, "\"",
         others > 0 ? concat(", and ", others, " more of \"", fields_[field].field, "\" lack a partner") : "",
         ". Files are paired ", rule_,
-        paired > 0 ? ". To leave such samples out, set missing=\"drop\"" : ", and no sample is complete"));
+        paired > 0 ? ". To leave such samples out, set missing=\"drop\""
+                   : ", and no sample is complete. If one field's names have an ending, put it in a glob "
+                     "such as \"masks/*_mask.png\""));
   }
 
  private:
@@ -119,7 +132,10 @@ class FilePairing {
   std::optional<std::string> index_fields(const FolderNames& counted) {
     indexes_.clear();
     for (const FieldFiles& each : fields_) {
-      if (auto duplicate = indexes_.emplace_back(each.files, counted).describe_duplicate()) return duplicate;
+      if (auto duplicate =
+              indexes_.emplace_back(each.files, counted, drops_endings_ ? std::string_view(each.ending) : "")
+                  .describe_duplicate())
+        return duplicate;
     }
     return std::nullopt;
   }
@@ -135,20 +151,48 @@ class FilePairing {
   }
 
   std::span<const FieldFiles> fields_;
+  bool drops_endings_;
   std::vector<FilesByKey> indexes_;
   std::string rule_ = "by their names without the extensions";
 };
 
+/// Warns of the first pair that lies in different subfolders, if both fields have subfolders of those names.
+void warn_of_crossed_folders(std::span<const FieldFiles> fields, Reporter& reporter) {
+  FolderNames shared = distinguishing_folders(fields);
+  for (const FieldFiles& each : fields) {
+    FolderNames own;
+    for (const std::filesystem::path folder : each.files.folders()) own.insert(folder.begin(), folder.end());
+    std::erase_if(shared, [&](const std::string& name) { return !own.contains(name); });
+  }
+  if (shared.empty()) return;
+  const PathList& first = fields[0].files;
+  const std::vector<std::string> first_keys = folder_keys(first, shared);
+  for (const FieldFiles& other : fields.subspan(1)) {
+    const std::vector<std::string> keys = folder_keys(other.files, shared);
+    for (std::size_t file = 0; file < first.size(); ++file) {
+      if (first_keys[first.folder_number(file)] == keys[other.files.folder_number(file)]) continue;
+      return reporter.warn(
+          concat("files: ", first.path(file), " is paired with ", other.files.path(file),
+                 ", which has its name but lies in another subfolder: do they belong together?"));
+    }
+  }
+}
+
 }  // namespace
 
-void pair_files(std::span<FieldFiles> fields, bool drop_unpaired) {
-  const FilePairing pairing(fields);
-  const std::vector<std::vector<std::size_t>> positions = pairing.pair();
+void pair_files(std::span<FieldFiles> fields, bool drop_unpaired, Reporter& reporter) {
+  FilePairing pairing(fields, false);
+  std::vector<std::vector<std::size_t>> positions = pairing.pair();
+  if (positions[0].empty()) {
+    pairing = FilePairing(fields, true);
+    positions = pairing.pair();
+  }
   const std::size_t paired = positions[0].size();
   const bool all_paired =
       std::ranges::all_of(fields, [&](const FieldFiles& each) { return each.files.size() == paired; });
   if (paired == 0 || (!all_paired && !drop_unpaired)) pairing.refuse_unpaired(paired);
   for (std::size_t field = 0; field < fields.size(); ++field) fields[field].files.select(positions[field]);
+  warn_of_crossed_folders(fields, reporter);
 }
 
 }  // namespace stoker::daemon

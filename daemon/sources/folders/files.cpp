@@ -20,7 +20,8 @@ namespace {
 std::uint64_t fingerprint_of_files(const std::vector<FieldFiles>& fields) {
   constexpr std::string_view kEnd("\0", 1);
   Hasher hasher;
-  for (const auto& [field, files] : fields) {
+  for (const FieldFiles& each : fields) {
+    const PathList& files = each.files;
     const std::size_t root = files.common_folder().size();
     for (std::size_t file = 0; file < files.size(); ++file) {
       for (const std::string_view part : {files.folder(file).substr(root), files.name(file), kEnd})
@@ -108,6 +109,13 @@ std::vector<std::string> read_extensions(const proto::Arguments& arguments) {
   return extensions;
 }
 
+/// Returns what a glob's last part has between its last star and its extension.
+std::string ending_of(const std::filesystem::path& glob) {
+  const std::string stem = glob.stem();
+  const std::size_t star = stem.rfind('*');
+  return star == std::string::npos ? "" : stem.substr(star + 1);
+}
+
 std::vector<FieldFiles> find_fields_files(const proto::Arguments& arguments, Reporter& reporter) {
   const std::vector<std::string> given = read_extensions(arguments);
   const std::vector<std::string_view> extensions(given.begin(), given.end());
@@ -120,11 +128,13 @@ std::vector<FieldFiles> find_fields_files(const proto::Arguments& arguments, Rep
   if (members->empty())
     arguments.refuse("paths", "a folder, a glob, a list, or a mapping from fields to those");
   const proto::Arguments mapping(arguments["paths"], "files");
-  for (const auto& member : *members)
-    fields.push_back({member.first, search_files(mapping.paths(member.first), extensions, reporter)});
+  for (const auto& member : *members) {
+    const std::vector<std::string> entries = mapping.paths(member.first);
+    fields.push_back({member.first, search_files(entries, extensions, reporter), ending_of(entries[0])});
+  }
   // A mapping's order is lost on the way here. The first field decides the samples' order and names.
   std::ranges::stable_partition(fields, [](const FieldFiles& each) { return each.field == "image"; });
-  if (fields.size() > 1) pair_files(fields, arguments.text("missing") == "drop");
+  if (fields.size() > 1) pair_files(fields, arguments.text("missing") == "drop", reporter);
   return fields;
 }
 

@@ -125,6 +125,11 @@ void check_has_samples(const FolderIndex::Header& found, const std::string& root
 }
 
 void warn_of_overlooked_images(const FolderIndex& index, const std::string& root, Reporter& reporter) {
+  if (const std::uint64_t loose = index.header().loose_images; loose > 0) {
+    reporter.warn(concat(root, " has ", loose, loose == 1 ? " image that is" : " images that are",
+                         " in no class folder, and so left out. To read images that have no labels, use the ",
+                         "source files"));
+  }
   const std::uint64_t count = index.header().overlooked_images;
   if (count == 0) return;
   reporter.warn(concat(join_path(root, index.text(index.header().first_overlooked_image)), " is left out",

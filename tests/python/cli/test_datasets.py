@@ -23,6 +23,7 @@ def test_a_flat_folder_gives_its_images_and_no_other_file(photos):
     (flat / "notes").mkdir()
     for name in ("labels.csv", "notes/readme.txt"):
         (flat / name).write_text("no image")
+    (flat / "07.jpg").rename(flat / "07.jfif")
     assert "224" in run_all(flat, 8)
     (flat / "03.jpg").write_text("no image")
     (bad,) = json.loads(command("check", "--json", flat).stdout)["bad"]

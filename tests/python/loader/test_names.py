@@ -65,6 +65,11 @@ def test_the_loss_of_the_daemon_is_healed_or_raised(restarts, photos):
                 loader.names([0])
 
 
+def test_booleans_are_not_taken_for_ids(photos):
+    with load(sources.image_folder(photos)) as loader, pytest.raises(stoker.SpecError, match="not booleans"):
+        loader.names(next(iter(loader))["label"] == 1)
+
+
 @pytest.mark.slow
 def test_a_stopped_daemon_ends_the_wait(photos):
     with load(sources.image_folder(photos), timeout=1) as loader:

@@ -70,12 +70,33 @@ def test_what_names_no_file_is_refused():
         ({"image": "i", "mask": "m"}, ["i/cats/2.jpg m/2.png", "i/dogs/1.jpg m/1.png"]),
         ({"image": "i", "mask": "m"}, ["i/a/1.jpg m/a/1.png", "i/b/1.jpg m/b/1.png"]),
         ({"image": "*/rgb/*", "mask": "*/seg/*"}, ["a/rgb/1.jpg a/seg/1.png", "b/rgb/1.jpg b/seg/1.png"]),
+        ({"image": "i", "mask": "m/*_mask.gif"}, ["i/1.jpg m/1_mask.gif", "i/1_1.jpg m/1_1_mask.gif"]),
+        (
+            {"image": "d/**/*_rgb.png", "mask": "d/**/*_ids.png"},
+            ["d/a/1_rgb.png d/a/1_ids.png", "d/b/1_rgb.png d/b/1_ids.png"],
+        ),
+        ({"image": "i/*_left.jpg", "mask": "m"}, ["i/1_left.jpg m/1_left.png"]),
     ],
-    ids=["flat", "unique names in subfolders", "mirrored subfolders", "a folder for each scene"],
+    ids=[
+        "flat",
+        "unique names in subfolders",
+        "mirrored subfolders",
+        "a folder for each scene",
+        "an ending",
+        "two endings",
+        "an ending that both have",
+    ],
 )
-def test_files_are_paired_by_name(paths, expected):
+def test_files_are_paired_by_name(paths, expected, caplog):
     write(" ".join(expected))
     assert contents(sources.files(paths)) == expected
+    assert not caplog.text
+
+
+def test_a_pair_from_different_subfolders_gives_a_warning(caplog):
+    write("i/a/1.jpg i/b/2.jpg m/b/1.png m/b/2.png")
+    assert len(contents(sources.files({"image": "i", "mask": "m"}))) == 2
+    assert "i/a/1.jpg is paired with m/b/1.png" in caplog.text
 
 
 def test_a_file_without_a_partner_is_an_error_or_is_dropped():
@@ -127,6 +148,9 @@ def test_the_stream_is_one_and_a_state_follows_the_dataset_when_it_moves(seed):
     assert not resumes(old, new)
 
 
-def test_image_folder_points_to_files_for_a_flat_folder():
+def test_image_folder_points_to_files_for_images_outside_class_folders(caplog):
     write("flat/1.jpg")
     assert "use the source files" in refusal(sources.image_folder("flat"))
+    write("flat/old/2.jpg")
+    assert names(sources.image_folder("flat")) == ["flat/old/2.jpg"]
+    assert "flat has 1 image that is in no class folder" in caplog.text

@@ -328,6 +328,8 @@ class Loader(EpochReader):
 
         Raises SpecError for an id that is out of range, and for a Python dataset, which has no names.
         """
+        if str(getattr(ids, "dtype", "")).endswith("bool"):
+            raise SpecError("names takes ids, not booleans: choose the ids first, as in batch.ids[chosen]")
         return self._session.names(ids)
 
     @locked

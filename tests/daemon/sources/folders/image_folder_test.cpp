@@ -54,7 +54,7 @@ TEST_CASE_METHOD(FolderFixture, "an image folder's classes and samples come in t
   const Names expected{"Zebra/1.png", "cat/10.jpg",    "cat/2.JPEG",    "cat/B.WebP",       "cat/z.bmp",
                        "cat/a/1.tif", "cat/a b/1.pgm", "cat/a/b/1.ppm", "cat/x.jpg/1.tiff", "cat-2/1.jpg"};
   add(Names(expected.rbegin(), expected.rend()));
-  add({"cat/notes.txt", "cat/._1.gif", "cat/jpg", "loose.jpg"});
+  add({"cat/notes.txt", "cat/._1.gif", "cat/jpg"});
   CHECK(paths() == expected);
   CHECK(labels() == Labels{0, 1, 1, 1, 1, 1, 1, 1, 1, 2});
   const auto descriptors = open_descriptors();
