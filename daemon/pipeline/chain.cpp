@@ -66,6 +66,7 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   signature.own_log = own;
   signature.stores = context.stores;
   signature.shared_decode = context.shared_decode;
+  signature.annotated_by = context.annotated_by;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
   bool is_image = context.frame_axis;

@@ -15,6 +15,7 @@ namespace stoker::daemon {
 
 struct ImageStores;
 struct SharedDecode;
+class Source;
 
 /// What a chain shares with the other chains of its queue. Any pointer may be null.
 struct ChainContext {
@@ -24,6 +25,9 @@ struct ChainContext {
   /// Whether the input's first axis counts the frames of an image. Ops then draw once for all of them.
   bool frame_axis = false;
   std::shared_ptr<SharedDecode> shared_decode{};
+  /// The source, if the chain's input is its annotated field. Each sample must then be the one that it last
+  /// read.
+  const Source* annotated_by = nullptr;
 };
 
 /// The ops of one field, compiled once per queue. It owns its scratch memory, so one thread uses it.

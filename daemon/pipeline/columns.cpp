@@ -24,25 +24,27 @@ Chain compile_chain(std::span<const proto::Document> ops, const proto::FieldType
   }
 }
 
-Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const SourceInfo& source,
+Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const Source& source,
                  Reporter& reporter)
-    : wiring_(spec.ops, batch, names_of(source.fields)) {
+    : wiring_(spec.ops, batch, names_of(source.info().fields), reporter) {
+  const SourceInfo& info = source.info();
   for (const FieldRequest& request : wiring_.requests()) {
     if (request.any(&proto::OpTraits::runs_in_python))
       refuse_ops(request.name, "only a Loader in Python can run the op python");
   }
-  const std::vector<Wire> wires = wiring_.connect(names_of(source.fields), "source");
+  const std::vector<Wire> wires = wiring_.connect(names_of(info.fields), "source");
   ChainContext context{
-      open_image_stores(source.origin, spec.cache, wiring_.any(&proto::OpTraits::decodes_images), reporter),
+      open_image_stores(info.origin, spec.cache, wiring_.any(&proto::OpTraits::decodes_images), reporter),
       wiring_.geometry_logs()};
   // For each position in the batch, this has the index of the column and the name of its field.
   std::map<std::size_t, std::pair<std::size_t, std::string>> outputs;
   for (const Wire& wire : wires) {
-    const proto::Field& input = source.fields[wire.input.value()];
+    const proto::Field& input = info.fields[wire.input.value()];
     const FieldRequest unchanged{input.name, input.name};
     const FieldRequest& request = wire.request ? wiring_.requests()[*wire.request] : unchanged;
     context.field = request.name;
     context.shared_decode = request.shared_decode;
+    context.annotated_by = request.input == info.annotated_field ? &source : nullptr;
     if (!outputs.try_emplace(wire.position, columns_.size(), request.name).second)
       refuse_duplicate_field(request.name);
     columns_.push_back(

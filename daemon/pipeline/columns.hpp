@@ -23,7 +23,7 @@ struct Column {
 class Columns {
  public:
   /// Throws BadSpec.
-  Columns(const proto::Spec& spec, const BatchSignature& batch, const SourceInfo& source, Reporter& reporter);
+  Columns(const proto::Spec& spec, const BatchSignature& batch, const Source& source, Reporter& reporter);
 
   /// Returns the fields as the consumer gets them.
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }

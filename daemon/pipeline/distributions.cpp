@@ -70,8 +70,9 @@ double draw_beta(common::Draws& draws, double alpha) {
 std::size_t draw_index(common::Draws& draws, std::span<const double> weights) {
   double left = draws.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
   std::size_t chosen = 0;
-  for (std::size_t index = 0; index < weights.size() && left >= 0; left -= weights[index++]) {
+  for (std::size_t index = 0; index < weights.size() && left >= 0; ++index) {
     if (weights[index] > 0) chosen = index;
+    left -= weights[index];
   }
   return chosen;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/shared_decode.hpp"
@@ -49,25 +50,45 @@ void follow_rows(FieldRequest& request, const std::string& boxes, bool only_obje
   insert_op(request, padding - request.traits.begin(), proto::Document(op));
 }
 
-/// Finds the requests for a field of labels, whether they keep its name or rename it, or else adds one.
+/// Returns the fields that the request's boxes have for their labels, or nothing if it does not name any.
+std::optional<std::vector<std::string>> named_labels(const FieldRequest& boxes) {
+  const auto op = std::ranges::find(boxes.traits, Annotation::boxes, &OpTraits::annotation);
+  if (op == boxes.traits.end()) return std::nullopt;
+  const proto::Document named = boxes.ops[op - boxes.traits.begin()]["labels"];
+  return named.is_null() ? std::nullopt : std::optional(names_in(named));
+}
+
+/// Finds the requests for a field of labels, whether they keep its name or rename it, or else adds one. A
+/// renamed copy is left alone if other boxes name it, and so is a request whose own ops say which boxes it
+/// follows.
 void tie_labels(Requests& requests, const std::string& labels, const std::string& boxes, bool optional) {
   if (std::ranges::count(requests, labels, &FieldRequest::name) +
           std::ranges::count(requests, labels, &FieldRequest::input) ==
       0)
     requests.push_back({.name = labels, .input = labels, .optional = optional});
+  const auto is_named = [&](const std::string& field) {
+    return std::ranges::any_of(requests, [&](const FieldRequest& other) {
+      return lists(named_labels(other).value_or(std::vector<std::string>()), field);
+    });
+  };
   for (FieldRequest& request : requests) {
-    if (request.name == labels || request.input == labels) follow_rows(request, boxes, false);
+    const bool is_wanted = request.name == labels ? !optional || !is_named(labels)
+                                                  : request.input == labels && !is_named(request.name);
+    const bool chooses_itself =
+        request.labelled_boxes.empty() && !request.leader_as(Annotation::labels).empty();
+    if (!is_wanted || chooses_itself || lists(request.labelled_boxes, boxes)) continue;
+    request.labelled_boxes.push_back(boxes);
+    follow_rows(request, boxes, false);
   }
 }
 
 void tie_rows_to_boxes(Requests& requests) {
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const FieldRequest boxes = requests[index];
-    const auto op = std::ranges::find(boxes.traits, Annotation::boxes, &OpTraits::annotation);
-    if (op == boxes.traits.end()) continue;
-    const proto::Document named = boxes.ops[op - boxes.traits.begin()]["labels"];
-    if (named.is_null()) tie_labels(requests, "labels", boxes.name, true);
-    for (const std::string& labels : names_in(named)) tie_labels(requests, labels, boxes.name, false);
+    if (boxes.leader_as(Annotation::boxes).empty()) continue;
+    const auto named = named_labels(boxes);
+    for (const std::string& labels : named.value_or(std::vector<std::string>{"labels"}))
+      tie_labels(requests, labels, boxes.name, !named);
     for (FieldRequest& request : requests) {
       if (request.leader_as(Annotation::keypoints) == boxes.leader_as(Annotation::boxes))
         follow_rows(request, boxes.name, true);

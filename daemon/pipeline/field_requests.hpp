@@ -27,6 +27,9 @@ struct FieldRequest {
   /// The fields that its Python ops name as their inputs and their outputs.
   std::vector<std::string> reads{};
   std::vector<std::string> writes{};
+  /// The fields of boxes that take this one for their labels. More than one is an error, if the sample has
+  /// it.
+  std::vector<std::string> labelled_boxes{};
   /// Whether other ops imply the request, and need it only if the sample has its input.
   bool optional = false;
   std::shared_ptr<SharedDecode> shared_decode{};  ///< Set if other fields start by decoding the same image.

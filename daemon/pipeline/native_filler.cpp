@@ -21,7 +21,7 @@ class NativeFiller final : public Filler {
         info_(source_->info()),
         loader_(*source_, spec.on_error == proto::OnError::skip),
         batch_ops_(spec.batch_ops),
-        columns_(spec, batch_ops_.signature(), info_, reporter),
+        columns_(spec, batch_ops_.signature(), *source_, reporter),
         writer_(columns_, [this] { return loader_.describe(ids_[0]); }),
         slow_(columns_.wiring().any(&OpTraits::reads_files) ||
               std::ranges::any_of(

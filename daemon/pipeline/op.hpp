@@ -28,6 +28,7 @@ using proto::ShapeEffect;
 
 struct ImageStores;
 struct SharedDecode;
+class Source;
 
 /// A compiled op, which is called once for each sample. Throws BadSample.
 using Op = std::function<void(SampleBuilder&, common::Draws&)>;
@@ -46,6 +47,8 @@ struct OpSignature {
   GeometryLog* own_log = nullptr;  ///< The log of this field, or null if no other follows it.
   /// Set if other fields decode the same file. The first image decoder takes it.
   std::shared_ptr<SharedDecode> shared_decode{};
+  /// Set if the source knows which size the file's image must have. The first image decoder takes it.
+  const Source* annotated_by = nullptr;
   std::shared_ptr<ImageStores> stores{};  ///< The caches that an image decoder may use, or null.
   std::optional<Size> geometry{};         ///< The size that the last geometry op left.
 

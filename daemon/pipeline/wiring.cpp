@@ -34,10 +34,18 @@ bool must_wait_for(const FieldRequest& request, const FieldRequest& other) {
                                      names.empty() ? "" : "; name " + proto::alternatives(names)));
 }
 
+[[noreturn]] void refuse_shared_labels(const FieldRequest& labels) {
+  throw proto::BadSpec(proto::concat(
+      "ops: \"", labels.name, "\" cannot be the labels of both \"", labels.labelled_boxes[0], "\" and \"",
+      labels.labelled_boxes[1],
+      "\", since each drops boxes of its own. Copy it with the op field, and name one ",
+      "copy in each follow's option labels. For boxes that have no labels, give that option an empty list"));
+}
+
 }  // namespace
 
 Wiring::Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch,
-               std::span<const std::string> known_inputs)
+               std::span<const std::string> known_inputs, Reporter& reporter)
     : requests_(read_requests(ops, batch)) {
   for (const FieldRequest& request : requests_) {
     if (request.shared_decode) shared_decodes_.push_back(request.shared_decode.get());
@@ -47,6 +55,20 @@ Wiring::Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch
     }
   }
   order_requests();
+  warn_of_unmoved_coordinates(known_inputs, reporter);
+}
+
+void Wiring::warn_of_unmoved_coordinates(std::span<const std::string> inputs, Reporter& reporter) const {
+  const auto moved = std::ranges::find_if(requests_, [](const FieldRequest& request) {
+    return request.input == "image" && request.any(&proto::OpTraits::geometry);
+  });
+  if (moved == requests_.end()) return;
+  for (const std::string kind : {"boxes", "keypoints"}) {
+    if (!lists(inputs, kind) || !passes_through(kind)) continue;
+    reporter.warn(proto::concat("the ops for \"", moved->name, "\" move the image, but \"", kind,
+                                "\" stays as it is. Give that field the op follow with the kind \"", kind,
+                                "\", or an empty list of ops if it should not move"));
+  }
 }
 
 void Wiring::check_leader(const FieldRequest& request, const std::string& name,
@@ -82,13 +104,25 @@ void Wiring::order_requests() {
       };
       (std::ranges::any_of(left, is_awaited) ? waiting : order_).push_back(index);
     }
-    if (waiting.size() == left.size()) {
-      refuse_ops(requests_[left[0]].name,
-                 "they need a field whose own ops need their result. A field that is one of the "
-                 "inputs of a Python op has been through all of its own ops");
-    }
+    if (waiting.size() == left.size()) refuse_circle(waiting);
     left = std::move(waiting);
   }
+}
+
+void Wiring::refuse_circle(std::span<const std::size_t> waiting) const {
+  const auto awaited_by = [&](std::size_t index) {
+    return *std::ranges::find_if(
+        waiting, [&](std::size_t other) { return must_wait_for(requests_[index], requests_[other]); });
+  };
+  // Some of the requests may only wait for the circle, but this many steps from any of them lead into it.
+  std::size_t index = waiting[0];
+  for (std::size_t step = 0; step < waiting.size(); ++step) index = awaited_by(index);
+  refuse_ops(
+      requests_[index].name,
+      proto::concat("they need \"", requests_[awaited_by(index)].name,
+                    "\", whose own ops need their result. The inputs of a Python op have been through all "
+                    "of their own ops, and labels follow their boxes. To run ops on an output afterwards, "
+                    "give it a new name"));
 }
 
 bool Wiring::any(bool proto::OpTraits::*trait) const {
@@ -125,6 +159,15 @@ bool Wiring::is_made_in_python(const FieldRequest& request) const {
                              [&](const FieldRequest& other) { return makes_anew(other, request.input); });
 }
 
+std::string Wiring::native_follower_of(const FieldRequest& leader) const {
+  const auto follower = std::ranges::find_if(requests_, [&](const FieldRequest& request) {
+    return lists(request.leaders, leader.name) &&
+           request.leader_as(proto::Annotation::labels) != leader.name &&
+           !request.any(&proto::OpTraits::runs_in_python) && !is_made_in_python(request);
+  });
+  return follower == requests_.end() ? "" : follower->name;
+}
+
 void Wiring::check_reads(const FieldRequest& request, std::span<const std::string> inputs,
                          std::string_view owner) const {
   for (const std::string& field : request.reads) {
@@ -147,6 +190,7 @@ std::vector<Wire> Wiring::connect(std::span<const std::string> inputs, std::stri
       if (!input && request.optional) continue;
       if (!input && !request.starts_from_other_fields()) refuse_missing_input(request.input, inputs, owner);
     }
+    if (request.labelled_boxes.size() > 1) refuse_shared_labels(request);
     const std::size_t namesake = index_of(inputs, request.name);
     wires.push_back({index, input, namesake < inputs.size() ? namesake : inputs.size() + index});
   }

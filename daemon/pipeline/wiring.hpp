@@ -13,6 +13,7 @@
 #include "common/random.hpp"
 #include "daemon/image/geometry_log.hpp"
 #include "daemon/pipeline/field_requests.hpp"
+#include "daemon/reporter.hpp"
 
 namespace stoker::daemon {
 
@@ -32,7 +33,7 @@ class Wiring {
  public:
   /// `known_inputs` names the sample's fields, as far as they are known when the queue opens. Throws BadSpec.
   Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch,
-         std::span<const std::string> known_inputs);
+         std::span<const std::string> known_inputs, Reporter& reporter);
 
   /// Returns the requests in the order of read_requests.
   [[nodiscard]] const std::vector<FieldRequest>& requests() const { return requests_; }
@@ -40,6 +41,8 @@ class Wiring {
   [[nodiscard]] bool any(bool proto::OpTraits::*trait) const;
   /// Returns whether a Python op of another field makes this one's input.
   [[nodiscard]] bool is_made_in_python(const FieldRequest& request) const;
+  /// Returns the name of a field that follows this one and that no Python op changes, or else an empty name.
+  [[nodiscard]] std::string native_follower_of(const FieldRequest& leader) const;
   /// Returns the source's fingerprint with those of the ops mixed in. Throws BadSpec.
   [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const;
   /// Returns a log for each field that another follows.
@@ -59,6 +62,8 @@ class Wiring {
   void check_reads(const FieldRequest& request, std::span<const std::string> inputs,
                    std::string_view owner) const;
   void order_requests();
+  [[noreturn]] void refuse_circle(std::span<const std::size_t> waiting) const;
+  void warn_of_unmoved_coordinates(std::span<const std::string> inputs, Reporter& reporter) const;
 
   std::vector<FieldRequest> requests_;
   std::vector<std::size_t> order_;  ///< The indices of the requests, in the order in which they run.

@@ -61,6 +61,7 @@ class Mix final : public Source {
       info_.origin += (info_.origin.empty() ? "a mix of " : ", ") + own.origin;
       info_.reads_ahead = info_.reads_ahead || own.reads_ahead;
       info_.remote = info_.remote || own.remote;
+      if (info_.annotated_field.empty()) info_.annotated_field = own.annotated_field;
       if (info_.classes.empty()) info_.classes = own.classes;
       if (!own.classes.empty() && own.classes != info_.classes) {
         throw BadSpec(concat("mix: the classes of ", own.origin,
@@ -112,6 +113,10 @@ class Mix final : public Source {
     });
   }
 
+  [[nodiscard]] std::optional<proto::Shape> annotated_shape() const override {
+    return parts_[last_part_].source->annotated_shape();
+  }
+
   void end_scan() override {
     for (const MixedPart& part : parts_) part.source->end_scan();
   }
@@ -126,7 +131,8 @@ class Mix final : public Source {
   void read_part(std::uint64_t id, std::span<common::TensorView> fields, const FillSample& fill_sample) {
     STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
     const auto [part, own] = locate(id);
-    parts_read_.note(&part - parts_.data());
+    last_part_ = &part - parts_.data();
+    parts_read_.note(last_part_);
     fill_sample(part, own);
     for (std::size_t field = 0; field < fields.size(); ++field)
       fields[field] = part.sample[part.fields[field]];
@@ -170,6 +176,7 @@ class Mix final : public Source {
   std::vector<MixedPart> parts_;
   common::Permutation positions_;
   PartsRead parts_read_;
+  std::size_t last_part_ = 0;
   SourceInfo info_;
 };
 

@@ -28,6 +28,8 @@ struct SourceInfo {
   /// Whether some of the data are on a server. Such a source gains from early read_ahead() calls for many
   /// samples at once.
   bool remote = false;
+  /// Names the field whose image files Source::annotated_shape() speaks of. It is empty in most sources.
+  std::string annotated_field{};
 };
 
 /// Gives random access to samples. A source is opened once, in a queue's template process. Each forked worker
@@ -62,6 +64,9 @@ class Source {
                            std::span<common::TensorView> fields) {
     read(id, fields);
   }
+  /// Returns the height and width that the annotations of the sample that was last read assume for its image,
+  /// if they say so.
+  [[nodiscard]] virtual std::optional<proto::Shape> annotated_shape() const { return std::nullopt; }
   /// Announces that the template is about to read the samples in the order of their ids.
   virtual void begin_scan(Reporter& /*reporter*/) {}
   /// Must be called after the template has read samples. It closes what the workers must not share.

@@ -31,7 +31,8 @@ Op compile_follow_mask(const proto::Arguments& arguments, OpSignature& signature
       if (const Size own = mask.size(); own != step.from) {
         throw common::BadSample(proto::concat("follow: the mask is (", own.height, ", ", own.width,
                                               ") where \"", leader, "\" is (", step.from.height, ", ",
-                                              step.from.width, "): they must have one size"));
+                                              step.from.width, "): they must have one size",
+                                              own.width <= 4 ? ". For boxes or keypoints, set kind" : ""));
       }
       repeat_on_mask(mask, step, fill);
     }

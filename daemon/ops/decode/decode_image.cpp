@@ -1,10 +1,13 @@
 #include <memory>
 #include <utility>
 
+#include "common/errors.hpp"
 #include "common/ring/activity.hpp"
 #include "daemon/codecs/image/image_decoder.hpp"
 #include "daemon/pipeline/op.hpp"
 #include "daemon/pipeline/shared_decode.hpp"
+#include "daemon/sources/source.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -20,7 +23,8 @@ class EncodedImage final : public PixelSource {
         decoding_(proto::Stage::decode, signature.op),
         mode_(mode),
         exif_(exif),
-        draft_(draft) {
+        draft_(draft),
+        annotated_by_(std::exchange(signature.annotated_by, nullptr)) {
     if (!shared_) file_ = std::make_shared<SharedDecode>();
     if (!file_->decoder) file_->decoder.emplace(signature.stores);
     decoder_ = &*file_->decoder;
@@ -28,6 +32,7 @@ class EncodedImage final : public PixelSource {
 
   ImageInfo open(std::span<const std::uint8_t> file) {
     if (!shared_ || !file_->info) file_->info = decoder_->open(file, mode_, exif_);
+    if (annotated_by_ != nullptr) check_size(*file_->info);
     return *file_->info;
   }
 
@@ -45,6 +50,19 @@ class EncodedImage final : public PixelSource {
   }
 
  private:
+  /// Boxes that were drawn on an image of another size or orientation would miss their objects.
+  void check_size(const ImageInfo& info) const {
+    const std::optional<proto::Shape> shape = annotated_by_->annotated_shape();
+    if (!shape || *shape == proto::Shape{info.height, info.width}) return;
+    const bool is_turned = *shape == proto::Shape{info.width, info.height};
+    throw common::BadSample(proto::concat(
+        "the image is ", info.width, " wide and ", info.height, " high, but its annotations give the width ",
+        (*shape)[1], " and the height ", (*shape)[0], ": ",
+        is_turned ? proto::concat("if it has an EXIF orientation, give decode_image exif=",
+                                  exif_ ? "False" : "True")
+                  : "if it was resized, scale its annotations too"));
+  }
+
   std::shared_ptr<SharedDecode> file_;
   ImageDecoder* decoder_ = nullptr;
   bool shared_;
@@ -52,20 +70,27 @@ class EncodedImage final : public PixelSource {
   ImageMode mode_;
   bool exif_;
   bool draft_;
+  const Source* annotated_by_;
 };
 
 Op compile_decode_image(const proto::Arguments& arguments, OpSignature& signature) {
   auto mode = static_cast<ImageMode>(arguments.choice("mode"));
   if (arguments.flag("clip_grey") && mode == ImageMode::rgb) mode = ImageMode::clipped_rgb;
   signature.need_file();
+  const bool is_text = signature.type.kind == proto::FieldKind::text;
 
   signature.type = {
       proto::FieldKind::tensor, proto::DType::uint8, {proto::kVaries, proto::kVaries, channels_of(mode)}};
   if (mode == ImageMode::unchanged) signature.type.dtype.reset();
   const auto image =
       std::make_shared<EncodedImage>(signature, mode, arguments.flag("exif"), arguments.flag("draft"));
-  return [image](SampleBuilder& sample, common::Draws&) {
-    sample.start(image->open(file_bytes(sample, "decode_image")), *image);
+  return [image, is_text](SampleBuilder& sample, common::Draws&) {
+    try {
+      sample.start(image->open(file_bytes(sample, "decode_image")), *image);
+    } catch (const common::BadSample& error) {
+      if (!is_text) throw;
+      throw common::BadSample(proto::concat(error.what(), ". If the field is a path, put read_file first"));
+    }
   };
 }
 

@@ -39,7 +39,13 @@ class CocoSource final : public Source {
     info_.fingerprint = summary.fingerprint;
     info_.origin = real_root_;
     info_.reads_ahead = true;
+    info_.annotated_field = "image";
     list_classes(reporter);
+    if (summary.boxes_look_normalized != 0) {
+      reporter.warn(concat("every bbox in ", annotations_,
+                           " is smaller than a pixel. A bbox is x, y, width and ",
+                           "height in pixels: are these fractions of the image's size?"));
+    }
     if (summary.bad_samples == 0) return;
     const CocoIndex::Sample first = index_[summary.first_bad_sample];
     reporter.warn(concat(summary.bad_samples, " of the ", summary.images, " images in ", annotations_,
@@ -63,7 +69,11 @@ class CocoSource final : public Source {
     const std::span<const std::byte> bytes = reader_.read(path_under(real_root_, id).c_str());
     fields[0] = {DType::uint8, {std::ssize(bytes)}, bytes.data()};
     set_annotations(sample, fields);
+    shape_.reset();
+    if (sample.height > 0 && sample.width > 0) shape_ = proto::Shape{sample.height, sample.width};
   }
+
+  [[nodiscard]] std::optional<proto::Shape> annotated_shape() const override { return shape_; }
 
   void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
                    std::span<common::TensorView> fields) override {
@@ -110,6 +120,7 @@ class CocoSource final : public Source {
   CocoIndex index_;
   std::int64_t keypoints_;
   SourceInfo info_;
+  std::optional<proto::Shape> shape_;
   std::string shown_path_;
   FileReader reader_;
 };

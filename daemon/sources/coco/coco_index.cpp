@@ -76,6 +76,16 @@ std::string find_bad_box(std::span<const CocoAnnotation> annotations, const Coco
   return {};
 }
 
+/// Returns whether the boxes seem to be given in fractions of their images' sizes, as YOLO's are.
+bool look_normalized(std::span<const CocoAnnotation> annotations) {
+  double largest = 0;
+  for (const CocoAnnotation& each : annotations) largest = std::max(largest, std::ranges::max(each.box));
+  return largest > 0 && largest <= 1;
+}
+
+/// Returns 0 for a length that no image can have.
+std::int64_t whole_pixels(double length) { return length > 0 && length < 1e9 ? std::llround(length) : 0; }
+
 void write_annotations(std::span<const CocoAnnotation> annotations, std::span<const float> keypoint_values,
                        std::size_t keypoints, PayloadWriter& writer) {
   writer.put<std::int64_t>(std::ssize(annotations));
@@ -93,7 +103,8 @@ void CocoIndex::write(CocoFile file, bool with_crowds, const std::string& path, 
   sort_by_id(file.images, "images", path);
   sort_by_id(file.categories, "categories", path);
   check_references(file, path);
-  Summary summary{.images = file.images.size()};
+  Summary summary{.images = file.images.size(),
+                  .boxes_look_normalized = look_normalized(file.annotations) ? 1U : 0U};
   for (const CocoAnnotation& each : file.annotations)
     summary.keypoints = std::max<std::uint64_t>(summary.keypoints, each.keypoint_values / 3);
   if (!with_crowds) std::erase_if(file.annotations, [](const CocoAnnotation& each) { return each.is_crowd; });
@@ -110,6 +121,8 @@ void CocoIndex::write(CocoFile file, bool with_crowds, const std::string& path, 
     images.add(std::to_string(image.id) + '/' + image.file_name + '\0');
     offsets.push_back(writer.size());
     writer.put(image.id);
+    writer.put(whole_pixels(image.height));
+    writer.put(whole_pixels(image.width));
     write_annotations(annotations, file.keypoint_values, summary.keypoints, writer);
     writer.put_text(image.file_name);
     writer.put_text(problem);
@@ -137,8 +150,12 @@ CocoIndex::Sample CocoIndex::operator[](std::uint64_t id) const {
   STOKER_CHECK(id < offsets_.size());
   PayloadReader reader(records_.substr(offsets_[id]));
   const std::int64_t* image_id = reader.get_all<std::int64_t>(1).data();
+  const auto height = reader.get<std::int64_t>();
+  const auto width = reader.get<std::int64_t>();
   const auto count = reader.get<std::int64_t>();
   return {.image_id = image_id,
+          .height = height,
+          .width = width,
           .annotations = count,
           .labels = reader.get_all<std::int64_t>(count).data(),
           .boxes = reader.get_all<float>(count * 4).data(),

@@ -21,6 +21,8 @@ class CocoIndex {
   /// The contents of one record. Each array has an entry for each annotation, in the file's order.
   struct Sample {
     const std::int64_t* image_id;
+    std::int64_t height;  ///< The height and the width are 0 if the file does not give them.
+    std::int64_t width;
     std::int64_t annotations;
     const std::int64_t* labels;
     const float* boxes;  ///< Each box is x0, y0, x1 and y1.
@@ -31,8 +33,9 @@ class CocoIndex {
 
   struct Summary {
     std::uint64_t images = 0;
-    std::uint64_t keypoints =
-        0;  ///< The most keypoints that an annotation has. Others are padded with zeros.
+    /// The most keypoints that an annotation has. Others are padded with zeros.
+    std::uint64_t keypoints = 0;
+    std::uint64_t boxes_look_normalized = 0;
     std::uint64_t bad_samples = 0;
     std::uint64_t first_bad_sample = 0;
     std::uint64_t offsets_start = 0;

@@ -54,6 +54,10 @@ class Subset final : public Source {
     whole_->read_fields(ids_.at(id), wanted, fields);
   }
 
+  [[nodiscard]] std::optional<proto::Shape> annotated_shape() const override {
+    return whole_->annotated_shape();
+  }
+
   void begin_scan(Reporter& reporter) override {
     if (std::ranges::is_sorted(ids_)) whole_->begin_scan(reporter);
   }

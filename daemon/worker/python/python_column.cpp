@@ -94,15 +94,21 @@ void NativeSteps::write(std::byte* out) {
 
 PythonColumn::PythonColumn(const FieldRequest& request, std::string printed_key,
                            std::span<const nb::object> functions, std::optional<bool> ragged, bool may_defer,
-                           ChainContext context)
+                           const std::string& follower, ChainContext context)
     : printed_key_(std::move(printed_key)), ragged_(ragged) {
   context.field = request.name;
   const std::span traits(request.traits);
   std::optional<bool> channels_first;
   std::size_t groups = 0;
   for (std::size_t begin = 0, end = 0; begin < traits.size(); begin = end) {
+    if (begin > 0) {
+      // Only the first step gets the source's own file.
+      context.shared_decode.reset();
+      context.annotated_by = nullptr;
+    }
     if (traits[begin].runs_in_python) {
-      const nb::object step = python_helpers().attr("python_step")(functions.front(), channels_first);
+      const nb::object step =
+          python_helpers().attr("python_step")(functions.front(), channels_first, common::to_str(follower));
       steps_.emplace_back(PythonStep{step[0], common::Activity(proto::Stage::ops, to_utf8_string(step[1]))});
       channels_first = nb::cast<std::optional<bool>>(step[2]);
       functions = functions.subspan(1);

@@ -63,8 +63,9 @@ class PythonColumn {
   /// whether the field is a list in every batch, or is nothing if only the samples can tell. `may_defer`
   /// allows the last native ops to wait for the batch. Throws BadSpec.
   /// `printed_key` is the field's key as Python prints it, on which its draws and its extras' names depend.
+  /// `follower` names a field that would stay behind if a function moved the image, and may be empty.
   PythonColumn(const FieldRequest& request, std::string printed_key, std::span<const nb::object> functions,
-               std::optional<bool> ragged, bool may_defer, ChainContext context);
+               std::optional<bool> ragged, bool may_defer, const std::string& follower, ChainContext context);
 
   /// Returns the value after the ops, or a DeferredValue. The fields that the ops add go into `extras`.
   nb::object apply(nb::object value, std::uint64_t key, std::optional<nb::dict>& extras);

@@ -41,7 +41,7 @@ void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::han
 SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const PythonSource& source,
                      bool may_defer, std::optional<std::uint64_t> cache, Reporter& reporter)
     : known_fields_(source.known_fields().begin(), source.known_fields().end()),
-      wiring_(read_entries(ops), batch, names_of(known_fields_)),
+      wiring_(read_entries(ops), batch, names_of(known_fields_), reporter),
       fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")),
       names_fields_(wiring_.any(&OpTraits::names_fields)) {
   // A native source's fields are known, so a wrong name can be refused before the first batch.
@@ -54,9 +54,13 @@ SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const Pyt
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     const FieldRequest& request = wiring_.requests()[index];
     context.shared_decode = request.shared_decode;
+    const bool is_annotated =
+        request.input == source.source().info().annotated_field && !wiring_.is_made_in_python(request);
+    context.annotated_by = is_annotated ? &source.source() : nullptr;
     columns_.emplace_back(request, to_utf8_string(nb::str(nb::handle{entries_[index].key})),
                           entries_[index].functions, is_ragged(index),
-                          may_defer && !is_needed_by_others(request), context);
+                          may_defer && !is_annotated && !is_needed_by_others(request),
+                          wiring_.native_follower_of(request), context);
   }
 }
 
@@ -167,7 +171,7 @@ nb::object SampleOps::apply(nb::handle sample, std::uint64_t key) {
   made_.clear();
 
   // The sample's own fields come first, in its order. New fields follow in the order in which they are made.
-  const nb::dict result;
+  nb::dict result;
   for (const std::size_t index : kept_) result[keys_[index]] = values_[index];
   for (const Wire& wire : *wires_) {
     if (wire.request) run_column(wire, key, result);

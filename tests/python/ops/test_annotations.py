@@ -8,10 +8,11 @@ from ops_support import (
     Image,
     load,
     picture,
+    source_of,
     torch,
     v2,
 )
-from support import computed
+from support import computed, refusal
 
 import stoker
 from stoker import ops
@@ -195,3 +196,55 @@ def test_a_python_sample_may_have_no_boxes_and_no_labels():
 def test_bad_annotations_name_their_sample(tmp_path, changes, image_op, words):
     with pytest.raises(stoker.QueueKilled, match=rf"sample 0\b.*{words}"):
         load(tmp_path, {"image": [image_op], "boxes": FOLLOW["boxes"]}, **{**PEOPLE, **changes})
+
+
+def two_views(left=None, right=None):
+    """Returns chains whose left view keeps the first of PEOPLE's boxes, and whose right one the second."""
+    return {
+        "left": [ops.field("image"), ops.pad([0, 0, -60, 0])],
+        "right": [ops.field("image"), ops.pad([-20, 0, 0, 0])],
+        "left boxes": [ops.field("boxes"), ops.follow("left", kind="boxes", labels=left)],
+        "right boxes": [ops.field("boxes"), ops.follow("right", kind="boxes", labels=right)],
+    }
+
+
+def test_the_boxes_of_two_views_need_labels_of_their_own(tmp_path):
+    source = source_of(tmp_path, **{name: value[None] for name, value in PEOPLE.items()})
+    for labels in None, "labels":
+        error = refusal(source, ops=two_views(labels, labels))
+        assert '"labels" cannot be the labels of both "left boxes" and "right boxes"' in error
+    copies = {name: [ops.field("labels")] for name in ("labels", "copy")}
+    batch = load(tmp_path, two_views(None, "copy") | copies, **PEOPLE)
+    assert (batch["labels"][0].tolist(), batch["copy"][0].tolist()) == ([7], [8])
+    assert load(tmp_path, two_views([], None), **PEOPLE)["labels"][0].tolist() == [8]
+    unlabelled = load(tmp_path, two_views(), image=PEOPLE["image"], boxes=PEOPLE["boxes"])
+    assert unlabelled["right boxes"][0].tolist() == [[10, 20, 30, 40]]
+
+
+def test_coordinates_that_do_not_follow_their_image_give_a_warning(tmp_path, caplog):
+    load(tmp_path, {"image": [ops.color_jitter(0.4)]}, **PEOPLE)
+    load(tmp_path, {"image": [ops.random_flip()], "boxes": FOLLOW["boxes"], "keypoints": []}, **PEOPLE)
+    assert not caplog.text
+    load(tmp_path, {"image": [ops.random_flip()], "boxes": FOLLOW["boxes"]}, **PEOPLE)
+    assert 'move the image, but "keypoints" stays' in caplog.text and '"boxes"' not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("function", "warns"),
+    [
+        (v2.Compose([v2.ColorJitter(0.4), v2.RandomHorizontalFlip()]), True),
+        (lambda image: image[::2, ::2], True),
+        (v2.Compose([v2.ColorJitter(0.4), v2.PILToTensor()]), False),
+        (lambda image: Image.fromarray(image[..., 0]), False),
+    ],
+)
+def test_a_python_op_that_moves_a_followed_image_gives_a_warning(tmp_path, caplog, function, warns):
+    load(tmp_path, {"image": [ops.python(function)], "boxes": FOLLOW["boxes"]}, **PEOPLE)
+    assert ('moves an image that "boxes" follows' in caplog.text) == warns
+
+
+def test_a_python_ops_output_can_follow_under_a_new_name(tmp_path):
+    turn = ops.python(lambda image, mask: (image[::-1], mask[::-1]), ["image", "mask"], ["image", "target"])
+    chains = {"image": [turn, ops.random_resized_crop(20, interpolation="nearest")], "target": FOLLOW["mask"]}
+    batch = load(tmp_path, chains, 4, image=MASK, mask=MASK)
+    np.testing.assert_array_equal(batch["target"], batch["image"])

@@ -1,5 +1,7 @@
 """Ops that involve more than one field: views of one file, paths, and Python functions with named fields."""
 
+import io
+
 import numpy as np
 import pytest
 from ops_support import (
@@ -35,6 +37,23 @@ def test_views_that_share_a_decode_equal_views_that_are_loaded_alone(photos, in_
     together = only_batch(source, {**views, "label": [ops.python(int)] if in_python else []}, 24)
     for name, chain in views.items():
         np.testing.assert_array_equal(together[name], only_batch(source, {name: chain}, 24)[name])
+
+
+def test_a_file_that_a_python_op_makes_is_not_taken_for_the_one_that_views_share(photos):
+    def encode(pixels):
+        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+        return file.getvalue()
+
+    small = [ops.field("image"), ops.decode_image(), ops.resize([9, 9])]
+    views = {"plain": small, "encoded": [*small, ops.python(encode), ops.decode_image()]}
+    batch = only_batch(sources.image_folder(photos), views)
+    np.testing.assert_array_equal(batch["encoded"], batch["plain"])
+
+
+def test_a_path_that_is_decoded_without_being_read_points_to_read_file(tmp_path):
+    (tmp_path / "a.csv").write_text("file,id\na.jpg,1\n")
+    with pytest.raises(stoker.QueueKilled, match="put read_file first"):
+        only_batch(sources.csv(tmp_path / "a.csv", fields=["file"]), {"file": [ops.decode_image()]})
 
 
 @pytest.mark.parametrize("name", ["ant/{:02}.jpg", "{root}/ant/{:02}.jpg"])
@@ -120,6 +139,7 @@ def test_albumentations_moves_an_image_and_its_mask_together(tmp_path, monkeypat
 def test_wrong_fields_and_results_are_refused(pairs):
     assert 'the source has no field "d"' in refusal(pairs, ops={"a": [ops.python(max, inputs=["a", "d"])]})
     circle = {"a": [ops.python(max, inputs=["a", "b"])], "b": [ops.python(max, inputs=["a", "b"])]}
-    assert "they need a field whose own ops need their result" in refusal(pairs, ops=circle)
+    waits = {"c": [ops.python(max, inputs=["c", "a"])]}
+    assert 'ops for "a": they need "b", whose own ops need' in refusal(pairs, ops=waits | circle)
     with pytest.raises(stoker.Error, match="must return a value for each of the outputs a, b"):
         only_batch(pairs, {"a": [ops.python(abs, outputs=["a", "b"])]})

@@ -9,6 +9,7 @@ from shard_support import check_one_stream, fault, load, names, read
 from support import refusal
 from table_support import assert_same, resumes
 
+import stoker
 from stoker import ops, sources
 
 
@@ -158,3 +159,41 @@ def test_a_filter_on_the_image_id_reads_no_image(tmp_path):
     source = save(tmp_path, document())
     shutil.rmtree(tmp_path / "é")
     assert names(sources.filter(source, [("image_id", ">", 2**62)])) == [f"{tmp_path}/é/{2**62 + 1}.jpg"]
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+def test_an_image_must_have_the_size_that_its_annotations_give(tmp_path, in_python):
+    image = pytest.importorskip("PIL.Image")
+    sizes = [{"width": 48, "height": 64}, {"width": 64, "height": 48}, {"width": 128, "height": 96}, {}]
+    whole = save(
+        tmp_path, {"images": [{"id": id, "file_name": f"{id}.jpg", **size} for id, size in enumerate(sizes)]}
+    )
+    (turned := image.Exif())[0x0112] = 6
+    for id in range(4):
+        image.new("RGB", (64, 48)).save(tmp_path / f"{id}.jpg", exif=turned)
+
+    def chains(**options):
+        in_workers = {"image_id": [ops.python(int)]} if in_python else {}
+        return {"image": [ops.decode_image(**options), ops.resize([2, 2])], **in_workers}
+
+    def good_ids(source, **options):
+        return {each["image_id"] for each in read(source, chains(**options), on_error="skip", max_errors=99)}
+
+    assert good_ids(whole) == {1, 3}
+    assert good_ids(
+        sources.mix([sources.subset(whole, [3, 2]), sources.subset(whole, [1, 0])], [1, 1], 4), exif=True
+    ) == {0, 3}
+    with pytest.raises(stoker.QueueKilled, match=r"0.jpg.* 64 wide and 48 high.* width 48 .* exif=True"):
+        read(sources.subset(whole, [0]), chains())
+    with pytest.raises(stoker.QueueKilled, match=r"2.jpg.* width 128 and the height 96: if it was resized"):
+        read(sources.subset(whole, [2]), chains())
+
+
+def test_boxes_in_fractions_of_the_image_give_a_warning(tmp_path, caplog):
+    content = document()
+    read(save(tmp_path, content))
+    assert not caplog.text
+    for annotation in content["annotations"]:
+        annotation["bbox"] = [value / 48 for value in annotation["bbox"]]
+    read(save(tmp_path, content))
+    assert "a.json is smaller than a pixel" in caplog.text

@@ -70,9 +70,9 @@ def with_named_fields(
 
     The result reads the other fields from `latest`, and puts those that it makes into both dicts.
     """
-    if options.get("inputs") is None and options.get("outputs") is None:
+    if "inputs" not in options and "outputs" not in options:
         return function
-    inputs, outputs = ([own] if options[name] is None else options[name] for name in ("inputs", "outputs"))
+    inputs, outputs = (options.get(name, [own]) for name in ("inputs", "outputs"))
 
     def call(value: Any) -> Any:
         result = function(*(value if name == own else latest[name] for name in inputs))
@@ -106,13 +106,39 @@ def _name_of(function: Any) -> str:
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
-def python_step(function: Any, channels_first: bool | None) -> tuple[Any, str, bool | None]:
+def python_step(function: Any, channels_first: bool | None, follower: str) -> tuple[Any, str, bool | None]:
     """Prepares a user's function for a field whose images have that layout, where None means unknown.
 
-    Returns the function to call, the name under which status shows its time, and the layout after it.
+    `follower` names a field that follows this one's native ops, and is empty if none does. Returns the
+    function to call, the name under which status shows its time, and the layout after it.
     """
     name = f"python({_name_of(function)})"
-    if not _torchvision.is_transform(function):
-        return function, name, None
-    transform = _torchvision.Transform(function, channels_first)
-    return transform, name, transform.channels_first
+    layout, moves = None, False
+    if _torchvision.is_transform(function):
+        moves = _torchvision.moves_pixels(function)
+        function = _torchvision.Transform(function, channels_first)
+        layout = function.channels_first
+    return _warning_of_moves(function, name, follower, moves) if follower else function, name, layout
+
+
+def _warning_of_moves(function: Any, name: str, follower: str, moves: bool) -> Callable[[Any], Any]:
+    """Makes the function warn if it is known to move pixels, or turns out to change an image's size."""
+
+    def call(value: Any) -> Any:
+        result = function(value)
+        before, after = _sides(value), _sides(result)
+        if moves or (before and after and before != after):
+            worker_warnings.setdefault(
+                (follower, "left behind"),
+                f'{name} moves an image that "{follower}" follows, but follow repeats only native ops. Use a '
+                "native op, or give the function both fields as its inputs and outputs",
+            )
+        return result
+
+    return call
+
+
+def _sides(value: Any) -> list[int]:
+    """Returns an image's height and width, sorted, whatever its layout. It is empty for anything else."""
+    shape = getattr(value, "shape", None) or getattr(value, "size", None)
+    return sorted(shape)[-2:] if isinstance(shape, tuple) and len(shape) in (2, 3) else []

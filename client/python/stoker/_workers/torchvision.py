@@ -4,6 +4,7 @@ They take Pillow images and (C, H, W) tensors. Given the (H, W, C) array that na
 raises, and a v2 transform returns it unchanged.
 """
 
+import re
 import sys
 from typing import Any
 
@@ -27,6 +28,7 @@ _NEED_TENSORS = (
     "ToPILImage",
 )
 _CHANGE_NOTHING = ("Identity", "ToPureTensor")
+_MOVES_PIXELS = re.compile("Affine|Aug|Crop|Elastic|Flip|Pad|Perspective|Resize|Rotation|Scale|Size|Zoom")
 
 
 def _name(transform: Any) -> str | None:
@@ -54,6 +56,10 @@ def _steps(transform: Any) -> list[str | None]:
 
 def is_transform(function: Any) -> bool:
     return "torchvision" in sys.modules and any(_steps(function))
+
+
+def moves_pixels(transform: Any) -> bool:
+    return any(_MOVES_PIXELS.search(step or "") for step in _steps(transform))
 
 
 class Transform:
