@@ -8,6 +8,7 @@ from typing import Any
 
 from ._shared import errors as _errors
 from ._shared import frameworks as _frameworks
+from ._shared.later_options import later_options as _later_options
 from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
@@ -113,7 +114,8 @@ def webdataset(paths: _Paths, fields: _Fields = None, *, missing: _Missing = Non
         missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
     """
-    return Source({"kind": "webdataset", "paths": paths, "fields": fields, "missing": missing})
+    later = _later_options(webdataset, missing=missing)
+    return Source({"kind": "webdataset", "paths": paths, "fields": fields, **later})
 
 
 def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
@@ -125,7 +127,8 @@ def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None)
         missing: "error", "drop" or a mapping of defaults, as in `webdataset`. Without it, a feature that some
             records lack comes as a list, in which those records are empty.
     """
-    return Source({"kind": "tfrecord", "paths": paths, "fields": fields, "missing": missing})
+    later = _later_options(tfrecord, missing=missing)
+    return Source({"kind": "tfrecord", "paths": paths, "fields": fields, **later})
 
 
 def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .._shared.later_options import later_options
 from ._op import Numbers, Op, Size, make_op
 
 
@@ -21,8 +22,9 @@ def resize(
         antialias: Whether shrinking averages all pixels, as Pillow does. Otherwise it works as in torch.
         exact: Whether to give Pillow's very bytes, which is slower. Otherwise they are within one level.
     """
+    later = later_options(resize, exact=exact)
     return make_op(
-        "resize", size=size, interpolation=interpolation, max_size=max_size, antialias=antialias, exact=exact
+        "resize", size=size, interpolation=interpolation, max_size=max_size, antialias=antialias, **later
     )
 
 
@@ -110,7 +112,7 @@ def random_resized_crop(
         ratio=ratio,
         interpolation=interpolation,
         antialias=antialias,
-        exact=exact,
+        **later_options(random_resized_crop, exact=exact),
     )
 
 
