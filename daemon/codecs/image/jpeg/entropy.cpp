@@ -56,22 +56,6 @@ struct Reader {
       out += machine.ends[state];
     }
   }
-
-  /// Takes the steps of one word. Returns false if it has met a code that its table lacks.
-  template <bool kStopsAtEnd>
-  HWY_INLINE bool take_word(const StateMachine& machine, const std::uint8_t* scan, const Output* end) {
-    std::uint64_t word = word_at(scan, bit);
-    std::uint64_t bits = 0;
-#pragma GCC unroll 4
-    for (int i = 0; i < kStepsPerWord<Output>; ++i) {
-      const auto& step = look_up(machine, word);
-      bits = step.bits;
-      take(machine, step, word);
-      word <<= bits;
-      if (kStopsAtEnd && out >= end) break;
-    }
-    return bits != 0;
-  }
 };
 
 /// Takes a step that is not in the table, or else notes the damage.
@@ -94,8 +78,38 @@ HWY_NOINLINE void take_rare_step(const StateMachine& machine, const std::uint8_t
   stretch.out = reader.out;
 }
 
-/// Reads the stretches in turn, until one of them has ended or needs a rare step. Returns the index of that
-/// one.
+/// Takes a step of each stretch in turn, until one of them has ended or needs a rare step. Returns the index
+/// of that one. Taking a whole word's steps of one stretch at a time is slower, since the core then overlaps
+/// less of their work.
+template <std::size_t kCount, class Output>
+HWY_INLINE std::size_t take_steps(const StateMachine& machine, const std::uint8_t* scan,
+                                  const Stretch<Output>* stretches,
+                                  std::array<Reader<Output>, kCount>& readers) {
+  while (true) {
+    std::array<std::uint64_t, kCount> words;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kCount; ++i) {
+      if (HWY_UNLIKELY(readers[i].bit >= stretches[i].bit_end || readers[i].out >= stretches[i].out_end))
+        return i;
+      words[i] = word_at(scan, readers[i].bit);
+    }
+#pragma GCC unroll 4
+    for (int left = kStepsPerWord<Output>; left > 0; --left) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kCount; ++i) {
+        const auto& step = readers[i].look_up(machine, words[i]);
+        const std::uint64_t bits = step.bits;
+        readers[i].take(machine, step, words[i]);
+        words[i] <<= bits;
+        // A stretch waits at a code that its table lacks, so one check for each word is enough.
+        if (left == 1 && HWY_UNLIKELY(bits == 0)) return i;
+        if (kCount == 1 && readers[i].out >= stretches[i].out_end) return i;
+      }
+    }
+  }
+}
+
+/// Runs take_steps on copies of the stretches, which can stay in registers.
 template <std::size_t kCount, class Output>
 HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::uint8_t* scan,
                                       Stretch<Output>* stretches) {
@@ -103,18 +117,7 @@ HWY_NOINLINE std::size_t read_in_turn(const StateMachine& machine, const std::ui
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < kCount; ++i)
     readers[i] = {stretches[i].bit, stretches[i].state, stretches[i].out};
-  std::size_t stopped = kCount;
-  while (stopped == kCount) {
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < kCount; ++i) {
-      Reader<Output>& reader = readers[i];
-      if (HWY_UNLIKELY(!reader.template take_word<kCount == 1>(machine, scan, stretches[i].out_end) ||
-                       reader.bit >= stretches[i].bit_end || reader.out >= stretches[i].out_end)) {
-        stopped = i;
-        break;
-      }
-    }
-  }
+  const std::size_t stopped = take_steps(machine, scan, stretches, readers);
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < kCount; ++i) {
     stretches[i].bit = readers[i].bit;
