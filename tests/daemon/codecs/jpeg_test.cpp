@@ -144,5 +144,17 @@ TEST_CASE_METHOD(SeekIndexFixture, "damage is found anywhere in a scan that has 
   }
 }
 
+TEST_CASE("an invalid Huffman code is damage, even if a valid one follows its leading ones") {
+  const std::string block = encode_jpeg(noise({8, 8, 1}, 0));
+  const std::string header = block.substr(0, block.find("\xff\xda") + 10);
+  const auto decodes = [&](const std::string& scan) {
+    const std::string file = header + scan + "\xff\xd9";
+    return decode_with_own(frame_of(file).value(), {0, 0, 8, 8}, nullptr).has_value();
+  };
+  // Both scans have one AC coefficient with a code of 16 bits. The second has seven more ones before it.
+  CHECK(decodes("\x3f\xe0\xa0\x15"));
+  CHECK_FALSE(decodes({"\x3f\xff\0\xc1\x40\x2b", 6}));
+}
+
 }  // namespace
 }  // namespace stoker::test

@@ -106,6 +106,10 @@ bool HuffmanTable::fill(Steps& steps, int prefix) const {
 void HuffmanTable::add_long_codes() {
   // Once a step has taken the ones, it is too late to search for the code.
   if (!fill(long_codes_, kLongPrefix)) return;
+  // What the table lacks is then invalid, so it leads back to the same state, where no search is made.
+  for (HuffmanStep& step : long_codes_) {
+    if (step.bits == 0) step = {0, HuffmanStep::kLong, HuffmanStep::kLong};
+  }
   for (HuffmanStep& step : std::span(singles_).last(singles_.size() >> kLongPrefix)) {
     if (step.bits == 0) step = {kLongPrefix, HuffmanStep::kLong, HuffmanStep::kLong};
   }

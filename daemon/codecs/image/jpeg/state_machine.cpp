@@ -92,7 +92,7 @@ void StateMachine::link_states(std::size_t block) {
 
 HuffmanStep StateMachine::search(std::size_t state, std::uint64_t word) const {
   const std::size_t read = origin[state] % kStatesPerBlock;
-  if (read >= kCoefficients) return {};
+  if (read >= kCoefficients || state % kStatesPerBlock >= HuffmanStep::kLong) return {};
   return (read == 0 ? dc_ : ac_)[codes_[origin[state] / kStatesPerBlock]].search(word);
 }
 
