@@ -227,7 +227,8 @@ class SlowToDie(Computed):
 
 
 def test_a_template_with_threads_is_blamed_for_its_own_death_and_not_its_workers(caplog):
-    loader = stoker.Loader(sources.python(SlowToDie(40, int)), batch_size=4, workers=1, capacity=2, restarts=3)
+    source = sources.python(SlowToDie(40, int))
+    loader = stoker.Loader(source, batch_size=4, workers=1, capacity=2, restarts=3)
     for _ in range(3):
         kill_template()
         assert column(loader, "data") == list(range(40))
