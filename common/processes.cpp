@@ -31,6 +31,8 @@ std::vector<int> ids_in(const std::string& directory) {
   return ids;
 }
 
+std::vector<int> threads_of(int pid) { return ids_in(proto::concat("/proc/", pid, "/task")); }
+
 /// Returns the fields of /proc/PID/stat from the state on, or none if the process no longer exists.
 std::istringstream stat_fields(int pid) {
   // They follow the process's name, which is in parentheses and may itself contain any character.
@@ -76,7 +78,7 @@ std::uint64_t page_faults(int pid) {
 
 std::vector<int> all_pids() { return ids_in("/proc"); }
 
-std::size_t thread_count(int pid) { return ids_in(proto::concat("/proc/", pid, "/task")).size(); }
+std::size_t thread_count(int pid) { return threads_of(pid).size(); }
 
 double cpu_seconds(int pid) {
   clockid_t clock{};
@@ -110,7 +112,7 @@ std::optional<int> wait_status(int pid) {
 bool DeadlockWatch::look(int pid) {
   if (!in_endless_private_wait(pid, pid)) return false;
   std::string switches;
-  for (const int thread : ids_in(proto::concat("/proc/", pid, "/task"))) {
+  for (const int thread : threads_of(pid)) {
     const std::string status =
         read_file(proto::concat("/proc/", pid, "/task/", thread, "/status")).value_or("");
     if (thread != pid && status.starts_with(proto::concat("Name:\t", kSamplerThreadName))) continue;
@@ -154,7 +156,7 @@ GroupUsage group_usage(int group) {
     usage.bytes += bytes_moved(pid);
     usage.page_faults += page_faults(pid);
     usage.cpu_seconds += cpu_seconds(pid);
-    for (const int thread : ids_in(proto::concat("/proc/", pid, "/task"))) {
+    for (const int thread : threads_of(pid)) {
       const char state = process_state(thread);
       usage.busy = usage.busy || state == 'R' || state == 'D';
     }

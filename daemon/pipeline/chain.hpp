@@ -25,8 +25,8 @@ struct ChainContext {
   /// Whether the input's first axis counts the frames of an image. Ops then draw once for all of them.
   bool frame_axis = false;
   std::shared_ptr<SharedDecode> shared_decode{};
-  /// The source, if the chain's input is its annotated field. Each sample must then be the one that it last
-  /// read.
+  /// Points to the source if the chain's input is its SourceInfo::annotated_field. The chain must then run on
+  /// each sample before the source reads the next.
   const Source* annotated_by = nullptr;
 };
 

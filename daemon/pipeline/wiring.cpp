@@ -104,17 +104,18 @@ void Wiring::order_requests() {
       };
       (std::ranges::any_of(left, is_awaited) ? waiting : order_).push_back(index);
     }
-    if (waiting.size() == left.size()) refuse_circle(waiting);
+    if (waiting.size() == left.size()) refuse_cycle(waiting);
     left = std::move(waiting);
   }
 }
 
-void Wiring::refuse_circle(std::span<const std::size_t> waiting) const {
+void Wiring::refuse_cycle(std::span<const std::size_t> waiting) const {
   const auto awaited_by = [&](std::size_t index) {
     return *std::ranges::find_if(
         waiting, [&](std::size_t other) { return must_wait_for(requests_[index], requests_[other]); });
   };
-  // Some of the requests may only wait for the circle, but this many steps from any of them lead into it.
+  // A request may wait for the cycle without being part of it. Following as many dependencies as there are
+  // requests always ends inside the cycle.
   std::size_t index = waiting[0];
   for (std::size_t step = 0; step < waiting.size(); ++step) index = awaited_by(index);
   refuse_ops(

@@ -62,7 +62,7 @@ class Wiring {
   void check_reads(const FieldRequest& request, std::span<const std::string> inputs,
                    std::string_view owner) const;
   void order_requests();
-  [[noreturn]] void refuse_circle(std::span<const std::size_t> waiting) const;
+  [[noreturn]] void refuse_cycle(std::span<const std::size_t> waiting) const;
   void warn_of_unmoved_coordinates(std::span<const std::string> inputs, Reporter& reporter) const;
 
   std::vector<FieldRequest> requests_;

@@ -28,7 +28,7 @@ struct SourceInfo {
   /// Whether some of the data are on a server. Such a source gains from early read_ahead() calls for many
   /// samples at once.
   bool remote = false;
-  /// Names the field whose image files Source::annotated_shape() speaks of. It is empty in most sources.
+  /// Names the field whose images must have the size Source::annotated_shape(). It is empty in most sources.
   std::string annotated_field{};
 };
 

@@ -23,7 +23,8 @@ sigset_t every_signal() {
   return signals;
 }
 
-/// A dying process hands its children on before its last thread has ended, and can be reaped only after that.
+/// A dying process's children get a new parent before its last thread has ended, but the process can be
+/// reaped only after that.
 /// If the workers were killed in between, the supervisor would reap one of them first, and blame it.
 void wait_until_reapable(int pid) {
   const auto deadline = common::Clock::now() + kKillTimeout;

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._shared import errors as _errors
 from ._shared import frameworks as _frameworks
-from ._shared.later_options import later_options as _later_options
+from ._shared.non_default_options import non_default_options as _non_default_options
 from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
@@ -114,8 +114,8 @@ def webdataset(paths: _Paths, fields: _Fields = None, *, missing: _Missing = Non
         missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
     """
-    later = _later_options(webdataset, missing=missing)
-    return Source({"kind": "webdataset", "paths": paths, "fields": fields, **later})
+    added = _non_default_options(webdataset, missing=missing)
+    return Source({"kind": "webdataset", "paths": paths, "fields": fields, **added})
 
 
 def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
@@ -127,8 +127,8 @@ def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None)
         missing: "error", "drop" or a mapping of defaults, as in `webdataset`. Without it, a feature that some
             records lack comes as a list, in which those records are empty.
     """
-    later = _later_options(tfrecord, missing=missing)
-    return Source({"kind": "tfrecord", "paths": paths, "fields": fields, **later})
+    added = _non_default_options(tfrecord, missing=missing)
+    return Source({"kind": "tfrecord", "paths": paths, "fields": fields, **added})
 
 
 def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:

@@ -132,10 +132,9 @@ class FilePairing {
   std::optional<std::string> index_fields(const FolderNames& counted) {
     indexes_.clear();
     for (const FieldFiles& each : fields_) {
-      if (auto duplicate =
-              indexes_.emplace_back(each.files, counted, drops_endings_ ? std::string_view(each.ending) : "")
-                  .describe_duplicate())
-        return duplicate;
+      const std::string_view ending = drops_endings_ ? std::string_view(each.ending) : "";
+      const FilesByKey& index = indexes_.emplace_back(each.files, counted, ending);
+      if (auto duplicate = index.describe_duplicate()) return duplicate;
     }
     return std::nullopt;
   }

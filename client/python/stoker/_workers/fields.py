@@ -118,10 +118,10 @@ def python_step(function: Any, channels_first: bool | None, follower: str) -> tu
         moves = _torchvision.moves_pixels(function)
         function = _torchvision.Transform(function, channels_first)
         layout = function.channels_first
-    return _warning_of_moves(function, name, follower, moves) if follower else function, name, layout
+    return _with_warning_of_moves(function, name, follower, moves) if follower else function, name, layout
 
 
-def _warning_of_moves(function: Any, name: str, follower: str, moves: bool) -> Callable[[Any], Any]:
+def _with_warning_of_moves(function: Any, name: str, follower: str, moves: bool) -> Callable[[Any], Any]:
     """Makes the function warn if it is known to move pixels, or turns out to change an image's size."""
 
     def call(value: Any) -> Any:

@@ -59,6 +59,7 @@ def is_transform(function: Any) -> bool:
 
 
 def moves_pixels(transform: Any) -> bool:
+    """Returns whether any step of the transform may be geometric, judging by the name of its class."""
     return any(_MOVES_PIXELS.search(step or "") for step in _steps(transform))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._shared.errors import SpecError
-from .._shared.later_options import later_options
+from .._shared.non_default_options import non_default_options
 from .._workers.fields import as_list as keep_as_list
 from ._op import Name, Op, make_op
 
@@ -48,8 +48,10 @@ def follow(
         flip_pairs: The pairs of keypoints that swap their places when the image is mirrored.
         min_size: A box is dropped if it ends up narrower or lower than this many pixels.
     """
-    later = later_options(follow, kind=kind, labels=_names(labels), flip_pairs=flip_pairs, min_size=min_size)
-    return make_op("follow", field=str(field), fill=fill, **later)
+    added = non_default_options(
+        follow, kind=kind, labels=_names(labels), flip_pairs=flip_pairs, min_size=min_size
+    )
+    return make_op("follow", field=str(field), fill=fill, **added)
 
 
 def python(
@@ -72,7 +74,7 @@ def python(
     made = _names(outputs)
     if made is not None and (not made or len(set(made)) < len(made)):
         raise SpecError(f"python: outputs must name at least one field, and each only once, not {outputs!r}")
-    return make_op("python", fn=fn, **later_options(python, inputs=_names(inputs), outputs=made))
+    return make_op("python", fn=fn, **non_default_options(python, inputs=_names(inputs), outputs=made))
 
 
 def plugin(library: str | os.PathLike[str], **options: Any) -> Op:

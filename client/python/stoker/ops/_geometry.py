@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._shared.later_options import later_options
+from .._shared.non_default_options import non_default_options
 from ._op import Numbers, Op, Size, make_op
 
 
@@ -20,11 +20,11 @@ def resize(
         interpolation: "nearest", "bilinear", "bicubic", "box", "hamming" or "lanczos".
         max_size: A limit on the longer side, if `size` is one number. With `size=None`, that side's length.
         antialias: Whether shrinking averages all pixels, as Pillow does. Otherwise it works as in torch.
-        exact: Whether to give Pillow's very bytes, which is slower. Otherwise they are within one level.
+        exact: Whether to give exactly Pillow's pixels, which is slower. Otherwise they may be 2 levels off.
     """
-    later = later_options(resize, exact=exact)
+    added = non_default_options(resize, exact=exact)
     return make_op(
-        "resize", size=size, interpolation=interpolation, max_size=max_size, antialias=antialias, **later
+        "resize", size=size, interpolation=interpolation, max_size=max_size, antialias=antialias, **added
     )
 
 
@@ -112,7 +112,7 @@ def random_resized_crop(
         ratio=ratio,
         interpolation=interpolation,
         antialias=antialias,
-        **later_options(random_resized_crop, exact=exact),
+        **non_default_options(random_resized_crop, exact=exact),
     )
 
 

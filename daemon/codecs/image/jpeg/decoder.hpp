@@ -33,7 +33,7 @@ class Decoder {
     std::int16_t* first = nullptr;
   };
 
-  /// Both decode the renderer's MCUs and give them to it. They return false if they meet damage.
+  /// These two decode the MCUs that the renderer needs, and render them. They return false on damage.
   bool render_in_one_run();
   bool render_from_checkpoints();
   /// Loads the file's seek index, or else surveys the scan. Returns false if it is damaged.

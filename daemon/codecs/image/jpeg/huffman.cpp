@@ -106,7 +106,8 @@ bool HuffmanTable::fill(Steps& steps, int prefix) const {
 void HuffmanTable::add_long_codes() {
   // Once a step has taken the ones, it is too late to search for the code.
   if (!fill(long_codes_, kLongPrefix)) return;
-  // What the table lacks is then invalid, so it leads back to the same state, where no search is made.
+  // The table has every valid code, so an empty entry means damage. Such an entry keeps the reader in the
+  // state of a long code, in which StateMachine::search reports the damage.
   for (HuffmanStep& step : long_codes_) {
     if (step.bits == 0) step = {0, HuffmanStep::kLong, HuffmanStep::kLong};
   }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-def later_options(function: Callable[..., Any], /, **options: Any) -> dict[str, Any]:
+def non_default_options(function: Callable[..., Any], /, **options: Any) -> dict[str, Any]:
     """Returns the options that differ from the defaults of the function's arguments of the same names."""
     defaults = {name: argument.default for name, argument in inspect.signature(function).parameters.items()}
     return {
