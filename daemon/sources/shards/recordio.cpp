@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "daemon/sources/definition.hpp"
-#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/contents.hpp"
+#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
-#include "daemon/sources/shards/shard_source.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -61,7 +61,7 @@ struct RecordSpan {
 std::optional<RecordSpan> measure(ShardScan& scan, std::uint64_t offset) {
   for (RecordSpan span{offset, 0};; span.length += kMagic.size()) {
     const std::optional<Piece> piece = Piece::at(scan.view(span.end, Piece::kHeaderSize), span.end == offset);
-    if (!piece || piece->stored_size() > scan.size() - span.end) return std::nullopt;
+    if (!piece || !scan.has_byte(span.end + piece->stored_size() - 1)) return std::nullopt;
     span = {span.end + piece->stored_size(), span.length + piece->length};
     if (piece->last) return span;
   }
@@ -69,10 +69,10 @@ std::optional<RecordSpan> measure(ShardScan& scan, std::uint64_t offset) {
 
 /// Returns the offset of the first record after `offset`, or the file's size if there is none.
 std::uint64_t find_next(ShardScan& scan, std::uint64_t offset) {
-  for (offset += 4; offset < scan.size(); offset += 4) {
+  for (offset += 4; scan.has_byte(offset); offset += 4) {
     if (Piece::at(scan.view(offset, Piece::kHeaderSize), true)) return offset;
   }
-  return scan.size();
+  return scan.reach(offset);
 }
 
 void add_record(ShardScan& scan, std::uint64_t offset, const RecordSpan& span) {
@@ -95,9 +95,9 @@ std::uint64_t add_unframed(ShardScan& scan, std::uint64_t offset) {
   const bool has_magic = kMagic.starts_with(scan.view(offset, kMagic.size()));
   if (offset == 0 && !has_magic) scan.refuse_if_mistaken("a RecordIO file");
   const std::uint64_t next = find_next(scan, offset);
-  if (offset == 0 && !has_magic && next == scan.size())
+  if (offset == 0 && !has_magic && !scan.has_byte(next))
     throw proto::BadSpec(scan.location(0) + " lacks RecordIO's magic number: is it the .rec file?");
-  if (has_magic && next == scan.size()) {
+  if (has_magic && !scan.has_byte(next)) {
     scan.add_damaged(offset, concat("the file is cut short, ", next - offset, " bytes into a record"));
   } else {
     scan.add_damaged(offset,
@@ -108,7 +108,7 @@ std::uint64_t add_unframed(ShardScan& scan, std::uint64_t offset) {
 }
 
 void scan_records(ShardScan& scan) {
-  for (std::uint64_t offset = 0; offset < scan.size();) {
+  for (std::uint64_t offset = scan.first_offset(); scan.has_byte(offset);) {
     const std::optional<RecordSpan> span = measure(scan, offset);
     // There is no checksum. So a length is known to be wrong only if no record starts where it ends, and one
     // starts before that.
@@ -122,29 +122,18 @@ void scan_records(ShardScan& scan) {
   }
 }
 
-constexpr ShardFormat kRecordio{.kind = "recordio",
-                                .version = 2,
-                                .read_size = 4096,
-                                .is_compressed = is_compressed,
-                                .scan = scan_records};
-
-/// Joins a record's pieces in place.
-std::string_view join(std::span<char> stored) {
-  std::string_view rest(stored.data(), stored.size());
-  std::size_t end = 0;
+/// Returns a record's data. The pieces of a record that has several are joined in `joined`.
+std::string_view join(std::string_view stored, std::string& joined) {
+  joined.clear();
   for (bool first = true;; first = false) {
-    const std::optional<Piece> piece = Piece::at(rest, first);
-    if (!piece || piece->stored_size() > rest.size())
+    const std::optional<Piece> piece = Piece::at(stored, first);
+    if (!piece || piece->stored_size() > stored.size())
       throw BadSample("the record's header has changed since the file was indexed");
-    if (first) {
-      end = Piece::kHeaderSize;
-    } else {
-      end += kMagic.copy(stored.data() + end, kMagic.size());
-      std::memmove(stored.data() + end, rest.data() + Piece::kHeaderSize, piece->length);
-    }
-    end += piece->length;
-    if (piece->last) return std::string_view(stored.data(), end).substr(Piece::kHeaderSize);
-    rest.remove_prefix(piece->stored_size());
+    const std::string_view data = stored.substr(Piece::kHeaderSize, piece->length);
+    if (first && piece->last) return data;
+    joined.append(first ? "" : kMagic).append(data);
+    if (piece->last) return joined;
+    stored.remove_prefix(piece->stored_size());
   }
 }
 
@@ -168,17 +157,17 @@ void convert(float label, DType dtype, std::byte* out) {
   std::memcpy(out, &whole, size_of(dtype));
 }
 
-class RecordIo final : public ShardSource {
+class RecordIoDecoder final : public SampleDecoder {
  public:
-  RecordIo(const std::vector<std::string>& paths, DType dtype, Reporter& reporter)
-      : ShardSource(kRecordio, paths, reporter), dtype_(dtype) {
-    info_.fields = {{"image", proto::FieldType::of_bytes()},
-                    {"label", type_of_numbers(dtype, index_.parts().at(0).tally)}};
+  RecordIoDecoder(const proto::Arguments& arguments, ScannedSamples& samples, Reporter& /*reporter*/)
+      : dtype_(kLabelDTypes.at(arguments.choice("label_dtype"))) {
+    fields_ = {{"image", proto::FieldType::of_bytes()},
+               {"label", type_of_numbers(dtype_, samples.parts().at(0).tally)}};
   }
 
-  void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    STOKER_CHECK(fields.size() == info_.fields.size());
-    const std::string_view record = join(read_record(id));
+  void decode(const ShardSample& sample, SampleBytes& bytes, const std::vector<bool>& /*wanted*/,
+              std::span<common::TensorView> fields) override {
+    const std::string_view record = join(bytes.read(sample, sample.offset, sample.size, stored_), joined_);
     if (record.size() < sizeof(ImageHeader)) throw BadSample(std::string(kNoImageHeader));
     const auto header = value_at<ImageHeader>(record);
     if (record.size() < header.image_start()) throw BadSample(std::string(kNoImageHeader));
@@ -189,29 +178,33 @@ class RecordIo final : public ShardSource {
               dtype_, labels_.data() + i * size_of(dtype_));
     }
     fields[0] = view_of_bytes(record.substr(header.image_start()));
-    fields[1] = view_of_numbers(info_.fields[1], labels_.data(), count);
+    fields[1] = view_of_numbers(fields_[1], labels_.data(), count);
   }
 
  private:
   DType dtype_;
+  std::vector<char> stored_;
+  std::string joined_;
   std::vector<std::byte> labels_;
 };
 
-std::unique_ptr<Source> open_recordio(const proto::Arguments& arguments, Reporter& reporter) {
-  const DType dtype = kLabelDTypes.at(arguments.choice("label_dtype"));
-  return std::make_unique<RecordIo>(list_shards(arguments, "path", reporter), dtype, reporter);
-}
+constexpr ShardFormat kRecordio{.kind = "recordio",
+                                .version = 2,
+                                .read_size = 4096,
+                                .is_compressed = is_compressed,
+                                .scan = scan_records,
+                                .paths_option = "path",
+                                .make_decoder = make_decoder<RecordIoDecoder>};
 
 }  // namespace
 
 SourceDefinition define_recordio() {
   std::vector<std::string_view> dtypes(kLabelDTypes.size());
   std::ranges::transform(kLabelDTypes, dtypes.begin(), [](DType each) { return name(each); });
-  return {.schema = {"recordio",
-                     "Reads images and labels from MXNet's .rec files.",
-                     {Parameter::paths_or_addresses("path"),
-                      Parameter::choice("label_dtype", dtypes).by_default("int64")}},
-          .open = open_recordio};
+  return define_shards<kRecordio>({"recordio",
+                                   "Reads images and labels from MXNet's .rec files.",
+                                   {Parameter::paths_or_addresses("path"),
+                                    Parameter::choice("label_dtype", dtypes).by_default("int64")}});
 }
 
 }  // namespace stoker::daemon

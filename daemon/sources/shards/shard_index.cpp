@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "daemon/sources/shards/shard_scan.hpp"
+#include "daemon/sources/shards/index_scan.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
@@ -37,7 +37,7 @@ ShardIndex::ShardIndex(const ShardFormat& format, Shards& shards, const std::str
   Cache cache(reporter);
   const auto build = [&](const Append& append) {
     try {
-      ShardScan::build(format, shards, cache, append, reporter);
+      IndexScan::build(format, shards, cache, append, reporter);
     } catch (const common::BadSample& error) {
       throw BadSpec(error.what());
     }
@@ -88,7 +88,7 @@ bool ShardIndex::adopt(std::string_view payload, const Shards& shards) {
   return samples == footer_.samples && parts_.size() == footer_.parts;
 }
 
-ShardIndex::Sample ShardIndex::operator[](std::uint64_t id) const {
+ShardSample ShardIndex::operator[](std::uint64_t id) const {
   STOKER_CHECK(id < footer_.samples);
   const auto section = std::partition_point(
       sections_.begin(), sections_.end(), [&](const Section& each) { return each.first + each.count <= id; });

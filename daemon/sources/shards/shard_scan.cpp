@@ -1,129 +1,26 @@
 #include "daemon/sources/shards/shard_scan.hpp"
 
-#include <algorithm>
+#include <utility>
 
-#include "daemon/cache/bytes.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
-namespace {
-
-using proto::BadSpec;
-using proto::concat;
-
-constexpr std::size_t kMaxParts = 4096;
-constexpr std::size_t kWriteSize = std::size_t{1} << 20U;
-constexpr std::size_t kStartSize = 512;
-constexpr std::uint64_t kFingerprintBlocks = 4;
-constexpr std::uint64_t kFingerprintBlockSize = 4096;
-
-void append_with_length(std::string_view text, std::string& out) {
-  out.append(bytes_of(static_cast<std::uint32_t>(text.size()))).append(text);
-}
-
-}  // namespace
-
-void ShardScan::build(const ShardFormat& format, Shards& shards, Cache& cache, const Append& append,
-                      Reporter& reporter) {
-  ShardScan scan(format, shards, append, reporter);
-  for (std::size_t shard = 0; shard < shards.count(); ++shard) scan.scan(shard, cache);
-  scan.finish();
-}
-
-void ShardScan::scan(std::size_t shard, Cache& cache) {
-  shard_ = shard;
-  rewind();
-  wait_until_settled(shards_.state(shard).stamp);
-  if (format_.is_compressed(view(0, kStartSize))) {
-    shards_.inflate(shard, cache, reporter_);
-    rewind();
-  }
-  ShardIndex::Section section{.state = shards_.state(shard),
-                              .inflated = shards_.inflated(shard) ? 1U : 0U,
-                              .first = footer_.samples,
-                              .start = written_};
-  notes_.clear();
-  append_with_length("", notes_);
-  format_.scan(*this);
-  notes_.resize((notes_.size() + 7) / 8 * 8);
-  write(notes_);
-  section.count = footer_.samples - section.first;
-  section.note_bytes = notes_.size();
-  sections_.push_back(section);
-  take_blocks_up_to(size());
-  for (const std::string& block : blocks_) fingerprint_.add(block);
-}
-
-void ShardScan::rewind() {
-  window_ = {};
-  reads_ = 0;
-  blocks_.clear();
-}
-
-void ShardScan::take_blocks_up_to(std::uint64_t offset) {
-  const std::uint64_t length = std::min(size(), kFingerprintBlockSize);
-  while (blocks_.size() < kFingerprintBlocks) {
-    const std::uint64_t start = (size() - length) * blocks_.size() / (kFingerprintBlocks - 1);
-    if (start > offset) return;
-    shards_.read(shard_, start, blocks_.emplace_back(length, '\0'));
-  }
-}
-
-void ShardScan::finish() {
-  // The fingerprint is taken here, because the rest of the index holds inodes and times, which differ in a
-  // copy.
-  footer_.fingerprint = fingerprint_.value();
-  footer_.sections_start = written_;
-  footer_.shards = sections_.size();
-  footer_.parts = parts_.size();
-  write(bytes_of_all<ShardIndex::Section>(sections_));
-  append_with_length(why_first_left_out_, unwritten_);
-  for (const SamplePart& part : parts_)
-    append_with_length(part.name, unwritten_.append(bytes_of(part.tally)));
-  write(bytes_of(footer_));
-  flush();
-}
-
-std::string ShardScan::location(std::uint64_t offset) const {
-  std::string text;
-  shards_.append_location(shard_, offset, text);
-  return text;
-}
-
-std::string_view ShardScan::view(std::uint64_t offset, std::size_t bytes) {
-  if (offset >= size()) return {};
-  bytes = std::min<std::uint64_t>(bytes, size() - offset);
-  if (offset < window_offset_ || offset + bytes > window_offset_ + window_.size()) {
-    if (reads_++ % 16 == 0) {
-      reporter_.progress(concat("indexing ", path(), ", file ", shard_ + 1, " of ", shards_.count(), ": ",
-                                footer_.samples, " samples"));
-    }
-    const std::size_t length = std::min<std::uint64_t>(std::max(bytes, format_.read_size), size() - offset);
-    window_ = {};
-    take_blocks_up_to(offset);
-    if (buffer_.size() < length) buffer_.resize(length);
-    shards_.read(shard_, offset, std::span(buffer_).first(length));
-    window_ = {buffer_.data(), length};
-    window_offset_ = offset;
-  }
-  return window_.substr(offset - window_offset_, bytes);
-}
 
 void ShardScan::refuse_if_mistaken(std::string_view what) {
-  const std::string_view start = view(0, kStartSize);
-  std::optional<std::string_view> found = describe_mistaken_file(start);
+  std::optional<std::string_view> found = describe_mistaken_file(view(0, kShardStartSize));
   if (found && found->starts_with("a tar archive")) found = "a tar archive: read it with webdataset";
-  if (found) throw BadSpec(concat(path(), " is not ", what, " but ", *found));
+  if (found) throw proto::BadSpec(proto::concat(path(), " is not ", what, " but ", *found));
 }
 
 std::uint32_t ShardScan::part_number(std::string_view name) {
+  constexpr std::size_t kMaxParts = 4096;
   auto found = part_numbers_.find(name);
   if (found == part_numbers_.end()) {
     if (parts_.size() == kMaxParts) {
-      throw BadSpec(concat("\"", name, "\" in ", path(), " makes more than the limit of ", kMaxParts,
-                           " different names for fields"));
+      throw proto::BadSpec(proto::concat("\"", name, "\" in ", path(), " makes more than the limit of ",
+                                         kMaxParts, " different names for fields"));
     }
     found = part_numbers_.emplace(name, parts_.size()).first;
     parts_.push_back({std::string(name)});
@@ -133,40 +30,13 @@ std::uint32_t ShardScan::part_number(std::string_view name) {
 }
 
 void ShardScan::count(std::uint32_t part, const Values& values) {
-  if (std::exchange(last_holders_[part], footer_.samples) != footer_.samples)
+  if (std::exchange(last_holders_[part], added_) != added_)
     parts_[part].tally.add({1, values.kinds, values.min_values, values.max_values});
 }
 
-void ShardScan::add(std::uint64_t offset, std::uint32_t bytes, std::string_view note) {
-  if (notes_.size() + note.size() > UINT32_MAX)
-    throw BadSpec(path() + " has too many samples for one shard: split it");
-  const auto note_start = static_cast<std::uint32_t>(note.empty() ? 0 : notes_.size());
-  if (!note.empty()) append_with_length(note, notes_);
-  write(bytes_of(ShardIndex::Entry{offset, bytes, note_start}));
-  ++footer_.samples;
-}
-
-void ShardScan::add_damaged(std::uint64_t offset, std::string_view why) {
-  if (footer_.damaged++ == 0) footer_.first_damaged = footer_.samples;
-  add(offset, ShardIndex::kDamaged, why);
-}
-
-void ShardScan::leave_out(std::uint64_t offset, std::string_view why) {
-  if (footer_.left_out++ > 0) return;
-  footer_.first_left_out_shard = shard_;
-  footer_.first_left_out_offset = offset;
-  why_first_left_out_ = why;
-}
-
-void ShardScan::write(std::string_view bytes) {
-  fingerprint_.add(bytes);
-  written_ += bytes.size();
-  if (unwritten_.append(bytes).size() >= kWriteSize) flush();
-}
-
-void ShardScan::flush() {
-  append_(unwritten_);
-  unwritten_.clear();
+void ShardScan::add(std::uint64_t offset, std::uint32_t size, std::string_view note) {
+  ++added_;
+  on_sample(offset, size, note);
 }
 
 }  // namespace stoker::daemon

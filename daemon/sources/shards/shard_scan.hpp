@@ -1,29 +1,35 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "daemon/cache/hash.hpp"
-#include "daemon/sources/shards/shard_index.hpp"
+#include "daemon/sources/shards/shard_format.hpp"
 
 namespace stoker::daemon {
 
-/// A format reads a shard and reports its samples through this class. It writes the index as it goes, and
-/// holds the notes of only one shard in memory.
+/// A format reads a shard and reports its samples through this class. The shard's size may be unknown until
+/// its end is reached.
 class ShardScan {
  public:
-  static void build(const ShardFormat& format, Shards& shards, Cache& cache, const Append& append,
-                    Reporter& reporter);
+  virtual ~ShardScan() = default;
 
-  [[nodiscard]] const std::string& path() const { return shards_.path(shard_); }
-  [[nodiscard]] std::uint64_t size() const { return shards_.size(shard_); }
+  [[nodiscard]] virtual const std::string& path() const = 0;
   /// Returns a location such as "train-007.tar at byte 1536".
-  [[nodiscard]] std::string location(std::uint64_t offset) const;
-  /// Returns that many bytes, or fewer at the shard's end. They stay valid until the next call.
-  std::string_view view(std::uint64_t offset, std::size_t bytes);
+  [[nodiscard]] virtual std::string location(std::uint64_t offset) const = 0;
+  /// Returns where to begin. That is 0, or the offset of a sample that an earlier scan has added.
+  [[nodiscard]] virtual std::uint64_t first_offset() const { return 0; }
+  /// Returns whether each sample must be added as soon as it is complete. Once it has been, the bytes before
+  /// its offset can no longer be viewed.
+  [[nodiscard]] virtual bool is_streaming() const { return false; }
+
+  /// Returns `offset`, or the shard's size if that is less.
+  virtual std::uint64_t reach(std::uint64_t offset) = 0;
+  /// Returns whether the shard has a byte at the offset.
+  bool has_byte(std::uint64_t offset) { return reach(offset + 1) > offset; }
+  /// Returns that many bytes, or fewer at the shard's end. They stay valid until the next call of any method.
+  virtual std::string_view view(std::uint64_t offset, std::size_t bytes) = 0;
   /// Throws BadSpec if the shard is recognisably another kind of file. `what` is the expected kind, such as
   /// "a tar archive".
   void refuse_if_mistaken(std::string_view what);
@@ -39,46 +45,23 @@ class ShardScan {
   std::uint32_t part_number(std::string_view name);
   /// Counts a part of the sample that will be added next, unless it has been counted for that sample.
   void count(std::uint32_t part, const Values& values);
-  void add(std::uint64_t offset, std::uint32_t bytes, std::string_view note = {});
+  /// Adds a sample, all of whose bytes have been viewed or reached.
+  void add(std::uint64_t offset, std::uint32_t size, std::string_view note = {});
   /// Adds a sample that throws BadSample whenever it is read.
-  void add_damaged(std::uint64_t offset, std::string_view why);
-  /// Notes a member or a record that belongs to no sample, so that every open can warn of it.
-  void leave_out(std::uint64_t offset, std::string_view why);
+  void add_damaged(std::uint64_t offset, std::string_view why) { add(offset, ShardSample::kDamaged, why); }
+  /// Notes a member or a record that belongs to no sample, so that the user can be warned of it.
+  virtual void leave_out(std::uint64_t offset, std::string_view why) = 0;
+
+  /// Returns the parts in the order of their numbers.
+  [[nodiscard]] const std::vector<SamplePart>& parts() const { return parts_; }
 
  private:
-  ShardScan(const ShardFormat& format, Shards& shards, const Append& append, Reporter& reporter)
-      : format_(format), shards_(shards), append_(append), reporter_(reporter) {}
+  virtual void on_sample(std::uint64_t offset, std::uint32_t size, std::string_view note) = 0;
 
-  void scan(std::size_t shard, Cache& cache);
-  void rewind();
-  /// Reads the blocks for the fingerprint as the scan passes them, because going back is slow on a server.
-  void take_blocks_up_to(std::uint64_t offset);
-  void finish();
-  void write(std::string_view bytes);
-  void flush();
-
-  const ShardFormat& format_;
-  Shards& shards_;
-  const Append& append_;
-  Reporter& reporter_;
-
-  std::size_t shard_ = 0;
-  std::vector<char> buffer_;
-  std::string_view window_;  ///< The window lies inside the buffer.
-  std::uint64_t window_offset_ = 0;
-  std::uint64_t reads_ = 0;
-  std::vector<std::string> blocks_;
-
-  std::string unwritten_;
-  std::uint64_t written_ = 0;  ///< This includes the bytes in `unwritten_`.
-  std::string notes_;
-  std::vector<ShardIndex::Section> sections_;
   std::vector<SamplePart> parts_;
   std::vector<std::uint64_t> last_holders_;  ///< For each part, the last sample that had it.
   std::map<std::string, std::uint32_t, std::less<>> part_numbers_;
-  std::string why_first_left_out_;
-  ShardIndex::Footer footer_;
-  Hasher fingerprint_;
+  std::uint64_t added_ = 0;
 };
 
 }  // namespace stoker::daemon

@@ -1,145 +1,167 @@
 #include "daemon/sources/shards/shard_source.hpp"
 
-#include <algorithm>
-
+#include "daemon/cache/bytes.hpp"
 #include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/payload.hpp"
+#include "daemon/sources/missing.hpp"
+#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/shards/shard_index.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
+namespace {
 
 using proto::BadSpec;
 using proto::concat;
 
-std::vector<Selection> parse_selections(const proto::Arguments& arguments) {
-  if (!arguments.has("fields")) return {};
-  const proto::Document given = arguments["fields"];
-  std::vector<Selection> selections;
-  if (const auto members = given.members()) {
-    for (const auto& [field, from] : *members) selections.push_back({field, from.text().value_or("")});
-  } else {
-    for (const proto::Document& item : given.list().value_or(std::vector{given})) {
-      const std::string name = item.text().value_or("");
-      selections.push_back({name, name});
+class ShardSource final : public Source, private ScannedSamples {
+ public:
+  ShardSource(const ShardFormat& format, const std::vector<std::string>& paths,
+              const proto::Arguments& arguments, Reporter& reporter)
+      : info_{.fields = {}, .classes = {}, .origin = origin_of(paths), .reads_ahead = true},
+        shards_(paths, info_.origin, format.is_compressed, reporter),
+        index_(format, shards_, info_.origin, reporter) {
+    info_.remote = shards_.remote();
+    info_.count = index_.totals().samples;
+    info_.fingerprint = index_.totals().fingerprint;
+    report_faults(reporter);
+    // The decoder may read the first samples.
+    begin_scan(reporter);
+    decoder_ = format.make_decoder(arguments, *this, reporter);
+    end_scan();
+    info_.fields = decoder_->fields();
+    all_fields_.assign(info_.fields.size(), true);
+  }
+
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
+
+  std::string_view name(std::uint64_t id) override {
+    name_.clear();
+    if (id >= info_.count) return name_;
+    const ShardSample found = index_[id];
+    shards_.append_location(found.shard, found.offset, name_);
+    if (const auto key = decoder_ ? decoder_->key(found) : std::nullopt) name_.append(", ").append(*key);
+    return name_;
+  }
+
+  std::string_view key(std::uint64_t id) override {
+    const std::optional<std::string_view> own = decoder_->key(index_[id]);
+    return own ? *own : name(id);
+  }
+
+  void read_ahead(std::uint64_t id) override {
+    const ShardSample found = index_[id];
+    if (found.damaged()) return;
+    decoder_->for_each_range(found, [&](std::uint64_t offset, std::uint64_t size) {
+      shards_.read_ahead(found.shard, offset, size);
+    });
+  }
+
+  void start_reading_ahead() override { shards_.start_reading_ahead(); }
+  void begin_scan(Reporter& reporter) override { shards_.begin_scan(reporter); }
+  void end_scan() override { shards_.end_opening(); }
+
+  void read(std::uint64_t id, std::span<common::TensorView> fields) override {
+    read_fields(id, all_fields_, fields);
+  }
+
+  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
+                   std::span<common::TensorView> fields) override {
+    STOKER_CHECK(fields.size() == info_.fields.size());
+    const ShardSample found = index_[id];
+    if (found.damaged()) throw common::BadSample(std::string(found.note));
+    decoder_->decode(found, *this, wanted, fields);
+  }
+
+  [[nodiscard]] bool drops_samples() const { return decoder_->drops_samples(); }
+
+  /// Returns the ids of the samples that have every field, and of the damaged ones. If that takes a pass over
+  /// the files, the result is kept in the cache directory, after a hash of the files' states.
+  SampleIds complete_samples(Reporter& reporter) {
+    const auto find = [&] {
+      return scan_samples(*this, std::bind_front(&ShardSource::is_complete, this), "checking", reporter);
+    };
+    const std::string key = decoder_->completeness_key();
+    if (key.empty()) return find();
+    Hasher states;
+    for (std::size_t shard = 0; shard < shards_.count(); ++shard) states.add(bytes_of(shards_.state(shard)));
+    const std::uint64_t state = states.value();
+    const auto build = [&](const Append& append) {
+      append(bytes_of(state));
+      append(bytes_of_all<std::uint64_t>(find()));
+    };
+    const CachedFile cached = Cache(reporter).open_or_build(
+        {.kind = "complete",
+         .path = concat(info_.origin, " (features ", std::hex, hash(key), ")"),
+         .version = 1,
+         .usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); },
+         .build = build});
+    const std::string_view stored = cached.payload.substr(sizeof(state));
+    const auto ids = PayloadReader(stored).get_all<std::uint64_t>(stored.size() / sizeof(std::uint64_t));
+    return {ids.begin(), ids.end()};
+  }
+
+ private:
+  [[nodiscard]] const std::string& origin() const override { return info_.origin; }
+  [[nodiscard]] std::uint64_t count() const override { return info_.count; }
+  [[nodiscard]] std::uint64_t damaged() const override { return index_.totals().damaged; }
+  [[nodiscard]] ShardSample sample(std::uint64_t id) override { return index_[id]; }
+  [[nodiscard]] const std::vector<SamplePart>& parts() const override { return index_.parts(); }
+
+  std::string_view read(const ShardSample& found, std::uint64_t offset, std::size_t size,
+                        std::vector<char>& buffer) override {
+    if (buffer.size() < size) buffer.resize(size);
+    shards_.read(found.shard, offset, std::span(buffer).first(size));
+    return {buffer.data(), size};
+  }
+
+  bool is_complete(std::uint64_t id) {
+    const ShardSample found = index_[id];
+    try {
+      return found.damaged() || decoder_->is_complete(found, *this);
+    } catch (const common::BadSample& error) {
+      throw BadSpec(concat(name(id), ": ", error.what()));
     }
   }
-  const auto wrong = [&](const Selection& each) {
-    const auto same = [&](const Selection& other) { return other.field == each.field; };
-    return each.field.empty() || each.from.empty() ||
-           std::count_if(selections.begin(), selections.end(), same) > 1;
-  };
-  if (selections.empty() || std::any_of(selections.begin(), selections.end(), wrong))
-    arguments.refuse("fields", "a list of different names, or a mapping from new names to those");
-  return selections;
-}
 
-ShardSource::ShardSource(const ShardFormat& format, const std::vector<std::string>& paths, Reporter& reporter)
-    : info_{.fields = {}, .classes = {}, .origin = origin_of(paths), .reads_ahead = true},
-      shards_(paths, info_.origin, format.is_compressed, reporter),
-      index_(format, shards_, info_.origin, reporter) {
-  const ShardIndex::Footer& totals = index_.totals();
-  info_.remote = shards_.remote();
-  info_.count = totals.samples;
-  info_.fingerprint = totals.fingerprint;
-  if (totals.left_out > 0) {
-    std::string location;
-    shards_.append_location(totals.first_left_out_shard, totals.first_left_out_offset, location);
-    reporter.warn(concat(totals.left_out, totals.left_out == 1 ? " entry of " : " entries of ", info_.origin,
-                         " cannot be part of a sample and will not be read. The first is ", location, ": ",
-                         index_.why_first_left_out()));
+  void report_faults(Reporter& reporter) {
+    const ShardIndex::Footer& totals = index_.totals();
+    if (totals.left_out > 0) {
+      std::string location;
+      shards_.append_location(totals.first_left_out_shard, totals.first_left_out_offset, location);
+      reporter.warn(concat(totals.left_out, totals.left_out == 1 ? " entry of " : " entries of ",
+                           info_.origin, " cannot be part of a sample and will not be read. The first is ",
+                           location, ": ", index_.why_first_left_out()));
+    }
+    if (totals.samples == 0) throw BadSpec(concat("there is no sample in ", info_.origin));
+    if (totals.damaged == 0) return;
+    const std::string first = concat(name(totals.first_damaged), ": ", index_[totals.first_damaged].note);
+    if (totals.damaged == totals.samples) throw BadSpec("no sample can be read. The first is " + first);
+    reporter.warn(concat(totals.damaged, " of ", totals.samples, " samples cannot be read, and need ",
+                         "on_error=\"skip\" or a new copy of the file. The first is ", first));
   }
-  if (totals.samples == 0) throw BadSpec(concat("there is no sample in ", info_.origin));
-  if (totals.damaged == 0) return;
-  const std::string first =
-      concat(ShardSource::name(totals.first_damaged), ": ", index_[totals.first_damaged].note);
-  if (totals.damaged == totals.samples) throw BadSpec("no sample can be read. The first is " + first);
-  reporter.warn(concat(totals.damaged, " of ", totals.samples, " samples cannot be read, and need ",
-                       "on_error=\"skip\" or a new copy of the file. The first is ", first));
-}
 
-std::string_view ShardSource::name(std::uint64_t id) {
-  name_.clear();
-  if (id < info_.count) {
-    const ShardIndex::Sample sample = index_[id];
-    shards_.append_location(sample.shard, sample.offset, name_);
-  }
-  return name_;
-}
+  SourceInfo info_;
+  Shards shards_;
+  ShardIndex index_;
+  std::unique_ptr<SampleDecoder> decoder_;
+  std::vector<bool> all_fields_;
+  std::string name_;
+};
 
-void ShardSource::read_ahead(std::uint64_t id) {
-  const ShardIndex::Sample sample = index_[id];
-  if (!sample.damaged()) shards_.read_ahead(sample.shard, sample.offset, sample.size);
-}
+}  // namespace
 
-std::vector<Selection> ShardSource::select_all() const {
-  std::vector<Selection> selections;
-  for (const SamplePart& part : index_.parts()) selections.push_back({field_name(part), part.name});
-  std::sort(selections.begin(), selections.end(),
-            [](const Selection& left, const Selection& right) { return left.field < right.field; });
-  return selections;
-}
-
-std::optional<std::uint32_t> ShardSource::find_part(std::string_view name) const {
-  for (std::uint32_t part = 0; part < index_.parts().size(); ++part) {
-    if (index_.parts()[part].name == name) return part;
-  }
-  return std::nullopt;
-}
-
-void ShardSource::refuse_absent(const Selection& selection) const {
-  const std::vector<Selection> all = select_all();
-  std::vector<std::string_view> names;
-  names.reserve(all.size());
-  for (const Selection& each : all) names.emplace_back(each.field);
-  throw BadSpec(concat("fields: no sample of ", info_.origin, " has \"", selection.from, "\"; name ",
-                       proto::alternatives(names)));
-}
-
-bool ShardSource::some_lack(const SamplePart& part) const {
-  return part.tally.samples < info_.count - index_.totals().damaged;
-}
-
-void ShardSource::warn_if_missing(const SamplePart& part, Reporter& reporter) const {
-  if (!some_lack(part)) return;
-  const std::uint64_t undamaged = info_.count - index_.totals().damaged;
-  reporter.warn(concat(
-      "only ", part.tally.samples, " of ", undamaged, " samples of ", info_.origin, " have \"", part.name,
-      "\", and the others are bad samples: choose with fields what to read, or ", kMissingRemedy));
-}
-
-std::span<char> ShardSource::read_record(std::uint64_t id) {
-  const ShardIndex::Sample sample = index_[id];
-  if (sample.damaged()) throw common::BadSample(std::string(sample.note));
-  const std::span<char> bytes = room(sample.size);
-  shards_.read(sample.shard, sample.offset, bytes);
-  return bytes;
-}
-
-std::span<char> ShardSource::room(std::size_t size) {
-  if (buffer_.size() < size) buffer_.resize(size);
-  return std::span(buffer_).first(size);
-}
-
-proto::FieldType type_of_numbers(proto::DType dtype, const SamplePart::Tally& tally) {
-  if (tally.max_values == 0 || tally.min_values != tally.max_values)
-    return {proto::FieldKind::ragged, dtype, {proto::kVaries}};
-  if (tally.max_values == 1) return {proto::FieldKind::tensor, dtype, {}};
-  return {proto::FieldKind::tensor, dtype, {static_cast<std::int64_t>(tally.max_values)}};
-}
-
-common::TensorView view_of_numbers(const proto::Field& field, const void* values, std::size_t count) {
-  const proto::FieldType& type = field.type;
-  const auto* data = static_cast<const std::byte*>(values);
-  proto::Shape shape = type.shape;
-  if (type.kind == proto::FieldKind::ragged) {
-    shape[0] = 1;
-    shape[0] = static_cast<std::int64_t>(count / shape.elements());
-  }
-  if (count != shape.elements()) {
-    throw common::BadSample(concat("its \"", field.name, "\" has ", count, " values, and not ",
-                                   shape.elements(), " as the others'"));
-  }
-  return {*type.dtype, shape, data};
+std::unique_ptr<Source> open_indexed_shards(const ShardFormat& format, const proto::Arguments& arguments,
+                                            Reporter& reporter) {
+  // A mistake in these options must not wait for a long scan to be found.
+  parse_selections(arguments);
+  const MissingOption checked(arguments);
+  auto source = std::make_unique<ShardSource>(format, list_shards(arguments, format.paths_option, reporter),
+                                              arguments, reporter);
+  if (!source->drops_samples()) return source;
+  SampleIds complete = source->complete_samples(reporter);
+  return drop_incomplete(std::move(source), std::move(complete));
 }
 
 }  // namespace stoker::daemon

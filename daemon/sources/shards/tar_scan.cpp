@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <exception>
 #include <unordered_map>
@@ -39,7 +40,7 @@ class TarLister {
     bool link;
   };
 
-  explicit TarLister(ShardScan& scan) : scan_(scan) {
+  explicit TarLister(ShardScan& scan) : scan_(scan), start_(scan.first_offset()) {
     if (!archive_) throw std::bad_alloc();
     archive_read_support_format_tar(archive_.get());
     if (archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr) != ARCHIVE_OK) fail();
@@ -47,8 +48,14 @@ class TarLister {
   TarLister(const TarLister&) = delete;
   TarLister& operator=(const TarLister&) = delete;
 
+  /// Returns a member as soon as its header has been read. The next call checks that its data is all there.
   std::optional<Item> next() {
     while (true) {
+      if (std::exchange(in_member_, true)) {
+        if (archive_read_data_skip(archive_.get()) != ARCHIVE_OK) fail();
+        if (position() < data_end_) refuse_sparse();
+        end_ = position();
+      }
       archive_entry* entry = nullptr;
       const int status = archive_read_next_header(archive_.get(), &entry);
       if (status == ARCHIVE_EOF && !error_) break;
@@ -57,18 +64,12 @@ class TarLister {
       if (status != ARCHIVE_OK && (status != ARCHIVE_WARN || archive_errno(archive_.get()) != EILSEQ)) fail();
       const char* name = archive_entry_pathname(entry);
       const bool link = archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) == AE_IFLNK;
-      const Item item{name != nullptr ? name : "", end_, position(),
-                      static_cast<std::uint64_t>(archive_entry_size(entry)), link};
-      const bool sparse = archive_entry_sparse_count(entry) > 0;
-      if (archive_read_data_skip(archive_.get()) != ARCHIVE_OK) fail();
-      end_ = position();
-      if (link) return item;
-      if (archive_entry_filetype(entry) != AE_IFREG) continue;
-      if (sparse || item.size > end_ - item.offset) {
-        throw BadSpec(concat(scan_.location(item.header_offset), ": ", item.name,
-                             " is a sparse file, which is not supported: pack it without --sparse"));
-      }
-      return item;
+      name_ = name != nullptr ? name : "";
+      const Item item{name_, end_, position(), static_cast<std::uint64_t>(archive_entry_size(entry)), link};
+      const bool has_data = !link && archive_entry_filetype(entry) == AE_IFREG;
+      if (has_data && archive_entry_sparse_count(entry) > 0) refuse_sparse();
+      data_end_ = has_data ? item.offset + item.size : 0;
+      if (link || has_data) return item;
     }
     check_end();
     return std::nullopt;
@@ -77,12 +78,14 @@ class TarLister {
  private:
   static la_ssize_t read(archive* /*archive*/, void* lister, const void** buffer) {
     TarLister& self = *static_cast<TarLister*>(lister);
+    if (self.error_) return ARCHIVE_FATAL;
     try {
-      const std::string_view bytes = self.scan_.view(self.given_, kTarReadSize);
-      self.given_ += bytes.size();
-      self.ran_out_ = bytes.empty();
-      *buffer = bytes.data();
-      return std::ssize(bytes);
+      const std::size_t size =
+          self.scan_.view(self.given_, kTarReadSize).copy(self.block_.data(), kTarReadSize);
+      self.given_ += size;
+      self.ran_out_ = size == 0;
+      *buffer = self.block_.data();
+      return static_cast<la_ssize_t>(size);
     } catch (...) {
       self.error_ = std::current_exception();
       return ARCHIVE_FATAL;
@@ -91,17 +94,28 @@ class TarLister {
 
   static la_int64_t skip(archive* /*archive*/, void* lister, la_int64_t wanted) {
     TarLister& self = *static_cast<TarLister*>(lister);
-    const std::uint64_t count = std::min<std::uint64_t>(wanted, self.scan_.size() - self.given_);
-    self.given_ += count;
-    return static_cast<la_int64_t>(count);
+    try {
+      const std::uint64_t from = std::exchange(self.given_, self.scan_.reach(self.given_ + wanted));
+      return static_cast<la_int64_t>(self.given_ - from);
+    } catch (...) {
+      self.error_ = std::current_exception();
+      return 0;
+    }
   }
 
-  std::uint64_t position() { return static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), 0)); }
+  std::uint64_t position() {
+    return start_ + static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), 0));
+  }
+
+  [[noreturn]] void refuse_sparse() const {
+    throw BadSpec(concat(scan_.location(end_), ": ", name_,
+                         " is a sparse file, which is not supported: pack it without --sparse"));
+  }
 
   /// Checks that the archive really ends here. libarchive takes both the end of the file and any block of
   /// zeros for its end.
   void check_end() {
-    const std::uint64_t left = scan_.size() - end_;
+    const std::uint64_t left = scan_.reach(end_ + kMaxTrailingZeros + 1) - end_;
     if (left < kBlockSize) damaged("the file ends without tar's end marker, so it is probably cut short");
     if (scan_.view(end_, kMaxTrailingZeros).find_first_not_of('\0') != std::string_view::npos)
       damaged("there is more after an end marker, so a header is wiped out or archives are joined");
@@ -116,7 +130,7 @@ class TarLister {
       scan_.refuse_if_mistaken("a tar archive");
       throw BadSpec(scan_.location(0) + " has no tar header that can be read: is it a tar archive?");
     }
-    if (ran_out_) damaged(concat("the file is cut short, ", scan_.size() - end_, " bytes into a member"));
+    if (ran_out_) damaged(concat("the file is cut short, ", given_ - end_, " bytes into a member"));
     const char* why = archive_error_string(archive_.get());
     damaged(concat("a member's header is damaged (", why != nullptr ? why : "no reason given", ")"));
   }
@@ -127,8 +141,13 @@ class TarLister {
 
   ShardScan& scan_;
   ScopedLocale locale_{"C"};  ///< In this locale, libarchive does not convert names.
-  std::uint64_t given_ = 0;   ///< How far libarchive has read.
-  std::uint64_t end_ = 0;     ///< The end of the last complete member.
+  std::uint64_t start_;
+  std::uint64_t given_ = start_;            ///< How far libarchive has read.
+  std::uint64_t end_ = start_;              ///< The end of the last complete member.
+  std::array<char, kTarReadSize> block_{};  ///< A copy of what libarchive is reading, which outlasts a view.
+  bool in_member_ = false;  ///< Whether a header has been read. The next two members then describe it.
+  std::string name_;
+  std::uint64_t data_end_ = 0;
   bool ran_out_ = false;
   std::exception_ptr error_;  ///< An exception from a callback, which must not pass through libarchive.
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
@@ -157,8 +176,12 @@ bool is_metadata(std::string_view path) {
 /// Groups members into samples. Adjacent members with the same key form a run. A run joins the latest sample
 /// with its key, unless that already has one of its extensions. A run is never split, so adjacent members
 /// stay in one sample.
+///
+/// A stream cannot wait for the shard's end, so there each run is a sample.
 class SampleGrouper {
  public:
+  explicit SampleGrouper(ShardScan& scan) : scan_(scan) {}
+
   void add(std::string_view key, std::uint64_t header_offset, const TarMember& member) {
     if (key != run_key_ || run_.has(member.part)) {
       end_run();
@@ -168,14 +191,9 @@ class SampleGrouper {
     run_.members.push_back(member);
   }
 
-  void finish(ShardScan& scan) {
+  void finish() {
     end_run();
-    for (const Group& sample : samples_) {
-      for (const TarMember& member : sample.members)
-        scan.count(member.part, {.kinds = sample.scattered ? kScatteredKind : 0});
-      scan.add(sample.start, static_cast<std::uint32_t>(sample.members.size()),
-               concat(bytes_of_all<TarMember>(sample.members), sample.key));
-    }
+    for (const Group& sample : samples_) report(sample);
   }
 
  private:
@@ -190,8 +208,25 @@ class SampleGrouper {
     bool scattered = false;
   };
 
+  void report(const Group& sample) {
+    for (const TarMember& member : sample.members)
+      scan_.count(member.part, {.kinds = sample.scattered ? kScatteredKind : 0});
+    note_.assign(bytes_of_all<TarMember>(sample.members)).append(sample.key);
+    scan_.add(sample.start, static_cast<std::uint32_t>(sample.members.size()), note_);
+  }
+
   void end_run() {
     if (run_.members.empty()) return;
+    if (scan_.is_streaming()) {
+      run_.key = run_key_;
+      report(run_);
+    } else {
+      join_run();
+    }
+    run_.members.clear();
+  }
+
+  void join_run() {
     const auto [latest, is_new] = latest_.try_emplace(run_key_, samples_.size());
     Group* earlier = is_new ? nullptr : &samples_[latest->second];
     if (earlier != nullptr && std::ranges::none_of(run_.members, [&](const TarMember& member) {
@@ -204,9 +239,10 @@ class SampleGrouper {
       run_.key = latest->first;
       samples_.push_back(run_);
     }
-    run_.members.clear();
   }
 
+  ShardScan& scan_;
+  std::string note_;
   std::string run_key_;
   Group run_;
   std::vector<Group> samples_;
@@ -216,7 +252,7 @@ class SampleGrouper {
 }  // namespace
 
 void scan_tar(ShardScan& scan) {
-  SampleGrouper grouper;
+  SampleGrouper grouper(scan);
   TarLister lister(scan);
   while (const std::optional<TarLister::Item> item = lister.next()) {
     const std::string_view name = item->name;
@@ -234,7 +270,7 @@ void scan_tar(ShardScan& scan) {
                    scan.part_number(proto::lowered(name.substr(dot + 1)))});
     }
   }
-  grouper.finish(scan);
+  grouper.finish();
 }
 
 }  // namespace stoker::daemon

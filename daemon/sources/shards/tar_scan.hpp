@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "daemon/sources/shards/shard_index.hpp"
+#include "daemon/sources/shards/shard_format.hpp"
 
 namespace stoker::daemon {
 
@@ -23,7 +23,8 @@ struct TarMember {
 /// A part's kinds have this bit if it occurs in a sample whose members are not all adjacent.
 inline constexpr std::uint64_t kScatteredKind = 1;
 
-/// Groups a tar archive's members into samples, in the order of their first members. Throws BadSpec.
+/// Groups a tar archive's members into samples, in the order of their first members. In a stream, only
+/// adjacent members can be one sample. Throws BadSpec.
 void scan_tar(ShardScan& scan);
 
 }  // namespace stoker::daemon

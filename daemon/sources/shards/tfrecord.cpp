@@ -3,15 +3,13 @@
 #include <map>
 #include <set>
 
-#include "daemon/cache/bytes.hpp"
-#include "daemon/cache/hash.hpp"
-#include "daemon/sources/definition.hpp"
-#include "daemon/sources/files/file_list.hpp"
+#include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/gzip.hpp"
-#include "daemon/sources/files/payload.hpp"
+#include "daemon/sources/missing.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
+#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
-#include "daemon/sources/shards/shard_source.hpp"
 #include "daemon/sources/shards/tf_example.hpp"
 #include "proto/bytes_list.hpp"
 #include "proto/errors.hpp"
@@ -82,7 +80,7 @@ class RecordScan {
   explicit RecordScan(ShardScan& scan) : scan_(scan) {}
 
   void run() {
-    for (std::uint64_t offset = 0; offset < scan_.size();) {
+    for (std::uint64_t offset = scan_.first_offset(); scan_.has_byte(offset);) {
       const std::string_view header = scan_.view(offset, kHeaderSize);
       offset = starts_with_header(header) ? add_record(offset, value_at<std::uint64_t>(header))
                                           : add_unframed(offset);
@@ -92,13 +90,12 @@ class RecordScan {
  private:
   /// Returns where the next record starts.
   std::uint64_t add_record(std::uint64_t offset, std::uint64_t length) {
-    const std::uint64_t left = scan_.size() - offset;
-    if (left < kFrameSize || length > left - kFrameSize) {
+    const std::uint64_t size = std::min<std::uint64_t>(length, INT64_MAX) + kFrameSize;
+    if (const std::uint64_t left = scan_.reach(offset + size) - offset; left < size) {
       scan_.add_damaged(offset, concat("the file is cut short, ", left, " bytes into a record with ", length,
                                        " bytes of data"));
-      return scan_.size();
+      return offset + left;
     }
-    const std::uint64_t size = length + kFrameSize;
     if (length > kLargestValue) {
       scan_.add_damaged(offset,
                         "the record is larger than the limit of " + proto::format_bytes(kLargestValue));
@@ -135,10 +132,10 @@ class RecordScan {
   std::uint64_t add_unframed(std::uint64_t offset) {
     if (offset == 0) scan_.refuse_if_mistaken("a TFRecord file");
     const std::uint64_t next = find_header(offset + 1);
-    if (offset == 0 && next == scan_.size())
+    if (offset == 0 && !scan_.has_byte(next))
       throw BadSpec(scan_.location(0) + " has no length that matches its checksum: is it a TFRecord file?");
     scan_.add_damaged(offset,
-                      next - offset < kHeaderSize && next == scan_.size()
+                      next - offset < kHeaderSize && !scan_.has_byte(next)
                           ? "the file is cut short within a record's length"
                           : concat("the record's length does not match its checksum, so the ", next - offset,
                                    " bytes up to the next record or the end are lost"));
@@ -146,11 +143,11 @@ class RecordScan {
   }
 
   std::uint64_t find_header(std::uint64_t offset) {
-    for (; offset + kHeaderSize <= scan_.size(); ++offset) {
+    for (; scan_.has_byte(offset + kHeaderSize - 1); ++offset) {
       const std::string_view header = scan_.view(offset, kHeaderSize);
       if (value_at<std::uint64_t>(header) <= kLargestValue && starts_with_header(header)) return offset;
     }
-    return scan_.size();
+    return scan_.reach(offset + kHeaderSize);
   }
 
   ShardScan& scan_;
@@ -165,12 +162,6 @@ class RecordScan {
 bool is_compressed_tfrecord(std::string_view start) {
   return !starts_with_header(start) && (is_compressed(start) || is_zlib(start));
 }
-
-constexpr ShardFormat kTfrecord{.kind = "tfrecord",
-                                .version = 3,
-                                .read_size = kReadSize,
-                                .is_compressed = is_compressed_tfrecord,
-                                .scan = [](ShardScan& scan) { RecordScan(scan).run(); }};
 
 bool has_one_type(const SamplePart& part) {
   return std::popcount(part.tally.kinds % (1U << kEmptyShift)) <= 1;
@@ -204,60 +195,47 @@ FieldType type_of_feature_list(const SamplePart::Tally& tally) {
   return type;
 }
 
-class TfRecord final : public ShardSource {
+class TfRecordDecoder final : public SampleDecoder {
  public:
-  TfRecord(const std::vector<std::string>& paths, std::vector<Selection> selections, MissingOption missing,
-           Reporter& reporter)
-      : ShardSource(kTfrecord, paths, reporter),
-        missing_(std::move(missing)),
-        skips_(reporter.skips_bad_samples()) {
-    if (index_.parts().empty()) throw BadSpec(concat("no record of ", info_.origin, " has a feature"));
-    if (selections.empty()) selections = select_all();
+  TfRecordDecoder(const proto::Arguments& arguments, ScannedSamples& samples, Reporter& reporter)
+      : samples_(samples),
+        missing_(arguments),
+        skips_(reporter.skips_bad_samples()),
+        may_lack_fields_(samples.are_only_the_first()) {
+    if (samples.parts().empty()) throw BadSpec(concat("no record of ", samples.origin(), " has a feature"));
+    std::vector<Selection> selections = parse_selections(arguments);
+    if (selections.empty()) selections = all_features();
     for (const Selection& selection : selections) add_field(selection, reporter);
     check_field_names();
-    missing_.check_names(info_);
+    missing_.check_names({.fields = fields_, .classes = {}, .origin = samples.origin()});
     if (sometimes_missing_.empty()) return;
-    reporter.warn(concat("some records of ", info_.origin, " have no value for ",
+    reporter.warn(concat("some records of ", samples.origin(), " have no value for ",
                          proto::alternatives(sometimes_missing_),
                          ". Such a field comes as a list, in which those records are empty"));
   }
 
-  /// Returns whether the index leaves it possible that some record lacks a field.
-  [[nodiscard]] bool may_lack_fields() const { return may_lack_fields_; }
-
-  /// Returns the ids of the records that have every field, and of the damaged ones. That takes a pass over
-  /// the files, so the result is kept in the cache directory, after a hash of the files' states.
-  SampleIds complete_samples(Reporter& reporter) {
-    Hasher states;
-    for (std::size_t shard = 0; shard < shards_.count(); ++shard) states.add(bytes_of(shards_.state(shard)));
-    const std::uint64_t state = states.value();
-    std::string features;
-    for (const auto& [key, encoded] : wanted_) features += concat(key.first, key.second, '\0');
-    const auto build = [&](const Append& append) {
-      append(bytes_of(state));
-      append(bytes_of_all<std::uint64_t>(
-          scan_samples(*this, std::bind_front(&TfRecord::is_complete, this), "checking", reporter)));
-    };
-    const CachedFile cached = Cache(reporter).open_or_build(
-        {.kind = "complete",
-         .path = concat(info_.origin, " (features ", std::hex, hash(features), ")"),
-         .version = 1,
-         .usable = [&](std::string_view payload) { return payload.starts_with(bytes_of(state)); },
-         .build = build});
-    const std::string_view stored = cached.payload.substr(sizeof(state));
-    const auto ids = PayloadReader(stored).get_all<std::uint64_t>(stored.size() / sizeof(std::uint64_t));
-    return {ids.begin(), ids.end()};
-  }
-
-  void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    STOKER_CHECK(fields.size() == info_.fields.size());
-    parse_record(id);
+  void decode(const ShardSample& sample, SampleBytes& bytes, const std::vector<bool>& /*wanted*/,
+              std::span<common::TensorView> fields) override {
+    parse_record(sample, bytes);
     std::size_t field = 0;
     for (Column& column : columns_) {
-      fields[field] = decode(column, info_.fields[field]);
+      fields[field] = value_of(column, fields_[field]);
       if (column.has_counts) fields[++field] = count_steps(column);
       ++field;
     }
+  }
+
+  [[nodiscard]] bool drops_samples() const override { return missing_.drops() && may_lack_fields_; }
+
+  bool is_complete(const ShardSample& sample, SampleBytes& bytes) override {
+    parse_record(sample, bytes);
+    return std::ranges::none_of(columns_, &Column::is_missing);
+  }
+
+  [[nodiscard]] std::string completeness_key() const override {
+    std::string features;
+    for (const auto& [key, encoded] : wanted_) features += concat(key.first, key.second, '\0');
+    return features;
   }
 
  private:
@@ -268,7 +246,9 @@ class TfRecord final : public ShardSource {
   struct Column {
     Wanted::const_iterator feature;
     FeatureKind kind;
-    bool has_counts;    ///< Whether a second field says how many of the values each step has.
+    bool has_counts;  ///< Whether a second field says how many of the values each step has.
+    /// The number of values that each step must have. It is 0 if any number will do.
+    std::size_t step_size;
     bool may_be_empty;  ///< Whether the field is a list, so that an empty list is a value of it.
     std::optional<DefaultValue> default_value;
     FeatureValues values{};
@@ -282,9 +262,8 @@ class TfRecord final : public ShardSource {
   };
 
   /// Decodes the values of each column. Throws BadSample.
-  void parse_record(std::uint64_t id) {
-    const std::span<char> record = read_record(id);
-    list_features(checked_data({record.data(), record.size()}), features_);
+  void parse_record(const ShardSample& sample, SampleBytes& bytes) {
+    list_features(checked_data(bytes.read(sample, sample.offset, sample.size, record_)), features_);
     for (auto& [key, encoded] : wanted_) encoded = {};
     for (const EncodedFeature& feature : features_) {
       const auto found = wanted_.find({feature.is_list, feature.name});
@@ -296,32 +275,27 @@ class TfRecord final : public ShardSource {
     }
   }
 
-  bool is_complete(std::uint64_t id) {
-    if (index_[id].damaged()) return true;
-    try {
-      parse_record(id);
-    } catch (const BadSample& error) {
-      throw BadSpec(concat(name(id), ": ", error.what()));
-    }
-    return std::ranges::none_of(columns_, &Column::is_missing);
+  [[nodiscard]] std::string field_name(const SamplePart& part) const {
+    return samples_.find_part(feature_name(part)) ? part.name : std::string(feature_name(part));
   }
 
-  [[nodiscard]] std::string field_name(const SamplePart& part) const override {
-    return find_part(feature_name(part)) ? part.name : std::string(feature_name(part));
+  [[nodiscard]] std::vector<Selection> all_features() const {
+    return select_all(samples_, std::bind_front(&TfRecordDecoder::field_name, this));
   }
 
   [[nodiscard]] const SamplePart& part_for(const Selection& selection) const {
-    std::optional<std::uint32_t> number = find_part(selection.from);
-    if (!number) number = find_part(concat(kListPrefix, selection.from));
-    if (!number) refuse_absent(selection);
-    const SamplePart& part = index_.parts()[*number];
+    std::optional<std::uint32_t> number = samples_.find_part(selection.from);
+    if (!number) number = samples_.find_part(concat(kListPrefix, selection.from));
+    if (!number) refuse_absent(selection, all_features(), samples_);
+    const SamplePart& part = samples_.parts()[*number];
     if (has_one_type(part)) return part;
-    const std::vector<Selection> all = select_all();
+    const std::vector<Selection> all = all_features();
     std::vector<std::string_view> usable;
     for (const Selection& each : all) {
-      if (has_one_type(index_.parts()[find_part(each.from).value()])) usable.emplace_back(each.field);
+      if (has_one_type(samples_.parts()[samples_.find_part(each.from).value()]))
+        usable.emplace_back(each.field);
     }
-    throw BadSpec(concat("\"", field_name(part), "\" in ", info_.origin,
+    throw BadSpec(concat("\"", field_name(part), "\" in ", samples_.origin(),
                          " has values of different types in different records",
                          usable.empty() ? "" : ": choose with fields among " + proto::alternatives(usable)));
   }
@@ -334,28 +308,30 @@ class TfRecord final : public ShardSource {
     const FieldType type = is_list    ? type_of_feature_list(part.tally)
                            : has_rule ? type_of_feature(part.tally)
                                       : choose_type(part, reporter);
-    if (missing_.requires_all() && !missing_.drops()) warn_if_missing(part, reporter);
+    if (missing_.requires_all() && !missing_.drops()) samples_.warn_if_missing(part, reporter);
     const bool may_be_empty = type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list;
-    may_lack_fields_ = may_lack_fields_ || some_lack(part) || (!may_be_empty && part.tally.min_values == 0);
-    info_.fields.push_back({selection.field, type});
-    std::optional<DefaultValue> default_value = missing_.default_for(info_.fields.back());
+    may_lack_fields_ =
+        may_lack_fields_ || samples_.some_lack(part) || (!may_be_empty && part.tally.min_values == 0);
+    fields_.push_back({selection.field, type});
+    std::optional<DefaultValue> default_value = missing_.default_for(fields_.back());
     const bool has_counts = is_list && !shows_steps(part.tally);
     if (has_counts && (has_default || !missing_[selection.field + "_counts"].is_null())) {
       throw BadSpec(concat("missing: the steps of \"", selection.field, "\" differ in length, so it cannot ",
                            "have a default. Without one, it is empty in the records that lack it"));
     }
     if (has_counts)
-      info_.fields.push_back(
-          {selection.field + "_counts", {FieldKind::ragged, DType::int64, {proto::kVaries}}});
+      fields_.push_back({selection.field + "_counts", {FieldKind::ragged, DType::int64, {proto::kVaries}}});
+    const bool has_fixed_steps = is_list ? !has_counts : type.kind == FieldKind::bytes;
+    const std::size_t step_size = has_fixed_steps ? std::max<std::size_t>(part.tally.max_values, 1) : 0;
     columns_.push_back({wanted_.try_emplace({is_list, feature_name(part)}).first, kind_of(part.tally),
-                        has_counts, may_be_empty, std::move(default_value)});
+                        has_counts, step_size, may_be_empty, std::move(default_value)});
   }
 
   void check_field_names() const {
     std::set<std::string_view> names;
-    for (const proto::Field& field : info_.fields) {
+    for (const proto::Field& field : fields_) {
       if (names.insert(field.name).second) continue;
-      throw BadSpec(concat("two fields of ", info_.origin, " would be named \"", field.name,
+      throw BadSpec(concat("two fields of ", samples_.origin(), " would be named \"", field.name,
                            "\": rename one with a mapping in fields"));
     }
   }
@@ -365,17 +341,17 @@ class TfRecord final : public ShardSource {
   /// bad sample.
   FieldType choose_type(const SamplePart& part, Reporter& reporter) {
     const FieldType type = type_of_feature(part.tally);
-    const bool missing = some_lack(part) || part.tally.min_values == 0;
+    const bool missing = samples_.some_lack(part) || part.tally.min_values == 0;
     if (!missing || type.kind == FieldKind::ragged || type.kind == FieldKind::bytes_list) return type;
     if (skips_) {
-      warn_if_missing(part, reporter);
+      samples_.warn_if_missing(part, reporter);
       return type;
     }
     sometimes_missing_.emplace_back(part.name);
     return type.kind == FieldKind::bytes ? type : FieldType{FieldKind::ragged, type.dtype, {proto::kVaries}};
   }
 
-  common::TensorView decode(Column& column, const proto::Field& field) const {
+  common::TensorView value_of(Column& column, const proto::Field& field) const {
     const std::string_view name = column.feature->first.second;
     const FeatureValues& values = column.values;
     const FieldKind kind = field.type.kind;
@@ -384,9 +360,17 @@ class TfRecord final : public ShardSource {
       if (missing_.requires_all() || kind == FieldKind::tensor || (kind == FieldKind::bytes && skips_))
         throw BadSample(concat("the record has no value for \"", name, "\""));
     }
-    if (std::ranges::any_of(values.steps,
-                            [&](auto step) { return step.count > 0 && step.kind != column.kind; }))
-      throw BadSample(concat("the record's \"", name, "\" has changed its type since the file was indexed"));
+    // These checks fail only where the types were chosen from the first samples of a stream.
+    for (const FeatureValues::Step& step : values.steps) {
+      if (step.count > 0 && step.kind != column.kind)
+        throw BadSample(concat("its \"", name, "\" has values of another type than in ", samples_.origin()));
+      const bool is_list = column.feature->first.first;
+      if (column.step_size != 0 && step.count != column.step_size && (is_list || step.count > 0)) {
+        throw BadSample(concat("its \"", name, "\" has ", step.count,
+                               is_list ? " values in a step" : " values", ", and not ", column.step_size,
+                               " as in ", samples_.origin()));
+      }
+    }
     if (kind == FieldKind::bytes) return view_of_bytes(values.strings.empty() ? "" : values.strings.back());
     if (kind == FieldKind::bytes_list) {
       column.strings.clear();
@@ -407,9 +391,11 @@ class TfRecord final : public ShardSource {
         DType::int64, {std::ssize(column.counts)}, reinterpret_cast<const std::byte*>(column.counts.data())};
   }
 
+  const ScannedSamples& samples_;
   MissingOption missing_;
   bool skips_;
-  bool may_lack_fields_ = false;
+  bool may_lack_fields_;
+  std::vector<char> record_;
   /// The features that come as lists only because some records lack a value.
   std::vector<std::string_view> sometimes_missing_;
   std::vector<EncodedFeature> features_;  ///< The features of the current record.
@@ -417,24 +403,22 @@ class TfRecord final : public ShardSource {
   std::vector<Column> columns_;
 };
 
-std::unique_ptr<Source> open_tfrecord(const proto::Arguments& arguments, Reporter& reporter) {
-  std::vector<Selection> selections = parse_selections(arguments);
-  const MissingOption missing(arguments);
-  auto source = std::make_unique<TfRecord>(list_shards(arguments, "paths", reporter), std::move(selections),
-                                           missing, reporter);
-  if (!missing.drops() || !source->may_lack_fields()) return source;
-  SampleIds complete = source->complete_samples(reporter);
-  return drop_incomplete(std::move(source), std::move(complete));
-}
+constexpr ShardFormat kTfrecord{.kind = "tfrecord",
+                                .version = 3,
+                                .read_size = kReadSize,
+                                .is_compressed = is_compressed_tfrecord,
+                                .scan = [](ShardScan& scan) { RecordScan(scan).run(); },
+                                .paths_option = "paths",
+                                .make_decoder = make_decoder<TfRecordDecoder>};
 
 }  // namespace
 
 SourceDefinition define_tfrecord() {
-  return {.schema = {"tfrecord",
-                     "Reads tf.train.Example or SequenceExample records.",
-                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
-                      Parameter::structure("missing").optional()}},
-          .open = open_tfrecord};
+  return define_shards<kTfrecord>(
+      {"tfrecord",
+       "Reads tf.train.Example or SequenceExample records.",
+       {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
+        Parameter::structure("missing").optional()}});
 }
 
 }  // namespace stoker::daemon

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "daemon/sources/definition.hpp"
-#include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/files/file_names.hpp"
+#include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/gzip.hpp"
-#include "daemon/sources/shards/shard_source.hpp"
+#include "daemon/sources/missing.hpp"
+#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
 #include "proto/ascii.hpp"
 #include "proto/encoding.hpp"
@@ -23,12 +23,6 @@ using proto::FieldType;
 constexpr std::string_view kKeyField = "__key__";
 constexpr std::string_view kGzipEnding = ".gz";
 
-constexpr ShardFormat kWebdataset{.kind = "webdataset",
-                                  .version = 2,
-                                  .read_size = kTarReadSize,
-                                  .is_compressed = is_compressed,
-                                  .scan = scan_tar};
-
 /// Returns the type that the WebDataset library decodes the extension to. Only the part after the last dot
 /// counts.
 FieldType type_of(std::string_view extension) {
@@ -46,7 +40,7 @@ std::optional<std::int64_t> integer_in(std::string_view text) {
   return proto::whole_number<std::int64_t>(text);
 }
 
-std::string_view key_of(const ShardIndex::Sample& sample) {
+std::string_view key_of(const ShardSample& sample) {
   return sample.note.substr(std::min(sample.size * sizeof(TarMember), sample.note.size()));
 }
 
@@ -65,75 +59,48 @@ std::string_view inflate_member(std::string_view compressed, const std::string& 
   throw BadSample(error.what());
 }
 
-class WebDataset final : public ShardSource {
+class WebDatasetDecoder final : public SampleDecoder {
  public:
-  WebDataset(const std::vector<std::string>& paths, const std::vector<Selection>& selections,
-             MissingOption missing, Reporter& reporter)
-      : ShardSource(kWebdataset, paths, reporter), missing_(std::move(missing)) {
+  WebDatasetDecoder(const proto::Arguments& arguments, ScannedSamples& samples, Reporter& reporter)
+      : samples_(samples), missing_(arguments) {
+    const std::vector<Selection> selections = parse_selections(arguments);
     for (const Selection& selection : selections) add_field(selection, choices_for(selection), reporter);
-    for (const Selection& selection : selections.empty() ? select_all() : std::vector<Selection>())
-      add_field(selection, {{find_part(selection.from).value(), false}}, reporter);
-    missing_.check_names(info_);
-    all_fields_.assign(columns_.size(), true);
+    for (const Selection& selection : selections.empty() ? select_all(samples) : std::vector<Selection>())
+      add_field(selection, {{samples.find_part(selection.from).value(), false}}, reporter);
+    missing_.check_names({.fields = fields_, .classes = {}, .origin = samples.origin()});
   }
 
-  /// Returns whether the sample has a member for every field. It reads only the index.
-  [[nodiscard]] bool is_complete(std::uint64_t id) const {
-    const ShardIndex::Sample sample = index_[id];
+  [[nodiscard]] bool drops_samples() const override { return missing_.drops(); }
+
+  bool is_complete(const ShardSample& sample, SampleBytes& /*bytes*/) override {
     return std::ranges::all_of(columns_, [&](const Column& column) {
       return column.choices.empty() || find_member(sample, column);
     });
   }
 
-  std::string_view name(std::uint64_t id) override {
-    if (ShardSource::name(id).empty()) return {};
-    return name_.append(", ").append(key_of(index_[id]));
+  [[nodiscard]] std::optional<std::string_view> key(const ShardSample& sample) const override {
+    return key_of(sample);
   }
 
-  std::string_view key(std::uint64_t id) override { return key_of(index_[id]); }
-
-  void read_ahead(std::uint64_t id) override {
-    const ShardIndex::Sample sample = index_[id];
+  void for_each_range(const ShardSample& sample, const VisitRange& visit) const override {
     for (const Column& column : columns_) {
       const std::optional<Found> found = find_member(sample, column);
-      if (found && found->member.size <= kLargestValue)
-        shards_.read_ahead(sample.shard, found->member.offset, found->member.size);
+      if (found && found->member.size <= kLargestValue) visit(found->member.offset, found->member.size);
     }
   }
 
-  void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    read_fields(id, all_fields_, fields);
-  }
-
-  void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
-                   std::span<common::TensorView> fields) override {
-    STOKER_CHECK(fields.size() == columns_.size());
-    const ShardIndex::Sample sample = index_[id];
-    std::size_t total = 0;
+  void decode(const ShardSample& sample, SampleBytes& bytes, const std::vector<bool>& wanted,
+              std::span<common::TensorView> fields) override {
     for (std::size_t field = 0; field < fields.size(); ++field) {
       Column& column = columns_[field];
-      column.is_read = wanted[field];
-      if (column.default_value && !column.choices.empty() && !find_member(sample, column)) {
+      if (!wanted[field]) continue;
+      if (column.choices.empty()) {
+        fields[field] = convert(key_of(sample), fields_[field].type, column);
+      } else if (column.default_value && !find_member(sample, column)) {
         fields[field] = column.default_value->view();
-        column.is_read = false;
+      } else {
+        fields[field] = convert(read_member(sample, bytes, column), fields_[field].type, column);
       }
-      if (!column.is_read) continue;
-      if (!column.choices.empty()) column.found = readable_member(sample, column);
-      total += column.found.member.size;
-    }
-    std::span<char> free = room(total);
-    for (std::size_t field = 0; field < fields.size(); ++field) {
-      Column& column = columns_[field];
-      if (!column.is_read) continue;
-      const TarMember& member = column.found.member;
-      shards_.read(sample.shard, member.offset, free.first(member.size));
-      std::string_view bytes =
-          column.choices.empty() ? key_of(sample) : std::string_view(free.data(), member.size);
-      if (column.found.compressed)
-        bytes =
-            inflate_member(bytes, concat("its \"", index_.parts()[member.part].name, "\""), column.inflated);
-      fields[field] = decode(bytes, info_.fields[field].type, column);
-      free = free.subspan(member.size);
     }
   }
 
@@ -152,8 +119,7 @@ class WebDataset final : public ShardSource {
     /// The first choice that a sample has is used. The key's column has no choices.
     std::vector<Choice> choices;
     std::optional<DefaultValue> default_value;
-    bool is_read = false;  ///< This member and the following ones describe the current sample.
-    Found found{};
+    std::vector<char> stored{};  ///< This member and the following ones hold the current sample's value.
     std::vector<char> inflated{};
     std::int64_t integer = 0;
   };
@@ -166,16 +132,20 @@ class WebDataset final : public ShardSource {
       for (std::size_t start = 0, end = 0; start < names.size(); start = end + 1) {
         end = std::min(names.find(';', start), names.size());
         if (const auto part =
-                find_part(concat(names.substr(start, end - start), compressed ? kGzipEnding : "")))
+                samples_.expect_part(concat(names.substr(start, end - start), compressed ? kGzipEnding : "")))
           choices.push_back({*part, compressed});
       }
     }
-    if (choices.empty()) refuse_absent(selection);
+    const auto occurs = [&](const Choice& choice) { return samples_.parts()[choice.part].tally.samples > 0; };
+    // A field that a stream's first samples lack is probably misspelt, unless `missing` provides for it.
+    const bool provided_for = missing_.drops() || !missing_[selection.field].is_null();
+    if (choices.empty() || (!provided_for && std::ranges::none_of(choices, occurs)))
+      refuse_absent(selection, select_all(samples_), samples_);
     return choices;
   }
 
   [[nodiscard]] FieldType type_of_choice(const Choice& choice) const {
-    const std::string_view name = index_.parts()[choice.part].name;
+    const std::string_view name = samples_.parts()[choice.part].name;
     return type_of(name.substr(0, name.size() - (choice.compressed ? kGzipEnding.size() : 0)));
   }
 
@@ -188,8 +158,8 @@ class WebDataset final : public ShardSource {
                  "\" mixes extensions of different types (integer, text, bytes): give each a field"));
     }
     if (!choices.empty()) check_coverage(selection, choices, reporter);
-    info_.fields.push_back({selection.field, type});
-    columns_.push_back({selection.from, std::move(choices), missing_.default_for(info_.fields.back())});
+    fields_.push_back({selection.field, type});
+    columns_.push_back({selection.from, std::move(choices), missing_.default_for(fields_.back())});
   }
 
   /// Warns if there are too few members for the samples, or if files that only share a key may have been
@@ -197,16 +167,17 @@ class WebDataset final : public ShardSource {
   void check_coverage(const Selection& selection, const std::vector<Choice>& choices,
                       Reporter& reporter) const {
     SamplePart::Tally all;
-    for (const Choice& choice : choices) all.add(index_.parts()[choice.part].tally);
+    for (const Choice& choice : choices) all.add(samples_.parts()[choice.part].tally);
     if (!missing_.drops() && missing_[selection.field].is_null())
-      warn_if_missing({selection.from, all}, reporter);
-    if (all.samples <= info_.count || (all.kinds & kScatteredKind) == 0) return;
-    reporter.warn(concat(info_.origin, " has ", all.samples, " members for \"", selection.from, "\" but ",
-                         info_.count, " samples: members with one key are one sample wherever they lie in a ",
+      samples_.warn_if_missing({selection.from, all}, reporter);
+    if (all.samples <= samples_.count() || (all.kinds & kScatteredKind) == 0) return;
+    reporter.warn(concat(samples_.origin(), " has ", all.samples, " members for \"", selection.from,
+                         "\" but ", samples_.count(),
+                         " samples: members with one key are one sample wherever they lie in a ",
                          "shard, and only one of them is read. If they are different samples, rename them"));
   }
 
-  static std::optional<Found> find_member(const ShardIndex::Sample& sample, const Column& column) {
+  static std::optional<Found> find_member(const ShardSample& sample, const Column& column) {
     for (const Choice& choice : column.choices) {
       for (std::size_t at = 0; at < sample.size; ++at) {
         const auto member = value_at<TarMember>(sample.note, at * sizeof(TarMember));
@@ -216,7 +187,7 @@ class WebDataset final : public ShardSource {
     return std::nullopt;
   }
 
-  static Found readable_member(const ShardIndex::Sample& sample, const Column& column) {
+  static Found readable_member(const ShardSample& sample, const Column& column) {
     const std::optional<Found> found = find_member(sample, column);
     if (!found) {
       throw BadSample(
@@ -234,7 +205,15 @@ class WebDataset final : public ShardSource {
     return *found;
   }
 
-  static common::TensorView decode(std::string_view bytes, const FieldType& type, Column& column) {
+  std::string_view read_member(const ShardSample& sample, SampleBytes& bytes, Column& column) const {
+    const auto [member, compressed] = readable_member(sample, column);
+    const std::string_view stored = bytes.read(sample, member.offset, member.size, column.stored);
+    if (!compressed) return stored;
+    return inflate_member(stored, concat("its \"", samples_.parts()[member.part].name, "\""),
+                          column.inflated);
+  }
+
+  static common::TensorView convert(std::string_view bytes, const FieldType& type, Column& column) {
     if (type.kind == FieldKind::text && !proto::is_utf8(bytes))
       throw BadSample(concat("its \"", column.from, "\" is not UTF-8"));
     if (type.kind != FieldKind::tensor) return view_of_bytes(bytes);
@@ -247,29 +226,27 @@ class WebDataset final : public ShardSource {
     return {proto::DType::int64, {}, reinterpret_cast<const std::byte*>(&column.integer)};
   }
 
+  ScannedSamples& samples_;
   MissingOption missing_;
   std::vector<Column> columns_;
-  std::vector<bool> all_fields_;
 };
 
-std::unique_ptr<Source> open_webdataset(const proto::Arguments& arguments, Reporter& reporter) {
-  const std::vector<Selection> selections = parse_selections(arguments);
-  const MissingOption missing(arguments);
-  auto source =
-      std::make_unique<WebDataset>(list_shards(arguments, "paths", reporter), selections, missing, reporter);
-  if (!missing.drops()) return source;
-  const auto is_complete = std::bind_front(&WebDataset::is_complete, source.get());
-  return drop_incomplete(std::move(source), is_complete, reporter);
-}
+constexpr ShardFormat kWebdataset{.kind = "webdataset",
+                                  .version = 2,
+                                  .read_size = kTarReadSize,
+                                  .is_compressed = is_compressed,
+                                  .scan = scan_tar,
+                                  .paths_option = "paths",
+                                  .make_decoder = make_decoder<WebDatasetDecoder>};
 
 }  // namespace
 
 SourceDefinition define_webdataset() {
-  return {.schema = {"webdataset",
-                     "Reads tar shards, with a field for each extension.",
-                     {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
-                      Parameter::structure("missing").optional()}},
-          .open = open_webdataset};
+  return define_shards<kWebdataset>(
+      {"webdataset",
+       "Reads tar shards, with a field for each extension.",
+       {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
+        Parameter::structure("missing").optional()}});
 }
 
 }  // namespace stoker::daemon
