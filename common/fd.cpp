@@ -50,6 +50,17 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+std::ptrdiff_t read_fully(int fd, std::uint64_t offset, std::span<char> out) {
+  std::size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count = ::pread(fd, &out[done], out.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return -1;
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return static_cast<std::ptrdiff_t>(done);
+}
+
 std::optional<std::string> read_file(const std::string& path) {
   constexpr std::size_t kLargest = std::size_t{256} << 20U;
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

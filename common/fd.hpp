@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,6 +44,10 @@ void close_from(int first);
 
 /// Writes all the bytes. On failure it returns false with errno set.
 bool write_all(int fd, std::string_view bytes);
+
+/// Reads at an offset. Returns the number of bytes, which is less than asked for only at the end of the file,
+/// or -1 with errno set.
+std::ptrdiff_t read_fully(int fd, std::uint64_t offset, std::span<char> out);
 
 /// Returns the contents of a file of at most 256 MiB. On failure it returns nothing, with errno set.
 std::optional<std::string> read_file(const std::string& path);

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include <algorithm>
 #include <ctime>
@@ -121,6 +124,13 @@ bool DeadlockWatch::look(int pid) {
     switches += status.substr(counts, status.find('\n', counts) - counts);
   }
   return std::exchange(switches_, switches) == switches;
+}
+
+void become_background_thread(const char* name) {
+  sigset_t all;
+  sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  ::pthread_setname_np(::pthread_self(), name);
 }
 
 std::vector<int> children_of(int pid) {

@@ -34,6 +34,10 @@ std::optional<int> wait_status(int pid);
 /// The name of the thread that samples a worker's Python stack. It keeps waking, but frees no other thread.
 inline constexpr const char* kSamplerThreadName = "stoker-sampler";
 
+/// Names the calling thread, and blocks all signals in it. A request for a Python worker's stack then reaches
+/// the thread that runs Python.
+void become_background_thread(const char* name);
+
 /// Finds out whether a descendant is deadlocked: every thread waits, with no timeout, for a lock that only
 /// another of its threads could release.
 class DeadlockWatch {

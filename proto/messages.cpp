@@ -73,7 +73,8 @@ namespace stoker::proto {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldType, kind, dtype, shape, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Field, name, type)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, message_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, message_bytes, readers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamShape, lanes, cursor_words, endless)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, sample_name,
                                    traceback, reopening_helps, needs_fresh_workers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
@@ -86,7 +87,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpStatus, name, fraction)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueStatus, id, state, source, share, progress, capacity, ready,
                                    ring_bytes, samples, samples_loaded, samples_per_second, seconds,
                                    fractions, ops, functions, bottleneck, diagnosis, restarts, error,
-                                   consumers, workers)
+                                   consumers, workers, readers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PastError, queue, source, time, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Status, pid, version, socket, max_ring_bytes, queues, errors)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, name, rank, identity)
@@ -98,7 +99,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, comma
                                    can_replace_daemon)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, consumer, timeout,
-                                   files)
+                                   files, stream)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)

@@ -11,6 +11,7 @@
 #include "proto/cause.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
+#include "proto/lanes.hpp"
 #include "proto/limits.hpp"
 #include "proto/ring_layout.hpp"
 #include "proto/status.hpp"
@@ -100,6 +101,7 @@ struct Opened {
   /// The timeout of the client that opened the queue first. It is absent if that is infinite.
   std::optional<double> timeout{};
   FileVersions files{};
+  std::optional<StreamShape> stream{};  ///< It is set if the source is a stream, whose count is then 0.
 };
 
 /// Reports that the queue is still opening. The supervisor repeats the template's last text, which may be

@@ -5,6 +5,10 @@
 // make. The ticket's rows are divided into runs, and a worker claims one run at a time, fills it and
 // publishes it.
 //
+// The queue of a stream has one more worker, the *reader*, and each ticket has one more run, the last, which
+// only the reader may claim. It chooses the batch's samples and *stages* them, undecoded, in a second extent
+// of the slot. The other runs wait for that.
+//
 // The ring is one segment. It starts with the control region, which is followed by an extent for each slot.
 // An extent holds the batch itself. The control region has this layout:
 //
@@ -46,6 +50,12 @@ struct RingShape {
   std::uint32_t workers = 0;
   std::uint32_t runs = 0;           ///< The most runs that a ticket is divided into.
   std::uint32_t message_bytes = 0;  ///< The size of each run's buffer for a message to the consumer.
+  std::uint32_t readers = 0;  ///< It is 1 for a stream, and otherwise 0. `workers` and `runs` include it.
+
+  /// Returns the number of workers that fill rows. That is also the reader's id.
+  [[nodiscard]] std::uint32_t row_workers() const { return workers - readers; }
+  /// Returns the most runs that have rows. That is also the number of the reader's run.
+  [[nodiscard]] std::uint32_t row_runs() const { return runs - readers; }
 };
 
 /// The counters that one client keeps for the queue's status. A queue that is not shared has only one client.
@@ -87,7 +97,7 @@ struct RingHeader {
   std::atomic<std::uint64_t> allowance;
   /// Increases each time that a run of an older ticket becomes available, which makes workers scan those
   /// tickets again. The supervisor adds to it when it frees a dead worker's claims, and a worker does when it
-  /// divides a ticket.
+  /// divides or stages a ticket.
   std::atomic<std::uint32_t> rescans;
   /// The ids of the samples that have killed or stalled two workers. Workers treat them as bad without
   /// reading them.
@@ -222,6 +232,26 @@ struct Division {
   }
 };
 
+/// Describes what a stream's reader has made of a ticket. It has written the rows' ids in place of the
+/// requested ones. The staging extent has the samples, then the cursors that follow the batch, and then the
+/// ids of the dropped samples.
+struct Staged {
+  std::uint32_t rows =
+      0;  ///< These replace the ticket's. There are none if the stream has ended, or has failed.
+  std::uint32_t real_rows = 0;
+  std::uint32_t cursor_words = 0;
+  std::uint32_t dropped = 0;  ///< The number of bad samples that were skipped without taking a row.
+  std::uint64_t sample_bytes = 0;
+
+  /// Returns the ticket of the batch that is really made.
+  [[nodiscard]] Ticket applied_to(Ticket ticket) const {
+    ticket.rows = rows;
+    ticket.real_rows = real_rows;
+    ticket.payload_bytes = 0;
+    return ticket;
+  }
+};
+
 /// The consumer owns a slot until it opens the runs, and again once all of them are published. In between, a
 /// worker may replace the extent or write the manifest only while no other run can be claimed.
 struct alignas(kAlignment) Slot {
@@ -232,6 +262,9 @@ struct alignas(kAlignment) Slot {
   Manifest manifest;
   /// A Division. Only a worker that has claimed one of the runs writes it.
   std::atomic<std::uint64_t> division;
+  /// Only the reader writes these two, while it has claimed its run.
+  std::atomic<std::uint64_t> staging_extent;
+  Staged staged;
 };
 
 enum class RunState : std::uint8_t {

@@ -97,7 +97,7 @@ Spec read_spec(const Document& document) {
   options.allow({"version",       "source",        "ops",        "batch_size",    "shuffle",    "seed",
                  "shuffle_block", "last_batch",    "shard",      "workers",       "capacity",   "timeout",
                  "restarts",      "on_error",      "max_errors", "cache",         "time_major", "share",
-                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops"});
+                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops",  "steps"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
@@ -121,6 +121,7 @@ Spec read_spec(const Document& document) {
   spec.cache = read_cache(options);
   spec.time_major = options.flag("time_major", false);
   read_share(options, spec);
+  if (options.has("steps")) spec.steps = options.integer("steps", 1, kLargest);
   return spec;
 }
 

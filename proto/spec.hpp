@@ -61,6 +61,7 @@ struct Spec {
   std::optional<std::string> share;
   std::uint32_t share_count = 1;
   std::optional<double> share_timeout;  ///< If it is absent, it is derived from `timeout`.
+  std::optional<std::uint64_t> steps;   ///< The number of batches in an epoch of a stream.
 };
 
 /// Returns how many seconds without progress cause a warning: a tenth of the timeout, or 30 if the timeout is

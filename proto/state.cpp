@@ -42,7 +42,10 @@ Cursor read_state(const Document& state, const StreamIdentity& stream) {
   check_state_version(saved);
   if (const std::string order = saved.text("order"); order != "plan") {
     throw BadSpec(concat("the saved state is of a loader with ",
-                         order == "lanes" ? "an iterable" : "a sampler", ", and this one has none"));
+                         order == "lanes"    ? "an iterable"
+                         : order == "stream" ? "a stream"
+                                             : "a sampler",
+                         ", and this one has none"));
   }
   if (const std::uint64_t samples = count("samples"); samples != stream.samples) {
     throw BadSpec(concat("the saved state is of another dataset: it had ", samples, " samples, and this has ",

@@ -6,6 +6,7 @@
 
 #include "proto/arguments.hpp"
 #include "proto/document.hpp"
+#include "proto/lanes.hpp"
 
 namespace stoker::proto {
 
@@ -34,13 +35,14 @@ struct IdsChecksum {
 /// last_batch="rollover" puts at the start of this one.
 struct Cursor {
   std::uint64_t epoch = 0;
-  /// How much of the epoch lies before the cursor: samples of all ranks for a plan, batches for a sampler,
-  /// and turns for lanes.
+  /// How much of the epoch lies before the cursor: samples of all ranks for a plan, batches for a sampler
+  /// and for a stream, and turns for an iterable's lanes.
   std::uint64_t position = 0;
   std::uint64_t carry = 0;                  ///< The number of samples in a plan's carry.
   std::vector<std::int64_t> carried_ids{};  ///< The ids in a sampler's carry.
   std::vector<std::int64_t> last_ids{};     ///< The ids of a sampler's batch just before the cursor.
   std::optional<IdsChecksum> checksum{};    ///< In a restored cursor, this takes the place of last_ids.
+  LaneCursors lanes{};                      ///< Where a stream's lanes are.
 
   bool operator==(const Cursor&) const = default;
 };

@@ -65,6 +65,7 @@ struct QueueStatus {
   std::optional<std::string> error;
   std::vector<ConsumerStatus> consumers;
   std::vector<WorkerStatus> workers;
+  std::vector<WorkerStatus> readers;  ///< A stream has one process that reads for all its workers.
 };
 
 /// Records why a queue that has since closed was killed or refused.

@@ -40,8 +40,11 @@ void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
   maybe_crash_at(CrashPoint::ticket_written);
   const std::uint64_t number = ++posted_;
   const auto runs = ring_.runs(slot);
+  const proto::RingShape& shape = ring_.shape();
   for (std::size_t run = 0; run < runs.size(); ++run) {
-    const RunState state = run < ticket.rows ? RunState::open : RunState::done;
+    // A fetch from a stream is of its examples, which need no reader.
+    const bool used = run < shape.row_runs() ? run < ticket.rows : slot != ring_.fetch_slot();
+    const RunState state = used ? RunState::open : RunState::done;
     runs[run].store(Run{number, 0, state}.pack(), std::memory_order_release);
   }
   maybe_crash_at(CrashPoint::runs_opened);
@@ -50,7 +53,6 @@ void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
   maybe_crash_at(CrashPoint::ticket_posted);
   // Waking a worker costs more than filling a small batch, so a ring with many slots wakes them once for
   // several tickets.
-  const proto::RingShape& shape = ring_.shape();
   if (++posted_since_wake_ * 4 >= shape.capacity / shape.workers) wake_workers();
 }
 

@@ -19,8 +19,8 @@ using proto::RunState;
 
 proto::RingShape checked(const proto::RingShape& shape) {
   const auto within = [](std::uint32_t value, std::int64_t max) { return value >= 1 && value <= max; };
-  if (!within(shape.capacity, proto::kMaxCapacity) || !within(shape.workers, proto::kMaxWorkers) ||
-      !within(shape.runs, proto::kMaxRuns) || shape.message_bytes < 1024) {
+  if (!within(shape.capacity, proto::kMaxCapacity) || !within(shape.row_workers(), proto::kMaxWorkers) ||
+      !within(shape.row_runs(), proto::kMaxRuns) || shape.readers > 1 || shape.message_bytes < 1024) {
     throw proto::BadMessage("a ring has an impossible shape");
   }
   return shape;
@@ -141,8 +141,14 @@ void Ring::shut_down() const {
   futex_notify(header().batch_futex);
 }
 
+Extents& Extents::staging() {
+  // A worker reads only its own rows' samples, so it does not ask for all the pages at once.
+  if (!staging_) staging_ = std::make_unique<Extents>(ring_, false, &proto::Slot::staging_extent);
+  return *staging_;
+}
+
 const Mapping& Extents::of(SlotId slot) {
-  const Extent extent = Extent::unpack(ring_.slot(slot).extent);
+  const Extent extent = Extent::unpack(ring_.slot(slot).*word_);
   Mapping& mapping = mappings_[slot];
   if (mapping.extent != extent) mapping = ring_.segment().map(extent, populate_);
   return mapping;
@@ -156,7 +162,7 @@ const Mapping& Extents::at_least(SlotId slot, std::uint64_t bytes, std::uint64_t
   maybe_crash_at(CrashPoint::extent_reserved);
   mappings_[slot] = ring_.segment().map(extent, populate_);
   std::copy_n(old.data.get(), std::min(keep, old.extent.bytes), mappings_[slot].data.get());
-  ring_.slot(slot).extent = extent.pack();
+  ring_.slot(slot).*word_ = extent.pack();
   maybe_crash_at(CrashPoint::extent_replaced);
   ring_.segment().release(old.extent);
   return mappings_[slot];
@@ -166,7 +172,7 @@ void Extents::drop(SlotId slot) { ring_.segment().release(detach(slot)); }
 
 Extent Extents::detach(SlotId slot) {
   mappings_[slot] = {};
-  return Extent::unpack(ring_.slot(slot).extent.exchange(0));
+  return Extent::unpack((ring_.slot(slot).*word_).exchange(0));
 }
 
 }  // namespace stoker::common

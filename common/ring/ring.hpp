@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -104,10 +105,15 @@ class Ring {
 /// One process's mappings of the slots' extents. Only the current owner of a slot may use its mapping.
 class Extents {
  public:
-  Extents(const Ring& ring, bool populate)
-      : ring_(ring), mappings_(ring.tickets().size()), populate_(populate) {}
+  using Word = std::atomic<std::uint64_t> proto::Slot::*;
+
+  /// `word` chooses between the extents of the batches and those of the staged samples.
+  Extents(const Ring& ring, bool populate, Word word = &proto::Slot::extent)
+      : ring_(ring), mappings_(ring.tickets().size()), populate_(populate), word_(word) {}
 
   [[nodiscard]] const Ring& ring() const { return ring_; }
+  /// Returns this process's mappings of the extents in which a stream's samples are staged.
+  Extents& staging();
   /// Returns the mapping of the slot's current extent. Throws BadMessage if that lies outside the segment.
   const Mapping& of(SlotId slot);
   /// Like `of`, but it first replaces an extent that is smaller than `bytes`, and copies the first `keep`
@@ -122,6 +128,8 @@ class Extents {
   const Ring& ring_;
   std::vector<Mapping> mappings_;
   bool populate_;
+  Word word_;
+  std::unique_ptr<Extents> staging_;
 };
 
 }  // namespace stoker::common

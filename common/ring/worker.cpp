@@ -53,21 +53,28 @@ std::optional<Claim> RingWorker::try_claim() {
 std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
   if (const std::uint32_t lane = ring_.slot(slot).lane; lane != proto::kAnyLane && lane != id_)
     return std::nullopt;
-  const auto runs = ring_.runs(slot);
-  for (std::uint32_t run = 0; run < runs.size(); ++run) {
-    std::uint64_t open = Run{number, 0, RunState::open}.pack();
-    if (runs[run].load(kRelaxed) != open || (divides_tickets_ && !may_claim(slot, number, run))) continue;
-    if (!runs[run].compare_exchange_strong(open, Run{number, id_, RunState::claimed}.pack())) continue;
-    maybe_crash_at(CrashPoint::run_claimed);
-    const proto::Ticket ticket = ring_.slot(slot).ticket;
-    const std::uint64_t count = std::min<std::uint64_t>(runs.size(), ticket.rows);
-    STOKER_CHECK(run < count);
+  const std::uint32_t runs = ring_.shape().row_runs();
+  if (is_reader()) return claim_run(slot, number, runs);
+  const bool streamed = ring_.shape().readers > 0 && slot != ring_.fetch_slot();
+  if (streamed && !is_staged(slot, number)) return std::nullopt;
+  for (std::uint32_t run = 0; run < runs; ++run) {
+    if (divides_tickets_ && !may_claim(slot, number, run)) continue;
+    std::optional<Claim> claimed = claim_run(slot, number, run);
+    if (!claimed) continue;
+    Claim& claim = *claimed;
+    if (streamed) claim.ticket = ring_.slot(slot).staged.applied_to(claim.ticket);
+    const std::uint64_t count = std::min(runs, claim.ticket.rows);
+    if (run >= count) {
+      // The stream had too few samples left for this run.
+      STOKER_CHECK(streamed);
+      publish(claim);
+      continue;
+    }
     const auto edge = [&](std::uint64_t index) {
-      return static_cast<std::uint32_t>(ticket.rows * index / count);
+      return static_cast<std::uint32_t>(claim.ticket.rows * index / count);
     };
-    record_.epoch.store(ticket.epoch, kRelaxed);
-    record_.step.store(ticket.step, kRelaxed);
-    Claim claim{slot, run, number, ticket, edge(run), edge(run + 1), slot == ring_.fetch_slot()};
+    claim.begin = edge(run);
+    claim.end = edge(run + 1);
     if (const auto division = divides_tickets_ ? division_of(slot, number) : std::nullopt) {
       claim.lays_out = false;
       // The worker that had taken the ticket over has died, and this one has inherited its run.
@@ -76,6 +83,25 @@ std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
     return claim;
   }
   return std::nullopt;
+}
+
+std::optional<Claim> RingWorker::claim_run(SlotId slot, std::uint64_t number, std::uint32_t run) {
+  std::atomic<std::uint64_t>& word = ring_.runs(slot)[run];
+  std::uint64_t open = Run{number, 0, RunState::open}.pack();
+  if (word.load(kRelaxed) != open ||
+      !word.compare_exchange_strong(open, Run{number, id_, RunState::claimed}.pack()))
+    return std::nullopt;
+  maybe_crash_at(CrashPoint::run_claimed);
+  const proto::Ticket ticket = ring_.slot(slot).ticket;
+  record_.epoch.store(ticket.epoch, kRelaxed);
+  record_.step.store(ticket.step, kRelaxed);
+  return Claim{slot, run, number, ticket, 0, 0, slot == ring_.fetch_slot()};
+}
+
+bool RingWorker::is_staged(SlotId slot, std::uint64_t number) const {
+  // A run that was withdrawn is done too, but has no worker's id.
+  const Run run = Run::unpack(ring_.runs(slot).back());
+  return run.ticket == number && run.worker == ring_.shape().row_workers() && run.state != RunState::claimed;
 }
 
 std::optional<proto::Division> RingWorker::division_of(SlotId slot, std::uint64_t number) const {
@@ -90,6 +116,10 @@ bool RingWorker::may_claim(SlotId slot, std::uint64_t number, std::uint32_t run)
 
 void RingWorker::divide(const Claim& claim) {
   ring_.slot(claim.slot).division = proto::Division{claim.number, std::nullopt}.pack();
+  announce_runs();
+}
+
+void RingWorker::announce_runs() {
   proto::RingHeader& header = ring_.header();
   // A worker sets `workers_sleeping` and then reads `rescans`. This code does the reverse, so at least one of
   // the two sees the other's store.
@@ -105,7 +135,7 @@ bool RingWorker::take_over(Claim& claim) {
     if (division.compare_exchange_weak(word, proto::Division{claim.number, claim.run}.pack())) break;
   }
   end_sample();
-  const auto runs = ring_.runs(claim.slot);
+  const auto runs = ring_.runs(claim.slot).first(ring_.shape().row_runs());
   const std::uint64_t closed = Run{claim.number, 0, RunState::done}.pack();
   for (std::uint32_t run = 0; run < runs.size(); ++run) {
     for (std::uint64_t word = runs[run]; run != claim.run; word = runs[run]) {
@@ -165,7 +195,7 @@ void RingWorker::begin_sample(std::int64_t id, std::string_view name) {
 }
 
 void RingWorker::publish(const Claim& claim, std::string_view message) {
-  if (divides_tickets_ && !division_of(claim.slot, claim.number)) {
+  if (divides_tickets_ && !is_reader() && !division_of(claim.slot, claim.number)) {
     // The first run has failed or was the only one, so no worker is to claim another.
     Claim whole = claim;
     take_over(whole);
@@ -182,6 +212,7 @@ void RingWorker::publish(const Claim& claim, std::string_view message) {
   ring_.runs(claim.slot)[claim.run] =
       Run{claim.number, id_, message.empty() ? RunState::done : RunState::done_with_message}.pack();
   maybe_crash_at(CrashPoint::run_published);
+  if (is_reader()) announce_runs();
   proto::RingHeader& header = ring_.header();
   const std::uint32_t awaited = header.awaited_slot;
   if ((awaited == claim.slot + 1 || awaited == proto::kEverySlot) && ring_.settled(claim.slot))

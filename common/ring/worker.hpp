@@ -10,7 +10,7 @@
 
 namespace stoker::common {
 
-/// A worker's exclusive right to fill the rows [begin, end) of a ticket.
+/// A worker's exclusive right to fill the rows [begin, end) of a ticket. A stream's reader claims no rows.
 struct Claim {
   SlotId slot = 0;
   std::uint32_t run = 0;
@@ -73,6 +73,13 @@ class RingWorker {
 
  private:
   std::optional<Claim> claim_in(SlotId slot, std::uint64_t number);
+  /// Claims one run if it is open, and returns a claim that has no rows yet.
+  std::optional<Claim> claim_run(SlotId slot, std::uint64_t number, std::uint32_t run);
+  /// Returns whether the reader has finished with the ticket.
+  [[nodiscard]] bool is_staged(SlotId slot, std::uint64_t number) const;
+  /// Makes the other workers look at older tickets again.
+  void announce_runs();
+  [[nodiscard]] bool is_reader() const { return id_ == ring_.shape().row_workers(); }
   /// Returns how the slot's ticket is shared out, or nothing if that has not been decided.
   [[nodiscard]] std::optional<proto::Division> division_of(SlotId slot, std::uint64_t number) const;
   [[nodiscard]] bool may_claim(SlotId slot, std::uint64_t number, std::uint32_t run) const;

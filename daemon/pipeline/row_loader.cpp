@@ -1,5 +1,6 @@
 #include "daemon/pipeline/row_loader.hpp"
 
+#include "daemon/pipeline/stager.hpp"
 #include "proto/cause.hpp"
 
 namespace stoker::daemon {
@@ -26,6 +27,7 @@ std::int64_t* replacements_of(const common::Claim& claim, common::Extents& exten
 
 RowLoader::RowLoader(Source& source, bool skip)
     : source_(source),
+      stream_(dynamic_cast<StreamSource*>(&source)),
       count_(source.info().count),
       reads_ahead_(source.info().reads_ahead),
       skip_(skip),
@@ -33,6 +35,12 @@ RowLoader::RowLoader(Source& source, bool skip)
 
 std::string RowLoader::describe(std::int64_t id) const {
   return proto::describe_sample(id, source_.name(id));
+}
+
+void RowLoader::use_staged_samples(const common::Claim& claim, common::Extents& extents) {
+  if (claim.fetch) return stream_->use_staged({});
+  stream_->use_staged(
+      staged_samples(extents.ring().slot(claim.slot).staged, extents.staging().of(claim.slot)));
 }
 
 void RowLoader::read_ahead(common::RingWorker& worker) {
@@ -49,8 +57,9 @@ void RowLoader::read_ahead(common::RingWorker& worker) {
 // neither may this function, nor the text from which it derives its key.
 std::int64_t RowLoader::choose_replacement(std::uint64_t key, std::uint32_t attempt, std::int64_t id) const {
   constexpr std::uint64_t kReplacement = common::derive(0, "stand-in");
-  const std::uint64_t offset =
-      1 + common::Draws(common::derive(key ^ kReplacement, attempt)).below(count_ - 1);
+  common::Draws draws(common::derive(key ^ kReplacement, attempt));
+  if (stream_ != nullptr) return stream_->choose_replacement(draws, attempt > kReplacementAttempts / 2, id);
+  const std::uint64_t offset = 1 + draws.below(count_ - 1);
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(id) + offset) % count_);
 }
 

@@ -8,7 +8,7 @@
 #include "common/errors.hpp"
 #include "common/ring/activity.hpp"
 #include "common/ring/worker.hpp"
-#include "daemon/sources/source.hpp"
+#include "daemon/sources/streams/stream_source.hpp"
 
 namespace stoker::daemon {
 
@@ -18,8 +18,9 @@ void read_ids(const common::Claim& claim, common::Extents& extents, std::vector<
 /// Returns the slot's record of replacements. Each row has the id of its replacement, or kNoReplacement.
 std::int64_t* replacements_of(const common::Claim& claim, common::Extents& extents);
 
-/// The loop over a claim's rows, for every source with random access, whether it is native or a Python
-/// dataset. It reads ahead, tells the supervisor which sample is being loaded, and replaces bad samples.
+/// The loop over a claim's rows, whether they come from a native source, from a Python dataset, or from what
+/// a stream's reader has staged. It reads ahead, tells the supervisor which sample is being loaded, and
+/// replaces bad samples.
 class RowLoader {
  public:
   /// The source must outlive the loader. `skip` says whether bad samples are replaced.
@@ -32,6 +33,7 @@ class RowLoader {
   template <class Load, class Use>
   void load_rows(const common::Claim& claim, std::span<const std::int64_t> ids, common::RingWorker& worker,
                  common::Extents& extents, const Load& load, const Use& use, std::string& skipped) {
+    if (stream_ != nullptr) use_staged_samples(claim, extents);
     std::size_t announced = 0;
     for (std::uint32_t row = claim.begin; row < claim.end; ++row) {
       const std::size_t index = row - claim.begin;
@@ -63,10 +65,11 @@ class RowLoader {
   static constexpr std::uint32_t kReplacementAttempts = 64;
 
   void announce(std::int64_t id) {
-    // A Python dataset need not have a length.
+    // A stream has no length, and a Python dataset need not have one.
     STOKER_CHECK(static_cast<std::uint64_t>(id) < count_ || count_ == 0);
     source_.expect(id);
   }
+  void use_staged_samples(const common::Claim& claim, common::Extents& extents);
   void read_ahead(common::RingWorker& worker);
   [[nodiscard]] std::int64_t choose_replacement(std::uint64_t key, std::uint32_t attempt,
                                                 std::int64_t id) const;
@@ -81,7 +84,7 @@ class RowLoader {
         load(tried);
         return attempt == 0 ? proto::kNoReplacement : tried;
       } catch (const common::BadSample& error) {
-        if (attempt == kReplacementAttempts || count_ == 0) throw;
+        if (attempt == kReplacementAttempts || (count_ == 0 && stream_ == nullptr)) throw;
         if (attempt == 0 && row < claim.ticket.real_rows)
           skipped += "skipped " + describe(id) + ": " + error.what() + '\n';
       }
@@ -89,6 +92,7 @@ class RowLoader {
   }
 
   Source& source_;
+  StreamSource* stream_;  ///< The source again, if it is a stream.
   std::uint64_t count_;
   bool reads_ahead_;
   bool skip_;

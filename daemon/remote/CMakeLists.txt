@@ -7,6 +7,7 @@ add_library(stoker_remote STATIC
   aws_file.cpp
   aws_settings.cpp
   curl.cpp
+  download.cpp
   http_client.cpp
   objects.cpp
   page_store.cpp

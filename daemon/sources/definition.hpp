@@ -13,11 +13,20 @@ namespace stoker::daemon {
 
 using proto::Parameter;
 
+class StreamSource;
+struct StreamSettings;
+
 struct SourceDefinition {
   proto::Schema schema;
   /// Checks whatever the schema cannot say about the options, and opens the dataset. Throws BadSpec.
   std::unique_ptr<Source> (*open)(const proto::Arguments& arguments, Reporter& reporter);
+  /// Opens the dataset as a stream. Without this function, a stream reads it through `open`.
+  std::unique_ptr<StreamSource> (*open_stream)(const proto::Arguments& arguments,
+                                               const StreamSettings& settings, Reporter& reporter) = nullptr;
 };
+
+/// Returns the definition of the source that `{"kind": ..., ...}` describes. Throws BadSpec.
+const SourceDefinition& definition_of(const proto::Document& options);
 
 /// Returns every native source, in the order of their names.
 std::span<const SourceDefinition> source_definitions();

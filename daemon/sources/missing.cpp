@@ -52,6 +52,8 @@ bool DefaultValue::append_number(const proto::Document& value) {
   const std::optional<double> number = value.number();
   if (dtype_ == DType::int64 && integer) {
     append(&*integer, sizeof(*integer));
+  } else if (const std::optional<bool> truth = value.boolean(); dtype_ == DType::boolean && truth) {
+    append(&*truth, sizeof(*truth));
   } else if (dtype_ == DType::float64 && number) {
     append(&*number, sizeof(*number));
   } else if (dtype_ == DType::float32 && number && fits_float(*number)) {

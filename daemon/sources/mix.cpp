@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "common/errors.hpp"
 #include "common/permutation.hpp"
+#include "daemon/sources/common_fields.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "proto/errors.hpp"
@@ -18,7 +18,6 @@ namespace {
 
 using proto::BadSpec;
 using proto::concat;
-using proto::FieldKind;
 
 struct MixedPart {
   std::unique_ptr<Source> source;
@@ -28,24 +27,6 @@ struct MixedPart {
   std::vector<common::TensorView> sample{};
   std::vector<bool> wanted{};
 };
-
-/// Returns a type that can hold the samples of both fields.
-proto::FieldType join(proto::FieldType a, const proto::Field& other) {
-  const proto::FieldType& b = other.type;
-  const auto dense = [](FieldKind kind) { return kind == FieldKind::tensor || kind == FieldKind::ragged; };
-  if ((a.kind != b.kind && !(dense(a.kind) && dense(b.kind))) || a.dtype != b.dtype ||
-      a.shape.rank() != b.shape.rank()) {
-    throw BadSpec(concat("mix: \"", other.name, "\" is ", to_string(a), " in one source and ", to_string(b),
-                         " in another"));
-  }
-  for (std::size_t axis = 0; axis < a.shape.rank(); ++axis) {
-    if (a.shape[axis] == b.shape[axis]) continue;
-    a.shape[axis] = a.kind == FieldKind::sparse ? std::max(a.shape[axis], b.shape[axis]) : proto::kVaries;
-    if (a.kind == FieldKind::tensor) a.kind = FieldKind::ragged;
-  }
-  if (b.kind == FieldKind::ragged) a.kind = b.kind;
-  return a;
-}
 
 class Mix final : public Source {
  public:
@@ -62,12 +43,6 @@ class Mix final : public Source {
       info_.reads_ahead = info_.reads_ahead || own.reads_ahead;
       info_.remote = info_.remote || own.remote;
       if (info_.annotated_field.empty()) info_.annotated_field = own.annotated_field;
-      if (info_.classes.empty()) info_.classes = own.classes;
-      if (!own.classes.empty() && own.classes != info_.classes) {
-        throw BadSpec(concat("mix: the classes of ", own.origin,
-                             " differ from an earlier source's, so one label would mean two things: give "
-                             "each the same classes"));
-      }
     }
   }
 
@@ -138,31 +113,15 @@ class Mix final : public Source {
       fields[field] = part.sample[part.fields[field]];
   }
 
-  /// The mix has the fields that all its sources have, in the order of the first source's.
   void choose_fields(Reporter& reporter) {
-    // This maps each name to its position in each source that has it.
-    std::map<std::string_view, std::vector<std::size_t>> positions;
-    for (const MixedPart& part : parts_) {
-      for (std::size_t position = 0; const proto::Field& field : part.source->info().fields)
-        positions[field.name].push_back(position++);
-    }
-    for (proto::Field field : parts_[0].source->info().fields) {
-      const auto own = positions.find(field.name);
-      if (own->second.size() < parts_.size()) continue;
-      for (std::size_t part = 0; part < parts_.size(); ++part) {
-        field.type = join(field.type, parts_[part].source->info().fields[own->second[part]]);
-        parts_[part].fields.push_back(own->second[part]);
-      }
-      positions.erase(own);
-      info_.fields.push_back(std::move(field));
-    }
-    if (info_.fields.empty())
-      throw BadSpec("mix: the sources have no field in common; give them the same names with fields");
-    if (positions.empty()) return;
-    reporter.warn(concat("mix: only some sources have the field \"", positions.begin()->first,
-                         "\", so it is left out",
-                         positions.size() > 1 ? concat(", with ", positions.size() - 1, " more") : "",
-                         ". To keep it, give every source a field of that name"));
+    std::vector<const SourceInfo*> infos;
+    infos.reserve(parts_.size());
+    for (const MixedPart& part : parts_) infos.push_back(&part.source->info());
+    CommonFields common = find_common_fields(infos, "mix", reporter);
+    info_.fields = std::move(common.fields);
+    info_.classes = std::move(common.classes);
+    for (std::size_t part = 0; part < parts_.size(); ++part)
+      parts_[part].fields = std::move(common.positions[part]);
   }
 
   /// Returns the source and its own id for an id of the mix. The ids are permuted into positions, and a
@@ -196,6 +155,7 @@ std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& re
   double sum = 0;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     std::unique_ptr<Source> source = open_source(sources[i], reporter);
+    if (source->info().stream) throw BadSpec("mix needs random access, which a stream lacks: use blend");
     const common::Permutation order(source->info().count, i + 1);
     sum += weights[i];
     const auto end = static_cast<std::uint64_t>(std::llround(sum / total * samples));

@@ -9,6 +9,7 @@
 
 // The table of sources, in the order of their names. SOURCE(name) stands for define_name() in its file.
 #define STOKER_SOURCES(SOURCE) \
+  SOURCE(blend)                \
   SOURCE(coco)                 \
   SOURCE(csv)                  \
   SOURCE(files)                \
@@ -20,6 +21,7 @@
   SOURCE(npy)                  \
   SOURCE(plugin)               \
   SOURCE(recordio)             \
+  SOURCE(stream)               \
   SOURCE(subset)               \
   SOURCE(tfrecord)             \
   SOURCE(tokens)               \
@@ -54,11 +56,15 @@ std::size_t find_field(const SourceInfo& info, std::string_view name, std::strin
                                      proto::alternatives(names)));
 }
 
-std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter) {
+const SourceDefinition& definition_of(const proto::Document& options) {
   const std::span<const SourceDefinition> all = source_definitions();
   std::vector<std::string_view> kinds;
   for (const SourceDefinition& each : all) kinds.push_back(each.schema.name);
-  const SourceDefinition& chosen = all[proto::Arguments(options, "source").choice("kind", kinds)];
+  return all[proto::Arguments(options, "source").choice("kind", kinds)];
+}
+
+std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter) {
+  const SourceDefinition& chosen = definition_of(options);
   std::unique_ptr<Source> source = chosen.open(proto::Arguments(options, chosen.schema, "kind"), reporter);
   reporter.opened_source(*source);
   return source;

@@ -13,6 +13,7 @@
 #include "daemon/reporter.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
+#include "proto/lanes.hpp"
 
 namespace stoker::daemon {
 
@@ -30,11 +31,13 @@ struct SourceInfo {
   bool remote = false;
   /// Names the field whose images must have the size Source::annotated_shape(). It is empty in most sources.
   std::string annotated_field{};
+  /// It is set if the source is a StreamSource, whose count is 0.
+  std::optional<proto::StreamShape> stream{};
 };
 
-/// Gives random access to samples. A source is opened once, in a queue's template process. Each forked worker
-/// then reads through its own copy, on one thread. So a source must not rely on a file offset, or leave a
-/// thread running in the template.
+/// Gives random access to samples. A StreamSource gives it only to those of one batch. A source is opened
+/// once, in a queue's template process. Each forked worker then reads through its own copy, on one thread. So
+/// a source must not rely on a file offset, or leave a thread running in the template.
 class Source {
  public:
   virtual ~Source() = default;

@@ -31,6 +31,11 @@ Bottleneck find_bottleneck(const proto::QueueStatus& status, const proto::Spec& 
   const proto::OpStatus op = status.ops.empty() ? proto::OpStatus{"an op", time.ops} : status.ops[0];
 
   const double most = std::max({time.storage, time.read, time.decode, time.ops});
+  if (!status.readers.empty() && time.storage == most) {
+    return {
+        "storage", most, "Reading the stream",
+        "Raise its lanes, so that more shards are read at once; or move the data closer, or decompress it"};
+  }
   if (time.storage == most) {
     return {"storage", most, "Storage",
             concat("Raise workers from ", workers, ", since one that waits needs no CPU; ",
@@ -88,9 +93,10 @@ void diagnose(proto::QueueStatus& status, const proto::Spec& spec, std::size_t c
   status.diagnosis =
       concat(bottleneck.subject, " is the bottleneck: the trainer ", waits, ", and the workers spend ",
              percent(bottleneck.fraction), " of theirs on that. ", name_slowest_function(status),
-             status.fractions.idle > 0.5 ? concat("They are also idle ", percent(status.fractions.idle),
-                                                  " of it, so raise capacity from ", status.capacity)
-                                         : bottleneck.remedy,
+             status.fractions.idle > 0.5 && (status.readers.empty() || bottleneck.name != "storage")
+                 ? concat("They are also idle ", percent(status.fractions.idle),
+                          " of it, so raise capacity from ", status.capacity)
+                 : bottleneck.remedy,
              ".");
 }
 

@@ -171,7 +171,10 @@ void Queue::on_opened(proto::Opened opened, common::Fd segment) {
   if (std::isfinite(spec_.timeout)) opened.timeout = spec_.timeout;
   opened_ = std::move(opened);
   progress_.clear();
-  machine_.template_opened();
+  const std::uint32_t readers = ring_->shape().readers;
+  // The template's stack file stays the last.
+  if (readers > 0 && !stack_files_.empty()) stack_files_.insert(stack_files_.end() - 1, make_stack_file());
+  machine_.template_opened(readers);
 }
 
 void Queue::refuse(const proto::Refused& refused) {

@@ -70,8 +70,10 @@ QueueMachine::QueueMachine(const Settings& settings, int template_pid, QueueEffe
       workers_(settings.workers),
       restarts_(settings.earlier) {}
 
-void QueueMachine::template_opened() {
-  if (state_ == State::opening) enter(State::starting);
+void QueueMachine::template_opened(std::uint32_t readers) {
+  if (state_ != State::opening) return;
+  workers_.resize(workers_.size() + readers);
+  enter(State::starting);
 }
 
 void QueueMachine::worker_started(WorkerId worker, int pid) {

@@ -76,7 +76,8 @@ class QueueMachine {
   /// Names a template that the supervisor has not started itself.
   void template_started(int pid) { template_pid_ = pid; }
   void template_progressed() { end_stall(template_id(), template_stall_); }
-  void template_opened();
+  /// `readers` is the number of workers that the template needs besides those of the settings.
+  void template_opened(std::uint32_t readers = 0);
   void worker_started(common::WorkerId worker, int pid);
   /// Handles the end of a child process. Returns whether the process belonged to this queue.
   bool exited(const Exit& exit);
@@ -131,7 +132,9 @@ class QueueMachine {
   void enter(State state);
   void kill_processes();
   [[nodiscard]] bool has_workers() const;
-  [[nodiscard]] common::WorkerId template_id() const { return settings_.workers; }
+  [[nodiscard]] common::WorkerId template_id() const {
+    return static_cast<common::WorkerId>(workers_.size());
+  }
   void watch_template(common::Seconds elapsed);
   void watch(common::WorkerId id, common::Seconds elapsed);
   void await_replacement(common::WorkerId id);

@@ -15,6 +15,8 @@ void Queue::sample_activities(common::Seconds span) {
     char state = activity.stage == proto::Stage::idle ? 'S' : common::process_state(machine_.pid_of(id));
     // If the activity changed meanwhile, the worker was running, and a sleep may belong to its next activity.
     if (common::activity_of(ring_->worker(id)) != activity) state = 'R';
+    // A reader has little to do, so its idle time says nothing about the workers'.
+    if (id == ring_->shape().row_workers() && activity.stage == proto::Stage::idle) continue;
     meter_.charge(activity, state, span);
     meter_.charge_function(ring_->worker(id).function.load(), span);
   }
@@ -60,11 +62,12 @@ proto::QueueStatus Queue::status() const {
     constexpr std::array kStageNames{"idle", "read", "decode", "ops"};
     const common::ActivitySnapshot activity = common::activity_of(ring_->worker(id));
     common::WorkerSnapshot seen = ring_->snapshot_of(id);
-    status.workers.push_back(
-        {id, pid, seen.sample, std::move(seen.name),
-         seen.sample ? machine_.stalled_for(id, seen.heartbeat).count() : 0,
-         activity.name.empty() ? kStageNames.at(static_cast<std::size_t>(activity.stage)) : activity.name,
-         common::private_memory(pid)});
+    (id < ring_->shape().row_workers() ? status.workers : status.readers)
+        .push_back(
+            {id, pid, seen.sample, std::move(seen.name),
+             seen.sample ? machine_.stalled_for(id, seen.heartbeat).count() : 0,
+             activity.name.empty() ? kStageNames.at(static_cast<std::size_t>(activity.stage)) : activity.name,
+             common::private_memory(pid)});
   }
   meter_.report(status);
   if (share_ && status.samples_loaded == 0 && consumers_.joined() < spec_.share_count) {

@@ -82,16 +82,26 @@ void reserve_slots(const common::Ring& ring, std::uint64_t bytes, std::uint64_t 
 
 }  // namespace
 
-common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler,
+common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler, bool streams,
                        Reporter& reporter) {
   const std::uint64_t bytes = slot_bytes(spec, filler.info().fields);
   proto::RingShape shape = shape_for(spec, open.workers, filler, bytes);
+  if (streams) {
+    shape.readers = 1;
+    // The reader names the bad samples of a whole batch.
+    shape.message_bytes = kTracebackBytes;
+    ++shape.workers;
+    ++shape.runs;
+    // One more slot is being staged while the others are filled.
+    if (!spec.capacity) ++shape.capacity;
+  }
   shape.capacity = open.capacity.value_or(shape.capacity);
   const std::uint64_t total =
       proto::ControlLayout(shape).bytes + std::min(bytes, UINT64_MAX >> 13U) * shape.capacity;
   // A segment cannot move, so one that may grow starts where it has room to.
-  const std::uint64_t growth =
-      proto::all_fixed(filler.info().fields) ? bytes : common::Resources().available_memory().bytes / 8;
+  const std::uint64_t growth = proto::all_fixed(filler.info().fields) && !streams
+                                   ? bytes
+                                   : common::Resources().available_memory().bytes / 8;
   try {
     common::Segment::check_available(total);
     common::check_allowance(total, open.allowance);

@@ -7,9 +7,9 @@
 
 namespace stoker::daemon {
 
-/// Makes a ring that suits the filler's batches, with its memory reserved. Throws BadSpec, with figures,
-/// if there is not that much.
-common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler,
+/// Makes a ring that suits the filler's batches, with its memory reserved. `streams` gives it a reader.
+/// Throws BadSpec, with figures, if there is not that much.
+common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const Filler& filler, bool streams,
                        Reporter& reporter);
 
 }  // namespace stoker::daemon

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "common/channel.hpp"
+#include "daemon/pipeline/stager.hpp"
 #include "daemon/sources/files/file_watch.hpp"
 #include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/forking.hpp"
@@ -77,7 +78,8 @@ class Control final : public Reporter {
   void answer(const proto::AskNames& request) {
     proto::Names reply{request.number, {}, request.consumer};
     const auto exists = [&](std::int64_t id) {
-      return static_cast<std::uint64_t>(id) < source_->info().count;
+      return stream() != nullptr ? stream()->knows(id)
+                                 : static_cast<std::uint64_t>(id) < source_->info().count;
     };
     if (source_ != nullptr && std::ranges::all_of(request.ids, exists)) {
       for (const std::int64_t id : request.ids) reply.names.emplace_back(source_->key(id));
@@ -85,6 +87,8 @@ class Control final : public Reporter {
     send(reply);
   }
 
+  /// Returns the queue's source if that is a stream, and otherwise null.
+  [[nodiscard]] StreamSource* stream() const { return dynamic_cast<StreamSource*>(source_); }
   [[nodiscard]] const proto::FileVersions& files() const { return files_; }
 
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
@@ -110,9 +114,14 @@ class Control final : public Reporter {
   ::prctl(PR_SET_NAME, "stoker-worker");
   ::close(control.fd());
   try {
-    filler.start(id, ring.shape().workers);
-    work(ring, id, filler, spec);
-    filler.finish();
+    if (id == ring.shape().row_workers()) {
+      ::prctl(PR_SET_NAME, "stoker-reader");
+      work(ring, id, *make_stager(*control.stream(), spec), spec);
+    } else {
+      filler.start(id, ring.shape().row_workers());
+      work(ring, id, filler, spec);
+      filler.finish();
+    }
   } catch (const std::exception& error) {
     std::cerr << proto::printable(proto::concat("stoker: worker ", id, ": ", error.what())) << std::endl;
     ::_exit(1);
@@ -144,12 +153,20 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
                     const TemplateSetup& setup, std::optional<ChildWorkers>& children) {
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
-  const common::Ring ring = make_ring(spec, open, *filler, control);
+  const auto stream = control.stream() != nullptr ? control.stream()->info().stream : std::nullopt;
+  if (stream && open.share) throw proto::BadSpec("share cannot be used with a stream");
+  const common::Ring ring = make_ring(spec, open, *filler, stream.has_value(), control);
   const SourceInfo& info = filler->info();
-  control.send(
-      proto::Opened{
-          ring.shape(), info.count, info.fingerprint, info.fields, info.classes, 0, {}, control.files()},
-      std::array{ring.segment().fd()});
+  control.send(proto::Opened{ring.shape(),
+                             info.count,
+                             info.fingerprint,
+                             info.fields,
+                             info.classes,
+                             0,
+                             {},
+                             control.files(),
+                             stream},
+               std::array{ring.segment().fd()});
   // A forked template shares its free memory with the trainer, and trimming would only copy pages.
   if (!setup.forked()) ::malloc_trim(0);
   auto scheduler =

@@ -21,6 +21,7 @@ using common::Seconds;
 struct Snapshot {
   explicit Snapshot(client::Stream& stream) : queue(stream.status()) {
     for (const proto::WorkerStatus& worker : queue.workers) workers_cpu += cpu_seconds(worker.pid);
+    for (const proto::WorkerStatus& reader : queue.readers) workers_cpu += cpu_seconds(reader.pid);
   }
 
   proto::QueueStatus queue;
@@ -36,8 +37,12 @@ class Reader {
 
   void read_batch() {
     while (!stream_.poll(pass_)) {
-      if (pass_->ended) pass_ = std::make_shared<client::Pass>();
+      if (!pass_->ended) continue;
+      if (!std::exchange(has_batches_, false) && stream_.opened().stream)
+        throw SpecError("the samples do not fill one batch");
+      pass_ = std::make_shared<client::Pass>();
     }
+    has_batches_ = true;
   }
 
   void read_for(Seconds time) {
@@ -46,6 +51,7 @@ class Reader {
 
  private:
   client::Stream& stream_;
+  bool has_batches_ = false;  ///< Whether the present pass has given any.
   std::shared_ptr<client::Pass> pass_ = std::make_shared<client::Pass>();
 };
 
@@ -102,7 +108,7 @@ int bench(const BenchOptions& options) {
 
   const Clock::time_point opening = Clock::now();
   client::Stream stream(client::make_request(client::to_document(spec)), {}, client::SpecSampler(spec));
-  if (stream.steps() == 0 && spec.last_batch == "discard") {
+  if (stream.order().has_length() && stream.steps() == 0 && spec.last_batch == "discard") {
     throw SpecError(
         proto::concat("the ", stream.opened().count, " samples do not fill one batch of ", spec.batch_size));
   }

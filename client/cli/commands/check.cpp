@@ -7,6 +7,7 @@
 #include "client/cli/data/dataset_check.hpp"
 #include "client/cli/data/described_ops.hpp"
 #include "client/cli/data/spec_for_data.hpp"
+#include "client/cli/data/stream_check.hpp"
 #include "client/cli/display/progress_bar.hpp"
 #include "client/cli/display/terminal.hpp"
 #include "client/src/api/encoding.hpp"
@@ -32,7 +33,7 @@ void add_whole_images(nlohmann::json& chains) {
 }
 
 /// Keeps only the options that can make a sample bad. The check has its own order, and no sharing or cache.
-client::OpenRequest check_request(const CheckOptions& options) {
+proto::Document check_spec(const CheckOptions& options) {
   const Spec given = spec_for(options.data, Purpose::check);
   const std::int64_t batch_size = given.batch_sampler ? proto::kUnknownBatchSize : given.batch_size;
   nlohmann::json spec = client::to_document({.source = given.source,
@@ -47,7 +48,7 @@ client::OpenRequest check_request(const CheckOptions& options) {
     add_whole_images(spec["ops"]);
     spec["batch_size"] = std::min<std::int64_t>(batch_size, 16);
   }
-  return client::make_request(proto::Document(spec));
+  return proto::Document(spec);
 }
 
 /// Prints findings as they come, or else keeps them for the JSON at the end.
@@ -70,17 +71,20 @@ class CheckReport {
     }
   }
 
-  void finish(const DatasetCheck& checker) const {
+  template <class Check>
+  void finish(const Check& checker) const {
     if (json_) {
       const nlohmann::json all{{"samples", checker.count()}, {"checked", checker.checked()}, {"bad", bad_}};
       std::cout << proto::Document(all).dump(2) << std::endl;
       return;
     }
+    const std::uint64_t count = std::max(checker.count(), checker.checked());
     const bool good = checker.finished() && checker.bad() == 0;
     const std::string summary = proto::concat(
-        "checked ", checker.finished() ? "" : "only " + with_commas(checker.checked()) + " of ",
-        with_commas(checker.count()), checker.count() == 1 ? " sample: " : " samples: ",
-        checker.bad() == 0 ? "none" : with_commas(checker.bad()), checker.bad() > 1 ? " are bad" : " is bad");
+        "checked ", checker.finished() ? "" : "only ",
+        checker.checked() >= count ? "" : with_commas(checker.checked()) + " of ", with_commas(count),
+        count == 1 ? " sample: " : " samples: ", checker.bad() == 0 ? "none" : with_commas(checker.bad()),
+        checker.bad() > 1 ? " are bad" : " is bad");
     std::cout << paint(good ? "1;32" : "1;31", summary) << std::endl;
   }
 
@@ -94,21 +98,11 @@ class CheckReport {
   nlohmann::json bad_ = nlohmann::json::array();
 };
 
-}  // namespace
-
-int check(const CheckOptions& options) {
-  clear_progress_on_signal();
-  std::optional<ProgressBar> bar;
-  std::set<std::string> warned;
-  // Each opening of the queue repeats the source's warnings.
-  const auto warn = [&](const std::string& text) {
-    if (!warned.insert(text).second) return;
-    if (bar) bar->clear();
-    client::print_warning(one_line(text));
-  };
-  DatasetCheck checker(check_request(options), {.warn = warn});
+/// `Check` is DatasetCheck or StreamCheck.
+template <class Check>
+int run_check(Check& checker, std::optional<ProgressBar>& bar, bool json) {
   bar.emplace();
-  CheckReport report(options.json);
+  CheckReport report(json);
   std::exception_ptr failure;
   try {
     while (!checker.finished()) {
@@ -125,6 +119,26 @@ int check(const CheckOptions& options) {
   checker.close();
   if (failure) std::rethrow_exception(failure);
   return checker.bad() == 0 ? 0 : kFailed;
+}
+
+}  // namespace
+
+int check(const CheckOptions& options) {
+  clear_progress_on_signal();
+  std::optional<ProgressBar> bar;
+  std::set<std::string> warned;
+  // Each opening of the queue repeats the source's warnings.
+  const auto warn = [&](const std::string& text) {
+    if (!warned.insert(text).second) return;
+    if (bar) bar->clear();
+    client::print_warning(one_line(text));
+  };
+  const proto::Document spec = check_spec(options);
+  std::optional<DatasetCheck> by_id(std::in_place, client::make_request(spec), client::Hooks{.warn = warn});
+  if (!by_id->is_of_stream()) return run_check(*by_id, bar, options.json);
+  by_id.reset();
+  StreamCheck in_sequence(spec, {.warn = warn});
+  return run_check(in_sequence, bar, options.json);
 }
 
 }  // namespace stoker::cli

@@ -44,7 +44,8 @@ Spec peek_spec(const Spec& given) {
           .time_major = given.time_major,
           .sampler = given.sampler,
           .batch_sampler = given.batch_sampler,
-          .batch_ops = given.batch_ops};
+          .batch_ops = given.batch_ops,
+          .steps = given.steps};
 }
 
 std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
@@ -52,8 +53,9 @@ std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
   while (!pass->ended) {
     if (auto batch = stream.poll(pass)) return batch;
   }
-  throw SpecError(proto::concat("the ", stream.opened().count, " samples do not fill one batch of ",
-                                stream.spec().batch_size));
+  throw SpecError(proto::concat("the ",
+                                stream.opened().stream ? "stream's" : std::to_string(stream.opened().count),
+                                " samples do not fill one batch of ", stream.spec().batch_size));
 }
 
 std::vector<DrawnField> find_drawings(const Spec& spec, const client::BatchData& batch, std::size_t rows) {
@@ -119,7 +121,8 @@ int peek(const PeekOptions& options) {
                         {.warn = [](const std::string& text) { client::print_warning(one_line(text)); }},
                         client::SpecSampler(spec));
   const int columns = std::max(terminal_columns(STDOUT_FILENO), 40);
-  std::cout << dataset_text(stream.spec(), stream.opened(), stream.steps(), columns) << std::flush;
+  const std::uint64_t steps = stream.order().has_length() ? stream.steps() : 0;
+  std::cout << dataset_text(stream.spec(), stream.opened(), steps, columns) << std::flush;
 
   const std::shared_ptr<client::BatchData> batch = first_batch(stream);
   stream.close();

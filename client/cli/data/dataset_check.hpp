@@ -28,6 +28,8 @@ class DatasetCheck {
   /// Opens the queue. Throws SpecError, DaemonUnavailable or QueueKilled.
   DatasetCheck(client::OpenRequest request, client::Hooks hooks);
 
+  /// Returns whether the source is a stream, which only StreamCheck can check.
+  [[nodiscard]] bool is_of_stream() const { return queue_->opened().stream.has_value(); }
   [[nodiscard]] std::uint64_t count() const { return count_; }
   /// Returns how many samples are known to be good or bad.
   [[nodiscard]] std::uint64_t checked() const { return next_ - unchecked_.size(); }

@@ -166,8 +166,13 @@ std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, st
   TwoColumnText out(queue.fields, columns);
   out.line("source", spec.source["kind"].text().value_or(""));
   const std::uint32_t ranks = spec.shard.value_or(proto::Shard()).world_size;
-  out.line("samples", concat(with_commas(queue.count), ", in ", counted(steps, "batch", "batches"), " of ",
-                             spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
+  const std::string samples = queue.stream ? concat(queue.stream->endless ? "an endless stream" : "a stream",
+                                                    " on ", counted(queue.stream->lanes, "lane", "lanes"))
+                                           : with_commas(queue.count);
+  out.line(
+      "samples",
+      concat(samples, ", in ", queue.stream && steps == 0 ? "batches" : counted(steps, "batch", "batches"),
+             " of ", spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
   if (!queue.classes.empty()) {
     // The ids that a COCO file leaves unused have no name.
     std::vector<std::string> classes = queue.classes;

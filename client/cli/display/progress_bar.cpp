@@ -36,7 +36,9 @@ void ProgressBar::show(std::uint64_t done, std::uint64_t total, std::uint64_t ba
   const common::Clock::time_point now = common::Clock::now();
   if (now < due_) return;
   due_ = now + std::chrono::milliseconds(100);
-  if (total == 0 || !interactive(STDERR_FILENO)) return;
+  if (!interactive(STDERR_FILENO)) return;
+  if (total == 0)
+    return line_.show(proto::concat(with_commas(done), " samples so far, ", with_commas(bad), " bad"));
   const double fraction = static_cast<double>(done) / static_cast<double>(total);
   std::string figures = proto::concat(std::setw(3), static_cast<int>(fraction * 100), "% ", with_commas(done),
                                       " of ", with_commas(total), ", ", with_commas(bad), " bad");

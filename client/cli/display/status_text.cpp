@@ -60,6 +60,7 @@ class StatusText {
     }
     if (!queue.workers.empty()) add("  worker     pid     memory  doing         time  sample", Tone::heading);
     for (const proto::WorkerStatus& worker : queue.workers) add_worker(worker);
+    for (const proto::WorkerStatus& reader : queue.readers) add_worker(reader);
   }
 
   /// The error's lines are indented, so that a name with a line feed cannot pass for one of the page's own.

@@ -59,16 +59,19 @@ class STOKER_API Loader {
   Iterator begin();
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
-  /// Returns the number of batches in the pass under way, or else in the next.
+  /// Returns the number of batches in the pass under way, or else in the next. Throws Error for a stream that
+  /// has no `steps`, or that ends.
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::uint64_t epoch() const;
   /// Makes the next pass that epoch, and ends the pass under way. A restored position in it is kept.
   void set_epoch(std::uint64_t epoch);
 
-  /// Returns the position just after the last batch handed out, as JSON text. It is the same on every rank.
+  /// Returns the position just after the last batch handed out, as JSON text. It is the same on every rank,
+  /// except for a stream.
   [[nodiscard]] std::string state_dict() const;
   /// Makes the next pass go on from a saved position, at any world size. Throws SpecError if the state
-  /// belongs to another stream.
+  /// belongs to another stream. To resume `sources::stream` at another world size, give a JSON list of all
+  /// ranks' states.
   void load_state_dict(std::string_view state);
 
   /// Returns one batch of exactly these samples, which may repeat. The position does not move.

@@ -76,6 +76,8 @@ using Missing = std::variant<std::string, Defaults>;
 
 struct ShardOptions {
   std::optional<Missing> missing{};
+  /// "int64", "float64", "str" or "bool", for some of the fields that a webdataset takes from JSON.
+  std::map<std::string, std::string> dtypes{};
 };
 
 /// From each field's name to what the files call it. With none, the files' own are all taken.
@@ -153,6 +155,20 @@ struct Condition {
 };
 /// The samples of `source` for which all the conditions hold. A class's name stands for its label.
 STOKER_API Source filter(const Source& source, const std::vector<Condition>& where);
+
+struct StreamOptions {
+  std::int64_t lanes =
+      64;  ///< The number of parts that the data is dealt into. Every world size must divide it.
+  std::string buffer = "1GiB";  ///< The memory for shuffling, over the lanes of all ranks together.
+  bool repeat = true;           ///< Whether it is endless. Otherwise an epoch has each sample once.
+};
+/// Reads shards in sequence, with no index. Any other source is read through its index.
+STOKER_API Source stream(const Source& source, const StreamOptions& options = {});
+
+/// A stream of rows from each source by its weight. It has the fields that all have, and "source", which is
+/// text.
+STOKER_API Source blend(const std::map<std::string, Source>& sources,
+                        const std::map<std::string, double>& weights);
 
 /// Reads a dataset with the source of a shared library, which only the workers load.
 STOKER_API Source plugin(const std::filesystem::path& library, const PluginOptions& options = {});

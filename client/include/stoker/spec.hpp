@@ -72,6 +72,7 @@ struct STOKER_API Spec {
   std::optional<double> share_timeout{};
   std::vector<Op>
       batch_ops{};  ///< Ops on each whole batch, such as mixup, which run after those of the fields.
+  std::optional<std::int64_t> steps{};  ///< The number of batches in an epoch of a stream.
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);

@@ -4,6 +4,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include <nlohmann/json.hpp>
+
 #include "client/python/binding/batches.hpp"
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/ids.hpp"
@@ -108,7 +110,12 @@ nb::tuple make_native_offer(const NativeOffers& self) {
 
 Cursor load_state(PyStream& self, nb::handle state) {
   BatchOrder& order = self.stream().order();
-  return with_public_errors([&] { return order.load(known_members(state, order.save({}))); });
+  const std::string example = order.save({});
+  if (!self.stream().opened().stream || nb::hasattr(state, "items") || !nb::isinstance<nb::sequence>(state))
+    return with_public_errors([&] { return order.load(known_members(state, example)); });
+  nlohmann::json states = nlohmann::json::array();
+  for (const nb::handle each : state) states.push_back(known_members(each, example).json());
+  return with_public_errors([&] { return order.load(proto::Document(std::move(states))); });
 }
 
 Epochs& epochs_of(Epochs& self) { return self; }
@@ -155,6 +162,8 @@ void bind_stream(nb::module_& module) {
                    [](PyStream& self) {
                      return std::pair(self.stream().shard().rank, self.stream().shard().world_size);
                    })
+      .def_prop_ro("is_stream", [](PyStream& self) { return self.stream().opened().stream.has_value(); })
+      .def_prop_ro("has_length", [](PyStream& self) { return self.stream().order().has_length(); })
       .def_prop_ro("tail_rows", [](PyStream& self) { return self.stream().order().tail_rows(); });
 }
 

@@ -146,7 +146,7 @@ nb::class_<PySession> bind_session(nb::module_& module) {
   return nb::class_<PySession>(module, "Session", nb::dynamic_attr())
       .def("__init__", open_session, "spec"_a, "starter"_a = nb::none())
       .def_prop_ro("count", [](const PySession& self) { return self.session->opened().count; })
-      .def_prop_ro("workers", [](const PySession& self) { return self.session->opened().ring.workers; })
+      .def_prop_ro("workers", [](const PySession& self) { return self.session->opened().ring.row_workers(); })
       .def_prop_ro("capacity", [](const PySession& self) { return self.session->opened().ring.capacity; })
       .def_prop_ro("fields", fields_of)
       .def_prop_ro("classes", classes_of)

@@ -193,6 +193,9 @@ class Stream(Session, Epochs):
     def state(self) -> str: ...
     def load(self, state: Any) -> Cursor: ...
     def steps(self) -> int: ...
+    is_stream: bool
+    """Whether the source is `sources.stream`, or is made of one."""
+    has_length: bool
     shard: tuple[int, int]
     tail_rows: int | None
     """The real rows of all ranks in a short last step, if they come before all padding."""

@@ -36,6 +36,8 @@ class Source:
     """A native source, or a Python dataset from which `read` gives a sample by its id."""
 
     count: int
+    readable_count: int
+    """How many ids, from 0 on, can be read at any time. Those of a stream are its first few samples."""
     origin: str
     fingerprint: int
     classes: list[str]

@@ -13,6 +13,7 @@ from ._trainer import not_datasets as _not_datasets
 
 __all__ = [
     "Source",
+    "blend",
     "coco",
     "csv",
     "files",
@@ -25,6 +26,7 @@ __all__ = [
     "plugin",
     "python",
     "recordio",
+    "stream",
     "subset",
     "tfrecord",
     "tokens",
@@ -101,7 +103,9 @@ def coco(images: _Path, annotations: _Path, *, crowd: bool = True) -> Source:
     return Source({"kind": "coco", "images": images, "annotations": annotations, "crowd": crowd})
 
 
-def webdataset(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
+def webdataset(
+    paths: _Paths, fields: _Fields = None, *, missing: _Missing = None, dtypes: Mapping[str, Any] | None = None
+) -> Source:
     """Reads WebDataset's tar shards, with a field for each extension.
 
     "cls" gives int64 and "txt" gives text. Most other extensions give bytes, for an op to decode.
@@ -110,11 +114,14 @@ def webdataset(paths: _Paths, fields: _Fields = None, *, missing: _Missing = Non
         paths: A path, a glob, a range such as "train-{000..127}.tar", or a list of those. Any may be an
             http(s):// or s3:// address, but http(s) has no globs.
         fields: The extensions to read, or a mapping from new names to them. {"image": "jpg;png"} takes the
-            first of the two that a sample has. By default all are read.
+            first of the two that a sample has, and {"score": "json:similarity"} takes one value from a JSON
+            member. By default all extensions are read.
         missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
+        dtypes: "int64", "float64", "str" or "bool" for those values from JSON whose type should not follow from
+            the first samples.
     """
-    added = _non_default_options(webdataset, missing=missing)
+    added = _non_default_options(webdataset, missing=missing, dtypes=_dtype_names(dtypes))
     return Source({"kind": "webdataset", "paths": paths, "fields": fields, **added})
 
 
@@ -188,10 +195,7 @@ def csv(
         header_line: The header's line, counted from 1, or 0 if there is no header.
         path: One file, in place of `paths`. It is never taken for a pattern.
     """
-    if isinstance(dtypes, Mapping):
-        dtypes = {
-            name: "str" if dtype is str else _frameworks.dtype_name(dtype) for name, dtype in dtypes.items()
-        }
+    dtypes = _dtype_names(dtypes)
     chosen = {"label": label, "columns": columns, "fields": fields, "dtypes": dtypes, "classes": classes}
     form = {"delimiter": delimiter, "decimal": decimal, "encoding": encoding, "header_line": header_line}
     return Source({"kind": "csv", "paths": paths, "path": path, "missing": missing, **chosen, **form})
@@ -255,7 +259,9 @@ def subset(source: Source, ids: Iterable[int]) -> Source:
 
 
 def filter(source: Source, where: Sequence[tuple[str, str, Any]]) -> Source:
-    """Takes the samples of a native source that meet all the conditions. They are found when a loader opens.
+    """Takes the samples of a native source that meet all the conditions.
+
+    They are found when a loader opens. A stream's samples are tested as they are read.
 
     Args:
         source: The whole dataset, which may not be a Python dataset.
@@ -272,6 +278,45 @@ def filter(source: Source, where: Sequence[tuple[str, str, Any]]) -> Source:
     if isinstance(where, list | tuple):
         conditions = [[*map(_listed, each)] if isinstance(each, list | tuple) else each for each in where]
     return Source({"kind": "filter", "source": whole, "where": conditions})
+
+
+def stream(source: Source, lanes: int = 64, buffer: str | int = "1GiB", repeat: bool = True) -> Source:
+    """Reads shards in sequence, with no index, so that it starts at once on any amount of data.
+
+    The loader's `shuffle` mixes the shards, and the samples within the buffer. Its `steps` sets an epoch's
+    length. Any other native source can be a stream too, and is then read through its index.
+
+    Args:
+        source: `webdataset`, `tfrecord` or `recordio`, or a `filter` or a `blend` of those.
+        lanes: The number of parts that the data is dealt into. Every world size must divide it.
+        buffer: The memory for shuffling, over the lanes of all ranks together.
+        repeat: Whether the stream is endless, so that no rank runs out before another. Otherwise an epoch has
+            each sample once, and the ranks' numbers of batches differ.
+    """
+    inner = _native_options(source, "stream takes a native source; give a Python iterable to sources.python")
+    return Source({"kind": "stream", "source": inner, "lanes": lanes, "buffer": buffer, "repeat": repeat})
+
+
+def blend(sources: Mapping[str, Source], weights: Mapping[str, float] | Sequence[float]) -> Source:
+    """Streams rows from several native sources by weight. Each is used up before it repeats.
+
+    It has the fields that all the sources have, and the field "source", which is each row's source's name.
+
+    Args:
+        sources: The sources by name. One that is not a `stream` is read as one.
+        weights: Each source's share of the rows, by name or in the order of `sources`. A resumed run may change
+            them.
+    """
+    if not isinstance(sources, Mapping):
+        raise _errors.SpecError('blend takes a mapping from names to sources, such as {"web": ..., "code": ...}')
+    refusal = "blend takes native sources; blend Python datasets in an iterable of your own"
+    parts = {name: _native_options(source, refusal) for name, source in sources.items()}
+    given = _listed(weights)
+    if isinstance(given, list | tuple):
+        if len(given) != len(parts):
+            raise _errors.SpecError(f"blend has {len(parts)} sources, but {len(given)} weights")
+        given = dict(zip(parts, given, strict=True))
+    return Source({"kind": "blend", "sources": parts, "weights": given})
 
 
 def plugin(library: _Path, **options: Any) -> Source:
@@ -300,6 +345,12 @@ def _native_options(source: Any, refusal: str) -> dict[str, Any]:
     if not isinstance(source, Source) or source._options["kind"] == "python":
         raise _errors.SpecError(refusal)
     return source._options
+
+
+def _dtype_names(dtypes: Any) -> Any:
+    if not isinstance(dtypes, Mapping):
+        return dtypes
+    return {name: "str" if dtype is str else _frameworks.dtype_name(dtype) for name, dtype in dtypes.items()}
 
 
 def _listed(values: Any) -> Any:

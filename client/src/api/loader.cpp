@@ -141,7 +141,10 @@ void Loader::load_state_dict(std::string_view state) {
   }
 }
 
-Batch Loader::fetch(std::span<const std::int64_t> ids) { return wrap(stream().fetch(ids, epoch())); }
+Batch Loader::fetch(std::span<const std::int64_t> ids) {
+  if (stream().opened().stream) throw SpecError("fetch needs random access, which a stream lacks");
+  return wrap(stream().fetch(ids, epoch()));
+}
 
 std::vector<std::string> Loader::names(std::span<const std::int64_t> ids) const {
   return stream().names(ids);

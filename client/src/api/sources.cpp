@@ -40,9 +40,9 @@ Source make_files(const Json& paths, const FilesOptions& options) {
 }
 
 Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
-  return make_source(
-      kind,
-      {{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}});
+  Json all{{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}};
+  if (!options.dtypes.empty()) all["dtypes"] = options.dtypes;
+  return make_source(kind, all);
 }
 
 }  // namespace
@@ -139,6 +139,19 @@ Source filter(const Source& source, const std::vector<Condition>& where) {
     conditions.push_back(Json::array({field, op, one_value ? list[0] : list}));
   }
   return make_source("filter", {{"source", client::Encoding::options(source)}, {"where", conditions}});
+}
+
+Source stream(const Source& source, const StreamOptions& options) {
+  return make_source("stream", {{"source", client::Encoding::options(source)},
+                                {"lanes", options.lanes},
+                                {"buffer", options.buffer},
+                                {"repeat", options.repeat}});
+}
+
+Source blend(const std::map<std::string, Source>& sources, const std::map<std::string, double>& weights) {
+  Json parts = Json::object();
+  for (const auto& [name, source] : sources) parts[name] = client::Encoding::options(source);
+  return make_source("blend", {{"sources", parts}, {"weights", weights}});
 }
 
 Source plugin(const std::filesystem::path& library, const PluginOptions& options) {

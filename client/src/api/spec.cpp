@@ -58,7 +58,8 @@ Spec from_document(const Document& document) {
             .time_major = read.time_major,
             .share = read.share,
             .share_count = read.share_count,
-            .share_timeout = read.share_timeout};
+            .share_timeout = read.share_timeout,
+            .steps = read.steps};
   read_samplers(document, spec);
   if (read.cache) spec.cache = std::to_string(*read.cache);
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
@@ -99,7 +100,8 @@ Document client::to_document(const Spec& spec) {
                        {"time_major", spec.time_major},
                        {"share", or_null(spec.share)},
                        {"share_count", spec.share_count},
-                       {"share_timeout", or_null(spec.share_timeout)}});
+                       {"share_timeout", or_null(spec.share_timeout)},
+                       {"steps", or_null(spec.steps)}});
 }
 
 Spec Spec::from_json(std::string_view text) {

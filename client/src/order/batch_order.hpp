@@ -27,12 +27,13 @@ class RequestSource {
   /// Returns the next step, or nothing if none is left. An Error that it throws reaches the user after the
   /// batches of the earlier steps.
   virtual std::optional<Step> next() = 0;
-  /// Sees each batch as it is taken, and returns false to drop it.
-  virtual bool accept(const BatchData& /*batch*/) { return true; }
+  /// Sees each batch as it is taken, and returns false to drop it. It may complete the cursor after the
+  /// batch.
+  virtual bool accept(const BatchData& /*batch*/, Cursor& /*after*/) { return true; }
 };
 
-/// Decides which samples make each batch of a Stream: the plan, a user's sampler, or an iterable's lanes.
-/// It also defines what a cursor's position counts, and how a cursor is saved.
+/// Decides which samples make each batch of a Stream: the plan, a user's sampler, an iterable's lanes, or
+/// those of a native stream. It also defines what a cursor's position counts, and how a cursor is saved.
 class BatchOrder : public RequestSource {
  public:
   /// Makes `next` go on from the cursor.
@@ -52,6 +53,8 @@ class BatchOrder : public RequestSource {
   /// Returns the start of `epoch` for a stream that is at `from`. It has a carry only where `from` is the end
   /// of the epoch before.
   virtual Cursor epoch_start(const Cursor& /*from*/, std::uint64_t epoch) { return {.epoch = epoch}; }
+  /// Whether `steps` can be expected to know its answer.
+  [[nodiscard]] virtual bool has_length() const { return true; }
   /// Returns the number of batches in the whole of the cursor's epoch. Throws Error if that cannot be known.
   [[nodiscard]] virtual std::uint64_t steps(const Cursor& cursor) const = 0;
   /// Returns the number of batches that come before the cursor in its epoch.
@@ -59,6 +62,10 @@ class BatchOrder : public RequestSource {
   /// Returns the position that comes after that many batches of the cursor's epoch.
   [[nodiscard]] virtual std::uint64_t position_after(const Cursor& /*cursor*/, std::uint64_t steps) const {
     return steps;
+  }
+  /// Returns the cursor that comes after that many batches of the given cursor's epoch.
+  [[nodiscard]] virtual Cursor after_steps(const Cursor& cursor, std::uint64_t steps) const {
+    return {cursor.epoch, position_after(cursor, steps), cursor.carry, cursor.carried_ids};
   }
   /// Returns the number of real rows that all ranks together have in an epoch's short last step, or 0 if that
   /// step is full. Returns nothing unless those rows are known, and come before all padding.

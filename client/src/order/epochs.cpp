@@ -32,13 +32,7 @@ void Epochs::set_epoch(std::uint64_t epoch) {
   if (moved() || epoch != cursor_.epoch) seek(epoch_start(cursor_, epoch));
 }
 
-void Epochs::seek_step(std::uint64_t step) {
-  const Cursor& from = cursor();
-  seek({.epoch = from.epoch,
-        .position = position_after(from, step),
-        .carry = from.carry,
-        .carried_ids = from.carried_ids});
-}
+void Epochs::seek_step(std::uint64_t step) { seek(after_steps(cursor(), step)); }
 
 void Epochs::begin(const std::shared_ptr<Pass>& pass) {
   seek(upcoming());

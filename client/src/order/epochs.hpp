@@ -80,7 +80,7 @@ class Epochs {
   /// These three are as in BatchOrder.
   virtual Cursor epoch_start(const Cursor& /*from*/, std::uint64_t epoch) { return {.epoch = epoch}; }
   virtual std::uint64_t step_at(const Cursor& cursor) { return cursor.position; }
-  virtual std::uint64_t position_after(const Cursor& /*cursor*/, std::uint64_t steps) { return steps; }
+  virtual Cursor after_steps(const Cursor& cursor, std::uint64_t steps) { return {cursor.epoch, steps}; }
   /// Runs before a seek. If it throws, the position stays.
   virtual void before_seek(const Cursor& /*target*/) {}
 

@@ -42,7 +42,7 @@ std::optional<Step> LaneOrder::next() {
   return Step{std::move(request), ahead_};
 }
 
-bool LaneOrder::accept(const BatchData& batch) {
+bool LaneOrder::accept(const BatchData& batch, Cursor& /*after*/) {
   last_lane_ = batch.request.ticket.lane;
   return running_[last_lane_];
 }

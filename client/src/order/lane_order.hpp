@@ -34,7 +34,8 @@ class LaneOrder final : public BatchOrder {
 
   void start(const Cursor& cursor) override;
   std::optional<Step> next() override;
-  bool accept(const BatchData& batch) override;
+  bool accept(const BatchData& batch, Cursor& after) override;
+  [[nodiscard]] bool has_length() const override { return false; }
   [[nodiscard]] bool ended(const Cursor& cursor) const override;
   [[nodiscard]] std::uint64_t steps(const Cursor& cursor) const override;
   [[nodiscard]] std::string save(const Cursor& cursor) const override {

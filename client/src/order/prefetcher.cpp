@@ -27,7 +27,7 @@ Prefetcher::Taken Prefetcher::take(RequestSource& source) {
   if (!taken.batch) return {};
   taken.after = std::move(pending_.front());
   pending_.pop_front();
-  return source.accept(*taken.batch) ? std::move(taken) : Taken();
+  return source.accept(*taken.batch, taken.after) ? std::move(taken) : Taken();
 }
 
 void Prefetcher::check() const {

@@ -3,6 +3,7 @@
 #include "client/src/api/errors.hpp"
 #include "client/src/order/plan.hpp"
 #include "client/src/order/ranks.hpp"
+#include "client/src/order/stream_order.hpp"
 
 namespace stoker::client {
 namespace {
@@ -13,19 +14,33 @@ OpenRequest with_shard(OpenRequest request, bool sampled) {
   return request;
 }
 
+std::unique_ptr<BatchOrder> make_source_order(const proto::Spec& spec, const proto::Opened& queue,
+                                              bool packed) {
+  if (!queue.stream) return std::make_unique<Plan>(spec, queue.count, queue.fingerprint, packed);
+  return with_public_errors([&] { return std::make_unique<StreamOrder>(spec, queue); });
+}
+
 }  // namespace
 
 Stream::Stream(OpenRequest request, Hooks hooks, SpecSampler sampler)
     : Stream(with_shard(std::move(request), static_cast<bool>(sampler)), std::move(hooks),
              MakeOrder([&](const Session& open) -> std::unique_ptr<BatchOrder> {
                if (sampler) return make_sampler_order(std::move(sampler), open.spec(), open.opened());
-               return std::make_unique<Plan>(open.spec(), open.opened().count, open.opened().fingerprint);
+               return make_source_order(open.spec(), open.opened(), false);
              })) {}
 
 Stream::Stream(OpenRequest request, Hooks hooks, const MakeOrder& make_order)
     : Session(std::move(request), std::move(hooks)), order_(make_order(*this)) {
+  const bool streams = opened().stream.has_value();
+  if (streams && dynamic_cast<StreamOrder*>(order_.get()) == nullptr)
+    throw SpecError("a sampler cannot be used with a stream, which has no random access");
+  if (!streams && spec().steps) {
+    throw SpecError(
+        "steps needs a stream, since any other source's epoch has each sample once: wrap a native source in "
+        "stream()");
+  }
+  if (streams || order_->predictable()) shard_ = spec().shard.value_or(proto::Shard());
   if (!order_->predictable()) return;
-  shard_ = spec().shard.value_or(proto::Shard());
   prefetcher_.top_up(*order_);
   prefetcher_.check();
 }
@@ -62,7 +77,7 @@ void Stream::before_seek(const Cursor& target) {
   if (!follows) prefetcher_.cancel();
   if (prefetcher_.has_pending()) return;
   order_->stop();
-  if (order_->predictable()) order_->start(target);
+  if (order_->predictable()) with_public_errors([&] { order_->start(target); });
 }
 
 std::uint64_t Stream::steps() {
@@ -76,12 +91,14 @@ void Stream::restore(const Cursor& cursor) {
 }
 
 void Stream::reshard(proto::Shard shard, bool packed) {
-  prefetcher_.cancel();
-  set_shard(shard);
-  const Cursor start = upcoming();
   proto::Spec resharded = spec();
   resharded.shard = shard;
-  order_ = std::make_unique<Plan>(resharded, opened().count, opened().fingerprint, packed);
+  std::unique_ptr<BatchOrder> order = make_source_order(resharded, opened(), packed);
+  const Cursor start = upcoming();
+  with_public_errors([&] { order->start(start); });
+  prefetcher_.cancel();
+  set_shard(shard);
+  order_ = std::move(order);
   shard_ = shard;
   packed_ = packed;
   restore(start);

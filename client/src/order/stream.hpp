@@ -15,7 +15,8 @@ class Stream : public Session, public Epochs {
  public:
   using MakeOrder = std::function<std::unique_ptr<BatchOrder>(const Session&)>;
 
-  /// Follows the spec's sampler if it has one, and otherwise the plan.
+  /// Follows the spec's sampler if it has one, and otherwise the source's own order: the plan, or a stream's
+  /// lanes.
   Stream(OpenRequest request, Hooks hooks, SpecSampler sampler = {});
   /// Follows the order that `make_order` returns once the queue is open.
   Stream(OpenRequest request, Hooks hooks, const MakeOrder& make_order);
@@ -32,11 +33,13 @@ class Stream : public Session, public Epochs {
   std::string state() { return order_->save(cursor()); }
   /// Makes the next pass start at a cursor that the order has loaded.
   void restore(const Cursor& cursor);
-  /// Follows the plan for another shard, for a trainer whose ranks are known only after the opening. It ends
-  /// the pass under way. The stream must follow the plan, and its queue must not be shared.
+  /// Follows the source's order for another shard, for a trainer whose ranks are known only after the
+  /// opening. It ends the pass under way. The stream must follow that order, and its queue must not be
+  /// shared.
   void reshard(proto::Shard shard, bool packed);
 
-  /// The shard that the plan follows, and whether its tail is packed. Other orders have the shard (0, 1).
+  /// The shard that the source's order follows, and whether its tail is packed. Other orders have the shard
+  /// (0, 1).
   [[nodiscard]] proto::Shard shard() const { return shard_; }
   [[nodiscard]] bool packed() const { return packed_; }
   BatchOrder& order() { return *order_; }
@@ -46,8 +49,8 @@ class Stream : public Session, public Epochs {
     return order_->epoch_start(from, epoch);
   }
   std::uint64_t step_at(const Cursor& cursor) override { return order_->step_at(cursor); }
-  std::uint64_t position_after(const Cursor& cursor, std::uint64_t steps) override {
-    return order_->position_after(cursor, steps);
+  Cursor after_steps(const Cursor& cursor, std::uint64_t steps) override {
+    return order_->after_steps(cursor, steps);
   }
   void before_seek(const Cursor& target) override;
 

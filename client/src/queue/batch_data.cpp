@@ -68,9 +68,11 @@ std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue,
                                      bool replacements) {
   auto batch = std::make_shared<BatchData>();
   const proto::Ticket& ticket = request.ticket;
-  batch->parts = proto::all_fixed(queue->fields)
-                     ? fixed_parts(queue->fields, ticket)
-                     : listed_parts(queue->fields, ticket, extent.bytes(), manifest);
+  if (ticket.rows > 0) {
+    batch->parts = proto::all_fixed(queue->fields)
+                       ? fixed_parts(queue->fields, ticket)
+                       : listed_parts(queue->fields, ticket, extent.bytes(), manifest);
+  }
   for (const Part& part : batch->parts) {
     require(part.offset % proto::kAlignment == 0 && part.offset <= extent.extent.bytes &&
             part.shape.bytes(part.dtype) <= extent.extent.bytes - part.offset);
@@ -83,6 +85,27 @@ std::shared_ptr<BatchData> read_slot(std::shared_ptr<const proto::Opened> queue,
   batch->request = std::move(request);
   batch->queue = std::move(queue);
   if (replacements) read_replacements(*batch, extent);
+  return batch;
+}
+
+std::shared_ptr<BatchData> read_streamed_slot(std::shared_ptr<const proto::Opened> queue,
+                                              BatchRequest request, const common::Mapping& extent,
+                                              const common::Mapping& staging, const proto::Slot& slot,
+                                              bool replacements) {
+  const proto::Staged staged = slot.staged;
+  const std::uint64_t words = std::uint64_t{staged.cursor_words} + staged.dropped;
+  require(staged.real_rows <= staged.rows && staged.rows <= request.ticket.rows &&
+          proto::data_offset(request.ticket) <= extent.extent.bytes &&
+          staged.sample_bytes % sizeof(words) == 0 && staged.sample_bytes <= staging.extent.bytes &&
+          words * sizeof(words) <= staging.extent.bytes - staged.sample_bytes);
+  request.ticket = staged.applied_to(request.ticket);
+  const auto* ids = reinterpret_cast<const std::int64_t*>(extent.data.get());
+  request.ids.assign(ids, ids + staged.rows);
+  std::shared_ptr<BatchData> batch =
+      read_slot(std::move(queue), std::move(request), extent, slot.manifest, replacements);
+  const auto* first = reinterpret_cast<const std::uint64_t*>(staging.data.get() + staged.sample_bytes);
+  batch->lane_cursors.assign(first, first + staged.cursor_words);
+  batch->skipped.insert(batch->skipped.end(), first + staged.cursor_words, first + words);
   return batch;
 }
 

@@ -63,6 +63,10 @@ class ExclusiveSlots final : public SlotAccess {
   std::vector<std::string> collect(SlotId slot) override { return consumer_.collect(slot); }
 
   std::shared_ptr<BatchData> read(SlotId slot, const BatchRequest& request, bool replacements) override {
+    if (queue_->stream && slot != ring_.fetch_slot()) {
+      return read_streamed_slot(queue_, request, extents_.of(slot), extents_.staging().of(slot),
+                                ring_.slot(slot), replacements);
+    }
     return read_slot(queue_, request, extents_.of(slot), ring_.slot(slot).manifest, replacements);
   }
 
@@ -87,7 +91,8 @@ class ExclusiveSlots final : public SlotAccess {
     });
     if (!clean) return nullptr;
     reclaim();
-    if (!can_lease()) return nullptr;
+    const bool marks_end = queue_->stream && ring_.slot(slot).staged.rows == 0;
+    if (!can_lease() || marks_end) return nullptr;
     std::shared_ptr<BatchData> batch = read(slot, request, replacements);
     hand_over(slot, *batch);
     return batch;
@@ -97,6 +102,7 @@ class ExclusiveSlots final : public SlotAccess {
     reclaim();
     for (SlotId slot = 0; slot <= ring_.fetch_slot(); ++slot) {
       if (std::ranges::find(leased_, slot) == leased_.end()) extents_.drop(slot);
+      if (queue_->stream) extents_.staging().drop(slot);
     }
   }
 

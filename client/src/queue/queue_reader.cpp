@@ -216,7 +216,12 @@ std::shared_ptr<BatchData> QueueReader::collect(RequestHandle slot, const BatchR
 void QueueReader::count_skips(const BatchData& batch) {
   if (batch.skipped.empty()) return;
   const proto::Spec& spec = open_request_.spec;
-  const double share = static_cast<double>(opened_->count) / spec.shard.value_or(proto::Shard()).world_size;
+  // A stream has no size, so a fraction is of the epoch's samples so far, or of this many if those are fewer.
+  constexpr std::uint64_t kLeastStreamed = 10'000;
+  const std::uint64_t streamed = std::max(kLeastStreamed, (batch.request.ticket.step + 1) * spec.batch_size);
+  const double share =
+      opened_->stream ? static_cast<double>(streamed)
+                      : static_cast<double>(opened_->count) / spec.shard.value_or(proto::Shard()).world_size;
   const bool fraction = spec.max_errors > 0 && spec.max_errors < 1;
   const double cap = fraction ? std::max(1.0, std::floor(spec.max_errors * share)) : spec.max_errors;
   for (const std::int64_t id : batch.skipped) {
@@ -259,7 +264,7 @@ void QueueReader::reopen(const Cause& why) {
   // The others who shared the queue are elsewhere in the stream by now. The new ring must have
   // the same shape, so that lanes and pending requests fit.
   open_request_.open.share.reset();
-  open_request_.open.workers = opened_->ring.workers;
+  open_request_.open.workers = opened_->ring.row_workers();
   open_request_.open.capacity = opened_->ring.capacity;
   // If a hook has interrupted an earlier call, this takes back the restarts that it spent.
   open_request_.open.restarts = connection_->restarts();
@@ -303,7 +308,7 @@ void QueueReader::adopt(std::unique_ptr<QueueConnection> connection) {
   if (const auto file = proto::find_changed_file(opened_->files, now.files))
     throw Error(concat("the dataset has changed: ", *file, " is not as it was when the loader was opened"));
   if (now.count != opened_->count || now.fingerprint != opened_->fingerprint ||
-      now.fields != opened_->fields) {
+      now.fields != opened_->fields || now.stream != opened_->stream) {
     throw Error("the dataset has changed");
   }
   for (Pending& each : pending_) each.peeked.reset();

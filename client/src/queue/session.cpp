@@ -89,6 +89,7 @@ std::vector<std::string> Session::names(std::span<const std::int64_t> ids) {
   check_in_range(ids, "names");
   std::vector<std::string> found = with_public_errors([&] { return reader().names(ids, closing_); });
   if (found.size() == ids.size()) return found;
+  if (opened_->stream) throw SpecError("names: a stream knows only the ids that its batches have");
   throw SpecError(
       "names: the samples of a Python dataset have no names: look the ids up in the dataset, or have it "
       "return each sample's name as a field");

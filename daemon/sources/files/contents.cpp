@@ -1,6 +1,5 @@
 #include "daemon/sources/files/contents.hpp"
 
-#include <archive.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -12,7 +11,7 @@
 #include "common/fd.hpp"
 #include "common/paths.hpp"
 #include "daemon/cache/bytes.hpp"
-#include "daemon/sources/files/gzip.hpp"
+#include "daemon/sources/files/inflater.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -22,48 +21,11 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
-/// Reads bzip2, xz and zstd. libarchive does not test gzip's checksum, so that is left to zlib.
-class ArchiveReader {
- public:
-  ArchiveReader(std::string_view compressed, const std::string& path) : path_(path) {
-    if (!archive_) throw std::bad_alloc();
-    archive_read_support_filter_bzip2(archive_.get());
-    archive_read_support_filter_xz(archive_.get());
-    archive_read_support_filter_zstd(archive_.get());
-    archive_read_support_format_raw(archive_.get());
-    archive_entry* entry = nullptr;
-    if (archive_read_open_memory(archive_.get(), compressed.data(), compressed.size()) != ARCHIVE_OK ||
-        archive_read_next_header(archive_.get(), &entry) != ARCHIVE_OK ||
-        archive_filter_count(archive_.get()) < 2) {
-      fail();
-    }
-  }
-
-  std::string_view read(std::span<char> buffer) {
-    const la_ssize_t count = archive_read_data(archive_.get(), buffer.data(), buffer.size());
-    if (count < 0) fail();
-    return {buffer.data(), static_cast<std::size_t>(count)};
-  }
-
- private:
-  [[noreturn]] void fail() {
-    const char* why = archive_error_string(archive_.get());
-    const la_int64_t offset =
-        archive_filter_count(archive_.get()) > 0 ? archive_filter_bytes(archive_.get(), -1) : 0;
-    throw BadSpec(concat(path_, " is damaged or cut short near byte ", offset, " (",
-                         why != nullptr ? why : "no data", "): download it again"));
-  }
-
-  const std::string& path_;
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
-};
-
-template <class Reader>
 void inflate(std::string_view compressed, const std::string& path, const Append& append, Reporter& reporter) {
-  Reader reader(compressed, path);
+  const Inflate read = make_inflater(compressed, path);
   std::vector<char> buffer(std::size_t{1} << 20U);
   std::uint64_t size = 0;
-  for (std::string_view piece; !(piece = reader.read(buffer)).empty(); size += piece.size()) {
+  for (std::string_view piece; !(piece = read(buffer)).empty(); size += piece.size()) {
     append(piece);
     reporter.progress(concat("inflating ", path, ": ", proto::format_bytes(size)));
   }
@@ -79,8 +41,7 @@ Contents open_inflated(const std::string& path, const FileState& state,
   const auto build = [&](const Append& append) {
     const std::string_view stored = compressed();
     append(bytes_of(state));
-    (is_gzip(stored) || is_zlib(stored) ? inflate<GzipReader> : inflate<ArchiveReader>)(stored, path, append,
-                                                                                        reporter);
+    inflate(stored, path, append, reporter);
   };
   CachedFile cached = cache.open_or_build(
       {.kind = "inflated", .path = path, .version = 1, .usable = usable, .build = build, .must_fit = true});

@@ -23,8 +23,9 @@ bool is_zlib(std::string_view bytes) {
   return (header & 0x8f20U) == 0x0800U && header % 31 == 0;
 }
 
-GzipReader::GzipReader(std::string_view compressed, std::string path)
+GzipReader::GzipReader(std::string_view compressed, std::string path, NextPiece more)
     : rest_(compressed),
+      more_(std::move(more)),
       path_(std::move(path)),
       format_(is_zlib(compressed) ? "zlib" : "gzip"),
       stream_(std::make_unique<z_stream>()) {
@@ -39,6 +40,7 @@ std::string_view GzipReader::read(std::span<char> buffer) {
   stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
   stream.avail_out = static_cast<uInt>(buffer.size());
   while (!ended_ && stream.avail_out > 0) {
+    has_input();
     const std::size_t offered = std::min<std::size_t>(rest_.size(), std::numeric_limits<uInt>::max());
     stream.next_in = reinterpret_cast<const Bytef*>(rest_.data());
     stream.avail_in = static_cast<uInt>(offered);
@@ -60,12 +62,19 @@ std::string_view GzipReader::read(std::span<char> buffer) {
   return {buffer.data(), buffer.size() - stream.avail_out};
 }
 
+bool GzipReader::has_input() {
+  if (rest_.empty() && more_) rest_ = more_();
+  return !rest_.empty();
+}
+
 void GzipReader::start_next_member() {
-  rest_.remove_prefix(std::min(rest_.find_first_not_of('\0'), rest_.size()));
+  while (has_input() && rest_[0] == '\0')
+    rest_.remove_prefix(std::min(rest_.find_first_not_of('\0'), rest_.size()));
   ended_ = rest_.empty();
-  if (!ended_ && !(format_ == "zlib" ? is_zlib(rest_) : is_gzip(rest_))) {
-    throw BadSpec(
-        concat(path_, " has ", rest_.size(), " stray bytes after its ", format_, " data: download it again"));
+  // If a piece ends within the next member's signature, zlib is left to check that.
+  if (!ended_ && !(format_ == "zlib" ? is_zlib(rest_) : is_gzip(rest_)) && !(more_ && rest_.size() == 1)) {
+    throw BadSpec(concat(path_, " has ", more_ ? "" : concat(rest_.size(), " "), "stray bytes after its ",
+                         format_, " data: download it again"));
   }
   inflateReset(stream_.get());
 }

@@ -5,6 +5,7 @@
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
+#include "daemon/sources/streams/shard_stream.hpp"
 
 namespace stoker::daemon {
 
@@ -17,9 +18,13 @@ std::unique_ptr<SampleDecoder> make_decoder(const proto::Arguments& arguments, S
 
 template <const ShardFormat& Format>
 SourceDefinition define_shards(proto::Schema schema) {
-  return {.schema = std::move(schema), .open = [](const proto::Arguments& arguments, Reporter& reporter) {
-            return open_indexed_shards(Format, arguments, reporter);
-          }};
+  return {.schema = std::move(schema),
+          .open = [](const proto::Arguments& arguments,
+                     Reporter& reporter) { return open_indexed_shards(Format, arguments, reporter); },
+          .open_stream =
+              [](const proto::Arguments& arguments, const StreamSettings& settings, Reporter& reporter) {
+                return open_shard_stream(Format, arguments, settings, reporter);
+              }};
 }
 
 }  // namespace stoker::daemon

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
 #include "daemon/sources/files/file_names.hpp"
 #include "daemon/sources/files/scoped_locale.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
@@ -208,6 +209,11 @@ class SampleGrouper {
     bool scattered = false;
   };
 
+  struct RecentSample {
+    std::uint64_t key_hash = 0;
+    std::uint64_t parts = 0;  ///< It has a bit for each of the sample's parts.
+  };
+
   void report(const Group& sample) {
     for (const TarMember& member : sample.members)
       scan_.count(member.part, {.kinds = sample.scattered ? kScatteredKind : 0});
@@ -219,11 +225,27 @@ class SampleGrouper {
     if (run_.members.empty()) return;
     if (scan_.is_streaming()) {
       run_.key = run_key_;
+      refuse_if_scattered();
       report(run_);
     } else {
       join_run();
     }
     run_.members.clear();
+  }
+
+  /// Throws if an index would have joined the run to a recent sample. That is no damage, and must not be
+  /// skipped.
+  void refuse_if_scattered() {
+    constexpr std::size_t kRecentSamples = 8192;
+    RecentSample now{hash(run_key_), 0};
+    for (const TarMember& member : run_.members) now.parts |= std::uint64_t{1} << (member.part % 64);
+    recent_.resize(kRecentSamples);
+    const RecentSample earlier = std::exchange(recent_[now.key_hash % kRecentSamples], now);
+    if (earlier.key_hash != now.key_hash || (earlier.parts & now.parts) != 0) return;
+    throw std::runtime_error(
+        concat(scan_.location(run_.start), ": the members of \"", run_key_,
+               "\" are not neighbours, as a stream needs them to be. Pack the shard with tar "
+               "--sort=name, or read it without stream"));
   }
 
   void join_run() {
@@ -243,6 +265,7 @@ class SampleGrouper {
 
   ShardScan& scan_;
   std::string note_;
+  std::vector<RecentSample> recent_;  ///< Some of a stream's earlier samples, by the hash of their keys.
   std::string run_key_;
   Group run_;
   std::vector<Group> samples_;

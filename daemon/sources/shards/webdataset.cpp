@@ -3,6 +3,7 @@
 #include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/missing.hpp"
+#include "daemon/sources/shards/json_field.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
@@ -64,18 +65,33 @@ class WebDatasetDecoder final : public SampleDecoder {
   WebDatasetDecoder(const proto::Arguments& arguments, ScannedSamples& samples, Reporter& reporter)
       : samples_(samples), missing_(arguments) {
     const std::vector<Selection> selections = parse_selections(arguments);
-    for (const Selection& selection : selections) add_field(selection, choices_for(selection), reporter);
+    for (const Selection& selection : selections) {
+      const std::size_t colon = find_json_colon(selection.from);
+      colon == std::string::npos ? add_field(selection, choices_for(selection), reporter)
+                                 : add_json_field(selection, colon, arguments);
+    }
     for (const Selection& selection : selections.empty() ? select_all(samples) : std::vector<Selection>())
       add_field(selection, {{samples.find_part(selection.from).value(), false}}, reporter);
     missing_.check_names({.fields = fields_, .classes = {}, .origin = samples.origin()});
+    check_dtypes(arguments);
   }
 
   [[nodiscard]] bool drops_samples() const override { return missing_.drops(); }
 
-  bool is_complete(const ShardSample& sample, SampleBytes& /*bytes*/) override {
-    return std::ranges::all_of(columns_, [&](const Column& column) {
-      return column.choices.empty() || find_member(sample, column);
-    });
+  bool is_complete(const ShardSample& sample, SampleBytes& bytes) override {
+    parsed_member_.reset();
+    try {
+      return std::ranges::all_of(columns_, [&](Column& column) { return has_value(sample, bytes, column); });
+    } catch (const BadSample&) {
+      return true;  // A member that is not JSON makes a bad sample, which must not be dropped silently.
+    }
+  }
+
+  [[nodiscard]] std::string completeness_key() const override {
+    std::string key;
+    for (const Column& column : columns_) key += column.from + '\0';
+    return std::ranges::any_of(columns_, [](const Column& column) { return column.json.has_value(); }) ? key
+                                                                                                       : "";
   }
 
   [[nodiscard]] std::optional<std::string_view> key(const ShardSample& sample) const override {
@@ -91,13 +107,16 @@ class WebDatasetDecoder final : public SampleDecoder {
 
   void decode(const ShardSample& sample, SampleBytes& bytes, const std::vector<bool>& wanted,
               std::span<common::TensorView> fields) override {
+    parsed_member_.reset();
     for (std::size_t field = 0; field < fields.size(); ++field) {
       Column& column = columns_[field];
       if (!wanted[field]) continue;
       if (column.choices.empty()) {
         fields[field] = convert(key_of(sample), fields_[field].type, column);
-      } else if (column.default_value && !find_member(sample, column)) {
+      } else if (column.default_value && !has_value(sample, bytes, column)) {
         fields[field] = column.default_value->view();
+      } else if (column.json) {
+        fields[field] = column.json->read(parse_member(sample, bytes, column));
       } else {
         fields[field] = convert(read_member(sample, bytes, column), fields_[field].type, column);
       }
@@ -119,7 +138,8 @@ class WebDatasetDecoder final : public SampleDecoder {
     /// The first choice that a sample has is used. The key's column has no choices.
     std::vector<Choice> choices;
     std::optional<DefaultValue> default_value;
-    std::vector<char> stored{};  ///< This member and the following ones hold the current sample's value.
+    std::optional<JsonField> json{};  ///< It is set if the field is one value of a JSON member.
+    std::vector<char> stored{};       ///< This member and the following ones hold the current sample's value.
     std::vector<char> inflated{};
     std::int64_t integer = 0;
   };
@@ -160,6 +180,64 @@ class WebDatasetDecoder final : public SampleDecoder {
     if (!choices.empty()) check_coverage(selection, choices, reporter);
     fields_.push_back({selection.field, type});
     columns_.push_back({selection.from, std::move(choices), missing_.default_for(fields_.back())});
+  }
+
+  /// Returns where the colon is in a name such as "json:similarity", or npos if the name is only an
+  /// extension.
+  [[nodiscard]] std::size_t find_json_colon(std::string_view from) const {
+    const std::string lowered = proto::lowered(from);
+    const std::size_t found = lowered.find("json:");
+    return found == std::string::npos || samples_.find_part(lowered) ? std::string::npos : found + 4;
+  }
+
+  void add_json_field(const Selection& selection, std::size_t colon, const proto::Arguments& arguments) {
+    std::optional<JsonField::Type> declared;
+    if (!arguments["dtypes"][selection.field].is_null()) {
+      declared = static_cast<JsonField::Type>(
+          proto::Arguments(arguments["dtypes"], "dtypes").choice(selection.field, JsonField::kTypeNames));
+    }
+    Column column{selection.from, choices_for({selection.field, selection.from.substr(0, colon)}),
+                  std::nullopt, JsonField(selection.from.substr(colon + 1), selection.from, declared)};
+    // The field's type depends on these limits, so they must not change.
+    constexpr std::uint64_t kMostSamples = 1024;
+    const std::uint64_t wanted_values = declared ? 1 : 64;
+    std::uint64_t values = 0;
+    std::string first_fault;
+    for (std::uint64_t id = 0; id < std::min(samples_.count(), kMostSamples) && values < wanted_values;
+         ++id) {
+      const ShardSample sample = samples_.sample(id);
+      parsed_member_.reset();
+      try {
+        if (find_member(sample, column) && column.json->learn_from(parse_member(sample, samples_, column)))
+          ++values;
+      } catch (const BadSample& error) {
+        if (first_fault.empty()) first_fault = concat(" (in \"", key_of(sample), "\", ", error.what(), ")");
+      }
+    }
+    const std::optional<FieldType> type = column.json->type();
+    if (!type && values > 0) {
+      throw BadSpec(concat(
+          "fields: \"", selection.from, "\" is not a number, a text, true or false, or a list of numbers. ",
+          "Name a value inside it, as in \"json:meta.width\", or read the whole member as bytes"));
+    }
+    if (!type) {
+      throw BadSpec(concat(
+          "fields: no early sample of ", samples_.origin(), " has a value for \"", selection.from, "\"",
+          first_fault, ". Check its spelling; or, if only later samples have it, give its type in dtypes"));
+    }
+    fields_.push_back({selection.field, *type});
+    column.default_value = missing_.default_for(fields_.back());
+    columns_.push_back(std::move(column));
+  }
+
+  void check_dtypes(const proto::Arguments& arguments) const {
+    const auto names_json_field = [&](const auto& entry) {
+      const auto field = std::ranges::find(fields_, entry.first, &proto::Field::name);
+      return field != fields_.end() && columns_[field - fields_.begin()].json;
+    };
+    const auto entries = arguments["dtypes"].members();
+    if (arguments.has("dtypes") && !(entries && std::ranges::all_of(*entries, names_json_field)))
+      arguments.refuse("dtypes", "a mapping to types from the names of fields that are taken from JSON");
   }
 
   /// Warns if there are too few members for the samples, or if files that only share a key may have been
@@ -213,6 +291,21 @@ class WebDatasetDecoder final : public SampleDecoder {
                           column.inflated);
   }
 
+  const JsonDocument& parse_member(const ShardSample& sample, SampleBytes& bytes, Column& column) {
+    const TarMember member = readable_member(sample, column).member;
+    if (parsed_member_ == member.offset) return document_;
+    parsed_member_.reset();
+    document_.parse(read_member(sample, bytes, column), "its \"" + samples_.parts()[member.part].name + '"');
+    parsed_member_ = member.offset;
+    return document_;
+  }
+
+  bool has_value(const ShardSample& sample, SampleBytes& bytes, Column& column) {
+    if (column.choices.empty()) return true;
+    return find_member(sample, column) &&
+           (!column.json || column.json->occurs_in(parse_member(sample, bytes, column)));
+  }
+
   static common::TensorView convert(std::string_view bytes, const FieldType& type, Column& column) {
     if (type.kind == FieldKind::text && !proto::is_utf8(bytes))
       throw BadSample(concat("its \"", column.from, "\" is not UTF-8"));
@@ -229,6 +322,8 @@ class WebDatasetDecoder final : public SampleDecoder {
   ScannedSamples& samples_;
   MissingOption missing_;
   std::vector<Column> columns_;
+  JsonDocument document_;
+  std::optional<std::uint64_t> parsed_member_;  ///< The offset of the current sample's member that it holds.
 };
 
 constexpr ShardFormat kWebdataset{.kind = "webdataset",
@@ -246,7 +341,7 @@ SourceDefinition define_webdataset() {
       {"webdataset",
        "Reads tar shards, with a field for each extension.",
        {Parameter::paths_or_addresses("paths"), Parameter::structure("fields").optional(),
-        Parameter::structure("missing").optional()}});
+        Parameter::structure("missing").optional(), Parameter::structure("dtypes").optional()}});
 }
 
 }  // namespace stoker::daemon

@@ -2,6 +2,7 @@
 
 #include "common/errors.hpp"
 #include "daemon/sources/definition.hpp"
+#include "daemon/sources/streams/filtered_stream.hpp"
 #include "daemon/sources/subsets/condition.hpp"
 #include "daemon/sources/subsets/subset.hpp"
 #include "proto/cause.hpp"
@@ -46,12 +47,26 @@ SampleIds matching_samples(Source& source, const std::vector<Condition>& conditi
   return ids;
 }
 
-std::unique_ptr<Source> open_filter(const proto::Arguments& arguments, Reporter& reporter) {
-  const auto entries = arguments["where"].list();
+std::vector<proto::Document> entries_of_where(const proto::Arguments& arguments) {
+  auto entries = arguments["where"].list();
   if (!entries) arguments.refuse("where", "a list of (field, operator, value)");
-  std::unique_ptr<Source> whole = open_inner_source(arguments, reporter);
+  return *std::move(entries);
+}
+
+std::unique_ptr<StreamSource> open_filter_as_stream(const proto::Arguments& arguments,
+                                                    const StreamSettings& settings, Reporter& reporter) {
+  const std::vector<proto::Document> entries = entries_of_where(arguments);
+  return filter_stream(open_as_stream(inner_source_options(arguments), settings, reporter), entries);
+}
+
+std::unique_ptr<Source> open_filter(const proto::Arguments& arguments, Reporter& reporter) {
+  const std::vector<proto::Document> entries = entries_of_where(arguments);
+  std::unique_ptr<Source> whole = open_source(inner_source_options(arguments), reporter);
+  if (whole->info().stream)
+    return filter_stream(std::unique_ptr<StreamSource>(static_cast<StreamSource*>(whole.release())), entries);
   std::vector<Condition> conditions;
-  for (const proto::Document& entry : *entries) conditions.emplace_back(entry, *whole);
+  conditions.reserve(entries.size());
+  for (const proto::Document& entry : entries) conditions.emplace_back(entry, *whole);
   SampleIds ids = matching_samples(*whole, conditions, reporter);
   if (ids.empty()) {
     throw BadSpec(concat("filter: none of the ", whole->info().count, " samples of ", whole->info().origin,
@@ -66,7 +81,8 @@ SourceDefinition define_filter() {
   return {.schema = {"filter",
                      "Takes the samples of a source whose fields meet all the given conditions.",
                      {Parameter::structure("source"), Parameter::structure("where")}},
-          .open = open_filter};
+          .open = open_filter,
+          .open_stream = open_filter_as_stream};
 }
 
 }  // namespace stoker::daemon

@@ -112,7 +112,8 @@ std::unique_ptr<Source> open_subset(const proto::Arguments& arguments, Reporter&
   const auto list = arguments["ids"].list();
   if (!list && !arguments["ids"].members())
     arguments.refuse("ids", R"(a list of ids, or a range such as {"start": 0, "stop": 100})");
-  std::unique_ptr<Source> whole = open_inner_source(arguments, reporter);
+  std::unique_ptr<Source> whole = open_source(inner_source_options(arguments), reporter);
+  if (whole->info().stream) throw BadSpec("subset needs random access, which a stream lacks: use filter");
   SampleIds ids = list ? ids_in_list(*list, whole->info()) : ids_in_range(arguments["ids"], whole->info());
   if (ids.empty()) throw BadSpec("subset: ids is empty, but a dataset needs at least one sample");
   return make_subset(std::move(whole), std::move(ids));
@@ -120,10 +121,10 @@ std::unique_ptr<Source> open_subset(const proto::Arguments& arguments, Reporter&
 
 }  // namespace
 
-std::unique_ptr<Source> open_inner_source(const proto::Arguments& arguments, Reporter& reporter) {
+proto::Document inner_source_options(const proto::Arguments& arguments) {
   if (!arguments["source"].members())
     arguments.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
-  return open_source(arguments["source"], reporter);
+  return arguments["source"];
 }
 
 std::unique_ptr<Source> make_subset(std::unique_ptr<Source> source, SampleIds ids) {

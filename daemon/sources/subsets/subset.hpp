@@ -13,8 +13,8 @@ namespace stoker::daemon {
 
 using SampleIds = std::vector<std::uint64_t>;
 
-/// Opens the source that the option `source` describes. Throws BadSpec.
-std::unique_ptr<Source> open_inner_source(const proto::Arguments& arguments, Reporter& reporter);
+/// Returns the option `source`. Throws BadSpec unless it describes one.
+proto::Document inner_source_options(const proto::Arguments& arguments);
 
 /// Returns a source whose sample i is the sample ids[i] of `source`. There must be at least one id, and all
 /// must be in range.

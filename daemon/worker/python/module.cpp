@@ -12,6 +12,7 @@
 #include "common/python/convert.hpp"
 #include "common/python/forking.hpp"
 #include "daemon/pipeline/batch_ops.hpp"
+#include "daemon/sources/streams/stream_source.hpp"
 #include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/openmp_marks.hpp"
@@ -133,6 +134,11 @@ void bind_pipeline(nb::module_& module) {
           },
           "read"_a, "count"_a, "origin"_a = "")
       .def_prop_ro("count", [](const PythonSource& self) { return self.source().info().count; })
+      .def_prop_ro("readable_count",
+                   [](const PythonSource& self) {
+                     const auto* stream = dynamic_cast<const StreamSource*>(&self.source());
+                     return stream != nullptr ? stream->examples().size() : self.source().info().count;
+                   })
       .def_prop_ro("origin",
                    [](const PythonSource& self) { return common::to_str(self.source().info().origin); })
       .def_prop_ro("fingerprint", [](const PythonSource& self) { return self.source().info().fingerprint; })

@@ -36,6 +36,8 @@ def call_with_distinct_values(function, parameters):
     """Returns the options that the function makes, and the value that it was given for each."""
     special = {"fn": len, "ops": [], **{name: [name] for name in ("inputs", "outputs", "labels")}}
     special |= {"sources": [], "source": sources.Source({"kind": "idx"})}
+    if function is sources.blend:
+        special["sources"] = {}
     given = {name: special.get(name, f"value of {name}") for name in parameters}
     arguments = {name: given[OPTION_OF.get(name, name)] for name in inspect.signature(function).parameters}
     if "options" in given:  # A plug-in's options are keywords.

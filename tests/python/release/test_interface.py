@@ -16,7 +16,7 @@ Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=No
     *shard=None *sampler=None *batch_sampler=None *workers=None *capacity=None *timeout=300 *restarts=0
     *on_error='raise' *max_errors=0.01 *cache=None *share=None *share_count=1 *time_major=False
     *framework='numpy' *device=None *output=None *collate=None *share_timeout='auto' *start_method='spawn'
-    *batch_ops=None
+    *batch_ops=None *steps=None
 Loader.set_epoch self epoch
 Loader.load_state_dict self state
 Loader.fetch self ids
@@ -35,6 +35,7 @@ torch.DataLoader.explain self
 torch.install
 torch.prepare loader accelerator=None
 Batch.to self device non_blocking=False
+sources.blend sources weights
 sources.coco images annotations *crowd=True
 sources.csv paths=None label=None columns=None *classes=None *delimiter=None *decimal=None *encoding=None
     *header_line=None *path=None *fields=None *dtypes=None *missing=None
@@ -47,10 +48,11 @@ sources.mix sources weights samples
 sources.npy path_or_mapping
 sources.python dataset lanes=None
 sources.recordio path label_dtype='int64'
+sources.stream source lanes=64 buffer='1GiB' repeat=True
 sources.subset source ids
 sources.tfrecord paths fields=None *missing=None
 sources.tokens paths length stride=None file_dtype=None
-sources.webdataset paths fields=None *missing=None
+sources.webdataset paths fields=None *missing=None *dtypes=None
 ops.as_list
 ops.cast dtype
 ops.center_crop size

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._client import Cursor, Epochs, LoaderLock, Pass
@@ -61,8 +61,9 @@ class EpochReader:
     def state_dict(self) -> dict[str, Any]:
         """Returns the position just after the last batch that the loader has handed out.
 
-        The result is plain JSON and is the same on every rank. Save it with your checkpoint, and give it to
-        `load_state_dict` to resume. It can be taken at any time, even after the loader has been closed.
+        The result is plain JSON and is the same on every rank, except that each rank of a stream has its own.
+        Save it with your checkpoint, and give it to `load_state_dict` to resume. It can be taken at any time,
+        even after the loader has been closed.
         """
         state = self._write_state()
         if (provenance := self._write_provenance()) != "{}":
@@ -70,8 +71,12 @@ class EpochReader:
         return state
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+    def load_state_dict(
+        self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]], strict: bool = True
+    ) -> None:
         """Makes the next pass go on from a position that `state_dict` returned.
+
+        A stream takes this rank's own state, or a list of all ranks' states, which may be of another world size.
 
         Raises SpecError, which says what differs, if the loader would not give exactly the remaining batches.
         With `strict=False`, another Python dataset, sampler or world size is only a warning.
@@ -108,7 +113,7 @@ class EpochReader:
     def _load_iterable_state(self, saved: Any) -> None:
         raise NotImplementedError
 
-    def _end_pass_and_read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
+    def _end_pass_and_read_trial(self, state: Any, epoch: int) -> Any:
         if self._epochs.in_pass:
             self._epochs.seek(self._epochs.cursor)
         return self._read_trial(state, epoch)

@@ -70,7 +70,8 @@ def _settle_order(options: dict[str, Any], origin: dict[str, Any], sampler: Any,
         _refuse("an iterable, which has no random access", shuffle=options["shuffle"], **given)
         options["workers"] = 1 if origin["lanes"] is None else origin["lanes"]
         return True
-    _refuse("a dataset that has random access, which any number of workers share", lanes=origin.get("lanes"))
+    if origin["kind"] == "python":
+        _refuse("a dataset that has random access, which any number of workers share", lanes=origin["lanes"])
     if chosen is not None:
         _refuse("sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"])
     elif origin["kind"] == "python" and not hasattr(origin["dataset"], "__len__"):
@@ -114,6 +115,7 @@ class Loader(EpochReader):
         collate: A function that makes a batch from a list of samples. It runs in the workers.
         batch_ops: Ops on each whole batch, such as `ops.mixup`, which run after those of the fields.
         start_method: "spawn" runs Python code in new processes, and "fork" in copies of this process.
+        steps: The number of batches in an epoch of a stream. Without it, an endless stream has no len().
     """
 
     __module__ = "stoker"
@@ -148,6 +150,7 @@ class Loader(EpochReader):
         collate: Callable[[list[Any]], Any] | None = None,
         start_method: str = "spawn",
         batch_ops: Sequence[Op] | None = None,
+        steps: int | None = None,
     ) -> None:
         origin = _source_options(source)
         if start_method not in ("fork", "spawn", "forkserver"):
@@ -179,6 +182,7 @@ class Loader(EpochReader):
             "workers": workers,
             "capacity": capacity,
             "timeout": math.inf if timeout is None else timeout,
+            "steps": steps,
         }
 
         self.batch_size = batch_size
@@ -217,7 +221,7 @@ class Loader(EpochReader):
             job = LoaderOptions(
                 dataset=dataset,
                 source=native_source,
-                lanes=origin.get("lanes"),
+                lanes=None if native_source else origin["lanes"],
                 ops=chains,
                 batch_ops=batch_chain,
                 collate=collate,
@@ -271,6 +275,8 @@ class Loader(EpochReader):
         """Returns the number of batches in the pass under way, or else in the next."""
         if self._iterable:
             raise TypeError("a loader of an iterable has no len()")
+        if not self._session.has_length:
+            raise TypeError("a stream has a len() only if it repeats and the loader has steps")
         self._follow_group()
         return self._session.steps()
 
@@ -309,10 +315,12 @@ class Loader(EpochReader):
     def fetch(self, ids: Iterable[int]) -> Any:
         """Returns one batch of exactly these samples, which may repeat. The loader's position does not move.
 
-        Random ops draw from the seed, the present epoch and each id. Raises SpecError for an iterable source.
+        Random ops draw from the seed, the present epoch and each id. Raises SpecError for an iterable
+        and for a stream.
         """
-        if self._iterable:
-            raise SpecError("fetch needs random access, which an iterable lacks")
+        if self._iterable or self._session.is_stream:
+            kind = "an iterable" if self._iterable else "a stream"
+            raise SpecError(f"fetch needs random access, which {kind} lacks")
         if not self._batched:
             ids = list(ids)
             if len(ids) != 1:
@@ -366,6 +374,9 @@ class Loader(EpochReader):
         return dict(json.loads(self._session.state()))
 
     def _read_state(self, state: Any) -> Cursor:
+        if self._session.is_stream:
+            # The state is checked against this rank's lanes.
+            self._follow_group()
         return self._session.load(state)
 
     def _save_iterable_state(self) -> Any:

@@ -21,7 +21,8 @@ def find_ragged_fields(sample: Any, ops: SampleOps, source: Source, ticket: Tick
     fields = fields_by_key(sample)
     shapes: dict[Any, set[Any]] = {key: set() for key in known if known[key] is None and _shape(fields[key])}
     generators = GlobalGenerators()
-    for id in random.Random(0).sample(range(source.count), min(source.count, _PROBED_SAMPLES)):
+    count = source.readable_count
+    for id in random.Random(0).sample(range(count), min(count, _PROBED_SAMPLES)):
         if all(len(seen) > 1 for seen in shapes.values()):
             break
         try:

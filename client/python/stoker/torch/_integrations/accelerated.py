@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -164,7 +164,7 @@ class AcceleratedLoader:
         loader = self._loader
         if isinstance(loader, SeededLoader):
             return loader.dataset
-        return None if loader._iterable else range(loader._session.count)
+        return None if loader._iterable or loader._session.is_stream else range(loader._session.count)
 
     @property
     @locked
@@ -180,11 +180,13 @@ class AcceleratedLoader:
 
     @locked
     def state_dict(self) -> dict[str, Any]:
-        """Returns the position just after the last batch handed out, as JSON that is equal on all ranks."""
+        """Returns the position just after the last batch handed out, as Loader.state_dict does."""
         return dict(self._lagging_state or self._loader.state_dict())
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+    def load_state_dict(
+        self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]], strict: bool = True
+    ) -> None:
         """Makes the next pass resume from a `state_dict`. `strict` is as for Loader.load_state_dict."""
         self._loader.load_state_dict(state, strict)
         self._lagging_state = None

@@ -1,0 +1,84 @@
+#include "daemon/sources/streams/sample_record.hpp"
+
+#include <algorithm>
+
+#include "daemon/cache/bytes.hpp"
+#include "daemon/sources/files/payload.hpp"
+
+namespace stoker::daemon {
+namespace {
+
+/// The key and the fault follow this, and then each field's FieldHeader, dimensions and values. Each of those
+/// is padded to 8 bytes.
+struct RecordHeader {
+  std::int64_t id;
+  std::uint32_t key_size;
+  std::uint32_t fault_size;
+  std::uint32_t fields;
+  std::uint32_t is_bad;
+};
+
+struct FieldHeader {
+  std::uint32_t dtype;
+  std::uint32_t rank;
+};
+
+constexpr std::size_t padded_to_word(std::size_t size) { return (size + 7) / 8 * 8; }
+
+template <class Visit>
+void for_each_piece(const StreamSample& sample, const Visit& visit) {
+  visit(bytes_of(RecordHeader{sample.id, static_cast<std::uint32_t>(sample.key.size()),
+                              static_cast<std::uint32_t>(sample.fault.size()),
+                              static_cast<std::uint32_t>(sample.fields.size()),
+                              sample.kind == StreamSample::Kind::bad ? 1U : 0U}));
+  visit(sample.key);
+  visit(sample.fault);
+  for (const common::TensorView& field : sample.fields) {
+    visit(bytes_of(FieldHeader{static_cast<std::uint32_t>(field.dtype),
+                               static_cast<std::uint32_t>(field.shape.rank())}));
+    visit(bytes_of_all(field.shape.dims()));
+    visit({reinterpret_cast<const char*>(field.data), field.bytes().size()});
+  }
+}
+
+}  // namespace
+
+std::size_t record_size(const StreamSample& sample) {
+  std::size_t size = 0;
+  for_each_piece(sample, [&](std::string_view piece) { size += padded_to_word(piece.size()); });
+  return size;
+}
+
+void write_record(const StreamSample& sample, char* out) {
+  for_each_piece(sample, [&](std::string_view piece) {
+    std::ranges::copy(piece, out);
+    out += padded_to_word(piece.size());
+  });
+}
+
+void append_record(const StreamSample& sample, std::vector<char>& out) {
+  for_each_piece(sample, [&](std::string_view piece) {
+    out.insert(out.end(), piece.begin(), piece.end());
+    out.resize(padded_to_word(out.size()));
+  });
+}
+
+StreamSample take_record(std::string_view& records, std::vector<common::TensorView>& fields) {
+  PayloadReader reader(records);
+  const auto take = [&](std::size_t size) { return reader.take(padded_to_word(size)).substr(0, size); };
+  const auto header = reader.get<RecordHeader>();
+  const std::string_view key = take(header.key_size);
+  const std::string_view fault = take(header.fault_size);
+  fields.resize(header.fields);
+  for (common::TensorView& field : fields) {
+    const auto [dtype, rank] = reader.get<FieldHeader>();
+    field.dtype = static_cast<proto::DType>(dtype);
+    field.shape = proto::Shape(reader.get_all<std::int64_t>(rank));
+    field.data = reinterpret_cast<const std::byte*>(take(field.shape.bytes(field.dtype)).data());
+  }
+  records.remove_prefix(reader.take(0).data() - records.data());
+  return {header.is_bad != 0 ? StreamSample::Kind::bad : StreamSample::Kind::good, header.id, key, fields,
+          fault};
+}
+
+}  // namespace stoker::daemon

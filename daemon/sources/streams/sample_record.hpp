@@ -1,0 +1,40 @@
+#pragma once
+
+// A *record* holds a stream's sample, undecoded, on its way from a file to a worker. Records are never
+// stored.
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "common/tensor.hpp"
+
+namespace stoker::daemon {
+
+/// One result of reading a stream. It owns nothing.
+struct StreamSample {
+  enum class Kind : std::uint8_t {
+    good,
+    bad,
+    none,  ///< The stream has moved on without a sample, as when a filter drops one.
+    end,
+  };
+
+  Kind kind = Kind::none;
+  std::int64_t id = 0;
+  std::string_view key{};                        ///< It is empty if the format has no keys.
+  std::span<const common::TensorView> fields{};  ///< Only a good sample has fields.
+  std::string_view fault{};                      ///< What is wrong with a bad sample.
+};
+
+/// Returns the size of a good or a bad sample's record, which is a multiple of 8.
+std::size_t record_size(const StreamSample& sample);
+/// `out` must be aligned to 8 bytes.
+void write_record(const StreamSample& sample, char* out);
+void append_record(const StreamSample& sample, std::vector<char>& out);
+
+/// Takes the first record off `records`. The result points into that record, and into `fields`.
+StreamSample take_record(std::string_view& records, std::vector<common::TensorView>& fields);
+
+}  // namespace stoker::daemon
