@@ -163,6 +163,9 @@ void bind_stream(nb::module_& module) {
                      return std::pair(self.stream().shard().rank, self.stream().shard().world_size);
                    })
       .def_prop_ro("is_stream", [](PyStream& self) { return self.stream().opened().stream.has_value(); })
+      .def_prop_ro(
+          "is_endless",
+          [](PyStream& self) { return self.stream().opened().stream.value_or(proto::StreamShape()).endless; })
       .def_prop_ro("has_length", [](PyStream& self) { return self.stream().order().has_length(); })
       .def_prop_ro("tail_rows", [](PyStream& self) { return self.stream().order().tail_rows(); });
 }

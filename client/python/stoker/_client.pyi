@@ -195,6 +195,7 @@ class Stream(Session, Epochs):
     def steps(self) -> int: ...
     is_stream: bool
     """Whether the source is `sources.stream`, or is made of one."""
+    is_endless: bool
     has_length: bool
     shard: tuple[int, int]
     tail_rows: int | None

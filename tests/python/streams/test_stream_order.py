@@ -123,13 +123,14 @@ def test_steps_make_epochs_through_which_the_lanes_go_on(tmp_path, seed):
     assert [(batch.epoch, batch.step) for batch in batches[9:13]] == [(1, 4), (2, 0), (2, 1), (3, 0)]
 
 
-def test_a_run_that_is_only_told_a_later_epoch_does_not_repeat_the_first(tmp_path, seed):
+def test_a_run_that_is_only_told_a_later_epoch_does_not_repeat_the_first(tmp_path, seed, caplog):
     with open_stream(numbered(write_shards(tmp_path, [50] * 4)), seed=seed, steps=3) as loader:
         passes = {}
         for name, epoch in ("one", 1), ("zero", 0), ("five", 5), ("zero again", 0):
             loader.set_epoch(epoch)
             passes[name] = take(loader)
     assert passes["one"] != passes["zero"] == passes["zero again"] != passes["five"]
+    assert "moved to epoch 5 with no saved state" in caplog.text
 
 
 def test_only_an_endless_stream_with_steps_has_a_length(tmp_path):

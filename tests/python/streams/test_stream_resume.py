@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 from stream_support import SMALL, first_ids, members, numbered, open_stream, take, write_shards
-from support import column, kill, kill_daemon, numbers
+from support import column, eventually, kill, kill_daemon, numbers
 from test_webdataset import write_tar
 
 import stoker
@@ -167,9 +167,8 @@ def test_the_batches_are_the_same_after_the_reader_a_worker_or_the_daemon_is_kil
             if batch.step == 60:
                 kill_daemon()
             elif batch.step % 20 == 10:
-                stats = loader.stats()
-                assert len(stats["workers"]) == 2
-                kill(stats["workers" if batch.step == 30 else "readers"][0]["pid"])
+                role = "workers" if batch.step == 30 else "readers"
+                kill(eventually(lambda role=role: loader.stats()[role])[0]["pid"])
     assert column(batches, "id") == expected
 
 

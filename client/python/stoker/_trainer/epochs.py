@@ -8,8 +8,9 @@ from typing import Any
 from .._client import Cursor, Epochs, LoaderLock, Pass
 from .._shared.errors import SpecError
 from .._state.provenance import Evidence, Provenance
+from .._state.rank_states import state_for_caller, without_gathering
+from .callers import is_overfitting
 from .handover import BatchIterator, Offer, locked
-from .lightning import is_overfitting
 
 
 def _as_epoch(value: Any) -> int:
@@ -68,7 +69,7 @@ class EpochReader:
         state = self._write_state()
         if (provenance := self._write_provenance()) != "{}":
             state["fingerprint"] = f"{state.get('fingerprint', '')} {provenance}"
-        return state
+        return state_for_caller(state)
 
     @locked
     def load_state_dict(
@@ -85,7 +86,7 @@ class EpochReader:
         if isinstance(state, Mapping) and isinstance(state.get("fingerprint"), str):
             fingerprint, _, provenance = state["fingerprint"].partition(" ")
             state = {**state, "fingerprint": fingerprint}
-        cursor = self._read_state(state)
+        cursor = self._read_state(without_gathering(state))
         first_batch = functools.partial(self._end_pass_and_read_trial, state)
         evidence = self._provenance.check(provenance, cursor.position > 0, strict, first_batch)
         cursor.checksum = evidence.last_ids

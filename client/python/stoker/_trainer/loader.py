@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._client import UNKNOWN_BATCH_SIZE, BatchData, Cursor, LoaderLock, RankPolicy, Stream
 from .._shared.batch import Sparse, register_with_jax
-from .._shared.errors import Error, SpecError
+from .._shared.errors import Error, SpecError, warn
 from .._shared.frameworks import dtype_name
 from .._shared.iterables import TRIAL, is_iterable, restartable
 from .._state.lane_states import LaneStates
@@ -20,6 +20,7 @@ from .._workers.loader_options import LoaderOptions
 from ..ops._op import Op, options_of, runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
+from .callers import unrestored_state
 from .devices import resolve
 from .epochs import EpochIterator, EpochReader, NextEpoch
 from .explanation import describe_steps, explain_loader
@@ -366,7 +367,13 @@ class Loader(EpochReader):
             self._ranks.follow_group(self._session, shard)
 
     def _move_to_epoch(self, epoch: int) -> None:
+        moves_on = self._session.is_endless and epoch > self._session.cursor.epoch
         self._session.set_epoch(epoch)
+        if moves_on and self._write_state()["first_epoch"] == epoch:
+            warn(
+                f"the stream was moved to epoch {epoch} with no saved state, so it starts afresh in another order. "
+                "If this run resumes an earlier one, it may repeat samples: resume with load_state_dict"
+            )
         if self._user_sampler is not None:
             self._user_sampler.tell_epoch(epoch, always=True)
 
@@ -411,6 +418,9 @@ class Loader(EpochReader):
 
     def _begin_told_epoch(self, epoch: int) -> None:
         self._ranks.require_distributed_sampler(current_shard()[1])
+        # A stream cannot find its position from the epoch alone.
+        if self._session.is_endless and self.epoch == 0 and epoch > 0 and (state := unrestored_state(self)):
+            self.load_state_dict(state)
         self.set_epoch(epoch)
 
 

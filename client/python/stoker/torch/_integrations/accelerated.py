@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from ..._shared.errors import StillWaiting
+from ..._state.rank_states import state_for_caller
 from ..._trainer.handover import BatchIterator, Offer, assignment, locked, offer_of, take_from
 from ..._trainer.loader import Loader
 from .._state.progress import length
@@ -181,7 +182,7 @@ class AcceleratedLoader:
     @locked
     def state_dict(self) -> dict[str, Any]:
         """Returns the position just after the last batch handed out, as Loader.state_dict does."""
-        return dict(self._lagging_state or self._loader.state_dict())
+        return state_for_caller(dict(self._lagging_state or self._loader.state_dict()))
 
     @locked
     def load_state_dict(

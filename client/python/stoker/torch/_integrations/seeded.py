@@ -20,7 +20,7 @@ from ..._state.lane_states import LaneStates
 from ..._state.provenance import Evidence
 from ..._trainer.epochs import EpochIterator, EpochReader, NextEpoch
 from ..._trainer.handover import locked, take_from
-from ..._trainer.lightning import is_replacing_sampler
+from ..._trainer.callers import is_replacing_sampler
 from ..._trainer.ranks import Shard, current_shard, process_group
 from .._state.progress import Progress, lane_states_for, length, with_own_dataset
 from .._state.sampler_rng_state import SamplerRngState

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import copy
 import functools
+import json
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from torch.utils.data import BatchSampler, RandomSampler, SequentialSampler
 
 from ..._shared.batch import Batch
 from ..._shared.errors import SpecError, warn
+from ..._state.rank_states import gather_states
 from ..._trainer.loader import Loader
 from .._trainer.installation import serve_one
 from .._trainer.loader import DataLoader
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 else:
     _Trainer = object
 
+_STREAM_STATE_FILE = "stoker_stream.json"
+
 
 class TrainerMixin(_Trainer):
     """Makes Hugging Face's Trainer load through Stoker.
@@ -33,6 +38,8 @@ class TrainerMixin(_Trainer):
     """
 
     __module__ = "stoker.torch"
+    _stoker_stream: AcceleratedLoader | None = None
+    """The training loader if it reads a stream, whose position does not follow from the Trainer's step count."""
 
     def get_train_dataloader(self) -> Any:
         """Prepares `train_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
@@ -41,9 +48,11 @@ class TrainerMixin(_Trainer):
             return serve_one(super().get_train_dataloader())
         if isinstance(loader, Loader) and loader._options["last_batch"] == "rollover":
             raise SpecError('the Trainer needs epochs of equal length, so last_batch cannot be "rollover"')
-        return _prepared(
+        prepared = _prepared(
             self, _grouped_by_length(self, loader), self._train_batch_size, "per_device_train_batch_size"
         )
+        self._stoker_stream = prepared if isinstance(loader, Loader) and loader._session.is_stream else None
+        return prepared
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
         """Prepares the given, named or default evaluation set if it is a loader, or asks the Trainer."""
@@ -77,6 +86,21 @@ class TrainerMixin(_Trainer):
             return super().train(*arguments, **options)
         finally:
             module.skip_first_batches = original
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        # Unlike a callback, this runs on every rank before the checkpoint is complete.
+        super()._save_rng_state(output_dir)
+        if self._stoker_stream is not None:
+            state = gather_states(self._stoker_stream.state_dict())
+            if self.args.should_save:
+                Path(output_dir, _STREAM_STATE_FILE).write_text(json.dumps(state))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if self._stoker_stream is None or checkpoint is None or self.args.ignore_data_skip:
+            return
+        if (path := Path(checkpoint, _STREAM_STATE_FILE)).exists():
+            self._stoker_stream.load_state_dict(json.loads(path.read_bytes()))
 
 
 def _grouped_by_length(trainer: Any, loader: Loader | DataLoader[Any]) -> Loader | DataLoader[Any]:

@@ -11,7 +11,7 @@ from ..._client import LoaderLock
 from ..._shared.errors import warn
 from ..._state.provenance import Provenance
 from ..._trainer.handover import locked
-from ..._trainer.lightning import is_resuming
+from ..._trainer.callers import is_resuming
 from .._integrations.lightning import go_past_finished_pass
 from .._state.progress import Progress
 from .._state.sampler_rng_state import SamplerRngState
