@@ -42,14 +42,25 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
                     self.answer(b"".join(lines).decode())
 
         def answer(self, request: str) -> None:
-            path = folder / Path(request.split()[1]).name
-            first, last = map(int, re.findall(r"bytes=(\d+)-(\d+)", request)[0])
-            head = f"HTTP/1.1 206 Partial Content\r\nContent-Length: {last - first + 1}\r\n"
-            self.wfile.write(
-                f"{head}Content-Range: bytes {first}-{last}/{path.stat().st_size}\r\n\r\n".encode()
+            method, target = request.split()[:2]
+            path = folder / target.partition("?")[0].lstrip("/")
+            if not path.is_file():
+                self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+                return
+            size = path.stat().st_size
+            wanted = re.search(r"bytes=(\d+)-(\d*)", request)
+            first, end = (int(wanted[1]), min(int(wanted[2] or size) + 1, size)) if wanted else (0, size)
+            head = (
+                f"206 Partial Content\r\nContent-Range: bytes {first}-{end - 1}/{size}"
+                if wanted
+                else "200 OK"
             )
-            with path.open("rb") as file:
-                self.connection.sendfile(file, first, last - first + 1)
+            self.wfile.write(
+                f'HTTP/1.1 {head}\r\nContent-Length: {end - first}\r\nETag: "1"\r\n\r\n'.encode()
+            )
+            if method == "GET":
+                with path.open("rb") as file:
+                    self.connection.sendfile(file, first, end - first)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.socket.listen(1024)

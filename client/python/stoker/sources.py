@@ -104,7 +104,11 @@ def coco(images: _Path, annotations: _Path, *, crowd: bool = True) -> Source:
 
 
 def webdataset(
-    paths: _Paths, fields: _Fields = None, *, missing: _Missing = None, dtypes: Mapping[str, Any] | None = None
+    paths: _Paths,
+    fields: _Fields = None,
+    *,
+    missing: _Missing = None,
+    dtypes: Mapping[str, Any] | None = None,
 ) -> Source:
     """Reads WebDataset's tar shards, with a field for each extension.
 
@@ -308,7 +312,9 @@ def blend(sources: Mapping[str, Source], weights: Mapping[str, float] | Sequence
             them.
     """
     if not isinstance(sources, Mapping):
-        raise _errors.SpecError('blend takes a mapping from names to sources, such as {"web": ..., "code": ...}')
+        raise _errors.SpecError(
+            'blend takes a mapping from names to sources, such as {"web": ..., "code": ...}'
+        )
     refusal = "blend takes native sources; blend Python datasets in an iterable of your own"
     parts = {name: _native_options(source, refusal) for name, source in sources.items()}
     given = _listed(weights)

@@ -88,7 +88,7 @@ def prepare(page, request):
     match name_of(page):
         case "guides/gpu.md":
             request.getfixturevalue("gpu")
-        case "guides/remote.md":
+        case "guides/remote.md" | "guides/streams.md":
             server = request.getfixturevalue("server")
             server.files |= {path.name: path.read_bytes() for path in Path("data").glob("*.tar")}
             return {"server": server.url}

@@ -67,7 +67,9 @@ def test_a_blend_that_does_not_repeat_gives_every_sample_once(parts, seed):
 def test_a_source_whose_filter_leaves_nothing_is_named(parts):
     parts["code"] = sources.filter(parts["code"], [("id", "<", 0)])
     with open_stream(sources.blend(parts, [1, 1])) as loader:
-        with pytest.raises(stoker.QueueKilled, match=r"the stream of \S*/code/000\.tar .* has given no sample"):
+        with pytest.raises(
+            stoker.QueueKilled, match=r"the stream of \S*/code/000\.tar .* has given no sample"
+        ):
             next(iter(loader))
 
 
@@ -81,7 +83,10 @@ def test_mistakes_are_refused(parts, tmp_path):
         (sources.blend(parts, {"web": 1, "cod": 1}), "weights must be a mapping from each source's name"),
         (sources.blend(parts, [0, 0]), "not all zero"),
         (sources.blend({}, []), "sources must be a mapping"),
-        (sources.blend(parts | {"web": numbered(web, lanes=8)}, [1, 1]), '"code" has 64 lanes, and "web" has 8'),
+        (
+            sources.blend(parts | {"web": numbered(web, lanes=8)}, [1, 1]),
+            '"code" has 64 lanes, and "web" has 8',
+        ),
         (sources.blend(parts | {"web": numbered(web, ["txt"])}, [1, 1]), "no field in common"),
         (sources.blend({"a": numbered(web, {"source": "txt"})}, [1]), "have one already"),
     ]:

@@ -11,7 +11,11 @@ from support import command
 def spec(tmp_path):
     write_shards(tmp_path, [40] * 3)
     shards = {"kind": "webdataset", "paths": f"{tmp_path}/*.tar", "fields": ["id"]}
-    source = {"kind": "blend", "sources": {"all": {"kind": "stream", "source": shards}}, "weights": {"all": 1}}
+    source = {
+        "kind": "blend",
+        "sources": {"all": {"kind": "stream", "source": shards}},
+        "weights": {"all": 1},
+    }
     (tmp_path / "spec.json").write_text(json.dumps({"source": source, "batch_size": 8, "shuffle": True}))
     return tmp_path / "spec.json"
 

@@ -49,9 +49,17 @@ COMPRESSIONS = {
 @pytest.mark.parametrize(
     ("kind", "compression"),
     [("webdataset", name) for name in ("raw", "gzip", "gzip members", "bzip2", "xz")]
-    + [("tfrecord", "raw"), ("tfrecord", "gzip"), ("tfrecord", "zlib"), ("recordio", "raw"), ("recordio", "gzip")],
+    + [
+        ("tfrecord", "raw"),
+        ("tfrecord", "gzip"),
+        ("tfrecord", "zlib"),
+        ("recordio", "raw"),
+        ("recordio", "gzip"),
+    ],
 )
-def test_a_stream_has_the_samples_of_the_index_and_resumes_within_a_shard(server, tmp_path, kind, compression):
+def test_a_stream_has_the_samples_of_the_index_and_resumes_within_a_shard(
+    server, tmp_path, kind, compression
+):
     path = tmp_path / "shard"
     make = write_format(kind, path)
     expected = read(make(path))
@@ -88,9 +96,21 @@ def cut(size):
 
 DAMAGE = {
     "tar cut in a member": ("webdataset", cut(203_000), r"at byte \d+: the file is cut short"),
-    "tar header": ("webdataset", lambda data: data[:199_680] + b"x" * 9000 + data[208_680:], r"at byte \d+: a member's"),
-    "gzip cut": ("webdataset", lambda data: gzip.compress(data)[:200_000], r"inflated, at byte \d+: .* cut short"),
-    "xz cut": ("webdataset", lambda data: lzma.compress(data)[:200_000], r"inflated, at byte \d+: .* cut short"),
+    "tar header": (
+        "webdataset",
+        lambda data: data[:199_680] + b"x" * 9000 + data[208_680:],
+        r"at byte \d+: a member's",
+    ),
+    "gzip cut": (
+        "webdataset",
+        lambda data: gzip.compress(data)[:200_000],
+        r"inflated, at byte \d+: .* cut short",
+    ),
+    "xz cut": (
+        "webdataset",
+        lambda data: lzma.compress(data)[:200_000],
+        r"inflated, at byte \d+: .* cut short",
+    ),
     "empty": ("webdataset", cut(0), "is empty"),
     "web page": ("webdataset", lambda data: b"<!DOCTYPE html>" + b" " * 2000, "is not a tar archive but"),
     "tfrecord cut": ("tfrecord", cut(200_000), r"at byte \d+\): the file is cut short"),
@@ -100,7 +120,9 @@ DAMAGE = {
 
 @pytest.mark.parametrize(("kind", "spoil", "text"), DAMAGE.values(), ids=DAMAGE)
 @pytest.mark.parametrize("remote", [False, True])
-def test_a_damaged_shard_is_named_with_its_offset_and_skipping_goes_on(server, tmp_path, caplog, kind, spoil, text, remote):
+def test_a_damaged_shard_is_named_with_its_offset_and_skipping_goes_on(
+    server, tmp_path, caplog, kind, spoil, text, remote
+):
     make = write_format(kind, tmp_path / "0")
     whole = read(make(tmp_path / "0"))
     data = (tmp_path / "0").read_bytes()
@@ -148,11 +170,15 @@ def test_max_errors_counts_the_samples_that_are_dropped(tmp_path):
 def test_a_sample_that_does_not_decode_is_replaced_and_marked_invalid(photos, tmp_path, batch_size):
     files = [file.read_bytes() for file in sorted(photos.rglob("*.jpg"))]
     files[9] = b"no image"
-    path = write_tar(tmp_path / "a", [m for id in range(24) for m in ((f"{id}.jpg", files[id]), members(id)[0])])
+    path = write_tar(
+        tmp_path / "a", [m for id in range(24) for m in ((f"{id}.jpg", files[id]), members(id)[0])]
+    )
     source, chains = in_order(sources.webdataset(path)), {"jpg": [ops.decode_image(), ops.resize((8, 8))]}
     with pytest.raises(stoker.QueueKilled, match=r"a at byte \d+, 9\): "):
         read(source, chains)
-    with open_stream(source, chains, shuffle=False, batch_size=batch_size, on_error="skip", workers=2) as loader:
+    with open_stream(
+        source, chains, shuffle=False, batch_size=batch_size, on_error="skip", workers=2
+    ) as loader:
         found = [(id, valid) for batch in loader for id, valid in zip(batch["id"], batch.valid, strict=True)]
     replacement, valid = found.pop(9)
     assert replacement != 9 and not valid
@@ -164,7 +190,9 @@ def test_a_missing_or_changed_shard_is_never_skipped(tmp_path):
     with pytest.raises(stoker.QueueKilled, match=r"cannot open .*gone\.tar: No such file"):
         first_ids(numbered([*paths, tmp_path / "gone.tar"], repeat=False), on_error="skip")
     assert "cannot open" in refusal(numbered(tmp_path / "gone.tar"))
-    with open_stream(in_order(sources.webdataset(paths, ["id"])), shuffle=False, on_error="skip", capacity=1) as loader:
+    with open_stream(
+        in_order(sources.webdataset(paths, ["id"])), shuffle=False, on_error="skip", capacity=1
+    ) as loader:
         batches = iter(loader)
         next(batches)
         with paths[0].open("ab") as file:
@@ -183,13 +211,20 @@ def test_missing_drops_a_sample_or_gives_a_default_also_for_a_field_that_the_fir
         return in_order(sources.webdataset(paths, fields, **options))
 
     assert read(stream(["id", "txt"], missing="drop")) == [{"id": 20, "txt": "text of 20"}]
-    assert [row["txt"] for row in read(stream(["txt"], missing={"txt": "-"}))] == [*"-" * 20, "text of 20", "-"]
+    assert [row["txt"] for row in read(stream(["txt"], missing={"txt": "-"}))] == [
+        *"-" * 20,
+        "text of 20",
+        "-",
+    ]
     assert [row["a"] for row in read(stream({"a": "cls;id"}))] == list(range(22))
-    assert 'no sample of the start of' in refusal(stream(["txt"]))
+    assert "no sample of the start of" in refusal(stream(["txt"]))
 
 
 def test_a_member_that_only_later_samples_have_is_warned_of(tmp_path, caplog):
-    paths = [write_tar(tmp_path / "0", [members(id)[0] for id in range(20)]), write_tar(tmp_path / "1", members(20))]
+    paths = [
+        write_tar(tmp_path / "0", [members(id)[0] for id in range(20)]),
+        write_tar(tmp_path / "1", members(20)),
+    ]
     assert read(in_order(sources.webdataset(paths))) == [{"id": id} for id in range(21)]
     assert f'{paths[1]} has "json", which the start of' in caplog.text
 
@@ -208,7 +243,9 @@ def test_members_of_a_sample_that_are_not_neighbours_are_refused_even_with_a_def
         (1, 0.5, "has values of another type than in the start of"),
     ],
 )
-def test_a_feature_that_does_not_fit_the_type_of_the_first_records_is_a_bad_sample(tmp_path, first, later, text):
+def test_a_feature_that_does_not_fit_the_type_of_the_first_records_is_a_bad_sample(
+    tmp_path, first, later, text
+):
     test_tfrecord.write(tmp_path / "0", [example(x=first)] * 20)
     test_tfrecord.write(tmp_path / "1", [example(x=later)])
     with pytest.raises(stoker.QueueKilled, match=text):

@@ -30,7 +30,9 @@ def test_without_repeat_each_sample_comes_exactly_once_in_each_epoch(tmp_path, s
 
 
 @each_shape
-def test_an_endless_stream_has_each_sample_once_in_each_round_and_never_twice_in_a_batch(tmp_path, seed, sizes):
+def test_an_endless_stream_has_each_sample_once_in_each_round_and_never_twice_in_a_batch(
+    tmp_path, seed, sizes
+):
     ids = first_ids(numbered(write_shards(tmp_path, sizes), lanes=8), 125, seed=seed, batch_size=16)
     rounds = np.reshape(ids, (10, 200))
     assert (np.sort(rounds) == np.arange(200)).all()
@@ -44,7 +46,10 @@ def test_without_shuffle_the_shards_take_turns_and_each_is_read_in_order(tmp_pat
     options = {"repeat": False, "buffer": "16KiB"}
     assert first_ids(numbered(paths, lanes=1, **options), shuffle=False) == list(range(90))
     assert first_ids(numbered(paths[0], **options), shuffle=False) == list(range(30))
-    assert first_ids(numbered(paths, **options), shuffle=False) == np.arange(90).reshape(3, 30).T.ravel().tolist()
+    assert (
+        first_ids(numbered(paths, **options), shuffle=False)
+        == np.arange(90).reshape(3, 30).T.ravel().tolist()
+    )
 
 
 def test_a_batch_of_256_from_20_shards_of_one_class_each_has_at_least_19_classes(tmp_path, seed):
@@ -55,7 +60,9 @@ def test_a_batch_of_256_from_20_shards_of_one_class_each_has_at_least_19_classes
 
 def test_samples_are_shuffled_within_the_buffer_and_no_further(tmp_path, seed):
     # A sample takes 3 KiB, and a window half of the buffer.
-    ids = first_ids(numbered(write_shards(tmp_path, [1000]), lanes=1, buffer="600KiB", repeat=False), seed=seed)
+    ids = first_ids(
+        numbered(write_shards(tmp_path, [1000]), lanes=1, buffer="600KiB", repeat=False), seed=seed
+    )
     distances = abs(np.array(ids) - np.arange(1000))
     assert distances.max() < 100 and distances.mean() > 20
 
@@ -67,7 +74,11 @@ def test_the_bytes_are_the_same_at_any_worker_count_and_with_python_ops(photos, 
     paths = [
         write_tar(
             tmp_path / f"{shard}.tar",
-            [m for f in files[shard::3] for m in ((f.name, f.read_bytes()), (f"{f.stem}.txt", f.stem.encode()))],
+            [
+                m
+                for f in files[shard::3]
+                for m in ((f.name, f.read_bytes()), (f"{f.stem}.txt", f.stem.encode()))
+            ],
         )
         for shard in range(3)
     ]
@@ -88,7 +99,9 @@ def test_the_bytes_are_the_same_at_any_worker_count_and_with_python_ops(photos, 
 
 
 def test_the_stream_for_a_seed_never_changes(tmp_path):
-    few, many = (write_shards(tmp_path / name, sizes) for name, sizes in (("few", [40] * 3), ("many", [5] * 20)))
+    few, many = (
+        write_shards(tmp_path / name, sizes) for name, sizes in (("few", [40] * 3), ("many", [5] * 20))
+    )
     blend = sources.blend({"a": numbered(few, **SMALL), "b": numbered(many, **SMALL)}, [3, 1])
     by_index = sources.stream(sources.subset(sources.webdataset(few, ["id"]), range(50)), lanes=8)
     found = [
@@ -146,7 +159,11 @@ def test_only_an_endless_stream_with_steps_has_a_length(tmp_path):
 def test_a_filter_drops_samples_and_batches_stay_full_with_no_duplicate(tmp_path, seed, outside):
     shards = sources.webdataset(write_shards(tmp_path, [100] * 3), {"id": "id", "third": "json:third"})
     where = [("third", "!=", 0)]
-    source = sources.filter(sources.stream(shards), where) if outside else sources.stream(sources.filter(shards, where))
+    source = (
+        sources.filter(sources.stream(shards), where)
+        if outside
+        else sources.stream(sources.filter(shards, where))
+    )
     batches = np.reshape(first_ids(source, 50, seed=seed, batch_size=32), (50, 32))
     assert all(len(set(batch)) == 32 for batch in batches)
     assert collections.Counter(batches.ravel()) == {id: 8 for id in range(300) if id % 3}

@@ -77,7 +77,9 @@ def test_the_first_batch_needs_few_bytes_and_memory_stays_flat(server, sent):
 def test_eight_ranks_together_fetch_each_byte_once(server, sent, seed):
     keys = []
     for rank in range(8):
-        with open_stream(huge(server, buffer="16MiB"), seed=seed, shard=(rank, 8), batch_size=64, steps=20) as loader:
+        with open_stream(
+            huge(server, buffer="16MiB"), seed=seed, shard=(rank, 8), batch_size=64, steps=20
+        ) as loader:
             keys += column(loader, "key")
     assert len(set(keys)) == 8 * 20 * 64
     # Every rank reads the first samples of the first shard, to learn the fields.

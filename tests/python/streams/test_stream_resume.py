@@ -51,11 +51,15 @@ def test_a_state_of_any_step_resumes_with_the_same_batches(tmp_path, seed, kind)
         for step in random.Random(seed).sample(range(27), 27):
             loader.load_state_dict(states[step])
             following = itertools.islice(itertools.chain(loader, loader, loader), min(4, 27 - step))
-            assert [(each.epoch, each.step, each["id"].tolist()) for each in following] == batches[step : step + 4]
+            assert [(each.epoch, each.step, each["id"].tolist()) for each in following] == batches[
+                step : step + 4
+            ]
 
 
 @each_source
-def test_the_states_of_all_ranks_resume_on_other_world_sizes_with_no_sample_lost_or_repeated(tmp_path, seed, kind):
+def test_the_states_of_all_ranks_resume_on_other_world_sizes_with_no_sample_lost_or_repeated(
+    tmp_path, seed, kind
+):
     source = sources_of(tmp_path)[kind](repeat=False)
     expected = sorted(first_ids(source))
     rng = random.Random(seed)

@@ -15,14 +15,23 @@ SCRIPT = Path(__file__).parents[1] / "trainer_runs" / "with_streams.py"
 
 @pytest.mark.parametrize(
     "trainer",
-    ["torch", *(pytest.param(name, marks=pytest.mark.slow) for name in ("accelerate", "transformers", "lightning"))],
+    [
+        "torch",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("accelerate", "transformers", "lightning")),
+    ],
 )
 def test_no_rank_waits_for_another_and_a_checkpoint_resumes_every_rank(tmp_path, trainer):
     need(trainer)
     # However these are dealt, one rank has fewer samples than the run needs, and the other has more.
     write_shards(tmp_path, [150, 12, 9, 15])
     for phase in "first", "resume":
-        words = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+        words = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--nproc-per-node=2",
+            "--master-addr=127.0.0.1",
+        ]
         words += [f"--master-port={os.environ['MASTER_PORT']}", SCRIPT, tmp_path, phase, trainer]
         run = subprocess.run(words, capture_output=True, text=True, timeout=600)
         assert run.returncode == 0, run.stderr

@@ -74,7 +74,12 @@ def under_transformers(saved_step):
 
     saving = {"save_strategy": "no"} if saved_step else {"save_steps": 2}
     arguments = transformers.TrainingArguments(
-        FOLDER, per_device_train_batch_size=BATCH, num_train_epochs=EPOCHS, use_cpu=True, report_to=[], **saving
+        FOLDER,
+        per_device_train_batch_size=BATCH,
+        num_train_epochs=EPOCHS,
+        use_cpu=True,
+        report_to=[],
+        **saving,
     )
     checkpoint = saved_step and str(FOLDER / f"checkpoint-{saved_step}")
     Trainer(Network(), arguments, train_dataset=make_loader()).train(resume_from_checkpoint=checkpoint)

@@ -26,12 +26,30 @@ def source_of(request, tmp_path):
 
 def test_values_have_their_exact_types(source_of):
     documents = [
-        {"ID": 2**63 - 1, "score": 1, "text": 'é"猫😀', "safe": True, "box": [1, 2.5], "meta": {"w": 3}, "a.b": 4},
-        {"a.b": 5, "meta": {"w": -6}, "box": [], "safe": False, "text": "", "score": 0.1 + 0.2, "ID": -(2**63)},
+        {
+            "ID": 2**63 - 1,
+            "score": 1,
+            "text": 'é"猫😀',
+            "safe": True,
+            "box": [1, 2.5],
+            "meta": {"w": 3},
+            "a.b": 4,
+        },
+        {
+            "a.b": 5,
+            "meta": {"w": -6},
+            "box": [],
+            "safe": False,
+            "text": "",
+            "score": 0.1 + 0.2,
+            "ID": -(2**63),
+        },
     ]
     keys = ["ID", "score", "text", "safe", "box", "meta.w", "a.b"]
     source = source_of(documents, {key: f"json:{key}" for key in keys})
-    assert read(source) == [{key: each["meta"]["w"] if key == "meta.w" else each[key] for key in keys} for each in documents]
+    assert read(source) == [
+        {key: each["meta"]["w"] if key == "meta.w" else each[key] for key in keys} for each in documents
+    ]
     with load(source) as loader:
         assert {field.name: field.dtype for field in loader.fields} == dict(
             zip(keys, ["int64", "float64", "str", "bool", "float64", "int64", "int64"], strict=True)
