@@ -160,6 +160,13 @@ std::vector<DeniedLimit> loosen_limits(const proto::Limits& wanted) {
   return denied;
 }
 
+void allow_many_descriptors() {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
 void apply_limits(const proto::Limits& limits) {
   ::umask(limits.umask);
   set_oom_score_adj(limits.oom_score_adj);

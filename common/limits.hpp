@@ -22,6 +22,9 @@ struct DeniedLimit {
 /// tighten them, which needs no privilege. Returns those that it could not loosen.
 std::vector<DeniedLimit> loosen_limits(const proto::Limits& wanted);
 
+/// Raises this process's soft limit on open descriptors, which is usually 1024, as far as it may up to 65536.
+void allow_many_descriptors();
+
 /// Applies the limits to this process, or the nearest ones that it is allowed. It allocates no memory after
 /// the rlimits take effect.
 void apply_limits(const proto::Limits& limits);

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "common/errors.hpp"
+#include "common/limits.hpp"
 #include "common/paths.hpp"
 #include "daemon/pipeline/describe.hpp"
 #include "daemon/pipeline/native_filler.hpp"
@@ -34,11 +35,8 @@ void reset_inherited_state() {
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  // Each queue takes a few descriptors, and the usual soft limit is 1024.
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
+  // Each queue takes a few descriptors.
+  common::allow_many_descriptors();
 }
 
 /// Forks, and returns a pipe in the child. The parent exits when the child writes to that pipe or dies.

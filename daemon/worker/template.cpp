@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "common/channel.hpp"
+#include "common/limits.hpp"
 #include "daemon/pipeline/stager.hpp"
 #include "daemon/sources/files/file_watch.hpp"
 #include "daemon/worker/child_workers.hpp"
@@ -116,6 +117,8 @@ class Control final : public Reporter {
   try {
     if (id == ring.shape().row_workers()) {
       ::prctl(PR_SET_NAME, "stoker-reader");
+      // Each lane that reads from a server takes three.
+      common::allow_many_descriptors();
       work(ring, id, *make_stager(*control.stream(), spec), spec);
     } else {
       filler.start(id, ring.shape().row_workers());

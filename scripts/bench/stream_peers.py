@@ -50,6 +50,9 @@ def _mosaic_loader(address: str, cache: str) -> Iterable[Any]:
             return _train_on(super().__getitem__(index))
 
     dataset = Images(remote=address, local=cache, shuffle=True, batch_size=BATCH)
+    # The workers would otherwise inherit one connection, and read each other's replies.
+    for stream in dataset.streams:
+        stream._downloader.clean_up()
     return DataLoader(dataset, BATCH, num_workers=WORKERS)
 
 

@@ -52,6 +52,7 @@ class Blend final : public StreamSource {
       shape.endless = shape.endless || (own_shape.endless && part.weight > 0);
       part.first_file = std::exchange(files_, files_ + part.stream->files());
       info_.fingerprint = common::derive(common::derive(info_.fingerprint, part.name), own.fingerprint);
+      if (info_.annotated_field.empty()) info_.annotated_field = own.annotated_field;
       info_.origin += (info_.origin.empty() ? "a blend of " : ", ") + own.origin;
     }
     if (files_ > kMostStreamFiles)

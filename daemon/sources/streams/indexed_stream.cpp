@@ -26,6 +26,7 @@ class IndexedStream final : public StreamSource {
              .classes = own.classes,
              .fingerprint = common::derive(own.fingerprint, count_),
              .origin = own.origin,
+             .annotated_field = own.annotated_field,
              .stream = proto::StreamShape{all_lanes_, 3, settings.repeat}};
     fields_.resize(own.fields.size());
     source_->begin_scan(reporter);
@@ -117,6 +118,7 @@ class IndexedStream final : public StreamSource {
     try {
       read_confirmed(*source_, [&] {
         source_->read(id, fields_);
+        sample.annotated_shape = source_->annotated_shape();
         record_.clear();
         append_record(sample, record_);
       });

@@ -8,14 +8,15 @@
 namespace stoker::daemon {
 namespace {
 
-/// The key and the fault follow this, and then each field's FieldHeader, dimensions and values. Each of those
-/// is padded to 8 bytes.
+/// The key, the fault and the annotated shape follow this, and then each field's FieldHeader, dimensions and
+/// values. Each of those is padded to 8 bytes.
 struct RecordHeader {
   std::int64_t id;
   std::uint32_t key_size;
   std::uint32_t fault_size;
   std::uint32_t fields;
-  std::uint32_t is_bad;
+  std::uint16_t annotated_rank;
+  std::uint16_t is_bad;
 };
 
 struct FieldHeader {
@@ -27,12 +28,15 @@ constexpr std::size_t padded_to_word(std::size_t size) { return (size + 7) / 8 *
 
 template <class Visit>
 void for_each_piece(const StreamSample& sample, const Visit& visit) {
+  const proto::Shape annotated = sample.annotated_shape.value_or(proto::Shape());
   visit(bytes_of(RecordHeader{sample.id, static_cast<std::uint32_t>(sample.key.size()),
                               static_cast<std::uint32_t>(sample.fault.size()),
                               static_cast<std::uint32_t>(sample.fields.size()),
-                              sample.kind == StreamSample::Kind::bad ? 1U : 0U}));
+                              static_cast<std::uint16_t>(annotated.rank()),
+                              static_cast<std::uint16_t>(sample.kind == StreamSample::Kind::bad)}));
   visit(sample.key);
   visit(sample.fault);
+  visit(bytes_of_all(annotated.dims()));
   for (const common::TensorView& field : sample.fields) {
     visit(bytes_of(FieldHeader{static_cast<std::uint32_t>(field.dtype),
                                static_cast<std::uint32_t>(field.shape.rank())}));
@@ -69,6 +73,8 @@ StreamSample take_record(std::string_view& records, std::vector<common::TensorVi
   const auto header = reader.get<RecordHeader>();
   const std::string_view key = take(header.key_size);
   const std::string_view fault = take(header.fault_size);
+  std::optional<proto::Shape> annotated;
+  if (header.annotated_rank > 0) annotated.emplace(reader.get_all<std::int64_t>(header.annotated_rank));
   fields.resize(header.fields);
   for (common::TensorView& field : fields) {
     const auto [dtype, rank] = reader.get<FieldHeader>();
@@ -77,8 +83,12 @@ StreamSample take_record(std::string_view& records, std::vector<common::TensorVi
     field.data = reinterpret_cast<const std::byte*>(take(field.shape.bytes(field.dtype)).data());
   }
   records.remove_prefix(reader.take(0).data() - records.data());
-  return {header.is_bad != 0 ? StreamSample::Kind::bad : StreamSample::Kind::good, header.id, key, fields,
-          fault};
+  return {header.is_bad != 0 ? StreamSample::Kind::bad : StreamSample::Kind::good,
+          header.id,
+          key,
+          fields,
+          fault,
+          annotated};
 }
 
 }  // namespace stoker::daemon

@@ -4,6 +4,7 @@
 // stored.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,10 @@ struct StreamSample {
 
   Kind kind = Kind::none;
   std::int64_t id = 0;
-  std::string_view key{};                        ///< It is empty if the format has no keys.
-  std::span<const common::TensorView> fields{};  ///< Only a good sample has fields.
-  std::string_view fault{};                      ///< What is wrong with a bad sample.
+  std::string_view key{};                         ///< It is empty if the format has no keys.
+  std::span<const common::TensorView> fields{};   ///< Only a good sample has fields.
+  std::string_view fault{};                       ///< What is wrong with a bad sample.
+  std::optional<proto::Shape> annotated_shape{};  ///< As in Source.
 };
 
 /// Returns the size of a good or a bad sample's record, which is a multiple of 8.

@@ -59,6 +59,7 @@ void StreamSource::read(std::uint64_t id, std::span<common::TensorView> fields) 
   const StreamSample sample = take_record(record, values_);
   STOKER_CHECK(sample.fields.size() == fields.size());
   std::ranges::copy(sample.fields, fields.begin());
+  annotated_shape_ = sample.annotated_shape;
 }
 
 std::unique_ptr<StreamSource> open_as_stream(const proto::Document& options, const StreamSettings& settings,

@@ -87,6 +87,7 @@ class StreamSource : public Source {
   [[nodiscard]] const SourceInfo& info() const final { return info_; }
   std::string_view name(std::uint64_t id) final;
   void read(std::uint64_t id, std::span<common::TensorView> fields) final;
+  [[nodiscard]] std::optional<proto::Shape> annotated_shape() const final { return annotated_shape_; }
 
  protected:
   static constexpr std::size_t kMostExamples = 32;
@@ -100,6 +101,7 @@ class StreamSource : public Source {
 
   std::vector<std::pair<std::int64_t, std::string_view>> staged_;  ///< The ids and their records, sorted.
   std::vector<common::TensorView> values_;
+  std::optional<proto::Shape> annotated_shape_;
   std::string name_;
 };
 

@@ -180,6 +180,7 @@ def test_an_image_must_have_the_size_that_its_annotations_give(tmp_path, in_pyth
         return {each["image_id"] for each in read(source, chains(**options), on_error="skip", max_errors=99)}
 
     assert good_ids(whole) == {1, 3}
+    assert good_ids(sources.stream(sources.blend({"all": whole}, [1]), repeat=False)) == {1, 3}
     assert good_ids(
         sources.mix([sources.subset(whole, [3, 2]), sources.subset(whole, [1, 0])], [1, 1], 4), exif=True
     ) == {0, 3}
