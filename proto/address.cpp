@@ -18,7 +18,7 @@ bool ends_as_a_host_does(std::string_view authority) {
 
 bool is_address(std::string_view path) {
   const std::string_view scheme = path.substr(0, path.find_first_not_of(kSchemeLetters));
-  const bool known = scheme == "http" || scheme == "https" || scheme == "s3";
+  const bool known = scheme == "http" || scheme == "https" || scheme == "s3" || scheme == "hf";
   return !scheme.empty() && path.substr(scheme.size()).starts_with(known ? ":/" : "://");
 }
 
@@ -30,10 +30,10 @@ std::string without_secrets(std::string_view path) {
   rest.remove_prefix(authority().rfind('@') + 1);
   // A password that should have been percent-encoded goes on past the authority.
   if (!ends_as_a_host_does(authority())) rest.remove_prefix(rest.rfind('@') + 1);
-  // On S3 a question mark is a wildcard, and a number sign is part of a key.
-  const std::size_t query = scheme.starts_with("s3:") ? rest.find('?') : rest.find_first_of("?#");
-  if (!scheme.starts_with("s3:") || rest.find('=', query) != std::string_view::npos)
-    rest = rest.substr(0, query);
+  // On S3 and the Hub a question mark is a wildcard, and a number sign is part of a name.
+  const bool has_globs = scheme.starts_with("s3:") || scheme.starts_with("hf:");
+  const std::size_t query = has_globs ? rest.find('?') : rest.find_first_of("?#");
+  if (!has_globs || rest.find('=', query) != std::string_view::npos) rest = rest.substr(0, query);
   return std::string(scheme).append(rest);
 }
 

@@ -22,7 +22,7 @@ enum class ParameterType : std::uint8_t {
   choice,
   path,
   paths,               ///< A list of paths, or one by itself.
-  paths_or_addresses,  ///< The same, where any may be an http(s):// or s3:// address.
+  paths_or_addresses,  ///< The same, where any may be an http(s)://, s3:// or hf:// address.
   structure,           ///< A value with a form of its own, which the op or source checks.
   function,            ///< A Python function, which only a Python worker can receive.
 };

@@ -2,28 +2,19 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
-
+#include "daemon/remote/package_folders.hpp"
 #include "daemon/remote/target.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
 
-/// Version 7.75 is the first that can sign AWS requests.
+/// Version 7.75 is the oldest that has been tried.
 constexpr unsigned kOldestCurl = 0x074b00;
 
-/// Loads the Python package's own libcurl if there is one, and otherwise the system's. In the package, this
-/// code runs either in an extension module or in bin/stokerd.
+/// Loads the Python package's own libcurl if there is one, and otherwise the system's.
 void* open_curl() {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  Dl_info self{};
-  ::dladdr(reinterpret_cast<void*>(&open_curl), &self);
-  const fs::path program = fs::read_symlink("/proc/self/exe", ignored);
-  for (const fs::path& package : {fs::path(self.dli_fname != nullptr ? self.dli_fname : "").parent_path(),
-                                  program.parent_path() / ".."}) {
-    if (!package.is_absolute()) continue;
+  for (const std::filesystem::path& package : package_folders()) {
     if (void* library = ::dlopen((package / "lib/libstoker_curl.so").c_str(), RTLD_NOW)) return library;
   }
   if (void* library = ::dlopen("libcurl.so.4", RTLD_NOW)) return library;

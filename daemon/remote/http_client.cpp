@@ -28,30 +28,30 @@ std::string find_ca_file() {
 
 }  // namespace
 
-HttpClient::HttpClient(common::Seconds timeout, bool answered) {
-  session_.timeout = std::min(timeout, kLongestTimeout);
-  session_.ca_file = find_ca_file();
-  session_.ca_folder = common::environment("SSL_CERT_DIR").value_or("");
-  session_.answered = answered;
-  session_.multi = curl().multi_init();
-  if (session_.multi == nullptr) throw std::bad_alloc();
-  curl().multi_setopt(session_.multi, CURLMOPT_MAXCONNECTS, long{kMaxConnections});
+HttpClient::HttpClient(common::Seconds timeout, bool answered) : session_(std::make_unique<HttpSession>()) {
+  session_->timeout = std::min(timeout, kLongestTimeout);
+  session_->ca_file = find_ca_file();
+  session_->ca_folder = common::environment("SSL_CERT_DIR").value_or("");
+  session_->answered = answered;
+  session_->multi = curl().multi_init();
+  if (session_->multi == nullptr) throw std::bad_alloc();
+  curl().multi_setopt(session_->multi, CURLMOPT_MAXCONNECTS, long{kMaxConnections});
 }
 
 HttpClient::~HttpClient() {
   running_.clear();
-  curl().multi_cleanup(session_.multi);
+  curl().multi_cleanup(session_->multi);
 }
 
 void HttpClient::step() {
   for (; !waiting_.empty() && running_.size() < kMaxConnections; waiting_.pop_front())
-    running_.push_back(std::make_unique<Transfer>(std::move(waiting_.front()), session_));
+    running_.push_back(std::make_unique<Transfer>(std::move(waiting_.front()), *session_));
   for (const auto& transfer : running_) transfer->start_if_due();
-  curl().multi_poll(session_.multi, nullptr, 0, running_.empty() ? 60'000 : 20, nullptr);
-  session_.now += clock_.advance();
+  curl().multi_poll(session_->multi, nullptr, 0, running_.empty() ? 60'000 : 20, nullptr);
+  session_->now += clock_.advance();
   int count = 0;
-  curl().multi_perform(session_.multi, &count);
-  while (const CURLMsg* message = curl().multi_info_read(session_.multi, &count))
+  curl().multi_perform(session_->multi, &count);
+  while (const CURLMsg* message = curl().multi_info_read(session_->multi, &count))
     Transfer::of(message->easy_handle).end_attempt(message->data.result);
   for (auto current = running_.begin(); current != running_.end();) {
     (*current)->check_for_stall();
@@ -65,11 +65,11 @@ void HttpClient::step() {
   }
 }
 
-void HttpClient::wake() const { curl().multi_wakeup(session_.multi); }
+void HttpClient::wake() const { curl().multi_wakeup(session_->multi); }
 
 std::string HttpClient::retry_note() const {
   for (const auto& transfer : running_) {
-    if (!transfer->last_error().empty()) return ", retrying: " + transfer->last_error();
+    if (std::string note = transfer->note(); !note.empty()) return ", " + note;
   }
   return {};
 }

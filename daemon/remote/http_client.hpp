@@ -4,7 +4,6 @@
 #include <deque>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,8 +31,9 @@ struct Outcome {
 
   std::string error;
   Version version;
-  bool ranged = false;  ///< Whether the server honoured the requested range.
-  std::string body;     ///< The body, if the request has no `take` function.
+  bool ranged = false;    ///< Whether the server honoured the requested range.
+  std::string body;       ///< The body, if the request has no `take` function.
+  std::string next_page;  ///< The URL that the reply links to as its next page, if it does.
 };
 
 /// A GET request, including all of its redirects and retries.
@@ -42,7 +42,9 @@ struct Get {
   std::uint64_t begin = 0;
   /// If there is no end, the request is for the whole of a small document.
   std::optional<std::uint64_t> end{};
-  const Version* expected = nullptr;  ///< A reply of another version is an error.
+  /// Only bytes of this version are delivered. A reply with another tag may come from another replica, so the
+  /// request is repeated a number of times before it fails.
+  const Version* expected = nullptr;
   /// Receives each byte once, in order, because a retry continues where the last attempt stopped. It requires
   /// `expected` to be set.
   std::function<void(std::string_view bytes)> take{};
@@ -50,17 +52,7 @@ struct Get {
 };
 
 class Transfer;
-
-/// The state that the transfers of one client share.
-struct HttpSession {
-  void* multi = nullptr;
-  common::Seconds timeout{};
-  common::Seconds now{};  ///< This counts observed time, so that suspending a job is not taken for a stall.
-  std::string ca_file;
-  std::string ca_folder;
-  bool answered = false;                              ///< Whether the server is known to exist.
-  std::map<std::string, std::string> redirect_cache;  ///< The final URL of each URL that was redirected.
-};
+struct HttpSession;
 
 /// Runs many requests at once, on the thread that calls step(). A client must be destroyed before the process
 /// forks.
@@ -71,7 +63,7 @@ class HttpClient {
   HttpClient(common::Seconds timeout, bool answered);
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
-  /// Cancels the unfinished requests, and leaves no thread or socket.
+  /// Cancels the unfinished requests, and leaves no thread, socket or child process.
   ~HttpClient();
 
   /// Requests start in the order in which they were added.
@@ -81,12 +73,12 @@ class HttpClient {
   void step();
   /// Ends the wait in step(). Any thread may call it.
   void wake() const;
-  /// Returns text such as ", retrying: the server answers 503" while a request is being retried, and
-  /// otherwise an empty string.
+  /// Returns text such as ", retrying: the server answers 503" while a request is being retried or
+  /// has to wait, and otherwise an empty string.
   [[nodiscard]] std::string retry_note() const;
 
  private:
-  HttpSession session_;
+  std::unique_ptr<HttpSession> session_;
   common::ObservedTime clock_{common::Seconds(0.25)};
   std::deque<Get> waiting_;
   std::list<std::unique_ptr<Transfer>> running_;

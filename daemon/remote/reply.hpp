@@ -5,9 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/remote/target.hpp"
-
-// Parsing and describing HTTP replies. Nothing here contacts a server.
+// Parsing of HTTP replies. Nothing here contacts a server.
 
 namespace stoker::daemon {
 
@@ -25,17 +23,19 @@ struct ReplyHead {
   std::string etag;
   std::string last_modified;
   std::string bucket_region;
+  std::string linked_etag;  ///< The Hub's tag for the file that a redirect leads to.
+  std::string hub_error;    ///< The Hub's code for an error, such as "GatedRepo".
+  std::string hub_message;  ///< The Hub's words for an error, which are only compared and never shown.
+  std::string next_page;    ///< The link to a listing's next page.
   std::optional<std::uint64_t> length;
   std::optional<std::uint64_t> range_start;
   std::optional<std::uint64_t> range_total;
   std::optional<std::uint64_t> retry_after;  ///< The delay in seconds.
+  bool quota_empty = false;                  ///< Whether the server's rate limit allows no more requests.
+  std::optional<std::uint64_t> quota_reset;  ///< The seconds until the rate limit allows requests again.
 };
 
 /// Returns whether a failed request may succeed if it is retried.
 bool is_transient(const ReplyHead& head, std::string_view body);
-
-/// Says why a request failed, and what to do. It quotes only S3's error code from the body, because the rest
-/// can echo credentials.
-std::string describe_refusal(const ReplyHead& head, std::string_view body, const Target& target);
 
 }  // namespace stoker::daemon

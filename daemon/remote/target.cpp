@@ -1,6 +1,6 @@
 #include "daemon/remote/target.hpp"
 
-#include <array>
+#include <mutex>
 
 #include "proto/address.hpp"
 #include "proto/ascii.hpp"
@@ -14,17 +14,6 @@ using proto::has_only;
 using proto::lowered;
 using proto::whole_number;
 using proto::without_secrets;
-
-std::string percent_decoded(std::string_view text) {
-  std::string result;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool escape = text[at] == '%' && at + 2 < text.size();
-    const auto byte = escape ? whole_number(text.substr(at + 1, 2), 16) : std::nullopt;
-    result += byte ? static_cast<char>(*byte) : text[at];
-    if (byte) at += 2;
-  }
-  return result;
-}
 
 bool is_web_address(std::string_view address) {
   const std::string start = lowered(address.substr(0, 8));
@@ -52,25 +41,39 @@ Target web_target(std::string_view address) {
   return target;
 }
 
-std::string bucket_url(const std::string& bucket, const AwsSettings& aws) {
-  if (!aws.endpoint.empty()) {
-    if (!is_web_address(aws.endpoint))
-      throw RemoteError("the S3 endpoint must start with https:// or http://: check AWS_ENDPOINT_URL");
-    const std::string url = web_target(aws.endpoint).url;
-    return concat(url.substr(0, url.find_last_not_of('/') + 1), "/", bucket);
-  }
-  const std::string host =
-      concat("s3.", aws.region, ".amazonaws.com", aws.region.starts_with("cn-") ? ".cn" : "");
-  // The wildcard in S3's certificate covers only one DNS label, so other bucket names go in the path.
-  const bool is_label = has_only(bucket, "-") && bucket == lowered(bucket);
-  return is_label ? concat("https://", bucket, ".", host) : concat("https://", host, "/", bucket);
+/// Returns the URL of a server that `variable` may have named, with no slash at its end.
+std::string endpoint_url(const std::string& endpoint, std::string_view server, std::string_view variable) {
+  if (!is_web_address(endpoint))
+    throw RemoteError(
+        concat("the ", server, " endpoint must start with https:// or http://: check ", variable));
+  const std::string url = web_target(endpoint).url;
+  return url.substr(0, url.find_last_not_of('/') + 1);
 }
 
-bool is_signing_parameter(const std::string& name) {
-  constexpr auto kNames = std::to_array<std::string_view>({"access_token", "awsaccesskeyid", "expires",
-                                                           "googleaccessid", "key-pair-id", "policy", "se",
-                                                           "sig", "signature", "ske", "skt", "st", "token"});
-  return name.starts_with("x-amz-") || name.starts_with("x-goog-") || std::ranges::count(kNames, name) > 0;
+/// Returns whether the bucket's name can go before the host of `url`.
+bool can_be_subdomain(const std::string& bucket, std::string_view url) {
+  const std::string host = site_of(url).substr(url.find("://") + 3);
+  const bool numeric = host.starts_with('[') || host.find_first_not_of("0123456789.:") == std::string::npos;
+  // The wildcard in a certificate covers only one DNS label.
+  return !numeric && has_only(bucket, url.starts_with("https:") ? "-" : "-.") && bucket == lowered(bucket);
+}
+
+std::string bucket_url(const std::string& bucket, const AwsSettings& aws) {
+  std::string url = aws.endpoint.empty() ? concat("https://s3.", aws.region, ".amazonaws.com",
+                                                  aws.region.starts_with("cn-") ? ".cn" : "")
+                                         : endpoint_url(aws.endpoint, "S3", "AWS_ENDPOINT_URL");
+  if (aws.bucket_in_host.value_or(aws.endpoint.empty()) && can_be_subdomain(bucket, url))
+    return url.insert(url.find("://") + 3, bucket + ".");
+  return concat(url, "/", bucket);
+}
+
+/// Returns the settings, which it reads if they are null. All locators share the lock, so they stay copyable.
+template <class Settings>
+std::shared_ptr<const Settings> read_once(std::shared_ptr<const Settings>& settings, Settings (*read)()) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (!settings) settings = std::make_shared<Settings>(read());
+  return settings;
 }
 
 }  // namespace
@@ -86,57 +89,39 @@ std::optional<S3Location> parse_s3_address(std::string_view address) {
   }
   if (rest.size() <= bucket.size() + 1 || rest.ends_with('/'))
     throw RemoteError(without_secrets(address) + " is a folder: name the files inside it, by a glob");
-  // libcurl would resolve "." and "..", and so read another key. From version 8 on, that cannot be turned
-  // off.
-  if (rest.find("/./") != std::string_view::npos || rest.find("/../") != std::string_view::npos)
+  if (has_dot_folder(rest))
     throw RemoteError(without_secrets(address) + " has . or .. as a folder: give the key without it");
   return S3Location{std::string(bucket), std::string(rest.substr(bucket.size() + 1))};
 }
 
 Target Locator::locate(std::string_view address) {
   if (const std::optional<S3Location> s3 = parse_s3_address(address)) return locate(*s3);
+  if (const std::optional<HubLocation> file = parse_hub_address(address)) return locate(*file);
   if (is_web_address(address)) return web_target(address);
   const bool has_slashes = address.substr(std::min(address.find(':'), address.size())).starts_with("://");
   throw RemoteError(without_secrets(address) +
-                    (has_slashes ? " cannot be read: give an http://, https:// or s3:// address"
+                    (has_slashes ? " cannot be read: give an http://, https://, s3:// or hf:// address"
                                  : " has lost a slash: give an address as text, not as a Path"));
 }
 
 Target Locator::locate(const S3Location& s3) {
-  if (!aws_) aws_ = std::make_shared<AwsSettings>(read_aws_settings());
-  // libcurl signs the path as it is given, so the path must be encoded exactly as S3 encodes it.
+  const std::shared_ptr<const AwsSettings> aws = read_once(aws_, read_aws_settings);
   return {.shown = without_secrets(concat("s3://", s3.bucket, "/", s3.key)),
-          .url = concat(bucket_url(s3.bucket, *aws_), "/", percent_encoded(s3.key, "/")),
-          .aws = aws_};
+          .url = concat(bucket_url(s3.bucket, *aws), "/", percent_encoded(s3.key, "/")),
+          .aws = aws};
 }
 
-std::string percent_encoded(std::string_view text, std::string_view kept) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string result;
-  for (const char& each : text) {
-    const auto byte = static_cast<unsigned char>(each);
-    if (has_only({&each, 1}, "-._~") || kept.find(each) != std::string_view::npos) {
-      result += each;
-    } else {
-      result += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
-  }
-  return result;
+Target Locator::locate(const HubLocation& file) {
+  Target target = locate_on_hub(concat("/datasets/", file.repository, "/resolve/",
+                                       percent_encoded(file.revision), "/", percent_encoded(file.path, "/")));
+  target.shown = without_secrets(file.address());
+  return target;
 }
 
-std::string site_of(std::string_view url) {
-  return lowered(url.substr(0, url.find_first_of("/?#", url.find("://") + 3)));
-}
-
-std::string unsigned_url(std::string_view url) {
-  std::string result(url.substr(0, url.find('?')));
-  for (std::size_t start = result.size(), end = 0; start < url.size(); start = end) {
-    end = std::min(url.find('&', start + 1), url.size());
-    const std::string_view parameter = url.substr(start + 1, end - start - 1);
-    if (!is_signing_parameter(lowered(parameter.substr(0, parameter.find('=')))))
-      result.append("&").append(parameter);
-  }
-  return result;
+Target Locator::locate_on_hub(std::string_view path) {
+  const std::shared_ptr<const HubSettings> hub = read_once(hub_, read_hub_settings);
+  const std::string url = concat(endpoint_url(hub->endpoint, "Hugging Face", "HF_ENDPOINT"), path);
+  return {.shown = without_secrets(url), .url = url, .hub = hub};
 }
 
 }  // namespace stoker::daemon

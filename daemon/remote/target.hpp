@@ -5,7 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/remote/aws_settings.hpp"
+#include "daemon/remote/aws/aws_settings.hpp"
+#include "daemon/remote/hub/hub_address.hpp"
+#include "daemon/remote/hub/hub_settings.hpp"
+#include "daemon/remote/url.hpp"
 #include "proto/errors.hpp"
 
 namespace stoker::daemon {
@@ -24,6 +27,7 @@ struct Target {
   std::string user{};
   std::string password{};
   std::shared_ptr<const AwsSettings> aws{};  ///< Null unless the target is on S3.
+  std::shared_ptr<const HubSettings> hub{};  ///< Null unless the target is on the Hugging Face Hub.
 };
 
 struct S3Location {
@@ -34,26 +38,25 @@ struct S3Location {
 /// Splits an address into bucket and key. Returns nothing unless it starts with `s3://`. Throws RemoteError.
 std::optional<S3Location> parse_s3_address(std::string_view address);
 
-/// Turns addresses into targets. Unless it was given AWS settings, it reads them at the first S3 address.
+/// Turns addresses into targets, and contacts no server. Unless it was given the settings for S3 or the Hub,
+/// it reads them at the first address that needs them. Several threads may use one locator, or one target, at
+/// once.
 class Locator {
  public:
-  explicit Locator(std::shared_ptr<const AwsSettings> aws = nullptr) : aws_(std::move(aws)) {}
+  explicit Locator(std::shared_ptr<const AwsSettings> aws = nullptr,
+                   std::shared_ptr<const HubSettings> hub = nullptr)
+      : aws_(std::move(aws)), hub_(std::move(hub)) {}
 
   /// These throw RemoteError.
   Target locate(std::string_view address);
   Target locate(const S3Location& s3);
+  Target locate(const HubLocation& file);
+  /// `path` starts with a slash, and is percent-encoded.
+  Target locate_on_hub(std::string_view path);
 
  private:
   std::shared_ptr<const AwsSettings> aws_;
+  std::shared_ptr<const HubSettings> hub_;
 };
-
-/// Percent-encodes all characters but letters, digits, `-._~` and those in `kept`.
-std::string percent_encoded(std::string_view text, std::string_view kept = "");
-
-/// Returns the scheme, host and port of a URL, as in "https://example.org:8443".
-std::string site_of(std::string_view url);
-
-/// Returns the URL without the parameters that sign it, which change while the object stays the same.
-std::string unsigned_url(std::string_view url);
 
 }  // namespace stoker::daemon

@@ -5,6 +5,9 @@
 #include <system_error>
 
 #include "common/random.hpp"
+#include "daemon/remote/proxy.hpp"
+#include "daemon/remote/rate_limits.hpp"
+#include "daemon/remote/refusal.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -13,7 +16,6 @@ namespace {
 using common::Seconds;
 using proto::concat;
 
-constexpr int kMaxRedirects = 10;
 constexpr std::size_t kLargestDocument = std::size_t{16} << 20U;
 constexpr std::size_t kLargestErrorBody = std::size_t{16} << 10U;
 /// An attempt counts as alive each time kSignOfLife bytes arrive, and a request makes progress each time
@@ -21,13 +23,15 @@ constexpr std::size_t kLargestErrorBody = std::size_t{16} << 10U;
 constexpr std::uint64_t kSignOfLife = 1024;
 constexpr std::uint64_t kProgress = 16384;
 constexpr Seconds kFirstPause(0.05);
+constexpr Seconds kReplicaPause(0.001);
 constexpr Seconds kLongestStall(20);
 constexpr Seconds kFirstContact(5);
+/// After this many replies in a row with another tag, no replica is taken to have the wanted one. With two
+/// replicas that is wrong once in 2^32 requests. Where there are known to be replicas, there may be many.
+constexpr int kMaxOtherTags = 32;
+constexpr int kMaxOtherTagsAmongReplicas = 256;
 
 constexpr std::string_view kChanged = "it has changed since it was opened: open the loader again";
-/// S3 demands this header, and libcurl adds it only from version 8. It is the SHA-256 of no bytes.
-constexpr const char* kEmptyPayload =
-    "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 /// libcurl's longer messages are not used, since they can quote a URL or a proxy's password.
 std::string describe_result(CURLcode result, CURL* easy) {
@@ -39,18 +43,22 @@ std::string describe_result(CURLcode result, CURL* easy) {
                     : concat(text, " (", std::generic_category().message(static_cast<int>(error)), ")");
 }
 
+std::uint64_t random_bits(std::uint64_t salt) {
+  return common::derive(static_cast<std::uint64_t>(common::Clock::now().time_since_epoch().count()), salt);
+}
+
+bool holds_content(const ReplyHead& head) { return head.status == 200 || head.status == 206; }
+
 }  // namespace
 
 Transfer::Transfer(Get get, HttpSession& session)
     : get_(std::move(get)),
       session_(session),
-      url_(get_.target->url),
+      route_(*get_.target, get_.end.has_value(), session.resolving),
+      authenticator_(*get_.target, session),
+      last_turn_(session.now),
       progressed_(session.now),
-      next_(get_.begin) {
-  const auto found = session_.redirect_cache.find(url_);
-  from_redirect_cache_ = found != session_.redirect_cache.end();
-  if (from_redirect_cache_) url_ = found->second;
-}
+      next_(get_.begin) {}
 
 Transfer& Transfer::of(CURL* easy) {
   char* transfer = nullptr;
@@ -64,7 +72,37 @@ void Transfer::set(CURLoption option, Value value) {
 }
 
 void Transfer::start_if_due() {
-  if (attempt_.easy != nullptr || ended_ || session_.now < due_) return;
+  waiting_for_.clear();
+  const bool due = attempt_.easy == nullptr && !ended_ && session_.now >= due_;
+  if (due && route_.choose() && !waits_for_quota() && !waits_for_keys()) start_attempt();
+  last_turn_ = session_.now;
+}
+
+bool Transfer::waits_for_quota() {
+  const Seconds wait = time_until_quota(quota_name());
+  if (wait == Seconds(0) || wait > session_.timeout || waited_for_quota_ > session_.timeout) return false;
+  // The server has said when it will answer, so up to `timeout` of this wait does not count against the
+  // request.
+  waited_for_quota_ += session_.now - last_turn_;
+  progressed_ += session_.now - last_turn_;
+  waiting_for_ = concat("waiting ", std::ceil(wait.count()), " s for the server's rate limit");
+  return true;
+}
+
+bool Transfer::waits_for_keys() {
+  const Authenticator::State state = authenticator_.prepare();
+  if (state == Authenticator::State::ready) return false;
+  if (state == Authenticator::State::failed) {
+    fail(authenticator_.problem());
+  } else if (session_.now - progressed_ >= session_.timeout) {
+    fail(concat(authenticator_.problem(), ". Gave up after ", session_.timeout.count(),
+                " s; raise timeout to wait longer"));
+  }
+  waiting_for_ = "waiting for keys: " + authenticator_.problem();
+  return true;
+}
+
+void Transfer::start_attempt() {
   if (!get_.take) {
     outcome_.body.clear();
     next_ = get_.begin;
@@ -74,8 +112,8 @@ void Transfer::start_if_due() {
   attempt_.last_alive = session_.now;
   attempt_.easy = curl().easy_init();
   if (attempt_.easy == nullptr) throw std::bad_alloc();
-  set(CURLOPT_URL, url_.c_str());
-  if (get_.end) set(CURLOPT_RANGE, concat(next_, "-", *get_.end - 1).c_str());
+  set(CURLOPT_URL, route_.url().c_str());
+  if (get_.end && !route_.resolves()) set(CURLOPT_RANGE, concat(next_, "-", *get_.end - 1).c_str());
   set(CURLOPT_USERAGENT, "stoker/" STOKER_VERSION);
   // HTTP/2 would put all requests on one connection, and servers limit each connection's rate.
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
@@ -86,8 +124,16 @@ void Transfer::start_if_due() {
   set(CURLOPT_HEADERDATA, this);
   set(CURLOPT_WRITEFUNCTION, &on_body);
   set(CURLOPT_WRITEDATA, this);
+  // A proxy's answer to CONNECT must not be taken for the server's.
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  if (other_tags_ > 0) {
+    // A new connection, to any of the host's addresses, may reach another replica.
+    set(CURLOPT_FRESH_CONNECT, 1L);
+    set(CURLOPT_DNS_CACHE_TIMEOUT, 0L);
+    set(CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
+  }
   set_certificates();
-  if (site_of(url_) == site_of(get_.target->url)) set_credentials();
+  if (route_.on_own_site()) set_credentials();
   if (curl().multi_add_handle(session_.multi, attempt_.easy) != CURLM_OK) throw std::bad_alloc();
 }
 
@@ -101,17 +147,16 @@ void Transfer::set_certificates() {
 }
 
 void Transfer::set_credentials() {
-  const AwsSettings* aws = get_.target->aws.get();
-  const std::string& user = aws != nullptr ? aws->key_id : get_.target->user;
-  const std::string& password = aws != nullptr ? aws->secret : get_.target->password;
-  if (user.empty() && password.empty()) return;
-  set(CURLOPT_USERNAME, user.c_str());
-  set(CURLOPT_PASSWORD, password.c_str());
-  if (aws == nullptr) return;
-  set(CURLOPT_AWS_SIGV4, concat("aws:amz:", aws->region, ":s3").c_str());
-  attempt_.headers = curl().slist_append(nullptr, kEmptyPayload);
-  if (!aws->session_token.empty())
-    curl().slist_append(attempt_.headers, ("x-amz-security-token: " + aws->session_token).c_str());
+  const Target& target = *get_.target;
+  if (!target.user.empty() || !target.password.empty()) {
+    set(CURLOPT_USERNAME, target.user.c_str());
+    set(CURLOPT_PASSWORD, target.password.c_str());
+  }
+  for (const std::string& line : authenticator_.headers(route_.url())) {
+    curl_slist* longer = curl().slist_append(attempt_.headers, line.c_str());
+    if (longer == nullptr) throw std::bad_alloc();
+    attempt_.headers = longer;
+  }
   set(CURLOPT_HTTPHEADER, attempt_.headers);
 }
 
@@ -145,8 +190,7 @@ std::size_t Transfer::on_body(char* data, std::size_t /*size*/, std::size_t coun
 }
 
 bool Transfer::receive(std::string_view bytes) {
-  if (attempt_.head.status != 200 && attempt_.head.status != 206)
-    return attempt_.error_body.append(bytes).size() < kLargestErrorBody;
+  if (!holds_content(attempt_.head)) return attempt_.error_body.append(bytes).size() < kLargestErrorBody;
   if (!attempt_.accepted && !accept()) return false;
   const std::uint64_t start = std::exchange(attempt_.position, attempt_.position + bytes.size());
   attempt_.bytes_since_alive += bytes.size();
@@ -158,6 +202,8 @@ bool Transfer::receive(std::string_view bytes) {
     furthest_ = attempt_.position;
     progressed_ = session_.now;
     failures_ = 0;
+    waited_for_quota_ = {};
+    authenticator_.note_progress();
     last_error_.clear();
   }
   // A server that ignores the range also sends the bytes before and after it.
@@ -170,69 +216,134 @@ bool Transfer::receive(std::string_view bytes) {
 }
 
 bool Transfer::accept() {
+  if (route_.resolves()) return false;
   const ReplyHead& head = attempt_.head;
   outcome_.ranged = head.status == 206;
   outcome_.version = {head.size().value_or(get_.expected != nullptr ? get_.expected->size : 0),
-                      std::string(head.tag())};
+                      route_.tag_of(head)};
+  outcome_.next_page = head.next_page;
   attempt_.position = outcome_.ranged ? head.range_start.value_or(UINT64_MAX) : 0;
   if (attempt_.position > next_) {
     fail("the server answers with another range than was asked for");
-  } else if (get_.expected != nullptr && outcome_.version != *get_.expected) {
+  } else if (get_.expected != nullptr && outcome_.version.size != get_.expected->size) {
     fail(kChanged);
   } else if (get_.expected == nullptr && get_.end && !head.size()) {
     fail("the server does not tell its size: download it, and name the file");
   }
-  attempt_.accepted = !ended_;
+  attempt_.accepted = !ended_ && accept_tag();
   return attempt_.accepted;
+}
+
+/// Nothing short of all the bytes shows that two tags stand for the same content. So a request takes bytes
+/// only under the tag that it wants, and asks again until it reaches a replica that has it.
+bool Transfer::accept_tag() {
+  if (get_.expected == nullptr && !get_.end) return true;
+  ReplicaTags& tags = session_.replica_tags;
+  const std::string& url = get_.target->url;
+  const bool wanted = get_.expected != nullptr ? outcome_.version.tag == get_.expected->tag
+                                               : !tags.prefers_other_tag(url, outcome_.version);
+  if (!wanted) {
+    const int limit =
+        get_.expected != nullptr && tags.has_replicas(url) ? kMaxOtherTagsAmongReplicas : kMaxOtherTags;
+    attempt_.other_replica = ++other_tags_ < limit && session_.now - progressed_ < session_.timeout;
+    if (attempt_.other_replica) return false;
+  }
+  if (get_.expected == nullptr) {
+    tags.note_version(url, outcome_.version);
+  } else if (!wanted) {
+    fail(kChanged);
+  } else if (other_tags_ > 0) {
+    tags.note_replicas(url);
+  }
+  other_tags_ = 0;
+  return !ended_;
 }
 
 void Transfer::end_attempt(CURLcode result) {
   const char* found = nullptr;
   curl().easy_getinfo(attempt_.easy, CURLINFO_REDIRECT_URL, &found);
   const std::string location = found != nullptr ? found : "";
+  long tunnel_status = 0;
+  curl().easy_getinfo(attempt_.easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
   const std::string reason = describe_result(result, attempt_.easy);
   drop_attempt();
-  const ReplyHead& head = attempt_.head;
-  const bool success = head.status == 200 || head.status == 206;
+  note_quota();
+  ReplyHead& head = attempt_.head;
   if (thrown_) ended_ = true;
-  if (!ended_ && success && result == CURLE_OK && !attempt_.accepted) accept();
+  if (!ended_ && holds_content(head) && result == CURLE_OK && !attempt_.accepted) accept();
   if (ended_) return;
 
   if (attempt_.accepted &&
       (get_.end ? next_ >= std::min(*get_.end, outcome_.version.size) : result == CURLE_OK)) {
-    if (redirects_ > 0) session_.redirect_cache[get_.target->url] = url_;
+    route_.note_success();
     ended_ = true;
+  } else if (attempt_.other_replica) {
+    // Half of the requests pause, or a balancer that takes turns could keep giving each one the same replica.
+    due_ = session_.now + (random_bits(next_) % 2 == 0 ? Seconds(0) : kReplicaPause);
+    route_.restart();
+  } else if (tunnel_status >= 300 || head.status == 407) {
+    head.status = tunnel_status >= 300 ? tunnel_status : head.status;
+    const std::string refusal = describe_proxy_refusal(head.status, route_.url());
+    is_transient(head, "") ? retry(refusal) : fail(refusal);
   } else if (!location.empty()) {
-    follow(location);
-  } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
-    fail(concat(reason, ": name the file of its authority's certificate in ",
-                get_.target->aws ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE"));
-  } else if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
-             result == CURLE_BAD_FUNCTION_ARGUMENT) {
-    fail(reason);
-  } else if (success || head.status < 200) {
-    retry(reason);
-  } else if (from_redirect_cache_ || is_transient(head, attempt_.error_body)) {
-    retry(describe_refusal(head, attempt_.error_body, *get_.target));
+    if (const auto objection = route_.follow(location, head)) fail(*objection);
+  } else if (route_.resolves() && head.status >= 200 && !is_transient(head, attempt_.error_body)) {
+    route_.settle();
+  } else if (holds_content(head) || head.status < 200) {
+    handle_failure(result, reason);
   } else {
-    fail(head.status == 416 && get_.expected != nullptr
-             ? std::string(kChanged)
-             : describe_refusal(head, attempt_.error_body, *get_.target));
+    handle_refusal();
   }
+}
+
+void Transfer::handle_failure(CURLcode result, const std::string& reason) {
+  if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+    return fail(concat(reason, ": name the file of its authority's certificate in ",
+                       get_.target->aws ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE"));
+  }
+  if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
+      result == CURLE_BAD_FUNCTION_ARGUMENT)
+    return fail(reason);
+  const bool unreached =
+      result == CURLE_COULDNT_RESOLVE_PROXY || result == CURLE_COULDNT_CONNECT || result == CURLE_PROXY;
+  const std::string proxy = unreached ? name_of_proxy(route_.url()) : "";
+  retry(proxy.empty() ? reason : concat(reason, ", which may be due to ", proxy));
+}
+
+void Transfer::handle_refusal() {
+  const ReplyHead& head = attempt_.head;
+  const std::string& body = attempt_.error_body;
+  const bool own_site = route_.on_own_site();
+  std::string reason = own_site ? describe_refusal(head, body, *get_.target)
+                                : describe_refusal_after_redirect(head, body, route_.url());
+  if (head.status == 416)
+    reason = get_.expected != nullptr ? kChanged : "it is empty, or shorter than it was";
+  if (const Seconds wait = time_until_quota(quota_name()); head.status == 429 && wait > session_.timeout) {
+    return fail(concat(reason, ". Its rate limit lasts for ", std::ceil(wait.count()),
+                       " s; raise timeout to wait that long"));
+  }
+  if (is_transient(head, body) || (own_site && authenticator_.note_refusal(head, body)) ||
+      route_.note_refusal())
+    return retry(std::move(reason));
+  fail(reason);
+}
+
+void Transfer::note_quota() {
+  const ReplyHead& head = attempt_.head;
+  if (!head.quota_empty || !head.quota_reset) return;
+  // Retry-After takes precedence where a server gives both.
+  note_empty_quota(quota_name(), Seconds(static_cast<double>(head.retry_after.value_or(*head.quota_reset))));
+}
+
+/// The Hub limits listings and files separately.
+std::string Transfer::quota_name() const {
+  return site_of(route_.url()) + (get_.end ? " files" : " documents");
 }
 
 void Transfer::check_for_stall() {
   if (attempt_.easy == nullptr || session_.now - attempt_.last_alive < stall_limit()) return;
   drop_attempt();
   retry("the server has stalled");
-}
-
-void Transfer::follow(const std::string& location) {
-  const std::string site = site_of(location);
-  if (++redirects_ > kMaxRedirects) return fail("it is redirected in a circle");
-  if (!site.starts_with("https://") && !(site.starts_with("http://") && url_.starts_with("http://")))
-    return fail("it is redirected to an address that is not https://");
-  url_ = location;
 }
 
 void Transfer::retry(std::string reason) {
@@ -247,15 +358,12 @@ void Transfer::retry(std::string reason) {
   }
   // The pause is cut by a random part of up to half, so that workers which failed together do not retry
   // together.
-  const auto ticks = static_cast<std::uint64_t>(common::Clock::now().time_since_epoch().count());
-  const double share = 0.5 + static_cast<double>(common::derive(ticks, next_) % 512) / 1024;
+  const double share = 0.5 + static_cast<double>(random_bits(next_) % 512) / 1024;
   Seconds pause = std::min(kFirstPause * std::exp2(std::min(failures_, 16) - 1), stall_limit() / 2) * share;
   if (get_.take && next_ > attempt_.from) pause = {};
   pause = std::max(pause, Seconds(static_cast<double>(attempt_.head.retry_after.value_or(0))));
   due_ = session_.now + std::min(pause, time_limit - spent);
-  if (std::exchange(from_redirect_cache_, false)) session_.redirect_cache.erase(get_.target->url);
-  url_ = get_.target->url;
-  redirects_ = 0;
+  route_.restart();
 }
 
 void Transfer::fail(std::string_view why) {
@@ -264,6 +372,10 @@ void Transfer::fail(std::string_view why) {
 }
 
 Seconds Transfer::stall_limit() const { return std::min(session_.timeout / 4, kLongestStall); }
+
+std::string Transfer::note() const {
+  return !waiting_for_.empty() || last_error_.empty() ? waiting_for_ : "retrying: " + last_error_;
+}
 
 void Transfer::report() {
   if (thrown_) std::rethrow_exception(thrown_);

@@ -2,9 +2,11 @@
 
 #include <exception>
 
+#include "daemon/remote/authenticator.hpp"
 #include "daemon/remote/curl.hpp"
 #include "daemon/remote/http_client.hpp"
 #include "daemon/remote/reply.hpp"
+#include "daemon/remote/route.hpp"
 
 namespace stoker::daemon {
 
@@ -24,7 +26,8 @@ class Transfer {
   void end_attempt(CURLcode result);
 
   [[nodiscard]] bool ended() const { return ended_; }
-  [[nodiscard]] const std::string& last_error() const { return last_error_; }
+  /// Says why the request is being retried or has to wait. The result is empty if neither is so.
+  [[nodiscard]] std::string note() const;
   /// Calls `done`, or throws what `take` threw.
   void report();
 
@@ -34,6 +37,7 @@ class Transfer {
     curl_slist* headers = nullptr;
     ReplyHead head;
     bool accepted = false;                ///< Whether the reply is known to hold the requested bytes.
+    bool other_replica = false;           ///< Whether the reply has another tag than the wanted one.
     std::uint64_t from = 0;               ///< The offset of the first requested byte.
     std::uint64_t position = 0;           ///< The offset in the object of the reply's next byte.
     std::string error_body;               ///< The body of an error reply.
@@ -41,6 +45,10 @@ class Transfer {
     common::Seconds last_alive{};         ///< The time of the last sign of life.
   };
 
+  /// These return whether the next attempt must wait, and may end the request.
+  bool waits_for_quota();
+  bool waits_for_keys();
+  void start_attempt();
   template <class Value>
   void set(CURLoption option, Value value);
   void set_certificates();
@@ -52,8 +60,12 @@ class Transfer {
   /// These return whether to go on reading the reply.
   bool receive(std::string_view bytes);
   bool accept();
+  bool accept_tag();
 
-  void follow(const std::string& location);
+  void handle_failure(CURLcode result, const std::string& reason);
+  void handle_refusal();
+  void note_quota();
+  [[nodiscard]] std::string quota_name() const;
   void retry(std::string reason);
   void fail(std::string_view why);
   [[nodiscard]] common::Seconds stall_limit() const;
@@ -61,12 +73,14 @@ class Transfer {
   Get get_;
   HttpSession& session_;
   Attempt attempt_;
-  std::string url_;  ///< The URL of the current or the next attempt.
-  bool from_redirect_cache_ =
-      false;  ///< Whether the URL came from another request's redirect, and so may have expired.
-  int redirects_ = 0;
-  int failures_ = 0;  ///< The failed attempts since the last progress.
+  Route route_;
+  Authenticator authenticator_;
+  int failures_ = 0;    ///< The failed attempts since the last progress.
+  int other_tags_ = 0;  ///< The replies with another tag since the last one that was accepted.
   common::Seconds due_{};
+  std::string waiting_for_;             ///< Says what keeps the next attempt from starting, if anything does.
+  common::Seconds last_turn_;           ///< The time of the last call of start_if_due().
+  common::Seconds waited_for_quota_{};  ///< The time spent on rate limits since the last progress.
   common::Seconds progressed_;
   std::uint64_t furthest_ = 0;  ///< The position at the time of the last progress.
   std::uint64_t next_;          ///< The offset of the first byte that has not been delivered.

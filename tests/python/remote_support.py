@@ -25,9 +25,13 @@ KEY_ID, SECRET, TOKEN = "HUSHKEYID", "hush/secret+key", "hush+token/="
 def isolate(monkeypatch, home):
     """Hides the user's credentials, proxies and certificates from a test."""
     for name in list(os.environ):
-        if re.fullmatch(r"AWS_.*|.*_PROXY|.*_CA_BUNDLE|SSL_CERT_.*", name.upper()):
+        if re.fullmatch(
+            r"AWS_.*|HF_.*|HUGGING_FACE_.*|XDG_CACHE_HOME|.*_PROXY|.*_CA_BUNDLE|SSL_CERT_.*", name.upper()
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("BOTO_CONFIG", os.devnull)
 
 
 def tar(samples):
@@ -80,6 +84,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers))
         (self.server.behave or Handler.serve)(self)
 
+    do_POST = do_CONNECT = do_GET
+
     def reply(self, status, body=b"", headers=None, cut=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
@@ -88,10 +94,10 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body[:cut])
         self.close_connection = cut is not None
 
-    def serve(self, cut=None, ranges=True, validator="ETag", most=None):
+    def serve(self, cut=None, ranges=True, validator="ETag", most=None, tag="", headers=None):
         if (data := self.server.files.get(self.name)) is None:
             return self.reply(404)
-        headers = {validator: f'"{zlib.crc32(data)}"'} if validator else {}
+        headers = {**(headers or {}), **({validator: f'"{zlib.crc32(data)}{tag}"'} if validator else {})}
         if not ranges:
             return self.reply(200, data, headers, cut)
         first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
@@ -110,6 +116,9 @@ class Handler(BaseHTTPRequestHandler):
         if not self.is_signed():
             # The real S3 also echoes the request's headers.
             return self.reply(403, f"<Error><Code>AccessDenied</Code>{self.headers}</Error>".encode())
+        self.serve_bucket()
+
+    def serve_bucket(self):
         if "list-type" not in self.query:
             return self.serve()
         keys = sorted(name.removeprefix(self.name) for name in self.server.files)
@@ -121,15 +130,15 @@ class Handler(BaseHTTPRequestHandler):
             page += "</NextContinuationToken>"
         self.reply(200, f"<ListBucketResult>{page}</ListBucketResult>".encode())
 
-    def is_signed(self):
+    def is_signed(self, key_id=KEY_ID, secret=SECRET):
         pattern = (
-            rf"AWS4-HMAC-SHA256 Credential={KEY_ID}/(\d+/[\w-]+/s3/\w+), SignedHeaders=(.*), Signature=(.*)"
+            rf"AWS4-HMAC-SHA256 Credential={key_id}/(\d+/[\w-]+/s3/\w+), SignedHeaders=(.*), Signature=(.*)"
         )
         if not (found := re.fullmatch(pattern, self.headers.get("Authorization", ""))):
             return False
         names = found[2].split(";")
         return all(name.lower() in names for name in self.headers if name.lower().startswith("x-amz-")) and (
-            found[3] == signature("/" + self.name, self.query, self.headers, names, found[1], SECRET)
+            found[3] == signature("/" + self.name, self.query, self.headers, names, found[1], secret)
         )
 
 

@@ -25,7 +25,7 @@ STOKER_API Source image_folder(const std::filesystem::path& path,
                                const std::optional<std::vector<std::string>>& classes = {});
 
 /// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those. For webdataset,
-/// tfrecord and recordio, any may be an http(s):// or s3:// address.
+/// tfrecord and recordio, any may be an http(s)://, s3:// or hf:// address.
 struct Paths {
   Paths(const char* one) : values{one} {}
   Paths(std::string one) : values{std::move(one)} {}

@@ -116,7 +116,7 @@ def webdataset(
 
     Args:
         paths: A path, a glob, a range such as "train-{000..127}.tar", or a list of those. Any may be an
-            http(s):// or s3:// address, but http(s) has no globs.
+            http(s)://, s3:// or hf:// address, but http(s) has no globs.
         fields: The extensions to read, or a mapping from new names to them. {"image": "jpg;png"} takes the
             first of the two that a sample has, and {"score": "json:similarity"} takes one value from a JSON
             member. By default all extensions are read.

@@ -8,7 +8,8 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/remote/s3_listing.hpp"
+#include "daemon/remote/aws/s3_listing.hpp"
+#include "daemon/remote/hub/hub_listing.hpp"
 #include "proto/address.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
@@ -69,10 +70,11 @@ void add_file_matches(const std::string& pattern, Paths& files) {
 
 void add_object_matches(const std::string& pattern, Paths& files, Reporter& reporter) {
   const std::optional<S3Location> s3 = parse_s3_address(pattern);
-  if (!s3 && without_secrets(pattern).find('*') != std::string::npos)
+  const std::optional<HubLocation> hub = parse_hub_address(pattern);
+  if (!s3 && !hub && without_secrets(pattern).find('*') != std::string::npos)
     throw BadSpec(without_secrets(pattern) + " is a glob, which needs S3: use braces, as in {000..127}");
-  if (!s3 || s3->key.find_first_of("*?[") == std::string::npos) return files.push_back(pattern);
-  const Paths matches = list_s3_matches(*s3, reporter);
+  if ((!s3 && !hub) || pattern.find_first_of("*?[") == std::string::npos) return files.push_back(pattern);
+  const Paths matches = s3 ? list_s3_matches(*s3, reporter) : list_hub_matches(*hub, reporter);
   if (matches.empty()) throw BadSpec("no file matches " + without_secrets(pattern));
   files.insert(files.end(), matches.begin(), matches.end());
 }

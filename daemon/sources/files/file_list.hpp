@@ -23,7 +23,8 @@ bool is_glob(const std::string& path);
 /// Returns the sorted paths that a glob matches, if there are any.
 std::vector<std::string> glob_matches(const std::string& pattern);
 
-/// Works like list_files(), but also accepts addresses. Braces work in every address, and globs only on S3.
+/// Works like list_files(), but also accepts addresses. Braces work in every address, and globs only on S3
+/// and the Hugging Face Hub.
 std::vector<std::string> list_shards(const proto::Arguments& arguments, std::string_view option,
                                      Reporter& reporter);
 

@@ -2,7 +2,8 @@
 
 #include "daemon/remote/reply.hpp"
 
-#include "daemon/remote/s3_xml.hpp"
+#include "daemon/remote/aws/s3_xml.hpp"
+#include "daemon/remote/refusal.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace stoker::fuzz::reply_target {
@@ -11,6 +12,7 @@ namespace {
 std::vector<std::string> seeds() {
   return {"HTTP/1.1 206 OK\r\nETag: W/\"a\"\r\nContent-Range: bytes 5-9/20\r\nContent-Length: 5\r\n\r\nhello",
           "HTTP/1.1 301 \r\nx-amz-bucket-region: a-1\r\nRetry-After: 2\r\n\r\n<Code>PermanentRedirect</Code>",
+          "HTTP/1.1 429 \r\nRateLimit: \"api\";r=0;t=5\r\nLink: <http://a/b>; rel=\"next\"\r\n\r\n",
           "HTTP/1.1 200 OK\r\n\r\n<ListBucketResult><Contents><Key>a&amp;b</Key></Contents>"
           "<Contents><Key>&#x732b;&#233;&#1;&#x1F600;</Key></Contents></ListBucketResult>"};
 }

@@ -147,7 +147,9 @@ def test_what_cannot_be_read_from_an_address_is_refused_without_a_request(server
         assert f"{address} is an address, which only webdataset" in refusal(source)
     assert "needs S3: use braces" in refusal(sources.webdataset(f"{address}*.tar"))
     assert "as text, not as a Path" in refusal(sources.webdataset(Path(address)))
-    assert "give an http://, https:// or s3://" in refusal(sources.webdataset(f"ftp://{server.host}/a"))
+    assert "give an http://, https://, s3:// or hf://" in refusal(
+        sources.webdataset(f"ftp://{server.host}/a")
+    )
     assert not server.requests
 
 

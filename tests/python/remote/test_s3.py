@@ -7,7 +7,7 @@ import socket
 import subprocess
 import urllib.request
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 from remote_support import KEY_ID, SECRET, TOKEN, Handler, isolate, noise, read_tar, tar
@@ -57,7 +57,7 @@ def test_odd_keys_are_signed_and_listed_over_pages(server, monkeypatch):
     assert server.requests[-1][1]["x-amz-security-token"] == TOKEN
 
 
-def test_a_profile_gives_keys_and_region_and_one_that_needs_a_login_is_refused(server, tmp_path, monkeypatch):
+def test_a_profile_gives_keys_and_region_whatever_other_profiles_hold(server, tmp_path, monkeypatch):
     samples = noise(2)
     server.files["data/a"] = tar(samples)
     assert read_tar("s3://data/a") == samples
@@ -67,7 +67,7 @@ def test_a_profile_gives_keys_and_region_and_one_that_needs_a_login_is_refused(s
         f"[lab]\naws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
     )
     (tmp_path / ".aws/config").write_text(
-        "[profile lab]\nregion = eu-west-3\n[profile work]\nsso_session = a\n"
+        "[profile lab]\nregion = eu-west-3\n[profile work]\nnote = one line\n  and another\n"
     )
     server.behave = Handler.serve_s3
     monkeypatch.setenv("AWS_PROFILE", "lab")
@@ -75,8 +75,43 @@ def test_a_profile_gives_keys_and_region_and_one_that_needs_a_login_is_refused(s
     assert "/eu-west-3/s3/" in server.requests[-1][1]["Authorization"]
     server.behave = lambda request: request.reply(301, headers={"x-amz-bucket-region": "us-west-2"})
     assert "set AWS_REGION=us-west-2" in refusal(sources.webdataset("s3://data/a"))
-    monkeypatch.setenv("AWS_PROFILE", "work")
-    assert '"work" gets its keys through sso_session' in refusal(sources.webdataset("s3://data/a"))
+
+
+def test_the_virtual_addressing_style_puts_the_bucket_in_the_host(server, tmp_path, monkeypatch):
+    samples = noise(2)
+    server.files["a.tar"] = tar(samples)
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/config").write_text("[default]\ns3 =\n  addressing_style = virtual\n")
+    set_keys(monkeypatch)
+    # The server is its own proxy, so no name is looked up.
+    monkeypatch.setenv("http_proxy", server.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://store.invalid:80")
+
+    def serve_as_proxy(request):
+        request.name = urlsplit(request.path).path[1:]
+        request.serve_s3()
+
+    server.behave = serve_as_proxy
+    assert read_tar("s3://data/*.tar") == samples
+    assert {headers["Host"] for _, headers in server.requests} == {"data.store.invalid"}
+    (tmp_path / ".aws/config").write_text("[default]\ns3 =\n  addressing_style = host\n")
+    assert "must be virtual, path or auto" in refusal(sources.webdataset("s3://data/a.tar"))
+
+
+def test_a_requester_pays_only_after_agreeing_to(server, monkeypatch):
+    samples = noise(2)
+    server.files["data/a.tar"] = tar(samples)
+    set_keys(monkeypatch)
+
+    def serve_payers(request):
+        if request.headers["x-amz-request-payer"] == "requester":
+            return request.serve_s3()
+        request.reply(403, b"<Error><Code>AccessDenied</Code></Error>")
+
+    server.behave = serve_payers
+    assert "set AWS_REQUEST_PAYER=requester" in refusal(sources.webdataset("s3://data/a.tar"))
+    monkeypatch.setenv("AWS_REQUEST_PAYER", "requester")
+    assert read_tar("s3://data/*.tar") == samples
 
 
 def test_a_listing_that_never_ends_is_an_error(server):

@@ -1,12 +1,12 @@
-#include "daemon/remote/s3_listing.hpp"
+#include "daemon/remote/aws/s3_listing.hpp"
 
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
-#include "daemon/remote/http_client.hpp"
-#include "daemon/remote/s3_xml.hpp"
+#include "daemon/remote/aws/s3_xml.hpp"
+#include "daemon/remote/listing_page.hpp"
 #include "proto/address.hpp"
 #include "proto/text.hpp"
 
@@ -26,21 +26,10 @@ std::vector<std::string> list_s3_matches(const S3Location& glob, Reporter& repor
   std::vector<std::string> matches;
   std::set<std::string> tokens;
   for (std::string token;;) {
-    // libcurl 7 signs the query as it is given, so the parameters must be sorted and encoded, and each must
-    // have an "=".
     target.url =
         concat(bucket_url, "?", token.empty() ? "" : "continuation-token=" + percent_encoded(token) + "&",
                one_folder ? "delimiter=%2F&" : "", "list-type=2&prefix=", percent_encoded(prefix));
-    std::string body;
-    client.add({.target = &target, .done = [&](Outcome& outcome) {
-                  outcome.check();
-                  body = std::move(outcome.body);
-                }});
-    while (client.unfinished() > 0) {
-      reporter.progress(
-          concat("reading ", target.shown, ": ", matches.size(), " files", client.retry_note()));
-      client.step();
-    }
+    const std::string body = fetch_listing_page(client, target, matches.size(), reporter).body;
     const std::optional<S3ListingPage> page = parse_s3_listing(body);
     if (!page) throw RemoteError(target.shown + " is not one of S3's: check AWS_ENDPOINT_URL");
     for (const std::string& key : page->keys) {

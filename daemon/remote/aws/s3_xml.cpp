@@ -1,4 +1,4 @@
-#include "daemon/remote/s3_xml.hpp"
+#include "daemon/remote/aws/s3_xml.hpp"
 
 #include <pugixml.hpp>
 

@@ -1,4 +1,4 @@
-#include "daemon/remote/aws_file.hpp"
+#include "daemon/remote/aws/aws_file.hpp"
 
 #include <ini.h>
 
@@ -30,6 +30,11 @@ std::string section_name(std::string_view text) {
   return concat(text.substr(0, space), " ", unquoted(trimmed(text.substr(space))));
 }
 
+/// Returns whether the AWS tools could not use this setting if it ran over several lines.
+bool is_one_word_setting(std::string_view key) {
+  return key.starts_with("aws_") || key == "region" || key == "endpoint_url" || key == "ca_bundle";
+}
+
 /// Sets inih's options, which are global. Its default limit of 200 bytes a line is too low for a session
 /// token.
 void configure_inih() {
@@ -42,7 +47,8 @@ void configure_inih() {
 /// Feeds a text to inih line by line, and collects the settings that inih finds.
 ///
 /// inih reports neither a line's indentation nor a section with no settings, and it cuts a section's name at
-/// 49 bytes. So this class notes those as each line passes.
+/// 49 bytes. So this class notes those as each line passes. It also joins the lines that continue a value,
+/// since inih does not compare their indentation with the setting's.
 class AwsFileParser {
  public:
   explicit AwsFileParser(std::string_view text) : rest_(text) {}
@@ -67,16 +73,29 @@ class AwsFileParser {
     ++self.line_;
     self.indent_ = std::min(line.find_first_not_of(" \t"), line.size());
     line.remove_prefix(self.indent_);
+    if (self.continues_value(line)) {
+      if (!self.has_nested_settings_) (*self.section_)[self.last_key_].append("\n").append(trimmed(line));
+      line = {};
+    }
+    self.text_ = line;
     if (const std::size_t end = line.find(']'); line.starts_with('[') && end != std::string_view::npos)
       self.start_section(line.substr(1, end - 1));
     buffer[line.copy(buffer, size - 1)] = '\0';
     return buffer;
   }
 
+  /// As in Python's configparser, a line that is indented further than a setting belongs to that setting.
+  [[nodiscard]] bool continues_value(std::string_view line) const {
+    if (last_key_.empty() || indent_ <= last_indent_) return false;
+    if (line.empty() || line.starts_with('#') || line.starts_with(';')) return false;
+    const bool stands_alone = line.starts_with('[') || line.find_first_of("=:") != std::string_view::npos;
+    return !stands_alone || !(has_nested_settings_ || is_one_word_setting(last_key_));
+  }
+
   void start_section(std::string_view name) {
     if (section_ == nullptr) first_section_line_ = line_;
     section_ = &sections_[section_name(name)];
-    parent_.clear();
+    last_key_.clear();
   }
 
   /// Returns 0, which inih takes as an error in the line, if no section has started.
@@ -84,25 +103,32 @@ class AwsFileParser {
     auto& self = *static_cast<AwsFileParser*>(parser);
     if (self.section_ == nullptr) return 0;
     const std::string key = proto::lowered(name);
-    const std::string_view value = unquoted(quoted_value);
-    if (!self.parent_.empty() && self.indent_ > self.parent_indent_) {
-      (*self.section_)[concat(self.parent_, ".", key)] = value;
+    // In a command, quotes and the characters that would start a comment are part of the value.
+    const std::string_view value = key == "credential_process"
+                                       ? trimmed(self.text_.substr(self.text_.find_first_of("=:") + 1))
+                                       : unquoted(quoted_value);
+    if (!self.last_key_.empty() && self.has_nested_settings_ && self.indent_ > self.last_indent_) {
+      (*self.section_)[concat(self.last_key_, ".", key)] = value;
       return 1;
     }
     (*self.section_)[key] = value;
-    self.parent_ = value.empty() ? key : "";
-    self.parent_indent_ = self.indent_;
+    self.last_key_ = key;
+    self.last_indent_ = self.indent_;
+    self.has_nested_settings_ = value.empty() && key != "credential_process";
     return 1;
   }
 
   std::string_view rest_;
   int line_ = 0;
+  std::string_view text_;  ///< The current line without its indentation.
   std::size_t indent_ = 0;
   AwsSections sections_;
   AwsSections::mapped_type* section_ = nullptr;
   int first_section_line_ = 0;
-  std::string parent_;  ///< The name of the last setting if it had no value, since others may nest under it.
-  std::size_t parent_indent_ = 0;
+  std::string last_key_;  ///< The name of the section's last setting that is not nested.
+  std::size_t last_indent_ = 0;
+  bool has_nested_settings_ =
+      false;  ///< Whether that setting has no value, so that others may nest under it.
 };
 
 }  // namespace

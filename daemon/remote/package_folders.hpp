@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace stoker::daemon {
+
+/// Returns the folders that may be the Python package's. In the package, this code runs either in an
+/// extension module or in bin/stokerd.
+std::vector<std::filesystem::path> package_folders();
+
+}  // namespace stoker::daemon
