@@ -14,6 +14,11 @@ void Download::open(Target target) {
   target_ = std::move(target);
   range_size_ = kFirstRangeBytes;
   client_->add({.target = &target_, .end = kFirstRangeBytes, .done = [this](Outcome& outcome) {
+                  // Only an empty object ends before its first byte, and it reads as an empty file does.
+                  if (outcome.beyond_end) {
+                    version_ = {};
+                    return;
+                  }
                   outcome.check();
                   version_ = std::move(outcome.version);
                   ranged_ = outcome.ranged;

@@ -31,9 +31,10 @@ struct Outcome {
 
   std::string error;
   Version version;
-  bool ranged = false;    ///< Whether the server honoured the requested range.
-  std::string body;       ///< The body, if the request has no `take` function.
-  std::string next_page;  ///< The URL that the reply links to as its next page, if it does.
+  bool ranged = false;      ///< Whether the server honoured the requested range.
+  bool beyond_end = false;  ///< Whether the request failed because the object ends before the range starts.
+  std::string body;         ///< The body, if the request has no `take` function.
+  std::string next_page;    ///< The URL that the reply links to as its next page, if it does.
 };
 
 /// A GET request, including all of its redirects and retries.

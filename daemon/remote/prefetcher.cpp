@@ -1,10 +1,9 @@
 #include "daemon/remote/prefetcher.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
 #include <map>
+
+#include "common/processes.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -62,12 +61,7 @@ void Prefetcher::fetch(std::span<const Page> pages) {
 }
 
 void Prefetcher::run() {
-  // This thread blocks all signals, so that a request for a Python worker's stack reaches the thread that
-  // runs Python.
-  sigset_t all;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
-  ::pthread_setname_np(::pthread_self(), "stoker-fetch");
+  common::become_background_thread("stoker-fetch");
   while (true) {
     {
       const std::scoped_lock lock(mutex_);

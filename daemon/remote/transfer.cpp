@@ -316,7 +316,8 @@ void Transfer::handle_refusal() {
   const bool own_site = route_.on_own_site();
   std::string reason = own_site ? describe_refusal(head, body, *get_.target)
                                 : describe_refusal_after_redirect(head, body, route_.url());
-  if (head.status == 416)
+  outcome_.beyond_end = head.status == 416;
+  if (outcome_.beyond_end)
     reason = get_.expected != nullptr ? kChanged : "it is empty, or shorter than it was";
   if (const Seconds wait = time_until_quota(quota_name()); head.status == 429 && wait > session_.timeout) {
     return fail(concat(reason, ". Its rate limit lasts for ", std::ceil(wait.count()),

@@ -1,4 +1,4 @@
-"""Other streaming loaders, each on its own format, with torchvision's training recipe under torch's loader."""
+"""Runs other streaming loaders on their own formats, with torchvision's recipe under torch's loader."""
 
 from __future__ import annotations
 
@@ -28,9 +28,14 @@ def _train_on(sample: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _torch_loader(dataset: Any) -> Iterable[Any]:
+    loader: Iterable[Any] = DataLoader(dataset, BATCH, num_workers=WORKERS)
+    return loader
+
+
 def webdataset_loader(addresses: list[str]) -> Iterable[Any]:
     samples = webdataset.WebDataset(addresses, shardshuffle=len(addresses)).shuffle(1000).map(_train_on)
-    return DataLoader(samples, BATCH, num_workers=WORKERS)
+    return _torch_loader(samples)
 
 
 def _write_mosaic(folder: Path, samples: Samples, shard_bytes: int) -> None:
@@ -45,7 +50,7 @@ def _write_mosaic(folder: Path, samples: Samples, shard_bytes: int) -> None:
 def _mosaic_loader(address: str, cache: str) -> Iterable[Any]:
     base: Any = import_module("streaming").StreamingDataset
 
-    class Images(base):  # type: ignore[misc]
+    class Images(base):
         def __getitem__(self, index: int) -> dict[str, Any]:
             return _train_on(super().__getitem__(index))
 
@@ -53,7 +58,7 @@ def _mosaic_loader(address: str, cache: str) -> Iterable[Any]:
     # The workers would otherwise inherit one connection, and read each other's replies.
     for stream in dataset.streams:
         stream._downloader.clean_up()
-    return DataLoader(dataset, BATCH, num_workers=WORKERS)
+    return _torch_loader(dataset)
 
 
 def _write_litdata(folder: Path, samples: Samples, shard_bytes: int) -> None:

@@ -1,8 +1,9 @@
 """Measures a stream of WebDataset shards over HTTP, with a delay on every request.
 
-"rates" times whole passes of the training recipe, with their start, beside the same stream on disk and beside other
-streaming loaders. "starting" times the first batch and a resume on 100,000 shards of 1 GB. The server is on loopback,
-and so takes some of the workers' CPUs. It writes up to three copies of the data to the temporary directory.
+"rates" times whole passes of the training recipe, with their start, beside the same stream on disk and beside
+other streaming loaders. "starting" times the first batch and a resume on 100,000 shards of 1 GB. The server
+is on loopback, and so takes some of the workers' CPUs. It writes up to three copies of the data to the
+temporary directory.
 """
 
 from __future__ import annotations
@@ -110,9 +111,8 @@ def starting(folder: Path, url: str, files: list[Path], rounds: int) -> None:
         for earlier, step in itertools.pairwise([0, 100, 1_000, 10_000]):
             collections.deque(itertools.islice(batches, step - earlier), 0)
             points[step] = loader.state_dict(), mebibytes(loader.stats()["readers"][0]["pid"], "RssAnon")
-    print(
-        f"100,000 shards of 1 GB\n  {'samples before':>14}{'reader MiB':>12}   seconds from the open to a batch"
-    )
+    print("100,000 shards of 1 GB")
+    print(f"  {'samples before':>14}{'reader MiB':>12}   seconds from the open to a batch")
     for step, (state, memory) in points.items():
         seconds = [seconds_to_first_batch(paths, state) for _ in range(rounds)]
         print(f"  {step * BATCH:14,}{memory:12,.0f}   {spread(seconds, '.2f')}", flush=True)

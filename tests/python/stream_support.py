@@ -14,7 +14,7 @@ SMALL = {"lanes": 8, "buffer": "128KiB"}
 
 
 def write_shards(folder, sizes, first=0):
-    """Writes a tar for each size, and returns their paths. The samples are numbered through all the shards."""
+    """Writes a tar for each size, and returns their paths. The samples are numbered across the shards."""
     folder.mkdir(exist_ok=True)
     numbers = itertools.count(first)
     return [

@@ -122,8 +122,8 @@ def webdataset(
             member. By default all extensions are read.
         missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
-        dtypes: "int64", "float64", "str" or "bool" for those values from JSON whose type should not follow from
-            the first samples.
+        dtypes: "int64", "float64", "str" or "bool" for those values from JSON whose type should not follow
+            from the first samples.
     """
     added = _non_default_options(webdataset, missing=missing, dtypes=_dtype_names(dtypes))
     return Source({"kind": "webdataset", "paths": paths, "fields": fields, **added})
@@ -308,8 +308,8 @@ def blend(sources: Mapping[str, Source], weights: Mapping[str, float] | Sequence
 
     Args:
         sources: The sources by name. One that is not a `stream` is read as one.
-        weights: Each source's share of the rows, by name or in the order of `sources`. A resumed run may change
-            them.
+        weights: Each source's share of the rows, by name or in the order of `sources`. A resumed run may
+            change them.
     """
     if not isinstance(sources, Mapping):
         raise _errors.SpecError(

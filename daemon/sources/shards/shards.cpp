@@ -32,18 +32,6 @@ Shards::State state_of(const struct stat& info) {
   return {Stamp::of(info), static_cast<std::uint64_t>(info.st_size)};
 }
 
-/// Returns how many bytes it read, which are fewer only at the end of the file, or -1 with errno set.
-ssize_t read_fully(int file, std::uint64_t offset, std::span<char> out) {
-  std::size_t done = 0;
-  while (done < out.size()) {
-    const ssize_t count = ::pread(file, &out[done], out.size() - done, static_cast<off_t>(offset + done));
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return -1;
-    if (count > 0) done += static_cast<std::size_t>(count);
-  }
-  return static_cast<ssize_t>(done);
-}
-
 }  // namespace
 
 Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
@@ -113,7 +101,7 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
   ssize_t count = 0;
   // The check comes after the read, so that it covers a change made during it.
   do {
-    count = read_fully(file, offset, out);
+    count = common::read_fully(file, offset, out);
     if (count < 0) {
       const std::string why = cannot(concat("read byte ", offset, " of"), path(shard));
       // All files are closed, so that a stale handle does not fail every later read.

@@ -66,11 +66,11 @@ def test_a_blend_that_does_not_repeat_gives_every_sample_once(parts, seed):
 
 def test_a_source_whose_filter_leaves_nothing_is_named(parts):
     parts["code"] = sources.filter(parts["code"], [("id", "<", 0)])
-    with open_stream(sources.blend(parts, [1, 1])) as loader:
-        with pytest.raises(
-            stoker.QueueKilled, match=r"the stream of \S*/code/000\.tar .* has given no sample"
-        ):
-            next(iter(loader))
+    with (
+        open_stream(sources.blend(parts, [1, 1])) as loader,
+        pytest.raises(stoker.QueueKilled, match=r"the stream of \S*/code/000\.tar .* has given no sample"),
+    ):
+        next(iter(loader))
 
 
 def test_mistakes_are_refused(parts, tmp_path):

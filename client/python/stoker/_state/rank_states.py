@@ -10,7 +10,7 @@ _ALL_RANKS = "all_ranks"
 
 
 def gather_states(state: dict[str, Any]) -> dict[str, Any]:
-    """Returns one state that holds those of all ranks. Every rank must call it. Other states stay as they are."""
+    """Joins the states of a stream's ranks, which must all call it. Any other state is returned as it is."""
     if state.get("order") != "stream" or state["world_size"] == 1 or not (group := process_group()):
         return state
     states: list[Any] = [None] * group.get_world_size()

@@ -1,4 +1,4 @@
-"""Finds out from the call stack what Lightning or Accelerate is doing, since no argument tells a loader that."""
+"""Finds out from the call stack what Lightning or Accelerate is doing, since no argument says so."""
 
 import sys
 import traceback
@@ -31,7 +31,7 @@ def _lightning_trainers() -> Iterator[Any]:
 
 
 def unrestored_state(loader: Any) -> Any:
-    """Returns the loader's state in the checkpoint from which Lightning resumes, if Lightning has not loaded it.
+    """Returns the loader's state in the checkpoint that Lightning resumes, if Lightning has not loaded it.
 
     It does not load one that is from the end of an epoch.
     """

@@ -77,7 +77,7 @@ class EpochReader:
     ) -> None:
         """Makes the next pass go on from a position that `state_dict` returned.
 
-        A stream takes this rank's own state, or a list of all ranks' states, which may be of another world size.
+        A stream takes this rank's own state, or a list of all ranks' states from any world size.
 
         Raises SpecError, which says what differs, if the loader would not give exactly the remaining batches.
         With `strict=False`, another Python dataset, sampler or world size is only a warning.

@@ -371,8 +371,9 @@ class Loader(EpochReader):
         self._session.set_epoch(epoch)
         if moves_on and self._write_state()["first_epoch"] == epoch:
             warn(
-                f"the stream was moved to epoch {epoch} with no saved state, so it starts afresh in another order. "
-                "If this run resumes an earlier one, it may repeat samples: resume with load_state_dict"
+                f"the stream was moved to epoch {epoch} with no saved state, so it starts afresh in another "
+                "order. If this run resumes an earlier one, it may repeat samples: resume with "
+                "load_state_dict"
             )
         if self._user_sampler is not None:
             self._user_sampler.tell_epoch(epoch, always=True)

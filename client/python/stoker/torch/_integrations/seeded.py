@@ -18,9 +18,9 @@ from ..._client import Cursor, Epochs, LoaderLock, read_state, write_state
 from ..._shared.errors import SpecError, StillWaiting
 from ..._state.lane_states import LaneStates
 from ..._state.provenance import Evidence
+from ..._trainer.callers import is_replacing_sampler
 from ..._trainer.epochs import EpochIterator, EpochReader, NextEpoch
 from ..._trainer.handover import locked, take_from
-from ..._trainer.callers import is_replacing_sampler
 from ..._trainer.ranks import Shard, current_shard, process_group
 from .._state.progress import Progress, lane_states_for, length, with_own_dataset
 from .._state.sampler_rng_state import SamplerRngState

@@ -39,7 +39,7 @@ class TrainerMixin(_Trainer):
 
     __module__ = "stoker.torch"
     _stoker_stream: AcceleratedLoader | None = None
-    """The training loader if it reads a stream, whose position does not follow from the Trainer's step count."""
+    """The training loader if it reads a stream, whose position does not follow from the step count."""
 
     def get_train_dataloader(self) -> Any:
         """Prepares `train_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""

@@ -10,8 +10,8 @@ from torch.utils.data import IterableDataset
 from ..._client import LoaderLock
 from ..._shared.errors import warn
 from ..._state.provenance import Provenance
-from ..._trainer.handover import locked
 from ..._trainer.callers import is_resuming
+from ..._trainer.handover import locked
 from .._integrations.lightning import go_past_finished_pass
 from .._state.progress import Progress
 from .._state.sampler_rng_state import SamplerRngState
