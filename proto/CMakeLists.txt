@@ -1,7 +1,7 @@
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
 
-add_library(stoker_proto STATIC address.cpp arguments.cpp document.cpp encoding.cpp field.cpp file_names.cpp lanes.cpp messages.cpp op_traits.cpp schema.cpp spec.cpp state.cpp text.cpp)
+add_library(stoker_proto STATIC address.cpp arguments.cpp document.cpp encoding.cpp field.cpp file_names.cpp index_request.cpp lanes.cpp messages.cpp op_traits.cpp schema.cpp spec.cpp state.cpp text.cpp)
 target_include_directories(stoker_proto PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stoker_proto PUBLIC STOKER_VERSION="${PROJECT_VERSION}")
 target_include_directories(stoker_proto SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})

@@ -69,6 +69,7 @@ void Arguments::check(const Parameter& parameter) const {
     case ParameterType::text: std::ignore = text(name); break;
     case ParameterType::choice: std::ignore = choice(name); break;
     case ParameterType::path: std::ignore = path(name); break;
+    case ParameterType::path_or_address: std::ignore = path_or_address(name); break;
     case ParameterType::paths: std::ignore = paths(name); break;
     case ParameterType::paths_or_addresses: std::ignore = paths_or_addresses(name); break;
     case ParameterType::structure:
@@ -185,6 +186,10 @@ std::string Arguments::path(std::string_view name) const {
   std::string value = path_in(options_[name], name, "a path");
   refuse_address(value);
   return value;
+}
+
+std::string Arguments::path_or_address(std::string_view name) const {
+  return path_in(options_[name], name, "a path or an address");
 }
 
 std::vector<std::string> Arguments::paths(std::string_view name) const {

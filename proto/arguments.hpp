@@ -53,6 +53,7 @@ class Arguments {
   [[nodiscard]] std::string text(std::string_view name) const;
   /// Reads a path, and expands a leading "~/". It refuses an address, such as "s3://bucket/key".
   [[nodiscard]] std::string path(std::string_view name) const;
+  [[nodiscard]] std::string path_or_address(std::string_view name) const;
   /// Reads one such path, or a list of at least one.
   [[nodiscard]] std::vector<std::string> paths(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> paths_or_addresses(std::string_view name) const;

@@ -7,9 +7,19 @@ namespace stoker::proto {
 namespace {
 
 /// In the order of ParameterType.
-constexpr std::array<std::string_view, 12> kParameterTypeNames{
-    "flag", "integer", "integers",           "number",    "numbers", "text", "choice",
-    "path", "paths",   "paths_or_addresses", "structure", "function"};
+constexpr std::array<std::string_view, 13> kParameterTypeNames{"flag",
+                                                               "integer",
+                                                               "integers",
+                                                               "number",
+                                                               "numbers",
+                                                               "text",
+                                                               "choice",
+                                                               "path",
+                                                               "path_or_address",
+                                                               "paths",
+                                                               "paths_or_addresses",
+                                                               "structure",
+                                                               "function"};
 
 nlohmann::json default_of(const Parameter& parameter) {
   if (!parameter.default_value) return nullptr;

@@ -21,6 +21,7 @@ enum class ParameterType : std::uint8_t {
   text,
   choice,
   path,
+  path_or_address,
   paths,               ///< A list of paths, or one by itself.
   paths_or_addresses,  ///< The same, where any may be an http(s)://, s3:// or hf:// address.
   structure,           ///< A value with a form of its own, which the op or source checks.
@@ -60,6 +61,7 @@ struct Parameter {
   static Parameter text(std::string_view name) { return {name, ParameterType::text}; }
   static Parameter choice(std::string_view name, std::vector<std::string_view> choices);
   static Parameter path(std::string_view name) { return {name, ParameterType::path}; }
+  static Parameter path_or_address(std::string_view name) { return {name, ParameterType::path_or_address}; }
   static Parameter paths(std::string_view name) { return {name, ParameterType::paths}; }
   static Parameter paths_or_addresses(std::string_view name) {
     return {name, ParameterType::paths_or_addresses};

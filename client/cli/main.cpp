@@ -79,6 +79,24 @@ void add_peek(CLI::App& app, int& code) {
   command->callback([&code, options] { code = peek(*options); });
 }
 
+void add_index(CLI::App& app, int& code) {
+  const auto options = std::make_shared<IndexOptions>();
+  CLI::App* command = app.add_subcommand("index", "Make a file that spares every machine the scan of shards");
+  command->add_option("DATA", options->data, "A spec file, or shards")->type_name("PATH")->required();
+  command->add_option("-o,--output", options->output, "The index to write or to bring up to date")
+      ->type_name("PATH")
+      ->required();
+  command->add_option("--format", options->format, "The shards' format, if their names do not show it")
+      ->check(CLI::IsMember(std::vector<std::string>(kShardFormats.begin(), kShardFormats.end())));
+  command->add_option("--workers", options->workers, "How many shards to read at once")
+      ->check(CLI::Range(std::int64_t{1}, proto::kMaxWorkers));
+  command
+      ->add_option("--timeout", options->timeout,
+                   "Seconds to wait for a server that fails: by default the spec's, or 300")
+      ->check(check_timeout);
+  command->callback([&code, options] { code = index(*options); });
+}
+
 void add_completion(CLI::App& app) {
   const auto shell = std::make_shared<std::string>();
   CLI::App* command = app.add_subcommand("completion", "Print the script that completes this command line");
@@ -152,6 +170,7 @@ int main(int argc, char** argv) {
   cli::add_run(app, code, to_run);
   cli::add_check(app, code);
   cli::add_peek(app, code);
+  cli::add_index(app, code);
   cli::add_completion(app);
   // The message may quote a file's name, which can hold any bytes.
   app.failure_message([](const CLI::App* failed, const CLI::Error& error) {

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -211,6 +212,23 @@ CachedFile build_in_memory(const CacheRequest& request) {
 }
 
 }  // namespace
+
+void Cache::visit_all(std::string_view kind, std::uint64_t version,
+                      const std::function<bool(CachedFile file)>& visit) {
+  std::vector<common::CacheFile> files = common::list_cache_files();
+  std::ranges::reverse(files);
+  for (const common::CacheFile& each : files) {
+    if (each.kind != kind) continue;
+    const Fd file = common::open_file(each.path.c_str(), O_RDONLY | O_NONBLOCK);
+    std::optional<MappedFile> mapping = file ? MappedFile::of(file.get()) : std::nullopt;
+    const common::CacheFileHeader expected('C', version, each.source);
+    if (!mapping || mapping->bytes().size() < sizeof(Header) ||
+        !mapping->bytes().starts_with(bytes_of(expected)))
+      continue;
+    const std::string_view payload = mapping->bytes().substr(sizeof(Header));
+    if (!visit({std::move(*mapping), payload})) return;
+  }
+}
 
 CachedFile Cache::open_or_build(const CacheRequest& request) {
   const fs::path directory = common::cache_directory();

@@ -45,6 +45,11 @@ class Cache {
   /// OutOfMemory.
   CachedFile open_or_build(const CacheRequest& request);
 
+  /// Passes each built file of this kind and version to `visit`, the most recently used first, until that
+  /// returns false. The payloads' checksums are not verified.
+  static void visit_all(std::string_view kind, std::uint64_t version,
+                        const std::function<bool(CachedFile file)>& visit);
+
  private:
   Reporter& reporter_;
   bool warned_ = false;

@@ -61,6 +61,20 @@ std::optional<std::string> Store::capacity_problem() const {
                 proto::format_bytes(size + spare));
 }
 
+std::uint64_t Store::size() const {
+  struct stat info {};
+  return ::stat(path_.c_str(), &info) == 0 ? static_cast<std::uint64_t>(info.st_size) : 0;
+}
+
+void Store::remove_unless_in_use() {
+  *this = Store(options_);
+  for (const common::CacheFile& file : common::list_cache_files()) {
+    if (file.path.filename() == path_.filename() && !file.in_use) common::remove_cache_file(file);
+  }
+}
+
+bool Store::contains(const Entry& entry) { return find(file_key(entry)).has_value(); }
+
 bool Store::is_open() {
   if (!std::exchange(opened_, true) && limit_ > 0) file_ = open();
   return file_.has_value();

@@ -45,6 +45,15 @@ class Store {
   /// Returns the reason why the store could not fill its budget, if there is one.
   [[nodiscard]] std::optional<std::string> capacity_problem() const;
 
+  /// Returns the size of the store's file, which is 0 if there is none.
+  [[nodiscard]] std::uint64_t size() const;
+  /// Returns the size beyond which the file never grows.
+  [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  /// Closes the file, and removes it unless another Store has it open.
+  void remove_unless_in_use();
+
+  /// Returns whether room was ever reserved for the entry.
+  bool contains(const Entry& entry);
   bool load(const Entry& entry, std::int64_t first, std::int64_t count, std::uint8_t* out);
   /// Asks the kernel to start reading rows that will be loaded soon.
   void read_ahead(const Entry& entry, std::int64_t first, std::int64_t count);

@@ -46,8 +46,8 @@ struct Get {
   /// Only bytes of this version are delivered. A reply with another tag may come from another replica, so the
   /// request is repeated a number of times before it fails.
   const Version* expected = nullptr;
-  /// Receives each byte once, in order, because a retry continues where the last attempt stopped. It requires
-  /// `expected` to be set.
+  /// Receives each byte once, in order, because a retry continues where the last attempt stopped. Without
+  /// `expected`, the bytes may then be of several versions, so the caller must check them.
   std::function<void(std::string_view bytes)> take{};
   std::function<void(Outcome& outcome)> done{};
 };

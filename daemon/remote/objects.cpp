@@ -17,30 +17,49 @@ constexpr common::Seconds kLate(2);
 void adopt_outcome(Outcome& outcome, Object& object) {
   outcome.check();
   if (outcome.version.size == 0) throw RemoteError(object.target.shown + " is empty: leave it out");
+  object.ranged = outcome.ranged || outcome.version.size <= kStartBytes;
+  if (object.indexed) {
+    if (outcome.version.size == object.version.size) return;
+    throw RemoteError(describe_other_size(object.target.shown, outcome.version.size, object.version.size));
+  }
   object.version = std::move(outcome.version);
-  object.ranged = outcome.ranged || object.version.size <= kStartBytes;
   object.start = std::move(outcome.body);
   object.identity = derive(derive(hash(object.start), object.version.size),
                            concat(unsigned_url(object.target.url), " ", object.version.tag));
 }
 
-/// Requests each object's size, version and first bytes. It uses GET, because a presigned URL does not allow
-/// HEAD.
-std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter& reporter) {
+void adopt_indexed_contents(const IndexedContents& contents, Object& object) {
+  object.version.size = contents.size;
+  object.indexed = true;
+  object.identity = derive(derive(contents.hash, contents.size), unsigned_url(object.target.url));
+}
+
+}  // namespace
+
+std::vector<Object> look_up_objects(const std::vector<ObjectAddress>& addresses, Reporter& reporter) {
   Locator locator;
   std::vector<Object> objects;
   objects.reserve(addresses.size());
-  for (const std::string& address : addresses) objects.push_back({locator.locate(address)});
   HttpClient client(reporter.timeout(), false);
-  for (Object& object : objects) {
+  std::vector<const Object*> asked;
+  for (const auto& [address, indexed] : addresses) {
+    Object& object = objects.emplace_back(Object{locator.locate(address)});
+    if (indexed) adopt_indexed_contents(*indexed, object);
+    // The first object is always requested, so that a wrong address or wrong credentials fail the opening.
+    if (indexed && !asked.empty()) continue;
+    // The request is a GET, because a presigned URL does not allow HEAD.
     client.add({.target = &object.target, .end = kStartBytes, .done = [&object](Outcome& outcome) {
                   adopt_outcome(outcome, object);
                 }});
+    asked.push_back(&object);
   }
   while (client.unfinished() > 0) {
-    const std::size_t done = objects.size() - client.unfinished();
-    reporter.progress(concat("checking ", objects[done].target.shown, client.retry_note()));
+    const std::size_t done = asked.size() - client.unfinished();
+    reporter.progress(concat("checking ", asked[done]->target.shown, client.retry_note()));
     client.step();
+  }
+  for (Object& object : objects) {
+    if (object.indexed) object.ranged = asked.front()->ranged;
   }
   if (const auto found = std::ranges::find(objects, false, &Object::ranged); found != objects.end()) {
     reporter.warn(concat("the server of ", found->target.shown,
@@ -50,40 +69,63 @@ std::vector<Object> look_up(const std::vector<std::string>& addresses, Reporter&
   return objects;
 }
 
-}  // namespace
-
-ObjectReader::ObjectReader(const std::vector<std::string>& addresses, std::string origin,
-                           bool (*skip_cache)(std::string_view start), Reporter& reporter)
-    : objects_(look_up(addresses, reporter)),
-      origin_(std::move(origin)),
-      skip_cache_(skip_cache),
+ObjectReader::ObjectReader(std::vector<Object> objects, Store::Options store, Reporter& reporter)
+    : objects_(std::move(objects)),
+      store_options_(std::move(store)),
+      reporter_(&reporter),
       timeout_(reporter.timeout()),
-      store_(origin_, objects_) {
-  begin_scan(reporter);
-}
+      store_(store_options_) {}
 
-void ObjectReader::begin_scan(Reporter& reporter) {
-  const auto keep = [this](const Object& object) { return !skip_cache_(object.start); };
-  sequential_.emplace(objects_, PageStore(origin_, objects_), keep, reporter);
+void ObjectReader::begin_scan(bool (*skip_cache)(std::string_view start), Reporter& reporter) {
+  reporter_ = &reporter;
+  const auto keep = [skip_cache](const Object& object) { return !skip_cache(object.start); };
+  sequential_.emplace(objects_, PageStore(store_options_), keep, reporter);
 }
 
 void ObjectReader::end_opening() {
+  reporter_ = nullptr;
   sequential_.reset();
   client_.reset();
+  last_page_ = {};
+  store_ = PageStore(store_options_);
 }
 
 void ObjectReader::read(std::size_t object, std::uint64_t offset, std::span<char> out) {
   if (sequential_) return sequential_->read(objects_[object], offset, out);
-  bool fetched = false;
-  for (auto rest = PageRun::around(objects_[object], offset, out.size()); rest.count() > 0;
-       ++rest.first.number) {
-    if (const auto bytes = fetched ? std::nullopt : find(rest)) {
-      rest.first.copy(*bytes, offset, out);
-    } else if (!std::exchange(fetched, true)) {
-      fetch(rest, offset, out);
-    }
-    prefetched_.release(rest.first);
+  const PageRun rest = copy_kept(PageRun::around(objects_[object], offset, out.size()), offset, out);
+  if (rest.count() > 0) fetch(rest, offset, out);
+  release(object, offset, out.size());
+}
+
+void ObjectReader::read_afresh(std::size_t object, std::uint64_t offset, std::span<char> out) {
+  last_page_ = {};
+  fetch(PageRun::around(objects_[object], offset, out.size()), offset, out);
+}
+
+bool ObjectReader::peek(std::size_t object, std::uint64_t offset, std::span<char> out) {
+  return copy_kept(PageRun::around(objects_[object], offset, out.size()), offset, out).count() == 0;
+}
+
+PageRun ObjectReader::copy_kept(PageRun run, std::uint64_t offset, std::span<char> out) {
+  for (; run.count() > 0; ++run.first.number) {
+    const std::optional<std::string_view> bytes = find(run);
+    if (!bytes) break;
+    run.first.copy(*bytes, offset, out);
   }
+  return run;
+}
+
+bool ObjectReader::is_on_its_way(std::size_t object, std::uint64_t offset, std::uint64_t size) const {
+  const auto run = PageRun::around(objects_[object], offset, size);
+  for (Page page = run.first; page.number < run.end; ++page.number) {
+    if (prefetched_.is_awaited(page)) return true;
+  }
+  return false;
+}
+
+void ObjectReader::release(std::size_t object, std::uint64_t offset, std::uint64_t size) {
+  const auto run = PageRun::around(objects_[object], offset, size);
+  for (Page page = run.first; page.number < run.end; ++page.number) prefetched_.release(page);
 }
 
 std::optional<std::string_view> ObjectReader::find(const PageRun& run) {
@@ -111,6 +153,8 @@ void ObjectReader::fetch(const PageRun& run, std::uint64_t offset, std::span<cha
   // These heartbeats are rare enough for the supervisor to warn of the wait, and frequent enough that it does
   // not kill the worker.
   for (auto last_heartbeat = common::Clock::now(); client_->unfinished() > 0; client_->step()) {
+    if (reporter_ != nullptr)
+      reporter_->progress(concat("reading ", run.first.object->target.shown, client_->retry_note()));
     if (common::Clock::now() - last_heartbeat < timeout_ / 3) continue;
     common::Activity::heartbeat();
     last_heartbeat = common::Clock::now();
@@ -131,7 +175,7 @@ void ObjectReader::read_ahead(std::size_t object, std::uint64_t offset, std::uin
 
 void ObjectReader::start_reading_ahead() {
   if (noted_.empty()) return;
-  if (!prefetcher_) prefetcher_.emplace(prefetched_, PageStore(origin_, objects_), timeout_);
+  if (!prefetcher_) prefetcher_.emplace(prefetched_, PageStore(store_options_), timeout_);
   prefetcher_->fetch(noted_);
   noted_.clear();
 }

@@ -4,17 +4,9 @@ namespace stoker::daemon {
 namespace {
 
 /// Raise this with any change to the entries.
-constexpr std::uint64_t kPageStoreVersion = 2;
+constexpr std::uint64_t kPageStoreVersion = 3;
 constexpr std::uint64_t kPagesPerEntry = 64;
 constexpr std::int64_t kStride = kPageBytes + Store::kChecksumBytes;
-
-Store::Options store_options(const std::string& origin, std::span<const Object> objects) {
-  std::uint64_t version = kPageStoreVersion;
-  for (const Object& object : objects) version = common::derive(version, object.identity);
-  // This store gets less of the budget than others, because it fills first and would leave no room for the
-  // seek indexes.
-  return {.kind = "shards", .version = version, .source = origin, .budget_eighths = 5};
-}
 
 Store::Entry entry_of(const Page& page) {
   const Page first{page.object, page.number / kPagesPerEntry * kPagesPerEntry};
@@ -37,8 +29,33 @@ Store::Entry marks_of(const Object& object) {
 
 }  // namespace
 
-PageStore::PageStore(const std::string& origin, std::span<const Object> objects)
-    : store_(store_options(origin, objects)), marks_(store_options(origin, objects)) {}
+Store::Options PageStore::for_shards_beside(const Object& shard) {
+  const std::string& address = shard.target.shown;
+  // This store gets less of the budget than others, because it fills first and would leave them no room.
+  return {.kind = "shards",
+          .version = kPageStoreVersion,
+          .source = address.substr(0, address.rfind('/') + 1),
+          .budget_eighths = 5};
+}
+
+Store::Options PageStore::for_index(const Object& index) {
+  return {.kind = "shards", .version = kPageStoreVersion, .source = index.target.shown};
+}
+
+void PageStore::reclaim(const Store::Options& options, std::span<const Object> objects) {
+  std::uint64_t wanted = 0;
+  for (const Object& object : objects) wanted += object.version.size;
+  Store store(options);
+  const std::uint64_t size = store.size();
+  if (size == 0 || store.limit() == 0 || size + wanted <= store.limit()) return;
+  // An object counts in full if any of its pages is kept.
+  std::uint64_t kept = 0;
+  for (const Object& object : objects) {
+    if (store.contains(marks_of(object))) kept += object.version.size;
+    if (kept >= size / 2) return;
+  }
+  store.remove_unless_in_use();
+}
 
 bool PageStore::read_ahead(const PageRun& run) {
   if (run == hinted_) return true;
@@ -67,6 +84,7 @@ std::optional<std::string_view> PageStore::load(const PageRun& run) {
 }
 
 void PageStore::save(const Page& page, std::string_view bytes) {
+  loaded_ = {};
   const Page next{first_unwritten_.object, first_unwritten_.number + unwritten_.size() / kStride};
   if (page != next || row_of(page) == 0) flush();
   if (unwritten_.empty()) {

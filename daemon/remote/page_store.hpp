@@ -8,12 +8,20 @@
 
 namespace stoker::daemon {
 
-/// Keeps a dataset's pages in the cache directory. A full store evicts nothing. Each thread of each process
-/// needs its own PageStore.
+/// Keeps pages in the cache directory. A page is found by its object's identity, so lists of objects can
+/// share a store. A full store evicts nothing. Each thread of each process needs its own PageStore.
 class PageStore {
  public:
-  /// Drops the pages that were kept for `origin` if they belong to other objects. Throws BadSpec.
-  PageStore(const std::string& origin, std::span<const Object> objects);
+  /// Returns the store for shards, which is that of all the shards in the folder of this one.
+  static Store::Options for_shards_beside(const Object& shard);
+  /// Returns the store for an index file.
+  static Store::Options for_index(const Object& index);
+
+  /// Throws BadSpec.
+  explicit PageStore(const Store::Options& options) : store_(options), marks_(options) {}
+
+  /// Removes the store if it has no room for these objects, holds mostly others, and is not in use.
+  static void reclaim(const Store::Options& options, std::span<const Object> objects);
 
   /// If the whole run seems to be stored, asks the kernel to start reading it and returns true.
   bool read_ahead(const PageRun& run);

@@ -23,9 +23,15 @@ struct Object {
   std::string start{};  ///< Its first bytes.
   /// A hash of its URL and its version, which does not depend on its credentials.
   std::uint64_t identity = 0;
+  /// Whether an index and not the server gave its size. It then has no tag, its identity
+  /// stands for the contents that were indexed, and whoever reads it must check the bytes against the index.
+  bool indexed = false;
 
   [[nodiscard]] std::uint64_t pages() const { return (version.size + kPageBytes - 1) / kPageBytes; }
 };
+
+/// Returns the error for a file, on a server or not, whose size is not the one that its index has.
+std::string describe_other_size(const std::string& path, std::uint64_t size, std::uint64_t indexed_size);
 
 /// One page of an object. All pages of a dataset point into one array of objects, so they sort in the
 /// objects' order.
@@ -58,6 +64,8 @@ struct PageRun {
 /// Receives a page of exactly kPageBytes. An object's last page is padded with zeros.
 using TakePage = std::function<void(const Page& page, std::string_view bytes)>;
 
-Get get_pages(const PageRun& run, TakePage take);
+/// Returns the request for a run. If it fails, `failed` is called, and without one the client throws
+/// RemoteError.
+Get get_pages(const PageRun& run, TakePage take, std::function<void()> failed = {});
 
 }  // namespace stoker::daemon

@@ -141,6 +141,11 @@ void PrefetchBuffer::end_wait(const Page& page) {
   if (state.watched.exchange(false)) common::futex_wake(state.round);
 }
 
+bool PrefetchBuffer::is_awaited(const Page& page) const {
+  const std::optional<std::size_t> index = find(page);
+  return index && table_->entries[*index].round != 0;
+}
+
 std::optional<PrefetchBuffer::Round> PrefetchBuffer::wait(const Page& page, common::Seconds limit,
                                                           Round late) {
   const std::optional<std::size_t> index = find(page);

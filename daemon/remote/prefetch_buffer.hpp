@@ -35,6 +35,8 @@ class PrefetchBuffer {
   void put(const Page& page, std::string_view bytes);
   void end_wait(const Page& page);
 
+  /// Returns whether the page is being fetched.
+  [[nodiscard]] bool is_awaited(const Page& page) const;
   /// Waits for a page that is being fetched, and returns its round if that takes longer than `limit`. It does
   /// not wait at all for the round `late`, which is already known to be late.
   std::optional<Round> wait(const Page& page, common::Seconds limit, Round late);

@@ -74,15 +74,14 @@ void Prefetcher::run() {
 }
 
 void Prefetcher::request(const PageRun& run) {
-  Get get = get_pages(run, [this](const Page& page, std::string_view bytes) {
+  const auto take = [this](const Page& page, std::string_view bytes) {
     prefetched_.put(page, bytes);
     store_.save(page, bytes);
-  });
-  get.done = [this, run](const Outcome& outcome) {
-    if (outcome.error.empty()) return;
+  };
+  const auto failed = [this, run] {
     for (Page page = run.first; page.number < run.end; ++page.number) prefetched_.end_wait(page);
   };
-  client_.add(std::move(get));
+  client_.add(get_pages(run, take, failed));
 }
 
 }  // namespace stoker::daemon

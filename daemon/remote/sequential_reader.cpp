@@ -40,8 +40,7 @@ std::string_view SequentialReader::bytes_of(const Page& page) {
   arrived_.erase(arrived_.begin(), arrived_.lower_bound(oldest_));
   request_ahead(page);
   while (!arrived_.contains(page)) {
-    reporter_.progress(proto::concat("indexing ", page.object->target.shown, ", file ",
-                                     page.object - objects_.data() + 1, " of ", objects_.size(), ": ",
+    reporter_.progress(proto::concat("indexing ", page.object->target.shown, ": ",
                                      proto::format_bytes(received_), " fetched", client_->retry_note()));
     client_->step();
     store_.flush();

@@ -13,6 +13,7 @@ namespace stoker::daemon {
 
 using proto::Parameter;
 
+struct ShardFormat;
 class StreamSource;
 struct StreamSettings;
 
@@ -23,6 +24,7 @@ struct SourceDefinition {
   /// Opens the dataset as a stream. Without this function, a stream reads it through `open`.
   std::unique_ptr<StreamSource> (*open_stream)(const proto::Arguments& arguments,
                                                const StreamSettings& settings, Reporter& reporter) = nullptr;
+  const ShardFormat* shard_format = nullptr;  ///< It is null unless the source reads shards.
 };
 
 /// Returns the definition of the source that `{"kind": ..., ...}` describes. Throws BadSpec.

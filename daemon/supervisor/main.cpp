@@ -13,11 +13,13 @@
 #include "common/paths.hpp"
 #include "daemon/pipeline/describe.hpp"
 #include "daemon/pipeline/native_filler.hpp"
+#include "daemon/sources/shards/index/index_command.hpp"
 #include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/supervisor/notify.hpp"
 #include "daemon/supervisor/server.hpp"
 #include "daemon/worker/template.hpp"
+#include "proto/index_request.hpp"
 #include "proto/op_traits.hpp"
 #include "proto/version.hpp"
 
@@ -170,6 +172,7 @@ int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == daemon::kCleanupFlag) return daemon::run_cleanup();
   if (argc == 2 && argv[1] == daemon::kDefinitionsFlag) return daemon::print_definitions();
   if (argc == 2 && argv[1] == proto::kTraitsFlag) return daemon::report_traits();
+  if (argc == 2 && argv[1] == proto::kIndexFlag) return daemon::run_index_command();
   CLI::App app("Stoker's daemon. A loader starts one by itself where none runs.", "stokerd");
   try {
     daemon::supervise(daemon::read_options(app, argc, argv));

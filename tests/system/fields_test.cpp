@@ -81,11 +81,12 @@ TEST_CASE("a field that follows another gets its crop and flip") {
 TEST_CASE("each source's options reach the daemon under their names") {
   const Sandbox sandbox;
   const std::filesystem::path missing = sandbox / "missing";
-  for (const Source& source :
-       {sources::webdataset({missing, missing}, {{"image", "jpg;png"}}), sources::tfrecord(missing),
-        sources::recordio(missing, DType::float32), sources::npy(missing),
-        sources::npy(std::map<std::string, std::filesystem::path>{{"x", missing}}),
-        sources::tokens(missing, 8, {.stride = 4, .file_dtype = DType::uint16})}) {
+  for (const Source& source : {sources::webdataset({missing, missing}, {{"image", "jpg;png"}}),
+                               sources::tfrecord(missing), sources::recordio(missing, DType::float32),
+                               sources::recordio("a.rec", DType::int64, {.index = missing}),
+                               sources::tfrecord("a.tfrecord", {}, {.index = missing}), sources::npy(missing),
+                               sources::npy(std::map<std::string, std::filesystem::path>{{"x", missing}}),
+                               sources::tokens(missing, 8, {.stride = 4, .file_dtype = DType::uint16})}) {
     CHECK_THROWS_WITH(Loader({.source = source, .batch_size = 1}),
                       has(missing.string()) && has("No such file"));
   }

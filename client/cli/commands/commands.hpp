@@ -2,9 +2,11 @@
 
 // Each command returns the program's exit code, or throws what should be printed.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stoker::cli {
@@ -39,6 +41,17 @@ struct CheckOptions {
   bool json = false;
 };
 int check(const CheckOptions& options);
+
+inline constexpr std::array<std::string_view, 3> kShardFormats{"webdataset", "tfrecord", "recordio"};
+
+struct IndexOptions {
+  std::vector<std::string> data;
+  std::string output;
+  std::optional<std::string> format;
+  std::optional<std::int64_t> workers;
+  std::optional<double> timeout;
+};
+int index(const IndexOptions& options);
 
 struct RunOptions {
   std::vector<std::string> command;

@@ -78,6 +78,8 @@ struct ShardOptions {
   std::optional<Missing> missing{};
   /// "int64", "float64", "str" or "bool", for some of the fields that a webdataset takes from JSON.
   std::map<std::string, std::string> dtypes{};
+  /// The path or address of a file that `stoker index` has made for the shards.
+  std::optional<std::string> index{};
 };
 
 /// From each field's name to what the files call it. With none, the files' own are all taken.
@@ -92,6 +94,10 @@ STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {}, const 
 
 /// MXNet's .rec files of images. Fields: "image", bytes; and "label".
 STOKER_API Source recordio(const Paths& path, DType label_dtype = DType::int64);
+struct RecordioOptions {
+  std::optional<std::string> index{};  ///< As in ShardOptions.
+};
+STOKER_API Source recordio(const Paths& path, DType label_dtype, const RecordioOptions& options);
 
 /// Arrays whose first dimension counts samples: an .npz's, "data" for one .npy, or the mapping's names.
 STOKER_API Source npy(const std::filesystem::path& path);

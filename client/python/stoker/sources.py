@@ -109,6 +109,7 @@ def webdataset(
     *,
     missing: _Missing = None,
     dtypes: Mapping[str, Any] | None = None,
+    index: _Path | None = None,
 ) -> Source:
     """Reads WebDataset's tar shards, with a field for each extension.
 
@@ -124,12 +125,16 @@ def webdataset(
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
         dtypes: "int64", "float64", "str" or "bool" for those values from JSON whose type should not follow
             from the first samples.
+        index: The path or address of a file that `stoker index` has made for these shards. With it, opening
+            does not scan them.
     """
-    added = _non_default_options(webdataset, missing=missing, dtypes=_dtype_names(dtypes))
+    added = _non_default_options(webdataset, missing=missing, dtypes=_dtype_names(dtypes), index=index)
     return Source({"kind": "webdataset", "paths": paths, "fields": fields, **added})
 
 
-def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None) -> Source:
+def tfrecord(
+    paths: _Paths, fields: _Fields = None, *, missing: _Missing = None, index: _Path | None = None
+) -> Source:
     """Reads TFRecord files of `tf.train.Example` or `SequenceExample`, with a field for each feature.
 
     Args:
@@ -137,19 +142,23 @@ def tfrecord(paths: _Paths, fields: _Fields = None, *, missing: _Missing = None)
         fields: The features to read, or a mapping from new names to them. By default all are read.
         missing: "error", "drop" or a mapping of defaults, as in `webdataset`. Without it, a feature that some
             records lack comes as a list, in which those records are empty.
+        index: A file that `stoker index` has made, as in `webdataset`.
     """
-    added = _non_default_options(tfrecord, missing=missing)
+    added = _non_default_options(tfrecord, missing=missing, index=index)
     return Source({"kind": "tfrecord", "paths": paths, "fields": fields, **added})
 
 
-def recordio(path: _Paths, label_dtype: Any = "int64") -> Source:
+def recordio(path: _Paths, label_dtype: Any = "int64", *, index: _Path | None = None) -> Source:
     """Reads MXNet's .rec files. The field "image" holds a file's bytes, for `ops.decode_image()`.
 
     Args:
         path: A path, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
         label_dtype: The dtype of the field "label". A label that it cannot hold exactly is a bad sample.
+        index: A file that `stoker index` has made, as in `webdataset`.
     """
-    return Source({"kind": "recordio", "path": path, "label_dtype": _frameworks.dtype_name(label_dtype)})
+    dtype = _frameworks.dtype_name(label_dtype)
+    added = _non_default_options(recordio, index=index)
+    return Source({"kind": "recordio", "path": path, "label_dtype": dtype, **added})
 
 
 def npy(path_or_mapping: _Path | Mapping[str, _Path]) -> Source:

@@ -42,6 +42,7 @@ Source make_files(const Json& paths, const FilesOptions& options) {
 Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
   Json all{{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}};
   if (!options.dtypes.empty()) all["dtypes"] = options.dtypes;
+  all["index"] = or_null(options.index);
   return make_source(kind, all);
 }
 
@@ -79,8 +80,12 @@ Source tfrecord(const Paths& paths, const Fields& fields, const ShardOptions& op
   return make_shards("tfrecord", paths, fields, options);
 }
 
-Source recordio(const Paths& path, DType label_dtype) {
-  return make_source("recordio", {{"path", path.values}, {"label_dtype", name(label_dtype)}});
+Source recordio(const Paths& path, DType label_dtype) { return recordio(path, label_dtype, {}); }
+
+Source recordio(const Paths& path, DType label_dtype, const RecordioOptions& options) {
+  return make_source(
+      "recordio",
+      {{"path", path.values}, {"label_dtype", name(label_dtype)}, {"index", or_null(options.index)}});
 }
 
 Source npy(const std::filesystem::path& path) { return make_source("npy", {{"path", path.string()}}); }

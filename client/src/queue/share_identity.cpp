@@ -28,7 +28,8 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
       result.push_back(normalised(member, is_path));
     } else if (!member.is_null()) {
       result[key] = normalised(member, is_path || key == "path" || key == "paths" || key == "images" ||
-                                           key == "labels" || key == "annotations" || key == "library");
+                                           key == "labels" || key == "annotations" || key == "library" ||
+                                           key == "index");
     }
   }
   return result;

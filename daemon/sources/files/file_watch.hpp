@@ -22,6 +22,9 @@ class FileChanged : public proto::BadSpec {
 
   /// Returns the error for a file that cannot be opened or examined any more, with the reason from errno.
   static FileChanged gone(std::string_view path);
+
+ protected:
+  explicit FileChanged(const std::string& message) : BadSpec(message) {}
 };
 
 /// Notices from a file's size and times that it has changed since it was opened. The files that a process

@@ -162,7 +162,8 @@ class RecordIoDecoder final : public SampleDecoder {
   RecordIoDecoder(const proto::Arguments& arguments, ScannedSamples& samples, Reporter& /*reporter*/)
       : dtype_(kLabelDTypes.at(arguments.choice("label_dtype"))) {
     fields_ = {{"image", proto::FieldType::of_bytes()},
-               {"label", type_of_numbers(dtype_, samples.parts().at(0).tally)}};
+               {"label", type_of_numbers(dtype_, samples.parts().empty() ? SamplePart::Tally()
+                                                                         : samples.parts()[0].tally)}};
   }
 
   void decode(const ShardSample& sample, SampleBytes& bytes, const std::vector<bool>& /*wanted*/,

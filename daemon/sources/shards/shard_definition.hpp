@@ -18,13 +18,15 @@ std::unique_ptr<SampleDecoder> make_decoder(const proto::Arguments& arguments, S
 
 template <const ShardFormat& Format>
 SourceDefinition define_shards(proto::Schema schema) {
+  schema.parameters.push_back(Parameter::path_or_address("index").optional());
   return {.schema = std::move(schema),
           .open = [](const proto::Arguments& arguments,
                      Reporter& reporter) { return open_indexed_shards(Format, arguments, reporter); },
           .open_stream =
               [](const proto::Arguments& arguments, const StreamSettings& settings, Reporter& reporter) {
                 return open_shard_stream(Format, arguments, settings, reporter);
-              }};
+              },
+          .shard_format = &Format};
 }
 
 }  // namespace stoker::daemon

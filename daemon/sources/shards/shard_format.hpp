@@ -66,7 +66,8 @@ class ShardScan;
 
 struct ShardFormat {
   std::string_view kind;
-  /// Raise this with any change to the index's layout, to which samples there are, or to their order.
+  /// Raise this with any change to which samples there are, to their order or to their notes. That makes
+  /// every index file of the format useless.
   std::uint64_t version;
   /// The smallest read that a scan makes. It should be small if the scan skips most of the file.
   std::size_t read_size;
@@ -79,6 +80,8 @@ struct ShardFormat {
   /// Chooses the fields and their types, from the options and the samples. Throws BadSpec.
   std::unique_ptr<SampleDecoder> (*make_decoder)(const proto::Arguments& arguments, ScannedSamples& samples,
                                                  Reporter& reporter);
+  /// Whether a sample's size counts the TarMembers that its note starts with. If not, it counts its bytes.
+  bool has_members = false;
 };
 
 }  // namespace stoker::daemon

@@ -15,23 +15,14 @@ void ShardScan::refuse_if_mistaken(std::string_view what) {
 }
 
 std::uint32_t ShardScan::part_number(std::string_view name) {
-  constexpr std::size_t kMaxParts = 4096;
-  auto found = part_numbers_.find(name);
-  if (found == part_numbers_.end()) {
-    if (parts_.size() == kMaxParts) {
-      throw proto::BadSpec(proto::concat("\"", name, "\" in ", path(), " makes more than the limit of ",
-                                         kMaxParts, " different names for fields"));
-    }
-    found = part_numbers_.emplace(name, parts_.size()).first;
-    parts_.push_back({std::string(name)});
-    last_holders_.push_back(UINT64_MAX);
-  }
-  return found->second;
+  const std::uint32_t number = parts_.number_of(name, path());
+  last_holders_.resize(parts().size(), UINT64_MAX);
+  return number;
 }
 
 void ShardScan::count(std::uint32_t part, const Values& values) {
   if (std::exchange(last_holders_[part], added_) != added_)
-    parts_[part].tally.add({1, values.kinds, values.min_values, values.max_values});
+    parts_.tally(part).add({1, values.kinds, values.min_values, values.max_values});
 }
 
 void ShardScan::add(std::uint64_t offset, std::uint32_t size, std::string_view note) {

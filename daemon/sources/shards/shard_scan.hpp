@@ -1,13 +1,14 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "daemon/sources/shards/shard_format.hpp"
+#include "daemon/sources/shards/part_list.hpp"
 
 namespace stoker::daemon {
+
+struct TarMember;
 
 /// A format reads a shard and reports its samples through this class. The shard's size may be unknown until
 /// its end is reached.
@@ -45,6 +46,8 @@ class ShardScan {
   std::uint32_t part_number(std::string_view name);
   /// Counts a part of the sample that will be added next, unless it has been counted for that sample.
   void count(std::uint32_t part, const Values& values);
+  /// Is told of each member of a tar sample as soon as its header has been read. It may view other bytes.
+  virtual void pass_member(const TarMember& /*member*/) {}
   /// Adds a sample, all of whose bytes have been viewed or reached.
   void add(std::uint64_t offset, std::uint32_t size, std::string_view note = {});
   /// Adds a sample that throws BadSample whenever it is read.
@@ -53,14 +56,13 @@ class ShardScan {
   virtual void leave_out(std::uint64_t offset, std::string_view why) = 0;
 
   /// Returns the parts in the order of their numbers.
-  [[nodiscard]] const std::vector<SamplePart>& parts() const { return parts_; }
+  [[nodiscard]] const std::vector<SamplePart>& parts() const { return parts_.all(); }
 
  private:
   virtual void on_sample(std::uint64_t offset, std::uint32_t size, std::string_view note) = 0;
 
-  std::vector<SamplePart> parts_;
+  PartList parts_;
   std::vector<std::uint64_t> last_holders_;  ///< For each part, the last sample that had it.
-  std::map<std::string, std::uint32_t, std::less<>> part_numbers_;
   std::uint64_t added_ = 0;
 };
 

@@ -11,6 +11,8 @@
 #include <system_error>
 
 #include "common/errors.hpp"
+#include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "proto/address.hpp"
 #include "proto/errors.hpp"
@@ -34,11 +36,18 @@ Shards::State state_of(const struct stat& info) {
 
 }  // namespace
 
-Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
-               bool (*compressed)(std::string_view start), Reporter& reporter) {
-  std::vector<std::string> addresses;
-  std::ranges::copy_if(paths, std::back_inserter(addresses), proto::is_address);
-  if (!addresses.empty()) objects_ = std::make_unique<ObjectReader>(addresses, origin, compressed, reporter);
+Shards::Shards(const std::vector<std::string>& paths, const Indexed& indexed,
+               Store::Options (*choose_store)(const Object& first), Reporter& reporter) {
+  std::vector<ObjectAddress> addresses;
+  for (std::size_t shard = 0; shard < paths.size(); ++shard) {
+    if (proto::is_address(paths[shard]))
+      addresses.push_back({paths[shard], indexed.empty() ? std::nullopt : indexed[shard]});
+  }
+  if (!addresses.empty()) {
+    std::vector<Object> objects = look_up_objects(addresses, reporter);
+    const Store::Options store = choose_store(objects[0]);
+    objects_ = std::make_unique<ObjectReader>(std::move(objects), store, reporter);
+  }
   shards_.reserve(paths.size());
   for (std::size_t objects = 0; const std::string& path : paths) {
     if (proto::is_address(path)) {
@@ -54,6 +63,31 @@ Shards::Shards(const std::vector<std::string>& paths, const std::string& origin,
     reporter.opened_file(path, shards_.back().watch.version());
     reporter.progress("checking " + path);
   }
+}
+
+Shards::Shards(const Shards& all, std::span<const std::size_t> numbers, Reporter& reporter) {
+  std::vector<Object> objects;
+  for (const std::size_t number : numbers) {
+    const Shard& shard = all.shards_[number];
+    shards_.push_back({shard.path, shard.real_path, shard.state, {}, {}, shard.watch});
+    if (!shard.object) continue;
+    shards_.back().object = objects.size();
+    objects.push_back((*all.objects_)[*shard.object]);
+  }
+  if (!objects.empty())
+    objects_ = std::make_unique<ObjectReader>(std::move(objects), all.objects_->store_options(), reporter);
+}
+
+std::string Shards::file_name(std::size_t shard) const {
+  const std::optional<std::size_t> object = shards_[shard].object;
+  std::string_view whole = object ? (*objects_)[*object].target.url : path(shard);
+  if (object) whole = whole.substr(0, whole.find('?'));
+  const std::string decoded = object ? percent_decoded(whole) : std::string(whole);
+  return decoded.substr(decoded.rfind('/') + 1);
+}
+
+std::uint64_t Shards::copy_hash(std::size_t shard) const {
+  return hash(concat(bytes_of(state(shard)), shards_[shard].real_path));
 }
 
 std::uint64_t Shards::size(std::size_t shard) const {
@@ -113,6 +147,31 @@ void Shards::read(std::size_t shard, std::uint64_t offset, std::span<char> out) 
     throw BadSample(concat(path(shard), " ends at byte ", offset + count, ", short of its size"));
 }
 
+bool Shards::read_afresh(std::size_t shard, std::uint64_t offset, std::span<char> out) {
+  const std::optional<std::size_t> object = fetched_object(shard);
+  if (object) objects_->read_afresh(*object, offset, out);
+  return object.has_value();
+}
+
+bool Shards::peek(std::size_t shard, std::uint64_t offset, std::span<char> out) {
+  if (const auto object = fetched_object(shard)) return objects_->peek(*object, offset, out);
+  read(shard, offset, out);
+  return true;
+}
+
+bool Shards::is_on_its_way(std::size_t shard, std::uint64_t offset, std::uint64_t size) const {
+  const std::optional<std::size_t> object = fetched_object(shard);
+  return object && objects_->is_on_its_way(*object, offset, size);
+}
+
+void Shards::release(std::size_t shard, std::uint64_t offset, std::uint64_t size) {
+  if (const auto object = fetched_object(shard)) objects_->release(*object, offset, size);
+}
+
+void Shards::reclaim_cache() const {
+  if (objects_) objects_->reclaim_store();
+}
+
 void Shards::read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size) {
   // To posix_fadvise, a size of 0 would mean all the rest of the file.
   if (size == 0 || inflated(shard)) return;
@@ -131,8 +190,8 @@ void Shards::end_opening() {
   if (objects_) objects_->end_opening();
 }
 
-void Shards::begin_scan(Reporter& reporter) {
-  if (objects_) objects_->begin_scan(reporter);
+void Shards::begin_scan(bool (*skip_cache)(std::string_view start), Reporter& reporter) {
+  if (objects_) objects_->begin_scan(skip_cache, reporter);
 }
 
 int Shards::descriptor(std::size_t shard) {

@@ -25,17 +25,27 @@ class Shards {
     bool operator==(const State&) const = default;
   };
 
-  /// Records each file's state. Throws BadSpec unless all are regular files that are not empty. `origin`
-  /// names them in the cache directory. `compressed` tells from a file's first bytes whether it will be
-  /// inflated. The reporter must stay valid until end_opening().
-  Shards(const std::vector<std::string>& paths, const std::string& origin,
-         bool (*compressed)(std::string_view start), Reporter& reporter);
+  /// What an index says of each file's contents. It is empty if there is no index.
+  using Indexed = std::vector<std::optional<IndexedContents>>;
+
+  /// Records each file's state. Throws BadSpec unless all are regular files that are not empty. A file on a
+  /// server is taken to be as `indexed` says, so the caller must check what it reads there. `choose_store`
+  /// gets the first such file. The reporter must stay valid until end_opening().
+  Shards(const std::vector<std::string>& paths, const Indexed& indexed,
+         Store::Options (*choose_store)(const Object& first), Reporter& reporter);
+  /// Makes a list of the files of `all` that have these numbers, in the states that it has recorded. The two
+  /// lists may be used on different threads.
+  Shards(const Shards& all, std::span<const std::size_t> numbers, Reporter& reporter);
 
   [[nodiscard]] std::size_t count() const { return shards_.size(); }
   [[nodiscard]] bool remote() const { return objects_ != nullptr; }
   /// Returns the file's path, or its address without secrets.
   [[nodiscard]] const std::string& path(std::size_t shard) const { return shards_[shard].path; }
+  /// Returns the last part of the path or the address, which a copy of the file elsewhere has too.
+  [[nodiscard]] std::string file_name(std::size_t shard) const;
   [[nodiscard]] const State& state(std::size_t shard) const { return shards_[shard].state; }
+  /// Returns a hash of where the file is and of its state.
+  [[nodiscard]] std::uint64_t copy_hash(std::size_t shard) const;
   [[nodiscard]] bool inflated(std::size_t shard) const { return shards_[shard].contents.inflated; }
   [[nodiscard]] std::uint64_t size(std::size_t shard) const;
   /// Appends a location such as "train-007.tar at byte 1536".
@@ -44,17 +54,29 @@ class Shards {
   /// Inflates a compressed shard. After this call, its size and offsets refer to the inflated contents.
   /// Throws BadSpec.
   void inflate(std::size_t shard, Cache& cache, Reporter& reporter);
+  /// Undoes inflate(), so that the cache directory may remove the inflated copy.
+  void drop_inflated(std::size_t shard) { shards_[shard].contents = {}; }
   /// Fills `out`, which must end within size(). Throws BadSample or FileChanged, or RemoteError for a file on
   /// a server.
   void read(std::size_t shard, std::uint64_t offset, std::span<char> out);
+  /// If the file is on a server, fills `out` from there and not from a cache, and returns true.
+  bool read_afresh(std::size_t shard, std::uint64_t offset, std::span<char> out);
+  /// Works like read(), but returns false where that would make a new request to a server.
+  bool peek(std::size_t shard, std::uint64_t offset, std::span<char> out);
   /// Asks the storage to start reading those bytes. It never fails.
   void read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size);
   void start_reading_ahead();
+  /// These work as those of ObjectReader do, for a file on a server.
+  [[nodiscard]] bool is_on_its_way(std::size_t shard, std::uint64_t offset, std::uint64_t size) const;
+  void release(std::size_t shard, std::uint64_t offset, std::uint64_t size);
+  /// Makes room in the cache directory for the files on servers, if the bytes of others are in the way.
+  void reclaim_cache() const;
   /// Closes descriptors and connections, so that forked workers do not share them. A read opens what it
-  /// needs. Until this call, the files on servers are best read from front to back.
+  /// needs.
   void end_opening();
-  /// Lets the template read the files from front to back once more, until the next end_opening().
-  void begin_scan(Reporter& reporter);
+  /// Prepares for reading the files from front to back, until the next end_opening(). Meanwhile a file on a
+  /// server is not cached if `skip_cache` returns true for its first bytes.
+  void begin_scan(bool (*skip_cache)(std::string_view start), Reporter& reporter);
 
  private:
   struct Shard {
@@ -70,6 +92,10 @@ class Shards {
     common::Fd file;
   };
 
+  /// Returns the file's number in `objects_`, if its bytes are read from there.
+  [[nodiscard]] std::optional<std::size_t> fetched_object(std::size_t shard) const {
+    return inflated(shard) ? std::nullopt : shards_[shard].object;
+  }
   Contents download(const Shard& shard, Cache& cache, Reporter& reporter);
   /// Returns a negative number on failure, with errno set.
   int descriptor(std::size_t shard);

@@ -288,9 +288,10 @@ void scan_tar(ShardScan& scan) {
     } else {
       const auto size =
           item->size > kLargestValue ? TarMember::kTooLarge : static_cast<std::uint32_t>(item->size);
-      grouper.add(name.substr(0, dot), item->header_offset,
-                  {item->offset, item->link ? TarMember::kLink : size,
-                   scan.part_number(proto::lowered(name.substr(dot + 1)))});
+      const TarMember member{item->offset, item->link ? TarMember::kLink : size,
+                             scan.part_number(proto::lowered(name.substr(dot + 1)))};
+      grouper.add(name.substr(0, dot), item->header_offset, member);
+      scan.pass_member(member);
     }
   }
   grouper.finish();

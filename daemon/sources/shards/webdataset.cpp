@@ -332,7 +332,8 @@ constexpr ShardFormat kWebdataset{.kind = "webdataset",
                                   .is_compressed = is_compressed,
                                   .scan = scan_tar,
                                   .paths_option = "paths",
-                                  .make_decoder = make_decoder<WebDatasetDecoder>};
+                                  .make_decoder = make_decoder<WebDatasetDecoder>,
+                                  .has_members = true};
 
 }  // namespace
 

@@ -46,7 +46,7 @@ TEST_CASE("the prefetch buffer keeps a page until its last read, and then reuses
 /// Saves the first 100 of an object's 200 pages, each filled with its number.
 struct SavedPages {
   SavedPages() {
-    PageStore writer("origin", objects);
+    PageStore writer(PageStore::for_shards_beside(objects[0]));
     for (std::uint64_t number = 0; number < 100; ++number)
       writer.save({objects.data(), number}, std::string(kPageBytes, static_cast<char>(number)));
     writer.flush();
@@ -62,7 +62,7 @@ struct SavedPages {
 };
 
 TEST_CASE_METHOD(SavedPages, "a run of pages counts as stored only if all of it is") {
-  PageStore store("origin", objects);
+  PageStore store(PageStore::for_shards_beside(objects[0]));
   CHECK(store.read_ahead(run(60, 100)));
   CHECK_FALSE(store.read_ahead(run(99, 101)));
   CHECK_FALSE(store.read_ahead(run(150, 151)));
@@ -85,7 +85,7 @@ TEST_CASE_METHOD(SavedPages, "stored pages that have left the page cache are rea
   ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
   if (in_memory() > 0)
     return test::skip("it needs a filesystem whose files can be dropped from the page cache");
-  PageStore store("origin", objects);
+  PageStore store(PageStore::for_shards_beside(objects[0]));
   REQUIRE(store.read_ahead(run(40, 90)));
   CHECK(test::eventually([&] { return in_memory() >= 50 * kPageBytes; }));
 }

@@ -47,12 +47,12 @@ sources.libsvm path *width=None *zero_based=None
 sources.mix sources weights samples
 sources.npy path_or_mapping
 sources.python dataset lanes=None
-sources.recordio path label_dtype='int64'
+sources.recordio path label_dtype='int64' *index=None
 sources.stream source lanes=64 buffer='1GiB' repeat=True
 sources.subset source ids
-sources.tfrecord paths fields=None *missing=None
+sources.tfrecord paths fields=None *missing=None *index=None
 sources.tokens paths length stride=None file_dtype=None
-sources.webdataset paths fields=None *missing=None *dtypes=None
+sources.webdataset paths fields=None *missing=None *dtypes=None *index=None
 ops.as_list
 ops.cast dtype
 ops.center_crop size

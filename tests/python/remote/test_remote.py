@@ -10,27 +10,12 @@ import threading
 from pathlib import Path
 
 import pytest
-import test_recordio
-from remote_support import Server, noise, read_tar, tar
+from index_support import WRITERS, publish_index
+from remote_support import Server, noise, read_tar
 from shard_support import load, read, rows
 from support import command, refusal, status
 
 from stoker import ops, sources
-
-
-def write_tfrecord(path, samples):
-    import test_tfrecord
-
-    test_tfrecord.write(path, [test_tfrecord.example(**sample) for sample in samples])
-
-
-WRITERS = {
-    "webdataset": lambda path, samples: path.write_bytes(tar(samples)),
-    "tfrecord": write_tfrecord,
-    "recordio": lambda path, samples: test_recordio.write(
-        path, [(each["cls"], each["bin"]) for each in samples]
-    ),
-}
 
 
 @pytest.mark.parametrize("kind", WRITERS)
@@ -81,15 +66,19 @@ def test_a_dataset_larger_than_the_budget_is_read_in_joined_ranges(budget, serve
     assert budget / 3 <= kept <= budget
 
 
-def test_requests_run_ahead_of_the_worker(server, monkeypatch):
+@pytest.mark.parametrize("indexed", [False, True], ids=["scanned", "indexed"])
+@pytest.mark.parametrize("chains", [None, {"bin": [ops.python(bytes)]}], ids=["native", "python"])
+def test_requests_run_ahead_of_the_worker(chains, indexed, server, tmp_path, monkeypatch):
     monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
     samples = noise(8)
-    with load(sources.webdataset(server.put(samples, shards=8)), sampler=range(8)) as loader:
+    address = server.put(samples, shards=8)
+    source = sources.webdataset(address, index=publish_index(server, address, tmp_path) if indexed else None)
+    with load(source, chains, sampler=range(8)) as loader:
         together = threading.Barrier(8, timeout=60)
         arrivals = iter(range(8))
 
         def serve_when_all_have_asked(request):
-            if next(arrivals, None) is not None:
+            if request.name.endswith(".tar") and next(arrivals, None) is not None:
                 together.wait()
             request.serve()
 
