@@ -75,7 +75,14 @@ def test_a_stream_has_the_samples_of_the_index_and_resumes_within_a_shard(
 
 @pytest.mark.parametrize(
     "name",
-    ["webdataset/compressed.tar", "webdataset/mpdata.tar", "webdataset/sample.tgz", "tfrecord/mnist.tfrecord", "tfrecord/penguin-train.tfrecord.gz", "tfrecord/sequence-eval.tfrecord.gz"],
+    [
+        "webdataset/compressed.tar",
+        "webdataset/mpdata.tar",
+        "webdataset/sample.tgz",
+        "tfrecord/mnist.tfrecord",
+        "tfrecord/penguin-train.tfrecord.gz",
+        "tfrecord/sequence-eval.tfrecord.gz",
+    ],
 )
 def test_public_files_stream_as_they_are_indexed(name):
     source = getattr(sources, name.partition("/")[0])(public_file(name))

@@ -108,7 +108,12 @@ def test_the_stream_for_a_seed_never_changes(tmp_path):
         first_ids(source, 20, seed=5, shard=(1, 2))[::16]
         for source in (numbered(few, **SMALL), numbered(many, **SMALL), blend, by_index)
     ]
-    assert found == "PINNED"
+    assert found == [
+        [40, 9, 59, 30, 72, 47, 50, 26, 34, 11],
+        [80, 3, 64, 99, 74, 35, 38, 9, 51, 17],
+        [0, 87, 91, 14, 62, 112, 44, 50, 60, 65],
+        [45, 46, 47, 48, 22, 8, 2, 35, 27, 2],
+    ]
 
 
 @pytest.mark.parametrize(("rule", "sizes"), [("keep", [8, 8, 3]), ("pad", [8, 8, 8]), ("discard", [8, 8])])

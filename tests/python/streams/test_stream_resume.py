@@ -147,7 +147,21 @@ def test_a_state_resumes_on_a_copy_of_the_shards_but_not_on_changed_ones(tmp_pat
 
 
 def test_a_state_that_was_saved_by_an_earlier_build_still_resumes(tmp_path):
-    state = "PINNED"
+    state = {
+        "version": 1,
+        "order": "stream",
+        "fingerprint": "8c9f7621e819c465",
+        "seed": "5",
+        "lanes": 4,
+        "shuffle": True,
+        "epoch": 0,
+        "place": 5,
+        "rank": 1,
+        "world_size": 2,
+        "first_epoch": 0,
+        "batches_on": 0,
+        "cursors": "0 0 43008 3 0 1998568913 40 0 0 61440 3 0 2459497309 40",
+    }
     source = numbered(write_shards(tmp_path, [40] * 3), lanes=4, buffer="128KiB")
     expected = first_ids(source, 9, seed=5, shard=(1, 2))
     with open_stream(source, seed=5, shard=(1, 2)) as loader:

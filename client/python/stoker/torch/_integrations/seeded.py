@@ -88,7 +88,7 @@ class SeededLoader(EpochReader):
         return len(self._inner)
 
     @locked
-    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+    def load_state_dict(self, state: Any, strict: bool = True) -> None:
         """Makes the next pass go on from a saved position and seed, as Loader.load_state_dict does."""
         super().load_state_dict(state, strict)
         self._seed, self._saves_provenance = int(state["seed"]), "fingerprint" in state
