@@ -5,15 +5,16 @@
 namespace stoker::daemon {
 namespace {
 
-constexpr std::uint64_t kFirstRangeBytes = std::uint64_t{128} << 10U;
+/// This is enough to tell a file's format.
+constexpr std::uint64_t kSmallestRange = std::uint64_t{128} << 10U;
 
 }  // namespace
 
-void Download::open(Target target) {
+void Download::open(Target target, bool will_seek) {
   seek(0);
   target_ = std::move(target);
-  range_size_ = kFirstRangeBytes;
-  client_->add({.target = &target_, .end = kFirstRangeBytes, .done = [this](Outcome& outcome) {
+  range_size_ = will_seek ? kSmallestRange : std::max(options_.first_range, kSmallestRange);
+  client_->add({.target = &target_, .end = range_size_, .done = [this](Outcome& outcome) {
                   // Only an empty object ends before its first byte, and it reads as an empty file does.
                   if (outcome.beyond_end) {
                     version_ = {};
@@ -26,6 +27,7 @@ void Download::open(Target target) {
                 }});
   while (client_->unfinished() > 0) wait();
   options_.answered = true;
+  if (will_seek) range_size_ = options_.largest_range;
 }
 
 void Download::seek(std::uint64_t offset) {

@@ -16,7 +16,8 @@ class Download {
  public:
   struct Options {
     common::Seconds timeout{};
-    bool answered = true;  ///< As for HttpClient.
+    bool answered = true;           ///< As for HttpClient.
+    std::uint64_t first_range = 0;  ///< How much of an object's start is likely to be read.
     std::uint64_t largest_range = std::uint64_t{1} << 20U;
     std::size_t ranges_ahead = 1;
     /// Is called often while a call waits, with HttpClient::retry_note(). It may throw.
@@ -25,8 +26,9 @@ class Download {
 
   explicit Download(Options options) : options_(std::move(options)) {}
 
-  /// Starts on an object, at its first byte. This method and read() throw RemoteError.
-  void open(Target target);
+  /// Starts on an object, at its first byte. It fetches little of the start if the caller will seek away from
+  /// there. This method and read() throw RemoteError.
+  void open(Target target, bool will_seek);
   /// Fills `out`, and returns the number of bytes, which is less only at the object's end.
   std::size_t read(std::span<char> out);
   void seek(std::uint64_t offset);

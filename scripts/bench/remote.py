@@ -12,6 +12,7 @@ import itertools
 import multiprocessing
 import os
 import re
+import socket
 import socketserver
 import statistics
 import subprocess
@@ -63,6 +64,8 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
                     self.connection.sendfile(file, first, end - first)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        # Some kernels default to BBR, whose timers for pacing packets would take CPU time from the workers.
+        server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
         server.socket.listen(1024)
         process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
         process.start()

@@ -2,8 +2,8 @@
 
 "rates" times whole passes of the training recipe, with their start, beside the same stream on disk and beside
 other streaming loaders. "starting" times the first batch and a resume on 100,000 shards of 1 GB. The server
-is on loopback, and so takes some of the workers' CPUs. It writes up to three copies of the data to the
-temporary directory.
+is on loopback, and so takes some of the workers' CPUs unless it is kept apart. It writes up to three copies
+of the data to the temporary directory.
 """
 
 from __future__ import annotations
@@ -127,14 +127,24 @@ def main() -> None:
     parser.add_argument("--delay", type=float, default=0.05, help="seconds a request (default: 0.05)")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each figure (default: 5)")
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="measure only Stoker")
+    parser.add_argument(
+        "--server-apart", action="store_true", help="give the server one CPU, and the loaders the others"
+    )
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
     arguments = parser.parse_args()
     files = sorted(file for file in arguments.folder.rglob("*") if file.suffix.lower() in (".jpg", ".jpeg"))
     if not files or arguments.rounds < 1 or not WORKERS <= arguments.shards <= arguments.samples:
         parser.error(f"it needs a JPEG, a round, {WORKERS} shards, and a sample for each shard")
 
-    print(f"Median (range) of {arguments.rounds} rounds, with {WORKERS} workers.")
+    cpus = sorted(os.sched_getaffinity(0))
+    if arguments.server_apart:
+        if len(cpus) < 2:
+            parser.error("--server-apart needs two CPUs")
+        os.sched_setaffinity(0, [cpus.pop()])  # The server inherits this.
+
+    print(f"Median (range) of {arguments.rounds} rounds, with {WORKERS} workers on {len(cpus)} CPUs.")
     with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch), arguments.delay) as url:
+        os.sched_setaffinity(0, cpus)
         # The peers' S3 clients must reach nothing but this server.
         os.environ.update(AWS_ENDPOINT_URL=url, S3_ENDPOINT_URL=url, no_proxy="127.0.0.1")
         os.environ.update(

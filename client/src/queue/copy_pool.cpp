@@ -1,6 +1,5 @@
 #include "client/src/queue/copy_pool.hpp"
 
-#include <sys/mman.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -10,12 +9,14 @@
 #include <cstdlib>
 
 #include "common/errors.hpp"
+#include "common/huge_pages.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::client {
 namespace {
 
-constexpr std::uint64_t kHugePage = 2U << 20U;
+using common::kHugePage;
+
 /// A copy of this size would not stay in the CPU's caches.
 constexpr std::uint64_t kLargeCopy = 4 * kHugePage;
 
@@ -25,7 +26,7 @@ common::Mapping allocate_copy(std::uint64_t bytes) {
   auto* memory = static_cast<std::byte*>(std::aligned_alloc(alignment, bytes));
   if (memory == nullptr)
     throw common::OutOfMemory("cannot allocate " + proto::format_bytes(bytes) + " for a batch");
-  if (alignment == kHugePage) ::madvise(memory, bytes, MADV_HUGEPAGE);
+  if (alignment == kHugePage) common::prefer_huge_pages(memory, bytes);
   return {{memory, std::free}, {0, bytes}};
 }
 

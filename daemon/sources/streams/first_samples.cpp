@@ -25,6 +25,7 @@ class FirstSamples::Scan final : public StreamScan {
                    {locator,
                     {.timeout = reporter.timeout(),
                      .answered = false,
+                     .first_range = kFirstSamplesBytes + kFirstSamplesBytes / 4,
                      .on_wait = [this, &reporter](const std::string& note) { report(reporter, note); }},
                     [this, &reporter] { report(reporter, ""); }}),
         found_(found) {}

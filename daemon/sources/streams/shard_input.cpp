@@ -25,7 +25,7 @@ void ShardInput::open(const std::string& path, bool (*is_compressed)(std::string
   inflate_ = {};
   file_.reset();
   stored_position_ = inflated_position_ = 0;
-  proto::is_address(path) ? download_.open(locator_.locate(path)) : open_file(path);
+  proto::is_address(path) ? download_.open(locator_.locate(path), offset > 0) : open_file(path);
   pending_ = read_stored(piece_);
   if (pending_.empty()) throw proto::BadSpec(shown_ + " is empty, as a failed download leaves a file");
   if (is_compressed(pending_)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/huge_pages.hpp"
 #include "common/permutation.hpp"
 #include "common/processes.hpp"
 #include "common/ring/activity.hpp"
@@ -93,9 +94,11 @@ class WindowReader::Scan final : public StreamScan {
       if (reader.stopping_) throw ReaderStopped();
     };
     const std::uint64_t quarter_window = full_window_bytes(shards.settings, options.group) / 4;
+    const auto largest_range = std::clamp<std::uint64_t>(quarter_window, 256U << 10U, 2U << 20U);
     return {*shards.locator,
             {.timeout = shards.timeout,
-             .largest_range = std::clamp<std::uint64_t>(quarter_window, 256U << 10U, 2U << 20U),
+             .first_range = largest_range / 2,
+             .largest_range = largest_range,
              .ranges_ahead = options.ranges_ahead,
              .on_wait = [&reader, count](const std::string& /*note*/) { count(reader.waits_); }},
             [&reader, count] { count(reader.reads_); }};
@@ -119,6 +122,7 @@ class WindowReader::Scan final : public StreamScan {
     constexpr std::uint64_t kMostReserved = std::uint64_t{1} << 30U;
     const std::uint64_t share = std::min(full / options_.group.lanes * options_.own_lanes, kMostReserved);
     window_.records.reserve(share + share / 4);
+    common::prefer_huge_pages(window_.records.data(), share);
     window_.unread_part.clear();
     window_.left_out.clear();
   }
