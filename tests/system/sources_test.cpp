@@ -30,6 +30,24 @@ TEST_CASE("files takes a path, a list or a mapping, and the loader names its sam
   CHECK_THROWS_WITH(loader.names({0, 2}), has("there is no sample 2"));
 }
 
+TEST_CASE("a blend of streams has `steps` batches, and resumes from a saved state") {
+  const Sandbox sandbox;
+  const Source numbers = sources::stream(sandbox.numbers(10), {.lanes = 2});
+  const Spec spec{.source = sources::blend({{"a", numbers}, {"b", numbers}}, {{"a", 3}, {"b", 1}}),
+                  .batch_size = 4,
+                  .steps = 10};
+  Loader loader(spec);
+  CHECK(loader.size() == 10);
+  // The 40 rows are three rounds of one source, and one round of the other.
+  std::map<std::int64_t, int> counts;
+  for (const std::int64_t label : labels(loader)) ++counts[label];
+  CHECK(counts.size() == 10);
+  for (const auto& [label, count] : counts) CHECK(count == 4);
+  Loader resumed(spec);
+  resumed.load_state_dict(loader.state_dict());
+  CHECK(contents(resumed) == contents(loader));
+}
+
 TEST_CASE("a table's fields can be chosen, given defaults and filtered") {
   const Sandbox sandbox;
   const std::string path = sandbox / "pets.csv";

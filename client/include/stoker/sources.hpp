@@ -163,8 +163,8 @@ struct Condition {
 STOKER_API Source filter(const Source& source, const std::vector<Condition>& where);
 
 struct StreamOptions {
-  std::int64_t lanes =
-      64;  ///< The number of parts that the data is dealt into. Every world size must divide it.
+  /// The number of parts that the data is dealt into. Every world size must divide it.
+  std::int64_t lanes = 64;
   std::string buffer = "1GiB";  ///< The memory for shuffling, over the lanes of all ranks together.
   bool repeat = true;           ///< Whether it is endless. Otherwise an epoch has each sample once.
 };

@@ -70,8 +70,8 @@ struct STOKER_API Spec {
   /// Seconds that loaders which share a queue wait for one that pauses. It may be infinite. By default it is
   /// 10, or a tenth of the timeout if that is less.
   std::optional<double> share_timeout{};
-  std::vector<Op>
-      batch_ops{};  ///< Ops on each whole batch, such as mixup, which run after those of the fields.
+  /// Ops on each whole batch, such as mixup, which run after those of the fields.
+  std::vector<Op> batch_ops{};
   std::optional<std::int64_t> steps{};  ///< The number of batches in an epoch of a stream.
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.

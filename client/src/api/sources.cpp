@@ -41,7 +41,9 @@ Source make_files(const Json& paths, const FilesOptions& options) {
 
 Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
   Json all{{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}};
-  if (!options.dtypes.empty()) all["dtypes"] = options.dtypes;
+  // A tfrecord has no such option, so the daemon refuses it there if it is given.
+  if (kind == std::string_view("webdataset") || !options.dtypes.empty())
+    all["dtypes"] = unless_empty(options.dtypes);
   all["index"] = or_null(options.index);
   return make_source(kind, all);
 }

@@ -63,6 +63,7 @@ Json every_source() {
   const std::filesystem::path path = "data";
   Json all;
   for (const Source& source : {
+           sources::blend({{"a", sources::npy(path)}}, {{"a", 1}}),
            sources::coco(path, path),
            sources::csv(path),
            sources::files(path),
@@ -74,6 +75,7 @@ Json every_source() {
            sources::npy(path),
            sources::plugin(path),
            sources::recordio(path),
+           sources::stream(sources::npy(path)),
            sources::subset(sources::npy(path), {0}),
            sources::tfrecord(path),
            sources::tokens(path, 8),
