@@ -46,8 +46,9 @@ std::string format_by_names(const std::vector<std::string>& paths) {
 }
 
 Spec spec_to_index(const IndexOptions& options) {
-  if (!options.format && options.data.size() == 1 && is_spec_file(options.data[0]))
-    return spec_for(options.data[0]);
+  const bool is_one_file =
+      options.data.size() == 1 && options.data[0].find_first_of("*?[{") == std::string::npos;
+  if (!options.format && is_one_file && is_spec_file(options.data[0])) return spec_for(options.data[0]);
   const std::string format = options.format ? *options.format : format_by_names(options.data);
   const sources::Paths paths(std::vector<std::filesystem::path>(options.data.begin(), options.data.end()));
   if (format == "recordio") return {.source = sources::recordio(paths)};

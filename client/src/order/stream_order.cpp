@@ -49,6 +49,17 @@ void check_stream_options(const proto::Spec& spec, const proto::StreamShape& sha
                        (shape.lanes / ranks + 1) * ranks));
 }
 
+const Cursor& earliest(const std::vector<Cursor>& cursors) {
+  return *std::ranges::min_element(cursors, {},
+                                   [](const Cursor& each) { return std::pair(each.epoch, each.position); });
+}
+
+[[noreturn]] void refuse_other_moment(std::size_t rank, const Cursor& own, const Cursor& other) {
+  throw BadSpec(concat("the saved states are not of one moment: rank ", rank, " was at step ", own.position,
+                       " of epoch ", own.epoch, ", and another at step ", other.position, " of epoch ",
+                       other.epoch));
+}
+
 }  // namespace
 
 StreamOrder::StreamOrder(const proto::Spec& spec, const proto::Opened& queue)
@@ -161,7 +172,10 @@ std::string StreamOrder::save(const Cursor& cursor) const {
 
 Cursor StreamOrder::load(const proto::Document& state) {
   const auto states = state.list();
-  Cursor cursor = states ? join(*states) : load_one(state);
+  const std::vector<Cursor> ranks = states ? load_all(*states) : std::vector<Cursor>();
+  Cursor cursor = !states                             ? load_one(state)
+                  : ranks.size() == shard_.world_size ? ranks[shard_.rank]
+                                                      : join(ranks);
   static_cast<void>(own_lanes(cursor.lanes));
   return cursor;
 }
@@ -194,7 +208,7 @@ Cursor StreamOrder::load_one(const proto::Document& state) const {
   return cursor;
 }
 
-Cursor StreamOrder::join(const std::vector<proto::Document>& states) const {
+std::vector<Cursor> StreamOrder::load_all(const std::vector<proto::Document>& states) const {
   std::vector<Cursor> cursors;
   for (const proto::Document& state : states) {
     cursors.push_back(load_one(state));
@@ -204,24 +218,32 @@ Cursor StreamOrder::join(const std::vector<proto::Document>& states) const {
   }
   if (cursors.empty()) throw BadSpec("the list of saved states is empty");
   std::ranges::sort(cursors, {}, [](const Cursor& each) { return each.lanes.first_lane; });
-  Cursor joined =
-      std::ranges::min(cursors, {}, [](const Cursor& each) { return std::pair(each.epoch, each.position); });
+  const Cursor& first = earliest(cursors);
+  for (std::size_t rank = 0; rank < cursors.size(); ++rank) {
+    const Cursor& own = cursors[rank];
+    if (own.lanes.first_lane != rank * (shape_.lanes / cursors.size()))
+      throw BadSpec(concat("the list of saved states does not have exactly one of rank ", rank));
+    // One rank may have ended the pass that another is still in.
+    if (shape_.endless && std::pair(own.epoch, own.position) > std::pair(first.epoch + 1, std::uint64_t{0}))
+      refuse_other_moment(rank, own, first);
+  }
+  return cursors;
+}
+
+Cursor StreamOrder::join(std::vector<Cursor> cursors) const {
+  Cursor joined = earliest(cursors);
   joined.lanes.first_lane = 0;
   joined.lanes.words.clear();
-  const std::size_t lanes = shape_.lanes / cursors.size();
+  const std::size_t words = shape_.lanes / cursors.size() * shape_.cursor_words;
   for (std::size_t rank = 0; rank < cursors.size(); ++rank) {
     proto::LaneCursors& own = cursors[rank].lanes;
-    if (own.first_lane != rank * lanes)
-      throw BadSpec(concat("the list of saved states does not have exactly one of rank ", rank));
     if (!shape_.endless && cursors[rank].epoch > joined.epoch && own.words.empty()) {
       // This rank had finished the epoch that another was still reading.
-      own.words.assign(lanes * shape_.cursor_words, proto::kEndedLaneWord);
+      own.words.assign(words, proto::kEndedLaneWord);
     } else if (own.first_epoch != joined.lanes.first_epoch || own.batches_on != joined.lanes.batches_on) {
-      throw BadSpec(concat("the saved states are not of one moment: rank ", rank, " was at step ",
-                           cursors[rank].position, " of epoch ", cursors[rank].epoch,
-                           ", and another at step ", joined.position, " of epoch ", joined.epoch));
+      refuse_other_moment(rank, cursors[rank], joined);
     }
-    own.words.resize(lanes * shape_.cursor_words);
+    own.words.resize(words);
     joined.lanes.words.insert(joined.lanes.words.end(), own.words.begin(), own.words.end());
   }
   if (std::ranges::all_of(joined.lanes.words, [](std::uint64_t word) { return word == 0; }))

@@ -37,7 +37,10 @@ class StreamOrder final : public BatchOrder {
   /// Returns the cursors of this rank's lanes. Throws BadSpec unless they are among those given.
   [[nodiscard]] proto::LaneCursors own_lanes(proto::LaneCursors given) const;
   [[nodiscard]] Cursor load_one(const proto::Document& state) const;
-  [[nodiscard]] Cursor join(const std::vector<proto::Document>& states) const;
+  /// Returns the cursors in the order of their ranks. Throws BadSpec unless there is one of each rank.
+  [[nodiscard]] std::vector<Cursor> load_all(const std::vector<proto::Document>& states) const;
+  /// Makes one cursor with all the lanes, from the result of load_all().
+  [[nodiscard]] Cursor join(std::vector<Cursor> cursors) const;
 
   proto::StreamShape shape_;
   proto::Shard shard_;

@@ -68,7 +68,7 @@ class WebDatasetDecoder final : public SampleDecoder {
     for (const Selection& selection : selections) {
       const std::size_t colon = find_json_colon(selection.from);
       colon == std::string::npos ? add_field(selection, choices_for(selection), reporter)
-                                 : add_json_field(selection, colon, arguments);
+                                 : add_json_field(selection, colon, arguments, reporter);
     }
     for (const Selection& selection : selections.empty() ? select_all(samples) : std::vector<Selection>())
       add_field(selection, {{samples.find_part(selection.from).value(), false}}, reporter);
@@ -190,7 +190,8 @@ class WebDatasetDecoder final : public SampleDecoder {
     return found == std::string::npos || samples_.find_part(lowered) ? std::string::npos : found + 4;
   }
 
-  void add_json_field(const Selection& selection, std::size_t colon, const proto::Arguments& arguments) {
+  void add_json_field(const Selection& selection, std::size_t colon, const proto::Arguments& arguments,
+                      Reporter& reporter) {
     std::optional<JsonField::Type> declared;
     if (!arguments["dtypes"][selection.field].is_null()) {
       declared = static_cast<JsonField::Type>(
@@ -216,18 +217,27 @@ class WebDatasetDecoder final : public SampleDecoder {
     }
     const std::optional<FieldType> type = column.json->type();
     if (!type && values > 0) {
-      throw BadSpec(concat(
-          "fields: \"", selection.from, "\" is not a number, a text, true or false, or a list of numbers. ",
-          "Name a value inside it, as in \"json:meta.width\", or read the whole member as bytes"));
+      throw BadSpec(concat("fields: \"", selection.from,
+                           "\" is not a number, a text, true or false, or a list of numbers. ",
+                           "Name a value inside it, as in \"json:meta.width\", or read the whole member as "
+                           "bytes. If its first ",
+                           "lists are all empty, give its type in dtypes"));
     }
     if (!type) {
       throw BadSpec(concat(
           "fields: no early sample of ", samples_.origin(), " has a value for \"", selection.from, "\"",
           first_fault, ". Check its spelling; or, if only later samples have it, give its type in dtypes"));
     }
+    if (values == 0) warn_of_spelling(selection, reporter);
     fields_.push_back({selection.field, *type});
     column.default_value = missing_.default_for(fields_.back());
     columns_.push_back(std::move(column));
+  }
+
+  /// A default would hide a misspelt name.
+  void warn_of_spelling(const Selection& selection, Reporter& reporter) const {
+    reporter.warn(concat("no early sample of ", samples_.origin(), " has \"", selection.from,
+                         "\": check its spelling, unless only later samples have it"));
   }
 
   void check_dtypes(const proto::Arguments& arguments) const {
@@ -246,6 +256,7 @@ class WebDatasetDecoder final : public SampleDecoder {
                       Reporter& reporter) const {
     SamplePart::Tally all;
     for (const Choice& choice : choices) all.add(samples_.parts()[choice.part].tally);
+    if (all.samples == 0) warn_of_spelling(selection, reporter);
     if (!missing_.drops() && missing_[selection.field].is_null())
       samples_.warn_if_missing({selection.from, all}, reporter);
     if (all.samples <= samples_.count() || (all.kinds & kScatteredKind) == 0) return;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "daemon/changed_values.hpp"
 #include "daemon/sources/common_fields.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
@@ -24,10 +25,12 @@ struct BlendedPart {
   std::unique_ptr<StreamSource> stream;
   double weight = 0;
   std::uint64_t first_file = 0;  ///< The number that its first file has in the blend's ids.
-  std::vector<std::size_t>
-      fields{};                    ///< For each field of the blend, the number of that field in this source.
+  /// For each field of the blend, the number of that field in this source.
+  std::vector<std::size_t> fields{};
   std::vector<LaneCursor> idle{};  ///< Its cursors if it has no weight, and so is never started.
   bool ended = false;
+  bool is_unread = false;  ///< Whether it was started at its beginning, and has given no row since.
+  SampleWarning empty_warning{};
   std::optional<SearchLimit> limit{};
 
   [[nodiscard]] std::int64_t id_shift() const { return static_cast<std::int64_t>(first_file << kOffsetBits); }
@@ -75,6 +78,7 @@ class Blend final : public StreamSource {
         part.idle.emplace_back(words.begin() + first_word, words.begin() + first_word + size);
       first_word += size;
       part.ended = part.weight == 0;
+      part.is_unread = std::ranges::count(part.idle, LaneCursor(size)) == std::ssize(cursors);
       part.limit.emplace(*part.stream, timeout_, cursors.size());
       if (!part.ended)
         part.stream->start({common::derive(ordering.key, part.name), ordering.shuffle, ordering.first_lane},
@@ -87,9 +91,13 @@ class Blend final : public StreamSource {
       const StreamSample sample =
           part->stream->next([&](std::int64_t id) { return is_in_batch(id + part->id_shift()); });
       part->ended = sample.kind == StreamSample::Kind::end;
+      if (part->ended && part->is_unread) report_empty(*part);
       if (part->ended) continue;
       // Only a row counts, so that the weights hold whatever a source's filter drops.
-      if (sample.kind == StreamSample::Kind::good) ++rows_;
+      if (sample.kind == StreamSample::Kind::good) {
+        ++rows_;
+        part->is_unread = false;
+      }
       part->limit.value().note(sample);
       return adopt(sample, *part);
     }
@@ -129,8 +137,7 @@ class Blend final : public StreamSource {
     if (std::ranges::count(common.fields, kSourceField, &proto::Field::name) > 0) {
       throw BadSpec(
           "blend adds the field \"source\", but its sources have one already: rename that with fields, or "
-          "put all "
-          "the sources in one blend");
+          "put all the sources in one blend");
     }
     info_.fields = std::move(common.fields);
     info_.fields.push_back({std::string(kSourceField), proto::FieldType::of_text()});
@@ -169,10 +176,16 @@ class Blend final : public StreamSource {
     return chosen;
   }
 
+  /// A small source may have no sample for some of the ranks, so that is only a warning.
+  void report_empty(BlendedPart& part) const {
+    if (part.idle.size() == info_.stream.value().lanes) part.limit.value().give_up("at all");
+    part.empty_warning.give(concat("the blend's source \"", part.name, "\" has no sample for this rank"));
+  }
+
   /// Gives a source's result the blend's id and fields.
   StreamSample adopt(StreamSample sample, const BlendedPart& part) {
     sample.id += part.id_shift();
-    if (sample.kind != StreamSample::Kind::good) return sample;
+    if (sample.fields.empty()) return sample;
     fields_.clear();
     for (const std::size_t field : part.fields) fields_.push_back(sample.fields[field]);
     fields_.push_back(view_of_bytes(part.name));

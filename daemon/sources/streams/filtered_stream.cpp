@@ -29,7 +29,7 @@ class FilteredStream final : public StreamSource {
 
   StreamSample next(const IsInBatch& is_in_batch) override {
     const StreamSample sample = whole_->next(is_in_batch);
-    return sample.kind != StreamSample::Kind::good || keeps(sample) ? sample : StreamSample();
+    return keeps(sample) ? sample : StreamSample();
   }
 
   [[nodiscard]] std::vector<LaneCursor> cursors() const override { return whole_->cursors(); }
@@ -42,9 +42,11 @@ class FilteredStream final : public StreamSource {
   }
 
  private:
+  /// A bad sample is dropped too if its other fields show that it is not wanted.
   [[nodiscard]] bool keeps(const StreamSample& sample) const {
-    return std::ranges::all_of(
-        conditions_, [&](const Condition& each) { return each.holds(sample.fields[each.field()]); });
+    return std::ranges::all_of(conditions_, [&](const Condition& each) {
+      return !has_intact_field(sample, each.field()) || each.holds(sample.fields[each.field()]);
+    });
   }
 
   std::unique_ptr<StreamSource> whole_;

@@ -41,6 +41,7 @@ class IndexedStream final : public StreamSource {
     lanes_.clear();
     for (const LaneCursor& words : cursors)
       lanes_.push_back({ordering.first_lane + lanes_.size(), words[0], {words[1], words[2]}});
+    latest_start_ = std::ranges::max(lanes_, {}, &Lane::round).round;
     order_.reset();
   }
 
@@ -72,7 +73,7 @@ class IndexedStream final : public StreamSource {
     return all;
   }
 
-  [[nodiscard]] std::uint64_t round() const override { return round_; }
+  [[nodiscard]] std::uint64_t round() const override { return std::max(round_, latest_start_); }
   [[nodiscard]] std::uint64_t files() const override { return 1; }
   [[nodiscard]] bool knows(std::int64_t id) const override {
     return file_of(id) == 0 && offset_of(id) < count_;
@@ -114,17 +115,19 @@ class IndexedStream final : public StreamSource {
 
   /// The values are copied, because the source can confirm them only after that.
   StreamSample load(std::uint64_t id) {
-    StreamSample sample{StreamSample::Kind::good, stream_id(0, id), {}, fields_};
-    try {
-      read_confirmed(*source_, [&] {
+    read_confirmed(*source_, [&] {
+      record_.clear();
+      try {
         source_->read(id, fields_);
-        sample.annotated_shape = source_->annotated_shape();
-        record_.clear();
-        append_record(sample, record_);
-      });
-    } catch (const common::BadSample& error) {
-      return {StreamSample::Kind::bad, sample.id, {}, {}, fault_ = error.what()};
-    }
+        append_record(
+            {StreamSample::Kind::good, stream_id(0, id), {}, fields_, {}, source_->annotated_shape()},
+            record_);
+      } catch (const common::BadSample& error) {
+        read_intact_fields(
+            fields_, [&](const std::vector<bool>& wanted) { source_->read_fields(id, wanted, fields_); });
+        append_record({StreamSample::Kind::bad, stream_id(0, id), {}, fields_, error.what()}, record_);
+      }
+    });
     std::string_view record(record_.data(), record_.size());
     return take_record(record, fields_);
   }
@@ -134,11 +137,11 @@ class IndexedStream final : public StreamSource {
   std::uint32_t all_lanes_;
   LaneOrdering ordering_;
   std::vector<Lane> lanes_;
+  std::uint64_t latest_start_ = 0;  ///< The latest round in which start() found a lane.
   std::uint64_t round_ = 0;
   std::optional<common::Permutation> order_;  ///< The shuffle of that round.
   std::vector<common::TensorView> fields_;
   std::vector<char> record_;
-  std::string fault_;
 };
 
 }  // namespace

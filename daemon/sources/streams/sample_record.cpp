@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/errors.hpp"
 #include "daemon/cache/bytes.hpp"
 #include "daemon/sources/files/payload.hpp"
 
@@ -23,6 +24,9 @@ struct FieldHeader {
   std::uint32_t dtype;
   std::uint32_t rank;
 };
+
+/// Marks a field that could not be read. No number and no text has this shape.
+proto::Shape unreadable_shape() { return {0, 0}; }
 
 constexpr std::size_t padded_to_word(std::size_t size) { return (size + 7) / 8 * 8; }
 
@@ -46,6 +50,31 @@ void for_each_piece(const StreamSample& sample, const Visit& visit) {
 }
 
 }  // namespace
+
+void read_intact_fields(std::span<common::TensorView> fields,
+                        const std::function<void(const std::vector<bool>& wanted)>& read) {
+  const auto can_read = [&](const std::vector<bool>& wanted) {
+    try {
+      read(wanted);
+      return true;
+    } catch (const common::BadSample&) {
+      return false;
+    }
+  };
+  std::vector<bool> intact(fields.size());
+  for (std::size_t field = 0; field < fields.size(); ++field) {
+    intact[field] = true;
+    intact[field] = can_read(intact);
+  }
+  const bool has_values = can_read(intact);
+  for (std::size_t field = 0; field < fields.size(); ++field) {
+    if (!has_values || !intact[field]) fields[field] = {proto::DType::uint8, unreadable_shape(), nullptr};
+  }
+}
+
+bool has_intact_field(const StreamSample& sample, std::size_t field) {
+  return field < sample.fields.size() && sample.fields[field].shape != unreadable_shape();
+}
 
 std::size_t record_size(const StreamSample& sample) {
   std::size_t size = 0;

@@ -4,6 +4,7 @@
 // stored.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -24,11 +25,18 @@ struct StreamSample {
 
   Kind kind = Kind::none;
   std::int64_t id = 0;
-  std::string_view key{};                         ///< It is empty if the format has no keys.
-  std::span<const common::TensorView> fields{};   ///< Only a good sample has fields.
-  std::string_view fault{};                       ///< What is wrong with a bad sample.
+  std::string_view key{};                        ///< It is empty if the format has no keys.
+  std::span<const common::TensorView> fields{};  ///< A bad sample has none, or those of read_intact_fields().
+  std::string_view fault{};                      ///< What is wrong with a bad sample.
   std::optional<proto::Shape> annotated_shape{};  ///< As in Source.
 };
+
+/// Reads what can still be read of a bad sample, so that a filter can test it. `read` must set the wanted
+/// ones of `fields`, or throw BadSample.
+void read_intact_fields(std::span<common::TensorView> fields,
+                        const std::function<void(const std::vector<bool>& wanted)>& read);
+/// Returns whether the sample has a value for a field of one number or one text.
+bool has_intact_field(const StreamSample& sample, std::size_t field);
 
 /// Returns the size of a good or a bad sample's record, which is a multiple of 8.
 std::size_t record_size(const StreamSample& sample);

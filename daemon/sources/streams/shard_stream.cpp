@@ -68,6 +68,7 @@ class ShardStream final : public StreamSource {
       groups_.emplace_back(shards_, options, rest.first(options.own_lanes));
       rest = rest.subspan(options.own_lanes);
     }
+    latest_start_ = std::ranges::max_element(groups_, {}, &GroupLanes::round)->round();
     find_active_groups();
   }
 
@@ -89,7 +90,7 @@ class ShardStream final : public StreamSource {
     return all;
   }
 
-  [[nodiscard]] std::uint64_t round() const override { return round_; }
+  [[nodiscard]] std::uint64_t round() const override { return std::max(round_, latest_start_); }
   [[nodiscard]] std::uint64_t files() const override { return shards_.paths.size(); }
 
   [[nodiscard]] std::string locate(std::int64_t id) const override {
@@ -155,6 +156,7 @@ class ShardStream final : public StreamSource {
   LaneOrdering ordering_;
   std::vector<GroupLanes> groups_;
   std::uint64_t taken_ = 0;
+  std::uint64_t latest_start_ = 0;  ///< The latest round in which start() found a lane.
   std::uint64_t round_ = 0;
   std::vector<GroupLanes*> active_;  ///< The groups that are in that round.
   std::vector<double> weight_sums_;  ///< For each of those, its weight plus the weights of the earlier ones.

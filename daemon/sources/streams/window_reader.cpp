@@ -161,7 +161,10 @@ class WindowReader::Scan final : public StreamScan {
       decoder_->decode(sample, *this, all_fields_, fields_);
       keep({StreamSample::Kind::good, id, key, fields_}, *lane);
     } catch (const common::BadSample& error) {
-      keep({StreamSample::Kind::bad, id, key, {}, error.what()}, *lane);
+      read_intact_fields(fields_, [&](const std::vector<bool>& wanted) {
+        decoder_->decode(sample, *this, wanted, fields_);
+      });
+      keep({StreamSample::Kind::bad, id, key, fields_, error.what()}, *lane);
     }
   }
 

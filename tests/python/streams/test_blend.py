@@ -64,10 +64,19 @@ def test_a_blend_that_does_not_repeat_gives_every_sample_once(parts, seed):
     assert sorted(found["web"] + found["code"]) == [*range(300), *range(1000, 1060)]
 
 
-def test_a_source_whose_filter_leaves_nothing_is_named(parts):
+def test_a_source_that_has_nothing_for_one_rank_gives_a_warning(parts, caplog):
+    parts["code"] = sources.filter(parts["code"], [("id", "<", 1030)])
+    source = sources.stream(sources.blend(parts, [1, 1]), repeat=False)
+    with open_stream(source, shuffle=False, shard=(1, 2)) as loader:
+        assert set(ids_by_source(loader)) == {"web"}
+    assert 'source "code" has no sample for this rank' in caplog.text
+
+
+@pytest.mark.parametrize("repeat", [True, False])
+def test_a_source_whose_filter_leaves_nothing_is_named(parts, repeat):
     parts["code"] = sources.filter(parts["code"], [("id", "<", 0)])
     with (
-        open_stream(sources.blend(parts, [1, 1])) as loader,
+        open_stream(sources.stream(sources.blend(parts, [1, 1]), repeat=repeat)) as loader,
         pytest.raises(stoker.QueueKilled, match=r"the stream of \S*/code/000\.tar .* has given no sample"),
     ):
         next(iter(loader))
@@ -79,7 +88,11 @@ def test_mistakes_are_refused(parts, tmp_path):
     with pytest.raises(stoker.SpecError, match="a mapping from names to sources"):
         sources.blend(list(parts.values()), [1, 1])
     web = f"{tmp_path}/web/*.tar"
+    of_streams = sources.blend({"a": numbered(web)}, [1])
     for source, text in [
+        (sources.stream(of_streams, repeat=False), "repeat=False would have no effect"),
+        (sources.stream(of_streams, lanes=8), "lanes would have no effect"),
+        (sources.stream(sources.filter(numbered(web), []), buffer="2GiB"), "buffer would have no effect"),
         (sources.blend(parts, {"web": 1, "cod": 1}), "weights must be a mapping from each source's name"),
         (sources.blend(parts, [0, 0]), "not all zero"),
         (sources.blend({}, []), "sources must be a mapping"),

@@ -151,6 +151,21 @@ def test_a_run_that_is_only_told_a_later_epoch_does_not_repeat_the_first(tmp_pat
     assert "moved to epoch 5 with no saved state" in caplog.text
 
 
+def test_a_filter_of_an_indexed_source_drops_a_bad_sample_by_its_other_fields(tmp_path):
+    (tmp_path / "rows.csv").write_text("id,size\n0,5\n1,\n2,7\n")
+    table = sources.csv(tmp_path / "rows.csv", fields=["id", "size"], dtypes={"size": "int64"})
+    stream = sources.stream(table, repeat=False)
+    assert first_ids(sources.filter(stream, [("id", "!=", 1)]), shuffle=False) == [0, 2]
+    with pytest.raises(stoker.QueueKilled, match="size"):
+        first_ids(stream)
+
+
+def test_a_default_does_not_hide_a_misspelt_extension(tmp_path, caplog):
+    shards = sources.webdataset(write_shards(tmp_path, [4]), ["id", "tx.txt"], missing={"tx.txt": ""})
+    assert first_ids(sources.stream(shards, repeat=False), shuffle=False) == [0, 1, 2, 3]
+    assert 'has "tx.txt": check its spelling' in caplog.text
+
+
 def test_only_an_endless_stream_with_steps_has_a_length(tmp_path):
     paths = write_shards(tmp_path, [50])
     for source, steps in (numbered(paths), None), (numbered(paths, repeat=False), 2):

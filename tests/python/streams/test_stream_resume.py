@@ -102,6 +102,48 @@ def test_a_rank_that_had_finished_its_epoch_adds_nothing_to_the_resumed_one(tmp_
         assert len(take(loader)) == 48
 
 
+def test_on_the_same_world_size_a_list_of_states_gives_each_rank_its_own(tmp_path):
+    source = numbered(write_shards(tmp_path, [8, 40]), lanes=2, repeat=False)
+    states = []
+    for rank, steps in (0, None), (1, 2):
+        with open_stream(source, shuffle=False, shard=(rank, 2)) as loader:
+            take(loader, steps)
+            states.append(loader.state_dict())
+    for rank, expected in (0, range(8)), (1, range(24, 48)):
+        with open_stream(source, shuffle=False, shard=(rank, 2)) as loader:
+            loader.load_state_dict(states)
+            assert loader.state_dict() == states[rank]
+            assert take(loader) == list(expected)
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_lanes_that_are_rounds_apart_catch_up_on_fewer_ranks(tmp_path, indexed):
+    shards = sources.webdataset(write_shards(tmp_path, [20, 20]), ["id"])
+    stream = sources.stream(sources.subset(shards, range(40)) if indexed else shards, lanes=2)
+    states = []
+    for rank, steps in (0, 1), (1, 20):
+        with open_stream(stream, shuffle=False, shard=(rank, 2)) as loader:
+            take(loader, steps)
+            states.append(loader.state_dict())
+    # The lane that lags has no sample that passes the filter.
+    with open_stream(sources.filter(stream, [("id", "in", [21, 23])]), shuffle=False) as loader:
+        loader.load_state_dict(states)
+        assert take(loader, 1) == [21, 23] * 4
+
+
+def test_a_loop_that_discards_a_loaded_state_gets_a_warning(tmp_path, caplog):
+    with open_stream(numbered(write_shards(tmp_path, [40])), steps=2) as loader:
+        take(loader)
+        state = loader.state_dict()
+        loader.set_epoch(0)
+        loader.load_state_dict(state)
+        loader.set_epoch(1)
+        assert not caplog.text
+        loader.load_state_dict(state)
+        loader.set_epoch(0)
+    assert "set_epoch(0) discards the stream's saved state, which is of epoch 1" in caplog.text
+
+
 def test_a_state_that_would_lose_or_repeat_samples_is_refused(tmp_path):
     paths = write_shards(tmp_path, [40] * 4)
     states = []
@@ -115,6 +157,7 @@ def test_a_state_that_would_lose_or_repeat_samples_is_refused(tmp_path):
         (numbered(paths), {}, states[:1], "give one state of each rank"),
         (numbered(paths), {}, [states[0], states[0]], "exactly one of rank 1"),
         (numbered(paths), {}, [states[0], {**states[1], "first_epoch": 3}], "not of one moment"),
+        (numbered(paths), {"shard": (0, 2)}, [states[0], {**states[1], "epoch": 1}], "not of one moment"),
         (numbered(paths), {}, [], "is empty"),
         (numbered(paths), {"seed": 1}, states, "has seed 0, but this loader has 1"),
         (numbered(paths), {"shuffle": False}, states, "has shuffle true"),

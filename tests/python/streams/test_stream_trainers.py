@@ -10,6 +10,9 @@ import pytest
 from stream_support import write_shards
 from trainer_support import need, offline  # noqa: F401
 
+from stoker import sources
+from stoker.torch import DataLoader
+
 SCRIPT = Path(__file__).parents[1] / "trainer_runs" / "with_streams.py"
 
 
@@ -46,3 +49,8 @@ def test_no_rank_waits_for_another_and_a_checkpoint_resumes_every_rank(tmp_path,
         assert all(len(set(batch)) == 5 and all(id % 3 for id in batch) for batch in batches)
         assert (seen(4, rank), seen(6, rank)) == (batches[4:], batches[6:])
     assert set(seen(0, 0)[0]).isdisjoint(seen(0, 1)[0])
+
+
+def test_a_data_loader_says_that_a_stream_needs_a_loader():
+    with pytest.raises(TypeError, match=r"give a source of Stoker's to stoker\.Loader"):
+        DataLoader(sources.stream(sources.webdataset("train.tar")), shuffle=True)

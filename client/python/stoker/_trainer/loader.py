@@ -244,6 +244,8 @@ class Loader(EpochReader):
 
         self._epochs = self._session
         self._lane_states = LaneStates(self._session.workers if iterable else 0)
+        self._restored_stream: tuple[int, int] | None = None
+        """The epoch and the step of a stream's saved state, until the next `set_epoch`."""
         self._explain = functools.partial(
             explain_loader, describe_steps(origin, chains, batch_chain, collate)
         )
@@ -367,7 +369,14 @@ class Loader(EpochReader):
             self._ranks.follow_group(self._session, shard)
 
     def _move_to_epoch(self, epoch: int) -> None:
-        moves_on = self._session.is_endless and epoch > self._session.cursor.epoch
+        cursor = self._session.cursor
+        moves_on = self._session.is_endless and epoch > cursor.epoch
+        if self._restored_stream == (cursor.epoch, cursor.position) and epoch < cursor.epoch:
+            warn(
+                f"set_epoch({epoch}) discards the stream's saved state, which is of epoch {cursor.epoch}, so "
+                "samples will be repeated: start your loop at loader.epoch"
+            )
+        self._restored_stream = None
         self._session.set_epoch(epoch)
         if moves_on and self._write_state()["first_epoch"] == epoch:
             warn(
@@ -382,10 +391,13 @@ class Loader(EpochReader):
         return dict(json.loads(self._session.state()))
 
     def _read_state(self, state: Any) -> Cursor:
-        if self._session.is_stream:
-            # The state is checked against this rank's lanes.
-            self._follow_group()
-        return self._session.load(state)
+        if not self._session.is_stream:
+            return self._session.load(state)
+        # The state is checked against this rank's lanes.
+        self._follow_group()
+        cursor = self._session.load(state)
+        self._restored_stream = (cursor.epoch, cursor.position)
+        return cursor
 
     def _save_iterable_state(self) -> Any:
         cursor = self._session.cursor

@@ -96,6 +96,23 @@ def test_dtypes_gives_the_type_that_the_first_samples_do_not_show(source_of):
     assert read(source)[-2:] == [{"a": 1.0, "rare": "-"}, {"a": 0.5, "rare": "-"}]
 
 
+def test_a_default_does_not_hide_a_misspelt_name(source_of, caplog):
+    source = source_of([{"score": 1}], {"a": "json:scroe"}, dtypes={"a": int}, missing={"a": 0})
+    assert read(source) == [{"a": 0}]
+    assert 'has "json:scroe": check its spelling' in caplog.text
+
+
+@pytest.mark.parametrize("blended", [False, True])
+def test_a_sample_that_a_filter_drops_may_lack_other_values(source_of, blended):
+    documents = [{"ok": "yes", "w": 3}, {"ok": "no", "w": None}, {"ok": "yes", "w": 4}, {"ok": "late"}]
+    source = source_of(documents, {"w": "json:w", "ok": "json:ok"})
+    if blended:
+        source = sources.stream(sources.blend({"all": source}, [1]), lanes=1, repeat=False)
+    assert [row["w"] for row in read(sources.filter(source, [("ok", "==", "yes")]))] == [3, 4]
+    with pytest.raises(stoker.QueueKilled, match=r', 3\): it has no "json:w"'):
+        read(sources.filter(source, [("ok", "!=", "no")]))
+
+
 def test_mistakes_are_refused_at_the_open(source_of):
     documents = [{"a": 1, "meta": {}, "tags": ["x"]}]
     assert 'has a value for "json:b". Check its spelling' in refusal(source_of(documents, ["json:b"]))

@@ -12,6 +12,7 @@ from ..._shared.errors import warn
 from ..._state.provenance import Provenance
 from ..._trainer.callers import is_resuming
 from ..._trainer.handover import locked
+from ...sources import Source
 from .._integrations.lightning import go_past_finished_pass
 from .._state.progress import Progress
 from .._state.sampler_rng_state import SamplerRngState
@@ -66,6 +67,8 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         on_error: Literal["raise", "skip"] = "raise",
         max_errors: float = 0.01,
     ) -> None:
+        if isinstance(dataset, Source):
+            raise TypeError("a DataLoader takes a torch dataset: give a source of Stoker's to stoker.Loader")
         super().__init__(
             dataset,
             batch_size=batch_size,
