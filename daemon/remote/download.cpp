@@ -52,7 +52,9 @@ std::size_t Download::read(std::span<char> out) {
     range.consumed += count;
     position_ += count;
     done += count;
-    if (position_ == range.end) ranges_.pop_front();
+    if (position_ < range.end) continue;
+    spare_ = std::move(range.bytes);
+    ranges_.pop_front();
   }
   return done;
 }
@@ -65,6 +67,8 @@ void Download::request_ahead() {
     // A server that ignores ranges is asked once. Its reply arrives only as fast as it is read.
     Range& range =
         ranges_.emplace_back(Range{ranged_ ? std::min(begin + range_size_, version_.size) : version_.size});
+    range.bytes = std::exchange(spare_, {});
+    range.bytes.clear();
     range.bytes.reserve(std::min(range.end - begin, range_size_));
     client_->add({.target = &target_,
                   .begin = begin,

@@ -50,6 +50,7 @@ class Download {
   std::uint64_t position_ = 0;
   std::uint64_t range_size_ = 0;  ///< It grows with each request, so that a short read fetches little.
   std::list<Range> ranges_;       ///< They follow on from `position_` with no gap.
+  std::string spare_;  ///< The memory of the last range that was read, for the next that is requested.
   std::optional<HttpClient> client_;
 };
 
