@@ -18,6 +18,16 @@ def through_json(state):
     return json.loads(json.dumps(state))
 
 
+def states_after(source, steps_of_ranks):
+    """Returns each rank's state after its number of unshuffled batches. None stands for a whole pass."""
+    states = []
+    for rank, steps in enumerate(steps_of_ranks):
+        with open_stream(source, shuffle=False, shard=(rank, len(steps_of_ranks))) as loader:
+            take(loader, steps)
+            states.append(loader.state_dict())
+    return states
+
+
 def sources_of(folder):
     few, many = write_shards(folder / "few", [40, 7, 33]), write_shards(folder / "many", [4, 9] * 6, first=80)
     by_index = sources.subset(sources.webdataset(many, ["id"]), range(78))
@@ -91,11 +101,7 @@ def test_an_endless_stream_finishes_its_round_after_a_change_of_world_size(tmp_p
 
 def test_a_rank_that_had_finished_its_epoch_adds_nothing_to_the_resumed_one(tmp_path):
     source = numbered(write_shards(tmp_path, [8, 40]), lanes=2, repeat=False)
-    states = []
-    for rank, steps in (0, None), (1, 2):
-        with open_stream(source, shuffle=False, shard=(rank, 2)) as loader:
-            take(loader, steps)
-            states.append(loader.state_dict())
+    states = states_after(source, [None, 2])
     with open_stream(source, shuffle=False) as loader:
         loader.load_state_dict(states)
         assert take(loader) == list(range(24, 48))
@@ -104,11 +110,7 @@ def test_a_rank_that_had_finished_its_epoch_adds_nothing_to_the_resumed_one(tmp_
 
 def test_on_the_same_world_size_a_list_of_states_gives_each_rank_its_own(tmp_path):
     source = numbered(write_shards(tmp_path, [8, 40]), lanes=2, repeat=False)
-    states = []
-    for rank, steps in (0, None), (1, 2):
-        with open_stream(source, shuffle=False, shard=(rank, 2)) as loader:
-            take(loader, steps)
-            states.append(loader.state_dict())
+    states = states_after(source, [None, 2])
     for rank, expected in (0, range(8)), (1, range(24, 48)):
         with open_stream(source, shuffle=False, shard=(rank, 2)) as loader:
             loader.load_state_dict(states)
@@ -120,11 +122,7 @@ def test_on_the_same_world_size_a_list_of_states_gives_each_rank_its_own(tmp_pat
 def test_lanes_that_are_rounds_apart_catch_up_on_fewer_ranks(tmp_path, indexed):
     shards = sources.webdataset(write_shards(tmp_path, [20, 20]), ["id"])
     stream = sources.stream(sources.subset(shards, range(40)) if indexed else shards, lanes=2)
-    states = []
-    for rank, steps in (0, 1), (1, 20):
-        with open_stream(stream, shuffle=False, shard=(rank, 2)) as loader:
-            take(loader, steps)
-            states.append(loader.state_dict())
+    states = states_after(stream, [1, 20])
     # The lane that lags has no sample that passes the filter.
     with open_stream(sources.filter(stream, [("id", "in", [21, 23])]), shuffle=False) as loader:
         loader.load_state_dict(states)
