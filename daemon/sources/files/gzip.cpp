@@ -72,7 +72,8 @@ void GzipReader::start_next_member() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of('\0'), rest_.size()));
   ended_ = rest_.empty();
   // If a piece ends within the next member's signature, zlib is left to check that.
-  if (!ended_ && !(format_ == "zlib" ? is_zlib(rest_) : is_gzip(rest_)) && !(more_ && rest_.size() == 1)) {
+  const bool is_undecided = more_ && rest_.size() == 1;
+  if (!ended_ && !(format_ == "zlib" ? is_zlib(rest_) : is_gzip(rest_)) && !is_undecided) {
     throw BadSpec(concat(path_, " has ", more_ ? "" : concat(rest_.size(), " "), "stray bytes after its ",
                          format_, " data: download it again"));
   }

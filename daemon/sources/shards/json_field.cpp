@@ -1,14 +1,10 @@
 #include "daemon/sources/shards/json_field.hpp"
 
-#include <rapidjson/document.h>
-#include <rapidjson/error/en.h>
-
 #include <cmath>
 #include <span>
 
 #include "common/errors.hpp"
 #include "proto/encoding.hpp"
-#include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -18,44 +14,34 @@ using common::BadSample;
 using proto::concat;
 using proto::DType;
 
-/// Returns null if there is no such value, or if it is JSON's null. As in Python, the last member of a name
-/// counts.
-const rapidjson::Value* find_json_value(const rapidjson::Value& object, std::string_view key) {
-  if (!object.IsObject()) return nullptr;
-  const rapidjson::Value* whole = nullptr;
-  const rapidjson::Value* nested = nullptr;
-  for (const auto& member : object.GetObject()) {
-    const std::string_view name(member.name.GetString(), member.name.GetStringLength());
-    if (key == name) whole = &member.value;
-    if (key.size() > name.size() && key.starts_with(name) && key[name.size()] == '.')
-      nested = find_json_value(member.value, key.substr(name.size() + 1));
-  }
-  return whole == nullptr ? nested : whole->IsNull() ? nullptr : whole;
+bool is_json_list(const JsonValue& value) { return value.as<JsonValue::List>() != nullptr; }
+
+/// Returns a list's items, or else the value itself. An item that is a list or an object is followed by its
+/// contents.
+std::span<const JsonValue> json_items(const JsonValue& value) {
+  return is_json_list(value) ? value.inside() : std::span(&value, 1);
 }
 
-std::span<const rapidjson::Value> json_items(const rapidjson::Value& value) {
-  return value.IsArray() ? std::span(value.Begin(), value.Size()) : std::span(&value, 1);
-}
-
-std::optional<JsonField::Type> json_type_of(const rapidjson::Value& value) {
+std::optional<JsonField::Type> json_type_of(const JsonValue& value) {
   using Type = JsonField::Type;
-  if (value.IsNumber()) return value.IsDouble() ? Type::real : Type::integer;
-  if (value.IsString()) return Type::text;
-  return value.IsBool() ? std::optional(Type::truth) : std::nullopt;
+  if (value.as<std::int64_t>() != nullptr || value.as<std::uint64_t>() != nullptr) return Type::integer;
+  if (value.as<double>() != nullptr) return Type::real;
+  if (value.as<std::string_view>() != nullptr) return Type::text;
+  return value.as<bool>() != nullptr ? std::optional(Type::truth) : std::nullopt;
 }
 
-std::optional<std::int64_t> exact_json_integer(const rapidjson::Value& value) {
-  if (value.IsInt64()) return value.GetInt64();
-  if (!value.IsDouble()) return std::nullopt;
-  const double real = value.GetDouble();
-  return real == std::trunc(real) && std::abs(real) <= 0x1p53 ? std::optional(static_cast<std::int64_t>(real))
-                                                              : std::nullopt;
+std::optional<std::int64_t> exact_json_integer(const JsonValue& value) {
+  if (const auto* integer = value.as<std::int64_t>()) return *integer;
+  const auto* real = value.as<double>();
+  const bool exact = real != nullptr && *real == std::trunc(*real) && std::abs(*real) <= 0x1p53;
+  return exact ? std::optional(static_cast<std::int64_t>(*real)) : std::nullopt;
 }
 
-std::optional<double> exact_json_real(const rapidjson::Value& value) {
-  if (!value.IsNumber()) return std::nullopt;
-  const bool exact = value.IsDouble() || (value.IsInt64() && std::abs(value.GetDouble()) < 0x1p53);
-  return exact ? std::optional(value.GetDouble()) : std::nullopt;
+std::optional<double> exact_json_real(const JsonValue& value) {
+  if (const auto* real = value.as<double>()) return *real;
+  const auto* integer = value.as<std::int64_t>();
+  const bool exact = integer != nullptr && std::abs(static_cast<double>(*integer)) < 0x1p53;
+  return exact ? std::optional(static_cast<double>(*integer)) : std::nullopt;
 }
 
 template <class Number>
@@ -66,52 +52,26 @@ bool append_json_number(std::optional<Number> number, std::vector<char>& out) {
   return number.has_value();
 }
 
-std::string describe_json_value(const rapidjson::Value& value) {
-  if (value.IsInt64()) return concat(value.GetInt64());
-  if (value.IsUint64()) return concat(value.GetUint64());
-  if (value.IsNumber()) return concat(value.GetDouble());
-  if (value.IsBool()) return value.GetBool() ? "true" : "false";
-  return value.IsString() ? "a text" : value.IsArray() ? "a list" : value.IsObject() ? "an object" : "null";
+std::string describe_json_value(const JsonValue& value) {
+  if (const auto* integer = value.as<std::int64_t>()) return concat(*integer);
+  if (const auto* large = value.as<std::uint64_t>()) return concat(*large);
+  if (const auto* real = value.as<double>()) return concat(*real);
+  if (const auto* truth = value.as<bool>()) return *truth ? "true" : "false";
+  if (value.as<std::string_view>() != nullptr) return "a text";
+  return is_json_list(value) ? "a list" : value.as<JsonValue::Object>() != nullptr ? "an object" : "null";
 }
 
 }  // namespace
 
-struct JsonDocument::Parsed {
-  std::string text;
-  rapidjson::Document document;
-};
-
-JsonDocument::JsonDocument() : parsed_(std::make_unique<Parsed>()) {}
-JsonDocument::~JsonDocument() = default;
-
-void JsonDocument::parse(std::string_view bytes, const std::string& subject) {
-  rapidjson::Document& document = parsed_->document;
-  document.SetNull();
-  document.GetAllocator().Clear();
-  try {
-    parsed_->text = proto::decode_text(bytes, subject);
-  } catch (const proto::BadSpec& error) {
-    throw BadSample(error.what());
-  }
-  // Python writes NaN and Infinity. The iterative parser cannot overflow the stack.
-  constexpr unsigned kFlags =
-      rapidjson::kParseNanAndInfFlag | rapidjson::kParseFullPrecisionFlag | rapidjson::kParseIterativeFlag;
-  if (!document.ParseInsitu<kFlags>(parsed_->text.data()).HasParseError()) return;
-  throw BadSample(concat(subject, " is not JSON at its byte ", document.GetErrorOffset(), ": ",
-                         rapidjson::GetParseError_En(document.GetParseError())));
-}
-
-bool JsonField::occurs_in(const JsonDocument& document) const {
-  return find_json_value(document.parsed_->document, key_) != nullptr;
-}
+bool JsonField::occurs_in(const JsonDocument& document) const { return document.find(key_) != nullptr; }
 
 bool JsonField::learn_from(const JsonDocument& document) {
-  const rapidjson::Value* value = find_json_value(document.parsed_->document, key_);
+  const JsonValue* value = document.find(key_);
   if (value == nullptr) return false;
-  if (!is_list_) is_list_ = value->IsArray();
-  for (const rapidjson::Value& item :
-       is_declared_ ? std::span<const rapidjson::Value>() : json_items(*value)) {
+  if (!is_list_) is_list_ = is_json_list(*value);
+  for (const JsonValue& item : is_declared_ ? std::span<const JsonValue>() : json_items(*value)) {
     const std::optional<Type> own = json_type_of(item);
+    if (item.descendants > 0) break;
     if (!type_ || (type_ == Type::integer && own == Type::real)) type_ = own;
   }
   return true;
@@ -129,25 +89,25 @@ std::optional<proto::FieldType> JsonField::type() const {
 }
 
 common::TensorView JsonField::read(const JsonDocument& document) {
-  const rapidjson::Value* value = find_json_value(document.parsed_->document, key_);
+  const JsonValue* value = document.find(key_);
   if (value == nullptr)
     throw BadSample(concat("it has no \"", subject_, "\": set missing to \"drop\", or give that a default"));
   const proto::FieldType field = type().value();
   const bool is_list = field.kind == proto::FieldKind::ragged;
-  const auto refuse = [&](const rapidjson::Value& item) {
+  const auto refuse = [&](const JsonValue& item) {
     throw BadSample(concat(
         "its \"", subject_, "\" has ", describe_json_value(item), ", but the field is ", to_string(field),
         is_declared_ ? "" : ", as the first samples showed. If that is wrong, set dtypes"));
   };
-  if (value->IsArray() != is_list) refuse(*value);
+  if (is_json_list(*value) != is_list) refuse(*value);
   values_.clear();
-  for (const rapidjson::Value& item : json_items(*value)) {
-    if (type_ == Type::text && item.IsString()) {
-      values_.assign(item.GetString(), item.GetString() + item.GetStringLength());
+  for (const JsonValue& item : json_items(*value)) {
+    if (const auto* text = item.as<std::string_view>(); text != nullptr && type_ == Type::text) {
+      values_.assign(text->begin(), text->end());
       if (!proto::is_utf8({values_.data(), values_.size()}))
         throw BadSample(concat("its \"", subject_, "\" is not UTF-8"));
-    } else if (type_ == Type::truth && item.IsBool()) {
-      values_.push_back(item.GetBool() ? 1 : 0);
+    } else if (const auto* truth = item.as<bool>(); truth != nullptr && type_ == Type::truth) {
+      values_.push_back(*truth ? 1 : 0);
     } else if (!(type_ == Type::integer && append_json_number(exact_json_integer(item), values_)) &&
                !(type_ == Type::real && append_json_number(exact_json_real(item), values_))) {
       refuse(item);

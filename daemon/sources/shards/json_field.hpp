@@ -2,30 +2,15 @@
 
 // Fields that are taken from a JSON document, such as "json:similarity" of a WebDataset.
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/tensor.hpp"
+#include "daemon/sources/shards/json_document.hpp"
 
 namespace stoker::daemon {
-
-/// One parsed JSON document. Its memory is used again by the next.
-class JsonDocument {
- public:
-  JsonDocument();
-  ~JsonDocument();
-
-  /// Throws BadSample, whose message starts with `subject`.
-  void parse(std::string_view bytes, const std::string& subject);
-
- private:
-  friend class JsonField;
-  struct Parsed;
-  std::unique_ptr<Parsed> parsed_;
-};
 
 /// Reads one value from each of many documents: a number, a truth value, a text, or a list of numbers. A null
 /// counts as missing.
@@ -35,8 +20,7 @@ class JsonField {
   static constexpr std::array<std::string_view, 4> kTypeNames{"int64", "float64", "str", "bool"};
   enum class Type : std::uint8_t { integer, real, text, truth };
 
-  /// `key` is a member's name, or else several names with dots between them. `subject` names the value in
-  /// messages.
+  /// `key` is as for JsonDocument::find(). `subject` names the value in messages.
   JsonField(std::string key, std::string subject, std::optional<Type> declared)
       : key_(std::move(key)), subject_(std::move(subject)), type_(declared), is_declared_(declared) {}
 

@@ -62,7 +62,7 @@ class IndexedStream final : public StreamSource {
     const std::uint64_t index =
         lane.progress.find_new(size, id_at, is_in_batch).value_or(lane.progress.taken);
     lane.progress.take(index);
-    if (source_->info().reads_ahead) read_ahead(lane, size);
+    if (source_->info().reads_ahead) hint_ahead(lane, size);
     return load(sample_at(lane, index));
   }
 
@@ -105,7 +105,7 @@ class IndexedStream final : public StreamSource {
     return ordering_.shuffle ? order_.value()(position_of(lane, index)) : position_of(lane, index);
   }
 
-  void read_ahead(Lane& lane, std::uint64_t size) {
+  void hint_ahead(Lane& lane, std::uint64_t size) {
     constexpr std::uint64_t kSamplesAhead = 512;
     const std::uint64_t end = std::min(size, lane.progress.taken + 1 + kSamplesAhead / lanes_.size());
     for (lane.hinted = std::max(lane.hinted, lane.progress.taken); lane.hinted < end; ++lane.hinted)

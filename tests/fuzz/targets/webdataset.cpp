@@ -16,6 +16,7 @@ constexpr std::size_t kBlock = 512;
 constexpr std::uint8_t kFixChecksum = 1;
 constexpr std::uint8_t kSelect = 2;
 constexpr std::uint8_t kInflate = 4;
+constexpr std::uint8_t kJsonValues = 8;
 
 std::string octal(std::size_t value, int digits) {
   std::array<char, 24> text{};
@@ -50,7 +51,11 @@ std::vector<std::string> seeds() {
   const std::string gzip_of_x = "\x1f\x8b\x08\0\0\0\0\0\x02\x03\xab\0\0\x83\x16\xdc\x8c\x01\0\0\0"s;
   const std::string scattered = member("0.txt.gz", gzip_of_x) + member("1.txt.gz", gzip_of_x) +
                                 member("0.cls", "0") + member("README", "") + member("1.cls", "1") + end;
+  const std::string json =
+      member("0.json", R"({"a": [1, 2.5], "b": {"c": "\u00e9", "d": [{}]}, "e": true})") +
+      member("1.json", R"({"b.c": "", "a": [NaN], "e": false})") + end;
   return {char{kFixChecksum} + scattered,
+          char{kFixChecksum | kJsonValues} + json,
           char{kFixChecksum | kInflate} + scattered,
           '\0' + plain,
           char{kFixChecksum} + plain,
@@ -64,6 +69,7 @@ bool run(std::string_view input) {
       (options & kFixChecksum) != 0 ? with_fixed_checksums(std::string(input)) : std::string(input);
   const bool select = (options & kSelect) != 0;
   std::string fields = (options & kInflate) != 0 ? R"(["txt", "cls"])" : "null";
+  if ((options & kJsonValues) != 0) fields = R"(["json:a", "json:b.c", "json:e"])";
   if (select) fields = R"({"image": "png;jpg", "key": "__key__"})";
   const std::vector<Sample> samples =
       read_shard(R"({"kind": "webdataset", "fields": )" + fields + R"(, "paths": )", tar);

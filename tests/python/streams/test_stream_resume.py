@@ -187,6 +187,21 @@ def test_a_state_resumes_on_a_copy_of_the_shards_but_not_on_changed_ones(tmp_pat
             take(loader, 3)
 
 
+def test_a_stream_resumes_at_a_tar_header_that_could_not_start_an_archive(tmp_path):
+    path = write_tar(tmp_path / "a.tar", [(f"{number}.id", b"%d" % number) for number in range(4)])
+    data = bytearray(path.read_bytes())
+    for header in range(1024, 4096, 1024):
+        # The owner's id is no number, but the checksum is right.
+        data[header + 108 : header + 116] = b"nobody\0\0"
+        data[header + 148 : header + 156] = b" " * 8
+        data[header + 148 : header + 155] = b"%06o\0" % sum(data[header : header + 512])
+    path.write_bytes(data)
+    with open_stream(numbered(path, lanes=1, buffer="1KiB", repeat=False), batch_size=1) as loader:
+        assert take(loader, 2) == [0, 1]
+        loader.load_state_dict(loader.state_dict())
+        assert take(loader) == [2, 3]
+
+
 def test_a_state_that_was_saved_by_an_earlier_build_still_resumes(tmp_path):
     state = {
         "version": 1,

@@ -37,6 +37,7 @@ def test_values_have_their_exact_types(source_of):
         },
         {
             "a.b": 5,
+            "others": [{"w": 7, "score": [8]}, {}],
             "meta": {"w": -6},
             "box": [],
             "safe": False,
@@ -114,9 +115,9 @@ def test_a_sample_that_a_filter_drops_may_lack_other_values(source_of, blended):
 
 
 def test_mistakes_are_refused_at_the_open(source_of):
-    documents = [{"a": 1, "meta": {}, "tags": ["x"]}]
+    documents = [{"a": 1, "meta": {}, "tags": ["x"], "boxes": [[1, 2]]}]
     assert 'has a value for "json:b". Check its spelling' in refusal(source_of(documents, ["json:b"]))
-    for key in "meta", "tags":
+    for key in "meta", "tags", "boxes":
         assert "is not a number, a text" in refusal(source_of(documents, [f"json:{key}"]))
     assert "dtypes must be" in refusal(source_of(documents, {"a": "json:a"}, dtypes={"b": "int64"}))
     assert "dtypes: a must be" in refusal(source_of(documents, {"a": "json:a"}, dtypes={"a": "int8"}))
