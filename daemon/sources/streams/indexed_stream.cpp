@@ -42,6 +42,7 @@ class IndexedStream final : public StreamSource {
     for (const LaneCursor& words : cursors)
       lanes_.push_back({ordering.first_lane + lanes_.size(), words[0], {words[1], words[2]}});
     latest_start_ = std::ranges::max(lanes_, {}, &Lane::round).round;
+    round_ = 0;
     order_.reset();
   }
 

@@ -65,7 +65,8 @@ class StreamSource : public Source {
   virtual StreamSample next(const IsInBatch& is_in_batch) = 0;
   [[nodiscard]] virtual std::vector<LaneCursor> cursors() const = 0;
   /// Returns the round that the stream is in. If start() found the lanes in different rounds, it is the
-  /// latest of those until all have caught up. For a blend, it is the earliest of its sources' rounds.
+  /// latest of those until all have caught up. For a blend, it is the earliest of its sources' rounds. Only
+  /// start() can lower it.
   [[nodiscard]] virtual std::uint64_t round() const = 0;
 
   /// Returns how many file numbers the ids use.

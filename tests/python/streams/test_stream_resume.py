@@ -129,6 +129,22 @@ def test_lanes_that_are_rounds_apart_catch_up_on_fewer_ranks(tmp_path, indexed):
         assert take(loader, 1) == [21, 23] * 4
 
 
+def test_a_blend_can_be_moved_back_to_an_earlier_round(tmp_path):
+    # The small shard ends its first round long before the other, and the table has only four rows.
+    shards = sources.webdataset(write_shards(tmp_path, [1, 100]), ["id"])
+    blend = sources.blend({"shards": shards, "table": sources.subset(shards, range(4))}, [9, 1])
+    source = sources.filter(sources.stream(blend, lanes=2), [("id", "<", 5)])
+    with open_stream(source, shuffle=False, batch_size=1) as loader:
+        states, ids = [], []
+        for batch in itertools.islice(loader, 40):
+            states.append(loader.state_dict())
+            ids += batch["id"].tolist()
+        for step in range(10):
+            for position in -5, step:
+                loader.load_state_dict(states[position])
+                assert take(loader, 2) == ids[position + 1 :][:2]
+
+
 def test_a_loop_that_discards_a_loaded_state_gets_a_warning(tmp_path, caplog):
     with open_stream(numbered(write_shards(tmp_path, [40])), steps=2) as loader:
         take(loader)
