@@ -177,6 +177,9 @@ def test_a_real_server_accepts_the_signatures_and_its_listing_is_paged(seaweed, 
     large = noise(600)
     seaweed("large.tar", tar(large))
     assert read_tar("s3://data/large.tar", workers=2) == large
+    for paths, expected in ("s3://data/many/*.tar", samples), ("s3://data/large.tar", large):
+        with load(sources.stream(sources.webdataset(paths), lanes=1, repeat=False)) as loader:
+            assert rows(loader) == expected
     with load(sources.webdataset("s3://data/large.tar")) as loader:
         seaweed("large.tar", tar(large[::-1]))
         with pytest.raises(stoker.QueueKilled, match="has changed since it was opened"):
