@@ -78,6 +78,17 @@ TEST_CASE(
   CHECK(occurrences(result.err, "died; the queue was opened again (restart 3 of 3") == 1);
 }
 
+TEST_CASE("a healing just before the loader is destroyed still gives its warning") {
+  const Sandbox sandbox;
+  const Result result = sandbox.capture([&] {
+    const Loader loader({.source = sandbox.numbers(10), .batch_size = 5, .workers = 1, .restarts = 1});
+    send(first_worker(), SIGKILL);
+    return eventually([] { return status().queues.at(0).restarts == 1; }) ? 0 : 1;
+  });
+  CHECK(result.code == 0);
+  CHECK(occurrences(result.err, "it is replaced") == 1);
+}
+
 TEST_CASE("workers and the daemon spend from one budget of restarts") {
   const Sandbox sandbox;
   Loader loader({.source = sandbox.numbers(100000), .batch_size = 5, .workers = 1, .restarts = 1});

@@ -76,8 +76,9 @@ void add_snapshot(nb::handle starter, OpenRequest& request) {
   };
 }
 
-nb::tuple last_messages(const PySession& self) {
-  const LastMessages& last = self.session->last_messages();
+nb::tuple take_last_messages(const PySession& self) {
+  const LastMessages last =
+      python_is_exiting() ? LastMessages() : without_gil([&] { return self.session->take_last_messages(); });
   nb::list warnings;
   for (const std::string& text : last.warnings) warnings.append(proto::printable(text));
   return nb::make_tuple(last.status ? std::optional(to_document(*last.status).dump()) : std::nullopt,
@@ -163,7 +164,7 @@ nb::class_<PySession> bind_session(nb::module_& module) {
           "cancel", [](PySession& self) { self.session->cancel(); }, no_gil)
       .def(
           "stats", [](PySession& self) { return to_document(self.session->status()).dump(); }, no_gil)
-      .def("last_messages", last_messages)
+      .def("take_last_messages", take_last_messages)
       .def("close", &PySession::close);
 }
 

@@ -107,7 +107,14 @@ Loader::Loader(const Spec& spec)
 
 Loader::Loader(Loader&& other) noexcept = default;
 Loader& Loader::operator=(Loader&& other) noexcept = default;
-Loader::~Loader() = default;
+
+Loader::~Loader() {
+  try {
+    close();
+  } catch (const std::exception&) {
+    // The connection ends all the same, and the queue with it.
+  }
+}
 
 Loader::Iterator Loader::begin() { return Iterator(stream()); }
 
@@ -170,7 +177,9 @@ const std::vector<std::string>& Loader::classes() const { return stream().opened
 std::string Loader::stats() const { return to_document(stream().status()).dump(); }
 
 void Loader::close() {
-  if (stream_) stream_->close();
+  if (!stream_) return;
+  stream_->close();
+  for (const std::string& text : stream_->take_last_messages().warnings) client::print_warning(text);
 }
 
 Batch Loader::wrap(std::shared_ptr<client::BatchData> data) {

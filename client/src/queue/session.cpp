@@ -133,6 +133,12 @@ void Session::close() {
     last_messages_ = with_public_errors([&] { return std::exchange(reader_, nullptr)->close(); });
 }
 
+LastMessages Session::take_last_messages() {
+  if (process_id() != owner_) return {};
+  const auto locked = lock();
+  return std::exchange(last_messages_, {});
+}
+
 void Session::check_owner() const {
   if (process_id() == owner_) return;
   throw Error(concat("this loader belongs to process ", owner_, ", and cannot be used in its forked child"));

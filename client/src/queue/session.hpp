@@ -52,8 +52,8 @@ class Session {
   std::vector<int> worker_pids();
   proto::QueueStatus status();
   void close();
-  /// Returns what the daemon said during `close`. Call it after that, on the same thread.
-  [[nodiscard]] const LastMessages& last_messages() const { return last_messages_; }
+  /// Returns what the daemon said during `close`, once. Call it after that.
+  LastMessages take_last_messages();
 
   /// Takes the lock that each call above takes, so that several calls can be made as one. Throws in a forked
   /// child, where a thread that no longer exists may hold it.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import column, command, computed, eventually, kill_daemon, numbers, run_script
+from support import column, command, computed, eventually, kill, kill_daemon, numbers, run_script, status
 
 import stoker
 from stoker import ops, sources
@@ -80,6 +80,15 @@ def test_a_crash_a_stall_and_a_lost_daemon_are_healed_with_the_same_stream(kind,
     assert loader.stats()["restarts"] == 3
     for text in ("SIGSEGV on sample 5; it is replaced", "on sample 7; it is replaced", "opened again"):
         assert caplog.text.count(text) == 1
+
+
+def test_a_healing_just_before_the_loader_closes_still_gives_its_warning(tmp_path, caplog):
+    with stoker.Loader(numbers(tmp_path, 10), batch_size=2, workers=1, restarts=1) as loader:
+        kill(loader.stats()["workers"][0]["pid"])
+        # The loader itself is not asked, since it would read the daemon's messages.
+        eventually(lambda: status()["queues"][0]["restarts"] == 1)
+    loader.close()
+    assert caplog.text.count("it is replaced") == 1
 
 
 def lethal(i):

@@ -357,6 +357,8 @@ class Loader(EpochReader):
         self._session.close()
         if self._uploader:
             self._uploader.close()
+        for text in self._session.take_last_messages()[1]:
+            warn(text)
 
     def __enter__(self) -> "Loader":
         return self

@@ -232,7 +232,7 @@ class QueuePool:
         else:
             # The caller may hold the pass's last batch, so nothing here may run a signal handler.
             queue.session.close()
-            status, warnings = queue.session.last_messages()
+            status, warnings = queue.session.take_last_messages()
             self._latest_status = json.loads(status) if status else self._latest_status
             for text in warnings:
                 warn(text)
