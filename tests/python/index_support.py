@@ -11,12 +11,15 @@ def write_tfrecord(path, samples):
     test_tfrecord.write(path, [test_tfrecord.example(**sample) for sample in samples])
 
 
+def write_recordio(path, samples):
+    # A record with no image would be no sample.
+    test_recordio.write(path, [(each["cls"], each["bin"] or b"-") for each in samples])
+
+
 WRITERS = {
     "webdataset": lambda path, samples: path.write_bytes(tar(samples)),
     "tfrecord": write_tfrecord,
-    "recordio": lambda path, samples: test_recordio.write(
-        path, [(each["cls"], each["bin"]) for each in samples]
-    ),
+    "recordio": write_recordio,
 }
 
 
