@@ -12,7 +12,7 @@ def write_tfrecord(path, samples):
 
 
 def write_recordio(path, samples):
-    # A record with no image would be no sample.
+    # RecordIO's reader leaves out a record whose image is empty.
     test_recordio.write(path, [(each["cls"], each["bin"] or b"-") for each in samples])
 
 

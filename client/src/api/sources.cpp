@@ -41,7 +41,7 @@ Source make_files(const Json& paths, const FilesOptions& options) {
 
 Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
   Json all{{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}};
-  // A tfrecord has no such option, so the daemon refuses it there if it is given.
+  // Only webdataset has the option dtypes. For tfrecord it is sent only if it is set, and is then refused.
   if (kind == std::string_view("webdataset") || !options.dtypes.empty())
     all["dtypes"] = unless_empty(options.dtypes);
   all["index"] = or_null(options.index);

@@ -171,11 +171,13 @@ std::string StreamOrder::save(const Cursor& cursor) const {
 }
 
 Cursor StreamOrder::load(const proto::Document& state) {
-  const auto states = state.list();
-  const std::vector<Cursor> ranks = states ? load_all(*states) : std::vector<Cursor>();
-  Cursor cursor = !states                             ? load_one(state)
-                  : ranks.size() == shard_.world_size ? ranks[shard_.rank]
-                                                      : join(ranks);
+  Cursor cursor;
+  if (const auto states = state.list()) {
+    const std::vector<Cursor> ranks = load_all(*states);
+    cursor = ranks.size() == shard_.world_size ? ranks[shard_.rank] : join(ranks);
+  } else {
+    cursor = load_one(state);
+  }
   static_cast<void>(own_lanes(cursor.lanes));
   return cursor;
 }

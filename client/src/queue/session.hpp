@@ -52,7 +52,7 @@ class Session {
   std::vector<int> worker_pids();
   proto::QueueStatus status();
   void close();
-  /// Returns what the daemon said during `close`, once. Call it after that.
+  /// Returns what the daemon said during `close`, and forgets it. A second call returns nothing.
   LastMessages take_last_messages();
 
   /// Takes the lock that each call above takes, so that several calls can be made as one. Throws in a forked

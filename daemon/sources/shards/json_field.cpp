@@ -70,8 +70,9 @@ bool JsonField::learn_from(const JsonDocument& document) {
   if (value == nullptr) return false;
   if (!is_list_) is_list_ = is_json_list(*value);
   for (const JsonValue& item : is_declared_ ? std::span<const JsonValue>() : json_items(*value)) {
-    const std::optional<Type> own = json_type_of(item);
+    // The values inside a nested list or object must not decide the field's type.
     if (item.descendants > 0) break;
+    const std::optional<Type> own = json_type_of(item);
     if (!type_ || (type_ == Type::integer && own == Type::real)) type_ = own;
   }
   return true;

@@ -43,10 +43,13 @@ class TarLister {
 
   explicit TarLister(ShardScan& scan) : scan_(scan), start_(scan.first_offset()) {
     if (!archive_) throw std::bad_alloc();
-    // libarchive recognises a format by stricter rules than it reads by. A scan that is resumed at a header
-    // must accept all that an unbroken one does.
-    start_ == 0 ? archive_read_support_format_tar(archive_.get())
-                : archive_read_set_format(archive_.get(), ARCHIVE_FORMAT_TAR);
+    if (start_ == 0) {
+      archive_read_support_format_tar(archive_.get());
+    } else {
+      // To detect the format, libarchive checks the first header more strictly than the later ones. A resumed
+      // scan names the format instead, so that it accepts the same headers as an unbroken scan.
+      archive_read_set_format(archive_.get(), ARCHIVE_FORMAT_TAR);
+    }
     if (archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr) != ARCHIVE_OK) fail();
   }
   TarLister(const TarLister&) = delete;

@@ -220,8 +220,7 @@ class WebDatasetDecoder final : public SampleDecoder {
       throw BadSpec(concat("fields: \"", selection.from,
                            "\" is not a number, a text, true or false, or a list of numbers. ",
                            "Name a value inside it, as in \"json:meta.width\", or read the whole member as "
-                           "bytes. If its first ",
-                           "lists are all empty, give its type in dtypes"));
+                           "bytes. If its first lists are all empty, give its type in dtypes"));
     }
     if (!type) {
       throw BadSpec(concat(
@@ -234,7 +233,7 @@ class WebDatasetDecoder final : public SampleDecoder {
     columns_.push_back(std::move(column));
   }
 
-  /// A default would hide a misspelt name.
+  /// Warns of a field that no early sample has, since a default for it would hide a misspelt name.
   void warn_of_spelling(const Selection& selection, Reporter& reporter) const {
     reporter.warn(concat("no early sample of ", samples_.origin(), " has \"", selection.from,
                          "\": check its spelling, unless only later samples have it"));
