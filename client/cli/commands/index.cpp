@@ -46,9 +46,10 @@ std::string format_by_names(const std::vector<std::string>& paths) {
 }
 
 Spec spec_to_index(const IndexOptions& options) {
-  const bool is_one_file =
-      options.data.size() == 1 && options.data[0].find_first_of("*?[{") == std::string::npos;
-  if (!options.format && is_one_file && is_spec_file(options.data[0])) return spec_for(options.data[0]);
+  const std::string& first = options.data.at(0);
+  const bool is_pattern = first.find_first_of("*?[{") != std::string::npos && !std::filesystem::exists(first);
+  if (!options.format && options.data.size() == 1 && !is_pattern && is_spec_file(first))
+    return spec_for(first);
   const std::string format = options.format ? *options.format : format_by_names(options.data);
   const sources::Paths paths(std::vector<std::filesystem::path>(options.data.begin(), options.data.end()));
   if (format == "recordio") return {.source = sources::recordio(paths)};

@@ -143,6 +143,7 @@ def test_a_failure_keeps_the_earlier_index_and_the_shards_that_were_done(tmp_pat
         ("folder -o index", "folder is not named like a .tar, .tfrecord or .rec file"),
         ("folder/* -o index", "give --format if their names do not show it"),
         ("spec.json -o index", "DATA is for the source csv"),
+        ("spec[1].json -o index", "DATA is for the source csv"),
         ("0.tar --format tfrecord -o index", "0.tar is not a TFRecord file but a tar archive"),
     ],
 )
@@ -150,7 +151,8 @@ def test_a_mistake_is_named_and_changes_no_file(arguments, words, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     write_shards("webdataset", tmp_path, noise(2, size=10), 2)
     Path("folder").mkdir()
-    Path("spec.json").write_text('{"source": {"kind": "csv", "paths": "a.csv"}, "batch_size": 1}')
+    for name in "spec.json", "spec[1].json":
+        Path(name).write_text('{"source": {"kind": "csv", "paths": "a.csv"}, "batch_size": 1}')
     before = {path: path.stat().st_size for path in tmp_path.rglob("*")}
     assert words in error_of(*arguments.split())
     assert {path: path.stat().st_size for path in tmp_path.rglob("*")} == before
