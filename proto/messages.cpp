@@ -75,6 +75,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldType, kind, dtype, shape, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Field, name, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RingShape, capacity, workers, runs, message_bytes, readers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamShape, lanes, cursor_words, endless)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowBlocks, rows, mixed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cause, reason, message, detail, pid, signal, sample, sample_name,
                                    traceback, reopening_helps, needs_fresh_workers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Restarts, total, epoch, in_epoch)
@@ -99,7 +100,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, comma
                                    can_replace_daemon)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, consumer, timeout,
-                                   files, stream)
+                                   files, stream, blocks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refused, text, by_daemon)

@@ -14,6 +14,7 @@
 #include "proto/lanes.hpp"
 #include "proto/limits.hpp"
 #include "proto/ring_layout.hpp"
+#include "proto/row_blocks.hpp"
 #include "proto/status.hpp"
 
 namespace stoker::proto {
@@ -102,6 +103,7 @@ struct Opened {
   std::optional<double> timeout{};
   FileVersions files{};
   std::optional<StreamShape> stream{};  ///< It is set if the source is a stream, whose count is then 0.
+  RowBlocks blocks{};
 };
 
 /// Reports that the queue is still opening. The supervisor repeats the template's last text, which may be

@@ -14,6 +14,7 @@
 #include "proto/document.hpp"
 #include "proto/field.hpp"
 #include "proto/lanes.hpp"
+#include "proto/row_blocks.hpp"
 
 namespace stoker::daemon {
 
@@ -33,6 +34,7 @@ struct SourceInfo {
   std::string annotated_field{};
   /// It is set if the source is a StreamSource, whose count is 0.
   std::optional<proto::StreamShape> stream{};
+  proto::RowBlocks blocks{};  ///< It is empty if any sample costs as little to read as any other.
 };
 
 /// Gives random access to samples. A StreamSource gives it only to those of one batch. A source is opened

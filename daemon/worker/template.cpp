@@ -90,6 +90,9 @@ class Control final : public Reporter {
 
   /// Returns the queue's source if that is a stream, and otherwise null.
   [[nodiscard]] StreamSource* stream() const { return dynamic_cast<StreamSource*>(source_); }
+  [[nodiscard]] proto::RowBlocks blocks() const {
+    return source_ != nullptr ? source_->info().blocks : proto::RowBlocks();
+  }
   [[nodiscard]] const proto::FileVersions& files() const { return files_; }
 
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
@@ -168,7 +171,8 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
                              0,
                              {},
                              control.files(),
-                             stream},
+                             stream,
+                             control.blocks()},
                std::array{ring.segment().fd()});
   // A forked template shares its free memory with the trainer, and trimming would only copy pages.
   if (!setup.forked()) ::malloc_trim(0);

@@ -7,7 +7,8 @@ target_link_libraries(stoker_fuzz_targets PUBLIC stoker_image_fixtures stoker_so
 
 if(STOKER_LIBFUZZER)
   # The plan is all of the client that the targets need.
-  add_executable(fuzz libfuzzer.cpp ${PROJECT_SOURCE_DIR}/client/src/order/plan.cpp)
+  add_executable(fuzz libfuzzer.cpp ${PROJECT_SOURCE_DIR}/client/src/order/plan.cpp
+    ${PROJECT_SOURCE_DIR}/client/src/order/epoch_order.cpp)
   target_link_libraries(fuzz PRIVATE stoker_fuzz_targets)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()

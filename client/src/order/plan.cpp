@@ -4,58 +4,20 @@
 
 #include "client/src/order/draw_keys.hpp"
 #include "client/src/order/tails.hpp"
-#include "common/permutation.hpp"
 
 namespace stoker::client {
-namespace {
 
 using proto::LastBatch;
 
-/// Maps an epoch's positions to sample ids, by shuffling runs of `shuffle_block` neighbours.
-/// The stream for a seed never changes, so neither may this.
-class EpochOrder {
- public:
-  EpochOrder(const proto::StreamIdentity& stream, std::uint64_t epoch)
-      : shuffle_(stream.shuffle),
-        block_(stream.shuffle_block),
-        whole_(stream.samples / block_ * block_),
-        rest_(stream.samples - whole_),
-        key_(common::derive(common::derive(stream.seed, kOrder), epoch)),
-        blocks_(whole_ / block_, key_),
-        rest_start_(common::Draws(key_).below(whole_ / block_ + 1) * block_) {}
-
-  std::uint64_t operator()(std::uint64_t index) const {
-    if (!shuffle_) return index;
-    if (block_ == 1) return blocks_(index);
-    // The short last run goes between two others, at a random position.
-    if (index >= rest_start_) {
-      if (index - rest_start_ < rest_) return whole_ + index - rest_start_;
-      index -= rest_;
-    }
-    return blocks_(index / block_) * block_ + index % block_;
-  }
-
- private:
-  static constexpr std::uint64_t kOrder = common::derive(0, "order");
-
-  bool shuffle_;
-  std::uint64_t block_;
-  std::uint64_t whole_;
-  std::uint64_t rest_;
-  std::uint64_t key_;
-  common::Permutation blocks_;
-  std::uint64_t rest_start_;
-};
-
-}  // namespace
-
-Plan::Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint, bool packed)
+Plan::Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint, bool packed,
+           proto::RowBlocks blocks)
     : stream_{count, fingerprint, spec.seed, spec.shuffle, spec.shuffle_block},
       shard_(spec.shard.value_or(proto::Shard())),
       batch_size_(spec.batch_size),
       global_batch_(std::uint64_t{batch_size_} * shard_.world_size),
       last_batch_(spec.last_batch),
-      packed_(packed) {}
+      packed_(packed),
+      blocks_(std::move(blocks)) {}
 
 std::optional<Step> Plan::next() {
   const Cursor cursor = ended(ahead_) ? next_epoch(ahead_) : ahead_;
@@ -86,21 +48,26 @@ BatchRequest Plan::request(const Cursor& cursor) const {
       std::vector<std::int64_t>(rows)};
 
   const std::uint64_t count = stream_.samples;
-  const EpochOrder sample_at(stream_, cursor.epoch);
   for (std::uint32_t row = 0; row < rows; ++row) {
     const std::uint64_t position = first + row;
     std::uint64_t id = 0;
     if (position >= cursor.carry) {
       // Padding goes on past the rank's rows, and round to the epoch's start.
-      id = sample_at(row < real_rows ? position - cursor.carry : (position - cursor.carry) % count);
+      id = order_of(cursor.epoch)(row < real_rows ? position - cursor.carry
+                                                  : (position - cursor.carry) % count);
     } else {
       // Where a batch is larger than the dataset, the carry reaches back over several epochs.
       const std::uint64_t back = cursor.carry - position - 1;
-      id = EpochOrder(stream_, cursor.epoch - 1 - back / count)(count - 1 - back % count);
+      id = order_of(cursor.epoch - 1 - back / count)(count - 1 - back % count);
     }
     result.ids[row] = static_cast<std::int64_t>(id);
   }
   return result;
+}
+
+const EpochOrder& Plan::order_of(std::uint64_t epoch) const {
+  if (!order_ || order_->epoch() != epoch) order_.emplace(stream_, blocks_, epoch);
+  return *order_;
 }
 
 Cursor Plan::advance(const Cursor& cursor) const {

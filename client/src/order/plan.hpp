@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "client/src/order/batch_order.hpp"
+#include "client/src/order/epoch_order.hpp"
 #include "proto/spec.hpp"
 
 namespace stoker::client {
@@ -16,7 +17,8 @@ class Plan final : public BatchOrder {
  public:
   /// With `packed`, a tail fills the first ranks' batches and the rest is padding, so that the ranks'
   /// batches, put end to end, start with the real rows.
-  Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint = 0, bool packed = false);
+  Plan(const proto::Spec& spec, std::uint64_t count, std::uint64_t fingerprint = 0, bool packed = false,
+       proto::RowBlocks blocks = {});
 
   [[nodiscard]] const proto::StreamIdentity& identity() const { return stream_; }
   /// Returns the request of the step that starts at the cursor, whose epoch must not have ended.
@@ -48,13 +50,17 @@ class Plan final : public BatchOrder {
     return cursor.carry + stream_.samples - cursor.position;
   }
 
+  [[nodiscard]] const EpochOrder& order_of(std::uint64_t epoch) const;
+
   proto::StreamIdentity stream_;
   proto::Shard shard_;
   std::uint32_t batch_size_;
   std::uint64_t global_batch_;
   proto::LastBatch last_batch_;
   bool packed_;
-  Cursor ahead_;  ///< Just after the last step that `next` gave.
+  proto::RowBlocks blocks_;
+  mutable std::optional<EpochOrder> order_;  ///< The latest result of order_of().
+  Cursor ahead_;                             ///< Just after the last step that `next` gave.
 };
 
 }  // namespace stoker::client

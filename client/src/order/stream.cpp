@@ -16,7 +16,8 @@ OpenRequest with_shard(OpenRequest request, bool sampled) {
 
 std::unique_ptr<BatchOrder> make_source_order(const proto::Spec& spec, const proto::Opened& queue,
                                               bool packed) {
-  if (!queue.stream) return std::make_unique<Plan>(spec, queue.count, queue.fingerprint, packed);
+  if (!queue.stream)
+    return std::make_unique<Plan>(spec, queue.count, queue.fingerprint, packed, queue.blocks);
   return with_public_errors([&] { return std::make_unique<StreamOrder>(spec, queue); });
 }
 

@@ -16,6 +16,20 @@ namespace {
 using proto::BadSpec;
 using proto::concat;
 
+/// Returns the blocks of a subset. It has none unless its ids rise, since only then are a block's samples
+/// neighbours.
+proto::RowBlocks blocks_among(const proto::RowBlocks& whole, const SampleIds& ids) {
+  if (!std::ranges::is_sorted(ids)) return {};
+  proto::RowBlocks blocks{.mixed = whole.mixed};
+  auto first = ids.begin();
+  for (std::uint64_t end = 0; const std::uint64_t rows : whole.rows) {
+    const auto last = std::lower_bound(first, ids.end(), end += rows);
+    if (last != first) blocks.rows.push_back(last - first);
+    first = last;
+  }
+  return blocks;
+}
+
 class Subset final : public Source {
  public:
   /// The origin stays that of the whole source, so that all its subsets share its files in the cache
@@ -24,6 +38,7 @@ class Subset final : public Source {
       : whole_(std::move(whole)), ids_(std::move(ids)), info_(whole_->info()) {
     ids_.shrink_to_fit();
     info_.count = ids_.size();
+    info_.blocks = blocks_among(info_.blocks, ids_);
     info_.fingerprint = common::derive(info_.fingerprint, hash(bytes_of_all<std::uint64_t>(ids_)));
   }
 
