@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cmath>
 #include <cstring>
 
 #include "common/errors.hpp"
+#include "common/socket.hpp"
 #include "proto/version.hpp"
 
 namespace stoker::common {
@@ -15,42 +15,6 @@ namespace {
 
 using proto::concat;
 using proto::FrameHeader;
-
-constexpr std::size_t kMaxFds = 8;
-
-/// The arguments of one sendmsg or recvmsg.
-struct SocketCall {
-  SocketCall(char* data, std::size_t size) : vector{data, size} {
-    header.msg_iov = &vector;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxFds * sizeof(int))> control{};
-  iovec vector;
-  msghdr header{};
-};
-
-void attach(msghdr& header, const std::vector<int>& fds) {
-  header.msg_controllen = fds.empty() ? 0 : CMSG_SPACE(fds.size() * sizeof(int));
-  cmsghdr* control = CMSG_FIRSTHDR(&header);
-  if (control == nullptr) return;
-  control->cmsg_level = SOL_SOCKET;
-  control->cmsg_type = SCM_RIGHTS;
-  control->cmsg_len = CMSG_LEN(fds.size() * sizeof(int));
-  std::memcpy(CMSG_DATA(control), fds.data(), fds.size() * sizeof(int));
-}
-
-void detach(const msghdr& header, std::vector<Fd>& fds) {
-  const cmsghdr* control = CMSG_FIRSTHDR(&header);
-  if (control == nullptr || control->cmsg_type != SCM_RIGHTS) return;
-  for (std::size_t at = 0; at < control->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(control) + at, sizeof(int));
-    fds.emplace_back(fd);
-  }
-}
 
 void check(const FrameHeader& header) {
   if (header.magic != FrameHeader::kMagic) throw proto::BadMessage("it does not speak Stoker's protocol");
@@ -80,9 +44,7 @@ void Channel::send(const proto::Message& message, std::span<const int> fds) {
 bool Channel::flush() {
   while (!outbox_.empty()) {
     Outgoing& next = outbox_.front();
-    SocketCall call(next.bytes.data() + next.sent, next.bytes.size() - next.sent);
-    attach(call.header, next.fds);
-    const ssize_t count = ::sendmsg(fd(), &call.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t count = send_some(fd(), std::string_view(next.bytes).substr(next.sent), next.fds);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (count < 0) {
       // Both ends then see the end of the connection, after the messages that have already arrived.
@@ -103,16 +65,11 @@ bool Channel::fill(std::size_t bytes) {
   while (inbox_.size() < bytes && !ended_) {
     const std::size_t had = inbox_.size();
     inbox_.resize(std::min(bytes, had + kStep));
-    SocketCall call(inbox_.data() + had, inbox_.size() - had);
-    const ssize_t count = ::recvmsg(fd(), &call.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    const ssize_t count = receive_some(fd(), std::span(inbox_).subspan(had), inbox_fds_);
     inbox_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     ended_ = count <= 0;
     if (ended_) return false;
-    detach(call.header, inbox_fds_);
-    if ((call.header.msg_flags & MSG_CTRUNC) != 0 || inbox_fds_.size() > kMaxFds) {
-      throw proto::BadMessage("a message came with more descriptors than can be taken");
-    }
   }
   return inbox_.size() >= bytes;
 }

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "common/errors.hpp"
 #include "common/random.hpp"
+#include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::common {
@@ -52,6 +54,40 @@ std::string alias_of(const fs::path& path) {
   return proto::concat('\0', "stoker-", std::hex, key);
 }
 
+/// The arguments of one sendmsg or recvmsg.
+struct SocketCall {
+  SocketCall(char* data, std::size_t size) : vector{data, size} {
+    header.msg_iov = &vector;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxFds * sizeof(int))> control{};
+  iovec vector;
+  msghdr header{};
+};
+
+void attach(msghdr& header, std::span<const int> fds) {
+  header.msg_controllen = fds.empty() ? 0 : CMSG_SPACE(fds.size() * sizeof(int));
+  cmsghdr* control = CMSG_FIRSTHDR(&header);
+  if (control == nullptr) return;
+  control->cmsg_level = SOL_SOCKET;
+  control->cmsg_type = SCM_RIGHTS;
+  control->cmsg_len = CMSG_LEN(fds.size() * sizeof(int));
+  std::memcpy(CMSG_DATA(control), fds.data(), fds.size() * sizeof(int));
+}
+
+void detach(const msghdr& header, std::vector<Fd>& fds) {
+  const cmsghdr* control = CMSG_FIRSTHDR(&header);
+  if (control == nullptr || control->cmsg_type != SCM_RIGHTS) return;
+  for (std::size_t at = 0; at < control->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(control) + at, sizeof(int));
+    fds.emplace_back(fd);
+  }
+}
+
 }  // namespace
 
 Fd connect_to(const fs::path& path) { return socket_at(path, ::connect); }
@@ -83,6 +119,22 @@ std::pair<Fd, Fd> socket_pair() {
     throw_errno("cannot make a pair of sockets");
   }
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::ptrdiff_t send_some(int socket, std::string_view bytes, std::span<const int> fds) {
+  SocketCall call(const_cast<char*>(bytes.data()), bytes.size());
+  attach(call.header, fds);
+  return ::sendmsg(socket, &call.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+std::ptrdiff_t receive_some(int socket, std::span<char> out, std::vector<Fd>& fds) {
+  SocketCall call(out.data(), out.size());
+  const ssize_t count = ::recvmsg(socket, &call.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  if (count <= 0) return count;
+  detach(call.header, fds);
+  if ((call.header.msg_flags & MSG_CTRUNC) != 0 || fds.size() > kMaxFds)
+    throw proto::BadMessage("a message came with more descriptors than can be taken");
+  return count;
 }
 
 ucred peer_of(int socket) {

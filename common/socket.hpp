@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <vector>
 
 #include "common/fd.hpp"
 
@@ -29,6 +30,17 @@ Fd listen_at_alias(const std::filesystem::path& path);
 
 /// Returns two connected sockets. Throws std::system_error.
 std::pair<Fd, Fd> socket_pair();
+
+/// The most descriptors that one message can carry.
+inline constexpr std::size_t kMaxFds = 8;
+
+/// Sends what the socket takes without blocking, and returns what sendmsg does. The descriptors go with the
+/// first byte.
+std::ptrdiff_t send_some(int socket, std::string_view bytes, std::span<const int> fds);
+
+/// Receives what has arrived, adds its descriptors to `fds`, and returns what recvmsg does. Throws BadMessage
+/// if that makes too many.
+std::ptrdiff_t receive_some(int socket, std::span<char> out, std::vector<Fd>& fds);
 
 /// Returns the credentials of the process at the other end.
 ucred peer_of(int socket);

@@ -162,6 +162,17 @@ std::vector<double> Arguments::numbers(std::string_view name) const {
   return values;
 }
 
+std::uint64_t Arguments::bytes(std::string_view name) const {
+  const Document given = options_[name];
+  const auto size =
+      parse_bytes(given.integer() ? std::to_string(*given.integer()) : given.text().value_or(""));
+  // A small number is far more likely to be meant as a count of samples.
+  constexpr std::uint64_t kLeastNumber = std::uint64_t{1} << 20U;
+  if (!size || (given.integer() && *size < kLeastNumber))
+    refuse(name, R"(a size such as "1GiB", or a number of bytes from 1048576 up)");
+  return *size;
+}
+
 std::string Arguments::text(std::string_view name) const {
   auto value = options_[name].text();
   if (!value) refuse(name, "text");

@@ -50,6 +50,8 @@ class Arguments {
                                                    std::int64_t max) const;
   /// Reads a list of finite numbers. One number by itself counts as a list of one.
   [[nodiscard]] std::vector<double> numbers(std::string_view name) const;
+  /// Reads the size of a buffer, such as "1GiB".
+  [[nodiscard]] std::uint64_t bytes(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const;
   /// Reads a path, and expands a leading "~/". It refuses an address, such as "s3://bucket/key".
   [[nodiscard]] std::string path(std::string_view name) const;

@@ -18,6 +18,13 @@ std::optional<std::string_view> source_for_name(const std::filesystem::path& fil
   static constexpr std::array<std::string_view, 4> kCompressions{".gz", ".bz2", ".xz", ".zst"};
   static constexpr auto kKindsByExtension = std::to_array<std::pair<std::string_view, std::string_view>>({
       {".rec", "recordio"},
+      {".parquet", "parquet"},
+      {".pq", "parquet"},
+      {".arrow", "arrow"},
+      {".arrows", "arrow"},
+      {".feather", "arrow"},
+      {".jsonl", "jsonl"},
+      {".ndjson", "jsonl"},
       {".npy", "npy"},
       {".npz", "npy"},
       {".csv", "csv"},
@@ -30,6 +37,8 @@ std::optional<std::string_view> source_for_name(const std::filesystem::path& fil
   const bool compressed = std::ranges::count(kCompressions, file.extension().string()) > 0;
   const std::filesystem::path name = compressed ? file.stem() : file.filename();
   if (name.extension() == ".tar" || name.extension() == ".tgz") return "webdataset";
+  // Corpora such as C4 and Dolma name their lines so, and nobody compresses a spec file.
+  if (compressed && name.extension() == ".json") return "jsonl";
   // A shard's number or another extension may follow that of a TFRecord file.
   if (name.string().find(".tfrec") != std::string::npos) return "tfrecord";
   for (const auto& [extension, kind] : kKindsByExtension) {

@@ -94,10 +94,11 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version",       "source",        "ops",        "batch_size",    "shuffle",    "seed",
-                 "shuffle_block", "last_batch",    "shard",      "workers",       "capacity",   "timeout",
-                 "restarts",      "on_error",      "max_errors", "cache",         "time_major", "share",
-                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops",  "steps"});
+  options.allow({"version",  "source",        "ops",        "batch_size",  "shuffle",
+                 "seed",     "shuffle_block", "last_batch", "shard",       "workers",
+                 "capacity", "timeout",       "restarts",   "on_error",    "max_errors",
+                 "cache",    "time_major",    "share",      "share_count", "share_timeout",
+                 "sampler",  "batch_sampler", "batch_ops",  "steps",       "python"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
@@ -122,6 +123,8 @@ Spec read_spec(const Document& document) {
   spec.time_major = options.flag("time_major", false);
   read_share(options, spec);
   if (options.has("steps")) spec.steps = options.integer("steps", 1, kLargest);
+  for (const Document& word : options["python"].list().value_or(std::vector<Document>()))
+    spec.python.push_back(word.text().value_or(""));
   return spec;
 }
 

@@ -62,6 +62,8 @@ struct Spec {
   std::uint32_t share_count = 1;
   std::optional<double> share_timeout;  ///< If it is absent, it is derived from `timeout`.
   std::optional<std::uint64_t> steps;   ///< The number of batches in an epoch of a stream.
+  /// The Python client sets this to its interpreter and its sys.path, for the queue's helper processes.
+  std::vector<std::string> python;
 };
 
 /// Returns how many seconds without progress cause a warning: a tenth of the timeout, or 30 if the timeout is

@@ -61,10 +61,13 @@ install_python_package() {
   local tools='datasets pandas pillow protobuf pyarrow scikit-learn'
   make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
   # datasets is named again, or pip could upgrade a library that it needs to a version that it does not support.
-  "$python" -m pip install --quiet accelerate albumentations botocore datasets h5py jax lmdb paddlepaddle pycocotools \
-    soundfile transformers webdataset
+  "$python" -m pip install --quiet accelerate albumentations botocore datasets gigatoken h5py jax lmdb paddlepaddle \
+    pycocotools soundfile tiktoken transformers webdataset
   # With its dependencies, pip could replace torchvision. Those that it needs have been installed above.
   "$python" -m pip install --quiet --no-deps timm
+  # Transformers needs an earlier version, whose calls are different.
+  [[ -d $root/build/tokenizers-1 ]] ||
+    "$python" -m pip install --quiet --no-deps --target "$root/build/tokenizers-1" 'tokenizers==1.*'
   install_checkout wheel
 }
 

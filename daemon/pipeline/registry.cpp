@@ -44,6 +44,7 @@
   OP(reshape)              \
   OP(resize)               \
   OP(scale_jitter)         \
+  OP(tokenize)             \
   OP(trivial_augment_wide)
 
 #define STOKER_DECLARE_OP(name) OpDefinition define_##name();

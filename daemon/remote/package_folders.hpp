@@ -9,4 +9,8 @@ namespace stoker::daemon {
 /// extension module or in bin/stokerd.
 std::vector<std::filesystem::path> package_folders();
 
+/// Returns the interpreter of the environment that the Python package is installed in, if there is one, and
+/// then the one on the PATH.
+std::vector<std::string> python_candidates();
+
 }  // namespace stoker::daemon

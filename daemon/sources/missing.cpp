@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/tables/numbers.hpp"
 #include "proto/bytes_list.hpp"
 #include "proto/encoding.hpp"
@@ -14,6 +15,16 @@ using proto::BadSpec;
 using proto::concat;
 using proto::DType;
 using proto::FieldKind;
+
+namespace {
+
+bool fits_integer(std::int64_t value, DType dtype) {
+  if (!is_integer(dtype) || (value < 0 && name(dtype).starts_with('u'))) return false;
+  const std::size_t bits = 8 * size_of(dtype) - (name(dtype).starts_with('u') ? 0 : 1);
+  return bits == 64 || (value < 0 ? ~value : value) >> bits == 0;
+}
+
+}  // namespace
 
 DefaultValue::DefaultValue(const proto::Field& field, const proto::Document& value)
     : dtype_(field.type.dtype.value()), shape_(field.type.shape) {
@@ -39,7 +50,9 @@ bool DefaultValue::store_strings(const proto::FieldType& type, const proto::Docu
 }
 
 bool DefaultValue::store_numbers(const proto::FieldType& type, const proto::Document& value) {
-  if (type.kind == FieldKind::ragged) shape_[0] = 1;
+  for (std::size_t axis = 0; type.kind == FieldKind::ragged && axis < shape_.rank(); ++axis) {
+    if (axis == 0 || shape_[axis] <= 0) shape_[axis] = 1;
+  }
   const std::uint64_t row = shape_.elements();
   const std::vector<proto::Document> items = value.list().value_or(std::vector(row, value));
   if (type.kind == FieldKind::ragged) shape_[0] = static_cast<std::int64_t>(items.size() / row);
@@ -50,8 +63,9 @@ bool DefaultValue::store_numbers(const proto::FieldType& type, const proto::Docu
 bool DefaultValue::append_number(const proto::Document& value) {
   const std::optional<std::int64_t> integer = value.integer();
   const std::optional<double> number = value.number();
-  if (dtype_ == DType::int64 && integer) {
-    append(&*integer, sizeof(*integer));
+  if (integer && fits_integer(*integer, dtype_)) {
+    // The low bytes come first.
+    append(&*integer, size_of(dtype_));
   } else if (const std::optional<bool> truth = value.boolean(); dtype_ == DType::boolean && truth) {
     append(&*truth, sizeof(*truth));
   } else if (dtype_ == DType::float64 && number) {

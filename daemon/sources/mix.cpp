@@ -156,6 +156,7 @@ std::unique_ptr<Source> open_mix(const proto::Arguments& arguments, Reporter& re
   for (std::size_t i = 0; i < sources.size(); ++i) {
     std::unique_ptr<Source> source = open_source(sources[i], reporter);
     if (source->info().stream) throw BadSpec("mix needs random access, which a stream lacks: use blend");
+    warn_of_random_reads(source->info(), "mix", reporter);
     const common::Permutation order(source->info().count, i + 1);
     sum += weights[i];
     const auto end = static_cast<std::uint64_t>(std::llround(sum / total * samples));

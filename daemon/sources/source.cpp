@@ -9,6 +9,7 @@
 
 // The table of sources, in the order of their names. SOURCE(name) stands for define_name() in its file.
 #define STOKER_SOURCES(SOURCE) \
+  SOURCE(arrow)                \
   SOURCE(blend)                \
   SOURCE(coco)                 \
   SOURCE(csv)                  \
@@ -16,9 +17,12 @@
   SOURCE(filter)               \
   SOURCE(idx)                  \
   SOURCE(image_folder)         \
+  SOURCE(jsonl)                \
   SOURCE(libsvm)               \
   SOURCE(mix)                  \
   SOURCE(npy)                  \
+  SOURCE(pack)                 \
+  SOURCE(parquet)              \
   SOURCE(plugin)               \
   SOURCE(recordio)             \
   SOURCE(stream)               \
@@ -54,6 +58,10 @@ std::size_t find_field(const SourceInfo& info, std::string_view name, std::strin
   }
   throw proto::BadSpec(proto::concat(subject, ": ", info.origin, " has no field \"", name, "\"; name ",
                                      proto::alternatives(names)));
+}
+
+void warn_of_random_reads(const SourceInfo& info, std::string_view reader, Reporter& reporter) {
+  if (info.blocks.limit_shuffle()) reporter.warn(proto::describe_random_reads(reader, info.origin));
 }
 
 const SourceDefinition& definition_of(const proto::Document& options) {

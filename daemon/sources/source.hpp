@@ -102,6 +102,10 @@ void read_confirmed(Source& source, const Use& use) {
 /// with `subject` and lists the fields.
 std::size_t find_field(const SourceInfo& info, std::string_view name, std::string_view subject);
 
+/// Warns if a source will be very slow because `reader` takes its samples in any order, whatever their
+/// blocks.
+void warn_of_random_reads(const SourceInfo& info, std::string_view reader, Reporter& reporter);
+
 /// Opens the source that `{"kind": ..., ...}` describes. Throws BadSpec.
 std::unique_ptr<Source> open_source(const proto::Document& options, Reporter& reporter);
 

@@ -11,6 +11,7 @@
 
 #include "common/channel.hpp"
 #include "common/limits.hpp"
+#include "daemon/helpers/python_helper.hpp"
 #include "daemon/pipeline/stager.hpp"
 #include "daemon/sources/files/file_watch.hpp"
 #include "daemon/worker/child_workers.hpp"
@@ -98,7 +99,9 @@ class Control final : public Reporter {
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
   [[nodiscard]] bool skips_bad_samples() const override { return skips_; }
 
-  std::unique_ptr<Filler> open(const proto::Spec& spec, const FillerFactory& make_filler) {
+  std::unique_ptr<Filler> open(const proto::Spec& spec, std::uint32_t workers,
+                               const FillerFactory& make_filler) {
+    helper_settings() = {spec.python, workers};
     timeout_ = common::Seconds(spec.timeout);
     skips_ = spec.on_error == proto::OnError::skip;
     return make_filler(spec, *this);
@@ -143,7 +146,7 @@ class Control final : public Reporter {
   const common::Ring ring(common::Segment(std::move(received.fds.at(0))), setup.ring);
   std::unique_ptr<Filler> filler;
   try {
-    filler = control.open(spec, make_filler);
+    filler = control.open(spec, ring.shape().row_workers(), make_filler);
     if (const auto file = proto::find_changed_file(setup.files, control.files()))
       throw FileChanged(*file, "changed");
   } catch (const std::exception& error) {
@@ -158,7 +161,7 @@ class Control final : public Reporter {
 void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler,
                     const TemplateSetup& setup, std::optional<ChildWorkers>& children) {
   const proto::Spec spec = proto::read_spec(open.spec);
-  const std::unique_ptr<Filler> filler = control.open(spec, make_filler);
+  const std::unique_ptr<Filler> filler = control.open(spec, open.workers, make_filler);
   const auto stream = control.stream() != nullptr ? control.stream()->info().stream : std::nullopt;
   if (stream && open.share) throw proto::BadSpec("share cannot be used with a stream");
   const common::Ring ring = make_ring(spec, open, *filler, stream.has_value(), control);

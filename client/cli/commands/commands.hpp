@@ -42,7 +42,7 @@ struct CheckOptions {
 };
 int check(const CheckOptions& options);
 
-inline constexpr std::array<std::string_view, 3> kShardFormats{"webdataset", "tfrecord", "recordio"};
+inline constexpr std::array<std::string_view, 4> kShardFormats{"webdataset", "tfrecord", "recordio", "jsonl"};
 
 struct IndexOptions {
   std::vector<std::string> data;

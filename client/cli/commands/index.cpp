@@ -33,7 +33,7 @@ std::string format_by_names(const std::vector<std::string>& paths) {
     const std::string_view kind = proto::source_for_name(name).value_or("");
     if (std::ranges::count(kShardFormats, kind) == 0) {
       throw SpecError(one_line(name) +
-                      " is not named like a .tar, .tfrecord or .rec file: name shards, as in " +
+                      " is not named like a .tar, .tfrecord, .rec or .jsonl file: name shards, as in " +
                       "'train/*.tar', and give --format if their names do not show it");
     }
     if (!format.empty() && kind != format) {
@@ -53,6 +53,7 @@ Spec spec_to_index(const IndexOptions& options) {
   const std::string format = options.format ? *options.format : format_by_names(options.data);
   const sources::Paths paths(std::vector<std::filesystem::path>(options.data.begin(), options.data.end()));
   if (format == "recordio") return {.source = sources::recordio(paths)};
+  if (format == "jsonl") return {.source = sources::jsonl(paths)};
   return {.source = format == "tfrecord" ? sources::tfrecord(paths) : sources::webdataset(paths)};
 }
 

@@ -76,7 +76,22 @@ bool is_flat_image_folder(const fs::path& folder) {
   return has_images;
 }
 
+/// Returns the source for a folder that Hugging Face's save_to_disk has written, or that has Parquet files.
+std::optional<Source> tables_in_folder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::exists(folder / "dataset_dict.json", error)) return sources::arrow(folder);
+  for (fs::directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
+    const std::optional<std::string_view> kind = proto::source_for_name(each->path());
+    if (kind != "arrow" && kind != "parquet") continue;
+    // An image folder may have a table of metadata too.
+    if (has_image_below(folder)) break;
+    return kind == "arrow" ? sources::arrow(folder) : sources::parquet(folder);
+  }
+  return std::nullopt;
+}
+
 Source source_for_folder(const fs::path& folder) {
+  if (const std::optional<Source> tables = tables_in_folder(folder)) return *tables;
   if (!is_flat_image_folder(folder)) return sources::image_folder(folder);
   std::vector<std::string> extensions(proto::kImageExtensions.begin(), proto::kImageExtensions.end());
   extensions.insert(extensions.end(), proto::kOtherImageExtensions.begin(),
@@ -92,10 +107,13 @@ std::optional<Source> source_at(const fs::path& data) {
   if (kind == "webdataset") return sources::webdataset(data);
   if (kind == "tfrecord") return sources::tfrecord(data);
   if (kind == "recordio") return sources::recordio(data);
+  if (kind == "jsonl") return sources::jsonl(data);
+  if (kind == "parquet") return sources::parquet(data);
+  if (kind == "arrow") return sources::arrow(data);
   if (proto::is_address(data.string())) {
     throw SpecError(one_line(name.string()) +
-                    " is an address, but not of a .tar, .tfrecord or .rec: download " +
-                    "it, or give a spec file that names the source");
+                    " is an address, but not of a .tar, .tfrecord, .rec, .jsonl, .parquet or .arrow: " +
+                    "download it, or give a spec file that names the source");
   }
   if (kind == "npy") return sources::npy(data);
   if (kind == "csv") return sources::csv(data);
@@ -115,9 +133,9 @@ Spec read_spec_file(const fs::path& data) {
     throw SpecError(
         one_line(data.string()) +
         " is neither a spec file nor a dataset whose format is recognised: give a folder of images "
-        "or of class folders, an IDX file, a .tar, .tfrecord, .rec, .npy, .npz, .csv, .libsvm or .bin, or a "
-        "spec "
-        "file that names the source");
+        "or of class folders, an IDX file, a .tar, .tfrecord, .rec, .jsonl, .parquet, .arrow, .npy, .npz, "
+        ".csv, "
+        ".libsvm or .bin, or a spec file that names the source");
   }
   return Spec::from_file(data);
 }
@@ -169,14 +187,15 @@ Spec spec_for(const fs::path& data, Purpose purpose) {
   if (!source) return read_spec_file(data);
   std::error_code ignored;
   const std::vector<proto::Field> fields =
-      fs::is_directory(data, ignored) ? std::vector<proto::Field>{{"image", proto::FieldType::of_bytes()}}
-                                      : fields_of(*source);
+      fs::is_directory(data, ignored) && !tables_in_folder(data)
+          ? std::vector<proto::Field>{{"image", proto::FieldType::of_bytes()}}
+          : fields_of(*source);
   Spec spec{.source = *source, .batch_size = kBatchSize, .shuffle = true};
   const bool several = std::ranges::count_if(fields, holds_images) > 1;
   for (const proto::Field& field : fields) {
     if (holds_images(field)) spec.ops[field.name] = image_ops(purpose, several);
     if (purpose == Purpose::bench) continue;
-    if (holds_files(field, {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff"}))
+    if (holds_files(field, {".audio", ".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff"}))
       spec.ops[field.name] = {ops::decode_audio()};
     if (holds_files(field, {".npy"})) spec.ops[field.name] = {ops::decode_npy()};
   }

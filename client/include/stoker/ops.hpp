@@ -43,6 +43,9 @@ STOKER_API Op decode_audio();
 /// An .npy file's bytes to its array.
 STOKER_API Op decode_npy();
 
+/// Text to a list of int64 token ids, by a tokenizer.json. Some Python must have the package tokenizers.
+STOKER_API Op tokenize(const std::filesystem::path& tokenizer);
+
 struct ResizeOptions {
   std::string interpolation = "bilinear";  ///< Or "nearest", "bicubic", "box", "hamming" or "lanczos".
   std::optional<std::int64_t> max_size{};

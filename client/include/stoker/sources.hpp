@@ -24,8 +24,8 @@ STOKER_API Source idx(const std::filesystem::path& images,
 STOKER_API Source image_folder(const std::filesystem::path& path,
                                const std::optional<std::vector<std::string>>& classes = {});
 
-/// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those. For webdataset,
-/// tfrecord and recordio, any may be an http(s)://, s3:// or hf:// address.
+/// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those. For shards,
+/// Parquet and Arrow, any may be an http(s)://, s3:// or hf:// address.
 struct Paths {
   Paths(const char* one) : values{one} {}
   Paths(std::string one) : values{std::move(one)} {}
@@ -76,7 +76,7 @@ using Missing = std::variant<std::string, Defaults>;
 
 struct ShardOptions {
   std::optional<Missing> missing{};
-  /// "int64", "float64", "str" or "bool", for some of the fields that a webdataset takes from JSON.
+  /// "int64", "uint64", "float64", "str" or "bool", for some of the fields that are taken from JSON.
   std::map<std::string, std::string> dtypes{};
   /// The path or address of a file that `stoker index` has made for the shards.
   std::optional<std::string> index{};
@@ -91,6 +91,18 @@ STOKER_API Source webdataset(const Paths& paths, const Fields& fields = {}, cons
 
 /// Records of tf.train.Example or SequenceExample. One field for each feature or feature list.
 STOKER_API Source tfrecord(const Paths& paths, const Fields& fields = {}, const ShardOptions& options = {});
+
+/// JSON Lines, which may be compressed. One field for each key. {{"url", "meta.url"}} reaches into an object.
+STOKER_API Source jsonl(const Paths& paths, const Fields& fields = {}, const ShardOptions& options = {});
+
+struct TableOptions {
+  std::optional<Missing> missing{};
+  std::string buffer = "1GiB";  ///< The memory for decoded rows, which a shuffle mixes.
+};
+/// One field for each column. A helper process reads the files, so some Python must have pyarrow.
+STOKER_API Source parquet(const Paths& paths, const Fields& fields = {}, const TableOptions& options = {});
+/// The same for Arrow's files, and for the folders that Hugging Face's save_to_disk writes.
+STOKER_API Source arrow(const Paths& paths, const Fields& fields = {}, const TableOptions& options = {});
 
 /// MXNet's .rec files of images. Fields: "image", bytes; and "label".
 STOKER_API Source recordio(const Paths& path, DType label_dtype = DType::int64);
@@ -142,9 +154,12 @@ STOKER_API Source libsvm(const std::filesystem::path& path, const LibsvmOptions&
 struct TokensOptions {
   std::optional<std::int64_t> stride{};
   std::optional<DType> file_dtype{};  ///< Of flat files, which have no .idx.
+  bool documents = false;
 };
 /// Windows of Megatron's or llm.c's files, or of flat ones. Field: "tokens", int64 (length,).
 STOKER_API Source tokens(const Paths& paths, std::int64_t length, const TokensOptions& options = {});
+/// With `documents`, a sample for each document of Megatron's files. Field: "tokens", a list of int64 (n,).
+STOKER_API Source tokens(const Paths& paths, const TokensOptions& options);
 
 /// `samples` samples, from each source in proportion to its weight. It has the fields that all have.
 STOKER_API Source mix(const std::vector<Source>& sources, const std::vector<double>& weights,
@@ -175,6 +190,16 @@ STOKER_API Source stream(const Source& source, const StreamOptions& options = {}
 /// text.
 STOKER_API Source blend(const std::map<std::string, Source>& sources,
                         const std::map<std::string, double>& weights);
+
+struct PackOptions {
+  std::vector<std::string> field{"text"};  ///< The field that has the documents, or several that are joined.
+  std::optional<std::filesystem::path> tokenizer{};  ///< A tokenizer.json, if the documents are text.
+  std::optional<std::int64_t> eos{};                 ///< The token that is added to each document.
+  std::string overflow = "split";                    ///< Or "best_fit", which splits no document.
+};
+/// A stream of rows that are filled with documents. Fields: "tokens", "position_ids" and "segment_ids", each
+/// int64 (length,).
+STOKER_API Source pack(const Source& source, std::int64_t length, const PackOptions& options = {});
 
 /// Reads a dataset with the source of a shared library, which only the workers load.
 STOKER_API Source plugin(const std::filesystem::path& library, const PluginOptions& options = {});

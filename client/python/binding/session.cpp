@@ -76,6 +76,22 @@ void add_snapshot(nb::handle starter, OpenRequest& request) {
   };
 }
 
+/// Returns the spec with this interpreter and its path, in which the queue's helper processes then run.
+nb::dict with_interpreter(nb::handle spec) {
+  const nb::module_ sys = nb::module_::import_("sys");
+  nb::dict extended;
+  extended.update(spec);
+  // An embedded interpreter may not know of a program.
+  if (PyObject_IsTrue(nb::object(sys.attr("executable")).ptr()) != 1) return extended;
+  nb::list words;
+  words.append(sys.attr("executable"));
+  for (const nb::handle entry : sys.attr("path")) {
+    if (nb::isinstance<nb::str>(entry)) words.append(entry);
+  }
+  extended["python"] = words;
+  return extended;
+}
+
 nb::tuple take_last_messages(const PySession& self) {
   const LastMessages last =
       python_is_exiting() ? LastMessages() : without_gil([&] { return self.session->take_last_messages(); });
@@ -126,7 +142,8 @@ Hooks python_hooks() {
 }
 
 OpenRequest request_for(nb::handle spec, nb::handle starter) {
-  const proto::Document options = with_public_errors([&] { return common::to_document(spec); });
+  const proto::Document options =
+      with_public_errors([&] { return common::to_document(with_interpreter(spec)); });
   if (starter.is_none()) return make_request(options);
   if (const nb::object fresh = starter.attr("fresh"); !fresh.is_none()) {
     const Interpreter interpreter = fresh_interpreter(starter, fresh);

@@ -10,9 +10,11 @@ from ._shared import errors as _errors
 from ._shared import frameworks as _frameworks
 from ._shared.non_default_options import non_default_options as _non_default_options
 from ._trainer import not_datasets as _not_datasets
+from ._trainer.tokenizers import tokenizer_option as _tokenizer_option
 
 __all__ = [
     "Source",
+    "arrow",
     "blend",
     "coco",
     "csv",
@@ -20,9 +22,12 @@ __all__ = [
     "filter",
     "idx",
     "image_folder",
+    "jsonl",
     "libsvm",
     "mix",
     "npy",
+    "pack",
+    "parquet",
     "plugin",
     "python",
     "recordio",
@@ -123,8 +128,8 @@ def webdataset(
             member. By default all extensions are read.
         missing: What becomes of a sample that lacks a field. With "error", the default, it is a bad sample.
             "drop" leaves it out, and a mapping such as {"txt": ""} gives those fields a default.
-        dtypes: "int64", "float64", "str" or "bool" for those values from JSON whose type should not follow
-            from the first samples.
+        dtypes: "int64", "uint64", "float64", "str" or "bool" for those values from JSON whose type should not
+            follow from the first samples.
         index: The path or address of a file that `stoker index` has made for these shards. With it, opening
             does not scan them.
     """
@@ -159,6 +164,53 @@ def recordio(path: _Paths, label_dtype: Any = "int64", *, index: _Path | None = 
     dtype = _frameworks.dtype_name(label_dtype)
     added = _non_default_options(recordio, index=index)
     return Source({"kind": "recordio", "path": path, "label_dtype": dtype, **added})
+
+
+def jsonl(
+    paths: _Paths,
+    fields: _Fields = None,
+    *,
+    missing: _Missing = None,
+    dtypes: Mapping[str, Any] | None = None,
+    index: _Path | None = None,
+) -> Source:
+    """Reads JSON Lines, with a field for each key. The files may be compressed.
+
+    Args:
+        paths: A path, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
+        fields: The keys to read, or a mapping from new names to them. "meta.url" reaches into an object.
+        missing: What becomes of a line that lacks a key or has a null there, as in `webdataset`.
+        dtypes: "int64", "uint64", "float64", "str" or "bool" for those fields whose type should not follow
+            from their values.
+        index: A file that `stoker index` has made, as in `webdataset`.
+    """
+    chosen = {"fields": fields, "missing": missing, "dtypes": _dtype_names(dtypes)}
+    return Source({"kind": "jsonl", "paths": paths, **chosen, "index": index})
+
+
+def parquet(
+    paths: _Paths, fields: _Fields = None, *, missing: _Missing = None, buffer: str | int = "1GiB"
+) -> Source:
+    """Reads Parquet files, with a field for each column in its own type. It needs `stoker[arrow]`.
+
+    Args:
+        paths: A file, a folder, a glob, a brace range or a list of those. Addresses work as in `webdataset`.
+        fields: The columns to read, or a mapping from new names to them. "meta.url" reaches into a struct.
+        missing: What becomes of a row that has a null: "error", "drop" or a mapping of defaults.
+        buffer: The memory for decoded rows. If the columns take more, a shuffle mixes as many row groups at
+            a time as fit into half of it.
+    """
+    return Source({"kind": "parquet", "paths": paths, "fields": fields, "missing": missing, "buffer": buffer})
+
+
+def arrow(
+    paths: _Paths, fields: _Fields = None, *, missing: _Missing = None, buffer: str | int = "1GiB"
+) -> Source:
+    """Reads Arrow and Feather files, or a folder that Hugging Face's `save_to_disk` has written.
+
+    The options and the fields are those of `parquet`.
+    """
+    return Source({"kind": "arrow", "paths": paths, "fields": fields, "missing": missing, "buffer": buffer})
 
 
 def npy(path_or_mapping: _Path | Mapping[str, _Path]) -> Source:
@@ -227,7 +279,14 @@ def libsvm(path: _Path, *, width: int | None = None, zero_based: bool | None = N
     return Source({"kind": "libsvm", "path": path, "width": width, "zero_based": zero_based})
 
 
-def tokens(paths: _Paths, length: int, stride: int | None = None, file_dtype: Any = None) -> Source:
+def tokens(
+    paths: _Paths,
+    length: int | None = None,
+    stride: int | None = None,
+    file_dtype: Any = None,
+    *,
+    documents: bool = False,
+) -> Source:
     """Cuts files of token ids into windows. The field "tokens" is int64 of shape (length,).
 
     Args:
@@ -235,9 +294,13 @@ def tokens(paths: _Paths, length: int, stride: int | None = None, file_dtype: An
         length: The number of tokens in a window. A window never spans two files.
         stride: The distance from the start of one window to the next. By default it is `length`.
         file_dtype: The integer dtype of flat files, which have no header to say it.
+        documents: Whether a sample is a whole document of Megatron's files, for `pack`, and not a window.
     """
     dtype = None if file_dtype is None else _frameworks.dtype_name(file_dtype)
-    return Source({"kind": "tokens", "paths": paths, "length": length, "stride": stride, "file_dtype": dtype})
+    options = {"length": length, "stride": stride, "file_dtype": dtype}
+    return Source(
+        {"kind": "tokens", "paths": paths, **options, **_non_default_options(tokens, documents=documents)}
+    )
 
 
 def mix(sources: Sequence[Source], weights: Sequence[float], samples: int) -> Source:
@@ -300,7 +363,7 @@ def stream(source: Source, lanes: int = 64, buffer: str | int = "1GiB", repeat: 
     length. Any other native source can be a stream too, and is then read through its index.
 
     Args:
-        source: `webdataset`, `tfrecord` or `recordio`, or a `filter` or a `blend` of those.
+        source: Shards, `jsonl`, `parquet` or `arrow`, or a `filter`, a `pack` or a `blend` of those.
         lanes: The number of parts that the data is dealt into. Every world size must divide it.
         buffer: The memory for shuffling, over the lanes of all ranks together.
         repeat: Whether the stream is endless, so that no rank runs out before another. Otherwise an epoch has
@@ -332,6 +395,34 @@ def blend(sources: Mapping[str, Source], weights: Mapping[str, float] | Sequence
             raise _errors.SpecError(f"blend has {len(parts)} sources, but {len(given)} weights")
         given = dict(zip(parts, given, strict=True))
     return Source({"kind": "blend", "sources": parts, "weights": given})
+
+
+def pack(
+    source: Source,
+    length: int,
+    field: str | Sequence[str] = "text",
+    tokenizer: Any = None,
+    eos: int | None = None,
+    overflow: str = "split",
+) -> Source:
+    """Streams rows that are filled with the tokens of a source's documents.
+
+    The fields "tokens", "position_ids" and "segment_ids" are int64 of shape (length,). Each document in a row
+    is a segment, whose positions count from 0. Segments count from 1, and padding has the segment 0.
+
+    Args:
+        source: The documents. If it is not a `stream`, it is read as one.
+        length: The number of tokens in a row.
+        field: The field that has the text, or without a tokenizer the token ids. Several fields are joined,
+            and "field_ids" then says which of them each token is from, counted from 1.
+        tokenizer: A path, a tokenizer or a function, as in `ops.tokenize`.
+        eos: The id of a token to add at the end of each document. It also pads.
+        overflow: With "split", a document that does not fit goes on in the next row. "best_fit" splits none,
+            but chooses those that fill a row best.
+    """
+    inner = _native_options(source, "pack takes a native source, such as parquet or jsonl")
+    options = {"field": field, "tokenizer": _tokenizer_option(tokenizer), "eos": eos, "overflow": overflow}
+    return Source({"kind": "pack", "source": inner, "length": length, **options})
 
 
 def plugin(library: _Path, **options: Any) -> Source:

@@ -16,6 +16,10 @@ Op decode_image(const DecodeImageOptions& options) {
   return make_op("decode_image", {{"mode", options.mode}, {"exif", options.exif}, {"draft", options.draft}});
 }
 
+Op tokenize(const std::filesystem::path& tokenizer) {
+  return make_op("tokenize", {{"tokenizer", tokenizer.string()}});
+}
+
 Op resize(const Size& size, const ResizeOptions& options) {
   return make_op("resize", {{"size", size.values},
                             {"interpolation", options.interpolation},

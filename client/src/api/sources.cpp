@@ -41,11 +41,26 @@ Source make_files(const Json& paths, const FilesOptions& options) {
 
 Source make_shards(const char* kind, const Paths& paths, const Fields& fields, const ShardOptions& options) {
   Json all{{"paths", paths.values}, {"fields", unless_empty(fields)}, {"missing", to_json(options.missing)}};
-  // Only webdataset has the option dtypes. For tfrecord it is sent only if it is set, and is then refused.
-  if (kind == std::string_view("webdataset") || !options.dtypes.empty())
+  // tfrecord lacks the option dtypes. There it is sent only if it is set, and is then refused.
+  if (kind != std::string_view("tfrecord") || !options.dtypes.empty())
     all["dtypes"] = unless_empty(options.dtypes);
   all["index"] = or_null(options.index);
   return make_source(kind, all);
+}
+
+Source make_tables(const char* kind, const Paths& paths, const Fields& fields, const TableOptions& options) {
+  return make_source(kind, {{"paths", paths.values},
+                            {"fields", unless_empty(fields)},
+                            {"missing", to_json(options.missing)},
+                            {"buffer", options.buffer}});
+}
+
+Source make_tokens(const Paths& paths, std::optional<std::int64_t> length, const TokensOptions& options) {
+  return make_source("tokens", {{"paths", paths.values},
+                                {"length", or_null(length)},
+                                {"stride", or_null(options.stride)},
+                                {"file_dtype", options.file_dtype ? Json(name(*options.file_dtype)) : Json()},
+                                {"documents", options.documents}});
 }
 
 }  // namespace
@@ -80,6 +95,18 @@ Source webdataset(const Paths& paths, const Fields& fields, const ShardOptions& 
 
 Source tfrecord(const Paths& paths, const Fields& fields, const ShardOptions& options) {
   return make_shards("tfrecord", paths, fields, options);
+}
+
+Source jsonl(const Paths& paths, const Fields& fields, const ShardOptions& options) {
+  return make_shards("jsonl", paths, fields, options);
+}
+
+Source parquet(const Paths& paths, const Fields& fields, const TableOptions& options) {
+  return make_tables("parquet", paths, fields, options);
+}
+
+Source arrow(const Paths& paths, const Fields& fields, const TableOptions& options) {
+  return make_tables("arrow", paths, fields, options);
 }
 
 Source recordio(const Paths& path, DType label_dtype) { return recordio(path, label_dtype, {}); }
@@ -120,11 +147,11 @@ Source libsvm(const std::filesystem::path& path, const LibsvmOptions& options) {
 }
 
 Source tokens(const Paths& paths, std::int64_t length, const TokensOptions& options) {
-  return make_source("tokens",
-                     {{"paths", paths.values},
-                      {"length", length},
-                      {"stride", or_null(options.stride)},
-                      {"file_dtype", options.file_dtype ? Json(name(*options.file_dtype)) : Json()}});
+  return make_tokens(paths, length, options);
+}
+
+Source tokens(const Paths& paths, const TokensOptions& options) {
+  return make_tokens(paths, std::nullopt, options);
 }
 
 Source mix(const std::vector<Source>& sources, const std::vector<double>& weights, std::int64_t samples) {
@@ -159,6 +186,16 @@ Source blend(const std::map<std::string, Source>& sources, const std::map<std::s
   Json parts = Json::object();
   for (const auto& [name, source] : sources) parts[name] = client::Encoding::options(source);
   return make_source("blend", {{"sources", parts}, {"weights", weights}});
+}
+
+Source pack(const Source& source, std::int64_t length, const PackOptions& options) {
+  return make_source("pack",
+                     {{"source", client::Encoding::options(source)},
+                      {"length", length},
+                      {"field", options.field.size() == 1 ? Json(options.field[0]) : Json(options.field)},
+                      {"tokenizer", options.tokenizer ? Json(options.tokenizer->string()) : Json()},
+                      {"eos", or_null(options.eos)},
+                      {"overflow", options.overflow}});
 }
 
 Source plugin(const std::filesystem::path& library, const PluginOptions& options) {

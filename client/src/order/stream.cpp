@@ -23,15 +23,17 @@ std::unique_ptr<BatchOrder> make_source_order(const proto::Spec& spec, const pro
 
 }  // namespace
 
-Stream::Stream(OpenRequest request, Hooks hooks, SpecSampler sampler)
-    : Stream(with_shard(std::move(request), static_cast<bool>(sampler)), std::move(hooks),
+Stream::Stream(OpenRequest request, const Hooks& hooks, SpecSampler sampler)
+    : Stream(with_shard(std::move(request), static_cast<bool>(sampler)), hooks,
              MakeOrder([&](const Session& open) -> std::unique_ptr<BatchOrder> {
                if (sampler) return make_sampler_order(std::move(sampler), open.spec(), open.opened());
                return make_source_order(open.spec(), open.opened(), false);
              })) {}
 
-Stream::Stream(OpenRequest request, Hooks hooks, const MakeOrder& make_order)
-    : Session(std::move(request), std::move(hooks)), order_(make_order(*this)) {
+Stream::Stream(OpenRequest request, const Hooks& hooks, const MakeOrder& make_order)
+    : Session(std::move(request), hooks), order_(make_order(*this)) {
+  if (opened().blocks.limit_shuffle() && !order_->predictable())
+    hooks.warn(proto::describe_random_reads("a sampler", "the table"));
   const bool streams = opened().stream.has_value();
   if (streams && dynamic_cast<StreamOrder*>(order_.get()) == nullptr)
     throw SpecError("a sampler cannot be used with a stream, which has no random access");

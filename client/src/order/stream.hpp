@@ -17,9 +17,9 @@ class Stream : public Session, public Epochs {
 
   /// Follows the spec's sampler if it has one, and otherwise the source's own order: the plan, or a stream's
   /// lanes.
-  Stream(OpenRequest request, Hooks hooks, SpecSampler sampler = {});
+  Stream(OpenRequest request, const Hooks& hooks, SpecSampler sampler = {});
   /// Follows the order that `make_order` returns once the queue is open.
-  Stream(OpenRequest request, Hooks hooks, const MakeOrder& make_order);
+  Stream(OpenRequest request, const Hooks& hooks, const MakeOrder& make_order);
 
   /// Takes the pass's next batch and offers it. Returns null if the pass has ended, or after one slice of
   /// waiting. The next offer is of the following batch, whether or not this one is committed.

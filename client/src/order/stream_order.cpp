@@ -189,8 +189,8 @@ Cursor StreamOrder::load_one(const proto::Document& state) const {
   };
   if (!differs("order") && !differs("lanes") && differs("fingerprint")) {
     throw BadSpec(
-        "the saved state is of another stream: that had other files, other sources in its blend, or another "
-        "buffer");
+        "the saved state is of another stream: that had other files, other sources in its blend, another "
+        "buffer or other columns, or was packed with another tokenizer, field, eos or overflow");
   }
   Cursor cursor = read_position(identity_, state);
   const proto::Arguments saved(state, "the saved state");

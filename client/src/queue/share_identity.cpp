@@ -35,11 +35,13 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
   return result;
 }
 
-/// An op's `labels` are fields, and its only paths are a `root` and a `library`.
+/// An op's `labels` are fields, and its only paths are a `root`, a `tokenizer` and a `library`.
 nlohmann::json normalised_op(const proto::Document& op) {
   nlohmann::json result;
   for (const auto& [key, value] : op.json().items()) {
-    if (!value.is_null()) result[key] = normalised(value, key == "root" || key == "library");
+    if (!value.is_null())
+      result[key] =
+          normalised(value, key == "root" || (key == "tokenizer" && value.is_string()) || key == "library");
   }
   return result;
 }

@@ -1,10 +1,8 @@
 #include "daemon/remote/aws/key_source.hpp"
 
-#include <unistd.h>
-
-#include <filesystem>
 #include <optional>
 
+#include "common/spawn.hpp"
 #include "daemon/remote/package_folders.hpp"
 #include "daemon/remote/settings.hpp"
 #include "daemon/remote/target.hpp"
@@ -41,31 +39,9 @@ std::optional<std::vector<std::string>> split_command(std::string_view command) 
   return quote == '\0' ? std::optional(words) : std::nullopt;
 }
 
-/// The environment is copied, since a dataset's code may change it while another thread starts a program.
-std::vector<std::string> current_environment() {
-  std::vector<std::string> variables;
-  for (char** each = environ; *each != nullptr; ++each) variables.emplace_back(*each);
-  return variables;
-}
-
 void set_in(std::vector<std::string>& environment, const std::string& name, const std::string& value) {
   std::erase_if(environment, [&](const std::string& each) { return each.starts_with(name + "="); });
   environment.push_back(proto::concat(name, "=", value));
-}
-
-/// Returns the interpreter of the environment that the Python package is installed in, and the one on the
-/// PATH.
-std::vector<std::string> python_candidates() {
-  std::vector<std::string> pythons;
-  for (const std::filesystem::path& package : package_folders()) {
-    // The package is PREFIX/lib/pythonX.Y/site-packages/stoker.
-    const std::filesystem::path library = package.parent_path().parent_path();
-    const std::filesystem::path python = library.parent_path().parent_path() / "bin" / library.filename();
-    if (library.filename().string().starts_with("python") && ::access(python.c_str(), X_OK) == 0)
-      pythons.push_back(python);
-  }
-  pythons.emplace_back("python3");
-  return pythons;
 }
 
 }  // namespace
@@ -74,11 +50,11 @@ KeySource credential_process_source(std::string_view command, const std::string&
   const std::string name = proto::concat("the credential_process of the AWS profile \"", profile, "\"");
   const std::optional<std::vector<std::string>> words = split_command(command);
   if (!words) throw RemoteError(name + " has a quote that is not closed");
-  return {name, {{KeyProgram::Kind::credential_process, *words}}, current_environment()};
+  return {name, {{KeyProgram::Kind::credential_process, *words}}, common::current_environment()};
 }
 
 KeySource aws_tools_source(std::string name, const std::string& region, bool on_demand) {
-  KeySource source{std::move(name), {}, current_environment(), on_demand};
+  KeySource source{std::move(name), {}, common::current_environment(), on_demand};
   // botocore must use the same profile and region as the requests, but reads these variables first.
   if (const std::string profile = setting_variable("AWS_PROFILE"); !profile.empty())
     set_in(source.environment, "AWS_DEFAULT_PROFILE", profile);

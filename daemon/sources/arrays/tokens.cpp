@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <optional>
 #include <set>
 
@@ -6,6 +5,7 @@
 #include "daemon/changed_values.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/sources/arrays/idx_file.hpp"
+#include "daemon/sources/arrays/megatron.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "daemon/sources/files/file_list.hpp"
@@ -33,67 +33,10 @@ struct TokenFile {
   [[nodiscard]] std::uint64_t count() const { return tokens.size() / size_of(dtype); }
 };
 
-bool exists(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::is_regular_file(path, error);
-}
-
-/// Megatron names a pair of .bin and .idx files by their common prefix. Returns that prefix if `path` is the
-/// prefix or one of the two files.
-std::optional<std::string> megatron_prefix(const std::string& path) {
-  std::string stem = path.substr(0, path.rfind('.'));
-  if (path.ends_with(".idx") || (path.ends_with(".bin") && exists(stem + ".idx"))) return stem;
-  return !exists(path) && exists(path + ".idx") ? std::optional(path) : std::nullopt;
-}
-
-/// Sequences lie back to back in the .bin, so the index is needed only for their dtype and their end.
-TokenFile open_megatron(const std::string& prefix, Reporter& reporter) {
-  const std::string path = prefix + ".idx";
-  const DataFile file(path, reporter);
-  const std::string_view bytes = file.bytes();
-  constexpr std::string_view kMagic = "MMIDIDX\0\0"sv;
-  constexpr std::uint64_t kHeader = 34;
-  if (bytes.starts_with("TNTIDX"))
-    throw BadSpec(path + " is a TNTIDX index: preprocess with --dataset-impl mmap");
-  if (!bytes.starts_with(kMagic)) {
-    throw BadSpec(concat(
-        path, " is ",
-        describe_mistaken_file(bytes).value_or("not Megatron's index: byte 0 does not start MMIDIDX")));
-  }
-  if (bytes.size() < kHeader)
-    throw BadSpec(concat(path, " is cut short at byte ", bytes.size(), ", in its header"));
-  PayloadReader index(bytes.substr(kMagic.size()));
-  const auto version = index.get<std::uint64_t>();
-  const auto code = index.get<std::uint8_t>();
-  const auto sequences = index.get<std::uint64_t>();
-  const auto documents = index.get<std::uint64_t>();
-  if (version != 1)
-    throw BadSpec(concat(path, " has version ", version, " at byte 9, and only 1 is supported"));
-  constexpr std::array kCodes{DType::uint8, DType::int8,    DType::int16,   DType::int32,
-                              DType::int64, DType::float64, DType::float32, DType::uint16};
-  if (code < 1 || code > kCodes.size() || !is_integer(kCodes.at(code - 1))) {
-    throw BadSpec(
-        concat(path, " has the dtype code ", +code, " at byte 17, which is not that of an integer"));
-  }
-  const bool plausible = sequences > 0 && std::max(sequences, documents) < bytes.size();
-  const std::uint64_t size = kHeader + 12 * sequences + 8 * documents;
-  if (plausible && bytes.size() == size + sequences)
-    throw BadSpec(path + " is multimodal, which is not supported");
-  if (!plausible || bytes.size() != size) {
-    throw BadSpec(concat(path, " is damaged or cut short: it ends at byte ", bytes.size(), ", but counts ",
-                         sequences, " sequences and ", documents, " documents at byte 18"));
-  }
-  const auto last_length = PayloadReader(index.take(4 * sequences)).get_last<std::uint32_t>();
-  const auto last_start = PayloadReader(index.take(8 * sequences)).get_last<std::uint64_t>();
-
-  TokenFile data{prefix + ".bin", map_contents(prefix + ".bin", reporter), {}, kCodes.at(code - 1)};
-  data.tokens = data.contents.bytes;
-  const std::uint64_t end = last_start + last_length * size_of(data.dtype);
-  if (end != data.tokens.size()) {
-    throw BadSpec(concat(data.path, " ends at byte ", data.tokens.size(), ", but by ", path,
-                         " it ends at byte ", end, ": is it cut short, or are they from different runs?"));
-  }
-  return data;
+TokenFile open_megatron_tokens(const std::string& prefix, Reporter& reporter) {
+  MegatronFiles files = open_megatron(prefix, reporter);
+  const std::string_view tokens = files.data.bytes;
+  return {files.data_path, std::move(files.data), tokens, files.dtype};
 }
 
 void take_npy_header(TokenFile& file) {
@@ -270,23 +213,48 @@ class TokenSource final : public Source {
   SampleWarning wrapped_;
 };
 
+/// Leaves out each .idx whose .bin is named too, since a glob finds both files of a pair.
+std::vector<std::string> without_second_of_pairs(const std::vector<std::string>& paths) {
+  const std::set<std::string_view> named(paths.begin(), paths.end());
+  std::vector<std::string> kept;
+  std::ranges::copy_if(paths, std::back_inserter(kept), [&](const std::string& path) {
+    return !path.ends_with(".idx") || !named.contains(megatron_prefix(path).value() + ".bin");
+  });
+  return kept;
+}
+
+std::unique_ptr<Source> open_token_documents(const proto::Arguments& arguments, Reporter& reporter) {
+  for (const std::string_view option : {"length", "stride", "file_dtype"}) {
+    if (arguments.has(option)) throw BadSpec(concat("tokens: ", option, " cannot be used with documents"));
+  }
+  const std::vector<std::string> paths = list_files(arguments, "paths");
+  std::vector<MegatronFiles> files;
+  for (const std::string& path : without_second_of_pairs(paths)) {
+    reporter.progress("opening " + path);
+    const std::optional<std::string> prefix = megatron_prefix(path);
+    if (!prefix)
+      throw BadSpec(concat("tokens: documents needs Megatron's index, but ", path, " has no .idx beside it"));
+    files.push_back(open_megatron(*prefix, reporter));
+  }
+  return make_megatron_documents(std::move(files), origin_of(paths));
+}
+
 std::unique_ptr<Source> open_tokens(const proto::Arguments& arguments, Reporter& reporter) {
+  if (arguments.flag("documents")) return open_token_documents(arguments, reporter);
   const std::int64_t length = arguments.integer("length");
   const std::int64_t stride = arguments.has("stride") ? arguments.integer("stride") : length;
   std::optional<DType> dtype;
   if (arguments.has("file_dtype")) dtype = static_cast<DType>(arguments.choice("file_dtype"));
   const std::vector<std::string> paths = list_files(arguments, "paths");
-  const std::set<std::string_view> named(paths.begin(), paths.end());
   Cache cache(reporter);
   std::vector<TokenFile> files;
   std::string too_short;
   std::size_t short_files = 0;
-  for (const std::string& path : paths) {
+  for (const std::string& path : without_second_of_pairs(paths)) {
     reporter.progress("opening " + path);
     const std::optional<std::string> prefix = megatron_prefix(path);
-    // A glob finds both files of a pair.
-    if (prefix && path.ends_with(".idx") && named.contains(*prefix + ".bin")) continue;
-    TokenFile file = prefix ? open_megatron(*prefix, reporter) : open_flat(path, dtype, cache, reporter);
+    TokenFile file =
+        prefix ? open_megatron_tokens(*prefix, reporter) : open_flat(path, dtype, cache, reporter);
     if (dtype && *dtype != file.dtype) {
       throw BadSpec(concat(file.path, " holds ", name(file.dtype), " tokens, not ", name(*dtype),
                            ": leave file_dtype out"));
@@ -308,12 +276,15 @@ std::unique_ptr<Source> open_tokens(const proto::Arguments& arguments, Reporter&
 
 SourceDefinition define_tokens() {
   const auto integers = std::span(proto::kDTypeNames).first(static_cast<std::size_t>(DType::int64) + 1);
-  return {.schema = {"tokens",
-                     "Reads windows of tokens from Megatron's, llm.c's or flat files.",
-                     {Parameter::paths("paths"), Parameter::integer("length", 1, std::int64_t{1} << 28U),
-                      Parameter::integer("stride", 1, INT64_MAX).optional(),
-                      Parameter::choice("file_dtype", {integers.begin(), integers.end()}).optional()}},
-          .open = open_tokens};
+  return {
+      .schema = {"tokens",
+                 "Reads windows of tokens from Megatron's, llm.c's or flat files, or Megatron's documents.",
+                 {Parameter::paths("paths"),
+                  Parameter::integer("length", 1, std::int64_t{1} << 28U).optional(),
+                  Parameter::integer("stride", 1, INT64_MAX).optional(),
+                  Parameter::choice("file_dtype", {integers.begin(), integers.end()}).optional(),
+                  Parameter::flag("documents").by_default(false)}},
+      .open = open_tokens};
 }
 
 }  // namespace stoker::daemon

@@ -69,6 +69,8 @@ class SampleDecoder {
   [[nodiscard]] virtual std::optional<std::string_view> key(const ShardSample& /*sample*/) const {
     return std::nullopt;
   }
+  /// Returns what a message adds to the sample's location. It stays valid until the next call.
+  virtual std::optional<std::string_view> label(const ShardSample& sample) { return key(sample); }
 
   /// Returns whether `missing` is "drop", and there may be samples for it to drop.
   [[nodiscard]] virtual bool drops_samples() const { return false; }

@@ -5,7 +5,7 @@
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_source.hpp"
-#include "daemon/sources/streams/shard_stream.hpp"
+#include "daemon/sources/streams/scanned_format.hpp"
 
 namespace stoker::daemon {
 

@@ -55,8 +55,15 @@ class ShardScan {
   /// Notes a member or a record that belongs to no sample, so that the user can be warned of it.
   virtual void leave_out(std::uint64_t offset, std::string_view why) = 0;
 
+  /// A format of text calls this at the end of each line.
+  void pass_line() { ++lines_before_; }
+  [[nodiscard]] std::uint64_t lines_before() const { return lines_before_; }
+
   /// Returns the parts in the order of their numbers.
   [[nodiscard]] const std::vector<SamplePart>& parts() const { return parts_.all(); }
+
+ protected:
+  std::uint64_t lines_before_ = 0;
 
  private:
   virtual void on_sample(std::uint64_t offset, std::uint32_t size, std::string_view note) = 0;

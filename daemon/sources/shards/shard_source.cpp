@@ -138,7 +138,7 @@ class ShardSource final : public Source, private ScannedSamples {
   std::string_view name_of(const ShardSample& found) {
     name_.clear();
     index_.shards().append_location(found.shard, found.offset, name_);
-    if (const auto key = decoder_ ? decoder_->key(found) : std::nullopt) name_.append(", ").append(*key);
+    if (const auto key = decoder_ ? decoder_->label(found) : std::nullopt) name_.append(", ").append(*key);
     return name_;
   }
 

@@ -2,8 +2,8 @@
 
 #include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/gzip.hpp"
+#include "daemon/sources/json/json_field.hpp"
 #include "daemon/sources/missing.hpp"
-#include "daemon/sources/shards/json_field.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
@@ -192,11 +192,7 @@ class WebDatasetDecoder final : public SampleDecoder {
 
   void add_json_field(const Selection& selection, std::size_t colon, const proto::Arguments& arguments,
                       Reporter& reporter) {
-    std::optional<JsonField::Type> declared;
-    if (!arguments["dtypes"][selection.field].is_null()) {
-      declared = static_cast<JsonField::Type>(
-          proto::Arguments(arguments["dtypes"], "dtypes").choice(selection.field, JsonField::kTypeNames));
-    }
+    const std::optional<JsonField::Type> declared = JsonField::declared_type(arguments, selection.field);
     Column column{selection.from, choices_for({selection.field, selection.from.substr(0, colon)}),
                   std::nullopt, JsonField(selection.from.substr(colon + 1), selection.from, declared)};
     // The field's type depends on these limits, so they must not change.
@@ -218,7 +214,7 @@ class WebDatasetDecoder final : public SampleDecoder {
     const std::optional<FieldType> type = column.json->type();
     if (!type && values > 0) {
       throw BadSpec(concat("fields: \"", selection.from,
-                           "\" is not a number, a text, true or false, or a list of numbers. ",
+                           "\" is not a number, a text, true or false, a list of texts or lists of numbers. ",
                            "Name a value inside it, as in \"json:meta.width\", or read the whole member as "
                            "bytes. If its first lists are all empty, give its type in dtypes"));
     }

@@ -25,6 +25,7 @@ struct BlendedPart {
   std::unique_ptr<StreamSource> stream;
   double weight = 0;
   std::uint64_t first_file = 0;  ///< The number that its first file has in the blend's ids.
+  std::uint32_t first_source = 0;
   /// For each field of the blend, the number of that field in this source.
   std::vector<std::size_t> fields{};
   std::vector<LaneCursor> idle{};  ///< Its cursors if it has no weight, and so is never started.
@@ -54,6 +55,7 @@ class Blend final : public StreamSource {
       shape.cursor_words += own_shape.cursor_words;
       shape.endless = shape.endless || (own_shape.endless && part.weight > 0);
       part.first_file = std::exchange(files_, files_ + part.stream->files());
+      part.first_source = std::exchange(sources_, sources_ + part.stream->sources());
       info_.fingerprint = common::derive(common::derive(info_.fingerprint, part.name), own.fingerprint);
       if (info_.annotated_field.empty()) info_.annotated_field = own.annotated_field;
       info_.origin += (info_.origin.empty() ? "a blend of " : ", ") + own.origin;
@@ -121,6 +123,11 @@ class Blend final : public StreamSource {
     return earliest;
   }
 
+  [[nodiscard]] std::uint32_t sources() const override {
+    const auto is_packed = [](const BlendedPart& part) { return part.stream->sources() == 0; };
+    return std::ranges::any_of(parts_, is_packed) ? 0 : sources_;
+  }
+
   [[nodiscard]] std::uint64_t files() const override { return files_; }
 
   [[nodiscard]] bool knows(std::int64_t id) const override {
@@ -185,6 +192,7 @@ class Blend final : public StreamSource {
   /// Gives a source's result the blend's id and fields.
   StreamSample adopt(StreamSample sample, const BlendedPart& part) {
     sample.id += part.id_shift();
+    sample.source += part.first_source;
     if (sample.fields.empty()) return sample;
     fields_.clear();
     for (const std::size_t field : part.fields) fields_.push_back(sample.fields[field]);
@@ -200,6 +208,7 @@ class Blend final : public StreamSource {
   std::vector<BlendedPart> parts_;
   common::Seconds timeout_;
   std::uint64_t files_ = 0;
+  std::uint32_t sources_ = 0;
   std::uint64_t phase_ = 0;
   std::uint64_t rows_ = 0;
   std::vector<common::TensorView> fields_;

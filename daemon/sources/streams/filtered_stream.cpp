@@ -34,6 +34,7 @@ class FilteredStream final : public StreamSource {
 
   [[nodiscard]] std::vector<LaneCursor> cursors() const override { return whole_->cursors(); }
   [[nodiscard]] std::uint64_t round() const override { return whole_->round(); }
+  [[nodiscard]] std::uint32_t sources() const override { return whole_->sources(); }
   [[nodiscard]] std::uint64_t files() const override { return whole_->files(); }
   [[nodiscard]] bool knows(std::int64_t id) const override { return whole_->knows(id); }
   [[nodiscard]] std::string locate(std::int64_t id) const override { return whole_->locate(id); }

@@ -6,23 +6,27 @@
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
+namespace {
 
-GroupLanes::GroupLanes(const StreamedShards& shards, WindowReader::Options options,
-                       std::span<const LaneCursor> cursors)
+/// A window's shard and its row share one word of a cursor. The shard has this many bits of it.
+constexpr unsigned kShardBits = 64 - kOffsetBits;
+
+}  // namespace
+
+GroupLanes::GroupLanes(const StreamedShards& shards, GroupShare share, std::span<const LaneCursor> cursors)
     : shards_(&shards),
-      shuffle_(options.ordering.shuffle),
-      weight_(static_cast<double>(options.group.shards * options.own_lanes) /
-              static_cast<double>(options.group.lanes)) {
+      shuffle_(share.ordering.shuffle),
+      first_rank_lane_(share.group.first_lane + share.first_own_lane - share.ordering.first_lane),
+      weight_(static_cast<double>(share.group.shards * share.own_lanes) /
+              static_cast<double>(share.group.lanes)) {
   for (const LaneCursor& words : cursors) {
-    if (words[0] != proto::kEndedLaneWord && words[1] >= options.group.shards)
+    const WindowStart start{words[0], words[1] % (1U << kShardBits), words[2], words[1] >> kShardBits};
+    if (words[0] != proto::kEndedLaneWord && start.shard >= share.group.shards)
       throw proto::BadSpec("the saved state is damaged: a lane is at a shard that it does not have");
-    lanes_.push_back({options.first_own_lane + lanes_.size(),
-                      {words[0], words[1], words[2]},
-                      {words[3], words[4]},
-                      words[5]});
+    lanes_.push_back({share.first_own_lane + lanes_.size(), start, {words[3], words[4]}, words[5]});
   }
-  options.start = position_ = std::ranges::min(lanes_, {}, &Lane::window).window;
-  reader_ = std::make_unique<WindowReader>(shards, options);
+  share.start = position_ = std::ranges::min(lanes_, {}, &Lane::window).window;
+  reader_ = std::make_unique<WindowReader>(shards, share);
 }
 
 StreamSample GroupLanes::next(const IsInBatch& is_in_batch, std::vector<common::TensorView>& fields) {
@@ -53,7 +57,9 @@ StreamSample GroupLanes::next(const IsInBatch& is_in_batch, std::vector<common::
   chosen->progress.take(chosen_position);
   std::string_view record(window_.records.data(), window_.records.size());
   record.remove_prefix(window_.lanes[chosen->number][chosen_position].record);
-  return take_record(record, fields);
+  StreamSample sample = take_record(record, fields);
+  sample.lane = static_cast<std::uint32_t>(first_rank_lane_ + (chosen - lanes_.data()));
+  return sample;
 }
 
 void GroupLanes::enter_window() {
@@ -80,16 +86,17 @@ void GroupLanes::leave_window() {
 }
 
 void GroupLanes::refuse_changed_shard() const {
-  throw proto::BadSpec(
-      proto::concat(proto::without_secrets(shards_->paths[window_.file]), " has other samples after byte ",
-                    position_.offset,
-                    " than when the stream was last there, so it cannot go on without losing or "
-                    "repeating some. Has the file changed, or what missing=\"drop\" leaves out?"));
+  throw proto::BadSpec(proto::concat(
+      proto::without_secrets(shards_->paths[window_.file]), " has other samples after ",
+      position_.row > 0 ? "row " : "byte ", position_.row > 0 ? position_.row : position_.offset,
+      " than when the stream was last there, so it cannot go on without losing or "
+      "repeating some. Has the file changed, or what missing=\"drop\" leaves out?"));
 }
 
 void GroupLanes::append_cursors(std::vector<LaneCursor>& cursors) const {
   for (const auto& [number, window, progress, checksum] : lanes_)
-    cursors.push_back({window.round, window.shard, window.offset, progress.taken, progress.ahead, checksum});
+    cursors.push_back({window.round, window.row << kShardBits | window.shard, window.offset, progress.taken,
+                       progress.ahead, checksum});
 }
 
 }  // namespace stoker::daemon

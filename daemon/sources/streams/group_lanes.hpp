@@ -16,9 +16,8 @@ class GroupLanes {
   /// A cursor has the start of the lane's window, its progress there, and a checksum of its samples there.
   static constexpr std::uint32_t kCursorWords = 6;
 
-  /// Starts to read from the cursors, of which there is one for each own lane. `options.start` is ignored.
-  GroupLanes(const StreamedShards& shards, WindowReader::Options options,
-             std::span<const LaneCursor> cursors);
+  /// Starts to read from the cursors, of which there is one for each own lane. `share.start` is ignored.
+  GroupLanes(const StreamedShards& shards, GroupShare share, std::span<const LaneCursor> cursors);
 
   [[nodiscard]] std::uint64_t round() const { return position_.round; }
   /// Returns its expected number of samples in a round, counted in shards.
@@ -45,6 +44,7 @@ class GroupLanes {
 
   const StreamedShards* shards_;
   bool shuffle_;
+  std::uint64_t first_rank_lane_;  ///< The number that its first own lane has among those of the rank.
   double weight_;
   std::vector<Lane> lanes_;
   WindowStart position_;  ///< The earliest of the lanes' windows.

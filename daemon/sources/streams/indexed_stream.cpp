@@ -28,6 +28,7 @@ class IndexedStream final : public StreamSource {
              .origin = own.origin,
              .annotated_field = own.annotated_field,
              .stream = proto::StreamShape{all_lanes_, 3, settings.repeat}};
+    warn_of_random_reads(own, "stream", reporter);
     fields_.resize(own.fields.size());
     source_->begin_scan(reporter);
     for (std::uint64_t id = 0; id < std::min<std::uint64_t>(count_, kMostExamples); ++id) {
@@ -64,7 +65,9 @@ class IndexedStream final : public StreamSource {
         lane.progress.find_new(size, id_at, is_in_batch).value_or(lane.progress.taken);
     lane.progress.take(index);
     if (source_->info().reads_ahead) hint_ahead(lane, size);
-    return load(sample_at(lane, index));
+    StreamSample sample = load(sample_at(lane, index));
+    sample.lane = static_cast<std::uint32_t>(lane.number - ordering_.first_lane);
+    return sample;
   }
 
   [[nodiscard]] std::vector<LaneCursor> cursors() const override {

@@ -7,6 +7,7 @@
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/streams/group_lanes.hpp"
 #include "proto/address.hpp"
+#include "proto/text.hpp"
 
 // The stream for a seed never changes, so neither may the order in which this file takes from the lanes.
 
@@ -19,25 +20,14 @@ namespace {
 /// A lane's cursor is that of GroupLanes, and then the number of samples that its rank has taken.
 class ShardStream final : public StreamSource {
  public:
-  ShardStream(const ShardFormat& format, const proto::Arguments& arguments, const StreamSettings& settings,
-              Reporter& reporter)
-      : shards_{format,
-                arguments,
-                list_shards(arguments, format.paths_option, reporter),
-                settings,
-                reporter.timeout(),
-                reporter.skips_bad_samples(),
-                std::make_unique<Locator>(),
-                nullptr} {
-    shards_.first_samples = std::make_unique<FirstSamples>(format, shards_.paths, *shards_.locator, reporter);
-    const std::unique_ptr<SampleDecoder> decoder =
-        format.make_decoder(arguments, *shards_.first_samples, reporter);
-    info_ = {.fields = decoder->fields(),
-             .classes = {},
+  explicit ShardStream(StreamedShards shards) : shards_(std::move(shards)) {
+    info_ = {.fields = shards_.format.fields,
+             .classes = shards_.format.classes,
              .fingerprint = fingerprint(),
              .origin = origin_of(shards_.paths),
-             .stream = proto::StreamShape{settings.lanes, GroupLanes::kCursorWords + 1, settings.repeat}};
-    collect_examples(*decoder);
+             .stream = proto::StreamShape{shards_.settings.lanes, GroupLanes::kCursorWords + 1,
+                                          shards_.settings.repeat}};
+    examples_ = std::move(shards_.format.examples);
   }
   ShardStream(const ShardStream&) = delete;
   ShardStream& operator=(const ShardStream&) = delete;
@@ -50,7 +40,7 @@ class ShardStream final : public StreamSource {
     for (const LaneCursor& words : cursors)
       taken_ = std::max(taken_, words[0] == proto::kEndedLaneWord ? 0 : words.back());
     const std::uint64_t end = ordering.first_lane + cursors.size();
-    std::vector<WindowReader::Options> all;
+    std::vector<GroupShare> all;
     for (std::uint64_t lane = ordering.first_lane; lane < end; lane += all.back().own_lanes) {
       const auto group = LaneGroup::of(lane, shards_.settings.lanes, shards_.paths.size());
       all.push_back({group,
@@ -63,10 +53,10 @@ class ShardStream final : public StreamSource {
     // About this many requests at once hide a distant server's delay.
     constexpr std::size_t kRequests = 32;
     std::span<const LaneCursor> rest(cursors);
-    for (WindowReader::Options& options : all) {
-      options.ranges_ahead = std::clamp<std::size_t>(kRequests / all.size(), 1, kRequests / 2);
-      groups_.emplace_back(shards_, options, rest.first(options.own_lanes));
-      rest = rest.subspan(options.own_lanes);
+    for (GroupShare& share : all) {
+      share.ranges_ahead = std::clamp<std::size_t>(kRequests / all.size(), 1, kRequests / 2);
+      groups_.emplace_back(shards_, share, rest.first(share.own_lanes));
+      rest = rest.subspan(share.own_lanes);
     }
     latest_start_ = std::ranges::max_element(groups_, {}, &GroupLanes::round)->round();
     find_active_groups();
@@ -96,7 +86,7 @@ class ShardStream final : public StreamSource {
   [[nodiscard]] std::string locate(std::int64_t id) const override {
     const std::string path = proto::without_secrets(shards_.paths.at(file_of(id)));
     return offset_of(id) == kLargestOffset ? "the rest of " + path
-                                           : path + " at byte " + std::to_string(offset_of(id));
+                                           : proto::concat(path, shards_.format.offset_label, offset_of(id));
   }
 
  private:
@@ -107,24 +97,7 @@ class ShardStream final : public StreamSource {
       const std::string shown = proto::without_secrets(path);
       names.add(shown.substr(shown.rfind('/') + 1) + '/');
     }
-    return common::derive(common::derive(names.value(), shards_.format.kind), shards_.settings.buffer);
-  }
-
-  void collect_examples(SampleDecoder& decoder) {
-    FirstSamples& first = *shards_.first_samples;
-    const std::vector<bool> all_fields(info_.fields.size(), true);
-    fields_.resize(all_fields.size());
-    for (std::uint64_t id = 0; id < first.count() && examples_.size() < kMostExamples; ++id) {
-      const ShardSample sample = first.sample(id);
-      try {
-        decoder.decode(sample, first, all_fields, fields_);
-      } catch (const common::BadSample&) {
-        continue;  // It is reported at its own position in the stream.
-      }
-      append_record({StreamSample::Kind::good, stream_id(first.shard_of(id), sample.offset),
-                     decoder.key(sample).value_or(""), fields_},
-                    examples_.emplace_back().record);
-    }
+    return common::derive(common::derive(names.value(), shards_.format.identity), shards_.settings.buffer);
   }
 
   void stop_groups() {
@@ -167,9 +140,8 @@ class ShardStream final : public StreamSource {
 
 }  // namespace
 
-std::unique_ptr<StreamSource> open_shard_stream(const ShardFormat& format, const proto::Arguments& arguments,
-                                                const StreamSettings& settings, Reporter& reporter) {
-  return std::make_unique<ShardStream>(format, arguments, settings, reporter);
+std::unique_ptr<StreamSource> make_shard_stream(StreamedShards shards) {
+  return std::make_unique<ShardStream>(std::move(shards));
 }
 
 }  // namespace stoker::daemon

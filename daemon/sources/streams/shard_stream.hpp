@@ -1,12 +1,10 @@
 #pragma once
 
-#include "daemon/sources/shards/shard_format.hpp"
-#include "daemon/sources/streams/stream_source.hpp"
+#include "daemon/sources/streams/window.hpp"
 
 namespace stoker::daemon {
 
-/// Opens shards as a stream. It reads only the first samples of the first. Throws BadSpec.
-std::unique_ptr<StreamSource> open_shard_stream(const ShardFormat& format, const proto::Arguments& arguments,
-                                                const StreamSettings& settings, Reporter& reporter);
+/// Returns a stream that deals the shards to its lanes, and reads them window by window.
+std::unique_ptr<StreamSource> make_shard_stream(StreamedShards shards);
 
 }  // namespace stoker::daemon

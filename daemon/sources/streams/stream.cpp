@@ -38,15 +38,8 @@ void check_settings_apply(const StreamSettings& settings, const proto::Document&
 
 std::unique_ptr<StreamSource> open_with_own_settings(const proto::Arguments& arguments,
                                                      const StreamSettings& /*outer*/, Reporter& reporter) {
-  const proto::Document given = arguments["buffer"];
-  const auto buffer =
-      proto::parse_bytes(given.integer() ? std::to_string(*given.integer()) : given.text().value_or(""));
-  // A small number is far more likely to be meant as a count of samples.
-  constexpr std::uint64_t kLeastNumber = std::uint64_t{1} << 20U;
-  if (!buffer || (given.integer() && *buffer < kLeastNumber))
-    arguments.refuse("buffer", R"(a size such as "1GiB", or a number of bytes from 1048576 up)");
-  const StreamSettings settings{static_cast<std::uint32_t>(arguments.integer("lanes")), *buffer,
-                                arguments.flag("repeat")};
+  const StreamSettings settings{static_cast<std::uint32_t>(arguments.integer("lanes")),
+                                arguments.bytes("buffer"), arguments.flag("repeat")};
   const proto::Document source = inner_source_options(arguments);
   std::unique_ptr<StreamSource> stream = open_as_stream(source, settings, reporter);
   check_settings_apply(settings, source, stream->info().stream.value());

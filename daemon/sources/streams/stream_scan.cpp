@@ -11,7 +11,9 @@ namespace stoker::daemon {
 
 using proto::concat;
 
-std::optional<std::string> StreamScan::scan_shard(const std::string& path, std::uint64_t offset) {
+std::optional<std::string> StreamScan::scan_shard(const std::string& path, std::uint64_t offset,
+                                                  std::uint64_t lines_before) {
+  lines_before_ = lines_before;
   shown_ = proto::without_secrets(path);
   first_offset_ = buffer_start_ = needed_from_ = read_up_to_ = offset;
   at_end_ = false;

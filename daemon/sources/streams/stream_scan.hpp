@@ -27,7 +27,8 @@ class StreamScan : public ShardScan, public SampleBytes {
  protected:
   /// Scans a shard from an offset to its end. If damage ends the scan early, it returns what is wrong and
   /// where. It throws for any other fault.
-  std::optional<std::string> scan_shard(const std::string& path, std::uint64_t offset);
+  std::optional<std::string> scan_shard(const std::string& path, std::uint64_t offset,
+                                        std::uint64_t lines_before = 0);
 
   /// Receives each sample. Its `shard` is 0.
   virtual void use(const ShardSample& sample) = 0;

@@ -50,6 +50,8 @@ struct LaneOrdering {
 /// cursors() must go on with the same samples. One pass over all the data is a *round*.
 class StreamSource : public Source {
  public:
+  static constexpr std::size_t kMostExamples = 32;
+
   /// A sample that was read while the stream opened. A Python worker learns the fields' forms from these, and
   /// they replace a bad sample if its batch has no good one.
   struct Example {
@@ -63,12 +65,15 @@ class StreamSource : public Source {
   /// Returns the next result, which stays valid until the next call. Where a batch spans two rounds, the
   /// stream tries to hold back a sample that `is_in_batch` already.
   virtual StreamSample next(const IsInBatch& is_in_batch) = 0;
+  /// After a bad sample or none, it may be called only if sources() is not 0.
   [[nodiscard]] virtual std::vector<LaneCursor> cursors() const = 0;
   /// Returns the round that the stream is in. If start() found the lanes in different rounds, it is the
   /// latest of those until all have caught up. For a blend, it is the earliest of its sources' rounds. Only
   /// start() can lower it.
   [[nodiscard]] virtual std::uint64_t round() const = 0;
 
+  /// Returns how many values StreamSample::source can have. It is 0 if a sample does not belong to one lane.
+  [[nodiscard]] virtual std::uint32_t sources() const { return 1; }
   /// Returns how many file numbers the ids use.
   [[nodiscard]] virtual std::uint64_t files() const = 0;
   /// Returns whether an id can be one of a sample of the stream.
@@ -92,8 +97,6 @@ class StreamSource : public Source {
   [[nodiscard]] std::optional<proto::Shape> annotated_shape() const final { return annotated_shape_; }
 
  protected:
-  static constexpr std::size_t kMostExamples = 32;
-
   SourceInfo info_;
   std::vector<Example> examples_;
 

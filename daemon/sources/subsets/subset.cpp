@@ -131,6 +131,8 @@ std::unique_ptr<Source> open_subset(const proto::Arguments& arguments, Reporter&
   if (whole->info().stream) throw BadSpec("subset needs random access, which a stream lacks: use filter");
   SampleIds ids = list ? ids_in_list(*list, whole->info()) : ids_in_range(arguments["ids"], whole->info());
   if (ids.empty()) throw BadSpec("subset: ids is empty, but a dataset needs at least one sample");
+  if (!std::ranges::is_sorted(ids))
+    warn_of_random_reads(whole->info(), "a subset whose ids are not sorted", reporter);
   return make_subset(std::move(whole), std::move(ids));
 }
 

@@ -23,7 +23,7 @@ void check_is_text(std::string_view text, const std::string& path) {
     throw BadSpec(path + " is a spreadsheet: save it as CSV");
   }
   if (start.starts_with("PAR1") && text.ends_with("PAR1"))
-    throw BadSpec(path + " is Parquet: read it through sources.python");
+    throw BadSpec(path + " is Parquet: read it with parquet");
   // A table may have HTML in its cells, so only its very start can show it to be something else.
   const std::size_t first = start.find_first_not_of(" \t\r\n");
   const bool suspect = has("\0"sv) || (first != std::string_view::npos && start[first] == '<');

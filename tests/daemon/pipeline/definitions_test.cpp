@@ -54,6 +54,7 @@ Json every_op() {
                                            ops::reshape({-1}),
                                            ops::resize(8),
                                            ops::scale_jitter(8),
+                                           ops::tokenize("tokenizer.json"),
                                            ops::trivial_augment_wide(),
                                        }}}})["ops"]["all"]
       .json();
@@ -63,6 +64,7 @@ Json every_source() {
   const std::filesystem::path path = "data";
   Json all;
   for (const Source& source : {
+           sources::arrow(path),
            sources::blend({{"a", sources::npy(path)}}, {{"a", 1}}),
            sources::coco(path, path),
            sources::csv(path),
@@ -70,15 +72,18 @@ Json every_source() {
            sources::filter(sources::npy(path), {}),
            sources::idx(path),
            sources::image_folder(path),
+           sources::jsonl(path),
            sources::libsvm(path),
            sources::mix({}, {1}, 1),
            sources::npy(path),
+           sources::pack(sources::npy(path), 8),
+           sources::parquet(path),
            sources::plugin(path),
            sources::recordio(path),
            sources::stream(sources::npy(path)),
            sources::subset(sources::npy(path), {0}),
            sources::tfrecord(path),
-           sources::tokens(path, 8),
+           sources::tokens(path, sources::TokensOptions()),
            sources::webdataset(path),
        }) {
     all.push_back(client::to_document({.source = source})["source"].json());

@@ -51,7 +51,12 @@ sources.recordio path label_dtype='int64' *index=None
 sources.stream source lanes=64 buffer='1GiB' repeat=True
 sources.subset source ids
 sources.tfrecord paths fields=None *missing=None *index=None
-sources.tokens paths length stride=None file_dtype=None
+sources.tokens paths length=None stride=None file_dtype=None *documents=False
+sources.arrow paths fields=None *missing=None *buffer='1GiB'
+sources.jsonl paths fields=None *missing=None *dtypes=None *index=None
+sources.pack source length field='text' tokenizer=None eos=None overflow='split'
+sources.parquet paths fields=None *missing=None *buffer='1GiB'
+ops.tokenize tokenizer
 sources.webdataset paths fields=None *missing=None *dtypes=None *index=None
 ops.as_list
 ops.cast dtype

@@ -8,26 +8,22 @@ from .._client import source_for_name
 from .._shared.errors import SpecError
 
 _OPENERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstandard"}
-_PARQUET = (
-    "sources.python(pyarrow.parquet.read_table(path).to_pylist()) if it fits in memory, "
-    "or else sources.python(datasets.Dataset.from_parquet(path))"
-)
-_JSON_LINES = (
-    "sources.python([json.loads(line) for line in open(path)]) if it fits in memory, "
-    "or else sources.python(datasets.Dataset.from_json(path))"
-)
 _BY_EXTENSION = {
     (".bin", ".idx"): "sources.tokens(path, length)",
-    (".parquet", ".pq"): _PARQUET,
-    (".jsonl", ".ndjson"): _JSON_LINES,
     (".json",): "sources.python(datasets.Dataset.from_json(path))",
-    (".arrow",): "sources.python(datasets.Dataset.from_file(path))",
     (".txt",): "sources.python(open(path).read().splitlines()) for its lines",
 }
-_READ_URLS = ("sources.webdataset", "sources.tfrecord", "sources.recordio")
+_READ_URLS = (
+    "sources.webdataset",
+    "sources.tfrecord",
+    "sources.recordio",
+    "sources.parquet",
+    "sources.arrow",
+    "sources.jsonl",
+)
 _ANY_FILE = (
-    "the source for its format (image_folder, webdataset, tfrecord, recordio, npy, csv, libsvm, idx or "
-    "tokens), or open it yourself and pass an object with __getitem__ and __len__"
+    "the source for its format (image_folder, webdataset, tfrecord, recordio, parquet, arrow, jsonl, npy, "
+    "csv, libsvm, idx or tokens), or open it yourself and pass an object with __getitem__ and __len__"
 )
 _SPLITS = 'has splits, not samples: pass one of them, as in dataset["train"]'
 _BY_CLASS = {

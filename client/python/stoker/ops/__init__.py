@@ -21,6 +21,7 @@ from ._geometry import (
 from ._mixing import cutmix, mixup
 from ._op import Op
 from ._policies import auto_augment, rand_augment, random_apply, random_choice, trivial_augment_wide
+from ._text import tokenize
 from ._values import cast, layout, normalize, one_hot, pad_sequence, quantize, reshape
 
 __all__ = [
@@ -62,5 +63,6 @@ __all__ = [
     "reshape",
     "resize",
     "scale_jitter",
+    "tokenize",
     "trivial_augment_wide",
 ]

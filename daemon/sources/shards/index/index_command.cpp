@@ -58,8 +58,9 @@ std::pair<const SourceDefinition&, proto::Document> find_shard_source(proto::Doc
   for (const SourceDefinition& each : source_definitions()) {
     if (each.schema.name == kind && each.shard_format != nullptr) return {each, source};
   }
-  throw BadSpec(concat("only the shards of webdataset, tfrecord and recordio have an index, and DATA is for ",
-                       kind.empty() ? "no source" : "the source " + kind));
+  throw BadSpec(
+      concat("only the shards of webdataset, tfrecord, recordio and jsonl have an index, and DATA is for ",
+             kind.empty() ? "no source" : "the source " + kind));
 }
 
 /// Maps the file that the index will replace, if there is one. Throws BadSpec if that is something else.

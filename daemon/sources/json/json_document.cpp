@@ -1,7 +1,8 @@
-#include "daemon/sources/shards/json_document.hpp"
+#include "daemon/sources/json/json_document.hpp"
 
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
+#include <simdjson.h>
 
 #include <utility>
 
@@ -13,7 +14,6 @@
 namespace stoker::daemon {
 namespace {
 
-using common::BadSample;
 using proto::concat;
 
 /// Receives the events of RapidJSON's parser, which chooses these methods' names.
@@ -62,28 +62,44 @@ class JsonValueCollector : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>
 };
 // NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
 
-/// As in Python, the last member of a name counts.
-const JsonValue* find_json_value(const JsonValue& object, std::string_view key) {
-  if (object.as<JsonValue::Object>() == nullptr) return nullptr;
-  const JsonValue* whole = nullptr;
-  const JsonValue* nested = nullptr;
-  for (auto rest = object.inside(); !rest.empty(); rest = rest.subspan(1 + rest.front().descendants)) {
-    const JsonValue& member = rest.front();
-    if (key == member.name) whole = &member;
-    if (key.size() > member.name.size() && key.starts_with(member.name) && key[member.name.size()] == '.')
-      nested = find_json_value(member, key.substr(member.name.size() + 1));
+void collect_json_values(simdjson::dom::element element, std::string_view name,
+                         std::vector<JsonValue>& values) {
+  using Type = simdjson::dom::element_type;
+  const std::size_t own = values.size();
+  values.push_back({name, nullptr});
+  const Type type = element.type();
+  if (type == Type::OBJECT) {
+    values[own].content = JsonValue::Object();
+    for (const auto [key, member] : simdjson::dom::object(element)) collect_json_values(member, key, values);
+  } else if (type == Type::ARRAY) {
+    values[own].content = JsonValue::List();
+    for (const simdjson::dom::element item : simdjson::dom::array(element))
+      collect_json_values(item, {}, values);
   }
-  return whole == nullptr ? nested : whole->as<std::nullptr_t>() != nullptr ? nullptr : whole;
+  if (type == Type::STRING) values[own].content = element.get_string().value();
+  if (type == Type::INT64) values[own].content = element.get_int64().value();
+  if (type == Type::UINT64) values[own].content = element.get_uint64().value();
+  if (type == Type::DOUBLE) values[own].content = element.get_double().value();
+  if (type == Type::BOOL) values[own].content = element.get_bool().value();
+  values[own].descendants = values.size() - own - 1;
 }
 
 }  // namespace
 
+struct JsonDocument::Parser : simdjson::dom::parser {};
+
+JsonDocument::JsonDocument() : parser_(std::make_unique<Parser>()) {}
+JsonDocument::~JsonDocument() = default;
+
 void JsonDocument::parse(std::string_view bytes, const std::string& subject) {
   values_.clear();
+  if (simdjson::dom::element root; parser_->parse(bytes.data(), bytes.size()).get(root) == simdjson::SUCCESS)
+    return collect_json_values(root, {}, values_);
+  // simdjson takes only strict JSON in UTF-8, and does not say where a fault is. RapidJSON reads the rest.
   try {
     text_ = proto::decode_text(bytes, subject);
   } catch (const proto::BadSpec& error) {
-    throw BadSample(error.what());
+    throw JsonError(error.what());
   }
   // Python writes NaN and Infinity. The iterative parser cannot overflow the stack.
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNanAndInfFlag |
@@ -91,13 +107,18 @@ void JsonDocument::parse(std::string_view bytes, const std::string& subject) {
   JsonValueCollector collector(values_);
   rapidjson::InsituStringStream stream(text_.data());
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, collector);
+  // The parser takes a zero byte for the end.
+  if (!result.IsError() && stream.Tell() < text_.size())
+    throw JsonError(
+        concat(subject, " is not JSON at its byte ", stream.Tell(), ": a zero byte follows the value"));
   if (!result.IsError()) return;
-  throw BadSample(concat(subject, " is not JSON at its byte ", result.Offset(), ": ",
+  throw JsonError(concat(subject, " is not JSON at its byte ", result.Offset(), ": ",
                          rapidjson::GetParseError_En(result.Code())));
 }
 
-const JsonValue* JsonDocument::find(std::string_view key) const {
-  return find_json_value(values_.front(), key);
+void JsonDocument::parse_object(std::string_view bytes, const std::string& subject) {
+  parse(bytes, subject);
+  if (root().as<JsonValue::Object>() == nullptr) throw JsonError(subject + " is not a JSON object");
 }
 
 }  // namespace stoker::daemon
