@@ -49,7 +49,7 @@ def source_of(paths, streams=False, *arguments, **options):
 
 
 def bulky(first, count):
-    """Returns columns with an id and 64 KiB that start with it, which no encoding shrinks before compression."""
+    """Returns two columns: an id, and 64 KiB that start with that id."""
     ids = np.arange(first, first + count)
     return {"id": ids, "blob": [int(id).to_bytes(8, "little") + bytes(65528) for id in ids]}
 

@@ -12,7 +12,7 @@ _SIZES = struct.Struct("=QQ")
 
 
 class Ended(BaseException):
-    """The native end has closed the conversation. It is no Exception, so that no handler of errors takes it."""
+    """The native end has closed the conversation. It is no Exception, so that it passes every handler."""
 
 
 class Refusal(Exception):

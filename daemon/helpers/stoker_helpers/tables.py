@@ -97,9 +97,9 @@ class Request:
         found = find_columns(self._file.schema)
         chosen: list[Column | None] = []
         for name, signature in self._options["columns"]:
-            column, *others = found.get(name) or [None]
-            if others:
+            if len(found.get(name, ())) > 1:
                 raise Refusal(f'it has several columns named "{name}"')
+            column = found[name][0] if name in found else None
             # Writers that infer types give the type null to a column in which they have seen no value.
             if column is not None and column.signature == "null":
                 column = None
@@ -107,7 +107,8 @@ class Request:
                 lists = column.signature.removesuffix("null")
                 if lists == column.signature or signature.count("lists") != lists.count("lists"):
                     raise Refusal(
-                        f'its column "{name}" has {column.signature}, but that of the first file has {signature}'
+                        f'its column "{name}" has {column.signature}, '
+                        f"but that of the first file has {signature}"
                     )
             chosen.append(column)
         return chosen

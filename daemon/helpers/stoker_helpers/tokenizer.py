@@ -1,6 +1,7 @@
 """Runs the user's tokenizer. daemon/helpers/tokenizer.cpp is the other end."""
 
 import array
+import functools
 import itertools
 import os
 import pickle
@@ -33,10 +34,11 @@ def _adapt_tokenizers(tokenizer: Any) -> Adapter:
     if hasattr(tokenizer, "no_padding"):
         tokenizer.no_padding()
         tokenizer.no_truncation()
-    elif hasattr(tokenizer, "compile"):
-        tokenizer.padding = tokenizer.truncation = None
-        tokenizer = tokenizer.compile()
-    encode_batch = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
+        encode_batch = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
+    else:
+        # From version 1.0 on, only a compiled tokenizer encodes.
+        tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        encode_batch = functools.partial(tokenizer.encode_batch, padding=None, truncation=None)
     return Adapter(
         lambda texts, special: [each.ids for each in encode_batch(texts, add_special_tokens=special)],
         lambda: sorted(tokenizer.get_vocab().items()),
@@ -129,7 +131,7 @@ def _answer(conversation: Conversation, adapter: Adapter) -> None:
     header, payload = conversation.receive()
     count, step = header["texts"], header["texts_per_document"]
     bounds = itertools.accumulate(payload[: 8 * count].cast("Q"), initial=8 * count)
-    results = [payload[start:end] for start, end in itertools.pairwise(bounds)]
+    results: list[Any] = [payload[start:end] for start, end in itertools.pairwise(bounds)]
     for first in range(step):
         results[first::step] = _encode(adapter, results[first::step], first == 0)
     faults = [

@@ -16,7 +16,7 @@ using proto::concat;
 /// Finds the line breaks of a file in any of Unicode's encodings, without decoding it.
 class LineBreaks {
  public:
-  /// `start` is the start of any line.
+  /// `start` is the start of the file.
   explicit LineBreaks(std::string_view start) {
     const std::string encoding = proto::TextDecoder(start).encoding();
     unit_ = encoding.empty() ? 1 : encoding.starts_with("utf-16") ? 2 : 4;
@@ -110,7 +110,7 @@ class KeyTally {
 
 void scan_json_lines(ShardScan& scan) {
   if (scan.first_offset() == 0) check_is_json_lines(scan);
-  const LineBreaks breaks(scan.view(scan.first_offset(), 4));
+  const LineBreaks breaks(scan.first_bytes());
   KeyTally keys;
   // A stream takes its fields from no more lines than these, and its decoder parses each line anyway.
   std::uint64_t tallies_left = scan.is_streaming() ? 1024 : UINT64_MAX;

@@ -31,6 +31,8 @@ class ShardScan {
   bool has_byte(std::uint64_t offset) { return reach(offset + 1) > offset; }
   /// Returns that many bytes, or fewer at the shard's end. They stay valid until the next call of any method.
   virtual std::string_view view(std::uint64_t offset, std::size_t bytes) = 0;
+  /// Returns the shard's first four bytes, wherever the scan begins. Call it before adding any sample.
+  virtual std::string_view first_bytes() { return view(0, 4); }
   /// Throws BadSpec if the shard is recognisably another kind of file. `what` is the expected kind, such as
   /// "a tar archive".
   void refuse_if_mistaken(std::string_view what);

@@ -28,6 +28,7 @@ void ShardInput::open(const std::string& path, bool (*is_compressed)(std::string
   proto::is_address(path) ? download_.open(locator_.locate(path), offset > 0) : open_file(path);
   pending_ = read_stored(piece_);
   if (pending_.empty()) throw proto::BadSpec(shown_ + " is empty, as a failed download leaves a file");
+  skipped_start_ = pending_.substr(0, 4);
   if (is_compressed(pending_)) {
     inflate_ = make_inflater(std::exchange(pending_, {}), shown_, [this] { return read_stored(piece_); });
     inflated_.resize(kInflatedPiece);
@@ -36,6 +37,7 @@ void ShardInput::open(const std::string& path, bool (*is_compressed)(std::string
       pending_ = {};
       const std::size_t size = read(inflated_.data());
       if (size == 0) return;
+      if (inflated_position_ == size) skipped_start_ = inflated_.substr(0, std::min<std::size_t>(size, 4));
       pending_ = std::string_view(inflated_).substr(0, size).substr(std::min<std::uint64_t>(unwanted, size));
     }
   } else if (offset <= pending_.size()) {

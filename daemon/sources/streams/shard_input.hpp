@@ -31,6 +31,8 @@ class ShardInput {
   /// Opens a path or an address, and goes to an offset in its inflated contents.
   void open(const std::string& path, bool (*is_compressed)(std::string_view start), std::uint64_t offset);
   [[nodiscard]] bool inflates() const { return static_cast<bool>(inflate_); }
+  /// Returns the first four bytes of the contents, if open() has gone to an offset other than 0.
+  [[nodiscard]] std::string_view skipped_start() const { return skipped_start_; }
   /// Reads some bytes into `out`, which must have room for kLargestRead, and returns their number. That is 0
   /// only at the end.
   std::size_t read(char* out);
@@ -54,6 +56,7 @@ class ShardInput {
   std::uint64_t stored_position_ = 0;
   std::string piece_ = std::string(kLargestRead, '\0');
   std::string_view pending_;  ///< Bytes that have been read for the next call of read().
+  std::string skipped_start_;
   Inflate inflate_;
   std::string inflated_;
   std::uint64_t inflated_position_ = 0;

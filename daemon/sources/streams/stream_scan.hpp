@@ -21,6 +21,7 @@ class StreamScan : public ShardScan, public SampleBytes {
   [[nodiscard]] bool is_streaming() const final { return true; }
   std::uint64_t reach(std::uint64_t offset) final;
   std::string_view view(std::uint64_t offset, std::size_t bytes) final;
+  std::string_view first_bytes() final { return first_offset_ == 0 ? view(0, 4) : input_.skipped_start(); }
   std::string_view read(const ShardSample& sample, std::uint64_t offset, std::size_t size,
                         std::vector<char>& buffer) final;
 

@@ -140,7 +140,7 @@ def test_a_failure_keeps_the_earlier_index_and_the_shards_that_were_done(tmp_pat
         ("1.tar -o s3://bucket/index", "give -o a local file, and then upload that"),
         ("0.tar 2.tar -o index", "cannot open 2.tar"),
         ("0.tar 0.rec -o index", "0.rec is for recordio, but the files before it are for webdataset"),
-        ("folder -o index", "folder is not named like a .tar, .tfrecord or .rec file"),
+        ("folder -o index", "folder is not named like a .tar, .tfrecord, .rec or .jsonl file"),
         ("folder/* -o index", "give --format if their names do not show it"),
         ("spec.json -o index", "DATA is for the source csv"),
         ("spec[1].json -o index", "DATA is for the source csv"),

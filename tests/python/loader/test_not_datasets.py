@@ -1,8 +1,6 @@
 """sources.python refuses what only looks like a dataset, and its advice works."""
 
 import gzip
-import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -53,22 +51,9 @@ def test_the_advice_for_a_file_of_rows_works(tmp_path, name):
     else:
         with (gzip.open if name.endswith("gz") else open)(path, "wt") as file:
             file.write('{"x": 5}\n{"x": 6}\n{"x": 7}\n')
-    call = re.search(r"use (.*) if it fits", advice(path))[1].replace("open(path", "opened(open, path", 1)
-    call = call.replace("gzip.opened(open", "opened(gzip.open")
-
-    def opened(opener, *arguments):
-        with opener(*arguments) as file:
-            return list(file)
-
-    scope = {
-        "sources": sources,
-        "pyarrow": pyarrow,
-        "json": json,
-        "gzip": gzip,
-        "path": path,
-        "opened": opened,
-    }
-    assert values(eval(call, scope)) == [5, 6, 7]
+    source = eval(advice(path).partition(": use ")[2], {"sources": sources, "path": path})
+    [batch] = stoker.Loader(source, batch_size=3, workers=1)
+    assert batch["x"].tolist() == [5, 6, 7]
 
 
 def test_tables_that_are_indexed_by_column_are_refused(tmp_path):

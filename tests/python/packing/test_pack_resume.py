@@ -87,7 +87,8 @@ def test_a_packed_blend_of_text_that_is_killed_on_two_ranks_goes_on_on_four(tmp_
         if states:
             loader.load_state_dict(states)
         for batch in loader:
-            print(json.dumps([batch["tokens"][batch["segment_ids"] > 0].tolist(), loader.state_dict()]), flush=True)
+            tokens = batch["tokens"][batch["segment_ids"] > 0].tolist()
+            print(json.dumps([tokens, loader.state_dict()]), flush=True)
     """
     seen, states = [], []
     for rank in range(2):
@@ -135,9 +136,11 @@ def test_another_tokenizer_or_eos_is_refused_but_another_form_of_the_same_is_not
         loader.load_state_dict(state)
         assert next(iter(loader))["tokens"].tolist() == expected
     for options in {"tokenizer": extended}, {"tokenizer": str.encode}, {"tokenizer": tokenizer, "eos": 0}:
-        with open_packed(sources.pack(lines, 32, **options)) as loader:
-            with pytest.raises(stoker.SpecError, match="another tokenizer"):
-                loader.load_state_dict(state)
+        with (
+            open_packed(sources.pack(lines, 32, **options)) as loader,
+            pytest.raises(stoker.SpecError, match="another tokenizer"),
+        ):
+            loader.load_state_dict(state)
 
 
 def test_a_function_that_differs_only_on_the_data_is_found_out_in_a_split_document(tmp_path):

@@ -27,7 +27,7 @@ def lines(tmp_path):
 
 @pytest.fixture
 def trained(tmp_path):
-    """A tokenizer that adds a first token. Its file also has padding and truncation, as many on the Hub do."""
+    """A tokenizer that adds a first token. Like many on the Hub, its file also pads and truncates."""
     tokenizers = pytest.importorskip("tokenizers")
     tokenizer = train_tokenizer(CORPUS)
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
@@ -164,7 +164,7 @@ def test_a_tokenizer_that_crashes_or_hangs_kills_the_queue(tmp_path):
     crashing = sources.pack(source, 2, tokenizer=lambda text: os._exit(7) if text == "bad" else [1])
     with (
         load(crashing) as loader,
-        pytest.raises(stoker.QueueKilled, match="tokenizer has died twice.*code 7"),
+        pytest.raises(stoker.QueueKilled, match=r"tokenizer has died twice.*code 7"),
     ):
         next(iter(loader))
     hanging = sources.pack(source, 2, tokenizer=lambda text: time.sleep(1000) if text == "bad" else [1])

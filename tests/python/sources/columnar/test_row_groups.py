@@ -159,9 +159,11 @@ def test_a_stream_names_rows_and_refuses_a_state_of_other_columns(files):
     with open_stream(sources.stream(sources.parquet(files), lanes=1), shuffle=False) as loader:
         assert loader.names(next(iter(loader)).ids[:2]) == [f"{files[0]}, row 0", f"{files[0]}, row 1"]
         state = loader.state_dict()
-    with open_stream(sources.stream(sources.parquet(files, ["id"]), lanes=1), shuffle=False) as loader:
-        with pytest.raises(stoker.SpecError, match="other columns"):
-            loader.load_state_dict(state)
+    with (
+        open_stream(sources.stream(sources.parquet(files, ["id"]), lanes=1), shuffle=False) as loader,
+        pytest.raises(stoker.SpecError, match="other columns"),
+    ):
+        loader.load_state_dict(state)
     assert "set it on the stream" in refusal(sources.stream(sources.parquet(files, buffer="2GiB")))
 
 

@@ -115,7 +115,7 @@ def test_a_sample_that_a_filter_drops_may_lack_other_values(source_of, blended):
 
 
 def test_mistakes_are_refused_at_the_open(source_of):
-    documents = [{"a": 1, "meta": {}, "tags": ["x"], "boxes": [[1, 2]]}]
+    documents = [{"a": 1, "meta": {}, "tags": [["x"]], "boxes": [{"x": 1}]}]
     assert 'has a value for "json:b". Check its spelling' in refusal(source_of(documents, ["json:b"]))
     for key in "meta", "tags", "boxes":
         assert "is not a number, a text" in refusal(source_of(documents, [f"json:{key}"]))
