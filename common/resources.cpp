@@ -118,4 +118,10 @@ std::vector<std::uint32_t> cpu_affinity() {
   return cpus;
 }
 
+void set_cpu_affinity(const std::vector<std::uint32_t>& cpus) {
+  std::array<cpu_set_t, 8> sets{};
+  for (const std::uint32_t cpu : cpus) CPU_SET_S(cpu, sizeof(sets), sets.data());
+  ::sched_setaffinity(0, sizeof(sets), sets.data());
+}
+
 }  // namespace stoker::common

@@ -41,5 +41,7 @@ class Resources {
 
 /// Returns the CPUs that this thread may run on.
 std::vector<std::uint32_t> cpu_affinity();
+/// Lets this thread run on those CPUs. If its cpuset has none of them, it keeps its affinity.
+void set_cpu_affinity(const std::vector<std::uint32_t>& cpus);
 
 }  // namespace stoker::common

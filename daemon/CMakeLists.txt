@@ -1,5 +1,6 @@
 add_subdirectory(cache)
 add_subdirectory(codecs)
+add_subdirectory(audio)
 add_subdirectory(image)
 add_subdirectory(plugins)
 add_subdirectory(remote)

@@ -98,7 +98,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotIds, trainer, pid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Open, spec, workers, environment, cpus, command, snapshot,
                                    closes_gracefully, restarts, share, capacity, allowance, limits,
                                    can_replace_daemon)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, spec, ring, worker, files, cpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opened, ring, count, fingerprint, fields, classes, consumer, timeout,
                                    files, stream, blocks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, text)

@@ -148,6 +148,7 @@ struct WorkerSetup {
   RingShape ring;
   std::uint32_t worker = 0;
   FileVersions files{};  ///< The file versions that the template found.
+  std::vector<std::uint32_t> cpus{};
 };
 
 /// The template sends this once the worker has its parent: the supervisor, or a forked template itself.

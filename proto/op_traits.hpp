@@ -50,6 +50,7 @@ struct OpTraits {
   bool geometry = false;           ///< It moves an image's pixels, as a crop, a flip or a resize does.
   bool treats_as_image = false;    ///< Its result is an image.
   bool depends_on_layout = false;  ///< Its result depends on whether an image is HWC or CHW.
+  bool takes_any_length = false;   ///< It need not be compiled again for another length of the first axis.
   bool pads_sequences = false;
   bool pads_to_longest = false;  ///< It leaves the padding until the batch's longest sample is known.
   LayoutEffect layout = LayoutEffect::unchanged;

@@ -42,6 +42,8 @@ struct OpSignature {
   /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
   /// that adds one calls SampleBuilder::add_extra once for each sample.
   std::vector<std::string> extras{};
+  /// Set if the samples are decoded audio. It is their rate in hertz, or kVaries if each has its own.
+  std::optional<std::int64_t> sample_rate{};
   std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
   const GeometryLogs* geometry_logs = nullptr;
   GeometryLog* own_log = nullptr;  ///< The log of this field, or null if no other follows it.

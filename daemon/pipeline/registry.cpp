@@ -20,6 +20,7 @@
   OP(follow)               \
   OP(gaussian_blur)        \
   OP(layout)               \
+  OP(log_mel)              \
   OP(mixup)                \
   OP(normalize)            \
   OP(one_hot)              \

@@ -1,7 +1,6 @@
 #include "daemon/supervisor/process.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "common/channel.hpp"
 #include "common/errors.hpp"
 #include "common/limits.hpp"
+#include "common/resources.hpp"
 #include "common/socket.hpp"
 #include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
@@ -28,14 +28,6 @@ using proto::Open;
 void reset_signals() {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
   block_job_signals();
-}
-
-/// If none of the client's CPUs is in the daemon's cpuset, this fails and the process keeps the daemon's
-/// affinity.
-void set_affinity(const std::vector<std::uint32_t>& cpus) {
-  std::array<cpu_set_t, 8> sets{};
-  for (const std::uint32_t cpu : cpus) CPU_SET_S(cpu, sizeof(sets), sets.data());
-  ::sched_setaffinity(0, sizeof(sets), sets.data());
 }
 
 /// Renumbers each descriptor to its index in the list, and closes all others.
@@ -58,7 +50,7 @@ bool renumber(std::vector<int> fds) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != supervisor) ::_exit(1);
   reset_signals();
-  set_affinity(open.cpus);
+  common::set_cpu_affinity(open.cpus);
   remove_openmp_mark(::getpid());
   const bool python = !open.command.empty();
   const std::vector<std::string> command =

@@ -11,6 +11,7 @@
 
 #include "common/channel.hpp"
 #include "common/limits.hpp"
+#include "common/resources.hpp"
 #include "daemon/helpers/python_helper.hpp"
 #include "daemon/pipeline/stager.hpp"
 #include "daemon/sources/files/file_watch.hpp"
@@ -142,6 +143,7 @@ class Control final : public Reporter {
 [[noreturn]] void run_execed_worker(common::Received& received, Control& control,
                                     const FillerFactory& make_filler) {
   const auto& setup = std::get<proto::WorkerSetup>(received.message);
+  common::set_cpu_affinity(setup.cpus);
   const proto::Spec spec = proto::read_spec(setup.spec);
   const common::Ring ring(common::Segment(std::move(received.fds.at(0))), setup.ring);
   std::unique_ptr<Filler> filler;
@@ -160,6 +162,8 @@ class Control final : public Reporter {
 
 void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler,
                     const TemplateSetup& setup, std::optional<ChildWorkers>& children) {
+  // soxr links OpenMP. Under OMP_PROC_BIND, that binds a process to one CPU as soon as it is loaded.
+  common::set_cpu_affinity(open.cpus);
   const proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, open.workers, make_filler);
   const auto stream = control.stream() != nullptr ? control.stream()->info().stream : std::nullopt;
@@ -199,7 +203,7 @@ void open_and_serve(const proto::Open& open, Control& control, const FillerFacto
     const int stack_file = request->fds.empty() ? -1 : request->fds[0].get();
     // A fork would copy the locks that other threads hold, but not the threads that would free them.
     const bool exec = !open.command.empty() && has_other_threads();
-    const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id, control.files()},
+    const int pid = exec ? exec_worker(open, {open.spec, ring.shape(), id, control.files(), open.cpus},
                                        ring.segment().fd(), stack_file)
                          : filler->around_fork([&] { return children ? children->fork(id) : fork_worker(); });
     if (pid == 0) {

@@ -37,8 +37,22 @@ struct DecodeImageOptions {
 };
 STOKER_API Op decode_image(const DecodeImageOptions& options = {});
 
+struct DecodeAudioOptions {
+  std::optional<std::int64_t> rate{};  ///< The rate in hertz to resample to.
+  bool mono = false;                   ///< Whether to average the channels into one.
+};
 /// WAV, AIFF, FLAC, Ogg or MP3 to a list of float32 (frames, channels). It adds NAME_rate, in hertz.
-STOKER_API Op decode_audio();
+STOKER_API Op decode_audio(const DecodeAudioOptions& options = {});
+
+struct LogMelOptions {
+  std::int64_t n_fft = 400;
+  std::int64_t hop_length = 160;
+  std::int64_t n_mels = 80;
+  std::optional<std::string> preset{};  ///< "whisper" gives that model's input, of shape (n_mels, 3000).
+  std::optional<std::int64_t> rate{};   ///< The audio's rate, unless decode_audio has set it.
+};
+/// Turns mono audio into a float32 log-mel spectrogram of shape (frames, n_mels).
+STOKER_API Op log_mel(const LogMelOptions& options = {});
 
 /// An .npy file's bytes to its array.
 STOKER_API Op decode_npy();

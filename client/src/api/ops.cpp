@@ -8,7 +8,17 @@ using client::make_op;
 using client::or_null;
 using client::unless_empty;
 
-Op decode_audio() { return make_op("decode_audio", {}); }
+Op decode_audio(const DecodeAudioOptions& options) {
+  return make_op("decode_audio", {{"rate", or_null(options.rate)}, {"mono", options.mono}});
+}
+
+Op log_mel(const LogMelOptions& options) {
+  return make_op("log_mel", {{"n_fft", options.n_fft},
+                             {"hop_length", options.hop_length},
+                             {"n_mels", options.n_mels},
+                             {"preset", or_null(options.preset)},
+                             {"rate", or_null(options.rate)}});
+}
 
 Op decode_npy() { return make_op("decode_npy", {}); }
 

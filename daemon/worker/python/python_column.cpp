@@ -27,7 +27,7 @@ bool can_be_deferred(const OpTraits& op) {
 }
 
 bool takes_any_length(const OpTraits& op) {
-  return op.pads_sequences || op.annotation > proto::Annotation::mask;
+  return op.takes_any_length || op.pads_sequences || op.annotation > proto::Annotation::mask;
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ Json every_op() {
                                            ops::follow("image"),
                                            ops::gaussian_blur(3),
                                            ops::layout("CHW"),
+                                           ops::log_mel(),
                                            ops::mixup(),
                                            ops::normalize({0}, {1}),
                                            ops::one_hot(),

@@ -61,7 +61,7 @@ sources.webdataset paths fields=None *missing=None *dtypes=None *index=None
 ops.as_list
 ops.cast dtype
 ops.center_crop size
-ops.decode_audio
+ops.decode_audio rate=None mono=False
 ops.decode_image mode='RGB' exif=False draft=False
 ops.decode_npy
 ops.field field
@@ -80,6 +80,7 @@ ops.auto_augment policy='imagenet' interpolation='nearest' fill=None
 ops.color_jitter brightness=None contrast=None saturation=None hue=None
 ops.cutmix alpha=1.0 num_classes=None label_smoothing=0 image='image' label='label'
 ops.gaussian_blur kernel_size sigma=(0.1,2.0)
+ops.log_mel n_fft=400 hop_length=160 n_mels=80 preset=None rate=None
 ops.mixup alpha=1.0 num_classes=None label_smoothing=0 image='image' label='label'
 ops.one_hot num_classes=None label_smoothing=0
 ops.pad padding fill=0 padding_mode='constant'

@@ -87,12 +87,16 @@ class WorkerStarter:
         if not forks or history.fork_fault is not None:
             self._prepare_fresh()
             return
+        cpus = os.sched_getaffinity(0)
         try:
             # This loads the workers' extension module, which a trainer needs only if it forks.
             from .._workers.snapshot import run_snapshot
         except ImportError as error:
             self.fall_back(f"the workers' code cannot be loaded beside the trainer's libraries: {error}", "")
         else:
+            # Under OMP_PROC_BIND, the OpenMP that soxr links has just bound this thread to one CPU.
+            if os.sched_getaffinity(0) != cpus:
+                os.sched_setaffinity(0, cpus)
             self._run_snapshot = run_snapshot
             # The copy would write whatever is buffered a second time.
             flush_output()

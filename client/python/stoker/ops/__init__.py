@@ -3,6 +3,7 @@
 The image ops have the arguments, defaults, rounding and distributions of their namesakes in torchvision v2.
 """
 
+from ._audio import log_mel
 from ._colour import color_jitter, gaussian_blur, random_erasing, random_grayscale, random_solarize
 from ._decoding import decode_audio, decode_image, decode_npy, read_file
 from ._fields import as_list, field, follow, plugin, python
@@ -39,6 +40,7 @@ __all__ = [
     "follow",
     "gaussian_blur",
     "layout",
+    "log_mel",
     "mixup",
     "normalize",
     "one_hot",

@@ -2,6 +2,7 @@
 
 import os
 
+from .._shared.non_default_options import non_default_options
 from ._op import Op, make_op
 
 
@@ -27,13 +28,17 @@ def decode_image(mode: str = "RGB", exif: bool = False, draft: bool = False) -> 
     return make_op("decode_image", mode=mode, exif=exif, draft=draft)
 
 
-def decode_audio() -> Op:
+def decode_audio(rate: int | None = None, mono: bool = False) -> Op:
     """Decodes the bytes of a WAV, AIFF, FLAC, Ogg or MP3 file to float32 of shape (frames, channels).
 
-    It adds the field NAME_rate, the sample rate in hertz, and does not resample. A batch has a list of
-    clips, unless `pad_sequence` follows.
+    It adds the field NAME_rate, the sample rate in hertz of the result. A batch has a list of clips, unless
+    `pad_sequence` follows.
+
+    Args:
+        rate: The rate in hertz to resample to. By default each clip keeps its own.
+        mono: Whether to average the channels, which gives the shape (frames, 1).
     """
-    return make_op("decode_audio")
+    return make_op("decode_audio", **non_default_options(decode_audio, rate=rate, mono=mono))
 
 
 def decode_npy() -> Op:
