@@ -30,4 +30,17 @@ class Reporter {
   [[nodiscard]] virtual bool skips_bad_samples() const { return false; }
 };
 
+/// A reporter for work whose warnings the user has had already.
+class SilentReporter final : public Reporter {
+ public:
+  explicit SilentReporter(bool skips = false) : skips_(skips) {}
+
+  void progress(const std::string& /*text*/) override {}
+  void warn(const std::string& /*text*/) override {}
+  [[nodiscard]] bool skips_bad_samples() const override { return skips_; }
+
+ private:
+  bool skips_;
+};
+
 }  // namespace stoker::daemon

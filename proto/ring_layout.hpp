@@ -107,6 +107,10 @@ struct RingHeader {
   /// The offset at which the last extent ends. Any process allocates an extent by adding to it.
   alignas(kAlignment) std::atomic<std::uint64_t> extents_end;
 
+  /// With batch_by, the template stores a packed Extent here before any other process has the ring. That
+  /// holds each sample's length as a double. Otherwise this is 0.
+  std::atomic<std::uint64_t> lengths;
+
   // Hints are the sample ids of the latest tickets, in a circular buffer, from which workers read ahead. A
   // lost or wrong hint costs only time.
 

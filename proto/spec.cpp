@@ -1,7 +1,9 @@
 #include "proto/spec.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "proto/arguments.hpp"
 #include "proto/errors.hpp"
@@ -56,6 +58,31 @@ void read_shard(const Arguments& options, Spec& spec) {
   spec.shard = {static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(size)};
 }
 
+std::optional<BatchBy> read_batch_by(const Arguments& options) {
+  if (!options.has("batch_by")) return std::nullopt;
+  if (!options["batch_by"].members())
+    options.refuse("batch_by", R"(a mapping such as {"length": "duration", "max_total": 200})");
+  for (const char* other : {"batch_size", "sampler", "batch_sampler", "steps"}) {
+    if (options.has(other))
+      throw BadSpec(concat(other, " cannot be used with batch_by, which makes the batches"));
+  }
+  const std::string tail = options["last_batch"].text().value_or("");
+  if (tail == "pad" || tail == "rollover")
+    options.refuse("last_batch", R"("keep" or "discard" with batch_by, whose batches have no one size)");
+
+  const Arguments given(options["batch_by"], "batch_by");
+  given.allow({"length", "max_total", "max_rows"});
+  // The fields of a Python dataset's tuples are named by their positions.
+  const std::optional<std::int64_t> position = given["length"].integer();
+  BatchBy result{position ? std::to_string(*position) : given["length"].text().value_or(""),
+                 given["max_total"].number().value_or(0)};
+  if (result.field.empty()) given.refuse("length", "the name of a field");
+  if (!std::isfinite(result.max_total) || result.max_total <= 0)
+    given.refuse("max_total", "a finite number above 0");
+  result.max_rows = static_cast<std::uint32_t>(given.integer("max_rows", 1, kMaxRows, kMaxRows));
+  return result;
+}
+
 std::optional<double> read_share_timeout(const Arguments& options) {
   const Document given = options["share_timeout"];
   if (!options.has("share_timeout") || given.text() == "auto") return std::nullopt;
@@ -79,6 +106,13 @@ void read_share(const Arguments& options, Spec& spec) {
 
 }  // namespace
 
+std::uint32_t BatchBy::typical_rows(std::span<const double> lengths) const {
+  const double sum = std::accumulate(lengths.begin(), lengths.end(), 0.0);
+  const auto count = static_cast<double>(lengths.size());
+  const double rows = sum > max_total ? max_total / sum * count : count;
+  return static_cast<std::uint32_t>(std::clamp<double>(rows, 1, max_rows));
+}
+
 void read_recovery(const Arguments& options, Spec& spec) {
   spec.restarts = static_cast<std::uint32_t>(options.integer("restarts", 0, kMaxRestarts, 0));
   spec.on_error = static_cast<OnError>(options.choice("on_error", kOnErrorNames, 0));
@@ -94,11 +128,11 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version",  "source",        "ops",        "batch_size",  "shuffle",
-                 "seed",     "shuffle_block", "last_batch", "shard",       "workers",
-                 "capacity", "timeout",       "restarts",   "on_error",    "max_errors",
-                 "cache",    "time_major",    "share",      "share_count", "share_timeout",
-                 "sampler",  "batch_sampler", "batch_ops",  "steps",       "python"});
+  options.allow({"version",       "source",        "ops",        "batch_size",    "shuffle",    "seed",
+                 "shuffle_block", "last_batch",    "shard",      "workers",       "capacity",   "timeout",
+                 "restarts",      "on_error",      "max_errors", "cache",         "time_major", "share",
+                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops",  "steps",
+                 "python",        "batch_by"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;
@@ -106,9 +140,10 @@ Spec read_spec(const Document& document) {
   spec.ops = read_ops(options);
   if (options.has("batch_ops") && !options["batch_ops"].list()) options.refuse("batch_ops", "a list of ops");
   spec.batch_ops = options["batch_ops"].list().value_or(std::vector<Document>());
-  spec.batch_size = static_cast<std::uint32_t>(
-      options.integer("batch_size", 1, kMaxRows,
-                      options.has("batch_sampler") ? std::optional(kUnknownBatchSize) : std::nullopt));
+  spec.batch_by = read_batch_by(options);
+  spec.batch_size = static_cast<std::uint32_t>(options.integer(
+      "batch_size", 1, kMaxRows,
+      options.has("batch_sampler") || spec.batch_by ? std::optional(kUnknownBatchSize) : std::nullopt));
   spec.shuffle = options.flag("shuffle", false);
   spec.seed = static_cast<std::uint64_t>(options.integer("seed", 0, kLargest, 0));
   spec.last_batch = static_cast<LastBatch>(options.choice("last_batch", kLastBatchNames, 0));

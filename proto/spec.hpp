@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,20 @@ struct FieldOps {
   std::vector<Document> ops;
 };
 
+/// The option batch_by, which makes batches of samples of like length.
+struct BatchBy {
+  std::string field;  ///< The field that gives each sample's length.
+  double max_total = 0;
+  std::uint32_t max_rows = kMaxRows;
+
+  /// Returns whether a batch may have this many rows if its longest sample has this length.
+  [[nodiscard]] bool allows(std::uint64_t rows, double longest) const {
+    return rows <= max_rows && static_cast<double>(rows) * longest <= max_total;
+  }
+  /// Returns the rows in a batch of samples of the mean length. The stream for a seed depends on the result.
+  [[nodiscard]] std::uint32_t typical_rows(std::span<const double> lengths) const;
+};
+
 /// A spec describes a queue: its source, its ops and its options. This struct holds one whose options have
 /// been checked. The source and the ops stay as they were given, because the template process checks them.
 /// Samplers are not part of it, since only the client uses them.
@@ -44,6 +59,8 @@ struct Spec {
   std::vector<FieldOps> ops;
   std::vector<Document> batch_ops;
   std::uint32_t batch_size = 0;
+  /// If it is set, `batch_size` is only an estimate, by which the ring is sized.
+  std::optional<BatchBy> batch_by;
   bool shuffle = false;
   std::uint64_t seed = 0;
   std::uint64_t shuffle_block = 1;

@@ -42,9 +42,10 @@ Cursor read_state(const Document& state, const StreamIdentity& stream) {
   check_state_version(saved);
   if (const std::string order = saved.text("order"); order != "plan") {
     throw BadSpec(concat("the saved state is of a loader with ",
-                         order == "lanes"    ? "an iterable"
-                         : order == "stream" ? "a stream"
-                                             : "a sampler",
+                         order == "lanes"      ? "an iterable"
+                         : order == "stream"   ? "a stream"
+                         : order == "batch_by" ? "batch_by"
+                                               : "a sampler",
                          ", and this one has none"));
   }
   if (const std::uint64_t samples = count("samples"); samples != stream.samples) {

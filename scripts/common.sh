@@ -110,12 +110,21 @@ install_seaweedfs() {
   micromamba create --yes --quiet --prefix "$root/build/seaweedfs" --channel conda-forge seaweedfs
 }
 
-# Fetches the model that tests/python/pipeline/test_pretrained.py runs on real photos. Without it, that test
-# is skipped.
+# Usage: fetch_model FOLDER REPOSITORY [FILE...]
+# The weights come last, so a folder that has them is complete.
+fetch_model() {
+  [[ ! -f $root/build/$1/model.safetensors ]] || return 0
+  "$python" -c 'import huggingface_hub, sys
+for name in sys.argv[3:]: huggingface_hub.hf_hub_download(sys.argv[2], name, local_dir=sys.argv[1])' \
+    "$root/build/$1" "${@:2}" model.safetensors || echo "The weights of $2 could not be fetched" >&2
+}
+
+# Fetches the models that test_pretrained.py and test_whisper.py in tests/python/pipeline run. Without them, those
+# tests are skipped.
 fetch_weights() {
-  [[ -n ${STOKER_TEST_DATA:-} && ! -f $root/build/resnet18/model.safetensors ]] || return 0
-  "$python" -c 'import huggingface_hub, sys; huggingface_hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])' \
-    timm/resnet18.a1_in1k model.safetensors "$root/build/resnet18" || echo "The weights could not be fetched" >&2
+  [[ -n ${STOKER_TEST_DATA:-} ]] || return 0
+  fetch_model resnet18 timm/resnet18.a1_in1k
+  fetch_model whisper-tiny openai/whisper-tiny {config,{generation,preprocessor,tokenizer}_config,tokenizer}.json
 }
 
 # Gives the script its own scratch folder, daemon and cache, and removes them when the script ends.

@@ -98,6 +98,20 @@ Extent Ring::allocate(std::uint64_t bytes) const {
   return extent;
 }
 
+void Ring::store_lengths(std::span<const double> lengths) const {
+  const proto::Extent extent = allocate(lengths.size_bytes());
+  std::ranges::copy(std::as_bytes(lengths), segment_.map(extent, true).data.get());
+  header().lengths = extent.pack();
+}
+
+std::vector<double> Ring::load_lengths(std::uint64_t count) const {
+  const proto::Extent extent = proto::Extent::unpack(header().lengths);
+  if (extent.bytes / sizeof(double) < count) throw proto::BadMessage("the ring lacks the samples' lengths");
+  const Mapping mapping = segment_.map(extent, false);
+  const auto* lengths = reinterpret_cast<const double*>(mapping.data.get());
+  return {lengths, lengths + count};
+}
+
 void Ring::register_worker(WorkerId id, int pid) const {
   worker(id).pid = static_cast<std::uint32_t>(pid);
   futex_wake(worker(id).pid);

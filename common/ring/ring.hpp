@@ -76,6 +76,11 @@ class Ring {
   /// Reserves a new extent. Throws OutOfMemory.
   [[nodiscard]] proto::Extent allocate(std::uint64_t bytes) const;
 
+  /// Keeps the samples' lengths for batch_by in an extent. Only the template may call it. Throws OutOfMemory.
+  void store_lengths(std::span<const double> lengths) const;
+  /// Returns a copy of those lengths. Throws BadMessage unless the ring has that many.
+  [[nodiscard]] std::vector<double> load_lengths(std::uint64_t count) const;
+
   /// Lets a new worker start to claim runs. Only the supervisor may call this method and the next three.
   void register_worker(WorkerId id, int pid) const;
   /// Opens the runs that a dead worker had claimed, for other workers to take. The kernel must have confirmed

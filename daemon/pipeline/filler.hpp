@@ -5,6 +5,7 @@
 
 #include "common/errors.hpp"
 #include "common/ring/worker.hpp"
+#include "daemon/pipeline/length_meter.hpp"
 #include "daemon/sources/source.hpp"
 #include "proto/cause.hpp"
 
@@ -37,6 +38,11 @@ class Filler {
   /// exception is blamed on the current sample, and reaches the consumer instead of the batch.
   virtual std::string fill(const common::Claim& claim, common::RingWorker& worker,
                            common::Extents& extents) = 0;
+
+  /// Returns the meter of the field that the spec's batch_by names. Throws BadSpec.
+  virtual std::unique_ptr<LengthMeter> length_meter(const proto::Spec& /*spec*/) {
+    throw common::Bug("this filler cannot measure samples");
+  }
 
   /// Calls `fork`, which returns 0 in the child, with whatever must be done around it.
   virtual int around_fork(const std::function<int()>& fork) { return fork(); }

@@ -41,6 +41,10 @@ class NativeFiller final : public Filler {
   [[nodiscard]] bool slow() const override { return slow_; }
   [[nodiscard]] bool needs_whole_batches() const override { return batch_ops_.size() > 0; }
 
+  std::unique_ptr<LengthMeter> length_meter(const proto::Spec& spec) override {
+    return make_native_meter(*source_, spec.source, spec.ops, spec.batch_by.value().field);
+  }
+
   std::string fill(const common::Claim& claim, common::RingWorker& worker,
                    common::Extents& extents) override {
     read_ids(claim, extents, ids_);

@@ -99,7 +99,7 @@ common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const F
   const std::uint64_t total =
       proto::ControlLayout(shape).bytes + std::min(bytes, UINT64_MAX >> 13U) * shape.capacity;
   // A segment cannot move, so one that may grow starts where it has room to.
-  const std::uint64_t growth = proto::all_fixed(filler.info().fields) && !streams
+  const std::uint64_t growth = proto::all_fixed(filler.info().fields) && !streams && !spec.batch_by
                                    ? bytes
                                    : common::Resources().available_memory().bytes / 8;
   try {
@@ -111,8 +111,8 @@ common::Ring make_ring(const proto::Spec& spec, const proto::Open& open, const F
     return ring;
   } catch (const common::OutOfMemory& error) {
     throw proto::BadSpec(concat("a ring of ", shape.capacity, " batches of ", format_bytes(bytes),
-                                " does not fit in memory: ", error.what(),
-                                ". Lower batch_size or capacity."));
+                                " does not fit in memory: ", error.what(), ". Lower ",
+                                spec.batch_by ? "max_total, max_rows" : "batch_size", " or capacity."));
   }
 }
 

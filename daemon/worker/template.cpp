@@ -20,6 +20,7 @@
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/ring_sizing.hpp"
+#include "daemon/worker/sample_lengths.hpp"
 #include "daemon/worker/shared_queue_scheduler.hpp"
 #include "daemon/worker/worker.hpp"
 
@@ -90,6 +91,8 @@ class Control final : public Reporter {
     send(reply);
   }
 
+  /// Returns null for a Python dataset.
+  [[nodiscard]] Source* source() const { return source_; }
   /// Returns the queue's source if that is a stream, and otherwise null.
   [[nodiscard]] StreamSource* stream() const { return dynamic_cast<StreamSource*>(source_); }
   [[nodiscard]] proto::RowBlocks blocks() const {
@@ -160,15 +163,36 @@ class Control final : public Reporter {
   become_worker(ring, setup.worker, *filler, spec, control);
 }
 
+/// Returns each sample's length if the spec has batch_by, and otherwise nothing.
+std::vector<double> lengths_for(const proto::Spec& spec, const proto::Open& open, Filler& filler,
+                                Control& control, const TemplateSetup& setup) {
+  if (!spec.batch_by) return {};
+  if (control.stream() != nullptr)
+    throw proto::BadSpec("batch_by cannot be used with a stream, whose samples are not known in advance");
+  if (filler.info().count == 0) throw proto::BadSpec("batch_by needs a dataset that has at least one sample");
+  const std::unique_ptr<LengthMeter> meter = filler.length_meter(spec);
+  const auto around_fork = [&](const std::function<int()>& fork) {
+    const int pid = filler.around_fork(fork);
+    if (pid == 0 && setup.forked()) setup.inherited->reopen();
+    return pid;
+  };
+  const std::uint32_t processes = !open.command.empty() && has_other_threads() ? 0 : open.workers;
+  return find_lengths({*meter, control.source(), *spec.batch_by, control, processes, around_fork},
+                      filler.info().count, control.files());
+}
+
 void open_and_serve(const proto::Open& open, Control& control, const FillerFactory& make_filler,
                     const TemplateSetup& setup, std::optional<ChildWorkers>& children) {
   // soxr links OpenMP. Under OMP_PROC_BIND, that binds a process to one CPU as soon as it is loaded.
   common::set_cpu_affinity(open.cpus);
-  const proto::Spec spec = proto::read_spec(open.spec);
+  proto::Spec spec = proto::read_spec(open.spec);
   const std::unique_ptr<Filler> filler = control.open(spec, open.workers, make_filler);
   const auto stream = control.stream() != nullptr ? control.stream()->info().stream : std::nullopt;
   if (stream && open.share) throw proto::BadSpec("share cannot be used with a stream");
+  std::vector<double> lengths = lengths_for(spec, open, *filler, control, setup);
+  if (spec.batch_by) spec.batch_size = spec.batch_by->typical_rows(lengths);
   const common::Ring ring = make_ring(spec, open, *filler, stream.has_value(), control);
+  if (spec.batch_by) ring.store_lengths(std::exchange(lengths, {}));
   const SourceInfo& info = filler->info();
   control.send(proto::Opened{ring.shape(),
                              info.count,

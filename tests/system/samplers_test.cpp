@@ -31,6 +31,35 @@ TEST_CASE("a sampler's ids are cut into batches by each rule for the tail") {
   }
 }
 
+TEST_CASE("batch_by makes batches of like length, from a Spec and from a spec file alike") {
+  const Sandbox sandbox;
+  // Each sample's label is its id, and serves as its length.
+  Spec spec{.source = sandbox.numbers(10),
+            .batch_by = BatchBy{.length = "label", .max_total = 16, .max_rows = 3}};
+  Spec parsed =
+      Spec::from_json(R"({"source": {}, "batch_by": {"length": "label", "max_total": 16, "max_rows": 3}})");
+  parsed.source = spec.source;
+  for (const Spec& each : {spec, parsed}) {
+    Loader loader(each);
+    CHECK(loader.size() == 5);
+    std::vector<IdList> batches;
+    for (const Batch& batch : loader) batches.push_back(labels(batch));
+    CHECK(batches == std::vector<IdList>{{9}, {8, 7}, {6, 5}, {4, 3, 2}, {1, 0}});
+  }
+
+  Loader loader(spec);
+  CHECK(loader.begin()->step() == 0);
+  Loader resumed(spec);
+  resumed.load_state_dict(loader.state_dict());
+  CHECK(labels(resumed) == IdList{8, 7, 6, 5, 4, 3, 2, 1, 0});
+
+  spec.batch_size = 4;
+  CHECK_THROWS_WITH(Loader(spec), has("batch_size cannot be used with batch_by"));
+  spec.batch_size = 0;
+  spec.sampler = five_from;
+  CHECK_THROWS_WITH(Loader(spec), has("batch_by cannot be used with sampler"));
+}
+
 TEST_CASE("a sampler's stream resumes with its carry and its draws, and is not asked for later epochs") {
   const Sandbox sandbox;
   std::uint64_t latest = 0;

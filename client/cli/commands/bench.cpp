@@ -105,10 +105,12 @@ int bench(const BenchOptions& options) {
   spec.share_count = 1;
   spec.share_timeout.reset();
   spec.batch_size = options.batch_size.value_or(spec.batch_size);
+  if (options.batch_size) spec.batch_by.reset();
 
   const Clock::time_point opening = Clock::now();
   client::Stream stream(client::make_request(client::to_document(spec)), {}, client::SpecSampler(spec));
   if (stream.order().has_length() && stream.steps() == 0 && spec.last_batch == "discard") {
+    if (spec.batch_by) throw SpecError("the samples do not make a batch for each rank");
     throw SpecError(
         proto::concat("the ", stream.opened().count, " samples do not fill one batch of ", spec.batch_size));
   }
@@ -121,7 +123,7 @@ int bench(const BenchOptions& options) {
   reader.read_for(Seconds(options.seconds));
 
   nlohmann::json result = compare(start, Snapshot(stream));
-  result["batch_size"] = spec.batch_size;
+  result["batch_size"] = spec.batch_by ? nlohmann::json() : nlohmann::json(spec.batch_size);
   result["first_batch_seconds"] = first_batch.count();
   if (options.json) {
     std::cout << result.dump(2) << '\n';

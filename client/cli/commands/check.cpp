@@ -35,7 +35,8 @@ void add_whole_images(nlohmann::json& chains) {
 /// Keeps only the options that can make a sample bad. The check has its own order, and no sharing or cache.
 proto::Document check_spec(const CheckOptions& options) {
   const Spec given = spec_for(options.data, Purpose::check);
-  const std::int64_t batch_size = given.batch_sampler ? proto::kUnknownBatchSize : given.batch_size;
+  const std::int64_t batch_size =
+      given.batch_sampler || given.batch_by ? proto::kUnknownBatchSize : given.batch_size;
   nlohmann::json spec = client::to_document({.source = given.source,
                                              .ops = given.ops,
                                              .batch_size = batch_size,

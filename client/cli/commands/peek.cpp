@@ -45,7 +45,8 @@ Spec peek_spec(const Spec& given) {
           .sampler = given.sampler,
           .batch_sampler = given.batch_sampler,
           .batch_ops = given.batch_ops,
-          .steps = given.steps};
+          .steps = given.steps,
+          .batch_by = given.batch_by};
 }
 
 std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
@@ -53,6 +54,7 @@ std::shared_ptr<client::BatchData> first_batch(client::Stream& stream) {
   while (!pass->ended) {
     if (auto batch = stream.poll(pass)) return batch;
   }
+  if (stream.spec().batch_by) throw SpecError("the samples do not make a batch for each rank");
   throw SpecError(proto::concat("the ",
                                 stream.opened().stream ? "stream's" : std::to_string(stream.opened().count),
                                 " samples do not fill one batch of ", stream.spec().batch_size));

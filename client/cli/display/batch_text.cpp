@@ -169,10 +169,11 @@ std::string dataset_text(const proto::Spec& spec, const proto::Opened& queue, st
   const std::string samples = queue.stream ? concat(queue.stream->endless ? "an endless stream" : "a stream",
                                                     " on ", counted(queue.stream->lanes, "lane", "lanes"))
                                            : with_commas(queue.count);
-  out.line(
-      "samples",
-      concat(samples, ", in ", queue.stream && steps == 0 ? "batches" : counted(steps, "batch", "batches"),
-             " of ", spec.batch_size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
+  const std::string size =
+      spec.batch_by ? concat("like \"", spec.batch_by->field, "\"") : concat(spec.batch_size);
+  out.line("samples", concat(samples, ", in ",
+                             queue.stream && steps == 0 ? "batches" : counted(steps, "batch", "batches"),
+                             " of ", size, ranks > 1 ? concat(" on each of ", ranks, " ranks") : ""));
   if (!queue.classes.empty()) {
     // The ids that a COCO file leaves unused have no name.
     std::vector<std::string> classes = queue.classes;

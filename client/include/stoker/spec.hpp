@@ -41,6 +41,13 @@ struct Shard {
   static constexpr Shard automatic() { return {0, 1, true}; }
 };
 
+/// Makes batches of samples of like length, in place of a batch_size.
+struct BatchBy {
+  std::string length{};  ///< The field that gives a sample's length: a number, or a sequence after its ops.
+  double max_total = 0;  ///< The most that a batch's rows times its longest length may be.
+  std::optional<std::int64_t> max_rows{};
+};
+
 /// What to load. The options have the names and values that they have in a spec file.
 /// Members are only ever appended, so initialise them by name.
 struct STOKER_API Spec {
@@ -73,6 +80,7 @@ struct STOKER_API Spec {
   /// Ops on each whole batch, such as mixup, which run after those of the fields.
   std::vector<Op> batch_ops{};
   std::optional<std::int64_t> steps{};  ///< The number of batches in an epoch of a stream.
+  std::optional<BatchBy> batch_by{};
 
   /// These two throw SpecError. Paths in the spec stay relative to the working directory.
   static Spec from_json(std::string_view text);

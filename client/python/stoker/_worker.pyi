@@ -75,6 +75,8 @@ class SampleOps:
         """`may_defer` lets `apply` return a DeferredValue for a field that is sure to be stacked."""
     def apply(self, sample: Any, key: int) -> Any:
         """Returns a new dict or tuple of the fields after their ops. With no ops, it returns the sample."""
+    def chains_behind(self, field: str, /) -> list[int]:
+        """Returns the positions in `ops` of the chains that must run to make the field."""
     def check_sequences(self, samples: list[Any], ticket: Ticket) -> None:
         """Raises Error unless each padded field's values agree in all dimensions but the first."""
     def pad(self, samples: list[Any]) -> None:

@@ -61,6 +61,10 @@ Spec from_document(const Document& document) {
             .share_timeout = read.share_timeout,
             .steps = read.steps};
   read_samplers(document, spec);
+  if (const auto& by = read.batch_by) {
+    spec.batch_by = BatchBy{by->field, by->max_total, document["batch_by"]["max_rows"].integer()};
+    spec.batch_size = 0;
+  }
   if (read.cache) spec.cache = std::to_string(*read.cache);
   if (read.shard) spec.shard = Shard{read.shard->rank, read.shard->world_size};
   if (read.shard_by_launcher) spec.shard = Shard::automatic();
@@ -81,10 +85,17 @@ Document client::to_document(const Spec& spec) {
   Json shard;
   if (spec.shard)
     shard = spec.shard->by_launcher ? Json("auto") : Json{spec.shard->rank, spec.shard->world_size};
+  Json batch_size = spec.batch_sampler ? proto::kUnknownBatchSize : spec.batch_size;
+  Json batch_by;
+  if (const auto& by = spec.batch_by) {
+    batch_by = {{"length", by->length}, {"max_total", by->max_total}, {"max_rows", or_null(by->max_rows)}};
+    if (spec.batch_size == 0) batch_size = nullptr;
+  }
   return Document(Json{{"source", Encoding::options(spec.source)},
                        {"ops", ops},
                        {"batch_ops", Encoding::options(spec.batch_ops)},
-                       {"batch_size", spec.batch_sampler ? proto::kUnknownBatchSize : spec.batch_size},
+                       {"batch_size", batch_size},
+                       {"batch_by", batch_by},
                        {"shuffle", spec.shuffle},
                        {"seed", spec.seed},
                        {"last_batch", spec.last_batch},

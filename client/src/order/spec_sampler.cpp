@@ -137,6 +137,7 @@ SpecSampler::SpecSampler(const Spec& spec) : sampler(spec.sampler), batch_sample
   };
   const Shard shard = spec.shard.value_or(Shard());
   const auto launched = [] { return find_launch().value_or(Launch()).shard.world_size; };
+  refuse("batch_by", spec.batch_by.has_value());
   refuse("shuffle", spec.shuffle);
   refuse("shard", (shard.by_launcher ? with_public_errors(launched) : shard.world_size) != 1);
   if (!batch_sampler) return;

@@ -1,6 +1,7 @@
 #include "client/src/order/stream.hpp"
 
 #include "client/src/api/errors.hpp"
+#include "client/src/order/length_order.hpp"
 #include "client/src/order/plan.hpp"
 #include "client/src/order/ranks.hpp"
 #include "client/src/order/stream_order.hpp"
@@ -14,8 +15,15 @@ OpenRequest with_shard(OpenRequest request, bool sampled) {
   return request;
 }
 
-std::unique_ptr<BatchOrder> make_source_order(const proto::Spec& spec, const proto::Opened& queue,
-                                              bool packed) {
+std::unique_ptr<BatchOrder> make_source_order(const proto::Spec& spec, const Session& session, bool packed) {
+  const proto::Opened& queue = session.opened();
+  if (spec.batch_by) {
+    const proto::StreamIdentity stream{queue.count, queue.fingerprint, spec.seed, spec.shuffle,
+                                       spec.shuffle_block};
+    return std::make_unique<LengthOrder>(
+        LengthPlanInputs{stream, queue.blocks, *spec.batch_by, session.lengths()},
+        spec.shard.value_or(proto::Shard()), spec.last_batch);
+  }
   if (!queue.stream)
     return std::make_unique<Plan>(spec, queue.count, queue.fingerprint, packed, queue.blocks);
   return with_public_errors([&] { return std::make_unique<StreamOrder>(spec, queue); });
@@ -27,7 +35,7 @@ Stream::Stream(OpenRequest request, const Hooks& hooks, SpecSampler sampler)
     : Stream(with_shard(std::move(request), static_cast<bool>(sampler)), hooks,
              MakeOrder([&](const Session& open) -> std::unique_ptr<BatchOrder> {
                if (sampler) return make_sampler_order(std::move(sampler), open.spec(), open.opened());
-               return make_source_order(open.spec(), open.opened(), false);
+               return make_source_order(open.spec(), open, false);
              })) {}
 
 Stream::Stream(OpenRequest request, const Hooks& hooks, const MakeOrder& make_order)
@@ -96,7 +104,7 @@ void Stream::restore(const Cursor& cursor) {
 void Stream::reshard(proto::Shard shard, bool packed) {
   proto::Spec resharded = spec();
   resharded.shard = shard;
-  std::unique_ptr<BatchOrder> order = make_source_order(resharded, opened(), packed);
+  std::unique_ptr<BatchOrder> order = make_source_order(resharded, *this, packed);
   const Cursor start = upcoming();
   with_public_errors([&] { order->start(start); });
   prefetcher_.cancel();

@@ -13,7 +13,11 @@ Session::Session(OpenRequest request, Hooks hooks)
       spec_(request.spec),
       reader_(with_public_errors(
           [&] { return std::make_unique<QueueReader>(std::move(request), std::move(hooks)); })),
-      opened_(reader_->opened()) {}
+      opened_(reader_->opened()) {
+  if (!spec_.batch_by) return;
+  lengths_ = std::make_shared<const std::vector<double>>(
+      with_public_errors([&] { return reader_->connection().ring().load_lengths(opened_->count); }));
+}
 
 Session::~Session() {
   try {

@@ -21,6 +21,8 @@ class Session {
 
   [[nodiscard]] const proto::Spec& spec() const { return spec_; }
   [[nodiscard]] const proto::Opened& opened() const { return *opened_; }
+  /// Returns each sample's length if the spec has batch_by, and otherwise null.
+  [[nodiscard]] const std::shared_ptr<const std::vector<double>>& lengths() const { return lengths_; }
 
   /// Throws in a forked child.
   void check_owner() const;
@@ -76,6 +78,7 @@ class Session {
   proto::Spec spec_;
   std::unique_ptr<QueueReader> reader_;
   std::shared_ptr<const proto::Opened> opened_;
+  std::shared_ptr<const std::vector<double>> lengths_;
   LastMessages last_messages_;
 };
 

@@ -60,6 +60,8 @@ proto::Share share_for(const proto::Spec& spec, const proto::Document& job) {
                           {"world size", shard.world_size},
                           {"on_error", spec.on_error},
                           {"time_major", spec.time_major}};
+  if (const auto& by = spec.batch_by)
+    identity["batch_by"] = {{"length", by->field}, {"max_total", by->max_total}, {"max_rows", by->max_rows}};
   for (const proto::FieldOps& chain : spec.ops) {
     for (const proto::Document& op : chain.ops) identity["ops"][chain.field].push_back(normalised_op(op));
   }

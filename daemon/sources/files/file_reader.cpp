@@ -37,6 +37,7 @@ void FileReader::start_reading(const char* path) {
 }
 
 std::span<const std::byte> FileReader::read(const char* path) {
+  if (observer_) observer_(path);
   const common::Fd file = common::open_file(path, O_RDONLY);
   struct stat info {};
   if (!file || ::fstat(file.get(), &info) != 0) fail_to("open");

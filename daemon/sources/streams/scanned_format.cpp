@@ -28,19 +28,6 @@ struct SharedByScans {
   FirstSamples first_samples;
 };
 
-/// Lets a thread make its own decoder. The warnings were given when the stream opened.
-class SilentReporter final : public Reporter {
- public:
-  explicit SilentReporter(bool skips) : skips_(skips) {}
-
-  void progress(const std::string& /*text*/) override {}
-  void warn(const std::string& /*text*/) override {}
-  [[nodiscard]] bool skips_bad_samples() const override { return skips_; }
-
- private:
-  bool skips_;
-};
-
 /// Decodes each sample that a scan finds, and passes it to a WindowWriter.
 class WindowScan final : public StreamScan {
  public:

@@ -18,6 +18,7 @@
 #include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/python/batch_ops_binding.hpp"
 #include "daemon/worker/python/pixels_binding.hpp"
+#include "daemon/worker/python/python_meter.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
 #include "daemon/worker/python/sample_ops.hpp"
 #include "daemon/worker/python/sampler_binding.hpp"
@@ -61,6 +62,12 @@ class PythonFiller final : public Filler {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
   [[nodiscard]] bool slow() const override { return true; }
   [[nodiscard]] bool divides_tickets() const override { return opening_.divides_tickets; }
+
+  std::unique_ptr<LengthMeter> length_meter(const proto::Spec& spec) override {
+    const nb::gil_scoped_acquire gil;
+    const std::string& field = spec.batch_by.value().field;
+    return make_python_meter(runner_.attr("lengths")(common::to_str(field)), field);
+  }
 
   int around_fork(const std::function<int()>& fork) override { return common::fork_interpreter(fork); }
 
@@ -162,6 +169,10 @@ void bind_pipeline(nb::module_& module) {
                  SampleOps(ops, batch_ops.signature(), source, may_defer, opening.cache, *opening.reporter);
            })
       .def("apply", &SampleOps::apply, "sample"_a.none(), "key"_a)
+      .def("chains_behind",
+           [](const SampleOps& self, nb::handle field) {
+             return chains_behind(self.chains(), common::to_bytes(field));
+           })
       .def("check_sequences", &SampleOps::check_sequences)
       .def("pad", &SampleOps::pad)
       .def("ragged_fields", &SampleOps::ragged_fields)

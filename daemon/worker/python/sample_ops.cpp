@@ -41,7 +41,8 @@ void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::han
 SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const PythonSource& source,
                      bool may_defer, std::optional<std::uint64_t> cache, Reporter& reporter)
     : known_fields_(source.known_fields().begin(), source.known_fields().end()),
-      wiring_(read_entries(ops), batch, names_of(known_fields_), reporter),
+      chains_(read_entries(ops)),
+      wiring_(chains_, batch, names_of(known_fields_), reporter),
       fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")),
       names_fields_(wiring_.any(&OpTraits::names_fields)) {
   // A native source's fields are known, so a wrong name can be refused before the first batch.

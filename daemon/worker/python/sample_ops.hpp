@@ -32,6 +32,8 @@ class SampleOps {
   [[nodiscard]] nb::set time_major_fields(const nb::dict& fields) const;
   [[nodiscard]] bool may_stack_all() const;
   [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const { return wiring_.fingerprint(source); }
+  /// Returns the ops that it was given, in their order and without their Python functions.
+  [[nodiscard]] const std::vector<proto::FieldOps>& chains() const { return chains_; }
 
  private:
   /// One entry of the user's ops, with all that cannot be written as JSON.
@@ -64,6 +66,7 @@ class SampleOps {
   nb::dict latest_;
   nb::dict made_;
   std::vector<Entry> entries_;  ///< Each has a request in `wiring_` and a column, at the same index.
+  std::vector<proto::FieldOps> chains_;
   Wiring wiring_;
   std::deque<PythonColumn> columns_;
   nb::object fields_of_;  ///< A Python function that gives a sample's top level as a dict or a tuple.

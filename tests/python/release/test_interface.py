@@ -16,7 +16,7 @@ Loader source ops=None *batch_size=None *shuffle=False *seed=0 *shuffle_block=No
     *shard=None *sampler=None *batch_sampler=None *workers=None *capacity=None *timeout=300 *restarts=0
     *on_error='raise' *max_errors=0.01 *cache=None *share=None *share_count=1 *time_major=False
     *framework='numpy' *device=None *output=None *collate=None *share_timeout='auto' *start_method='spawn'
-    *batch_ops=None *steps=None
+    *batch_ops=None *steps=None *batch_by=None
 Loader.set_epoch self epoch
 Loader.load_state_dict self state
 Loader.fetch self ids

@@ -62,9 +62,12 @@ def _refuse(reason: str, **given: Any) -> None:
 def _settle_order(options: dict[str, Any], origin: dict[str, Any], sampler: Any, batch_sampler: Any) -> bool:
     """Refuses options that do not suit the order, and sets those it implies. Returns True for an iterable."""
     chosen = sampler if batch_sampler is None else batch_sampler
+    if options["batch_by"] is not None:
+        _refuse("batch_by, which makes the batches", sampler=sampler, batch_sampler=batch_sampler)
     if origin["kind"] == "python" and is_iterable(origin["dataset"]):
         given = {
             "a sampler": chosen,
+            "batch_by": options["batch_by"],
             'last_batch="rollover"': options["last_batch"] == "rollover",
             'on_error="skip"': options["on_error"] == "skip",
         }
@@ -117,6 +120,8 @@ class Loader(EpochReader):
         batch_ops: Ops on each whole batch, such as `ops.mixup`, which run after those of the fields.
         start_method: "spawn" runs Python code in new processes, and "fork" in copies of this process.
         steps: The number of batches in an epoch of a stream. Without it, an endless stream has no len().
+        batch_by: {"length": FIELD, "max_total": N} replaces `batch_size`. A batch then has samples of like
+            length, and its rows times its longest length is at most N. "max_rows" may limit the rows too.
     """
 
     __module__ = "stoker"
@@ -152,6 +157,7 @@ class Loader(EpochReader):
         start_method: str = "spawn",
         batch_ops: Sequence[Op] | None = None,
         steps: int | None = None,
+        batch_by: Mapping[str, Any] | None = None,
     ) -> None:
         origin = _source_options(source)
         if start_method not in ("fork", "spawn", "forkserver"):
@@ -184,6 +190,7 @@ class Loader(EpochReader):
             "capacity": capacity,
             "timeout": math.inf if timeout is None else timeout,
             "steps": steps,
+            "batch_by": batch_by,
         }
 
         self.batch_size = batch_size
@@ -196,7 +203,9 @@ class Loader(EpochReader):
         self._options = options
         iterable = self._iterable = _settle_order(options, origin, sampler, batch_sampler)
         chosen = sampler if batch_sampler is None else batch_sampler
-        self._batched = origin["kind"] != "python" or options["batch_size"] is not None
+        self._batched = (
+            origin["kind"] != "python" or options["batch_size"] is not None or batch_by is not None
+        )
         if not self._batched:
             _refuse(
                 "batch_size=None, which stacks nothing", time_major=time_major, batch_ops=batch_chain or None

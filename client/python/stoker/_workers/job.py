@@ -38,6 +38,10 @@ class Job:
         """Runs once in the template, before any worker starts."""
         return Opened()
 
+    def lengths(self, field: str) -> Any:
+        """Returns the FieldLengths of the field that batch_by names. It runs in the template, after `open`."""
+        raise NotImplementedError
+
     def start(self, worker: int, workers: int) -> None:
         """Runs in each worker, before its first batch."""
 

@@ -24,6 +24,7 @@ from .fields import fields_by_key, fields_of
 from .held_generators import GeneratorWatch
 from .job import Job, Opened
 from .lane import LaneRunner, set_torch_worker_info
+from .lengths import FieldLengths
 from .loader_options import LoaderOptions
 from .ragged import find_ragged_fields
 
@@ -46,6 +47,7 @@ class LoaderJob(Job):
 
     def open(self, opening: Opening) -> Opened:
         options = self._options
+        self._opening = opening
         _albumentations.seed_for_each_sample()
         _torchvision.warn_of_ignored_arrays()
         self._connections = InheritedConnections(options if worker_classes.forked else None)
@@ -73,6 +75,12 @@ class LoaderJob(Job):
             stacks and not self._batch_reader and not options.batch_ops and self._ops.may_stack_all()
         )
         return Opened(opened.count, opened.classes, self._ops.fingerprint(opened.fingerprint))
+
+    def lengths(self, field: str) -> FieldLengths:
+        self._lengths = FieldLengths(
+            field, self._options, self._opening, self._source, self._ops, self._connections
+        )
+        return self._lengths
 
     def name_dataset(self) -> str:
         return name_by_size(self._options.dataset) if self._options.source is None else self._source.origin

@@ -69,6 +69,7 @@ class Runner:
         self._job = job
         self._stack_file = opening.stack_file
         self.opened = job.open(opening)
+        self.lengths = job.lengths
         if job.speeds_up_images:
             speed_up_images(job.name_dataset)
         self._generators = GlobalGenerators()
