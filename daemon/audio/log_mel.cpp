@@ -1,6 +1,5 @@
 #include "daemon/audio/log_mel.hpp"
 
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -21,15 +20,6 @@ std::vector<double> periodic_hann(std::int64_t size) {
   return window;
 }
 
-/// Returns the greatest magnitude, or NaN if any value is that. The bits of magnitudes sort as they do, and a
-/// loop over integers vectorises.
-float greatest_magnitude(std::span<const float> values) {
-  std::int32_t greatest = 0;
-  for (const float value : values)
-    greatest = std::max(greatest, std::bit_cast<std::int32_t>(value) & INT32_MAX);
-  return std::bit_cast<float>(greatest);
-}
-
 /// Returns the index that any position has in a signal which is mirrored again and again at both ends.
 std::int64_t mirrored_index(std::int64_t position, std::int64_t length) {
   if (length <= 1) return 0;
@@ -47,7 +37,7 @@ LogMel::LogMel(const MelSettings& settings) : settings_(settings) {
 }
 
 const float* LogMel::pad(std::span<const float> clip, std::int64_t length, std::int64_t frames) {
-  if (!std::isfinite(greatest_magnitude(clip)))
+  if (!std::isfinite(kernels::greatest_magnitude(clip)))
     throw common::BadSample("log_mel: the clip has a value that is infinite or NaN");
   const std::int64_t margin = settings_.fft_size / 2;
   const std::int64_t end = std::max((frames + kernels::kMelFramesAtOnce) * settings_.hop + settings_.fft_size,
@@ -86,7 +76,7 @@ std::span<const float> LogMel::for_whisper(std::span<const float> clip) {
   // Whisper keeps the top 80 dB of a clip, and takes a quarter of each decimal logarithm, plus one.
   float peak = 0;
   for (std::int64_t first = 0; first < count; first += kWhisperFrames)
-    peak = std::max(peak, greatest_magnitude(result.subspan(first, frames)));
+    peak = std::max(peak, kernels::greatest_magnitude(result.subspan(first, frames)));
   const float floor = std::max(peak * 1e-8F, kLeastPower);
   const auto scale = [floor](std::span<float> powers) {
     kernels::take_logarithms(powers, floor);

@@ -147,6 +147,14 @@ MelPowers make_kernel(const std::vector<double>& window, std::int64_t hop,
   return MelKernel(window, hop, filters);
 }
 
+/// The bits of magnitudes sort as they do, and a loop over integers vectorises.
+float magnitude(std::span<const float> values) {
+  std::int32_t greatest = 0;
+  for (const float value : values)
+    greatest = std::max(greatest, std::bit_cast<std::int32_t>(value) & INT32_MAX);
+  return std::bit_cast<float>(greatest);
+}
+
 /// The C library's logarithm depends on the CPU, and does not vectorise.
 void logarithms(std::span<float> values, float floor) {
   constexpr int kFractionBits = 23;
@@ -172,6 +180,7 @@ namespace stoker::daemon::kernels {
 
 HWY_EXPORT(make_kernel);
 HWY_EXPORT(logarithms);
+HWY_EXPORT(magnitude);
 
 MelPowers make_mel_powers(const std::vector<double>& window, std::int64_t hop,
                           const std::vector<MelFilter>& filters) {
@@ -181,6 +190,8 @@ MelPowers make_mel_powers(const std::vector<double>& window, std::int64_t hop,
 void take_logarithms(std::span<float> values, float floor) {
   HWY_DYNAMIC_DISPATCH(logarithms)(values, floor);
 }
+
+float greatest_magnitude(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(magnitude)(values); }
 
 }  // namespace stoker::daemon::kernels
 #endif

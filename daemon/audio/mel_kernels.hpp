@@ -33,5 +33,8 @@ MelPowers make_mel_powers(const std::vector<double>& window, std::int64_t hop,
 /// must be a positive normal number.
 void take_logarithms(std::span<float> values, float floor);
 
+/// Returns the greatest magnitude among the values, or NaN if any value is that.
+float greatest_magnitude(std::span<const float> values);
+
 }  // namespace kernels
 }  // namespace stoker::daemon
