@@ -1,0 +1,218 @@
+"""Measures FLAC to 16 kHz log-mel spectrograms beside torchaudio and Transformers, in turns, on two cores."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import multiprocessing
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import torch
+import torchaudio
+import transformers
+
+import stoker
+from stoker import ops, sources
+
+RATE = 16_000
+WORKERS = 2
+BATCH_SIZE = 16
+CLIPS = 256
+COPIES = 40
+"""An epoch has each clip this often, so that torch's pause between epochs hardly counts."""
+TEXT = (
+    "A loader reads each file, decodes it, and hands the model a batch. While the model learns from that "
+    "batch, the workers prepare the following ones, so that nobody has to wait. "
+)
+
+
+@dataclass
+class Case:
+    title: str
+    rate: int
+    channels: int
+    whisper: bool
+
+
+CASES = {
+    "whisper": Case("16 kHz mono to Whisper's input", RATE, 1, whisper=True),
+    "plain": Case("16 kHz mono, padded to the batch's longest", RATE, 1, whisper=False),
+    "resampled": Case("48 kHz mono to Whisper's input", 48_000, 1, whisper=True),
+    "stereo": Case("44.1 kHz stereo to Whisper's input", 44_100, 2, whisper=True),
+}
+
+
+def write_clips(folder: Path, case: Case, count: int) -> list[Path]:
+    """Writes clips of 2 to 22 s. They have synthesised speech, and noise that makes them as large as real."""
+    wav = subprocess.check_output(["espeak-ng", "--stdout", TEXT * 6])
+    values, rate = soundfile.read(io.BytesIO(wav), dtype="float32")
+    speech = torchaudio.functional.resample(torch.from_numpy(values), rate, case.rate).numpy()
+    rng = np.random.default_rng(0)
+    folder.mkdir()
+    paths = [folder / f"{index:05}.flac" for index in range(count)]
+    for path in paths:
+        frames = int(rng.uniform(2, 22) * case.rate)
+        start = rng.integers(len(speech) - frames)
+        clip = speech[start : start + frames, None] * rng.uniform(0.3, 0.7, case.channels)
+        soundfile.write(path, clip + rng.normal(0, 0.002, clip.shape), case.rate, "PCM_16")
+    return paths
+
+
+class Clips:
+    """The peers' dataset. It decodes with soundfile, which is faster than torchaudio.load."""
+
+    def __init__(self, paths: list[Path], case: Case, features: Callable[[Any], Any]) -> None:
+        self.paths = paths
+        self.resample = torchaudio.transforms.Resample(case.rate, RATE)
+        self.features = features
+
+    def __len__(self) -> int:
+        return len(self.paths) * COPIES
+
+    def __getitem__(self, index: int) -> Any:
+        values = soundfile.read(self.paths[index % len(self.paths)], dtype="float32")[0]
+        # This takes a fraction of the time of mean().
+        mono = values if values.ndim == 1 else (values[:, 0] + values[:, 1]) / 2
+        return self.features(self.resample(torch.from_numpy(mono)))
+
+
+def torchaudio_features(whisper: bool) -> Callable[[Any], Any]:
+    powers = torchaudio.transforms.MelSpectrogram(
+        RATE, n_fft=400, hop_length=160, n_mels=80, norm="slaney", mel_scale="slaney"
+    )
+
+    def for_whisper(clip: Any) -> Any:
+        padded = torch.nn.functional.pad(clip, (0, 30 * RATE - len(clip)))
+        levels = powers(padded)[:, :-1].clamp_(min=1e-10).log10_()
+        return levels.clamp_(min=levels.max() - 8).div_(4).add_(1)
+
+    return for_whisper if whisper else lambda clip: powers(clip).clamp_(min=1e-10).log_().T
+
+
+def transformers_features() -> Callable[[Any], Any]:
+    extractor = transformers.WhisperFeatureExtractor()
+    return lambda clip: extractor(clip.numpy(), sampling_rate=RATE, return_tensors="pt").input_features[0]
+
+
+class Contender:
+    """A loader whose workers have started, and its measurements so far."""
+
+    def __init__(self, name: str, loader: Iterable[Any], worker_pids: Callable[[], Iterable[int]]) -> None:
+        self.name = name
+        self._batches = self._endless(loader)
+        self.first_batch = next(self._batches).clone()
+        self._pids = [os.getpid(), *worker_pids()]
+        self.rates: list[float] = []
+        self.costs: list[float] = []
+
+    @staticmethod
+    def _endless(loader: Iterable[Any]) -> Iterator[Any]:
+        while True:
+            for batch in loader:
+                yield batch[0] if isinstance(batch, tuple) else batch
+
+    def _cpu_seconds(self) -> float:
+        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self._pids)
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
+
+    def _read_for(self, seconds: float) -> int:
+        clips, end = 0, time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            clips += len(next(self._batches))
+        return clips
+
+    def measure(self, seconds: float) -> None:
+        # This uses up the batches that were made in advance, and lets the last contender's workers finish.
+        self._read_for(0.5)
+        start, cpu = time.perf_counter(), self._cpu_seconds()
+        clips = self._read_for(seconds)
+        self.rates.append(clips / (time.perf_counter() - start))
+        self.costs.append((self._cpu_seconds() - cpu) / clips * 1000)
+
+
+def under_torch(name: str, dataset: Clips, whisper: bool) -> Contender:
+    others = set(multiprocessing.active_children())
+    loader = torch.utils.data.DataLoader(
+        dataset,
+        BATCH_SIZE,
+        num_workers=WORKERS,
+        persistent_workers=True,
+        multiprocessing_context="fork",
+        collate_fn=None if whisper else partial(torch.nn.utils.rnn.pad_sequence, batch_first=True),
+    )
+    return Contender(
+        name, loader, lambda: [p.pid or 0 for p in {*multiprocessing.active_children()} - others]
+    )
+
+
+@contextlib.contextmanager
+def under_stoker(paths: list[Path], whisper: bool) -> Iterator[Contender]:
+    features = [ops.log_mel(preset="whisper")] if whisper else [ops.log_mel(), ops.pad_sequence()]
+    with stoker.Loader(
+        sources.files({"audio": paths}),
+        {"audio": [ops.decode_audio(rate=RATE, mono=True), *features]},
+        batch_size=BATCH_SIZE,
+        workers=WORKERS,
+        framework="torch",
+        output=["audio"],
+    ) as loader:
+        yield Contender("Stoker", loader, lambda: [worker["pid"] for worker in loader.stats()["workers"]])
+
+
+def spread(values: list[float], digits: int) -> str:
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f}-{max(values):.{digits}f})"
+
+
+def compare(case: Case, paths: list[Path], rounds: int, seconds: float) -> None:
+    features = {"torchaudio": torchaudio_features(case.whisper)}
+    if case.whisper:
+        features["Transformers"] = transformers_features()
+    peers = [under_torch(name, Clips(paths, case, each), case.whisper) for name, each in features.items()]
+    with under_stoker(paths, case.whisper) as ours:
+        for peer in peers:
+            # The resamplers treat the highest band differently, so the typical value is compared.
+            difference = (peer.first_batch - ours.first_batch)[ours.first_batch != 0].abs().median()
+            if difference > 1e-3:
+                raise SystemExit(f"{case.title}: {peer.name} differs from Stoker by {difference}")
+        for _ in range(rounds):
+            for contender in (ours, *peers):
+                contender.measure(seconds)
+    print(f"{case.title:44}{'clips a second':>20}{'CPU ms a clip':>22}{'Stoker is faster by':>22}")
+    for each in (ours, *peers):
+        ratios = [own / other for own, other in zip(ours.rates, each.rates, strict=True)]
+        cells = f"{spread(each.rates, 0):>20}{spread(each.costs, 2):>22}"
+        print(f"  {each.name:42}{cells}{'' if each is ours else spread(ratios, 2):>22}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="room for 1 GB of data")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
+    parser.add_argument("--seconds", type=float, default=2.5, help="the length of a turn (default: 2.5)")
+    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or arguments.seconds < 0.5:
+        parser.error("--rounds must be at least 1, and --seconds at least 0.5")
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:WORKERS])
+    torch.set_num_threads(1)
+    print(f"torch {torch.__version__}, torchaudio {torchaudio.__version__}, ", end="")
+    print(f"Transformers {transformers.__version__}. Median (range) of {arguments.rounds} rounds.")
+    for name in arguments.only:
+        paths = write_clips(arguments.folder / name, CASES[name], CLIPS)
+        compare(CASES[name], paths, arguments.rounds, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()
