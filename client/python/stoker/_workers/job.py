@@ -39,7 +39,7 @@ class Job:
         return Opened()
 
     def lengths(self, field: str) -> Any:
-        """Returns the FieldLengths of the field that batch_by names. It runs in the template, after `open`."""
+        """Returns the FieldLengths of the field that batch_by names. The template calls it after `open`."""
         raise NotImplementedError
 
     def start(self, worker: int, workers: int) -> None:
