@@ -61,6 +61,10 @@ std::string describe_scanned(const LengthScan& scan, std::uint64_t id) {
   return proto::describe_sample(static_cast<std::int64_t>(id), name);
 }
 
+[[noreturn]] void refuse_to_measure(const LengthScan& scan, std::uint64_t id, std::string_view why) {
+  throw proto::BadSpec(proto::concat("batch_by cannot measure ", describe_scanned(scan, id), ": ", why));
+}
+
 void report_measured(Reporter& reporter, std::uint64_t done, std::uint64_t count) {
   reporter.progress(proto::concat("measuring lengths for batch_by: ", done, " of ", count, " samples"));
 }
@@ -79,10 +83,7 @@ ScannedLengths measure_range(const LengthScan& scan, std::uint64_t begin, std::u
       try {
         scan.check(id, result.lengths.emplace_back() = scan.meter.measure(id));
       } catch (const common::BadSample& error) {
-        if (!scan.reporter.skips_bad_samples()) {
-          throw proto::BadSpec(
-              proto::concat("batch_by cannot measure ", describe_scanned(scan, id), ": ", error.what()));
-        }
+        if (!scan.reporter.skips_bad_samples()) refuse_to_measure(scan, id, error.what());
         result.lengths.resize(index + 1 - begin);
         result.bad_ids.push_back(id);
       }
@@ -137,10 +138,14 @@ class MeasuringProcess {
     const bool exited = exit.si_code == CLD_EXITED;
     if (exited && *current_ == end_) return true;
     if (exited && !output().bytes().empty()) throw proto::BadSpec(std::string(output().bytes()));
-    throw proto::BadSpec(proto::concat(
-        "batch_by cannot measure ", describe_scanned(scan, id_at(std::min(current_->load(), end_ - 1))),
-        ": the process that read it ", exited ? "exited with code " : "was killed by signal ",
-        exit.si_status));
+    refuse(scan, id_at,
+           proto::concat("the process that read it ", exited ? "exited with code " : "was killed by signal ",
+                         exit.si_status));
+  }
+
+  /// Throws BadSpec about the sample that the process is at.
+  [[noreturn]] void refuse(const LengthScan& scan, const IdAt& id_at, std::string_view why) const {
+    refuse_to_measure(scan, id_at(std::min(current_->load(), end_ - 1)), why);
   }
 
   /// Appends the result of a process that has finished.
@@ -230,13 +235,24 @@ ScannedLengths LengthScan::run(std::uint64_t count, const IdAt& id_at) const {
   // The children are awaited in turn, so that an error is always about the first sample that has one.
   ScannedLengths all;
   std::uint64_t reported = 0;
+  // The supervisor would end the opening a little later, but could not name the sample.
+  const common::Seconds patience = std::max(reporter.timeout(), common::Seconds(10)) * 0.9;
+  common::ObservedTime time(std::chrono::milliseconds(100));
+  common::Seconds stalled_for{};
   for (const MeasuringProcess& child : children) {
     while (!child.finished(*this, id_at)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
       std::uint64_t done = 0;
       for (const MeasuringProcess& each : children) done += each.done();
-      // With no progress there is no report, so the queue's timeout ends a sample that never does.
-      if (std::exchange(reported, done) != done) report_measured(reporter, done, count);
+      stalled_for += time.advance();
+      if (std::exchange(reported, done) != done) {
+        stalled_for = {};
+        report_measured(reporter, done, count);
+      } else if (stalled_for > patience) {
+        child.refuse(*this, id_at,
+                     proto::concat("it has taken ", std::lround(stalled_for.count()),
+                                   " s. Raise timeout if it may take that long"));
+      }
     }
     child.add_to(all);
   }

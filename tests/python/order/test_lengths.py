@@ -197,6 +197,17 @@ def test_a_sample_that_cannot_be_measured_is_named(clips):
         assert words in error_of(computed(9, function), workers=2, start_method="fork")
 
 
+@pytest.mark.slow
+def test_a_sample_that_never_ends_is_named(clips):
+    (clips / "07.wav").unlink()
+    os.mkfifo(clips / "07.wav")
+    message = error_of(
+        manifest(clips), {"audio": [ops.read_file()]}, length="audio", max_total=1e6, timeout=1
+    )
+    assert "cannot measure sample 7" in message
+    assert "Raise timeout" in message
+
+
 def test_a_skipped_sample_never_takes_a_batch_over_its_total(clips, seed):
     shortest = int(np.argmin(FRAMES))
     good = (clips / f"{shortest:02}.wav").read_bytes()
