@@ -110,6 +110,7 @@ Chain::~Chain() = default;
 const proto::FieldType& Chain::output() const { return state_->signature.type; }
 const std::vector<std::string>& Chain::extra_names() const { return state_->signature.extras; }
 const std::optional<Padder>& Chain::padder() const { return state_->signature.padder; }
+std::uint64_t Chain::loaded_hash() const { return state_->signature.loaded_hash; }
 bool Chain::pads() const { return state_->pads; }
 std::optional<bool> Chain::channels_first() const {
   return state_->images ? std::optional(state_->signature.planar) : std::nullopt;

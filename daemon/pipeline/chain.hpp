@@ -47,6 +47,8 @@ class Chain {
   [[nodiscard]] const std::vector<std::string>& extra_names() const;
   /// Returns how to pad the results, if the caller must pad them to the longest of their batch.
   [[nodiscard]] const std::optional<Padder>& padder() const;
+  /// Returns a hash of what the ops have loaded besides their options, such as a tokenizer.
+  [[nodiscard]] std::uint64_t loaded_hash() const;
   /// Returns whether the last op pads sequences.
   [[nodiscard]] bool pads() const;
   /// Returns whether the result is a CHW image, or nothing if no op takes it for an image.

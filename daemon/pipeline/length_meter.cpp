@@ -34,7 +34,6 @@ class NativeMeter final : public LengthMeter {
     for (const proto::FieldOps& chain : spec_.ops) {
       for (const proto::Document& op : chain.ops) recipe.push_back({chain.field, op.json()});
     }
-    recipe_ = proto::Document(std::move(recipe)).pack();
     for (Column& column : columns_.all()) {
       const std::string& name = columns_.fields()[column.field].name;
       if (&column != column_ &&
@@ -42,7 +41,9 @@ class NativeMeter final : public LengthMeter {
         continue;
       needed_.push_back(&column);
       wanted_[column.input] = true;
+      recipe.push_back(column.chain.loaded_hash());
     }
+    recipe_ = proto::Document(std::move(recipe)).pack();
   }
 
   double measure(std::uint64_t id) override {

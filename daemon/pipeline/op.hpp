@@ -44,6 +44,9 @@ struct OpSignature {
   std::vector<std::string> extras{};
   /// Set if the samples are decoded audio. It is their rate in hertz, or kVaries if each has its own.
   std::optional<std::int64_t> sample_rate{};
+  /// A hash of what the ops have loaded besides their options, such as a tokenizer. Cached lengths depend on
+  /// it.
+  std::uint64_t loaded_hash = 0;
   std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
   const GeometryLogs* geometry_logs = nullptr;
   GeometryLog* own_log = nullptr;  ///< The log of this field, or null if no other follows it.

@@ -2,6 +2,8 @@
 #include <vector>
 
 #include "common/errors.hpp"
+#include "common/fd.hpp"
+#include "daemon/cache/hash.hpp"
 #include "daemon/helpers/tokenizer.hpp"
 #include "daemon/pipeline/op.hpp"
 
@@ -12,8 +14,13 @@ Op compile_tokenize(const proto::Arguments& arguments, OpSignature& signature) {
   if (signature.type.kind != proto::FieldKind::text && signature.type.kind != proto::FieldKind::bytes)
     signature.refuse("text");
   signature.type = {proto::FieldKind::ragged, proto::DType::int64, {proto::kVaries}, true};
-  return [tokenizer = Tokenizer::of(arguments), ids = std::make_shared<std::vector<std::int64_t>>()](
-             SampleBuilder& sample, common::Draws&) {
+  const std::shared_ptr<Tokenizer> tokenizer = Tokenizer::of(arguments);
+  signature.loaded_hash = common::derive(signature.loaded_hash, tokenizer->fingerprint());
+  // The fingerprint does not cover every rule in a tokenizer's file. A pickle is among the options.
+  if (arguments["tokenizer"].text())
+    signature.loaded_hash ^= hash(common::read_file(arguments.path("tokenizer")).value_or(""));
+  return [tokenizer, ids = std::make_shared<std::vector<std::int64_t>>()](SampleBuilder& sample,
+                                                                          common::Draws&) {
     const common::TensorView text = sample.value();
     const auto job = std::make_shared<Tokenizer::Job>();
     job->batch.add({reinterpret_cast<const char*>(text.data), text.bytes().size()});

@@ -41,7 +41,7 @@ def word_tokenizer():
 
 
 def test_each_row_has_a_clips_features_and_its_own_transcript(manifest):
-    with runpy.run_path(EXAMPLE)["load"](manifest, word_tokenizer(), 80) as loader:
+    with runpy.run_path(str(EXAMPLE))["load"](manifest, word_tokenizer(), 80) as loader:
         [batch] = loader
     assert sorted(batch.ids.tolist()) == [0, 1, 2, 3]
     for row, id in enumerate(batch.ids.tolist()):
@@ -69,7 +69,7 @@ def test_the_example_learns_the_transcripts(manifest, tmp_path, monkeypatch, cap
     transformers.WhisperForConditionalGeneration(config).save_pretrained(tmp_path / "model")
     word_tokenizer().save_pretrained(tmp_path / "model")
     monkeypatch.setattr("sys.argv", [str(EXAMPLE), str(manifest), str(tmp_path / "model"), "25", "0.02"])
-    runpy.run_path(EXAMPLE, run_name="__main__")
+    runpy.run_path(str(EXAMPLE), run_name="__main__")
     losses = [float(loss) for loss in re.findall(r"loss ([\d.]+)", capsys.readouterr().out)]
     assert len(losses) == 25
     assert losses[-1] < losses[0] / 3

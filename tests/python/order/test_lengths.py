@@ -158,6 +158,23 @@ def test_cached_lengths_give_way_to_a_changed_file_and_to_other_ops(clips, liste
     assert_full_batches(one_epoch(source, chains, **BY_AUDIO), [2 * each for each in lengths], 12000)
 
 
+def test_tokens_are_counted_once_for_each_tokenizer(tmp_path):
+    tokenizers = pytest.importorskip("tokenizers")
+    texts = ["ab-cd " * (1 + index * 7 % 20) for index in range(40)]
+    (tmp_path / "texts.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    source, path = sources.jsonl(tmp_path / "texts.jsonl"), tmp_path / "tokenizer.json"
+    options = {"length": "text", "max_total": 120, "workers": 2}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, "?"))
+    for split in tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.pre_tokenizers.Whitespace():
+        tokenizer.pre_tokenizer = split
+        tokenizer.save(str(path))
+        lengths = [len(tokenizer.encode(text).ids) for text in texts]
+        assert_full_batches(one_epoch(source, {"text": [ops.tokenize(path)]}, **options), lengths, 120)
+    inodes = {Path(file["path"]).stat().st_ino for file in cached()}
+    open_by(source, {"text": [ops.tokenize(path)]}, **options).close()
+    assert {Path(file["path"]).stat().st_ino for file in cached()} == inodes
+
+
 def test_cached_lengths_give_way_to_a_changed_table(tmp_path):
     lengths = np.ones(200_000)
     for value in 1, 7:

@@ -80,6 +80,16 @@ def test_the_shuffle_is_the_same_whatever_the_workers_the_ranks_and_the_resumes(
         loader.load_state_dict(state)
 
 
+def test_batches_by_length_keep_to_the_row_groups_too(files, seed):
+    source = sources.parquet(files, buffer=BUFFER)
+    batch_by = {"length": "id", "max_total": 10_000, "max_rows": 2}
+    with stoker.Loader(source, batch_by=batch_by, shuffle=True, seed=seed, workers=2) as loader:
+        ids = checked_ids(loader)
+    assert sorted(ids) == list(range(GROUPS * BLOCK_ROWS))
+    # A pool has 128 rows, and may reach from four row groups into the next four.
+    assert all(len({id // BLOCK_ROWS for id in ids[at : at + 128]}) <= 8 for at in range(0, len(ids), 128))
+
+
 def test_the_orders_for_a_seed_never_change(files):
     with load(sources.parquet(files, buffer=BUFFER), batch_size=8, shuffle=True, seed=1) as loader:
         assert next(iter(loader)).ids.tolist() == [1216, 82, 1493, 1415, 1278, 112, 1534, 1425]
