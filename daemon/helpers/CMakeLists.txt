@@ -1,6 +1,6 @@
 # The helpers' Python modules become string literals, so that they run in any Python that has their libraries.
 set(modules "")
-foreach(module __init__ conversation table_columns table_files tables tokenizer)
+foreach(module __init__ conversation block_cache table_columns table_files tables tokenizer)
   file(READ stoker_helpers/${module}.py text)
   string(APPEND modules "{\"${module}\", R\"python(${text})python\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stoker_helpers/${module}.py)

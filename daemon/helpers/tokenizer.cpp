@@ -40,6 +40,8 @@ std::shared_ptr<Tokenizer> Tokenizer::of(const proto::Arguments& arguments) {
   const std::string description = pickle ? *pickle : arguments.path("tokenizer");
   // A Python worker compiles its ops more than once, so a tokenizer stays for as long as the process.
   static auto& known = *new std::map<std::uint64_t, std::shared_ptr<Tokenizer>>();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   std::shared_ptr<Tokenizer>& tokenizer = known[hash(description)];
   if (!tokenizer) tokenizer = std::make_shared<Tokenizer>(description, pickle.has_value());
   return tokenizer;

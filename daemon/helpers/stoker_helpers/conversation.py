@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 _SIZES = struct.Struct("=QQ")
+_SMALL = 1 << 16
 
 
 class Ended(BaseException):
@@ -24,6 +25,7 @@ class Conversation:
         os.set_inheritable(descriptor, False)
         self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 19)
         self.descriptors: list[int] = []
         """The descriptors that have arrived. They are closed with the conversation."""
 
@@ -42,13 +44,16 @@ class Conversation:
         """Sends a message whose payload is these buffers in turn."""
         # The native end's parser refuses the lone surrogates that an error's text may have.
         text = json.dumps(header, ensure_ascii=False).encode(errors="replace")
-        body = b"".join(payload)
-        start = _SIZES.pack(len(text), len(body)) + text
+        # Joining many buffers spares system calls, but joining a few large ones would only copy them.
+        if len(payload) > 64 or all(memoryview(each).nbytes <= _SMALL for each in payload):
+            payload = [b"".join(payload)]
+        size = sum(memoryview(each).nbytes for each in payload)
+        start = _SIZES.pack(len(text), size) + text
         try:
             if descriptor is not None:
                 start = start[socket.send_fds(self._socket, [start], [descriptor]) :]
-            for piece in (start, body) if len(body) > 1 << 14 else (start + body,):
-                if piece:
+            for piece in (start, *payload) if size > _SMALL else (start + payload[0],):
+                if len(piece):
                     self._socket.sendall(piece)
         except ConnectionError:
             raise Ended from None

@@ -88,7 +88,7 @@ class ParquetFile:
         import pyarrow as pa
 
         self._is_remote = isinstance(source, RemoteFile)
-        self._source = pa.PythonFile(source, "r") if self._is_remote else pa.OSFile(source)
+        self._source = pa.PythonFile(source, "r") if self._is_remote else pa.memory_map(source)
         self.metadata = metadata
         """What may be given to the next object for the same file, so that it need not read that again."""
         file = self._open()
@@ -122,7 +122,7 @@ class ParquetFile:
             self._source,
             metadata=self.metadata,
             pre_buffer=at_once,
-            buffer_size=0 if at_once else (4 << 20 if self._is_remote else 1 << 14),
+            buffer_size=4 << 20 if self._is_remote and not at_once else 0,
             page_checksum_verification=True,
         )
 

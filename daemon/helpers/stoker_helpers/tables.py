@@ -7,53 +7,29 @@ import functools
 import json
 import os
 import sys
-import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from .block_cache import BlockCache, DecodedBlock
 from .conversation import Conversation, Refusal, run
 from .table_columns import Column, Export, find_columns
 from .table_files import ArrowFile, Block, ParquetFile, RemoteFile
 
-Value = TypeVar("Value")
+_blocks = BlockCache()
 
 
-class Recent(Generic[Value]):
-    """Keeps the values that were asked for most recently. Any thread may use it."""
-
-    def __init__(self, make: Callable[[], Value]) -> None:
-        self._make = make
-        self._values: OrderedDict[Any, Value] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Any, capacity: int) -> Value:
-        with self._lock:
-            if key not in self._values:
-                self._values[key] = self._make()
-            self._values.move_to_end(key)
-            while len(self._values) > capacity:
-                self._values.popitem(last=False)
-            return self._values[key]
+@functools.cache
+def _decoders(count: int) -> ThreadPoolExecutor:
+    """Returns the threads that decode blocks. They are few, because pyarrow keeps freed memory for each."""
+    return ThreadPoolExecutor(count)
 
 
-class DecodedBlock:
-    """A block's values in a memory file, which all the workers map. It lasts until they have let go too."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.reply: dict[str, Any] | None = None
-        self.descriptor = -1
-
-    def __del__(self) -> None:
-        if self.reply is not None:
-            os.close(self.descriptor)
-
-
-_blocks = Recent(DecodedBlock)
-_metadata: Recent[dict[str, Any]] = Recent(dict)
-_MOST_METADATA = 128
+@functools.lru_cache(128)
+def _known_of(file: int) -> dict[str, Any]:
+    """Returns where to keep the metadata of a file, so that its other blocks need not read that again."""
+    return {}
 
 
 class Request:
@@ -84,7 +60,7 @@ class Request:
             if descriptors
             else RemoteFile(self._conversation, self._options["size"])
         )
-        known = _metadata.get(self._options["file"], _MOST_METADATA)
+        known = _known_of(self._options["file"])
         file = (ParquetFile if self._options["format"] == "parquet" else ArrowFile)(
             source, known.get("value")
         )
@@ -148,23 +124,34 @@ class Request:
     def _read(self) -> None:
         """Answers with a decoded block. If the request is `ahead` of need, it does not wait for another's."""
         options = self._options
-        key = json.dumps([options["file"], options["columns"], options["block"]])
-        block = _blocks.get(key, options["keep"]) if options["keep"] else DecodedBlock()
-        if not block.lock.acquire(blocking=not options["ahead"]):
-            self._conversation.send({})
-            return
+        if not options["keep"]:
+            return self._answer_with(DecodedBlock())
+        block = _blocks.acquire(
+            json.dumps([options["file"], options["columns"], options["block"]]), options["keep"]
+        )
         try:
-            if block.reply is None:
-                memory = self._conversation.descriptors[0]
-                pieces = list(self._decode(Block(*options["block"]), memory))
-                block.descriptor, block.reply = os.dup(memory), {"pieces": pieces}
+            self._answer_with(block)
+        finally:
+            _blocks.release(block)
+
+    def _answer_with(self, block: DecodedBlock) -> None:
+        if not block.lock.acquire(blocking=not self._options["ahead"]):
+            return self._conversation.send({})
+        try:
+            if block.descriptor is None:
+                block.descriptor = os.dup(self._conversation.descriptors[0])
+            if block.pieces is None:
+                pieces = self._decode(Block(*self._options["block"]), block.descriptor)
+                block.pieces = _decoders(self._options["workers"]).submit(list, pieces).result()
         finally:
             block.lock.release()
-        self._conversation.send(block.reply, descriptor=block.descriptor)
+        self._conversation.descriptors.append(block.share())
+        self._conversation.send({"pieces": block.pieces}, descriptor=self._conversation.descriptors[-1])
 
     def _decode(self, block: Block, descriptor: int) -> Iterator[dict[str, Any]]:
         rows = end = 0
         with open(descriptor, "wb", closefd=False) as file:
+            file.seek(0)
             for batch in self._file.read(self._stored_columns, block):
                 export = Export(end)
                 yield self._export(batch, export)
@@ -172,6 +159,7 @@ class Request:
                 rows, end = rows + batch.num_rows, export.end
             # An empty file cannot be mapped.
             file.write(bytes(8))
+            file.truncate()
         if rows != block.rows:
             raise Refusal(f"it has {rows} rows where its metadata counts {block.rows}")
 
@@ -199,6 +187,9 @@ def _class_names(schema: Any, column: str) -> list[str]:
 
 
 def serve_all(sockets: Iterable[int]) -> None:
+    # By default, freed memory soon goes back to the kernel, and getting it again costs more than decoding.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "mimalloc")
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "30000")
     problem = None
     try:
         # pyarrow's allocator crashes once the thread that has imported it has ended.
@@ -215,5 +206,7 @@ def serve_all(sockets: Iterable[int]) -> None:
             raise Refusal(problem)
         request.answer()
 
+    # A request may last as long as a stream's lane does, so none waits for a thread.
+    threads = ThreadPoolExecutor(sys.maxsize)
     for socket in sockets:
-        threading.Thread(target=run, args=(serve, socket), daemon=True).start()
+        threads.submit(run, serve, socket)

@@ -172,11 +172,13 @@ class TableSource final : public Source {
   [[nodiscard]] proto::Document request_for(std::size_t number, const std::vector<bool>& wanted,
                                             bool ahead) const {
     const TableBlock& block = index_.blocks[number];
+    const std::uint64_t mixed = info_.blocks.mixed;
     return proto::Document(
         nlohmann::json{{"ask", "read"},
                        {"columns", fields_->columns(wanted).json()},
                        {"block", {block.rows, block.size, block.first, block.groups, true}},
-                       {"keep", opening_ != nullptr ? 0 : 2 * info_.blocks.mixed + 2},
+                       {"keep", opening_ != nullptr ? 0 : mixed + std::min(mixed, mixed / 4 + 8) + 2},
+                       {"workers", helper_settings().workers},
                        {"ahead", ahead}});
   }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/packing/best_fit.hpp"
@@ -194,13 +195,15 @@ std::vector<std::size_t> find_document_fields(const proto::Arguments& arguments,
 
 std::unique_ptr<StreamSource> open_pack(const proto::Arguments& arguments, const StreamSettings& settings,
                                         Reporter& reporter) {
+  // Both take a moment in a helper process.
+  std::future<std::shared_ptr<Tokenizer>> loading = std::async(
+      std::launch::async, [&] { return arguments.has("tokenizer") ? Tokenizer::of(arguments) : nullptr; });
   std::unique_ptr<StreamSource> documents =
       open_as_stream(inner_source_options(arguments), settings, reporter);
   if (documents->sources() == 0) throw BadSpec("pack: its source is packed already");
   const std::vector<std::size_t> fields = find_document_fields(arguments, documents->info());
   reporter.progress("loading the tokenizer");
-  const std::shared_ptr<Tokenizer> tokenizer =
-      arguments.has("tokenizer") ? Tokenizer::of(arguments) : nullptr;
+  const std::shared_ptr<Tokenizer> tokenizer = loading.get();
   std::optional<std::uint32_t> eos;
   if (arguments.has("eos")) eos = static_cast<std::uint32_t>(arguments.integer("eos"));
   const std::size_t overflow = arguments.choice("overflow");

@@ -49,6 +49,7 @@ class GroupLanes {
   std::vector<Lane> lanes_;
   WindowStart position_;  ///< The earliest of the lanes' windows.
   bool has_window_ = false;
+  std::uint64_t given_ = 0;
   Window window_;
   std::unique_ptr<WindowReader> reader_;
 };

@@ -55,12 +55,19 @@ void WindowReader::hand_over(Window& window) {
   std::unique_lock lock(mutex_);
   ready_ = &window;
   changed_.notify_all();
-  changed_.wait(lock, [this] { return ready_ == nullptr || stopping_; });
+  changed_.wait(lock, [this] { return (ready_ == nullptr && reads_ahead_) || stopping_; });
   ready_ = nullptr;
   if (stopping_) throw ReaderStopped();
 }
 
+void WindowReader::read_ahead() {
+  const std::scoped_lock lock(mutex_);
+  reads_ahead_ = true;
+  changed_.notify_all();
+}
+
 void WindowReader::replace_with_next(Window& window) {
+  if (std::exchange(has_given_window_, true)) read_ahead();
   std::unique_lock lock(mutex_);
   std::uint64_t reads = reads_;
   std::uint64_t waits = waits_;

@@ -22,6 +22,9 @@ class WindowReader {
   /// Waits for the next window, and puts it in place of `window`, whose memory is used again. Throws what
   /// ended the reading, if that was not damage to a shard.
   void replace_with_next(Window& window);
+  /// Lets the thread go on past its first window. It waits for that, or for the second call of the method
+  /// above, so that it does not take the CPU from the first windows of the other groups.
+  void read_ahead();
   /// Asks the thread to end, without waiting for that.
   void stop();
 
@@ -31,13 +34,15 @@ class WindowReader {
   void hand_over(Window& window);
 
   common::Seconds timeout_;
+  bool has_given_window_ = false;
   std::atomic<std::uint64_t> reads_ = 0;  ///< It counts the reads that have ended.
   std::atomic<std::uint64_t> waits_ = 0;  ///< It counts the brief waits for a server.
   std::atomic<bool> stopping_ = false;
 
-  std::mutex mutex_;  ///< It guards the next two members, and `stopping_` changes under it.
+  std::mutex mutex_;  ///< It guards the next three members, and `stopping_` changes under it.
   Window* ready_ = nullptr;
   std::exception_ptr failure_;
+  bool reads_ahead_ = false;
   std::condition_variable changed_;
   std::thread thread_;
 };
