@@ -1,5 +1,6 @@
 #include "daemon/helpers/tokenizer.hpp"
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "common/errors.hpp"
@@ -7,6 +8,8 @@
 #include "common/ring/activity.hpp"
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/hash.hpp"
+#include "proto/encoding.hpp"
+#include "proto/text.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -31,6 +34,16 @@ void encode_texts(Conversation& conversation, TextBatch& batch) {
   batch.text = std::string();
 }
 
+/// The file is read once, so that a helper which starts later cannot find another tokenizer there.
+std::shared_ptr<Tokenizer> read_tokenizer_file(std::string path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) path += "/tokenizer.json";
+  const std::optional<std::string> bytes = common::read_file(path);
+  if (bytes) return std::make_shared<Tokenizer>(proto::decode_text(*bytes, path), path);
+  const std::string why = std::generic_category().message(errno);
+  throw proto::BadSpec(proto::concat("tokenizer: cannot read ", path, ": ", why,
+                                     ". Give the path of a tokenizer.json, and not a model's name"));
+}
+
 }  // namespace
 
 std::shared_ptr<Tokenizer> Tokenizer::of(const proto::Arguments& arguments) {
@@ -43,12 +56,13 @@ std::shared_ptr<Tokenizer> Tokenizer::of(const proto::Arguments& arguments) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   std::shared_ptr<Tokenizer>& tokenizer = known[hash(description)];
-  if (!tokenizer) tokenizer = std::make_shared<Tokenizer>(description, pickle.has_value());
+  if (!tokenizer)
+    tokenizer = pickle ? std::make_shared<Tokenizer>(description, "") : read_tokenizer_file(description);
   return tokenizer;
 }
 
-Tokenizer::Tokenizer(std::string description, bool is_pickle)
-    : description_(std::move(description)), is_pickle_(is_pickle) {
+Tokenizer::Tokenizer(std::string contents, std::string path)
+    : contents_(std::move(contents)), path_(std::move(path)) {
   fingerprint_ = PythonHelper("tokenizer", "the tokenizer").talk({}, [this](Conversation& conversation) {
     return load(conversation, true);
   });
@@ -64,8 +78,7 @@ Tokenizer::~Tokenizer() {
 }
 
 std::uint64_t Tokenizer::load(Conversation& conversation, bool wanted) const {
-  conversation.send(proto::Document(nlohmann::json{{"is_pickle", is_pickle_}, {"identify", wanted}}),
-                    {description_});
+  conversation.send(proto::Document(nlohmann::json{{"path", path_}, {"identify", wanted}}), {contents_});
   return hash(conversation.receive().payload);
 }
 

@@ -25,8 +25,8 @@ struct TextBatch {
     return std::span(ids).subspan(starts[first], starts[first + count] - starts[first]);
   }
 
-  /// So many neighbouring texts make one document. Only the first of those gets the special tokens that the
-  /// tokenizer adds by itself.
+  /// So many neighbouring texts make one document. The special tokens that the tokenizer adds by itself go
+  /// around the whole of it.
   std::size_t texts_per_document = 1;
   std::string text{};
   std::vector<std::uint64_t> sizes{};
@@ -50,11 +50,13 @@ class Tokenizer {
   /// its processes. The first call loads it once to check it. Throws BadSpec.
   static std::shared_ptr<Tokenizer> of(const proto::Arguments& arguments);
 
-  Tokenizer(std::string description, bool is_pickle);
+  /// The contents are those of the file at `path`, or a pickle if that is empty.
+  Tokenizer(std::string contents, std::string path);
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
   ~Tokenizer();
 
+  [[nodiscard]] const std::string& contents() const { return contents_; }
   /// It covers the vocabulary, if the tokenizer shows one, and the ids of a fixed text.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
   /// Returns how many jobs must be under way to keep the processes busy.
@@ -74,8 +76,8 @@ class Tokenizer {
   void finish(Job& job, std::exception_ptr failure);
   void add_process();
 
-  std::string description_;  ///< A path, or a pickle.
-  bool is_pickle_;
+  std::string contents_;
+  std::string path_;
   std::uint64_t fingerprint_ = 0;
   std::vector<std::thread> threads_;  ///< Each has a helper to itself.
 

@@ -1,7 +1,7 @@
 """Measures random access to Parquet.
 
 "images" times the training recipe on JPEGs in Parquet, beside the same files in an image folder. They take
-more than the source's buffer, so each epoch decodes its row groups again. "table" times shuffled rows of ten
+more than the source's default buffer, so each epoch decodes its row groups again. "table" times shuffled rows of ten
 columns beside Hugging Face's datasets under torch's loader, which gets them from its own Arrow files.
 """
 
@@ -51,12 +51,12 @@ def compare(title: str, turns: Turns, rounds: int) -> None:
     for round in range(rounds):
         for name in list(turns)[:: -1 if round % 2 else 1]:
             found[name].append(turns[name]())
-    first = next(iter(turns))
+    last = list(turns)[-1]
     for epoch, label in enumerate(["first epoch", "second epoch"]):
-        print(f"{title}, {label}\n  {'':28}{'samples/s':40}{first}, against it")
+        print(f"{title}, {label}\n  {'':28}{'samples/s':40}against {last}")
         for name, results in found.items():
             values = [result[epoch] for result in results]
-            ratios = [ours[epoch] / theirs for ours, theirs in zip(found[first], values, strict=True)]
+            ratios = [own / other[epoch] for own, other in zip(values, found[last], strict=True)]
             print(f"  {name:28}{spread(values, ',.0f'):40}{spread(ratios, '.2f')}", flush=True)
 
 
@@ -76,6 +76,9 @@ def images(folder: Path, files: list[Path], arguments: argparse.Namespace) -> No
     options = {"ops": {"image": TRAINING_OPS}, "batch_size": BATCH}
     turns: Turns = {
         "parquet": lambda: epoch_rates(sources.parquet(folder / "parquet"), "label", **options),
+        "parquet, all in its buffer": lambda: epoch_rates(
+            sources.parquet(folder / "parquet", buffer="8GiB"), "label", **options
+        ),
         "image_folder": lambda: epoch_rates(sources.image_folder(folder / "folder"), "label", **options),
     }
     compare(f"{arguments.samples:,} JPEGs", turns, arguments.rounds)

@@ -143,7 +143,11 @@ class Export:
             elif hasattr(kind, "storage_type"):
                 array = array.storage
             elif pa.types.is_dictionary(kind):
-                array = array.dictionary_decode()
+                # pyarrow cannot pick values from a dictionary of string views, which Polars writes.
+                is_view = _family(kind.value_type)[-1] == "view"
+                array = (array.dictionary.cast(pa.large_binary()) if is_view else array.dictionary).take(
+                    array.indices
+                )
             elif pa.types.is_struct(kind):
                 array = array.flatten()[kind.get_field_index(next(members))]
             elif pa.types.is_fixed_size_list(kind):

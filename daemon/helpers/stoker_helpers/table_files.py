@@ -1,8 +1,10 @@
 """Reads the record batches of Parquet and Arrow files, with pyarrow."""
 
+import functools
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 from .conversation import Conversation, Refusal
@@ -26,7 +28,7 @@ class Block(NamedTuple):
     may_have_nulls: bool
 
 
-def _join(groups: Iterable[Block]) -> Iterator[Block]:
+def _join(groups: Iterable[Block], least: int = _LEAST_BLOCK_BYTES) -> Iterator[Block]:
     """Joins small groups, since each block has a cost of its own."""
     block = None
     for group in groups:
@@ -39,7 +41,7 @@ def _join(groups: Iterable[Block]) -> Iterator[Block]:
                 block.may_have_nulls or group.may_have_nulls,
             )
         block = group
-        if block.rows and block.size >= _LEAST_BLOCK_BYTES:
+        if block.rows and block.size >= least:
             yield block
             block = None
     if block is not None and block.rows:
@@ -48,6 +50,17 @@ def _join(groups: Iterable[Block]) -> Iterator[Block]:
 
 def _piece_rows(rows: int, size: int) -> int:
     return max(min(rows * _PIECE_BYTES // max(size, 1), _MOST_PIECE_ROWS), 1)
+
+
+def _guess_value_size(chunk: Any) -> int:
+    """Returns about what a value of a Parquet column takes. A dictionary can store it in far less."""
+    statistics = chunk.statistics
+    if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page or statistics is None:
+        return 8
+    if statistics.has_min_max:
+        return 8 + (len(statistics.min_raw) + len(statistics.max_raw)) // 2
+    # pyarrow leaves the extremes out if one is longer than this.
+    return 4096 if statistics.num_values else 8
 
 
 class RemoteFile(io.RawIOBase):
@@ -93,27 +106,46 @@ class ParquetFile:
         """What may be given to the next object for the same file, so that it need not read that again."""
         file = self._open()
         self.metadata, self.schema = file.metadata, file.schema_arrow
+        self.is_empty = self.metadata.num_rows == 0
 
     def blocks(self, columns: list[Column], on_progress: Callable[[], None]) -> Iterator[Block]:
-        leaves = sorted({leaf for column in columns for leaf in column.leaves})
-        return _join(self._describe(group, leaves) for group in range(self.metadata.num_row_groups))
+        return _join(self._groups(columns, 0))
 
     def read(self, columns: list[Column], block: Block) -> Iterator[Any]:
         # Few large requests suit a server, but they hold all of the block's bytes at once.
         file = self._open(at_once=self._is_remote and block.size <= 8 * _LEAST_BLOCK_BYTES)
         paths = [self.metadata.schema.column(leaf).path for column in columns for leaf in column.leaves]
-        groups = range(block.first, block.first + block.groups)
+        groups = list(range(block.first, block.first + block.groups))
         rows = _piece_rows(block.rows, block.size)
-        yield from file.iter_batches(rows, groups, list(dict.fromkeys(paths)), use_threads=False)
+        # pyarrow cannot make a batch that spans row groups if it has a dictionary inside a list or a struct.
+        for some in [[group] for group in groups] if "dictionary<" in str(self.schema.types) else [groups]:
+            yield from file.iter_batches(rows, some, list(dict.fromkeys(paths)), use_threads=False)
 
-    def read_from(self, columns: list[Column], row: int, on_progress: Callable[[], None]) -> Iterator[Any]:
+    def read_from(
+        self, columns: list[Column], row: int, on_progress: Callable[[], None], decoders: Executor
+    ) -> Iterator[Any]:
         """Yields the batches from this row on, after the number of rows that it has passed over."""
-        blocks = list(self.blocks(columns, on_progress))
-        ends = list(itertools.accumulate(block.rows for block in blocks))
-        passed = sum(end <= row for end in ends)
-        yield ends[passed - 1] if passed else 0
-        for block in blocks[passed:]:
-            yield from self.read(columns, block)
+        first = passed = 0
+        while (
+            first < self.metadata.num_row_groups and passed + self.metadata.row_group(first).num_rows <= row
+        ):
+            passed += self.metadata.row_group(first).num_rows
+            first += 1
+        yield passed
+        # Requests to a server should be large, and pieces of work on a disk small.
+        least = _LEAST_BLOCK_BYTES if self._is_remote else _PIECE_BYTES
+        for block in _join(self._groups(columns, first), least):
+            if self._is_remote or block.size > 4 * _LEAST_BLOCK_BYTES:
+                yield from self.read(columns, block)
+                continue
+            # Decoding a small block at once frees the decoder's memory for the next lane.
+            batches = decoders.submit(list, self.read(columns, block)).result()
+            while batches:
+                yield batches.pop(0)
+
+    def _groups(self, columns: list[Column], first: int) -> Iterator[Block]:
+        leaves = sorted({leaf for column in columns for leaf in column.leaves})
+        return (self._describe(group, leaves) for group in range(first, self.metadata.num_row_groups))
 
     def _open(self, at_once: bool = False) -> Any:
         import pyarrow.parquet as pq
@@ -130,8 +162,7 @@ class ParquetFile:
         group = self.metadata.row_group(number)
         size, may_have_nulls = 0, False
         for chunk in map(group.column, leaves):
-            # Encodings can store a value in far less than it takes.
-            size += max(chunk.total_uncompressed_size, 8 * chunk.num_values)
+            size += max(chunk.total_uncompressed_size, _guess_value_size(chunk) * chunk.num_values)
             may_have_nulls = may_have_nulls or getattr(chunk.statistics, "null_count", None) != 0
         return Block(group.num_rows, size, number, 1, may_have_nulls)
 
@@ -158,6 +189,10 @@ class ArrowFile:
         if not self._has_list and self._source.read(len(end_mark)) != end_mark:
             raise Refusal("it lacks the mark with which a complete file ends. Is it cut short?")
 
+    @functools.cached_property
+    def is_empty(self) -> bool:
+        return not any(batch.num_rows for _, batch in self._batches([], None))
+
     def blocks(self, columns: list[Column], on_progress: Callable[[], None]) -> Iterator[Block]:
         def describe() -> Iterator[Block]:
             for first, batch in self._batches(columns, None):
@@ -172,7 +207,9 @@ class ArrowFile:
             batch.validate(full=True)
             yield batch
 
-    def read_from(self, columns: list[Column], row: int, on_progress: Callable[[], None]) -> Iterator[Any]:
+    def read_from(
+        self, columns: list[Column], row: int, on_progress: Callable[[], None], decoders: Executor
+    ) -> Iterator[Any]:
         import pyarrow as pa
 
         yield row

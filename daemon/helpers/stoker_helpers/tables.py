@@ -32,6 +32,10 @@ def _known_of(file: int) -> dict[str, Any]:
     return {}
 
 
+class Mismatch(Exception):
+    """A file is sound, but cannot be part of the dataset. Unlike damage, that is never skipped."""
+
+
 class Request:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
@@ -46,6 +50,8 @@ class Request:
             {"list": self._list, "describe": self._describe, "read": self._read, "scan": self._scan}[ask]()
         except MemoryError:
             raise Refusal("pyarrow has run out of memory") from None
+        except (Mismatch, pa.ArrowNotImplementedError) as error:
+            self._conversation.send({"mismatch": str(error).strip()})
         except (pa.ArrowException, OSError, Refusal, UnicodeError) as error:
             # pyarrow's own errors have no number, and those of the system are no fault of the file's.
             if getattr(error, "errno", None):
@@ -70,19 +76,26 @@ class Request:
     @functools.cached_property
     def _columns(self) -> list[Column | None]:
         """The columns that the request names, with None for each that the file lacks."""
-        found = find_columns(self._file.schema)
+        # A file with no rows often has other types, which do not matter.
+        found = {} if self._file.is_empty else find_columns(self._file.schema)
         chosen: list[Column | None] = []
         for name, signature in self._options["columns"]:
             if len(found.get(name, ())) > 1:
-                raise Refusal(f'it has several columns named "{name}"')
-            column = found[name][0] if name in found else None
+                raise Mismatch(f'it has several columns named "{name}"')
+            # Lists that are all empty do not show that they would hold structs.
+            empty = (
+                each
+                for each, *_ in found.values()
+                if name.startswith(each.name + ".") and each.signature.endswith(" null")
+            )
+            column = found[name][0] if name in found else next(empty, None)
             # Writers that infer types give the type null to a column in which they have seen no value.
             if column is not None and column.signature == "null":
                 column = None
             if column is not None and column.signature != signature:
                 lists = column.signature.removesuffix("null")
                 if lists == column.signature or signature.count("lists") != lists.count("lists"):
-                    raise Refusal(
+                    raise Mismatch(
                         f'its column "{name}" has {column.signature}, '
                         f"but that of the first file has {signature}"
                     )
@@ -102,6 +115,8 @@ class Request:
         blocks = list(self._file.blocks(self._stored_columns, self._report_progress))
         absent = [index for index, column in enumerate(self._columns) if column is None]
         names = [name for name, found in find_columns(self._file.schema).items() if found[0].is_default]
+        if any(column is None or column.signature.endswith("null") for column in self._columns):
+            blocks = [block._replace(may_have_nulls=True) for block in blocks]
         self._conversation.send({"blocks": blocks, "absent": absent, "names": names})
 
     def _list(self) -> None:
@@ -116,7 +131,7 @@ class Request:
             }
             for name, (column, *others) in find_columns(self._file.schema).items()
         ]
-        self._conversation.send({"columns": columns})
+        self._conversation.send({"columns": columns, "is_empty": self._file.is_empty})
 
     def _export(self, batch: Any, export: Export) -> dict[str, Any]:
         return {"rows": batch.num_rows, "columns": [export.add_column(each, batch) for each in self._columns]}
@@ -166,7 +181,9 @@ class Request:
     def _scan(self) -> None:
         """Sends the rows from one on, in pieces. The socket holds it back until each piece is wanted."""
         first = self._options["row"]
-        batches = self._file.read_from(self._stored_columns, first, self._report_progress)
+        batches = self._file.read_from(
+            self._stored_columns, first, self._report_progress, _decoders(self._options["workers"])
+        )
         row = next(batches)
         for batch in batches:
             if row + batch.num_rows > first:

@@ -3,7 +3,6 @@
 import array
 import functools
 import itertools
-import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -59,12 +58,12 @@ def _adapt(tokenizer: Any) -> Adapter:
             lambda texts, _: [tokenizer.encode_ordinary(text) for text in texts],
             lambda: (tokenizer.n_vocab, tokenizer.token_byte_values()),
         )
-    function = tokenizer if callable(tokenizer) else tokenizer.encode
+    function = getattr(tokenizer, "encode", tokenizer)
     vocabulary = (lambda: getattr(tokenizer, "vocab", None)) if "gigatoken" in libraries else lambda: None
     return Adapter(lambda texts, _: [function(text) for text in texts], vocabulary)
 
 
-def _read_file(path: str) -> Any:
+def _parse_file(text: memoryview, path: str) -> Any:
     try:
         import tokenizers
     except ImportError:
@@ -72,24 +71,17 @@ def _read_file(path: str) -> Any:
             f"tokenizer: reading {path} needs the package tokenizers, which {sys.executable} lacks: "
             "pip install tokenizers"
         ) from None
-    if os.path.isdir(path):
-        path = os.path.join(path, "tokenizer.json")
-    if not os.path.exists(path):
-        raise Refusal(
-            f"tokenizer: there is no file {path}: give the path of a tokenizer.json, not a model's name"
-        )
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            return tokenizers.Tokenizer.from_str(file.read())
+        return tokenizers.Tokenizer.from_str(str(text, "utf-8"))
     except Exception as error:
         raise Refusal(f"tokenizer: {path} cannot be read as a tokenizer.json: {error}") from None
 
 
-def _load(description: memoryview, is_pickle: bool) -> Adapter:
-    if not is_pickle:
-        return _adapt(_read_file(os.fsdecode(bytes(description))))
+def _load(contents: memoryview, path: str) -> Adapter:
+    if path:
+        return _adapt(_parse_file(contents, path))
     try:
-        return _adapt(pickle.loads(description))
+        return _adapt(pickle.loads(contents))
     except Exception as error:
         raise Refusal(f"tokenizer cannot be loaded in another process: {describe_error(error)}") from None
 
@@ -127,6 +119,21 @@ def _identify(adapter: Adapter) -> bytes:
     return ascii((probed, adapter.vocabulary())).encode()
 
 
+def _move_closing_tokens(adapter: Adapter, results: list[Any], step: int) -> None:
+    """Moves the special tokens that end each document's first text to the end of its last."""
+    [special], [plain] = (_encode(adapter, [b"a"], each) for each in (True, False))
+    if isinstance(special, BaseException) or isinstance(plain, BaseException):
+        return
+    marked, bare = special.tolist(), plain.tolist()
+    count = next(
+        (size for size in range(len(marked)) if marked[: len(marked) - size][-len(bare) :] == bare), 0
+    )
+    for first in range(0, len(results) if count else 0, step):
+        head, tail = results[first], results[first + step - 1]
+        if not isinstance(head, BaseException) and not isinstance(tail, BaseException):
+            results[first], results[first + step - 1] = head[:-count], tail + head[-count:]
+
+
 def _answer(conversation: Conversation, adapter: Adapter) -> None:
     header, payload = conversation.receive()
     count, step = header["texts"], header["texts_per_document"]
@@ -134,6 +141,8 @@ def _answer(conversation: Conversation, adapter: Adapter) -> None:
     results: list[Any] = [payload[start:end] for start, end in itertools.pairwise(bounds)]
     for first in range(step):
         results[first::step] = _encode(adapter, results[first::step], first == 0)
+    if step > 1:
+        _move_closing_tokens(adapter, results, step)
     faults = [
         (index, describe_error(each)) for index, each in enumerate(results) if isinstance(each, BaseException)
     ]
@@ -144,8 +153,8 @@ def _answer(conversation: Conversation, adapter: Adapter) -> None:
 
 
 def _serve(conversation: Conversation) -> None:
-    header, description = conversation.receive()
-    adapter = _load(description, header["is_pickle"])
+    header, contents = conversation.receive()
+    adapter = _load(contents, header["path"])
     conversation.send({}, [_identify(adapter)] if header["identify"] else [])
     while True:
         _answer(conversation, adapter)

@@ -2,7 +2,6 @@
 #include <vector>
 
 #include "common/errors.hpp"
-#include "common/fd.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/helpers/tokenizer.hpp"
 #include "daemon/pipeline/op.hpp"
@@ -16,9 +15,8 @@ Op compile_tokenize(const proto::Arguments& arguments, OpSignature& signature) {
   signature.type = {proto::FieldKind::ragged, proto::DType::int64, {proto::kVaries}, true};
   const std::shared_ptr<Tokenizer> tokenizer = Tokenizer::of(arguments);
   signature.loaded_hash = common::derive(signature.loaded_hash, tokenizer->fingerprint());
-  // The fingerprint does not cover every rule in a tokenizer's file. A pickle is among the options.
-  if (arguments["tokenizer"].text())
-    signature.loaded_hash ^= hash(common::read_file(arguments.path("tokenizer")).value_or(""));
+  // The fingerprint does not cover every rule in a tokenizer's file.
+  signature.loaded_hash ^= hash(tokenizer->contents());
   return [tokenizer, ids = std::make_shared<std::vector<std::int64_t>>()](SampleBuilder& sample,
                                                                           common::Draws&) {
     const common::TensorView text = sample.value();

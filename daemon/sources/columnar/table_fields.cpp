@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/errors.hpp"
+#include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "proto/text.hpp"
 
@@ -46,12 +47,21 @@ std::string describe_unreadable(const Document& column, const std::string& shown
 
 }  // namespace
 
-TableFields::TableFields(const proto::Arguments& arguments, TableReader& reader, TableFile& first,
-                         Reporter& reporter) {
+FirstTable::FirstTable(TableReader& reader, const std::vector<std::string>& paths) {
+  for (;; ++number) {
+    file = reader.open(paths[number]);
+    const Document reply = reader.ask(file, Document(nlohmann::json{{"ask", "list"}}));
+    columns = reply["columns"].list().value();
+    if (reply["is_empty"].boolean() != true) return;
+    if (number + 1 == paths.size()) throw BadSpec("there is no row in " + origin_of(paths));
+  }
+}
+
+TableFields::TableFields(const proto::Arguments& arguments, const FirstTable& table, Reporter& reporter) {
   const std::vector<Selection> selections = parse_selections(arguments);
   const MissingOption missing(arguments);
-  const Document request(nlohmann::json{{"ask", "list"}});
-  const std::vector<Document> columns = reader.ask(first, request)["columns"].list().value();
+  const TableFile& first = table.file;
+  const std::vector<Document>& columns = table.columns;
   for (const auto& [field, from] : selections) {
     const auto found = std::ranges::find(columns, from, name_of_column);
     if (found == columns.end())

@@ -11,11 +11,20 @@
 
 namespace stoker::daemon {
 
+/// The first of a dataset's files that has rows. Writers infer no types for an empty one.
+struct FirstTable {
+  FirstTable(TableReader& reader, const std::vector<std::string>& paths);
+
+  std::size_t number = 0;
+  TableFile file;
+  std::vector<proto::Document> columns;
+};
+
 /// The fields of a Parquet or Arrow dataset, and the columns that they come from. Each thread needs a copy.
 class TableFields {
  public:
-  /// Chooses them by the options `fields` and `missing`, among the columns of the first file. Throws BadSpec.
-  TableFields(const proto::Arguments& arguments, TableReader& reader, TableFile& first, Reporter& reporter);
+  /// Chooses them by the options `fields` and `missing`, among the first file's columns. Throws BadSpec.
+  TableFields(const proto::Arguments& arguments, const FirstTable& table, Reporter& reporter);
 
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }
   /// Returns the names that the file has for the values of the field "label".

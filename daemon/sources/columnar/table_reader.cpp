@@ -104,7 +104,10 @@ void TableReader::ask(TableFile& file, const std::function<proto::Document()>& m
   try {
     access_->helper.talk(hooks_.on_idle, [&](Conversation& conversation) {
       nlohmann::json request = make_request().json();
-      request.update({{"format", access_->format}, {"file", file.identity}, {"size", file.version.size}});
+      request.update({{"format", access_->format},
+                      {"file", file.identity},
+                      {"size", file.version.size},
+                      {"workers", helper_settings().workers}});
       // Not every Python can make a memory file, so the helper gets one in case it has a block to decode.
       const auto memory =
           common::Fd::checked(::memfd_create("stoker-block", MFD_CLOEXEC), "cannot read " + file.shown);
@@ -133,6 +136,8 @@ void TableReader::converse(Conversation& conversation, TableFile& file, int desc
     confirm_table(file, descriptor);
     if (const auto damage = reply.header["damage"].text())
       throw DamagedTable(concat(file.shown, " cannot be read: ", *damage));
+    if (const auto mismatch = reply.header["mismatch"].text())
+      throw BadSpec(concat(file.shown, " cannot be read: ", *mismatch));
     if (!on_reply || !on_reply(reply)) return;
     conversation.note_progress();
   }

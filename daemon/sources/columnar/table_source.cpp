@@ -58,11 +58,10 @@ class TableSource final : public Source {
         reader_(access_, {.on_bytes = [this] { report(); }, .on_server_wait = [this] { report(); }}) {
     const std::uint64_t buffer = arguments.bytes("buffer");
     info_.origin = origin_of(paths);
-    TableFile first = reader_.open(paths[0]);
-    fields_ = std::make_unique<TableFields>(arguments, reader_, first, reporter);
+    fields_ = std::make_unique<TableFields>(arguments, FirstTable(reader_, paths), reporter);
     index_ = index_tables(paths, access_, *fields_, reporter);
     TableSource::end_scan();
-    if (index_.blocks.empty()) throw proto::BadSpec("there is no row in " + info_.origin);
+    if (index_.blocks.empty()) throw proto::BadSpec("there is no row group in " + info_.origin);
     for (const TableBlock& block : index_.blocks) {
       first_ids_.push_back(std::exchange(info_.count, info_.count + block.rows));
       info_.blocks.rows.push_back(block.rows);
@@ -178,7 +177,7 @@ class TableSource final : public Source {
                        {"columns", fields_->columns(wanted).json()},
                        {"block", {block.rows, block.size, block.first, block.groups, true}},
                        {"keep", opening_ != nullptr ? 0 : mixed + std::min(mixed, mixed / 4 + 8) + 2},
-                       {"workers", helper_settings().workers},
+
                        {"ahead", ahead}});
   }
 

@@ -80,7 +80,7 @@ class RowsForWindows {
   std::vector<common::TensorView> values_;
 };
 
-std::vector<StreamSource::Example> read_example_rows(TableReader& reader, TableFile& file,
+std::vector<StreamSource::Example> read_example_rows(TableReader& reader, FirstTable& first,
                                                      TableFields& fields) {
   constexpr std::uint64_t kMostRows = 1024;
   std::vector<StreamSource::Example> examples;
@@ -88,7 +88,7 @@ std::vector<StreamSource::Example> read_example_rows(TableReader& reader, TableF
   const auto visit = [&](const TablePiece& piece, std::uint64_t row, std::uint64_t number) {
     try {
       fields.read(piece, row, fields.all(), fields.all(), values);
-      append_record({StreamSample::Kind::good, stream_id(0, number), {}, values},
+      append_record({StreamSample::Kind::good, stream_id(first.number, number), {}, values},
                     examples.emplace_back().record);
     } catch (const common::BadSample&) {
       // It is reported at its own position in the stream.
@@ -96,7 +96,7 @@ std::vector<StreamSource::Example> read_example_rows(TableReader& reader, TableF
     return examples.size() < StreamSource::kMostExamples && number < kMostRows;
   };
   try {
-    scan_table(reader, file, fields, 0, visit);
+    scan_table(reader, first.file, fields, 0, visit);
   } catch (const DamagedTable&) {
     // So is this.
   }
@@ -111,8 +111,8 @@ std::unique_ptr<StreamSource> open_table_stream(std::string_view format, std::ve
   const auto access = std::make_shared<TableAccess>(format, reporter.timeout());
   const auto report = [&] { reporter.progress("reading the start of " + proto::without_secrets(paths[0])); };
   TableReader reader(*access, {.on_bytes = report, .on_server_wait = report});
-  TableFile first = reader.open(paths[0]);
-  TableFields fields(arguments, reader, first, reporter);
+  FirstTable first(reader, paths);
+  TableFields fields(arguments, first, reporter);
   StreamedFormat streamed{.identity = std::string(format) + fields.columns(fields.all()).dump(),
                           .fields = fields.fields(),
                           .classes = fields.classes(),

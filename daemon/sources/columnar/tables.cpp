@@ -50,11 +50,17 @@ std::vector<std::string> saved_dataset_files(const std::string& folder, Reporter
 }
 
 std::vector<std::string> parquet_files_below(const std::string& folder, Reporter& reporter) {
+  for (const std::string_view log : {"_delta_log", ".hoodie", "metadata/*.metadata.json"}) {
+    if (glob_matches(concat(folder, "/", log)).empty()) continue;
+    throw BadSpec(
+        concat("parquet: ", folder, " is a table of Delta Lake, Hudi or Iceberg, whose old files have rows ",
+               "that were changed or deleted: export it, or list the files of its present version"));
+  }
   constexpr std::array<std::string_view, 2> kExtensions{".parquet", ".pq"};
   const PathList found = search_files(std::span(&folder, 1), kExtensions, reporter);
   std::vector<std::string> files;
   for (std::size_t index = 0; index < found.size(); ++index) {
-    // Spark and Delta Lake keep unfinished files and their logs under such names.
+    // Spark keeps unfinished files under such names.
     if (found.path(index).find("/_", folder.size() - 1) == std::string::npos)
       files.push_back(found.path(index));
   }

@@ -169,18 +169,27 @@ class Blend final : public StreamSource {
 
   /// Returns null once all the sources have ended. Multiples of the golden ratio spread so evenly that any
   /// run of rows has each source's share to within a few.
+  ///
+  /// A resumed run does not know which sources have ended until it asks them. So a source that has ended
+  /// keeps its share, and a draw that falls there is stretched over the other sources.
   BlendedPart* choose_part() {
-    double total = 0;
-    for (const BlendedPart& part : parts_) total += part.ended ? 0 : part.weight;
-    double rest = static_cast<double>((phase_ + rows_ * common::kGoldenRatio) >> 11U) * 0x1p-53 * total;
-    BlendedPart* chosen = nullptr;
+    candidates_.clear();
     for (BlendedPart& part : parts_) {
-      if (part.ended) continue;
-      chosen = &part;
-      rest -= part.weight;
-      if (rest < 0) break;
+      if (part.weight > 0) candidates_.push_back(&part);
     }
-    return chosen;
+    double fraction = static_cast<double>((phase_ + rows_ * common::kGoldenRatio) >> 11U) * 0x1p-53;
+    while (!candidates_.empty()) {
+      double total = 0;
+      for (const BlendedPart* part : candidates_) total += part->weight;
+      double rest = fraction * total;
+      auto chosen = candidates_.begin();
+      for (; chosen + 1 != candidates_.end() && rest >= (*chosen)->weight; ++chosen)
+        rest -= (*chosen)->weight;
+      if (!(*chosen)->ended) return *chosen;
+      fraction = rest / (*chosen)->weight;
+      candidates_.erase(chosen);
+    }
+    return nullptr;
   }
 
   /// A small source may have no sample for some of the ranks, so that is only a warning.
@@ -211,6 +220,7 @@ class Blend final : public StreamSource {
   std::uint32_t sources_ = 0;
   std::uint64_t phase_ = 0;
   std::uint64_t rows_ = 0;
+  std::vector<BlendedPart*> candidates_;
   std::vector<common::TensorView> fields_;
 };
 

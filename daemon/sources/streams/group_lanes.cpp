@@ -10,8 +10,6 @@ namespace {
 
 /// A window's shard and its row share one word of a cursor. The shard has this many bits of it.
 constexpr unsigned kShardBits = 64 - kOffsetBits;
-/// By the time that a group has given this many samples, nearly all the others have their first windows.
-constexpr std::uint64_t kSamplesBeforeReadingAhead = 8;
 
 }  // namespace
 
@@ -57,7 +55,8 @@ StreamSample GroupLanes::next(const IsInBatch& is_in_batch, std::vector<common::
     return {};
   }
   chosen->progress.take(chosen_position);
-  if (++given_ == kSamplesBeforeReadingAhead) reader_->read_ahead();
+  // By then, nearly all the other groups have their first windows.
+  if (++given_ > lanes_.size() * window_.lanes[chosen->number].size() / 16) reader_->read_ahead();
   std::string_view record(window_.records.data(), window_.records.size());
   record.remove_prefix(window_.lanes[chosen->number][chosen_position].record);
   StreamSample sample = take_record(record, fields);

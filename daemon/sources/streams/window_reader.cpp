@@ -61,6 +61,8 @@ void WindowReader::hand_over(Window& window) {
 }
 
 void WindowReader::read_ahead() {
+  // Only the calling thread changes the flag.
+  if (reads_ahead_) return;
   const std::scoped_lock lock(mutex_);
   reads_ahead_ = true;
   changed_.notify_all();

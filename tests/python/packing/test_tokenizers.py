@@ -115,11 +115,35 @@ def test_a_function_may_return_ids_in_any_usual_form(lines):
         assert tokenized(lines, function) == [list(text.encode()) for text in CORPUS]
 
 
-def test_only_the_first_of_joined_fields_gets_special_tokens(trained, tmp_path):
+def test_special_tokens_go_around_the_whole_of_joined_fields(trained, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"q": "the", "a": "model"}')
-    expected = trained.encode("the").ids + trained.encode("model").ids[1:]
+    expected = [*trained.encode("the").ids, *trained.encode("model").ids[1:], 1]
+    trained.post_processor = type(trained.post_processor)(
+        "<start> $A <end>", special_tokens=[("<start>", 0), ("<end>", 1)]
+    )
     packed = sources.pack(sources.jsonl(tmp_path / "a.jsonl"), len(expected), ["q", "a"], trained)
-    assert [row["tokens"] for row in read(sources.stream(packed, repeat=False))] == [expected]
+    [row] = read(sources.stream(packed, repeat=False))
+    assert (row["tokens"], row["field_ids"][-1]) == (expected, 2)
+
+
+def test_a_tokenizer_keeps_its_settings_and_its_method_encode_comes_before_a_call(lines, trained):
+    trained.encode_special_tokens = True
+    assert tokenized(lines, trained) == [trained.encode(text).ids for text in CORPUS]
+
+    class Both:
+        def encode(self, text):
+            return [1]
+
+        def __call__(self, text):
+            return [2]
+
+    assert tokenized(lines, Both()) == [[1]] * len(CORPUS)
+
+
+def test_a_file_that_is_rewritten_during_a_run_changes_nothing(lines, trained, tmp_path):
+    with load(lines, {"text": [ops.tokenize(tmp_path)]}, sampler=[1]) as loader:
+        (tmp_path / "tokenizer.json").write_text("{}")
+        assert loader.fetch([2])["text"][0].tolist() == trained.encode(CORPUS[2]).ids
 
 
 def test_tokenize_works_among_python_ops_and_before_padding():
@@ -174,7 +198,7 @@ def test_a_tokenizer_that_crashes_or_hangs_kills_the_queue(tmp_path):
 
 def test_what_is_no_tokenizer_is_refused_when_the_loader_opens(lines, tmp_path):
     pytest.importorskip("tokenizers")
-    assert "there is no file gpt2" in refusal(sources.pack(lines, 8, tokenizer="gpt2"))
+    assert "cannot read gpt2" in refusal(sources.pack(lines, 8, tokenizer="gpt2"))
     (tmp_path / "vocab.json").write_text('{"a": 1}')
     assert "cannot be read as a tokenizer.json" in refusal(
         lines, ops={"text": [ops.tokenize(tmp_path / "vocab.json")]}

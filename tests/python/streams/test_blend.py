@@ -104,3 +104,16 @@ def test_mistakes_are_refused(parts, tmp_path):
         (sources.blend({"a": numbered(web, {"source": "txt"})}, [1]), "have one already"),
     ]:
         assert text in refusal(source)
+
+
+def test_any_step_resumes_with_the_same_rows_after_one_of_three_sources_has_ended(tmp_path, seed):
+    parts = {
+        name: sources.webdataset(write_shards(tmp_path / name, [size], first), ["id"])
+        for name, size, first in [("a", 2, 0), ("b", 60, 100), ("c", 60, 200)]
+    }
+    source = sources.stream(sources.blend(parts, [4, 10, 10]), lanes=1, repeat=False)
+    with open_stream(source, seed=seed, batch_size=3) as loader:
+        steps = [(batch["id"].tolist(), loader.state_dict()) for batch in loader]
+        for step, (_, state) in enumerate(steps):
+            loader.load_state_dict(state)
+            assert [batch["id"].tolist() for batch in loader] == [ids for ids, _ in steps[step + 1 :]]

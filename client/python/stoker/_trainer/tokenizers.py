@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 from typing import Any
 
 import cloudpickle
@@ -22,6 +23,16 @@ class _TokenizerPickler(cloudpickle.Pickler):
             text := getattr(value, "__dict__", {}).get("_hf_json")
         ):
             return kind.from_json, (text,)
+        # The pickle of a Tokenizer of tokenizers lacks this setting.
+        if kind.__module__ == "tokenizers" and getattr(value, "encode_special_tokens", None) is True:
+            return (
+                pickle.loads,
+                (pickle.dumps(value),),
+                True,
+                None,
+                None,
+                lambda copy, state: setattr(copy, "encode_special_tokens", state),
+            )
         return super().reducer_override(value)
 
 
@@ -33,8 +44,8 @@ def tokenizer_option(tokenizer: Any) -> Any:
         raise SpecError(
             f"tokenizer must be a path, a tokenizer or a function, not a {type(tokenizer).__name__}"
         )
-    # Importing Transformers takes seconds, and its tokenizers leave the work to one of tokenizers. That one's
-    # pickle lacks the setting split_special_tokens.
+    # Importing Transformers takes seconds, and its tokenizers leave the work to one of tokenizers. But only
+    # a call tells that one of split_special_tokens.
     if hasattr(tokenizer, "backend_tokenizer") and not getattr(tokenizer, "split_special_tokens", False):
         tokenizer = tokenizer.backend_tokenizer
     file = io.BytesIO()

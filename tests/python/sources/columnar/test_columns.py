@@ -206,14 +206,42 @@ def test_files_may_differ_in_layout_but_not_in_type(tmp_path, streams):
     lacking = write(tmp_path, "parquet", {"id": [3], "text": [None]}, name="3")
     source = source_of([first, second, empty, lacking], streams, missing={"text": "?", "list": [9]})
     assert [list(row.values()) for row in read(source)] == [[1, "a", [1]], [2, "b", []], [3, "?", [9]]]
+    assert read(source_of([first, lacking], streams, ["id", "text"], missing="drop")) == [
+        {"id": 1, "text": "a"}
+    ]
 
     other = write(tmp_path, "parquet", {"id": [2.5]}, name="4")
     with pytest.raises(
         stoker.Error, match=f'{other} .* "id" has float64, but that of the first file has int64'
     ):
-        read(source_of([first, other], streams, ["id"]))
+        read(source_of([first, other], streams, ["id"]), on_error="skip", max_errors=9)
     with pytest.raises(stoker.Error, match=f'{lacking}.* column "text"'):
         read(source_of([first, lacking], streams, ["text"]))
+
+
+@each_format
+@each_mode
+def test_types_that_were_inferred_from_no_values_do_not_count(tmp_path, format, streams):
+    empty = write(tmp_path, format, {"turns": pa.array([], pa.float64())}, name="0")
+    full = write(tmp_path, format, {"turns": [[{"n": 1}]]}, name="1")
+    untyped = write(tmp_path, format, {"turns": [[]]}, name="2")
+    found = read(source_of([empty, full, untyped, empty], streams, missing="drop"))
+    assert found == [{"turns.n": [1]}, {"turns.n": []}]
+    assert "there is no row in" in refusal(source_of(empty, streams))
+
+
+@each_format
+def test_dictionaries_may_be_nested_or_hold_views(tmp_path, format):
+    words = pa.array(list("abcabc")).dictionary_encode()
+    table = {
+        "list": pa.ListArray.from_arrays(range(7), words),
+        "struct": pa.StructArray.from_arrays([words], ["word"]),
+    }
+    if format != "parquet":
+        table["view"] = pa.DictionaryArray.from_arrays(words.indices, words.dictionary.cast(pa.string_view()))
+    for row, word in zip(read(source_of(write(tmp_path, format, table, rows=2))), "abcabc", strict=True):
+        assert row.pop("list") == [word.encode()]
+        assert list(row.values()) == [word] * (len(table) - 1)
 
 
 def test_what_pandas_writes(tmp_path):
@@ -301,6 +329,8 @@ def test_a_folder_stands_for_its_parquet_files_without_those_of_sparks_own(tmp_p
         write(tmp_path / "out", "parquet", {"id": [4]}, name=f"{split}-00000")
     read(sources.parquet(tmp_path / "out"))
     assert "several splits" in caplog.text
+    (tmp_path / "out/_delta_log").mkdir()
+    assert "is a table of Delta Lake" in refusal(sources.parquet(tmp_path / "out"))
 
 
 def test_python_ops_and_a_spec_file_get_the_same_rows(tmp_path):

@@ -185,3 +185,12 @@ def test_many_small_row_groups_are_shuffled_together(tmp_path, seed):
         expected = column(loader, "label")
     with load(sources.parquet(path), batch_size=500, shuffle=True, seed=seed) as loader:
         assert column(loader, "id") == expected
+
+
+@pytest.mark.parametrize("size", [3000, 5000])
+def test_texts_that_repeat_count_against_the_buffer_at_their_decoded_size(tmp_path, size):
+    path = write(
+        tmp_path, "parquet", {"id": range(16_000), "prompt": ["a" * size, "b" * size] * 8000}, rows=2000
+    )
+    with load(sources.parquet(path, buffer="16MiB"), shuffle=True) as loader:
+        assert len({id // 2000 for id in next(iter(loader))["id"]}) == 2
