@@ -27,6 +27,7 @@ int spawn(std::vector<std::string> words, SpawnOptions options) {
   const int count = static_cast<int>(options.descriptors.size());
   // The copies lie above all the child's numbers, so that placing one cannot overwrite another.
   std::vector<Fd> copies;
+  copies.reserve(count);
   for (const std::optional<int>& given : options.descriptors) {
     copies.push_back(given ? Fd::checked(::fcntl(*given, F_DUPFD_CLOEXEC, count), "cannot start " + words[0])
                            : Fd());

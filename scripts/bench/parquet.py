@@ -1,8 +1,8 @@
 """Measures random access to Parquet.
 
 "images" times the training recipe on JPEGs in Parquet, beside the same files in an image folder. They take
-more than the source's default buffer, so each epoch decodes its row groups again. "table" times shuffled rows of ten
-columns beside Hugging Face's datasets under torch's loader, which gets them from its own Arrow files.
+more than the source's default buffer, so each epoch decodes its row groups again. "table" times shuffled rows
+of ten columns beside Hugging Face's datasets under torch's loader, which gets them from its own Arrow files.
 """
 
 from __future__ import annotations

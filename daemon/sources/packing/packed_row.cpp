@@ -34,7 +34,7 @@ std::uint64_t PackedRow::add(const TokenDocument& document, std::uint64_t first)
 
 std::span<const common::TensorView> PackedRow::finish() {
   views_.clear();
-  for (std::uint8_t field = 0; field < values_.size() / length_; ++field) {
+  for (std::size_t field = 0; field < values_.size() / length_; ++field) {
     std::fill_n(rest_of(static_cast<Field>(field)), room(), field == tokens ? eos_.value_or(0) : 0);
     views_.push_back({proto::DType::int64,
                       {static_cast<std::int64_t>(length_)},

@@ -20,9 +20,7 @@ std::string little_endian(std::initializer_list<std::uint64_t> values, std::size
 std::vector<std::string> seeds() {
   const std::string index = "MMIDIDX\0\0"s + little_endian({1}, 8) + '\x08' + little_endian({2, 3}, 8) +
                             little_endian({5, 7}, 4) + little_endian({0, 10, 0, 1, 2}, 8);
-  return {"\1" + index, "\3" + index, "\x09" + index,
-          "\2"
-          "0123456789",
+  return {"\1" + index, "\3" + index, "\x09" + index, "\2"s + "0123456789",
           "\4" + npy_bytes("<i4", "2, 2", std::string(16, 'x'))};
 }
 
