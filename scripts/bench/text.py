@@ -1,8 +1,8 @@
 """Measures text on its way from Parquet to packed rows.
 
-"rates" times whole passes, with their start, beside the tokenizer alone and beside Hugging Face's streaming
-under torch's loader. The tokenizer alone runs in as many processes as there are workers, on documents in
-memory, and its start is not counted. "resuming" times a resume at several depths of a stream.
+"tokenizers" and "gigatoken" time whole passes with that library, beside the tokenizer alone and beside
+Hugging Face's streaming under torch's loader. Each is timed from its first result. The tokenizer alone runs
+in as many processes as there are workers, on documents in memory. "resuming" times resumes at several depths.
 
 The documents are pieces of about 4 KB of the folder's text files. They are repeated, in a new order each
 time, until a pass takes the tokenizer about as long as --seconds says.
@@ -100,11 +100,16 @@ def packed_loader(paths: list[str], tokenizer: Any, repeat: bool) -> stoker.Load
     return stoker.Loader(source, batch_size=BATCH, shuffle=True, workers=WORKERS, framework="torch")
 
 
-def stoker_rate(paths: list[str], tokenizer: Any) -> float:
+def stoker_rates(paths: list[str], tokenizer: Any) -> dict[str, float]:
     with private_daemon():
         start = time.perf_counter()
         with packed_loader(paths, tokenizer, repeat=False) as loader:
-            return float(sum(batch["tokens"].numel() for batch in loader) / (time.perf_counter() - start))
+            batches = iter(loader)
+            next(batches)
+            first = time.perf_counter()
+            tokens = sum(batch["tokens"].numel() for batch in batches)
+            end = time.perf_counter()
+    return {"Stoker": tokens / (end - first), "Stoker, with its start": tokens / (end - start)}
 
 
 def hugging_face_rate(paths: list[str], encode: Encode, seconds: float) -> float:
@@ -134,15 +139,16 @@ def rates(folder: Path, documents: list[str], library: str, arguments: argparse.
     measure_own = functools.partial(own_rates, library, arguments.tokenizer, arguments.seconds / 2, documents)
     paths = write_corpus(folder, documents, int(measure_own()[1] * arguments.seconds))
     tokenizer, encode = load_tokenizer(library, arguments.tokenizer)
-    turns: dict[str, Callable[[], float]] = {
-        "Stoker": lambda: stoker_rate(paths, tokenizer),
-        "the tokenizer alone": lambda: measure_own()[0],
-        "Hugging Face streaming": lambda: hugging_face_rate(paths, encode, arguments.seconds),
-    }
-    found: dict[str, list[float]] = {name: [] for name in turns}
+    turns: list[Callable[[], dict[str, float]]] = [
+        lambda: stoker_rates(paths, tokenizer),
+        lambda: {"the tokenizer alone": measure_own()[0]},
+        lambda: {"Hugging Face streaming": hugging_face_rate(paths, encode, arguments.seconds)},
+    ]
+    found: dict[str, list[float]] = collections.defaultdict(list)
     for round in range(arguments.rounds):
-        for name in list(turns)[:: -1 if round % 2 else 1]:
-            found[name].append(turns[name]() / 1e6)
+        for turn in turns[:: -1 if round % 2 else 1]:
+            for name, rate in turn().items():
+                found[name].append(rate / 1e6)
     size = sum(os.path.getsize(path) for path in paths)
     print(f"{library}, {size / 1e6:,.0f} MB of Parquet\n  {'':24}{'million tokens/s':28}Stoker, against it")
     for name, values in found.items():
