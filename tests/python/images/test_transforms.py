@@ -203,6 +203,13 @@ def test_a_method_that_is_replaced_after_its_first_use_runs(files):
     assert "RandomHorizontalFlip" in natively_run(compare(with_and_without, files))
 
 
+@pytest.mark.parametrize("name", ["added_by_a_library", "_call_impl"])
+def test_only_a_method_of_torchs_module_that_a_call_runs_turns_a_step_off(files, monkeypatch, name):
+    monkeypatch.setattr(torch.nn.Module, name, lambda self, image: self.forward(image), raising=False)
+    native = natively_run(compare(v1.Compose([v1.RandomHorizontalFlip()]), files))
+    assert ("RandomHorizontalFlip" in native) == (name == "added_by_a_library")
+
+
 def test_a_step_that_returns_none_runs_once(files):
     def keep(image):
         return image if torch.rand(1) < 0.3 else None

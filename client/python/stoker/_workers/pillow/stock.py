@@ -1,6 +1,7 @@
 """Tells whether a library's function or transform will run that library's own code, and nothing else."""
 
 import functools
+import re
 import sys
 import types
 from typing import Any
@@ -12,6 +13,7 @@ _FUNCTIONAL_MODULES = (
     "torchvision.transforms._functional_tensor",
     "torchvision.transforms.v2.functional",
 )
+_CALL_PATH = re.compile("^__|call|forward")
 _METHODS = frozenset(
     (
         *("forward", "get_params", "make_params", "transform", "_get_params", "_transform"),
@@ -30,7 +32,10 @@ def package_of(function: Any) -> str:
 
 
 def _has_only_library_code(namespace: Any) -> bool:
-    members = vars(namespace).values()
+    # Libraries add methods to torch's Module, as Transformers does when it makes a model. A transform runs
+    # only those through which it is called.
+    is_base = namespace is sys.modules["torch.nn.modules.module"].Module
+    members = [each for name, each in vars(namespace).items() if not is_base or _CALL_PATH.search(name)]
     return all(
         package_of(each) in _TRUSTED for each in members if callable(each) and not isinstance(each, type)
     )
