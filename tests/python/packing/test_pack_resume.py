@@ -56,7 +56,8 @@ def test_on_the_same_ranks_any_step_resumes_with_the_same_batches(parts, nesting
 def test_no_token_is_lost_or_repeated_as_ranks_weights_and_length_change(parts, nesting, overflow, seed):
     rng = random.Random(seed)
     seen, states = [], None
-    for ranks, steps in (2, 15), (4, 1), (1, 2), (8, rng.randint(1, 9)), (2, rng.randint(1, 30)), (4, None):
+    # These steps take at most 33,120 of about 43,000 tokens, so only the last run can end the epoch.
+    for ranks, steps in (2, 15), (4, 1), (1, 2), (8, rng.randint(1, 5)), (2, rng.randint(1, 8)), (4, None):
         source = packed_blend(parts[0], nesting, overflow, rng.randint(60, 90), [rng.randint(1, 5), 1])
         saved = []
         for rank in range(ranks):
