@@ -4,6 +4,7 @@
 #include <rapidjson/reader.h>
 #include <simdjson.h>
 
+#include <charconv>
 #include <utility>
 
 #include "common/errors.hpp"
@@ -24,13 +25,17 @@ class JsonValueCollector : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>
 
   bool Null() { return add(nullptr); }
   bool Bool(bool value) { return add(value); }
-  bool Int(int value) { return Int64(value); }
-  bool Uint(unsigned value) { return Int64(value); }
-  bool Int64(std::int64_t value) { return add(value); }
-  bool Uint64(std::uint64_t value) {
-    return value > INT64_MAX ? add(value) : Int64(static_cast<std::int64_t>(value));
+  /// RapidJSON's own exact conversion has undefined behaviour for some numbers, such as 0e-30.
+  bool RawNumber(const char* text, unsigned size, bool /*copy*/) {
+    const auto parse = [&](auto& number) {
+      const auto [end, error] = std::from_chars(text, text + size, number);
+      return error == std::errc() && end == text + size;
+    };
+    if (std::int64_t integer = 0; parse(integer)) return add(integer);
+    if (std::uint64_t large = 0; parse(large)) return add(large);
+    double real = 0;
+    return parse(real) && add(real);
   }
-  bool Double(double value) { return add(value); }
   bool String(const char* text, unsigned size, bool /*copy*/) { return add(std::string_view(text, size)); }
   bool Key(const char* text, unsigned size, bool /*copy*/) {
     name_ = {text, size};
@@ -103,7 +108,7 @@ void JsonDocument::parse(std::string_view bytes, const std::string& subject) {
   }
   // Python writes NaN and Infinity. The iterative parser cannot overflow the stack.
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNanAndInfFlag |
-                              rapidjson::kParseFullPrecisionFlag | rapidjson::kParseIterativeFlag;
+                              rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseIterativeFlag;
   JsonValueCollector collector(values_);
   rapidjson::InsituStringStream stream(text_.data());
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, collector);
