@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ring/*.cpp)
 add_library(stoker_common STATIC ${sources})
-target_link_libraries(stoker_common PUBLIC stoker_proto Threads::Threads PRIVATE Boost::headers rt)
+target_link_libraries(stoker_common PUBLIC stoker_proto Threads::Threads PRIVATE Boost::headers rt ${CMAKE_DL_LIBS})
 
 # An extension module of the Python package. It exports nothing but its entry point, so that no other
 # package's codecs bind to what is linked into it.

@@ -102,6 +102,13 @@ constexpr bool is_list(FieldKind kind) {
          kind == FieldKind::bytes_list;
 }
 
+/// Says whose path a field of bytes holds, if it holds a file's path in place of the file.
+enum class PathOf : std::uint8_t {
+  none,
+  sample,  ///< Messages call the sample by this file's name.
+  other_file,
+};
+
 /// Describes one field of one sample, as far as that is known when the queue opens.
 struct FieldType {
   FieldKind kind = FieldKind::tensor;
@@ -110,6 +117,8 @@ struct FieldType {
   /// Whether the first dimension is known to be time. In the fields of an opened queue, it means that batches
   /// are time-major: that dimension comes before the rows.
   bool sequence = false;
+  /// It is set only in a worker, and only for the input of an op that opens files itself.
+  PathOf path = PathOf::none;
 
   static FieldType of_bytes() { return {FieldKind::bytes, DType::uint8, {kVaries}}; }
   static FieldType of_text() { return {FieldKind::text, DType::uint8, {kVaries}}; }

@@ -16,10 +16,26 @@ inline constexpr std::array<std::string_view, 9> kImageExtensions{".jpg", ".jpeg
 inline constexpr std::array<std::string_view, 10> kOtherImageExtensions{
     ".gif", ".jfif", ".jpe", ".pbm", ".pnm", ".avif", ".heic", ".heif", ".jp2", ".jxl"};
 
+inline constexpr std::array<std::string_view, 16> kVideoExtensions{
+    ".mp4",  ".m4v", ".mov", ".3gp",  ".mkv", ".webm", ".avi", ".mpg",
+    ".mpeg", ".ts",  ".mts", ".m2ts", ".flv", ".wmv",  ".asf", ".ogv"};
+inline constexpr std::array<std::string_view, 12> kOtherVideoExtensions{
+    ".gif", ".qt", ".f4v", ".3g2", ".vob", ".mxf", ".rm", ".rmvb", ".y4m", ".ivf", ".h264", ".hevc"};
+
 /// The name may be in upper or lower case. The extensions must be in lower case, and start with a dot.
 bool has_extension_among(std::string_view name, std::span<const std::string_view> extensions);
 
-inline bool has_image_extension(std::string_view name) { return has_extension_among(name, kImageExtensions); }
+/// A kind of file that a folder of classes can have for its samples.
+struct MediaKind {
+  std::string_view noun;  ///< It is also the name of the samples' field.
+  std::span<const std::string_view> extensions;
+  std::span<const std::string_view> other_extensions;  ///< Files with these are of the kind, but no samples.
+
+  [[nodiscard]] bool is_sample(std::string_view name) const { return has_extension_among(name, extensions); }
+};
+
+inline constexpr MediaKind kImages{"image", kImageExtensions, kOtherImageExtensions};
+inline constexpr MediaKind kVideos{"video", kVideoExtensions, kOtherVideoExtensions};
 
 /// Returns whether a file or folder of this name is hidden, like the metadata that desktops and notebooks
 /// add.

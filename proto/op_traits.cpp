@@ -6,9 +6,9 @@ namespace stoker::proto {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpTraits, selects_input, follows_field, annotation, runs_in_python,
                                    names_fields, reads_files, decodes, decodes_images, decodes_audio,
-                                   geometry, treats_as_image, depends_on_layout, takes_any_length,
-                                   pads_sequences, pads_to_longest, layout, shape, inverse_scale,
-                                   inverse_offset)
+                                   decodes_video, opens_files, geometry, treats_as_image, depends_on_layout,
+                                   takes_any_length, pads_sequences, pads_to_longest, layout, shape,
+                                   inverse_scale, inverse_offset, side_inputs)
 
 Document to_document(const OpTraits& traits) { return Document(nlohmann::json(traits)); }
 

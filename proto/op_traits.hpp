@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,7 @@ enum class LayoutEffect : std::uint8_t {
   unchanged,
   hwc,
   chw,
+  cthw,      ///< The channels of a clip come before its frames. With the others, the frames come first.
   reshaped,  ///< The op makes new axes. A later op that needs an image takes them for HWC.
 };
 
@@ -47,6 +49,8 @@ struct OpTraits {
   bool decodes = false;       ///< Its input is the bytes of a file.
   bool decodes_images = false;
   bool decodes_audio = false;
+  bool decodes_video = false;
+  bool opens_files = false;        ///< It is best given a path, since it reads only parts of the file.
   bool geometry = false;           ///< It moves an image's pixels, as a crop, a flip or a resize does.
   bool treats_as_image = false;    ///< Its result is an image.
   bool depends_on_layout = false;  ///< Its result depends on whether an image is HWC or CHW.
@@ -59,10 +63,11 @@ struct OpTraits {
   /// one number, or one for each channel. Both are empty for any other op.
   std::vector<double> inverse_scale{};
   std::vector<double> inverse_offset{};
+  std::vector<std::string> side_inputs{};  ///< The other fields whose numbers it takes.
 
   /// Returns whether an image is CHW after the op, given that before it. Nothing means unknown.
   [[nodiscard]] std::optional<bool> channels_first_after(std::optional<bool> before) const {
-    if (layout != LayoutEffect::unchanged) return layout == LayoutEffect::chw;
+    if (layout != LayoutEffect::unchanged) return layout == LayoutEffect::chw || layout == LayoutEffect::cthw;
     return geometry ? before.value_or(false) : before;
   }
 

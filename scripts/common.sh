@@ -61,8 +61,8 @@ install_python_package() {
   local tools='datasets pandas pillow protobuf pyarrow scikit-learn'
   make_environment python "python=3.11 pytorch=*=cpu* torchvision>=0.28=cpu* $tools" "torch torchvision $tools"
   # datasets is named again, or pip could upgrade a library that it needs to a version that it does not support.
-  "$python" -m pip install --quiet accelerate albumentations botocore datasets gigatoken h5py jax lmdb paddlepaddle \
-    pycocotools soundfile tiktoken transformers webdataset
+  "$python" -m pip install --quiet accelerate albumentations av botocore datasets gigatoken h5py jax lmdb \
+    paddlepaddle pycocotools soundfile tiktoken transformers webdataset
   # With its dependencies, pip could replace torchvision. Those that it needs have been installed above.
   "$python" -m pip install --quiet --no-deps timm
   # Transformers needs an earlier version, whose calls are different.
@@ -95,6 +95,14 @@ install_beside_newest_torch() {
   make_environment newest '' 'torch torchvision'
   "$python" -m pip install --quiet --upgrade accelerate torch torchvision
   install_checkout newest-wheel
+}
+
+# Installs the package in build/video, beside other video loaders. torchcodec needs the torch of its own release.
+install_beside_torchcodec() {
+  make_environment video 'python=3.11 pytorch=*=cpu* torchvision=*=cpu* torchcodec=*=cpu* av' \
+    'torch torchvision torchcodec av'
+  "$python" -m pip install --quiet decord
+  install_checkout video-wheel
 }
 
 # Installs the training frameworks that only the slow tests need.

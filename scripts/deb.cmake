@@ -17,6 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # libcurl is loaded at its first use, so dpkg-shlibdeps cannot find that dependency.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.75)")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS ffmpeg)
 # This also runs ldconfig when the package is installed or removed.
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER unspecified CACHE STRING "The Debian package's Maintainer, as Name <address>")

@@ -12,10 +12,10 @@
 #include <system_error>
 
 #include "common/errors.hpp"
+#include "common/package_folders.hpp"
 #include "common/paths.hpp"
 #include "common/socket.hpp"
 #include "common/spawn.hpp"
-#include "daemon/remote/package_folders.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -42,7 +42,8 @@ sys.modules["stoker_helpers"].main(sys.argv[1]))";
 
 std::vector<std::string> helper_command(const std::string& module) {
   std::vector<std::string> words = helper_settings().python;
-  if (words.empty()) words = {common::environment("STOKER_PYTHON").value_or(python_candidates().front())};
+  if (words.empty())
+    words = {common::environment("STOKER_PYTHON").value_or(common::python_candidates().front())};
   words.insert(words.begin() + 1, {"-c", kHelperBootstrap, module});
   return words;
 }

@@ -12,7 +12,7 @@ namespace stoker::daemon {
 void PendingImage::start(const ImageInfo& base, const std::uint8_t* pixels, Axes axes) {
   set_base(base, pixels);
   plan_.alpha = false;
-  plan_.planar = false;
+  set_planar(false);
   axes_ = axes;
 }
 
@@ -22,12 +22,18 @@ void PendingImage::start(const ImageInfo& base, PixelSource& source, Axes axes) 
   plan_.alpha = base.channels % 2 == 0;
 }
 
+proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes, bool planar,
+                         bool planes_span_frames) {
+  const auto [height, width] = size;
+  if (planes_span_frames) return {channels, axes.frames.value(), height, width};
+  const proto::Shape frame = !axes.channels ? proto::Shape{height, width}
+                             : planar       ? proto::Shape{channels, height, width}
+                                            : proto::Shape{height, width, channels};
+  return axes.frames ? frame.stacked(*axes.frames) : frame;
+}
+
 proto::Shape PendingImage::shape() const {
-  const auto [height, width] = size();
-  const proto::Shape frame = !axes_.channels ? proto::Shape{height, width}
-                             : plan_.planar  ? proto::Shape{channels(), height, width}
-                                             : proto::Shape{height, width, channels()};
-  return axes_.frames ? frame.stacked(*axes_.frames) : frame;
+  return image_shape(size(), channels(), axes_, plan_.planar, planes_span_frames_);
 }
 
 MutableRaster PendingImage::mutable_raster() {
@@ -58,10 +64,10 @@ std::uint8_t* PendingImage::add_patch(const Rect& window) {
 void PendingImage::change_frames(const std::function<Bitmap(const Bitmap&)>& change) {
   STOKER_CHECK(fits_bitmap());
   if (patch_ || !plan_.values.empty()) materialize();
-  BasePixels base = read_base();
   const auto [height, width] = size();
   Bitmap all;
-  for (std::int64_t frame = 0; frame < frames(); ++frame, base.raster.data += base.frame_bytes) {
+  for (std::int64_t frame = 0; frame < frames(); ++frame) {
+    const BasePixels base = read_base(frame);
     Bitmap input{
         bitmap_.memory, const_cast<std::uint8_t*>(base.raster.data), base.raster.row_bytes, width, height,
         channels()};
@@ -125,7 +131,8 @@ void PendingImage::materialize() {
 }
 
 void PendingImage::read_source() {
-  if (source_ != nullptr && !source_pixels_) source_pixels_ = source_->read(footprint(plan_));
+  if (source_ == nullptr || source_window_) return;
+  source_->read(source_window_.emplace(footprint(plan_)));
 }
 
 const std::uint8_t* PendingImage::compute() {
@@ -134,25 +141,25 @@ const std::uint8_t* PendingImage::compute() {
 
 void PendingImage::render(std::uint8_t* out, bool bypass_cache) {
   if (plan_.elements() == 0) return;
-  BasePixels base = read_base();
-  for (std::int64_t frame = 0; frame < frames(); ++frame) {
-    renderer_.render(plan_, base, out, bypass_cache);
+  const bool frames_lie_in_planes = plan_.transposed() && planes_span_frames_;
+  const std::int64_t frame_bytes =
+      plan_.elements() / (frames_lie_in_planes ? channels() : 1) * bytes_of(dtype());
+  for (std::int64_t frame = 0; frame < frames(); ++frame, out += frame_bytes) {
+    renderer_.render(plan_, read_base(frame), out, bypass_cache);
     if (patch_) write_patch(out);
-    base.raster.data += base.frame_bytes;
-    out += plan_.elements() * bytes_of(dtype());
   }
 }
 
-BasePixels PendingImage::read_base() {
+BasePixels PendingImage::read_base(std::int64_t frame) {
   read_source();
-  if (source_pixels_) return *source_pixels_;
+  if (source_window_) return {source_->frame(frame), *source_window_, true};
   const Rect window = footprint(plan_);
-  return {pixels_.from(window), window, base_is_bitmap_, pixels_.row_bytes * plan_.base.height};
+  return {pixels_.from({window.left, frame * plan_.base.height + window.top}), window, base_is_bitmap_};
 }
 
 void PendingImage::write_patch(std::uint8_t* frame) const {
   const Rect& window = patch_.value();
-  const auto [height, width] = size();
+  const std::int64_t width = size().width;
   const std::int64_t value_bytes = bytes_of(dtype());
   const std::int64_t pixel_bytes = channels() * value_bytes;
   for (std::int64_t y = 0; y < window.height; ++y) {
@@ -164,7 +171,7 @@ void PendingImage::write_patch(std::uint8_t* frame) const {
     }
     for (std::int64_t c = 0; c < channels(); ++c) {
       copy_strided(values + c * value_bytes, channels(), window.width, value_bytes,
-                   frame + (c * height * width + first) * value_bytes);
+                   frame + (c * plan_.plane_stride() + first) * value_bytes);
     }
   }
 }
@@ -191,7 +198,7 @@ void PendingImage::set_base(const ImageInfo& base, const std::uint8_t* pixels) {
   base_is_bitmap_ = false;
   own_pixels_ = nullptr;
   source_ = nullptr;
-  source_pixels_.reset();
+  source_window_.reset();
   // The new base may lie in what was last computed, or be decoded from it.
   if (std::exchange(spare_written_, false)) spare_ = 1 - spare_;
 }

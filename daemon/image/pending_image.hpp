@@ -71,9 +71,12 @@ class PendingImage {
       table[i] = static_cast<std::uint8_t>(entry(i / kLevels, static_cast<std::uint8_t>(i)));
     apply_table(table);
   }
-  /// Makes the result CHW or HWC. An image of shape (H, W) gains a channel axis.
-  void set_planar(bool planar) {
+  /// Makes the result CHW or HWC. With `planes_span_frames`, a clip is CTHW and not TCHW. An image of shape
+  /// (H, W) gains a channel axis.
+  void set_planar(bool planar, bool planes_span_frames = false) {
     plan_.planar = planar;
+    planes_span_frames_ = planes_span_frames;
+    plan_.frames_per_plane = planes_span_frames ? frames() : 1;
     axes_.channels = true;
   }
   /// Materializes the image, and returns its pixels for an op that the plan cannot express. They are never
@@ -124,8 +127,8 @@ class PendingImage {
   [[nodiscard]] bool equals_base() const;
   void check_fill(std::span<const double> fill);
   [[nodiscard]] bool base_is_dense() const;
-  /// Returns the part of the base that the plan reads.
-  BasePixels read_base();
+  /// Returns the part of a frame of the base that the plan reads.
+  BasePixels read_base(std::int64_t frame);
   void write_patch(std::uint8_t* frame) const;
   /// Replaces the base, and empties the plan except for its layout and alpha.
   void set_base(const ImageInfo& base, const std::uint8_t* pixels);
@@ -135,13 +138,14 @@ class PendingImage {
 
   RenderPlan plan_;
   Axes axes_;
+  bool planes_span_frames_ = false;
   Raster pixels_;                       ///< The base, unless it has a source.
   std::uint8_t* own_pixels_ = nullptr;  ///< Its address, if the base was materialized here.
   bool base_is_bitmap_ = false;
   /// The latest replacement. It outlives its use as the base, since a later base may point into it.
   Bitmap bitmap_;
   PixelSource* source_ = nullptr;
-  std::optional<BasePixels> source_pixels_;
+  std::optional<Rect> source_window_;  ///< It is set once the source has been read.
 
   std::optional<Rect> patch_;
   std::vector<std::uint8_t> patch_values_;  ///< They have the image's current dtype.
@@ -155,5 +159,9 @@ class PendingImage {
   GeometryLog* log_;
   SampleWarning fill_warning_;
 };
+
+/// Returns the shape of an image that has those axes, in the layout of PendingImage::set_planar.
+proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes, bool planar,
+                         bool planes_span_frames);
 
 }  // namespace stoker::daemon

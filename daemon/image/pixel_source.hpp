@@ -6,12 +6,11 @@
 
 namespace stoker::daemon {
 
-/// A window of the pixels of a base image.
+/// A window of the pixels of one frame of a base image.
 struct BasePixels {
-  Raster raster;  ///< The first frame. Its origin is the window's top left corner.
+  Raster raster;  ///< Its origin is the window's top left corner.
   Rect window;
-  bool slack = false;            ///< Whether Scratch::kSlack bytes after the pixels may be read.
-  std::int64_t frame_bytes = 0;  ///< The distance from one frame to the next.
+  bool slack = false;  ///< Whether Scratch::kSlack bytes after the pixels may be read.
 };
 
 /// A base image whose pixels are costly to produce, such as an encoded file. It is asked for them as late as
@@ -28,8 +27,12 @@ class PixelSource {
   /// Makes the image `factor` times smaller, rounded up. Returns the part of the full image that the small
   /// one covers, which may reach past its edges.
   virtual Rect shrink(std::int64_t factor) = 0;
-  /// Produces a window of every frame. It is called at most once for a sample. Throws BadSample.
-  virtual BasePixels read(const Rect& window) = 0;
+  /// Does all that can fail of producing a window of every frame. It is called at most once for a sample.
+  /// Throws BadSample.
+  virtual void read(const Rect& window) = 0;
+  /// Returns that window of one frame. It lasts until the next call, and Scratch::kSlack bytes after it may
+  /// be read.
+  virtual Raster frame(std::int64_t index) = 0;
 };
 
 }  // namespace stoker::daemon

@@ -16,7 +16,8 @@ namespace {
 
 bool looks_channels_first(const proto::Shape& shape) {
   constexpr std::int64_t kMostChannels = 4;
-  return shape.rank() == 3 && shape[0] <= kMostChannels && shape[2] > kMostChannels;
+  const std::size_t rank = shape.rank();
+  return rank >= 3 && shape[rank - 3] <= kMostChannels && shape[rank - 1] > kMostChannels;
 }
 
 /// Returns an op that does the same as `op`, but first warns if its input looks like a (C, H, W) image.
@@ -36,9 +37,14 @@ Op with_channels_first_warning(Op op, std::string_view name, const std::string& 
 
 struct Chain::State {
   State(const ChainContext& context, GeometryLog* log)
-      : geometry_logs(context.geometry_logs), frame_axis(context.frame_axis), own_log(log), sample(log) {}
+      : geometry_logs(context.geometry_logs),
+        side_inputs(context.side_inputs),
+        frame_axis(context.frame_axis),
+        own_log(log),
+        sample(log) {}
 
   std::shared_ptr<GeometryLogs> geometry_logs;
+  std::shared_ptr<SideInputs> side_inputs;
   bool frame_axis;  ///< Whether the input has one.
   GeometryLog* own_log;
   std::vector<std::pair<Op, common::Activity>> ops;
@@ -63,17 +69,19 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   signature.type = input;
   signature.frame_axis = context.frame_axis;
   signature.geometry_logs = geometry_logs;
+  signature.side_inputs = context.side_inputs.get();
   signature.own_log = own;
   signature.stores = context.stores;
   signature.shared_decode = context.shared_decode;
   signature.annotated_by = context.annotated_by;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
-  bool is_image = context.frame_axis;
+  bool is_image = false;
   for (const proto::Document& options : ops) {
     const OpTraits traits = traits_of(options);
     // The first op that treats an array as an image must assume that it is (H, W, C).
     const bool layout_is_assumed = !is_image && traits.treats_as_image && !traits.decodes;
+    signature.next_opens_files = &options != &ops.back() && traits_of(*std::next(&options)).opens_files;
     Op op = compile_op(options, signature);
     if (layout_is_assumed) op = with_channels_first_warning(std::move(op), signature.op, context.field);
     is_image = is_image || traits.treats_as_image;
@@ -85,7 +93,7 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
     state_->images = state_->images || signature.geometry || (traits.treats_as_image && !traits.geometry);
     state_->pads = traits.pads_sequences;
   }
-  state_->treats_as_image = is_image;
+  state_->treats_as_image = is_image || context.frame_axis;
   // Most ops only edit a pending image, which one pass computes, so their times cannot be told apart.
   if (!ops.empty()) {
     state_->writing = fused.empty() ? common::Activity(proto::Stage::decode, signature.op)

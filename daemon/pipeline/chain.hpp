@@ -8,18 +8,19 @@
 #include "common/tensor.hpp"
 #include "daemon/image/geometry_log.hpp"
 #include "daemon/pipeline/padder.hpp"
+#include "daemon/pipeline/side_inputs.hpp"
 #include "proto/document.hpp"
 #include "proto/field.hpp"
 
 namespace stoker::daemon {
 
-struct ImageStores;
+struct MediaStores;
 struct SharedDecode;
 class Source;
 
 /// What a chain shares with the other chains of its queue. Any pointer may be null.
 struct ChainContext {
-  std::shared_ptr<ImageStores> stores{};
+  std::shared_ptr<MediaStores> stores{};
   std::shared_ptr<GeometryLogs> geometry_logs{};
   std::string field{};  ///< The field that the chain makes. If it has a geometry log, the chain writes it.
   /// Whether the input's first axis counts the frames of an image. Ops then draw once for all of them.
@@ -28,6 +29,7 @@ struct ChainContext {
   /// Points to the source if the chain's input is its SourceInfo::annotated_field. The chain must then run on
   /// each sample before the source reads the next.
   const Source* annotated_by = nullptr;
+  std::shared_ptr<SideInputs> side_inputs{};  ///< The caller fills them before each prepare.
 };
 
 /// The ops of one field, compiled once per queue. It owns its scratch memory, so one thread uses it.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/pipeline/batch_ops.hpp"
 #include "proto/errors.hpp"
 
@@ -33,9 +32,7 @@ Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const Sou
       refuse_ops(request.name, "only a Loader in Python can run the op python");
   }
   const std::vector<Wire> wires = wiring_.connect(names_of(info.fields), "source");
-  ChainContext context{
-      open_image_stores(info.origin, spec.cache, wiring_.any(&proto::OpTraits::decodes_images), reporter),
-      wiring_.geometry_logs()};
+  ChainContext context = wiring_.shared_context(info.origin, spec.cache, reporter);
   // For each position in the batch, this has the index of the column and the name of its field.
   std::map<std::size_t, std::pair<std::size_t, std::string>> outputs;
   for (const Wire& wire : wires) {
@@ -52,6 +49,7 @@ Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const Sou
   }
   for (const auto& [position, output] : outputs)
     add_fields(columns_[output.first], output.second, spec.time_major);
+  connect_side_inputs(info);
   const auto is_sequence = [](const proto::Field& field) { return field.type.sequence; };
   if (spec.time_major && std::ranges::none_of(fields_, is_sequence)) refuse_time_major();
   for (const std::string& name : batch.fields) {
@@ -60,6 +58,35 @@ Columns::Columns(const proto::Spec& spec, const BatchSignature& batch, const Sou
     if (field->type.kind != proto::FieldKind::tensor || field->type.sequence)
       refuse_unstacked_batch_field(name);
   }
+}
+
+void Column::fill_side_input() {
+  std::vector<std::byte> bytes(result->shape.bytes(result->dtype));
+  chain.decode();
+  chain.write(bytes.data());
+  side_input->assign({result->dtype, result->shape, bytes.data()});
+}
+
+void Columns::connect_side_inputs(const SourceInfo& info) {
+  for (auto& [name, side_input] : wiring_.side_inputs()) {
+    const proto::FieldType* type = nullptr;
+    if (std::ranges::count(wiring_.requests(), name, &FieldRequest::name) > 0) {
+      const auto field = std::ranges::find(fields_, name, &proto::Field::name) - fields_.begin();
+      Column& column = *std::ranges::find(columns_, field, &Column::field);
+      column.side_input = &side_input;
+      type = &column.chain.output();
+    } else {
+      const std::size_t field = find_field(info, name, "ops");
+      plain_side_inputs_.emplace_back(field, &side_input);
+      type = &info.fields[field].type;
+    }
+    if (type->kind != proto::FieldKind::tensor && type->kind != proto::FieldKind::ragged)
+      refuse_side_input(name, to_string(*type));
+  }
+}
+
+void Columns::mark_side_inputs(std::vector<bool>& fields) const {
+  for (const auto& [field, side_input] : plain_side_inputs_) fields[field] = true;
 }
 
 void Columns::add_fields(Column& column, const std::string& name, bool time_major) {

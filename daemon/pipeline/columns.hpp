@@ -17,6 +17,14 @@ struct Column {
   std::uint32_t field = 0;  ///< The index of the batch's field. The extras come right after it.
   std::uint64_t key = 0;    ///< Sets the column's draws apart from those of the other columns.
   const common::TensorView* result = nullptr;  ///< The type of the current sample's result.
+  SideInput* side_input = nullptr;             ///< It is set if another column's op takes the result.
+
+  /// Prepares the chain for a sample, whose draws come from `sample_key`. Throws BadSample.
+  void prepare(std::span<const common::TensorView> sample, std::uint64_t sample_key) {
+    result = &chain.prepare(sample[input], common::Draws(sample_key ^ key));
+    if (side_input != nullptr) fill_side_input();
+  }
+  void fill_side_input();
 };
 
 /// The ops of a native queue, compiled for the types of its source's fields.
@@ -30,21 +38,33 @@ class Columns {
   [[nodiscard]] const Wiring& wiring() const { return wiring_; }
   std::span<Column> all() { return columns_; }
 
+  /// Marks the source's fields that ops take as side inputs, and that have no ops of their own.
+  void mark_side_inputs(std::vector<bool>& fields) const;
+
+  /// Must be called before the first column of each sample is prepared.
+  void begin_sample(std::span<const common::TensorView> sample) {
+    wiring_.begin_sample();
+    for (const auto& [field, side_input] : plain_side_inputs_) side_input->assign(sample[field]);
+  }
+
   /// Prepares and decodes each column of a sample, whose draws come from `key`. Throws BadSample.
   void prepare(std::span<const common::TensorView> sample, std::uint64_t key) {
-    wiring_.begin_sample();
+    begin_sample(sample);
     for (Column& column : columns_) {
-      column.result = &column.chain.prepare(sample[column.input], common::Draws(key ^ column.key));
+      column.prepare(sample, key);
       column.chain.decode();
     }
   }
 
  private:
   void add_fields(Column& column, const std::string& name, bool time_major);
+  void connect_side_inputs(const SourceInfo& info);
 
   Wiring wiring_;
   std::vector<Column> columns_;  ///< They are in the order in which their ops run.
   std::vector<proto::Field> fields_;
+  /// The side inputs that come straight from the source, each after the index of its field there.
+  std::vector<std::pair<std::size_t, SideInput*>> plain_side_inputs_;
 };
 
 /// Returns the name of each field.

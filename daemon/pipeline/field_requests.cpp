@@ -19,6 +19,7 @@ void insert_op(FieldRequest& request, std::size_t position, const proto::Documen
   const OpTraits traits = traits_of(op);
   if (const auto leader = op["field"].text(); traits.follows_field && leader)
     request.leaders.push_back(*leader);
+  std::ranges::copy(traits.side_inputs, std::back_inserter(request.side_inputs));
   if (traits.names_fields) {
     std::ranges::copy(names_in(op["inputs"]), std::back_inserter(request.reads));
     const bool makes_own = op["outputs"].is_null();

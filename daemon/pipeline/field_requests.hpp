@@ -27,6 +27,7 @@ struct FieldRequest {
   /// The fields that its Python ops name as their inputs and their outputs.
   std::vector<std::string> reads{};
   std::vector<std::string> writes{};
+  std::vector<std::string> side_inputs{};  ///< The fields whose numbers its native ops take.
   /// The fields of boxes that take this one for their labels. More than one is an error, if the sample has
   /// it.
   std::vector<std::string> labelled_boxes{};

@@ -43,16 +43,14 @@ class NativeMeter final : public LengthMeter {
       wanted_[column.input] = true;
       recipe.push_back(column.chain.loaded_hash());
     }
+    columns_.mark_side_inputs(wanted_);
     recipe_ = proto::Document(std::move(recipe)).pack();
   }
 
   double measure(std::uint64_t id) override {
     source_.read_fields(id, wanted_, sample_);
-    columns_.wiring().begin_sample();
-    for (Column* column : needed_) {
-      const common::Draws draws(length_draws_key(id) ^ column->key);
-      column->result = &column->chain.prepare(sample_[column->input], draws);
-    }
+    columns_.begin_sample(sample_);
+    for (Column* column : needed_) column->prepare(sample_, length_draws_key(id));
     Chain& chain = column_->chain;
     if (extra_) return static_cast<double>(chain.extras()[*extra_]);
     const common::TensorView& result = *column_->result;
@@ -123,7 +121,7 @@ std::vector<std::size_t> chains_behind(std::span<const proto::FieldOps> chains, 
       return &other != &request && lists(other.writes, request.input);
     };
     needs_all = needs_all || !request.leaders.empty() || !request.reads.empty() ||
-                std::ranges::any_of(requests, writes_input);
+                !request.side_inputs.empty() || std::ranges::any_of(requests, writes_input);
   }
   std::vector<std::size_t> indices;
   for (std::size_t index = 0; index < chains.size(); ++index) {

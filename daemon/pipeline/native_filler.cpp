@@ -5,6 +5,7 @@
 #include "daemon/pipeline/batch_ops.hpp"
 #include "daemon/pipeline/batch_writer.hpp"
 #include "daemon/pipeline/columns.hpp"
+#include "daemon/pipeline/path_fields.hpp"
 #include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/row_loader.hpp"
 #include "daemon/sources/files/file_watch.hpp"
@@ -17,7 +18,7 @@ namespace {
 class NativeFiller final : public Filler {
  public:
   NativeFiller(const proto::Spec& spec, Reporter& reporter)
-      : source_(open_source(spec.source, reporter)),
+      : source_(open_source(with_path_fields(spec.source, spec.ops), reporter)),
         info_(source_->info()),
         loader_(*source_, spec.on_error == proto::OnError::skip),
         batch_ops_(spec.batch_ops),

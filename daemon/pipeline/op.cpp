@@ -43,8 +43,13 @@ Size OpSignature::size() const {
   return {type.shape[first], type.shape[first + 1]};
 }
 
+std::optional<std::int64_t> OpSignature::frames() const {
+  return frame_axis ? std::optional(type.shape[planes_span_frames ? 1 : 0]) : std::nullopt;
+}
+
 std::int64_t OpSignature::channels() const {
   need_image();
+  if (planes_span_frames) return type.shape[0];
   if (frame_rank(*this) == 2) return 1;
   return type.shape[planar ? height_axis(*this) - 1 : height_axis(*this) + 2];
 }
@@ -75,6 +80,17 @@ std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view
         "name a tar member without its \".gz\" in fields, or else put ops.python(gzip.decompress) first"));
   }
   return bytes;
+}
+
+Op suggesting_read_file(Op decoder, bool is_text) {
+  if (!is_text) return decoder;
+  return [decoder = std::move(decoder)](SampleBuilder& sample, common::Draws& draws) {
+    try {
+      decoder(sample, draws);
+    } catch (const common::BadSample& error) {
+      throw common::BadSample(proto::concat(error.what(), ". If the field is a path, put read_file first"));
+    }
+  };
 }
 
 std::vector<double> numbers_in(const proto::Document& option) {

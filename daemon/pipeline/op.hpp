@@ -15,6 +15,7 @@
 #include "daemon/pipeline/batch_op.hpp"
 #include "daemon/pipeline/padder.hpp"
 #include "daemon/pipeline/sample_builder.hpp"
+#include "daemon/pipeline/side_inputs.hpp"
 #include "proto/arguments.hpp"
 #include "proto/field.hpp"
 #include "proto/op_traits.hpp"
@@ -26,7 +27,7 @@ using proto::OpTraits;
 using proto::Parameter;
 using proto::ShapeEffect;
 
-struct ImageStores;
+struct MediaStores;
 struct SharedDecode;
 class Source;
 
@@ -37,8 +38,10 @@ using Op = std::function<void(SampleBuilder&, common::Draws&)>;
 struct OpSignature {
   proto::FieldType type;
   bool planar = false;      ///< Whether an image is CHW.
-  bool frame_axis = false;  ///< Whether the first axis counts the frames of an image.
-  std::string_view op;      ///< The name of the op that is being compiled, for errors.
+  bool frame_axis = false;  ///< Whether an axis counts the frames of an image. It is the first, but in CTHW.
+  bool planes_span_frames = false;  ///< Whether a clip is CTHW.
+  bool next_opens_files = false;    ///< Whether the op after this one has that trait.
+  std::string_view op;              ///< The name of the op that is being compiled, for errors.
   /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
   /// that adds one calls SampleBuilder::add_extra once for each sample.
   std::vector<std::string> extras{};
@@ -49,17 +52,20 @@ struct OpSignature {
   std::uint64_t loaded_hash = 0;
   std::optional<Padder> padder{};  ///< Set if each batch is to be padded to its longest sample.
   const GeometryLogs* geometry_logs = nullptr;
+  const SideInputs* side_inputs = nullptr;
   GeometryLog* own_log = nullptr;  ///< The log of this field, or null if no other follows it.
   /// Set if other fields decode the same file. The first image decoder takes it.
   std::shared_ptr<SharedDecode> shared_decode{};
   /// Set if the source knows which size the file's image must have. The first image decoder takes it.
   const Source* annotated_by = nullptr;
-  std::shared_ptr<ImageStores> stores{};  ///< The caches that an image decoder may use, or null.
+  std::shared_ptr<MediaStores> stores{};  ///< The caches that a decoder may use, or null.
   std::optional<Size> geometry{};         ///< The size that the last geometry op left.
 
   /// Throws BadSpec: "<op> takes <wanted>, not <type>".
   [[noreturn]] void refuse(std::string_view wanted) const;
 
+  /// Returns the length of the frame axis, if there is one.
+  [[nodiscard]] std::optional<std::int64_t> frames() const;
   /// These four refuse samples that are not images.
   [[nodiscard]] Size size() const;
   [[nodiscard]] std::int64_t channels() const;
@@ -68,7 +74,7 @@ struct OpSignature {
   /// Notes that the op leaves each image with a size of its own, so that a batch is a list.
   void set_ragged();
   /// Notes that the op makes new axes, which a later op that needs an image takes for (H, W, C).
-  void forget_image_axes() { planar = frame_axis = false; }
+  void forget_image_axes() { planar = frame_axis = planes_span_frames = false; }
   /// Refuses bytes and text.
   void need_numbers() const;
   /// Refuses what cannot be the bytes of a file.
@@ -99,6 +105,9 @@ struct OpDefinition {
 /// Returns the sample as the bytes of a file, for the decoder `op`. Throws BadSample unless it is uint8, and
 /// for a gzip file.
 std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view op);
+
+/// Returns a decoder that does the same. If its input `is_text`, its errors suggest that the text is a path.
+Op suggesting_read_file(Op decoder, bool is_text);
 
 /// Returns the numbers in an unchecked option that should be one number or a list of them.
 std::vector<double> numbers_in(const proto::Document& option);

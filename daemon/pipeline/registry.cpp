@@ -16,6 +16,7 @@
   OP(decode_audio)         \
   OP(decode_image)         \
   OP(decode_npy)           \
+  OP(decode_video)         \
   OP(field)                \
   OP(follow)               \
   OP(gaussian_blur)        \

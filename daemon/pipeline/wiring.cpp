@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "daemon/codecs/media_stores.hpp"
 #include "daemon/pipeline/registry.hpp"
 #include "daemon/pipeline/shared_decode.hpp"
 #include "proto/errors.hpp"
@@ -21,10 +22,12 @@ bool makes_anew(const FieldRequest& request, const std::string& field) {
 
 bool must_wait_for(const FieldRequest& request, const FieldRequest& other) {
   if (&request == &other) return false;
-  return lists(request.leaders, other.name) || lists(request.reads, other.name) ||
-         makes_anew(other, request.input) ||
-         std::ranges::any_of(request.reads,
-                             [&](const std::string& field) { return makes_anew(other, field); });
+  const auto is_made_by_other = [&](const std::string& field) {
+    return field == other.name || makes_anew(other, field);
+  };
+  return lists(request.leaders, other.name) || makes_anew(other, request.input) ||
+         std::ranges::any_of(request.reads, is_made_by_other) ||
+         std::ranges::any_of(request.side_inputs, is_made_by_other);
 }
 
 [[noreturn]] void refuse_missing_input(const std::string& field, std::span<const std::string> inputs,
@@ -49,6 +52,9 @@ Wiring::Wiring(std::span<const proto::FieldOps> ops, const BatchSignature& batch
     : requests_(read_requests(ops, batch)) {
   for (const FieldRequest& request : requests_) {
     if (request.shared_decode) shared_decodes_.push_back(request.shared_decode.get());
+    for (const std::string& field : request.side_inputs) {
+      if (field != request.name) side_inputs_->try_emplace(field);
+    }
     for (const std::string& leader : request.leaders) {
       check_leader(request, leader, known_inputs);
       geometry_logs_->try_emplace(leader);
@@ -140,6 +146,16 @@ std::uint64_t Wiring::fingerprint(std::uint64_t source) const {
   return source;
 }
 
+ChainContext Wiring::shared_context(const std::string& origin, std::optional<std::uint64_t> cache,
+                                    Reporter& reporter) const {
+  ChainContext context{
+      .stores = open_media_stores(origin, cache, any(&proto::OpTraits::decodes_images), reporter),
+      .geometry_logs = geometry_logs_,
+      .side_inputs = side_inputs_};
+  if (any(&proto::OpTraits::decodes_video)) context.stores->video_indexes = open_video_indexes(origin);
+  return context;
+}
+
 void Wiring::begin_sample() const {
   for (auto& [leader, log] : *geometry_logs_) {
     log.steps.clear();
@@ -171,7 +187,9 @@ std::string Wiring::native_follower_of(const FieldRequest& leader) const {
 
 void Wiring::check_reads(const FieldRequest& request, std::span<const std::string> inputs,
                          std::string_view owner) const {
-  for (const std::string& field : request.reads) {
+  std::vector<std::string> fields = request.reads;
+  std::ranges::copy(request.side_inputs, std::back_inserter(fields));
+  for (const std::string& field : fields) {
     const auto makes_it = [&](const FieldRequest& other) {
       return (other.name == field && !other.optional) || makes_anew(other, field);
     };
@@ -204,6 +222,11 @@ std::vector<Wire> Wiring::connect(std::span<const std::string> inputs, std::stri
 void refuse_duplicate_field(std::string_view field) {
   throw proto::BadSpec(
       proto::concat("ops: two fields would be named \"", field, "\"; rename one with the op field"));
+}
+
+void refuse_side_input(std::string_view field, std::string_view found) {
+  throw proto::BadSpec(proto::concat("ops: the field \"", field,
+                                     "\" must have numbers for the op that names it, not ", found));
 }
 
 void refuse_time_major() {

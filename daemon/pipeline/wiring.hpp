@@ -12,6 +12,7 @@
 
 #include "common/random.hpp"
 #include "daemon/image/geometry_log.hpp"
+#include "daemon/pipeline/chain.hpp"
 #include "daemon/pipeline/field_requests.hpp"
 #include "daemon/reporter.hpp"
 
@@ -47,6 +48,12 @@ class Wiring {
   [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const;
   /// Returns a log for each field that another follows.
   [[nodiscard]] const std::shared_ptr<GeometryLogs>& geometry_logs() const { return geometry_logs_; }
+  /// Returns an entry for each field that a native op takes besides its own input.
+  [[nodiscard]] SideInputs& side_inputs() const { return *side_inputs_; }
+  /// Returns what all chains share, and opens the caches of the dataset `origin` for their decoders. `cache`
+  /// is the spec's option. Throws BadSpec.
+  [[nodiscard]] ChainContext shared_context(const std::string& origin, std::optional<std::uint64_t> cache,
+                                            Reporter& reporter) const;
   /// Empties the logs, and forgets the shared images. Call it before the ops of each sample.
   void begin_sample() const;
 
@@ -69,6 +76,7 @@ class Wiring {
   std::vector<std::size_t> order_;  ///< The indices of the requests, in the order in which they run.
   std::vector<SharedDecode*> shared_decodes_;
   std::shared_ptr<GeometryLogs> geometry_logs_ = std::make_shared<GeometryLogs>();
+  std::shared_ptr<SideInputs> side_inputs_ = std::make_shared<SideInputs>();
 };
 
 /// Returns what to XOR into a row's key, so that a field's draws differ from those of the other fields.
@@ -80,8 +88,9 @@ inline bool is_time_major(std::string_view field, bool sequence, bool image, std
   return sequence || (rank >= 2 && !image && field != "image");
 }
 
-/// These two throw BadSpec.
+/// These three throw BadSpec.
 [[noreturn]] void refuse_duplicate_field(std::string_view field);
 [[noreturn]] void refuse_time_major();
+[[noreturn]] void refuse_side_input(std::string_view field, std::string_view found);
 
 }  // namespace stoker::daemon

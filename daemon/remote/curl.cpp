@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "daemon/remote/package_folders.hpp"
+#include "common/package_folders.hpp"
 #include "daemon/remote/target.hpp"
 #include "proto/text.hpp"
 
@@ -14,7 +14,7 @@ constexpr unsigned kOldestCurl = 0x074b00;
 
 /// Loads the Python package's own libcurl if there is one, and otherwise the system's.
 void* open_curl() {
-  for (const std::filesystem::path& package : package_folders()) {
+  for (const std::filesystem::path& package : common::package_folders()) {
     if (void* library = ::dlopen((package / "lib/libstoker_curl.so").c_str(), RTLD_NOW)) return library;
   }
   if (void* library = ::dlopen("libcurl.so.4", RTLD_NOW)) return library;

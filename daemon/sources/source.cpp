@@ -29,6 +29,7 @@
   SOURCE(subset)               \
   SOURCE(tfrecord)             \
   SOURCE(tokens)               \
+  SOURCE(video_folder)         \
   SOURCE(webdataset)
 
 #define STOKER_DECLARE_SOURCE(name) SourceDefinition define_##name();

@@ -15,14 +15,16 @@
 namespace stoker::cli {
 namespace {
 
-/// For each chain that decodes an image, adds one that decodes all of it. A crop would skip damaged parts.
+/// For each chain that decodes an image or a video, adds one that decodes all of it. A crop or a clip would
+/// skip damaged parts.
 void add_whole_images(nlohmann::json& chains) {
   for (const auto& [field, ops] : describe_chains(proto::Document(chains))) {
     nlohmann::json whole = nlohmann::json::array({{{"op", "field"}, {"field", field}}});
     for (const DescribedOp& op : ops) {
       if (op.traits.selects_input) whole.clear();
       whole.push_back(op.options.json());
-      if (!op.traits.decodes_images) continue;
+      if (!op.traits.decodes_images && !op.traits.decodes_video) continue;
+      if (op.traits.decodes_video) whole.back()["verify"] = true;
       whole.push_back({{"op", "resize"}, {"size", {8, 8}}});
       whole.push_back({{"op", "cast"}, {"dtype", "uint8"}});
       // This name sorts after the user's chain, so a mistake that both have is reported for the user's.

@@ -103,9 +103,10 @@ void save_picture(const std::string& path, const std::vector<DrawnField>& fields
     }
   }
   if (legend.empty()) {
-    throw Error(one_line(path) +
-                " is not written, since no field is an image. One that holds image files "
-                "needs decode_image in a spec file, and a flat one needs reshape");
+    throw Error(
+        one_line(path) +
+        " is not written, since no field is an image. One that holds image files "
+        "needs decode_image in a spec file, one of videos needs decode_video, and a flat one needs reshape");
   }
   write_atomically(path, encode_png(make_grid(samples)));
   std::cout << '\n'

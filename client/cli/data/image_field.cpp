@@ -11,6 +11,10 @@ using proto::OpTraits;
 /// Images are enlarged or reduced by a whole factor, to bring their longer side between these.
 constexpr std::int64_t kSmallestTile = 64;
 constexpr std::int64_t kLargestTile = 384;
+/// A strip has up to this many of a clip's frames, which are smaller than images and have a gap between them.
+constexpr std::int64_t kMostDrawnFrames = 16;
+constexpr std::int64_t kLargestFrame = 160;
+constexpr std::int64_t kFrameGap = 2;
 /// An array with a shorter side is taken for an image only if its ops or its name say that it is one.
 constexpr std::int64_t kMinGuessedSide = 8;
 constexpr Rgb kNotANumber{255, 0, 255};
@@ -24,16 +28,21 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
                              [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
+/// Returns the last effect that an op has on the layout.
+proto::LayoutEffect layout_after(std::span<const DescribedOp> ops) {
+  proto::LayoutEffect layout = proto::LayoutEffect::unchanged;
+  for (const DescribedOp& op : ops) {
+    if (op.traits.layout != proto::LayoutEffect::unchanged) layout = op.traits.layout;
+  }
+  return layout;
+}
+
 /// Returns whether the channels come first, or nothing if the ops do not say.
 /// Ops assume HWC after a reshape. This returns nothing there, so that the shape can decide.
-std::optional<bool> planar_after(std::span<const DescribedOp> ops) {
-  std::optional<bool> planar;
-  for (const DescribedOp& op : ops) {
-    if (op.traits.layout == proto::LayoutEffect::hwc) planar = false;
-    if (op.traits.layout == proto::LayoutEffect::chw) planar = true;
-    if (op.traits.layout == proto::LayoutEffect::reshaped) planar.reset();
-  }
-  return planar;
+std::optional<bool> is_planar(proto::LayoutEffect layout) {
+  if (layout == proto::LayoutEffect::unchanged || layout == proto::LayoutEffect::reshaped)
+    return std::nullopt;
+  return layout != proto::LayoutEffect::hwc;
 }
 
 /// Returns a channel's number from a list that has one for all channels, or one for each.
@@ -69,9 +78,12 @@ std::optional<ImageField> ImageField::find(const client::BatchData& batch, std::
 
   ImageField found;
   const std::vector<TensorValues> parts = parts_of(batch, field);
+  const proto::LayoutEffect layout = layout_after(ops);
+  found.clips_ = any_has(ops, &OpTraits::decodes_video) && layout != proto::LayoutEffect::reshaped;
   std::int64_t longest = 1;
   for (std::size_t row = 0; row < rows; ++row) {
-    const auto image = as_image(stacked ? parts.at(0).row(row) : parts.at(row), planar_after(ops), declared);
+    const TensorValues values = stacked ? parts.at(0).row(row) : parts.at(row);
+    const auto image = found.clips_ ? as_clip(values, layout) : as_image(values, is_planar(layout), declared);
     if (!image) return std::nullopt;
     found.images_.push_back(*image);
     longest = std::max({longest, image->height, image->width});
@@ -97,6 +109,15 @@ std::optional<ImageField::Image> ImageField::as_image(const TensorValues& values
   return image.channels > 0 && (declared || plausible) ? std::optional(image) : std::nullopt;
 }
 
+std::optional<ImageField::Image> ImageField::as_clip(const TensorValues& values, proto::LayoutEffect layout) {
+  const proto::Shape& shape = values.shape;
+  if (shape.rank() != 4) return std::nullopt;
+  if (layout == proto::LayoutEffect::cthw)
+    return Image{values, shape[2], shape[3], shape[0], true, shape[1], true};
+  if (layout == proto::LayoutEffect::chw) return Image{values, shape[2], shape[3], shape[1], true, shape[0]};
+  return Image{values, shape[1], shape[2], shape[3], false, shape[0]};
+}
+
 void ImageField::invert_rescaling(std::span<const DescribedOp> ops) {
   for (const DescribedOp& op : ops) {
     if (op.traits.inverse_scale.empty()) continue;
@@ -118,7 +139,7 @@ void ImageField::choose_levels(bool masklike) {
     labels = labels && image.channels == 1 && image.values.integers();
     bytes = bytes && image.values.dtype == proto::DType::uint8;
     for (std::int64_t channel = 0; channel < std::min<std::int64_t>(image.channels, 4); ++channel) {
-      for (std::int64_t y = 0; y < image.height; ++y) {
+      for (std::int64_t y = 0; y < image.frames * image.height; ++y) {
         for (std::int64_t x = 0; x < image.width; ++x) all.add(restored(image, y, x, channel));
       }
     }
@@ -138,8 +159,9 @@ void ImageField::choose_levels(bool masklike) {
 
 double ImageField::restored(const Image& image, std::int64_t y, std::int64_t x, std::int64_t channel) const {
   const std::int64_t pixel = y * image.width + x;
-  const std::int64_t index =
-      image.planar ? channel * image.height * image.width + pixel : pixel * image.channels + channel;
+  const std::int64_t plane = image.height * image.width * (image.planes_span_frames ? image.frames : 1);
+  const std::int64_t index = image.planar ? (pixel / plane * image.channels + channel) * plane + pixel % plane
+                                          : pixel * image.channels + channel;
   const Inverse& inverse = inverses_[static_cast<std::size_t>(channel)];
   return image.values[static_cast<std::uint64_t>(index)] * inverse.scale + inverse.offset;
 }
@@ -164,10 +186,24 @@ Rgb ImageField::colour(const Image& image, std::int64_t y, std::int64_t x) const
 }
 
 std::int64_t ImageField::shrink_of(std::size_t row) const {
-  return (std::max<std::int64_t>({images_.at(row).height, images_.at(row).width, 1}) - 1) / kLargestTile + 1;
+  return (std::max<std::int64_t>({images_.at(row).height, images_.at(row).width, 1}) - 1) /
+             (clips_ ? kLargestFrame : kLargestTile) +
+         1;
 }
 
 Picture ImageField::draw(std::size_t row) const {
+  const std::int64_t frames = images_.at(row).frames;
+  const std::int64_t count = std::min(frames, kMostDrawnFrames);
+  Picture strip(0, 0);
+  for (std::int64_t place = 0; place < count; ++place) {
+    const Picture frame = draw_frame(row, place * (frames - 1) / std::max<std::int64_t>(count - 1, 1));
+    if (place == 0) strip = Picture(frame.height, count * (frame.width + kFrameGap) - kFrameGap);
+    strip.paste(frame, 0, place * (frame.width + kFrameGap));
+  }
+  return strip;
+}
+
+Picture ImageField::draw_frame(std::size_t row, std::int64_t frame) const {
   const Image& image = images_.at(row);
   const std::int64_t shrink = shrink_of(row);
   const auto scaled = [&](std::int64_t side) { return (side * zoom_ + shrink - 1) / shrink; };
@@ -182,7 +218,7 @@ Picture ImageField::draw(std::size_t row) const {
       const std::int64_t count = std::min(box, image.height - top) * width;
       std::array<std::int64_t, 3> sums{};
       for (std::int64_t index = 0; index < count; ++index) {
-        const Rgb rgb = colour(image, top + index / width, left + index % width);
+        const Rgb rgb = colour(image, frame * image.height + top + index / width, left + index % width);
         for (std::size_t channel = 0; channel < rgb.size(); ++channel) sums[channel] += rgb[channel];
       }
       std::ranges::transform(sums, picture.at(y, x).begin(), [&](std::int64_t sum) {
@@ -196,6 +232,7 @@ Picture ImageField::draw(std::size_t row) const {
 std::string ImageField::caption() const {
   if (mask_) return "with a colour for each value";
   std::string undone = undone_.empty() ? "" : "with " + undone_ + " undone";
+  if (clips_) undone = "as a strip of frames" + (undone.empty() ? "" : ", " + undone);
   if (!stretched_) return undone;
   return proto::concat(undone, undone.empty() ? "" : ", ", "from black at ", number_text(black_),
                        " to white at ", number_text(white_));

@@ -10,7 +10,8 @@
 
 namespace stoker::cli {
 
-/// Draws a field of a batch as images. Its ops say how to read it, or else its shape and values do.
+/// Draws a field of a batch as images, or as strips of frames. Its ops say how to read it, or else its shape
+/// and values do.
 class ImageField {
  public:
   /// Returns the field's first `rows` rows, or nothing if they are not images. The batch must outlive the
@@ -36,6 +37,8 @@ class ImageField {
     std::int64_t width = 0;
     std::int64_t channels = 0;
     bool planar = false;
+    std::int64_t frames = 1;
+    bool planes_span_frames = false;  ///< Whether a clip is CTHW.
   };
   /// Restores a channel's original value as `x * scale + offset`.
   struct Inverse {
@@ -44,9 +47,12 @@ class ImageField {
   };
 
   static std::optional<Image> as_image(const TensorValues& values, std::optional<bool> planar, bool declared);
+  static std::optional<Image> as_clip(const TensorValues& values, proto::LayoutEffect layout);
+  [[nodiscard]] Picture draw_frame(std::size_t row, std::int64_t frame) const;
   [[nodiscard]] std::int64_t shrink_of(std::size_t row) const;
   void invert_rescaling(std::span<const DescribedOp> ops);
   void choose_levels(bool masklike);
+  /// These two count `y` through all frames, as if those lay below each other.
   [[nodiscard]] double restored(const Image& image, std::int64_t y, std::int64_t x,
                                 std::int64_t channel) const;
   [[nodiscard]] Rgb colour(const Image& image, std::int64_t y, std::int64_t x) const;
@@ -60,6 +66,7 @@ class ImageField {
   double black_ = 0;
   double white_ = 255;
   std::int64_t zoom_ = 1;
+  bool clips_ = false;
 };
 
 }  // namespace stoker::cli

@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kBatchSize = 64;
+constexpr std::int64_t kClipBatchSize = 8;
 constexpr std::int64_t kTokenWindow = 1024;
 /// This is shorter than a loader's timeout, since a check may have to wait it out for several samples.
 constexpr double kCheckTimeout = 60;
@@ -44,36 +45,42 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
   return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
 }
 
-/// Returns whether a folder has an image at any depth, apart from hidden ones.
-bool has_image_below(const fs::path& folder) {
+/// Returns whether a folder has a file of that kind at any depth, apart from hidden ones.
+bool has_media_below(const fs::path& folder, const proto::MediaKind& kind) {
   std::error_code error;
   for (fs::recursive_directory_iterator each(folder, error), end; !error && each != end;
        each.increment(error)) {
     const std::string name = each->path().filename();
     if (proto::is_hidden(name)) {
       each.disable_recursion_pending();
-    } else if (proto::has_image_extension(name)) {
+    } else if (kind.is_sample(name)) {
       return true;
     }
   }
   return false;
 }
 
-/// Returns whether a folder has images, but none in a class folder.
-bool is_flat_image_folder(const fs::path& folder) {
-  bool has_images = false;
+/// Returns whether a folder has files of that kind, but none in a class folder.
+bool is_flat_folder(const fs::path& folder, const proto::MediaKind& kind) {
+  bool has_files = false;
   std::error_code error;
   for (fs::directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
     const std::string name = each->path().filename();
     if (proto::is_hidden(name)) continue;
     if (std::error_code ignored; !each->is_directory(ignored)) {
-      has_images = has_images || proto::has_image_extension(name) ||
-                   proto::has_extension_among(name, proto::kOtherImageExtensions);
-    } else if (has_image_below(each->path())) {
+      has_files =
+          has_files || kind.is_sample(name) || proto::has_extension_among(name, kind.other_extensions);
+    } else if (has_media_below(each->path(), kind)) {
       return false;
     }
   }
-  return has_images;
+  return has_files;
+}
+
+/// A folder that has both images and videos is taken for one of images.
+const proto::MediaKind& media_in(const fs::path& folder) {
+  return !has_media_below(folder, proto::kImages) && has_media_below(folder, proto::kVideos) ? proto::kVideos
+                                                                                             : proto::kImages;
 }
 
 /// Returns the source for a folder that Hugging Face's save_to_disk has written, or that has Parquet files.
@@ -84,7 +91,7 @@ std::optional<Source> tables_in_folder(const fs::path& folder) {
     const std::optional<std::string_view> kind = proto::source_for_name(each->path());
     if (kind != "arrow" && kind != "parquet") continue;
     // An image folder may have a table of metadata too.
-    if (has_image_below(folder)) break;
+    if (has_media_below(folder, proto::kImages)) break;
     return kind == "arrow" ? sources::arrow(folder) : sources::parquet(folder);
   }
   return std::nullopt;
@@ -92,11 +99,12 @@ std::optional<Source> tables_in_folder(const fs::path& folder) {
 
 Source source_for_folder(const fs::path& folder) {
   if (const std::optional<Source> tables = tables_in_folder(folder)) return *tables;
-  if (!is_flat_image_folder(folder)) return sources::image_folder(folder);
-  std::vector<std::string> extensions(proto::kImageExtensions.begin(), proto::kImageExtensions.end());
-  extensions.insert(extensions.end(), proto::kOtherImageExtensions.begin(),
-                    proto::kOtherImageExtensions.end());
-  return sources::files({{"image", folder}}, {.extensions = extensions});
+  const proto::MediaKind& kind = media_in(folder);
+  if (!is_flat_folder(folder, kind))
+    return &kind == &proto::kVideos ? sources::video_folder(folder) : sources::image_folder(folder);
+  std::vector<std::string> extensions(kind.extensions.begin(), kind.extensions.end());
+  extensions.insert(extensions.end(), kind.other_extensions.begin(), kind.other_extensions.end());
+  return sources::files({{std::string(kind.noun), folder}}, {.extensions = extensions});
 }
 
 /// Recognises a dataset by its name. IDX is recognised by its content.
@@ -115,6 +123,7 @@ std::optional<Source> source_at(const fs::path& data) {
                     " is an address, but not of a .tar, .tfrecord, .rec, .jsonl, .parquet or .arrow: " +
                     "download it, or give a spec file that names the source");
   }
+  if (proto::kVideos.is_sample(data.string())) return sources::files({{"video", data}});
   if (kind == "npy") return sources::npy(data);
   if (kind == "csv") return sources::csv(data);
   if (kind == "libsvm") return sources::libsvm(data);
@@ -133,7 +142,8 @@ Spec read_spec_file(const fs::path& data) {
     throw SpecError(
         one_line(data.string()) +
         " is neither a spec file nor a dataset whose format is recognised: give a folder of images "
-        "or of class folders, an IDX file, a .tar, .tfrecord, .rec, .jsonl, .parquet, .arrow, .npy, .npz, "
+        "or of class folders, a video, an IDX file, a .tar, .tfrecord, .rec, .jsonl, .parquet, .arrow, .npy, "
+        ".npz, "
         ".csv, "
         ".libsvm or .bin, or a spec file that names the source");
   }
@@ -159,14 +169,31 @@ bool holds_images(const proto::Field& field) {
          (field.type.kind == proto::FieldKind::bytes && field.name == "image/encoded");
 }
 
+bool holds_videos(const proto::Field& field) {
+  return holds_files(field, {".video"}) ||
+         (field.type.kind == proto::FieldKind::bytes && proto::kVideos.is_sample("." + field.name));
+}
+
+/// Returns the ops of a typical training run, after the one that decodes.
+std::vector<Op> training_ops(const Op& decoder) {
+  return {decoder, ops::random_resized_crop(224), ops::random_flip(),
+          ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")};
+}
+
 std::vector<Op> image_ops(Purpose purpose, bool several) {
   // A resize needs every pixel, and gives images of any size one shape.
   if (purpose == Purpose::check) return {ops::decode_image(), ops::resize({8, 8})};
   // Fields draw independently, so random crops of an image and its mask would not line up.
   if (purpose == Purpose::peek && several)
     return {ops::decode_image(), ops::resize(224), ops::center_crop(224)};
-  return {ops::decode_image(), ops::random_resized_crop(224), ops::random_flip(),
-          ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")};
+  return training_ops(ops::decode_image());
+}
+
+std::vector<Op> video_ops(Purpose purpose) {
+  if (purpose == Purpose::check) return {ops::decode_video(1, {.start = "first"}), ops::resize({8, 8})};
+  if (purpose == Purpose::peek)
+    return {ops::decode_video(8, {.start = "uniform"}), ops::resize(128), ops::center_crop(128)};
+  return training_ops(ops::decode_video(16, {.stride = 4}));
 }
 
 /// Returns a large batch size for the rows of a table, and a small one where a sample may be large.
@@ -188,14 +215,18 @@ Spec spec_for(const fs::path& data, Purpose purpose) {
   std::error_code ignored;
   const std::vector<proto::Field> fields =
       fs::is_directory(data, ignored) && !tables_in_folder(data)
-          ? std::vector<proto::Field>{{"image", proto::FieldType::of_bytes()}}
+          ? std::vector<proto::Field>{{std::string(media_in(data).noun), proto::FieldType::of_bytes()}}
           : fields_of(*source);
   Spec spec{.source = *source, .batch_size = kBatchSize, .shuffle = true};
   const bool several = std::ranges::count_if(fields, holds_images) > 1;
   for (const proto::Field& field : fields) {
     if (holds_images(field)) spec.ops[field.name] = image_ops(purpose, several);
+    if (holds_videos(field)) {
+      spec.ops[field.name] = video_ops(purpose);
+      spec.batch_size = kClipBatchSize;
+    }
     if (purpose == Purpose::bench) continue;
-    if (holds_files(field, {".audio", ".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff"}))
+    if (holds_files(field, {".audio", ".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".m4a", ".aac"}))
       spec.ops[field.name] = {ops::decode_audio()};
     if (holds_files(field, {".npy"})) spec.ops[field.name] = {ops::decode_npy()};
   }

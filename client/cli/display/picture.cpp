@@ -15,6 +15,11 @@ constexpr Rgb kBackground{128, 128, 128};
 
 }  // namespace
 
+void Picture::paste(const Picture& tile, std::int64_t top, std::int64_t left) {
+  for (std::int64_t y = 0; y < tile.height; ++y)
+    std::copy_n(tile.pixels.begin() + y * tile.width, tile.width, &at(top + y, left));
+}
+
 Rgb distinct_colour(double index) {
   constexpr double kGoldenTurn = 0.618033988749895;
   const double hue = 6 * std::fmod(index * kGoldenTurn, 1);
@@ -51,9 +56,7 @@ Picture make_grid(const std::vector<std::vector<Picture>>& samples) {
     const std::int64_t top = kSampleGap + index / columns * cell_height;
     std::int64_t left = kSampleGap + index % columns * cell_width;
     for (std::size_t field = 0; field < widths.size(); left += widths[field++] + kFieldGap) {
-      const Picture& tile = samples[static_cast<std::size_t>(index)][field];
-      for (std::int64_t y = 0; y < tile.height; ++y)
-        std::copy_n(tile.pixels.begin() + y * tile.width, tile.width, &grid.at(top + y, left));
+      grid.paste(samples[static_cast<std::size_t>(index)][field], top, left);
     }
   }
   return grid;

@@ -14,6 +14,8 @@ struct Picture {
       : height(rows), width(columns), pixels(static_cast<std::size_t>(rows * columns), fill) {}
 
   Rgb& at(std::int64_t y, std::int64_t x) { return pixels[static_cast<std::size_t>(y * width + x)]; }
+  /// Copies another picture, which must fit, into this one.
+  void paste(const Picture& tile, std::int64_t top, std::int64_t left);
 
   std::int64_t height;
   std::int64_t width;

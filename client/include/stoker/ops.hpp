@@ -41,8 +41,19 @@ struct DecodeAudioOptions {
   std::optional<std::int64_t> rate{};  ///< The rate in hertz to resample to.
   bool mono = false;                   ///< Whether to average the channels into one.
 };
-/// WAV, AIFF, FLAC, Ogg or MP3 to a list of float32 (frames, channels). It adds NAME_rate, in hertz.
+/// An audio file, or a video's sound track, to a list of float32 (frames, channels). It adds NAME_rate, in
+/// hertz.
 STOKER_API Op decode_audio(const DecodeAudioOptions& options = {});
+
+struct DecodeVideoOptions {
+  std::int64_t stride = 1;
+  std::optional<double> fps{};   ///< The frame rate that the video is taken to have.
+  std::string start = "random";  ///< Or "center", "first", or "uniform" to spread the frames over the video.
+  /// A field of seconds. It has the time at which the clip starts, or a time for each frame.
+  std::optional<std::string> at{};
+};
+/// A video file to a clip of uint8 (frames, H, W, 3). It adds NAME_length, the number of real frames.
+STOKER_API Op decode_video(std::int64_t frames, const DecodeVideoOptions& options = {});
 
 struct LogMelOptions {
   std::int64_t n_fft = 400;
@@ -113,7 +124,7 @@ STOKER_API Op cast(std::string_view dtype);
 /// To round(x / scale) + zero_point, with ties to even, held within int8 or uint8.
 STOKER_API Op quantize(double scale, std::int64_t zero_point, DType dtype = DType::int8);
 
-/// "CHW" or "HWC". Images start as HWC.
+/// "CHW" or "HWC". Images start as HWC. A clip starts as "THWC", and may become "TCHW" or "CTHW".
 STOKER_API Op layout(std::string_view order);
 
 /// One dimension may be -1.

@@ -24,6 +24,10 @@ STOKER_API Source idx(const std::filesystem::path& images,
 STOKER_API Source image_folder(const std::filesystem::path& path,
                                const std::optional<std::vector<std::string>>& classes = {});
 
+/// The same for videos. Fields: "video", bytes; and "label", int64.
+STOKER_API Source video_folder(const std::filesystem::path& path,
+                               const std::optional<std::vector<std::string>>& classes = {});
+
 /// A path, a glob, a brace range such as "train-{000..127}.tar", or a list of those. For shards,
 /// Parquet and Arrow, any may be an http(s)://, s3:// or hf:// address.
 struct Paths {

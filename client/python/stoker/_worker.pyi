@@ -29,8 +29,8 @@ class Opening:
     """The descriptor into which the template, and each of its workers, dumps its stack."""
     divides_tickets: bool
     """Set this if several workers may fill one batch. The job then gets partial tickets."""
-    def open_source(self, options: dict[str, Any]) -> Source:
-        """Opens a native source, whose samples are dicts."""
+    def open_source(self, options: dict[str, Any], ops: dict[Any, list[dict[str, Any]]]) -> Source:
+        """Opens a native source, whose samples are dicts. It gives paths to the `ops` that open files."""
 
 class Source:
     """A native source, or a Python dataset from which `read` gives a sample by its id."""

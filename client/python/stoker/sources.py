@@ -35,6 +35,7 @@ __all__ = [
     "subset",
     "tfrecord",
     "tokens",
+    "video_folder",
     "webdataset",
 ]
 
@@ -71,6 +72,14 @@ def image_folder(path: _Path, classes: Sequence[str] | Mapping[str, int] | None 
             to label. By default the folders are numbered in the order of their names.
     """
     return Source({"kind": "image_folder", "path": path, "classes": classes})
+
+
+def video_folder(path: _Path, classes: Sequence[str] | Mapping[str, int] | None = None) -> Source:
+    """Reads a folder that has a folder of videos for each class, as `image_folder` reads images.
+
+    The field "video" holds a file, for `ops.decode_video()`, and the field "label" is int64.
+    """
+    return Source({"kind": "video_folder", "path": path, "classes": classes})
 
 
 def files(

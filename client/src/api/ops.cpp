@@ -12,6 +12,14 @@ Op decode_audio(const DecodeAudioOptions& options) {
   return make_op("decode_audio", {{"rate", or_null(options.rate)}, {"mono", options.mono}});
 }
 
+Op decode_video(std::int64_t frames, const DecodeVideoOptions& options) {
+  return make_op("decode_video", {{"frames", frames},
+                                  {"stride", options.stride},
+                                  {"fps", or_null(options.fps)},
+                                  {"start", options.start},
+                                  {"at", or_null(options.at)}});
+}
+
 Op log_mel(const LogMelOptions& options) {
   return make_op("log_mel", {{"n_fft", options.n_fft},
                              {"hop_length", options.hop_length},

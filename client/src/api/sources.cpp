@@ -75,6 +75,11 @@ Source image_folder(const std::filesystem::path& path,
   return make_source("image_folder", {{"path", path.string()}, {"classes", or_null(classes)}});
 }
 
+Source video_folder(const std::filesystem::path& path,
+                    const std::optional<std::vector<std::string>>& classes) {
+  return make_source("video_folder", {{"path", path.string()}, {"classes", or_null(classes)}});
+}
+
 Source files(const Paths& paths, const FilesOptions& options) { return make_files(paths.values, options); }
 
 Source files(const PathsByField& paths, const FilesOptions& options) {

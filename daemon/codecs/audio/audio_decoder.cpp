@@ -10,6 +10,7 @@
 #include "daemon/codecs/audio/audio_framing.hpp"
 #include "daemon/codecs/audio/clip_builder.hpp"
 #include "daemon/codecs/audio/mp3_decoder.hpp"
+#include "daemon/codecs/audio/track_decoder.hpp"
 #include "daemon/codecs/memory_file.hpp"
 #include "proto/text.hpp"
 
@@ -90,8 +91,10 @@ Audio decode_audio(std::span<const std::uint8_t> file, std::vector<float>& stora
     const AudioStream stream = first_audio_stream(rest);
     const std::string_view chosen = stream.corrected.empty() ? stream.bytes : stream.corrected;
     const std::span bytes(reinterpret_cast<const std::uint8_t*>(chosen.data()), chosen.size());
-    if (stream.mpeg) {
+    if (stream.library == AudioLibrary::mpg123) {
       decode_mp3(bytes, clip);
+    } else if (stream.library == AudioLibrary::ffmpeg) {
+      decode_sound_track(bytes, stream.format, clip);
     } else {
       SoundFile(bytes, stream.format).decode(stream.min_frames, clip);
     }

@@ -55,12 +55,12 @@ class ChunkedFile {
   /// Returns false if the file is cut short.
   bool frame(AudioStream& stream) const {
     constexpr std::uint64_t kMpegLayer3 = 0x55;
+    bool is_mp3 = false;
     for (std::uint64_t at = 12; at + 8 <= file_.size(); at += 8 + size_at(at) + size_at(at) % 2) {
       const std::string_view name = file_.substr(at, 4);
-      if (name == "fmt ") stream.mpeg = number(file_, at + 8, 2, big_endian_) == kMpegLayer3;
-      if (name == (aiff_ ? "SSND" : "data")) return frame_data(at, stream);
+      if (name == "fmt ") is_mp3 = number(file_, at + 8, 2, big_endian_) == kMpegLayer3;
+      if (name == (aiff_ ? "SSND" : "data")) return frame_data(at, is_mp3, stream);
     }
-    stream.mpeg = false;
     return size_at(0) + 8 <= file_.size();
   }
 
@@ -76,7 +76,7 @@ class ChunkedFile {
     return number(file_, chunk + 4, 4, big_endian_);
   }
 
-  bool frame_data(std::uint64_t chunk, AudioStream& stream) const {
+  bool frame_data(std::uint64_t chunk, bool is_mp3, AudioStream& stream) const {
     const std::uint64_t start = chunk + 8;
     const std::uint64_t left = file_.size() - start;
     std::uint64_t size = rf64_ ? number(file_, kRf64DataSize, 8) : size_at(chunk);
@@ -88,12 +88,15 @@ class ChunkedFile {
     const bool uncounted = has_uncounted_bytes(start, size, empty);
     if (uncounted && empty) {
       size = left;
-      if (!stream.mpeg) stream.corrected = with_data_to_the_end(chunk);
+      if (!is_mp3) stream.corrected = with_data_to_the_end(chunk);
     } else {
       end_at_signature(stream, aiff_ ? "FORM????AIF" : concat(file_.substr(0, 4), "????WAVE"), start + size);
       if (uncounted) stream.unread_bytes = stream.bytes.size() - (start + size);
     }
-    if (stream.mpeg) stream.bytes = file_.substr(start, size);
+    if (is_mp3) {
+      stream.bytes = file_.substr(start, size);
+      stream.library = AudioLibrary::mpg123;
+    }
     return true;
   }
 
@@ -175,6 +178,11 @@ bool frame_ogg(AudioStream& stream) {
   return false;
 }
 
+bool leave_to_ffmpeg(AudioStream& stream) {
+  stream.library = AudioLibrary::ffmpeg;
+  return true;
+}
+
 struct AudioFormat {
   std::string_view name;
   std::string_view signature;
@@ -189,11 +197,23 @@ constexpr std::array kAudioFormats{
     AudioFormat{"WAV", "RF64????WAVE", frame_chunks},
     AudioFormat{"AIFF", "FORM????AIF", frame_chunks},
     AudioFormat{"FLAC", "fLaC", frame_flac},
+    // A video starts with a page whose one packet is the header of Theora or of Skeleton.
+    AudioFormat{"Ogg video", "OggS????????????????????????\x80theora", leave_to_ffmpeg},
+    AudioFormat{"Ogg video", "OggS????????????????????????fishead", leave_to_ffmpeg},
     AudioFormat{"Ogg", "OggS", frame_ogg},
-    AudioFormat{"MP4 or M4A", "????ftyp"},
-    AudioFormat{"AAC", "\xff\xf1"},
-    AudioFormat{"AAC", "\xff\xf9"},
-    AudioFormat{"WebM or Matroska", "\x1a\x45\xdf\xa3"},
+    AudioFormat{"MP4 or M4A", "????ftyp", leave_to_ffmpeg},
+    AudioFormat{"MOV", "????moov", leave_to_ffmpeg},
+    AudioFormat{"MOV", "????wide", leave_to_ffmpeg},
+    AudioFormat{"MOV", "????mdat", leave_to_ffmpeg},
+    AudioFormat{"AAC", "\xff\xf1", leave_to_ffmpeg},
+    AudioFormat{"AAC", "\xff\xf9", leave_to_ffmpeg},
+    AudioFormat{"WebM or Matroska", "\x1a\x45\xdf\xa3", leave_to_ffmpeg},
+    AudioFormat{"AVI", "RIFF????AVI ", leave_to_ffmpeg},
+    AudioFormat{"FLV", "FLV\x01", leave_to_ffmpeg},
+    AudioFormat{"ASF", "\x30\x26\xb2\x75", leave_to_ffmpeg},
+    AudioFormat{"MPEG", std::string_view("\0\0\x01\xba", 4), leave_to_ffmpeg},
+    AudioFormat{"MPEG", "\x47\x40", leave_to_ffmpeg},
+    AudioFormat{"MPEG", "????\x47\x40", leave_to_ffmpeg},
     AudioFormat{"NIST SPHERE", "NIST_1A"},
     AudioFormat{"Sun AU", ".snd"},
     AudioFormat{"CAF", "caff"},
@@ -223,10 +243,11 @@ AudioStream first_audio_stream(std::string_view file) {
   const auto* format = std::ranges::find_if(
       kAudioFormats, [&](const AudioFormat& each) { return matches(bytes, each.signature); });
   const bool known = format != kAudioFormats.end();
-  if (!known && number(bytes, 0, 2, true) >= 0xffe0) return {.format = "MP3", .bytes = bytes, .mpeg = true};
+  if (!known && number(bytes, 0, 2, true) >= 0xffe0)
+    return {.format = "MP3", .bytes = bytes, .library = AudioLibrary::mpg123};
   if (!known || format->frame == nullptr) {
     throw BadSample(concat("the file is ", known ? std::string(format->name) : describe_unknown(bytes),
-                           ", not WAV, AIFF, FLAC, Ogg or MP3 audio"));
+                           ", not WAV, AIFF, FLAC, Ogg, MP3, M4A or AAC audio, or a video"));
   }
   AudioStream stream{format->name, bytes};
   if (!format->frame(stream))

@@ -7,12 +7,15 @@
 
 namespace stoker::daemon {
 
+/// The library that decodes a stream. mpg123 takes MP3 frames that have no container around them.
+enum class AudioLibrary : std::uint8_t { sndfile, mpg123, ffmpeg };
+
 /// One of the streams that follow each other in an audio file. Most files have one.
 struct AudioStream {
   std::string_view format;  ///< The format's name, for error messages.
   std::string_view bytes;   ///< The bytes to decode, unless there is a corrected copy.
   std::string_view rest{};  ///< The streams that follow this one.
-  bool mpeg = false;        ///< Whether the bytes are MP3 frames, with no container around them.
+  AudioLibrary library = AudioLibrary::sndfile;
   /// If the header would stop a decoder before the end, this is a copy of the bytes with the header fixed.
   /// Otherwise it is empty.
   std::string corrected{};

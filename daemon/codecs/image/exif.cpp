@@ -1,5 +1,6 @@
 #include "daemon/codecs/image/exif.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <string_view>
@@ -75,14 +76,20 @@ Raster Orientation::make_upright(const Raster& pixels, const Rect& window, Scrat
 
   std::uint8_t* out = scratch.room(window.width * window.height * bytes);
   const Raster turned{out, window.width * bytes, bytes};
-  for (std::int64_t y = 0; y < window.height; ++y) {
-    for (std::int64_t x = 0; x < window.width; ++x, out += bytes) {
-      const std::uint8_t* pixel = corner + y * down + x * right;
-      // With a constant size, the usual copy compiles to one move.
-      if (bytes == kRgba8Bytes) {
-        std::memcpy(out, pixel, kRgba8Bytes);
-      } else {
-        std::memcpy(out, pixel, bytes);
+  // A transposed row takes a pixel from each stored row. In a narrow band, those rows stay in the cache.
+  const std::int64_t band = transpose ? 32 : window.width;
+  for (std::int64_t left = 0; left < window.width; left += band) {
+    const std::int64_t end = std::min(left + band, window.width);
+    for (std::int64_t y = 0; y < window.height; ++y) {
+      std::uint8_t* const row = out + y * turned.row_bytes;
+      for (std::int64_t x = left; x < end; ++x) {
+        const std::uint8_t* pixel = corner + y * down + x * right;
+        // With a constant size, the usual copy compiles to one move.
+        if (bytes == kRgba8Bytes) {
+          std::memcpy(row + x * kRgba8Bytes, pixel, kRgba8Bytes);
+        } else {
+          std::memcpy(row + x * bytes, pixel, bytes);
+        }
       }
     }
   }

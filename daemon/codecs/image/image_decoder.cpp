@@ -99,8 +99,8 @@ Raster clip_grey(const Raster& deep, const Rect& window, Scratch& scratch) {
 
 }  // namespace
 
-ImageDecoder::ImageDecoder(std::shared_ptr<ImageStores> stores)
-    : stores_(stores ? std::move(stores) : std::make_shared<ImageStores>()), codecs_(kFormats.size()) {}
+ImageDecoder::ImageDecoder(std::shared_ptr<MediaStores> stores)
+    : stores_(stores ? std::move(stores) : std::make_shared<MediaStores>()), codecs_(kFormats.size()) {}
 
 ImageInfo ImageDecoder::open(std::span<const std::uint8_t> file, ImageMode mode, bool exif) {
   codec_ = nullptr;

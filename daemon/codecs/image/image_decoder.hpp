@@ -8,8 +8,8 @@
 
 #include "daemon/codecs/image/codec.hpp"
 #include "daemon/codecs/image/exif.hpp"
-#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/codecs/image/raster.hpp"
+#include "daemon/codecs/media_stores.hpp"
 
 namespace stoker::daemon {
 
@@ -33,7 +33,7 @@ constexpr std::int64_t channels_of(ImageMode mode) {
 class ImageDecoder {
  public:
   /// `stores` may be null.
-  explicit ImageDecoder(std::shared_ptr<ImageStores> stores = nullptr);
+  explicit ImageDecoder(std::shared_ptr<MediaStores> stores = nullptr);
 
   /// Reads the header, and describes the image that decode() will give, which is upright if `exif` is set.
   /// `file` must stay valid until decode() returns. Throws BadSample, also if the image has more than
@@ -56,7 +56,7 @@ class ImageDecoder {
   Raster decode_file(const Rect& window, Store* seek_indexes);
   std::optional<Raster> decode_cached(Store& cache, const Rect& window);
 
-  std::shared_ptr<ImageStores> stores_;
+  std::shared_ptr<MediaStores> stores_;
   std::vector<std::unique_ptr<Codec>> codecs_;
   Codec* codec_ = nullptr;
   std::span<const std::uint8_t> file_;

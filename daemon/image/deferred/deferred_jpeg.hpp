@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/codecs/image/jpeg/codec.hpp"
+#include "daemon/codecs/media_stores.hpp"
 #include "daemon/image/deferred/deferred_image.hpp"
 
 namespace stoker::daemon {

@@ -21,6 +21,8 @@ struct RenderPlan {
   std::span<const double> fill;
   std::vector<const ValueMap*> values;
   bool planar = false;  ///< Whether the result is CHW, and not HWC.
+  /// The number of frames that lie in each channel's plane. It is 1 unless a clip is CTHW.
+  std::int64_t frames_per_plane = 1;
 
   [[nodiscard]] proto::DType dtype() const { return values.empty() ? base.dtype : values.back()->to; }
   [[nodiscard]] bool filtered() const { return x.filtered() || y.filtered(); }
@@ -32,6 +34,8 @@ struct RenderPlan {
   }
   /// Returns whether the result's values lie in another order than the base's, which is always HWC.
   [[nodiscard]] bool transposed() const { return planar && base.channels > 1; }
+  /// Returns the distance between the planes of a transposed result, in values.
+  [[nodiscard]] std::int64_t plane_stride() const { return x.size() * y.size() * frames_per_plane; }
   /// Returns the number of values in one frame of the result.
   [[nodiscard]] std::int64_t elements() const { return x.size() * y.size() * base.channels; }
 };

@@ -105,7 +105,7 @@ void RowWriter::write_planes(std::int64_t first, std::int64_t count, const std::
   const bool rgba8 = plan_->base.dtype == proto::DType::uint8 && pixel_bytes == kRgba8Bytes;
   if (table_ == nullptr) pixels = apply_maps(pixels, count * channels);
   for (std::int64_t c = 0; c < channels; ++c) {
-    std::uint8_t* out = out_ + (c * plan_->x.size() * plan_->y.size() + first) * value_bytes_;
+    std::uint8_t* out = out_ + (c * plan_->plane_stride() + first) * value_bytes_;
     if (rgba8 && normalizes_) {
       kernels::normalize_plane(pixels, count, c, normalization_, stream_, reinterpret_cast<float*>(out));
     } else if (table_ != nullptr) {

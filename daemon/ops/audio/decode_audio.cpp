@@ -49,7 +49,7 @@ Op compile_decode_audio(const proto::Arguments& arguments, OpSignature& signatur
 
 OpDefinition define_decode_audio() {
   return {.schema = {"decode_audio",
-                     "Decodes a WAV, AIFF, FLAC, Ogg or MP3 file to float32 (frames, channels).",
+                     "Decodes an audio file, or a video's sound track, to float32 (frames, channels).",
                      {Parameter::integer("rate", 1, kMaxSampleRate).optional(),
                       Parameter::flag("mono").by_default(false)}},
           // Clips that all have one length are stacked.

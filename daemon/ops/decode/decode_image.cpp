@@ -39,15 +39,20 @@ class EncodedImage final : public PixelSource {
   [[nodiscard]] std::int64_t max_shrink() const override { return draft_ ? decoder_->max_shrink() : 1; }
   Rect shrink(std::int64_t factor) override { return decoder_->shrink(factor); }
 
-  BasePixels read(const Rect& window) override {
+  void read(const Rect& window) override {
     // A later op may be what needs the pixels, but the time counts as decoding.
     const common::Activity::Guard activity_guard;
     decoding_.enter();
-    if (!shared_) return {decoder_->decode(window), window, true};
+    if (!shared_) {
+      pixels_ = decoder_->decode(window);
+      return;
+    }
     const ImageInfo& whole = file_->info.value();
     if (!file_->pixels) file_->pixels = decoder_->decode({0, 0, whole.width, whole.height});
-    return {file_->pixels->from(window), window, true};
+    pixels_ = file_->pixels->from(window);
   }
+
+  Raster frame(std::int64_t /*index*/) override { return pixels_; }
 
  private:
   /// Boxes that were drawn on an image of another size or orientation would miss their objects.
@@ -71,6 +76,7 @@ class EncodedImage final : public PixelSource {
   bool exif_;
   bool draft_;
   const Source* annotated_by_;
+  Raster pixels_;
 };
 
 Op compile_decode_image(const proto::Arguments& arguments, OpSignature& signature) {
@@ -84,14 +90,10 @@ Op compile_decode_image(const proto::Arguments& arguments, OpSignature& signatur
   if (mode == ImageMode::unchanged) signature.type.dtype.reset();
   const auto image =
       std::make_shared<EncodedImage>(signature, mode, arguments.flag("exif"), arguments.flag("draft"));
-  return [image, is_text](SampleBuilder& sample, common::Draws&) {
-    try {
-      sample.start(image->open(file_bytes(sample, "decode_image")), *image);
-    } catch (const common::BadSample& error) {
-      if (!is_text) throw;
-      throw common::BadSample(proto::concat(error.what(), ". If the field is a path, put read_file first"));
-    }
+  const auto decode = [image](SampleBuilder& sample, common::Draws&) {
+    sample.start(image->open(file_bytes(sample, "decode_image")), *image);
   };
+  return suggesting_read_file(decode, is_text);
 }
 
 }  // namespace

@@ -33,17 +33,21 @@ Op compile_read_file(const proto::Arguments& arguments, OpSignature& signature) 
   if (!is_number && type.kind != proto::FieldKind::text && type.kind != proto::FieldKind::bytes)
     signature.refuse("a path, as text or as a whole number");
   signature.type = proto::FieldType::of_bytes();
+  const bool gives_path = signature.next_opens_files;
+  if (gives_path) signature.type.path = proto::PathOf::other_file;
   const std::string root = read_root(arguments);
   const std::string suffix = arguments.has("suffix") ? arguments.text("suffix") : "";
 
-  return [=, reader = std::make_shared<FileReader>()](SampleBuilder& sample, common::Draws&) {
+  return [=, reader = std::make_shared<FileReader>(), path = std::string()](SampleBuilder& sample,
+                                                                            common::Draws&) mutable {
     const std::string name = name_in(sample);
     if (name.empty() || name.find('\0') != std::string::npos)
       throw common::BadSample(name.empty() ? "read_file: the path is empty"
                                            : "read_file takes a path, but the field holds binary data");
-    const std::string path = join_path(name.starts_with('/') ? "" : root, name) + suffix;
+    path = join_path(name.starts_with('/') ? "" : root, name) + suffix;
     try {
-      const std::span<const std::byte> bytes = reader->read(path.c_str());
+      const std::span<const std::byte> bytes =
+          gives_path ? std::as_bytes(std::span(path)) : reader->read(path.c_str());
       sample.start({proto::DType::uint8, {std::ssize(bytes)}, bytes.data()});
     } catch (const common::BadSample& error) {
       throw common::BadSample(proto::concat("read_file: ", path, ": ", error.what()));

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "common/package_folders.hpp"
 #include "common/spawn.hpp"
-#include "daemon/remote/package_folders.hpp"
 #include "daemon/remote/settings.hpp"
 #include "daemon/remote/target.hpp"
 #include "proto/text.hpp"
@@ -59,7 +59,7 @@ KeySource aws_tools_source(std::string name, const std::string& region, bool on_
   if (const std::string profile = setting_variable("AWS_PROFILE"); !profile.empty())
     set_in(source.environment, "AWS_DEFAULT_PROFILE", profile);
   set_in(source.environment, "AWS_DEFAULT_REGION", region);
-  for (const std::string& python : python_candidates())
+  for (const std::string& python : common::python_candidates())
     source.programs.push_back({KeyProgram::Kind::botocore, {python, "-c", kAskBotocore}});
   source.programs.push_back(
       {KeyProgram::Kind::aws_cli, {"aws", "configure", "export-credentials", "--format", "process"}});

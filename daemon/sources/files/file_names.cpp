@@ -16,11 +16,11 @@ char32_t take_python_code_point(std::string_view& name) {
 
 }  // namespace
 
-bool is_overlooked_image(std::string_view name) {
+bool is_overlooked(std::string_view name, const proto::MediaKind& kind) {
   // macOS keeps the attributes of NAME in ._NAME.
   if (name.starts_with("._")) return false;
-  return proto::has_extension_among(name, proto::kOtherImageExtensions) ||
-         (proto::is_hidden(name) && proto::has_image_extension(name));
+  return proto::has_extension_among(name, kind.other_extensions) ||
+         (proto::is_hidden(name) && kind.is_sample(name));
 }
 
 bool python_less(std::string_view left, std::string_view right) {

@@ -3,11 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "proto/file_names.hpp"
+
 namespace stoker::daemon {
 
-/// Returns whether a file that an image folder leaves out was probably meant as a sample. That is so if its
-/// name is hidden, or has an image extension that torchvision does not list.
-bool is_overlooked_image(std::string_view name);
+/// Returns whether a file that a folder of classes leaves out was probably meant as a sample. That is so if
+/// its name is hidden, or has one of the other extensions of its kind.
+bool is_overlooked(std::string_view name, const proto::MediaKind& kind);
 
 /// Compares file names as Python does: by code point, with each byte that is invalid in UTF-8 taken as U+DC00
 /// plus its value.

@@ -36,6 +36,13 @@ void FileReader::start_reading(const char* path) {
   if (file) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_WILLNEED);
 }
 
+common::Fd FileReader::open_in_place(const char* path) {
+  if (observer_) observer_(path);
+  common::Fd file = common::open_file(path, O_RDONLY | O_NONBLOCK);
+  if (!file) fail_to("open");
+  return file;
+}
+
 std::span<const std::byte> FileReader::read(const char* path) {
   if (observer_) observer_(path);
   const common::Fd file = common::open_file(path, O_RDONLY);

@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 
+#include "common/fd.hpp"
+
 namespace stoker::daemon {
 
 /// Reads whole files, one after another, into one buffer that only grows.
@@ -20,6 +22,9 @@ class FileReader {
   static void set_observer(std::function<void(const std::string&)> observer) {
     observer_ = std::move(observer);
   }
+
+  /// Opens a file for a reader that takes only parts of it. It never blocks on a FIFO. Throws BadSample.
+  static common::Fd open_in_place(const char* path);
 
   /// Returns the file's bytes, which stay valid until the next call. On a FIFO it blocks until the writer
   /// closes it. Throws BadSample.

@@ -6,8 +6,8 @@
 #include "common/errors.hpp"
 #include "daemon/cache/hash.hpp"
 #include "daemon/sources/definition.hpp"
+#include "daemon/sources/files/file_field.hpp"
 #include "daemon/sources/files/file_list.hpp"
-#include "daemon/sources/files/file_reader.hpp"
 #include "daemon/sources/folders/file_pairing.hpp"
 #include "daemon/sources/folders/file_search.hpp"
 #include "proto/ascii.hpp"
@@ -35,13 +35,14 @@ std::uint64_t fingerprint_of_files(const std::vector<FieldFiles>& fields) {
 /// Gives whole files as fields of bytes. A sample is named after its first field's file.
 class FilesSource final : public Source {
  public:
-  explicit FilesSource(std::vector<FieldFiles> fields)
-      : fields_(std::move(fields)), readers_(fields_.size()), all_fields_(fields_.size(), true) {
+  FilesSource(std::vector<FieldFiles> fields, const proto::Arguments& arguments)
+      : fields_(std::move(fields)), all_fields_(fields_.size(), true) {
     std::error_code error;
     working_directory_ = (std::filesystem::current_path(error) / "").string();
     const std::string_view root = fields_[0].files.common_folder();
     info_.count = fields_[0].files.size();
-    for (const FieldFiles& each : fields_) info_.fields.push_back({each.field, proto::FieldType::of_bytes()});
+    for (const FieldFiles& each : fields_)
+      info_.fields.push_back(readers_.emplace_back(each.field, arguments, &each == fields_.data()).field());
     info_.fingerprint = fingerprint_of_files(fields_);
     info_.origin = origin_of({root.empty() ? "." : std::string(root)});
     info_.reads_ahead = true;
@@ -55,7 +56,8 @@ class FilesSource final : public Source {
   }
 
   void read_ahead(std::uint64_t id) override {
-    for (const FieldFiles& each : fields_) FileReader::start_reading(absolute_path(each.files, id));
+    for (std::size_t field = 0; field < fields_.size(); ++field)
+      readers_[field].read_ahead(absolute_path(fields_[field].files, id));
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
@@ -69,8 +71,7 @@ class FilesSource final : public Source {
       if (!wanted[field]) continue;
       const PathList& files = fields_[field].files;
       try {
-        const std::span<const std::byte> bytes = readers_[field].read(absolute_path(files, id));
-        fields[field] = {proto::DType::uint8, {std::ssize(bytes)}, bytes.data()};
+        fields[field] = readers_[field].read(absolute_path(files, id));
       } catch (const common::BadSample& error) {
         if (field == 0) throw;
         throw common::BadSample(proto::concat(files.path(id), ": ", error.what()));
@@ -87,7 +88,7 @@ class FilesSource final : public Source {
   }
 
   std::vector<FieldFiles> fields_;
-  std::vector<FileReader> readers_;
+  std::vector<FileField> readers_;
   std::vector<bool> all_fields_;
   std::string working_directory_;
   std::string shown_path_;
@@ -139,7 +140,7 @@ std::vector<FieldFiles> find_fields_files(const proto::Arguments& arguments, Rep
 }
 
 std::unique_ptr<Source> open_files(const proto::Arguments& arguments, Reporter& reporter) {
-  auto source = std::make_unique<FilesSource>(find_fields_files(arguments, reporter));
+  auto source = std::make_unique<FilesSource>(find_fields_files(arguments, reporter), arguments);
   // Returns freed memory to the system, because every worker would otherwise inherit it.
   ::malloc_trim(0);
   return source;
@@ -151,7 +152,8 @@ SourceDefinition define_files() {
   return {.schema = {"files",
                      "Reads whole files, or pairs the files of several fields by their names.",
                      {Parameter::structure("paths"), Parameter::structure("extensions").optional(),
-                      Parameter::choice("missing", {"error", "drop"}).by_default(std::string_view("error"))}},
+                      Parameter::choice("missing", {"error", "drop"}).by_default(std::string_view("error")),
+                      path_fields_parameter()}},
           .open = open_files};
 }
 

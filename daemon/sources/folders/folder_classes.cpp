@@ -92,7 +92,7 @@ std::optional<ClassMap> parse_classes(const proto::Arguments& arguments) {
 }
 
 Labelling label_classes(const FolderIndex& index, const std::optional<ClassMap>& chosen,
-                        const std::string& root, Reporter& reporter) {
+                        const std::string& root, std::string_view noun, Reporter& reporter) {
   Names folders;
   Names empty;
   for (const FolderIndex::Class& each : index.classes()) {
@@ -101,8 +101,8 @@ Labelling label_classes(const FolderIndex& index, const std::optional<ClassMap>&
   }
   Labelling labelling = chosen ? label_by_choice(folders, *chosen, root) : by_order(folders, root, reporter);
   if (!empty.empty()) {
-    reporter.warn(
-        concat(root, " has class folders with no images (", first_few(empty), "): each keeps its label"));
+    reporter.warn(concat(root, " has class folders with no ", noun, "s (", first_few(empty),
+                         "): each keeps its label"));
   }
   return labelling;
 }

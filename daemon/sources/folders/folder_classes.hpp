@@ -31,6 +31,6 @@ Labelling label_by_choice(const std::vector<std::string>& found_names, const Cla
 /// Labels the class folders of `root` as `chosen` says, or else in their order, and warns of likely mistakes.
 /// Throws BadSpec if `chosen` lacks a folder.
 Labelling label_classes(const FolderIndex& index, const std::optional<ClassMap>& chosen,
-                        const std::string& root, Reporter& reporter);
+                        const std::string& root, std::string_view noun, Reporter& reporter);
 
 }  // namespace stoker::daemon

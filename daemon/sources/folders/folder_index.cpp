@@ -38,7 +38,7 @@ std::optional<FolderIndex> FolderIndex::parse(std::string_view payload) {
   index.text_ = payload;
   const auto inside = [&](Text part) { return std::uint64_t{part.offset} + part.size <= payload.size(); };
   const bool valid =
-      inside(header.first_overlooked_image) &&
+      inside(header.first_overlooked_file) &&
       all(index.folders_, [&](const Folder& folder) { return inside(folder.path); }) &&
       all(index.classes_, [&](const Class& each) { return inside(each.name); }) &&
       all(index.files_, [&](const File& file) {

@@ -11,7 +11,7 @@
 
 namespace stoker::daemon {
 
-/// A view of the cached list of a folder's images. That holds a header, then arrays of the folders, classes
+/// A view of the cached list of a folder's files. That holds a header, then arrays of the folders, classes
 /// and files, and then the text that they point into. It has no labels, so it serves any `classes` option.
 class FolderIndex {
  public:
@@ -26,11 +26,11 @@ class FolderIndex {
     std::uint64_t folders = 0;
     std::uint64_t classes = 0;
     std::uint64_t files = 0;
-    std::uint64_t loose_images = 0;  ///< The images beside the class folders, which are not samples.
-    std::uint64_t paths_hash = 0;    ///< The hash of the samples' relative paths, in order.
-    std::uint64_t overlooked_images =
-        0;  ///< The images in class folders that are not samples because of their names.
-    Text first_overlooked_image{};  ///< The relative path of the first of those.
+    std::uint64_t loose_files = 0;  ///< The images or videos beside the class folders, which are not samples.
+    std::uint64_t paths_hash = 0;   ///< The hash of the samples' relative paths, in order.
+    std::uint64_t overlooked_files =
+        0;                         ///< Those in class folders that are not samples because of their names.
+    Text first_overlooked_file{};  ///< The relative path of the first of those.
   };
   /// A directory that was listed, or a broken link that may later lead to one.
   struct Folder {

@@ -51,14 +51,14 @@ class FolderScanner {
     const struct stat info = status("");
     ancestors_.emplace_back(info.st_dev, info.st_ino);
     Listing top = list("", Stamp::of(info));
-    loose_images_ = top.files.size();
+    loose_files_ = top.files.size();
     std::sort(top.subfolders.begin(), top.subfolders.end(), python_less);
     for (const std::string& name : top.subfolders) add_class(name);
   }
 
   void write(const Append& append) const {
-    append(bytes_of(FolderIndex::Header{folders_.size(), classes_.size(), files_.size(), loose_images_,
-                                        paths_hasher_.value(), overlooked_images_, first_overlooked_image_}));
+    append(bytes_of(FolderIndex::Header{folders_.size(), classes_.size(), files_.size(), loose_files_,
+                                        paths_hasher_.value(), overlooked_files_, first_overlooked_file_}));
     append(bytes_of_all(std::span(folders_)));
     append(bytes_of_all(std::span(classes_)));
     append(bytes_of_all(std::span(files_)));
@@ -126,7 +126,7 @@ class FolderScanner {
     }
     if (is_folder) {
       listing.subfolders.emplace_back(name);
-    } else if (proto::has_image_extension(name) || layout_ == FolderLayout::all_files) {
+    } else if (media_of(layout_).is_sample(name) || layout_ == FolderLayout::all_files) {
       listing.files.push_back(store_text(name));
       ++files_found_;
     } else if (broken) {
@@ -137,10 +137,10 @@ class FolderScanner {
     }
   }
 
-  /// Counts an entry that is not a sample, if it seems to be an image in a class folder.
+  /// Counts an entry that is not a sample, if it seems to be one in a class folder.
   void count_if_overlooked(const dirent& entry, const std::string& path) {
-    if (path.empty() || entry.d_type == DT_DIR || !is_overlooked_image(entry.d_name)) return;
-    if (overlooked_images_++ == 0) first_overlooked_image_ = store_text(join_path(path, entry.d_name));
+    if (path.empty() || entry.d_type == DT_DIR || !is_overlooked(entry.d_name, media_of(layout_))) return;
+    if (overlooked_files_++ == 0) first_overlooked_file_ = store_text(join_path(path, entry.d_name));
   }
 
   std::uint32_t watch(std::string_view path, const Stamp& stamp) {
@@ -180,9 +180,9 @@ class FolderScanner {
   Reporter& reporter_;
   std::vector<Identity> ancestors_;
   std::uint64_t files_found_ = 0;
-  std::uint64_t loose_images_ = 0;
-  std::uint64_t overlooked_images_ = 0;
-  Text first_overlooked_image_;
+  std::uint64_t loose_files_ = 0;
+  std::uint64_t overlooked_files_ = 0;
+  Text first_overlooked_file_;
   Hasher paths_hasher_;
   std::vector<FolderIndex::Folder> folders_;
   std::vector<FolderIndex::Class> classes_;
@@ -208,12 +208,12 @@ MappedFolderIndex open_folder_index(const std::string& root, FolderLayout layout
     // Returns freed memory to the system, because every worker would otherwise inherit it.
     ::malloc_trim(0);
   };
-  CachedFile cached =
-      Cache(reporter).open_or_build({.kind = layout == FolderLayout::all_files ? "files" : "image_folder",
-                                     .path = root,
-                                     .version = FolderIndex::kVersion,
-                                     .usable = usable,
-                                     .build = build});
+  CachedFile cached = Cache(reporter).open_or_build(
+      {.kind = layout == FolderLayout::all_files ? "files" : concat(media_of(layout).noun, "_folder"),
+       .path = root,
+       .version = FolderIndex::kVersion,
+       .usable = usable,
+       .build = build});
   const std::optional<FolderIndex> index = FolderIndex::parse(cached.payload);
   if (!index) throw common::Bug("the index of " + root + " is malformed");
   return {std::move(cached.mapping), *index};

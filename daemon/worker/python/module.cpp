@@ -12,6 +12,7 @@
 #include "common/python/convert.hpp"
 #include "common/python/forking.hpp"
 #include "daemon/pipeline/batch_ops.hpp"
+#include "daemon/pipeline/path_fields.hpp"
 #include "daemon/sources/streams/stream_source.hpp"
 #include "daemon/worker/child_workers.hpp"
 #include "daemon/worker/inheritance.hpp"
@@ -126,8 +127,9 @@ void bind_pipeline(nb::module_& module) {
   nb::class_<Opening>(module, "Opening")
       .def_ro("stack_file", &Opening::stack_file)
       .def_rw("divides_tickets", &Opening::divides_tickets)
-      .def("open_source", [](Opening& self, nb::handle options) {
-        PythonSource opened(open_source(common::to_document(options), *self.reporter));
+      .def("open_source", [](Opening& self, nb::handle options, const nb::dict& ops) {
+        PythonSource opened(open_source(
+            with_path_fields(common::to_document(options), SampleOps::describe(ops)), *self.reporter));
         self.reads_ahead = opened.source().info().reads_ahead;
         self.remote = opened.source().info().remote;
         return opened;

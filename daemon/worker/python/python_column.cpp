@@ -33,13 +33,14 @@ bool takes_any_length(const OpTraits& op) {
 }  // namespace
 
 NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const OpTraits> traits,
-                         const std::string& draws_name, bool channels_first, ChainContext context)
+                         const std::string& draws_name, const StepInput& input, ChainContext context)
     : ops_(ops.begin(), ops.end()),
       context_(std::move(context)),
+      known_(input),
       key_(field_key(draws_name)),
       decodes_(traits[0].decodes),
       takes_any_length_(std::ranges::any_of(traits, takes_any_length)),
-      moves_channels_(channels_first && std::ranges::any_of(traits, &OpTraits::depends_on_layout)),
+      moves_channels_(input.channels_first && std::ranges::any_of(traits, &OpTraits::depends_on_layout)),
       as_array_(python_helpers().attr("array_converter")(common::to_str(context_.field), moves_channels_)) {
   // A chain takes images as (H, W, C). So the channels are moved last, and the first op moves them back.
   if (moves_channels_) ops_.emplace(ops_.begin(), nlohmann::json{{"op", "layout"}, {"order", "CHW"}});
@@ -48,6 +49,7 @@ NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const O
 const common::TensorView& NativeSteps::prepare(nb::handle value, std::uint64_t key) {
   const common::Activity::Guard activity_guard;
   proto::FieldType type = proto::FieldType::of_bytes();
+  type.path = known_.path;
   input_view_ = hold_input(value, type);
   chain_ = &chain_for(type);
   return chain_->prepare(input_view_, common::Draws(key ^ key_));
@@ -82,6 +84,7 @@ Chain& NativeSteps::chain_for(const proto::FieldType& type) {
     if (input == type) return chain;
   }
   if (chains_.size() == kMostInputTypes) chains_.clear();
+  context_.frame_axis = known_.may_be_clip && type.shape.rank() == 4;
   return chains_.emplace_back(type, compile_chain(ops_, type, context_)).second;
 }
 
@@ -92,7 +95,7 @@ void NativeSteps::write(std::byte* out) {
   input_.reset();
 }
 
-PythonColumn::PythonColumn(const FieldRequest& request, std::string printed_key,
+PythonColumn::PythonColumn(const FieldRequest& request, proto::PathOf path, std::string printed_key,
                            std::span<const nb::object> functions, std::optional<bool> ragged, bool may_defer,
                            const std::string& follower, ChainContext context)
     : printed_key_(std::move(printed_key)), ragged_(ragged) {
@@ -105,6 +108,7 @@ PythonColumn::PythonColumn(const FieldRequest& request, std::string printed_key,
       // Only the first step gets the source's own file.
       context.shared_decode.reset();
       context.annotated_by = nullptr;
+      path = proto::PathOf::none;
     }
     if (traits[begin].runs_in_python) {
       const nb::object step =
@@ -120,8 +124,14 @@ PythonColumn::PythonColumn(const FieldRequest& request, std::string printed_key,
     // The first group draws as it would in a native queue.
     const std::string draws_name = groups == 0 ? printed_key_ : proto::concat(printed_key_, "/", groups);
     ++groups;
+    const std::span earlier = traits.first(begin);
+    if (std::ranges::count(earlier, proto::LayoutEffect::cthw, &OpTraits::layout) > 0 &&
+        std::ranges::any_of(group, &OpTraits::depends_on_layout))
+      refuse_ops(request.name, "put the layout \"CTHW\" after the Python op, or the other ops before that");
+    const StepInput input{channels_first.value_or(false),
+                          std::ranges::any_of(earlier, &OpTraits::decodes_video), path};
     steps_.emplace_back(std::in_place_type<NativeSteps>, std::span(request.ops).subspan(begin, end - begin),
-                        group, draws_name, channels_first.value_or(false), context);
+                        group, draws_name, input, context);
     for (const OpTraits& op : group) channels_first = op.channels_first_after(channels_first);
   }
 

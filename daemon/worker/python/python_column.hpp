@@ -14,14 +14,20 @@
 
 namespace stoker::daemon {
 
+/// What is known about the values that reach some native steps, beyond what each value shows.
+struct StepInput {
+  bool channels_first = false;  ///< Whether it is an image of shape (C, H, W), or a clip of such frames.
+  bool may_be_clip = false;     ///< Whether four axes mean that the first counts frames.
+  proto::PathOf path = proto::PathOf::none;
+};
+
 /// Neighbouring native ops in a Python queue, which fuse into one chain. The type of their input is known
 /// only from each value, so they are compiled for each type that they meet.
 class NativeSteps {
  public:
-  /// `draws_name` sets the draws apart from those of any other steps. `channels_first` says that the input is
-  /// an image of shape (C, H, W).
+  /// `draws_name` sets the draws apart from those of any other steps.
   NativeSteps(std::span<const proto::Document> ops, std::span<const proto::OpTraits> traits,
-              const std::string& draws_name, bool channels_first, ChainContext context);
+              const std::string& draws_name, const StepInput& input, ChainContext context);
 
   /// Makes the draws for a value, and returns the dtype and shape of its result. Throws BadSample or BadSpec.
   const common::TensorView& prepare(nb::handle value, std::uint64_t key);
@@ -37,6 +43,7 @@ class NativeSteps {
 
   std::vector<proto::Document> ops_;
   ChainContext context_;
+  StepInput known_;
   std::uint64_t key_;
   bool decodes_;
   bool takes_any_length_;
@@ -64,8 +71,10 @@ class PythonColumn {
   /// allows the last native ops to wait for the batch. Throws BadSpec.
   /// `printed_key` is the field's key as Python prints it, on which its draws and its extras' names depend.
   /// `follower` names a field that would stay behind if a function moved the image, and may be empty.
-  PythonColumn(const FieldRequest& request, std::string printed_key, std::span<const nb::object> functions,
-               std::optional<bool> ragged, bool may_defer, const std::string& follower, ChainContext context);
+  /// `path` is that of the source's field.
+  PythonColumn(const FieldRequest& request, proto::PathOf path, std::string printed_key,
+               std::span<const nb::object> functions, std::optional<bool> ragged, bool may_defer,
+               const std::string& follower, ChainContext context);
 
   /// Returns the value after the ops, or a DeferredValue. The fields that the ops add go into `extras`.
   nb::object apply(nb::object value, std::uint64_t key, std::optional<nb::dict>& extras);

@@ -3,7 +3,6 @@
 #include <nanobind/stl/optional.h>
 
 #include "common/python/convert.hpp"
-#include "daemon/codecs/image/image_stores.hpp"
 #include "daemon/pipeline/columns.hpp"
 #include "daemon/pipeline/stacked_field.hpp"
 #include "daemon/worker/python/python_ticket.hpp"
@@ -44,12 +43,11 @@ SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const Pyt
       chains_(read_entries(ops)),
       wiring_(chains_, batch, names_of(known_fields_), reporter),
       fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")),
-      names_fields_(wiring_.any(&OpTraits::names_fields)) {
+      names_fields_(wiring_.any(&OpTraits::names_fields)),
+      tracks_latest_(names_fields_ || !wiring_.side_inputs().empty()) {
   // A native source's fields are known, so a wrong name can be refused before the first batch.
   if (!known_fields_.empty()) std::ignore = wiring_.connect(names_of(known_fields_), "source");
-  ChainContext context{open_image_stores(source.source().info().origin, cache,
-                                         wiring_.any(&OpTraits::decodes_images), reporter),
-                       wiring_.geometry_logs()};
+  ChainContext context = wiring_.shared_context(source.source().info().origin, cache, reporter);
   for (const FieldRequest& request : std::span(wiring_.requests()).subspan(entries_.size()))
     entries_.push_back({common::to_str(request.name), {}, false, {}});
   for (std::size_t index = 0; index < entries_.size(); ++index) {
@@ -58,9 +56,10 @@ SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const Pyt
     const bool is_annotated =
         request.input == source.source().info().annotated_field && !wiring_.is_made_in_python(request);
     context.annotated_by = is_annotated ? &source.source() : nullptr;
-    columns_.emplace_back(request, to_utf8_string(nb::str(nb::handle{entries_[index].key})),
-                          entries_[index].functions, is_ragged(index),
-                          may_defer && !is_annotated && !is_needed_by_others(request),
+    const proto::Field* input = wiring_.is_made_in_python(request) ? nullptr : known_field(request.input);
+    columns_.emplace_back(request, input != nullptr ? input->type.path : proto::PathOf::none,
+                          to_utf8_string(nb::str(nb::handle{entries_[index].key})), entries_[index].functions,
+                          is_ragged(index), may_defer && !is_annotated && !is_needed_by_others(request),
                           wiring_.native_follower_of(request), context);
   }
 }
@@ -83,6 +82,7 @@ std::optional<bool> SampleOps::is_ragged(std::size_t request) const {
 
 bool SampleOps::is_needed_by_others(const FieldRequest& request) const {
   return request.shared_decode || wiring_.geometry_logs()->contains(request.name) ||
+         wiring_.side_inputs().contains(request.name) ||
          std::ranges::any_of(wiring_.requests(), [&](const FieldRequest& other) {
            return &other != &request && lists(other.reads, request.name);
          });
@@ -127,6 +127,19 @@ std::string SampleOps::name_of(nb::handle key) const {
   return to_utf8_string(key_name(key));
 }
 
+std::vector<proto::FieldOps> SampleOps::describe(const nb::dict& ops) {
+  std::vector<proto::FieldOps> all;
+  for (const auto& [key, chain] : ops) {
+    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(key_name(key)), {}});
+    for (const nb::handle op : chain) {
+      const nb::object options = op.attr("copy")();
+      options.attr("pop")("fn", nb::none());
+      field.ops.push_back(common::to_document(options));
+    }
+  }
+  return all;
+}
+
 void SampleOps::read_fields(nb::handle fields) {
   const std::size_t count = nb::len(fields);
   if (count != keys_.size()) wires_.reset();
@@ -167,7 +180,7 @@ nb::object SampleOps::apply(nb::handle sample, std::uint64_t key) {
   const bool is_tuple = nb::isinstance<nb::tuple>(fields);
   read_fields(fields);
   wiring_.begin_sample();
-  for (std::size_t index = 0; names_fields_ && index < keys_.size(); ++index)
+  for (std::size_t index = 0; tracks_latest_ && index < keys_.size(); ++index)
     latest_[common::to_str(names_[index])] = values_[index];
   made_.clear();
 
@@ -195,6 +208,7 @@ void SampleOps::run_column(const Wire& wire, std::uint64_t key, const nb::dict& 
   const nb::object input = wire.input ? values_[*wire.input]
                            : is_made  ? nb::object(made_[common::to_str(request.input)])
                                       : nb::none();
+  for (const std::string& field : request.side_inputs) fill_side_input(field);
   std::optional<nb::dict> extras;
   const nb::object value = columns_[*wire.request].apply(input, key, extras);
   if (wire.input || is_made || lists(request.writes, request.name)) {
@@ -202,7 +216,7 @@ void SampleOps::run_column(const Wire& wire, std::uint64_t key, const nb::dict& 
     entry.result_key = is_new ? new_key(entry.key) : keys_[wire.position];
     if (is_new && !is_made && result.contains(entry.result_key)) refuse_duplicate_field(request.name);
     result[entry.result_key] = value;
-    if (names_fields_) latest_[common::to_str(request.name)] = value;
+    if (tracks_latest_) latest_[common::to_str(request.name)] = value;
   }
   keep_outputs(request, result);
   if (!extras) return;
@@ -210,6 +224,15 @@ void SampleOps::run_column(const Wire& wire, std::uint64_t key, const nb::dict& 
     if (result.contains(extra)) refuse_duplicate_field(common::to_bytes(extra));
     result[extra] = number;
   }
+}
+
+void SampleOps::fill_side_input(const std::string& field) {
+  const auto side_input = wiring_.side_inputs().find(field);
+  if (side_input == wiring_.side_inputs().end()) return;
+  const nb::object value = latest_[common::to_str(field)];
+  const nb::object numbers = nb::module_::import_("stoker._workers.fields").attr("as_numbers")(value);
+  if (numbers.is_none()) refuse_side_input(field, to_utf8_string(nb::type_name(value.type())));
+  side_input->second.assign(view_of(numbers));
 }
 
 void SampleOps::keep_outputs(const FieldRequest& request, const nb::dict& result) {

@@ -25,6 +25,9 @@ class SampleOps {
   SampleOps(const SampleOps&) = delete;
   SampleOps& operator=(const SampleOps&) = delete;
 
+  /// Returns such `ops` as a spec would list them, which needs no source.
+  static std::vector<proto::FieldOps> describe(const nb::dict& ops);
+
   nb::object apply(nb::handle sample, std::uint64_t key);
   void check_sequences(const nb::list& samples, PythonTicket& ticket) const;
   void pad(const nb::list& samples) const;
@@ -52,6 +55,7 @@ class SampleOps {
   /// Returns whether another field's ops need this one's result, or its geometry.
   [[nodiscard]] bool is_needed_by_others(const FieldRequest& request) const;
   void run_column(const Wire& wire, std::uint64_t key, const nb::dict& result);
+  void fill_side_input(const std::string& field);
   /// Adds the fields that the last column's Python ops have made besides its own.
   void keep_outputs(const FieldRequest& request, const nb::dict& result);
   [[nodiscard]] const proto::Field* known_field(const std::string& name) const;
@@ -72,6 +76,7 @@ class SampleOps {
   nb::object fields_of_;  ///< A Python function that gives a sample's top level as a dict or a tuple.
 
   bool names_fields_;     ///< Whether any Python op does.
+  bool tracks_latest_;    ///< Whether any op needs `latest_`.
   nb::dict output_keys_;  ///< The keys or positions of the fields that those made, by name.
 
   std::vector<std::string> names_;  ///< The name under which each of `keys_` is wired.

@@ -1,5 +1,5 @@
 #include "common/cache_files.hpp"
-#include "daemon/codecs/image/image_stores.hpp"
+#include "daemon/codecs/media_stores.hpp"
 #include "tests/daemon/sources/source_fixture.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/images/encode.hpp"
@@ -10,7 +10,7 @@ namespace {
 struct DecodedCacheFixture : SourceFixture {
   daemon::Chain cached(const Ops& ops, std::uint64_t budget = 1U << 30U) {
     return compile(ops, proto::FieldType::of_bytes(),
-                   daemon::open_image_stores("photos", budget, true, heard));
+                   daemon::open_media_stores("photos", budget, true, heard));
   }
 
   static std::uint64_t decoded_bytes() {

@@ -86,7 +86,7 @@ std::string op(const std::string& name, std::string options) {
 }
 
 daemon::Chain compile(const Ops& ops, const proto::FieldType& input,
-                      std::shared_ptr<daemon::ImageStores> stores) {
+                      std::shared_ptr<daemon::MediaStores> stores) {
   std::vector<proto::Document> documents(ops.size());
   std::ranges::transform(ops, documents.begin(), proto::Document::parse);
   return {documents, input, {std::move(stores)}};

@@ -50,7 +50,7 @@ std::vector<std::string> read_files(const std::filesystem::path& folder);
 std::string op(const std::string& name, std::string options = {});
 using Ops = std::vector<std::string>;
 daemon::Chain compile(const Ops& ops, const proto::FieldType& input = proto::FieldType::of_bytes(),
-                      std::shared_ptr<daemon::ImageStores> stores = nullptr);
+                      std::shared_ptr<daemon::MediaStores> stores = nullptr);
 
 /// Throws if the result disagrees with the chain's output(), or if a byte around it was written.
 Array run(daemon::Chain& chain, const Array& input, std::uint64_t seed = 0);

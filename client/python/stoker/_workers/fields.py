@@ -52,11 +52,17 @@ def array_converter(field: str, move_channels_last: bool) -> Callable[[Any], NDA
         array = np.asarray(value, np.int64 if isinstance(value, list) and not value else None)
         if array is not value and (loss := conversion_warning(value, array)):
             worker_warnings.setdefault((field, "input"), f'the input of the ops for "{field}" {loss}')
-        if move_channels_last and array.ndim == 3:
-            array = np.moveaxis(array, 0, -1)
+        if move_channels_last and array.ndim in (3, 4):
+            array = np.moveaxis(array, -3, -1)
         return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
     return convert
+
+
+def as_numbers(value: Any) -> NDArray[np.float64] | None:
+    """Returns a field's value for an op that takes its numbers, or None if it has other things."""
+    array = np.asarray(value)
+    return np.asarray(array, np.float64, order="C") if array.dtype.kind in "iuf" else None
 
 
 def with_named_fields(

@@ -53,7 +53,7 @@ class LoaderJob(Job):
         self._connections = InheritedConnections(options if worker_classes.forked else None)
         self._generators = GeneratorWatch(options.user_code())
         if options.source is not None:
-            source = opening.open_source(options.source)
+            source = opening.open_source(options.source, options.ops)
             opened = Opened(source.count, source.classes, source.fingerprint)
         else:
             opened = _describe(options.dataset)

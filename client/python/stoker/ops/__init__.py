@@ -5,7 +5,7 @@ The image ops have the arguments, defaults, rounding and distributions of their 
 
 from ._audio import log_mel
 from ._colour import color_jitter, gaussian_blur, random_erasing, random_grayscale, random_solarize
-from ._decoding import decode_audio, decode_image, decode_npy, read_file
+from ._decoding import decode_audio, decode_image, decode_npy, decode_video, read_file
 from ._fields import as_list, field, follow, plugin, python
 from ._geometry import (
     center_crop,
@@ -36,6 +36,7 @@ __all__ = [
     "decode_audio",
     "decode_image",
     "decode_npy",
+    "decode_video",
     "field",
     "follow",
     "gaussian_blur",

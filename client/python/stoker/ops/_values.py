@@ -46,6 +46,7 @@ def layout(order: str) -> Op:
     """Puts an image's channels first, with the `order` "CHW", or last, with "HWC".
 
     Images start as HWC, and one of shape (H, W) gains a channel. Later ops keep the layout.
+    A clip starts as "THWC", and may become "TCHW" or "CTHW".
     """
     return make_op("layout", order=order)
 

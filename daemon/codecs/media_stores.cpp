@@ -1,7 +1,9 @@
-#include "daemon/codecs/image/image_stores.hpp"
+#include "daemon/codecs/media_stores.hpp"
 
 #include "daemon/cache/directory.hpp"
+#include "daemon/codecs/ffmpeg/library.hpp"
 #include "daemon/codecs/image/jpeg/seek_index.hpp"
+#include "daemon/codecs/video/video_index.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -19,11 +21,11 @@ std::optional<Store> open_seek_indexes(const std::string& source) {
   return Store({"seek", jpeg::SeekIndex::kVersion, source});
 }
 
-std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::optional<std::uint64_t> cache,
+std::shared_ptr<MediaStores> open_media_stores(const std::string& source, std::optional<std::uint64_t> cache,
                                                bool decodes, Reporter& reporter) {
   if (cache && !decodes)
     throw proto::BadSpec("cache keeps decoded images, but no op is decode_image: leave it out");
-  auto stores = std::make_shared<ImageStores>();
+  auto stores = std::make_shared<MediaStores>();
   if (decodes) stores->seek_indexes = open_seek_indexes(source);
   if (!cache) return stores;
   stores->decoded.emplace(Store::Options{std::string(common::kDecodedKind), kDecodedVersion, source, cache});
@@ -33,6 +35,15 @@ std::shared_ptr<ImageStores> open_image_stores(const std::string& source, std::o
                                 ". Set STOKER_CACHE_DIR to a writable directory with room"));
   }
   return stores;
+}
+
+Store open_video_indexes(const std::string& source) {
+  try {
+    ffmpeg::library();
+  } catch (const ffmpeg::Unavailable& error) {
+    throw proto::BadSpec(proto::concat("decode_video needs FFmpeg, but ", error.what()));
+  }
+  return Store({"video", VideoIndex::kVersion, source});
 }
 
 }  // namespace stoker::daemon

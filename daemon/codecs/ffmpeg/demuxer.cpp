@@ -1,0 +1,166 @@
+#include "daemon/codecs/ffmpeg/demuxer.hpp"
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <cerrno>
+#include <system_error>
+
+#include "common/errors.hpp"
+#include "common/ring/activity.hpp"
+#include "daemon/codecs/signature.hpp"
+#include "proto/text.hpp"
+
+namespace stoker::daemon::ffmpeg {
+namespace {
+
+using common::BadSample;
+using proto::concat;
+
+constexpr std::array kContainers{
+    Container{"mov,mp4,m4a,3gp,3g2,mj2", true, true},
+    Container{"matroska,webm", true, true},
+    Container{"mpegts", false, true},
+    Container{"flv", false, true},
+    Container{"avi"},
+    Container{"mpeg"},
+    Container{"asf"},
+    Container{"ogg"},
+    Container{"aac"},
+};
+
+constexpr int kBufferBytes = 32 << 10;
+
+std::string first_bytes_of(const MediaFile& file, std::int64_t offset, std::size_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(std::max<std::ptrdiff_t>(file.read(offset, bytes), 0));
+  return bytes;
+}
+
+[[noreturn]] void refuse_as_damaged(std::string_view why) {
+  throw BadSample(concat("the file is damaged or cut short: ", why));
+}
+
+}  // namespace
+
+Demuxer::Demuxer(const MediaFile& file, AVMediaType type)
+    : file_(file), packet_(own(library().av_packet_alloc())) {
+  open_input();
+  if (container_->name == "avi") check_riff_sizes();
+  choose_stream(type);
+}
+
+void Demuxer::open_input() {
+  const Library& av = library();
+  const ErrorLog log;
+  auto* buffer = static_cast<std::uint8_t*>(av.av_malloc(kBufferBytes));
+  if (buffer == nullptr) throw std::bad_alloc();
+  input_ = own(av.avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr, seek_bytes));
+
+  const AVInputFormat* found = nullptr;
+  const bool is_known = av.av_probe_input_buffer2(input_.get(), &found, "", nullptr, 0, 0) >= 0;
+  check_reads();
+  const auto* container =
+      is_known ? std::ranges::find(kContainers, found->name, &Container::name) : kContainers.end();
+  if (container == kContainers.end()) {
+    throw BadSample(concat("the file is ",
+                           is_known ? concat("of the format \"", found->name, "\"")
+                                    : describe_unknown(first_bytes_of(file_, 0, 64)),
+                           ", not MP4, MOV, Matroska, WebM, AVI, MPEG, FLV, ASF or Ogg"));
+  }
+  container_ = container;
+
+  AVFormatContext* format = own(av.avformat_alloc_context()).release();
+  format->pb = input_.get();
+  // No protocol has this name, so FFmpeg can open no file and no address.
+  av.av_opt_set(format, "protocol_whitelist", "none", 0);
+  int result = av.avformat_open_input(&format, "", found, nullptr);
+  format_.reset(format);
+  if (result >= 0 && !container_->is_indexed) result = av.avformat_find_stream_info(format, nullptr);
+  check_reads();
+  if (result < 0) refuse_as_damaged(log.explain(result));
+}
+
+// FFmpeg takes the end of a cut AVI file for its proper end.
+void Demuxer::check_riff_sizes() const {
+  for (std::int64_t start = 0; start < file_.size;) {
+    const std::string header = first_bytes_of(file_, start, 8);
+    if (!matches(header, "RIFF????")) return;
+    const std::uint32_t size =
+        boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(header.data()) + 4);
+    // A file that was written to a pipe has no size there.
+    if (size == UINT32_MAX) return;
+    start += std::int64_t{8} + size;
+    if (start > file_.size) refuse_as_damaged(concat("it has ", file_.size, " of its ", start, " bytes"));
+    start += start % 2;
+  }
+}
+
+void Demuxer::choose_stream(AVMediaType type) {
+  const Library& av = library();
+  const ErrorLog log;
+  stream_index_ = av.av_find_best_stream(format_.get(), type, -1, -1, nullptr, 0);
+  if (stream_index_ < 0 || (av.abi.stream.disposition(stream()) & AV_DISPOSITION_ATTACHED_PIC) != 0)
+    throw BadSample(type == AVMEDIA_TYPE_VIDEO ? "the file has no video track"
+                                               : "the file has no sound track");
+  for (AVStream* other : std::span(format_->streams, format_->nb_streams)) {
+    if (other != &stream()) av.abi.stream.discard(*other) = AVDISCARD_ALL;
+  }
+}
+
+int Demuxer::read_packet() {
+  const Library& av = library();
+  // A long file takes a long time, but its packets come to an end.
+  common::Activity::heartbeat();
+  int result = 0;
+  do {
+    av.av_packet_unref(packet_.get());
+    result = av.av_read_frame(format_.get(), packet_.get());
+    // To a decoder, an empty packet would mean the end of the stream.
+  } while (result >= 0 && (packet_->stream_index != stream_index_ || packet_->size == 0));
+  check_reads();
+  return result;
+}
+
+AVPacket* Demuxer::read() {
+  const ErrorLog log(format_.get());
+  const int result = read_packet();
+  if (!log.first().empty() || (result < 0 && result != AVERROR_EOF)) refuse_as_damaged(log.explain(result));
+  if (result < 0) return nullptr;
+  if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0)
+    refuse_as_damaged(concat("a packet before byte ", offset_, " is incomplete"));
+  return packet_.get();
+}
+
+AVPacket* Demuxer::read_leniently() {
+  const ErrorLog log;
+  return read_packet() < 0 ? nullptr : packet_.get();
+}
+
+bool Demuxer::seek(std::int64_t time) {
+  const ErrorLog log;
+  return library().av_seek_frame(format_.get(), stream_index_, time, AVSEEK_FLAG_BACKWARD) >= 0;
+}
+
+void Demuxer::check_reads() const {
+  if (read_errno_ != 0)
+    throw BadSample("cannot read the file: " + std::generic_category().message(read_errno_));
+}
+
+int Demuxer::read_bytes(void* self, std::uint8_t* out, int size) {
+  Demuxer& demuxer = *static_cast<Demuxer*>(self);
+  const std::ptrdiff_t count =
+      demuxer.file_.read(demuxer.offset_, {reinterpret_cast<char*>(out), static_cast<std::size_t>(size)});
+  if (count < 0) return AVERROR(demuxer.read_errno_ = errno);
+  demuxer.offset_ += count;
+  return count == 0 ? AVERROR_EOF : static_cast<int>(count);
+}
+
+std::int64_t Demuxer::seek_bytes(void* self, std::int64_t offset, int whence) {
+  Demuxer& demuxer = *static_cast<Demuxer*>(self);
+  if (whence == AVSEEK_SIZE) return demuxer.file_.size;
+  if (whence != SEEK_SET || offset < 0) return AVERROR(EINVAL);
+  demuxer.offset_ = std::min(offset, demuxer.file_.size);
+  return offset;
+}
+
+}  // namespace stoker::daemon::ffmpeg
