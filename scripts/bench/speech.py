@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import io
-import multiprocessing
-import os
-import statistics
 import subprocess
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,12 +16,11 @@ import soundfile
 import torch
 import torchaudio
 import transformers
+from turns import parse_arguments, take_turns, under_stoker, under_torch
 
-import stoker
 from stoker import ops, sources
 
 RATE = 16_000
-WORKERS = 2
 BATCH_SIZE = 16
 CLIPS = 256
 COPIES = 40
@@ -105,108 +99,30 @@ def transformers_features() -> Callable[[Any], Any]:
     return lambda clip: extractor(clip.numpy(), sampling_rate=RATE, return_tensors="pt").input_features[0]
 
 
-class Contender:
-    """A loader whose workers have started, and its measurements so far."""
-
-    def __init__(self, name: str, loader: Iterable[Any], worker_pids: Callable[[], Iterable[int]]) -> None:
-        self.name = name
-        self._batches = self._endless(loader)
-        self.first_batch = next(self._batches).clone()
-        self._pids = [os.getpid(), *worker_pids()]
-        self.rates: list[float] = []
-        self.costs: list[float] = []
-
-    @staticmethod
-    def _endless(loader: Iterable[Any]) -> Iterator[Any]:
-        while True:
-            for batch in loader:
-                yield batch[0] if isinstance(batch, tuple) else batch
-
-    def _cpu_seconds(self) -> float:
-        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self._pids)
-        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
-
-    def _read_for(self, seconds: float) -> int:
-        clips, end = 0, time.perf_counter() + seconds
-        while time.perf_counter() < end:
-            clips += len(next(self._batches))
-        return clips
-
-    def measure(self, seconds: float) -> None:
-        # This uses up the batches that were made in advance, and lets the last contender's workers finish.
-        self._read_for(0.5)
-        start, cpu = time.perf_counter(), self._cpu_seconds()
-        clips = self._read_for(seconds)
-        self.rates.append(clips / (time.perf_counter() - start))
-        self.costs.append((self._cpu_seconds() - cpu) / clips * 1000)
-
-
-def under_torch(name: str, dataset: Clips, whisper: bool) -> Contender:
-    others = set(multiprocessing.active_children())
-    loader = torch.utils.data.DataLoader(
-        dataset,
-        BATCH_SIZE,
-        num_workers=WORKERS,
-        persistent_workers=True,
-        multiprocessing_context="fork",
-        collate_fn=None if whisper else partial(torch.nn.utils.rnn.pad_sequence, batch_first=True),
-    )
-    return Contender(
-        name, loader, lambda: [p.pid or 0 for p in {*multiprocessing.active_children()} - others]
-    )
-
-
-@contextlib.contextmanager
-def under_stoker(paths: list[Path], whisper: bool) -> Iterator[Contender]:
-    features = [ops.log_mel(preset="whisper")] if whisper else [ops.log_mel(), ops.pad_sequence()]
-    with stoker.Loader(
-        sources.files({"audio": paths}),
-        {"audio": [ops.decode_audio(rate=RATE, mono=True), *features]},
-        batch_size=BATCH_SIZE,
-        workers=WORKERS,
-        framework="torch",
-        output=["audio"],
-    ) as loader:
-        yield Contender("Stoker", loader, lambda: [worker["pid"] for worker in loader.stats()["workers"]])
-
-
-def spread(values: list[float], digits: int) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f}-{max(values):.{digits}f})"
-
-
 def compare(case: Case, paths: list[Path], rounds: int, seconds: float) -> None:
     features = {"torchaudio": torchaudio_features(case.whisper)}
     if case.whisper:
         features["Transformers"] = transformers_features()
-    peers = [under_torch(name, Clips(paths, case, each), case.whisper) for name, each in features.items()]
-    with under_stoker(paths, case.whisper) as ours:
+    collate = None if case.whisper else partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
+    peers = [
+        under_torch(name, Clips(paths, case, each), BATCH_SIZE, collate_fn=collate)
+        for name, each in features.items()
+    ]
+    steps = [ops.log_mel(preset="whisper")] if case.whisper else [ops.log_mel(), ops.pad_sequence()]
+    chains = {"audio": [ops.decode_audio(rate=RATE, mono=True), *steps]}
+    with under_stoker("Stoker", sources.files({"audio": paths}), chains, batch_size=BATCH_SIZE) as ours:
         for peer in peers:
             # The resamplers treat the highest band differently, so the typical value is compared.
             difference = (peer.first_batch - ours.first_batch)[ours.first_batch != 0].abs().median()
             if difference > 1e-3:
                 raise SystemExit(f"{case.title}: {peer.name} differs from Stoker by {difference}")
-        for _ in range(rounds):
-            for contender in (ours, *peers):
-                contender.measure(seconds)
-    print(f"{case.title:44}{'clips a second':>20}{'CPU ms a clip':>22}{'Stoker is faster by':>22}")
-    for each in (ours, *peers):
-        ratios = [own / other for own, other in zip(ours.rates, each.rates, strict=True)]
-        cells = f"{spread(each.rates, 0):>20}{spread(each.costs, 2):>22}"
-        print(f"  {each.name:42}{cells}{'' if each is ours else spread(ratios, 2):>22}", flush=True)
+        take_turns(case.title, [ours, *peers], rounds, seconds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="room for 1 GB of data")
-    parser.add_argument("--rounds", type=int, default=3, help="turns for each (default: 3)")
-    parser.add_argument("--seconds", type=float, default=2.5, help="the length of a turn (default: 2.5)")
-    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
-    arguments = parser.parse_args()
-    if arguments.rounds < 1 or arguments.seconds < 0.5:
-        parser.error("--rounds must be at least 1, and --seconds at least 0.5")
-
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:WORKERS])
-    torch.set_num_threads(1)
+    arguments = parse_arguments(parser, CASES, seconds=2.5)
     print(f"torch {torch.__version__}, torchaudio {torchaudio.__version__}, ", end="")
     print(f"Transformers {transformers.__version__}. Median (range) of {arguments.rounds} rounds.")
     for name in arguments.only:

@@ -16,14 +16,14 @@ namespace stoker::cli {
 namespace {
 
 /// For each chain that decodes an image or a video, adds one that decodes all of it. A crop or a clip would
-/// skip damaged parts.
-void add_whole_images(nlohmann::json& chains) {
+/// skip damaged parts. The images of a dataset that has no spec file are decoded whole anyway.
+void add_whole_files(nlohmann::json& chains, bool is_from_spec_file) {
   for (const auto& [field, ops] : describe_chains(proto::Document(chains))) {
     nlohmann::json whole = nlohmann::json::array({{{"op", "field"}, {"field", field}}});
     for (const DescribedOp& op : ops) {
       if (op.traits.selects_input) whole.clear();
       whole.push_back(op.options.json());
-      if (!op.traits.decodes_images && !op.traits.decodes_video) continue;
+      if (!(op.traits.decodes_images && is_from_spec_file) && !op.traits.decodes_video) continue;
       if (op.traits.decodes_video) whole.back()["verify"] = true;
       whole.push_back({{"op", "resize"}, {"size", {8, 8}}});
       whole.push_back({{"op", "cast"}, {"dtype", "uint8"}});
@@ -47,9 +47,10 @@ proto::Document check_spec(const CheckOptions& options) {
                                              .timeout = options.timeout.value_or(given.timeout),
                                              .batch_ops = given.batch_ops})
                             .json();
-  if (!given.ops.empty() && is_spec_file(options.data)) {
-    add_whole_images(spec["ops"]);
-    spec["batch_size"] = std::min<std::int64_t>(batch_size, 16);
+  if (!given.ops.empty()) {
+    const bool is_from_spec_file = is_spec_file(options.data);
+    add_whole_files(spec["ops"], is_from_spec_file);
+    if (is_from_spec_file) spec["batch_size"] = std::min<std::int64_t>(batch_size, 16);
   }
   return proto::Document(spec);
 }

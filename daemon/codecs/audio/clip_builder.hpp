@@ -48,6 +48,8 @@ class ClipBuilder {
     clip_.frames += frames;
   }
 
+  void drop_last(std::int64_t frames) { clip_.frames -= frames; }
+
   [[nodiscard]] const Audio& clip() const { return clip_; }
 
  private:

@@ -10,8 +10,7 @@ class TrackWriter {
  public:
   explicit TrackWriter(ClipBuilder& clip) : clip_(clip) {}
 
-  /// Adds up to `limit` of the frame's samples.
-  void add(AVFrame& frame, std::int64_t limit) {
+  void add(AVFrame& frame) {
     const ffmpeg::Library& av = ffmpeg::library();
     const ffmpeg::ErrorLog log;
     AVChannelLayout& layout = av.abi.frame.ch_layout(frame);
@@ -26,7 +25,7 @@ class TrackWriter {
       converter_.reset(context);
       check(result < 0 ? result : av.swr_init(context), log);
     }
-    const auto count = static_cast<int>(std::min<std::int64_t>(frame.nb_samples, limit));
+    const int count = frame.nb_samples;
     clip_.check_limit(count);
     auto* out = reinterpret_cast<std::uint8_t*>(clip_.room(count));
     clip_.commit(check(av.swr_convert(converter_.get(), &out, count,
@@ -51,16 +50,28 @@ void decode_track(std::span<const std::uint8_t> bytes, ClipBuilder& clip) {
   ffmpeg::Demuxer demuxer(file, AVMEDIA_TYPE_AUDIO);
   ffmpeg::Decoder decoder(demuxer);
   TrackWriter writer(clip);
+  std::int64_t last_duration = 0;
+  std::int64_t last_count = 0;
   for (bool ended = false; !ended;) {
     const AVPacket* packet = demuxer.read();
     ended = packet == nullptr;
+    if (!ended) last_duration = packet->duration;
     const ffmpeg::Decoded decoded = decoder.decode(packet);
     if (decoded.failed) {
       throw common::BadSample(proto::concat("the sound track is damaged or cut short after ",
                                             clip.clip().frames, " frames: ", decoded.complaint));
     }
-    for (const ffmpeg::Frame& frame : decoded.frames) writer.add(*frame, INT64_MAX);
+    for (const ffmpeg::Frame& frame : decoded.frames) {
+      writer.add(*frame);
+      last_count = frame->nb_samples;
+    }
   }
+  // An encoder pads the last packet, whose true length an MP4 file gives in samples. FFmpeg 9 cuts it to that
+  // length, and earlier versions do not.
+  const AVRational unit = demuxer.time_base();
+  if (demuxer.container().name.starts_with("mov") && demuxer.codec() == "aac" && unit.num == 1 &&
+      unit.den == clip.clip().rate && last_duration > 0 && last_duration < last_count)
+    clip.drop_last(last_count - last_duration);
   if (clip.clip().frames == 0) throw common::BadSample("the sound track is empty");
 }
 

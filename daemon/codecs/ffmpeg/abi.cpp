@@ -43,7 +43,6 @@ constexpr bool agrees_with_headers(const Abi& abi) {
          abi.swresample == LIBSWRESAMPLE_VERSION_MAJOR &&
          abi.stream.codecpar.offset == offsetof(AVStream, codecpar) &&
          abi.stream.time_base.offset == offsetof(AVStream, time_base) &&
-         abi.stream.duration.offset == offsetof(AVStream, duration) &&
          abi.stream.disposition.offset == offsetof(AVStream, disposition) &&
          abi.stream.discard.offset == offsetof(AVStream, discard) &&
          abi.frame.sample_rate.offset == offsetof(AVFrame, sample_rate) &&

@@ -1,5 +1,6 @@
 #include "daemon/codecs/ffmpeg/decoder.hpp"
 
+#include <charconv>
 #include <utility>
 
 #include "common/errors.hpp"
@@ -7,7 +8,17 @@
 
 namespace stoker::daemon::ffmpeg {
 
-Decoder::Decoder(const Demuxer& demuxer) {
+int find_x264_build(const AVPacket& first) {
+  constexpr std::string_view kPrefix = "x264 - core ";
+  const std::string_view bytes(reinterpret_cast<const char*>(first.data), first.size);
+  const std::size_t start = bytes.find(kPrefix);
+  int build = 0;
+  if (start != std::string_view::npos)
+    std::from_chars(bytes.data() + start + kPrefix.size(), bytes.data() + bytes.size(), build);
+  return build;
+}
+
+Decoder::Decoder(const Demuxer& demuxer, int x264_build) {
   const Library& av = library();
   const ErrorLog log;
   const AVCodec* codec = av.avcodec_find_decoder(demuxer.parameters().codec_id);
@@ -26,6 +37,7 @@ Decoder::Decoder(const Demuxer& demuxer) {
     // The decoder then allows for all the reordering that the stream may have. Otherwise it would learn that
     // from the first frame that comes too late, and lose that frame.
     av.av_opt_set_int(context, "strict", FF_COMPLIANCE_STRICT, 0);
+    if (x264_build > 0) av.av_opt_set_int(context, "x264_build", x264_build, AV_OPT_SEARCH_CHILDREN);
   } else {
     // Other decoders do not mark all damaged frames. H.264's does, and with this flag it would refuse to
     // start at an open group.

@@ -24,8 +24,9 @@ struct Decoded {
 /// Decodes one stream, on the calling thread.
 class Decoder {
  public:
-  /// Throws BadSample.
-  explicit Decoder(const Demuxer& demuxer);
+  /// `x264_build` is the result of find_x264_build(), for a decoder that may not get the first packet. Throws
+  /// BadSample.
+  explicit Decoder(const Demuxer& demuxer, int x264_build = 0);
 
   /// Decodes a packet. With null, it gives out all the frames that it has held back, and must then be reset.
   Decoded decode(const AVPacket* packet);
@@ -38,6 +39,10 @@ class Decoder {
   Owned<AVCodecContext> context_;
   bool skips_ = false;
 };
+
+/// Returns the build of x264 that a stream's first packet names, or 0. Only a decoder that knows it can allow
+/// for that build's faults.
+int find_x264_build(const AVPacket& first);
 
 /// Returns whether the decoder had to make up a part of the frame.
 inline bool is_damaged(const AVFrame& frame) { return library().abi.frame.decode_error_flags(frame) != 0; }

@@ -1,12 +1,13 @@
 #include "daemon/codecs/ffmpeg/demuxer.hpp"
 
 #include <algorithm>
-#include <boost/endian/conversion.hpp>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "common/errors.hpp"
 #include "common/ring/activity.hpp"
+#include "daemon/codecs/ffmpeg/framing.hpp"
 #include "daemon/codecs/signature.hpp"
 #include "proto/text.hpp"
 
@@ -17,11 +18,11 @@ using common::BadSample;
 using proto::concat;
 
 constexpr std::array kContainers{
-    Container{"mov,mp4,m4a,3gp,3g2,mj2", true, true},
+    Container{"mov,mp4,m4a,3gp,3g2,mj2", true, true, announced_mp4_size},
     Container{"matroska,webm", true, true},
     Container{"mpegts", false, true},
     Container{"flv", false, true},
-    Container{"avi"},
+    Container{"avi", false, false, announced_avi_size},
     Container{"mpeg"},
     Container{"asf"},
     Container{"ogg"},
@@ -29,12 +30,6 @@ constexpr std::array kContainers{
 };
 
 constexpr int kBufferBytes = 32 << 10;
-
-std::string first_bytes_of(const MediaFile& file, std::int64_t offset, std::size_t count) {
-  std::string bytes(count, '\0');
-  bytes.resize(std::max<std::ptrdiff_t>(file.read(offset, bytes), 0));
-  return bytes;
-}
 
 [[noreturn]] void refuse_as_damaged(std::string_view why) {
   throw BadSample(concat("the file is damaged or cut short: ", why));
@@ -45,7 +40,6 @@ std::string first_bytes_of(const MediaFile& file, std::int64_t offset, std::size
 Demuxer::Demuxer(const MediaFile& file, AVMediaType type)
     : file_(file), packet_(own(library().av_packet_alloc())) {
   open_input();
-  if (container_->name == "avi") check_riff_sizes();
   choose_stream(type);
 }
 
@@ -62,10 +56,10 @@ void Demuxer::open_input() {
   const auto* container =
       is_known ? std::ranges::find(kContainers, found->name, &Container::name) : kContainers.end();
   if (container == kContainers.end()) {
-    throw BadSample(concat("the file is ",
-                           is_known ? concat("of the format \"", found->name, "\"")
-                                    : describe_unknown(first_bytes_of(file_, 0, 64)),
-                           ", not MP4, MOV, Matroska, WebM, AVI, MPEG, FLV, ASF or Ogg"));
+    throw BadSample(concat(
+        "the file is ",
+        is_known ? concat("of the format \"", found->name, "\"") : describe_unknown(file_.excerpt(0, 64)),
+        ", not MP4, MOV, Matroska, WebM, AVI, MPEG, FLV, ASF or Ogg"));
   }
   container_ = container;
 
@@ -80,28 +74,22 @@ void Demuxer::open_input() {
   if (result < 0) refuse_as_damaged(log.explain(result));
 }
 
-// FFmpeg takes the end of a cut AVI file for its proper end.
-void Demuxer::check_riff_sizes() const {
-  for (std::int64_t start = 0; start < file_.size;) {
-    const std::string header = first_bytes_of(file_, start, 8);
-    if (!matches(header, "RIFF????")) return;
-    const std::uint32_t size =
-        boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(header.data()) + 4);
-    // A file that was written to a pipe has no size there.
-    if (size == UINT32_MAX) return;
-    start += std::int64_t{8} + size;
-    if (start > file_.size) refuse_as_damaged(concat("it has ", file_.size, " of its ", start, " bytes"));
-    start += start % 2;
-  }
+void Demuxer::check_size() const {
+  const std::uint64_t announced =
+      container_->announced_size == nullptr ? 0 : container_->announced_size(file_);
+  if (std::cmp_greater(announced, file_.size))
+    refuse_as_damaged(concat("it has ", file_.size, " of its ", announced, " bytes"));
 }
 
 void Demuxer::choose_stream(AVMediaType type) {
   const Library& av = library();
   const ErrorLog log;
   stream_index_ = av.av_find_best_stream(format_.get(), type, -1, -1, nullptr, 0);
-  if (stream_index_ < 0 || (av.abi.stream.disposition(stream()) & AV_DISPOSITION_ATTACHED_PIC) != 0)
+  if (stream_index_ < 0 || (av.abi.stream.disposition(stream()) & AV_DISPOSITION_ATTACHED_PIC) != 0) {
+    check_size();
     throw BadSample(type == AVMEDIA_TYPE_VIDEO ? "the file has no video track"
                                                : "the file has no sound track");
+  }
   for (AVStream* other : std::span(format_->streams, format_->nb_streams)) {
     if (other != &stream()) av.abi.stream.discard(*other) = AVDISCARD_ALL;
   }
@@ -125,7 +113,10 @@ AVPacket* Demuxer::read() {
   const ErrorLog log(format_.get());
   const int result = read_packet();
   if (!log.first().empty() || (result < 0 && result != AVERROR_EOF)) refuse_as_damaged(log.explain(result));
-  if (result < 0) return nullptr;
+  if (result < 0) {
+    check_size();
+    return nullptr;
+  }
   if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0)
     refuse_as_damaged(concat("a packet before byte ", offset_, " is incomplete"));
   return packet_.get();

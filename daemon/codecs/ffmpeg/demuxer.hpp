@@ -14,6 +14,7 @@ struct Container {
   /// Seeks then go by the time at which a packet is shown, and otherwise by the time at which it is decoded.
   bool is_indexed = false;
   bool stores_display_times = false;
+  std::uint64_t (*announced_size)(const MediaFile& file) = nullptr;
 };
 
 /// Reads the packets of one stream of a file. FFmpeg opens nothing else, whatever the file says. Any call may
@@ -46,7 +47,7 @@ class Demuxer {
  private:
   void open_input();
   void choose_stream(AVMediaType type);
-  void check_riff_sizes() const;
+  void check_size() const;
   /// Returns the result of av_read_frame for the next packet of the stream.
   int read_packet();
   void check_reads() const;

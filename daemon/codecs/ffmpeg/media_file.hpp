@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "common/fd.hpp"
 #include "daemon/codecs/memory_file.hpp"
@@ -21,6 +22,13 @@ struct MediaFile {
     if (fd) return common::read_fully(fd.get(), offset, out);
     return static_cast<std::ptrdiff_t>(
         MemoryFile{bytes, static_cast<std::uint64_t>(offset)}.read(out.data(), out.size()));
+  }
+
+  /// Returns as many of `count` bytes as can be read.
+  [[nodiscard]] std::string excerpt(std::int64_t offset, std::size_t count) const {
+    std::string part(count, '\0');
+    part.resize(std::max<std::ptrdiff_t>(read(offset, part), 0));
+    return part;
   }
 };
 

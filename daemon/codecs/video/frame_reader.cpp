@@ -6,8 +6,17 @@
 #include "daemon/codecs/video/video_scan.hpp"
 
 namespace stoker::daemon {
+namespace {
+
+/// The decoders of these codecs report every part of a frame that they leave unwritten. Others, such as
+/// HEVC's, may leave there what an earlier clip had put in that memory, so each clip gets a new one.
+constexpr std::array<std::string_view, 3> kCodecsWithReusableDecoders{"h264", "av1", "vp9"};
+
+}  // namespace
 
 std::vector<ffmpeg::Frame> FrameReader::read(std::span<const std::int64_t> numbers) {
+  if (packets_ && std::ranges::count(kCodecsWithReusableDecoders, packets_->demuxer().codec()) == 0)
+    decoder_.reset();
   std::vector<ffmpeg::Frame> frames;
   try {
     for (const Run& run : plan_runs(numbers)) std::ranges::move(decode_run(run), std::back_inserter(frames));
@@ -68,7 +77,7 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
   if (decoder_) {
     decoder_->reset();
   } else {
-    decoder_.emplace(packets_->demuxer());
+    decoder_.emplace(packets_->demuxer(), index_.header.x264_build);
   }
   const bool is_plain = index_.header.has_frame_per_packet;
   // Otherwise the second field of an interlaced frame may be in the next packet.

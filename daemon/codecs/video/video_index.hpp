@@ -32,12 +32,13 @@ struct VideoIndex {
     /// Times are counted from the first frame, in units of this fraction of a second.
     std::int32_t time_numerator = 1;
     std::int32_t time_denominator = 1;
+    std::int32_t x264_build = 0;
     Orientation orientation{};
     /// Whether each packet is known to hold exactly its own frame, so that unwanted ones can be skipped.
     bool has_frame_per_packet = false;
     /// Whether the container changes the codec's parameters midway, so that decoding must start at the start.
     bool changes_parameters = false;
-    std::array<std::uint8_t, 3> unused{};
+    std::array<std::uint8_t, 7> unused{};
   };
   struct Packet {
     std::int64_t position = 0;   ///< Its offset in the file, or -1 if FFmpeg gives none.

@@ -88,6 +88,7 @@ class VideoScanner {
       if (std::ssize(facts_) == kMaxVideoPackets)
         throw common::BadSample(
             proto::concat("the video has more than the limit of ", kMaxVideoPackets, " frames"));
+      if (facts_.empty()) header().x264_build = ffmpeg::find_x264_build(*packet);
       if (!facts_.empty() &&
           ffmpeg::library().av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr)
         header().changes_parameters = true;
