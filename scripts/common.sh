@@ -118,6 +118,12 @@ install_seaweedfs() {
   micromamba create --yes --quiet --prefix "$root/build/seaweedfs" --channel conda-forge seaweedfs
 }
 
+# Installs the newest major version of FFmpeg that Stoker supports in build/ffmpeg.
+install_newest_ffmpeg() {
+  [[ -x $root/build/ffmpeg/bin/ffmpeg ]] ||
+    micromamba create --yes --quiet --prefix "$root/build/ffmpeg" --channel conda-forge ffmpeg=9
+}
+
 # Usage: fetch_model FOLDER REPOSITORY [FILE...]
 # The weights come last, so a folder that has them is complete.
 fetch_model() {

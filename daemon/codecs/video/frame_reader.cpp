@@ -11,6 +11,8 @@ namespace {
 /// The decoders of these codecs report every part of a frame that they leave unwritten. Others, such as
 /// HEVC's, may leave there what an earlier clip had put in that memory, so each clip gets a new one.
 constexpr std::array<std::string_view, 3> kCodecsWithReusableDecoders{"h264", "av1", "vp9"};
+/// A frame comes out within this many packets after its own, since a decoder holds back up to 16 frames.
+constexpr std::int64_t kLongestDelay = 34;
 
 }  // namespace
 
@@ -57,7 +59,7 @@ std::vector<ffmpeg::Frame> FrameReader::decode_run(const Run& run) {
   for (bool is_first = true;; is_first = false) {
     Attempt result = attempt(run, start, is_first);
     if (!result.damaged_packet && result.frames.size() == run.wanted.size()) return std::move(result.frames);
-    const std::int64_t earlier = keyframe_before(std::max<std::int64_t>(2 * start - run.keyframe, 0));
+    const std::int64_t earlier = std::min(start, keyframe_before(start - (run.keyframe - start)));
     if (!is_first && (earlier == start || (result.damaged_packet && result.has_started))) {
       if (result.damaged_packet)
         refuse_damaged_packet(*result.damaged_packet, index_.packets.size(), result.complaint);
@@ -80,16 +82,18 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
     decoder_.emplace(packets_->demuxer(), index_.header.x264_build);
   }
   const bool is_plain = index_.header.has_frame_per_packet;
-  // Otherwise the second field of an interlaced frame may be in the next packet.
-  const std::int64_t end = std::min(run.last + (is_plain ? 1 : 2), std::ssize(index_.packets));
+  // Unless it is plain, the second field of an interlaced frame may be in the next packet.
+  const std::int64_t last = run.last + (is_plain ? 0 : 1);
+  // After the last packet, the decoder is asked for the frames that it holds back, which spares it the
+  // packets that would push them out. Just after an open group's keyframe, FFmpeg may drop those frames
+  // instead. So later attempts go on until they have come.
+  std::int64_t end = std::min(last + 1 + (is_first ? 0 : kLongestDelay), std::ssize(index_.packets));
   std::vector<std::int64_t> sorted(run.wanted.size());
   std::ranges::transform(run.wanted, sorted.begin(), &VideoIndex::Frame::packet);
   std::ranges::sort(sorted);
 
   Attempt result;
   for (std::int64_t number = start; number <= end && !result.damaged_packet; ++number) {
-    // After the last packet, the decoder is asked for the frames that it holds back, which spares it the
-    // packets that would push them out.
     AVPacket* packet = number < end ? &packets_->read(number) : nullptr;
     if (packet != nullptr) {
       tag_packet(*packet, number);
@@ -98,10 +102,12 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
     ffmpeg::Decoded decoded = decoder_->decode(packet);
     take_frames(run, start, std::move(decoded.frames), result);
     const std::int64_t blamed = std::min(number, end - 1);
-    if ((decoded.failed || (is_first && !decoded.complaint.empty())) && is_decodable(blamed, start)) {
+    if ((decoded.failed || (is_first && !decoded.complaint.empty())) && blamed <= last &&
+        is_decodable(blamed, start)) {
       result.damaged_packet = blamed;
       result.complaint = std::move(decoded.complaint);
     }
+    if (number >= last && result.frames.size() == run.wanted.size()) end = std::min(end, number + 1);
   }
   return result;
 }
@@ -110,7 +116,7 @@ void FrameReader::take_frames(const Run& run, std::int64_t start, std::vector<ff
                               Attempt& result) const {
   for (ffmpeg::Frame& frame : frames) {
     const std::int64_t packet = frame->pts;
-    if (packet < start || packet >= std::ssize(index_.packets) || !is_decodable(packet, start)) continue;
+    if (packet < start || packet > run.last || !is_decodable(packet, start)) continue;
     result.has_started = true;
     if (ffmpeg::is_damaged(*frame)) {
       result.damaged_packet = packet;

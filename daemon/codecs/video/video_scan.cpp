@@ -210,7 +210,8 @@ class VideoScanner {
     std::vector<std::int32_t> keyframes{0};
     for (std::int32_t number = 0; number < std::ssize(facts_); ++number) {
       VideoIndex::Packet& packet = index_.packets[number];
-      if (ranks[number] == kNotShown) {
+      // Trimming a video at an open group leaves hidden frames whose references are gone.
+      if (ranks[number] == kNotShown || (facts_[number].is_hidden && ranks[number] < ranks[0])) {
         packet.keyframe = VideoIndex::kNoKeyframe;
         continue;
       }

@@ -2,8 +2,6 @@
 
 #include "daemon/image/deferred/deferred_image.hpp"
 
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -15,6 +13,7 @@
 #include "daemon/image/kernels/convolution_kernels.hpp"
 #include "daemon/image/kernels/tensor_kernels.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/images/instruction_sets.hpp"
 #include "tests/support/support.hpp"
 
 namespace stoker::daemon {
@@ -125,14 +124,7 @@ struct CountingSource {
 TEST_CASE("the kernels that match Pillow give the same bytes with every instruction set") {
   const std::uint64_t seed = test::random_seed() / 2;
   for (std::uint64_t trial = seed; trial < seed + 150; ++trial) {
-    const std::vector<Levels> best = results_of_all_kernels(trial);
-    for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
-      hwy::SetSupportedTargetsForTest(targets);
-      const bool same = results_of_all_kernels(trial) == best;
-      hwy::SetSupportedTargetsForTest(0);
-      INFO(hwy::TargetName(targets & -targets));
-      REQUIRE(same);
-    }
+    test::require_same_on_every_target([&] { return results_of_all_kernels(trial); });
   }
 }
 

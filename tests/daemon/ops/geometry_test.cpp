@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -8,6 +6,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/images/encode.hpp"
 #include "tests/support/images/harness.hpp"
+#include "tests/support/images/instruction_sets.hpp"
 #include "tests/support/support.hpp"
 
 namespace stoker::test {
@@ -192,15 +191,7 @@ TEST_CASE("every Highway target gives the same bytes") {
     }
     return all;
   };
-  const std::vector<Array> best = results();
-  // Without the best target that is left, dispatch falls to the next, and at last to plain loops.
-  for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
-    hwy::SetSupportedTargetsForTest(targets);
-    const bool same = results() == best;
-    hwy::SetSupportedTargetsForTest(0);
-    INFO(hwy::TargetName(targets & -targets));
-    CHECK(same);
-  }
+  require_same_on_every_target(results);
 }
 
 TEST_CASE("wide values are resized as uint8 ones are, without losing precision") {

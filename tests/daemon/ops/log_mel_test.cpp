@@ -1,9 +1,8 @@
 #include "daemon/audio/log_mel.hpp"
 
-#include <hwy/targets.h>
-
 #include "common/random.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/images/instruction_sets.hpp"
 
 namespace stoker::test {
 
@@ -21,14 +20,7 @@ TEST_CASE("every instruction set gives the same spectrograms") {
       keep(daemon::LogMel({size, 100, 40, 8000}).plain(clip));
     return all;
   };
-  const std::vector<float> best = results();
-  for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
-    hwy::SetSupportedTargetsForTest(targets);
-    const bool same = results() == best;
-    hwy::SetSupportedTargetsForTest(0);
-    INFO(hwy::TargetName(targets & -targets));
-    CHECK(same);
-  }
+  require_same_on_every_target(results);
 }
 
 }  // namespace stoker::test

@@ -58,7 +58,7 @@ bool use(std::string_view payload, const std::string& root) {
   if (!index) return false;
   SilentReporter reporter;
   static_cast<void>(index->up_to_date(root, reporter));
-  const daemon::Labelling labelling = daemon::label_classes(*index, std::nullopt, root, reporter);
+  const daemon::Labelling labelling = daemon::label_classes(*index, std::nullopt, root, "image", reporter);
   STOKER_CHECK(index->files().size() == index->header().files);
   for (const FolderIndex::File& file : index->files()) {
     std::string path;

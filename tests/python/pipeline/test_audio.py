@@ -181,7 +181,7 @@ def test_a_file_that_cannot_be_decoded_is_called_what_it_is(tmp_path):
         ("the FLAC file is damaged", damaged(sound("FLAC"))),
         ("the Ogg file is damaged", damaged(sound("OGG", "VORBIS", frames=100000))),
         ("over the limit of 268435456 values", flac_of_length(sound("FLAC"), (1 << 27) + 1)),
-        ("is MP4 or M4A, not WAV", b"\0\0\0\x20ftypM4A "),
+        ("is damaged or cut short", b"\0\0\0\x20ftypM4A "),
         ("is NIST SPHERE, not WAV", sound("NIST")),
         ("is HTML", b"<html>"),
         ("is empty", b""),

@@ -43,6 +43,7 @@ sources.files paths *extensions=None *missing='error'
 sources.filter source where
 sources.idx images labels=None
 sources.image_folder path classes=None
+sources.video_folder path classes=None
 sources.libsvm path *width=None *zero_based=None
 sources.mix sources weights samples
 sources.npy path_or_mapping
@@ -62,6 +63,7 @@ ops.as_list
 ops.cast dtype
 ops.center_crop size
 ops.decode_audio rate=None mono=False
+ops.decode_video frames stride=1 fps=None start='random' at=None
 ops.decode_image mode='RGB' exif=False draft=False
 ops.decode_npy
 ops.field field

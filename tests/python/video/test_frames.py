@@ -87,6 +87,16 @@ def test_an_edit_list_hides_the_frames_before_its_start(tmp_path, seed):
     check_clips(tmp_path / "trimmed.mp4", range(17, 60), seed)
 
 
+@pytest.mark.parametrize("name", ["open_groups.mp4", "hevc.mp4"])
+@pytest.mark.parametrize("container", ["mp4", "mkv"])
+def test_a_video_that_is_trimmed_at_an_open_group_lacks_the_frames_before_it(tmp_path, name, container, seed):
+    trimmed = tmp_path / f"trimmed.{container}"
+    ffmpeg("-ss 0.6 -i", write_video(tmp_path / name, 60, KINDS[name]), "-c copy", trimmed)
+    numbers = numbers_in(decoded_by_ffmpeg(trimmed, (64, 96, 3)))
+    assert numbers[0] >= 10
+    check_clips(trimmed, range(numbers[0], 60), seed)
+
+
 def test_a_recording_that_starts_within_a_group_starts_at_its_first_keyframe(tmp_path, seed):
     whole = write_video(tmp_path / "whole.ts", 60, KINDS["b_frames.mp4"])
     fifth = int(probe(whole, "packet=pos")["packets"][5]["pos"])
