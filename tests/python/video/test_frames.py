@@ -110,6 +110,16 @@ def test_frames_keep_their_order_where_the_container_has_lost_it(tmp_path, seed)
     check_clips(tmp_path / "wrapped.mp4", range(60), seed)
 
 
+def test_the_codecs_parameters_may_change_midway(tmp_path, seed):
+    first = write_video(tmp_path / "first.flv", 60, f"{X264} -g 10 -frames:v 30 -coder cavlc -bf 0")
+    second = write_video(
+        tmp_path / "second.flv", 60, f"{X264} -g 10 -bf 0 -vf select=gte(n\\,30) -fps_mode vfr"
+    )
+    # An FLV file has a header of 13 bytes, and the codec's parameters come after that.
+    (tmp_path / "both.flv").write_bytes(first.read_bytes() + second.read_bytes()[13:])
+    check_clips(tmp_path / "both.flv", range(60), seed)
+
+
 def test_frames_of_another_size_are_resized_to_the_first(tmp_path):
     small = write_video(tmp_path / "small.ts", 10)
     large = write_video(tmp_path / "large.ts", 10, f"{X264} -output_ts_offset 0.48", size=(128, 192))
