@@ -40,8 +40,9 @@ struct StreamMembers {
 
 struct FrameMembers {
   Member<AVFrame, int> sample_rate;
-  Member<AVFrame, AVColorRange> color_range;
-  Member<AVFrame, AVColorSpace> colorspace;
+  /// These two are enumerations, but a damaged file can give them any value.
+  Member<AVFrame, int> color_range;
+  Member<AVFrame, int> colorspace;
   Member<AVFrame, int> decode_error_flags;
   Member<AVFrame, AVChannelLayout> ch_layout;
   /// A frame is interlaced if this member has a bit of the mask. Up to 6.0 it is `interlaced_frame`, and
