@@ -18,6 +18,10 @@ struct Stamp {
   static Stamp of(const struct stat& info) {
     return {info.st_ino, info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
   }
+  /// Returns a stamp that has the ctime in place of the time of modification.
+  static Stamp of_status_change(const struct stat& info) {
+    return {info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+  }
   /// Returns the stamp of the file at `path`, following symbolic links.
   static Stamp at(const char* path);
 

@@ -27,8 +27,8 @@ class PixelSource {
   /// Makes the image `factor` times smaller, rounded up. Returns the part of the full image that the small
   /// one covers, which may reach past its edges.
   virtual Rect shrink(std::int64_t factor) = 0;
-  /// Does all that can fail of producing a window of every frame. It is called at most once for a sample.
-  /// Throws BadSample.
+  /// Decodes what a window of every frame needs, so that frame() meets no bad input. It is called at most
+  /// once for a sample. Throws BadSample.
   virtual void read(const Rect& window) = 0;
   /// Returns that window of one frame. It lasts until the next call, and Scratch::kSlack bytes after it may
   /// be read.

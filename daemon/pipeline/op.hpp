@@ -37,10 +37,11 @@ using Op = std::function<void(SampleBuilder&, common::Draws&)>;
 /// What is known about the samples between two ops when the queue opens. Dimensions may be kVaries.
 struct OpSignature {
   proto::FieldType type;
-  bool planar = false;      ///< Whether an image is CHW.
-  bool frame_axis = false;  ///< Whether an axis counts the frames of an image. It is the first, but in CTHW.
+  bool planar = false;  ///< Whether an image is CHW.
+  bool frame_axis =
+      false;  ///< Whether an axis counts the frames of an image. Only in CTHW is it not the first.
   bool planes_span_frames = false;  ///< Whether a clip is CTHW.
-  bool next_opens_files = false;    ///< Whether the op after this one has that trait.
+  bool next_opens_files = false;    ///< Whether the next op has the trait opens_files.
   std::string_view op;              ///< The name of the op that is being compiled, for errors.
   /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
   /// that adds one calls SampleBuilder::add_extra once for each sample.

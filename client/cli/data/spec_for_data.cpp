@@ -143,9 +143,7 @@ Spec read_spec_file(const fs::path& data) {
         one_line(data.string()) +
         " is neither a spec file nor a dataset whose format is recognised: give a folder of images "
         "or of class folders, a video, an IDX file, a .tar, .tfrecord, .rec, .jsonl, .parquet, .arrow, .npy, "
-        ".npz, "
-        ".csv, "
-        ".libsvm or .bin, or a spec file that names the source");
+        ".npz, .csv, .libsvm or .bin, or a spec file that names the source");
   }
   return Spec::from_file(data);
 }
@@ -174,7 +172,7 @@ bool holds_videos(const proto::Field& field) {
          (field.type.kind == proto::FieldKind::bytes && proto::kVideos.is_sample("." + field.name));
 }
 
-/// Returns the ops of a typical training run, after the one that decodes.
+/// Returns the decoder, followed by the ops of a typical training run.
 std::vector<Op> training_ops(const Op& decoder) {
   return {decoder, ops::random_resized_crop(224), ops::random_flip(),
           ops::normalize({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}), ops::layout("CHW")};

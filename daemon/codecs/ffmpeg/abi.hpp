@@ -45,8 +45,8 @@ struct FrameMembers {
   Member<AVFrame, int> colorspace;
   Member<AVFrame, int> decode_error_flags;
   Member<AVFrame, AVChannelLayout> ch_layout;
-  /// A frame is interlaced if this member has a bit of the mask. Up to 6.0 it is `interlaced_frame`, and
-  /// later `flags`.
+  /// A frame is interlaced if this member has a bit of the mask. The member is `interlaced_frame` in FFmpeg 5
+  /// and 6, and `flags` from 7 on.
   Member<AVFrame, int> interlaced;
   int interlaced_mask;
 };

@@ -39,8 +39,8 @@ Decoder::Decoder(const Demuxer& demuxer, int x264_build) {
     av.av_opt_set_int(context, "strict", FF_COMPLIANCE_STRICT, 0);
     if (x264_build > 0) av.av_opt_set_int(context, "x264_build", x264_build, AV_OPT_SEARCH_CHILDREN);
   } else {
-    // Other decoders do not mark all damaged frames. H.264's does, and with this flag it would refuse to
-    // start at an open group.
+    // These decoders do not mark every damaged frame, so they are told to fail at any error. The H.264
+    // decoder marks such frames, and with this flag it would fail after a seek to an open group.
     av.av_opt_set(context, "err_detect", "+explode", 0);
   }
   if (result >= 0) result = av.avcodec_open2(context, codec, nullptr);

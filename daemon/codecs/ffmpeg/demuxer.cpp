@@ -69,7 +69,7 @@ void Demuxer::open_input() {
   av.av_opt_set(format, "protocol_whitelist", "none", 0);
   int result = av.avformat_open_input(&format, "", found, nullptr);
   format_.reset(format);
-  if (result >= 0 && !container_->is_indexed) result = av.avformat_find_stream_info(format, nullptr);
+  if (result >= 0 && !container_->has_complete_header) result = av.avformat_find_stream_info(format, nullptr);
   check_reads();
   if (result < 0) refuse_as_damaged(log.explain(result));
 }
@@ -97,7 +97,7 @@ void Demuxer::choose_stream(AVMediaType type) {
 
 int Demuxer::read_packet() {
   const Library& av = library();
-  // A long file takes a long time, but its packets come to an end.
+  // Each packet counts as progress, so that scanning a long video is not taken for a stall.
   common::Activity::heartbeat();
   int result = 0;
   do {

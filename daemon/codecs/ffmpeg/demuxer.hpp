@@ -12,8 +12,9 @@ struct Container {
   std::string_view name;  ///< FFmpeg's name for its demuxer.
   /// Whether its header describes all streams, and its packets are the same however a seek reached them.
   /// Seeks then go by the time at which a packet is shown, and otherwise by the time at which it is decoded.
-  bool is_indexed = false;
-  bool stores_display_times = false;
+  bool has_complete_header = false;
+  bool stores_display_times = false;  ///< Whether it gives each packet the time at which its frame is shown.
+  /// Returns the size that the file's headers announce. It is null if no such check is made.
   std::uint64_t (*announced_size)(const MediaFile& file) = nullptr;
 };
 

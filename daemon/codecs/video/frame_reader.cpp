@@ -81,9 +81,9 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
   } else {
     decoder_.emplace(packets_->demuxer(), index_.header.x264_build);
   }
-  const bool is_plain = index_.header.has_frame_per_packet;
-  // Unless it is plain, the second field of an interlaced frame may be in the next packet.
-  const std::int64_t last = run.last + (is_plain ? 0 : 1);
+  const bool has_frame_per_packet = index_.header.has_frame_per_packet;
+  // In any other video, the second field of an interlaced frame may be in the next packet.
+  const std::int64_t last = run.last + (has_frame_per_packet ? 0 : 1);
   // After the last packet, the decoder is asked for the frames that it holds back, which spares it the
   // packets that would push them out. Just after an open group's keyframe, FFmpeg may drop those frames
   // instead. So later attempts go on until they have come.
@@ -97,7 +97,8 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
     AVPacket* packet = number < end ? &packets_->read(number) : nullptr;
     if (packet != nullptr) {
       tag_packet(*packet, number);
-      decoder_->skip_unreferenced(is_first && is_plain && !std::ranges::binary_search(sorted, number));
+      decoder_->skip_unreferenced(is_first && has_frame_per_packet &&
+                                  !std::ranges::binary_search(sorted, number));
     }
     ffmpeg::Decoded decoded = decoder_->decode(packet);
     take_frames(run, start, std::move(decoded.frames), result);

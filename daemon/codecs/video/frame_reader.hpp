@@ -9,8 +9,8 @@
 
 namespace stoker::daemon {
 
-/// Decodes chosen frames of one video, and as few others as it can. Which packets it decodes depends only on
-/// the frames that are asked for, and never on an earlier call. So neither does whether it finds damage.
+/// Decodes chosen frames of one video, and as few others as it can. The packets that it decodes depend only
+/// on the frames that are asked for. So an earlier call never decides whether a later one finds damage.
 class FrameReader {
  public:
   /// Both arguments must outlive the reader.
@@ -34,7 +34,7 @@ class FrameReader {
   };
   /// What came of decoding a run from one keyframe.
   struct Attempt {
-    std::vector<ffmpeg::Frame> frames{};  ///< The first of the wanted frames, or all of them.
+    std::vector<ffmpeg::Frame> frames{};  ///< The wanted frames that came out, in order.
     bool has_started = false;             ///< Whether any frame came out.
     std::optional<std::int64_t> damaged_packet{};
     std::string complaint{};

@@ -15,7 +15,7 @@ namespace stoker::daemon {
 namespace {
 
 constexpr std::size_t kMostOpenVideos = 32;
-/// A packet takes about 100 bytes, in the index and in FFmpeg's own.
+/// A packet takes about 100 bytes, in Stoker's index and FFmpeg's together.
 constexpr std::int64_t kMostOpenPackets = std::int64_t{1} << 21;
 /// The limit on the frames that open decoders keep. A pixel usually takes one and a half bytes.
 constexpr std::int64_t kMostDecoderPixels = std::int64_t{1} << 27;
@@ -29,8 +29,8 @@ OpenVideo& OpenVideos::open(common::Fd file) {
   if (::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode))
     throw common::BadSample("the video is not a regular file");
   const Stamp modified = Stamp::of(info);
-  // A copy that keeps the time of modification still changes this one.
-  const Stamp changed{info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+  // A program that overwrites the file may set the time of modification back, but not this one.
+  const Stamp changed = Stamp::of_status_change(info);
   wait_until_settled(changed);
   const std::uint64_t key = common::derive(hash(bytes_of(std::array{modified, changed})), info.st_size);
   return open(key, {std::move(file), {}, info.st_size});

@@ -15,11 +15,12 @@ inline constexpr std::int64_t kMaxVideoPackets = std::int64_t{1} << 24;
 
 /// Says which frames a video has, and where the decoding of each must start. A *packet* is the compressed
 /// data of about one frame. Packets are numbered in the order in which they are decoded, and frames in the
-/// order in which they are shown.
+/// order in which they are shown. An *open group* is a keyframe with the frames after it, some of which are
+/// shown before it and refer to earlier frames.
 struct VideoIndex {
   /// Raise this with any change to the layout, or to what a scan finds in any file.
   static constexpr std::uint64_t kVersion = 1;
-  /// The `keyframe` of a packet that gives no frame, and in which an error therefore does not matter.
+  /// The `keyframe` of a packet that gives no usable frame. An error in such a packet does not matter.
   static constexpr std::int32_t kNoKeyframe = -1;
 
   struct Header {
@@ -36,7 +37,8 @@ struct VideoIndex {
     Orientation orientation{};
     /// Whether each packet is known to hold exactly its own frame, so that unwanted ones can be skipped.
     bool has_frame_per_packet = false;
-    /// Whether the container changes the codec's parameters midway, so that decoding must start at the start.
+    /// Whether the container changes the codec's parameters midway, so that decoding must begin at the first
+    /// packet.
     bool changes_parameters = false;
     std::array<std::uint8_t, 7> unused{};
   };
@@ -49,7 +51,8 @@ struct VideoIndex {
   struct Frame {
     std::int64_t time = 0;
     std::int32_t packet = 0;
-    std::uint32_t checksum = 0;  ///< That of its pixels. It is known only if not has_frame_per_packet.
+    /// The checksum of its pixels. It is used only in a video without has_frame_per_packet.
+    std::uint32_t checksum = 0;
   };
 
   Header header;

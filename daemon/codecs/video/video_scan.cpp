@@ -65,8 +65,8 @@ class VideoScanner {
   explicit VideoScanner(const ffmpeg::MediaFile& file) : file_(file) {}
 
   VideoIndex run() && {
-    list_packets();
-    if (may_trust_times_) {
+    const bool times_may_give_order = list_packets();
+    if (times_may_give_order) {
       order_by_times();
       header().has_frame_per_packet = first_frames_confirm_order();
     }
@@ -81,7 +81,8 @@ class VideoScanner {
  private:
   VideoIndex::Header& header() { return index_.header; }
 
-  void list_packets() {
+  /// Returns whether sorting the packets by time may give the frames, as far as that shows without decoding.
+  bool list_packets() {
     ffmpeg::Demuxer demuxer(file_, AVMEDIA_TYPE_VIDEO);
     const ffmpeg::Container& container = demuxer.container();
     while (const AVPacket* packet = demuxer.read()) {
@@ -95,7 +96,7 @@ class VideoScanner {
       facts_.push_back({clamp_time(packet->pts), clamp_time(packet->dts),
                         std::clamp<std::int64_t>(packet->duration, 0, INT32_MAX),
                         (packet->flags & AV_PKT_FLAG_KEY) != 0, (packet->flags & AV_PKT_FLAG_DISCARD) != 0});
-      const bool by_pts = container.is_indexed || packet->dts == AV_NOPTS_VALUE;
+      const bool by_pts = container.has_complete_header || packet->dts == AV_NOPTS_VALUE;
       index_.packets.push_back(
           {packet->pos, by_pts ? facts_.back().pts : facts_.back().dts, checksum_of(*packet, container)});
     }
@@ -105,12 +106,12 @@ class VideoScanner {
     header().time_numerator = unit.num;
     header().time_denominator = unit.den;
     // A frame that is shown before the first keyframe may refer to frames that were cut off.
-    const auto is_plain = [&](const PacketFacts& each) {
+    const auto has_usable_time = [&](const PacketFacts& each) {
       return each.pts != AV_NOPTS_VALUE && (each.pts >= facts_[0].pts || each.is_hidden);
     };
-    may_trust_times_ = container.stores_display_times && facts_[0].is_keyframe &&
-                       std::ranges::count(kCodecsWithFramePerPacket, demuxer.codec()) > 0 &&
-                       std::ranges::all_of(facts_, is_plain);
+    return container.stores_display_times && facts_[0].is_keyframe &&
+           std::ranges::count(kCodecsWithFramePerPacket, demuxer.codec()) > 0 &&
+           std::ranges::all_of(facts_, has_usable_time);
   }
 
   void order_by_times() {
@@ -228,7 +229,6 @@ class VideoScanner {
   VideoIndex index_;
   std::vector<PacketFacts> facts_;
   std::vector<std::int64_t> shown_;  ///< The packets that give a frame, in the order of those frames.
-  bool may_trust_times_ = false;
   bool is_interlaced_ = false;
   std::string first_complaint_;
 };
@@ -241,7 +241,7 @@ std::uint32_t checksum_of(const AVPacket& packet, const ffmpeg::Container& conta
   const std::uint64_t of_data =
       hash({reinterpret_cast<const char*>(packet.data), static_cast<std::size_t>(packet.size)});
   // An edit list may play the same bytes twice.
-  return static_cast<std::uint32_t>(common::derive(of_data, container.is_indexed ? packet.pts : 0));
+  return static_cast<std::uint32_t>(common::derive(of_data, container.has_complete_header ? packet.pts : 0));
 }
 
 // The first plane is enough to show that a frame was predicted from the wrong ones.

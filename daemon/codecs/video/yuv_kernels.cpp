@@ -12,7 +12,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-// Levels are int16 with 6 fraction bits, and the matrix has 13. A product drops 15, which leaves it 4.
+// Levels are int16 with 6 fraction bits, and the matrix's factors have 13. A multiplication drops 15 bits, so
+// its result has 4 fraction bits.
 // The stream for a seed never changes, so neither may any rounding here.
 
 HWY_BEFORE_NAMESPACE();

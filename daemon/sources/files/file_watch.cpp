@@ -46,10 +46,6 @@ std::optional<std::uint64_t> hash_file(int fd, std::uint64_t size) {
   return hasher.value();
 }
 
-Stamp status_change_of(const struct stat& info) {
-  return {info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-}
-
 /// Inodes are not compared, because some FUSE filesystems give a file a new number once the kernel has
 /// forgotten it.
 bool is_same_time(const Stamp& left, const Stamp& right) {
@@ -71,7 +67,7 @@ FileChanged FileChanged::gone(std::string_view path) {
 FileWatch::FileWatch(const std::string& path, const struct stat& info)
     : size_(static_cast<std::uint64_t>(info.st_size)),
       modified_(Stamp::of(info)),
-      status_changed_(status_change_of(info)) {
+      status_changed_(Stamp::of_status_change(info)) {
   wait_until_settled(modified_);
   if (may_hash(size_)) hash_ = hash_file(common::open_file(path.c_str(), O_RDONLY | O_NONBLOCK).get(), size_);
 }
@@ -95,7 +91,7 @@ bool FileWatch::confirm(int fd, const std::string& path) {
   check_contents(fd, info, path);
   if (++touches_in_a_row_ > kMaxTouchesInARow) throw FileChanged(path, "been touched without pause");
   modified_ = Stamp::of(info);
-  status_changed_ = status_change_of(info);
+  status_changed_ = Stamp::of_status_change(info);
   if (hash_) {
     recheck_until_ = common::Clock::now() + std::chrono::milliseconds(500) +
                      time_to_settle(status_changed_, std::chrono::system_clock::now());
@@ -111,7 +107,7 @@ std::uint64_t FileWatch::version() const {
 
 bool FileWatch::has_same_times(const struct stat& info) const {
   return static_cast<std::uint64_t>(info.st_size) == size_ && is_same_time(Stamp::of(info), modified_) &&
-         is_same_time(status_change_of(info), status_changed_);
+         is_same_time(Stamp::of_status_change(info), status_changed_);
 }
 
 void FileWatch::check_contents(int fd, const struct stat& info, const std::string& path) const {
