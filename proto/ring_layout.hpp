@@ -17,6 +17,10 @@
 // All of it starts as zeros. Each word has one writer at a time and changes in one store, so a process that
 // dies leaves nothing half done. Offsets are computed from a RingShape, which is sent over a socket, so a
 // worker that corrupts the ring cannot change them.
+//
+// The protocol relies on the C++ memory model alone, so it also holds on a CPU that reorders more than x86-64
+// does, such as Arm. An atomic access is sequentially consistent unless it says otherwise, and each word's
+// comment says what it orders. Plain memory changes hands only through the states of the runs.
 
 #include <algorithm>
 #include <array>
@@ -28,6 +32,7 @@
 #include <string_view>
 
 #include "proto/field.hpp"
+#include "proto/spec.hpp"
 
 namespace stoker::proto {
 
@@ -70,13 +75,15 @@ struct RingHeader {
   // The consumer writes this group, except where a comment says otherwise. In a shared queue the scheduler is
   // the consumer, but the members write `epoch` and `consumers`.
 
-  /// The number of the latest ticket. Tickets are numbered from 1.
+  /// The number of the latest ticket. Tickets are numbered from 1. It is stored last, so a worker that has
+  /// read it may read the numbers, lanes and runs of all tickets up to that one with relaxed loads.
   alignas(kAlignment) std::atomic<std::uint64_t> posted;
-  /// Idle workers sleep on this futex. The consumer and the supervisor notify it.
-  std::atomic<std::uint32_t> work_futex;
-  /// A worker sets this flag before it sleeps, and the consumer clears it when it wakes the workers.
-  std::atomic<std::uint32_t> workers_sleeping;
-  /// While the consumer sleeps, this is 1 + the slot that it waits for, or kEverySlot. Otherwise it is 0.
+  /// A worker sets its bit here before it sleeps, and whoever wakes it clears the bit. The last word has room
+  /// for a stream's reader. common/ring/idle_workers.hpp says why no wake-up is lost.
+  alignas(kAlignment) std::array<std::atomic<std::uint64_t>, kMaxWorkers / 64 + 1> idle_workers;
+  /// While the consumer sleeps, this is 1 + the slot that it waits for, or kEverySlot. Otherwise it is 0. The
+  /// consumer stores it and then reads the runs, and a worker stores its run and then reads it. One of them
+  /// sees the other's store only because all four accesses are sequentially consistent.
   alignas(kAlignment) std::atomic<std::uint32_t> awaited_slot;
   /// The consumer sleeps on this futex. The workers and the supervisor notify it.
   std::atomic<std::uint32_t> batch_futex;
@@ -97,10 +104,10 @@ struct RingHeader {
   std::atomic<std::uint64_t> allowance;
   /// Increases each time that a run of an older ticket becomes available, which makes workers scan those
   /// tickets again. The supervisor adds to it when it frees a dead worker's claims, and a worker does when it
-  /// divides or stages a ticket.
+  /// divides or stages a ticket. It changes after the run, so a scan that follows sees that run.
   std::atomic<std::uint32_t> rescans;
   /// The ids of the samples that have killed or stalled two workers. Workers treat them as bad without
-  /// reading them.
+  /// reading them. The count is stored after the id, and read before it.
   std::atomic<std::uint32_t> fatal_count;
   std::array<std::atomic<std::int64_t>, 1024> fatal_samples;
 
@@ -112,7 +119,8 @@ struct RingHeader {
   std::atomic<std::uint64_t> lengths;
 
   // Hints are the sample ids of the latest tickets, in a circular buffer, from which workers read ahead. A
-  // lost or wrong hint costs only time.
+  // lost or wrong hint costs only time. The hints themselves are relaxed, since the store to `hints_given`
+  // follows the writes, and the change of `hints_taken` follows the reads.
 
   /// The template sets this flag if the source can read ahead.
   alignas(kAlignment) std::atomic<std::uint32_t> wants_hints;
@@ -153,11 +161,16 @@ struct LockFreeString {
 };
 
 /// Shows what a worker is doing, for status and crash reports. While the worker lives, it writes every member
-/// but `pid`. The supervisor resets the record after the worker's death.
+/// but `pid` and `futex`. The supervisor resets the record after the worker's death.
+///
+/// The worker's stores are relaxed, so the members of a running worker may be seen out of order. The
+/// supervisor acts on them only once the worker has stood still for a timeout, or the kernel has reported its
+/// death, and all of its stores are visible by then.
 struct alignas(kAlignment) WorkerRecord {
   /// The supervisor stores the worker's pid here, and the worker claims nothing until then.
   std::atomic<std::uint32_t> pid;
-  std::atomic<std::uint32_t> busy;  ///< Whether the worker is working on `sample`.
+  std::atomic<std::uint32_t> futex;  ///< The worker sleeps on this while it is idle.
+  std::atomic<std::uint32_t> busy;   ///< Whether the worker is working on `sample`.
   /// It is 0 until the worker has started, and then increases with each sample and while the worker is idle.
   std::atomic<std::uint64_t> heartbeat;
   std::atomic<std::uint64_t> samples;  ///< The number of samples that the worker has begun.
@@ -259,12 +272,15 @@ struct Staged {
 /// The consumer owns a slot until it opens the runs, and again once all of them are published. In between, a
 /// worker may replace the extent or write the manifest only while no other run can be claimed.
 struct alignas(kAlignment) Slot {
+  /// It is stored after the new extent has been reserved and the old one's start copied into it.
   std::atomic<std::uint64_t> extent;
-  /// A copy of the ticket's lane, which a worker has to read before it has a claim.
+  /// A copy of the ticket's lane, which a worker has to read before it has a claim. If the worker reads a
+  /// later ticket's lane, its claim fails on the ticket's number.
   std::atomic<std::uint32_t> lane;
   Ticket ticket;
   Manifest manifest;
-  /// A Division. Only a worker that has claimed one of the runs writes it.
+  /// A Division. Only a worker that has claimed one of the runs writes it. The store releases the batch's
+  /// layout to the workers of the later runs, which load it before they read the manifest.
   std::atomic<std::uint64_t> division;
   /// Only the reader writes these two, while it has claimed its run.
   std::atomic<std::uint64_t> staging_extent;
@@ -280,6 +296,16 @@ enum class RunState : std::uint8_t {
 
 /// The state of a run of rows. It packs into one word, so that one compare-and-swap both claims the run and
 /// records the worker, and fails if the slot has gone on to a later ticket.
+///
+/// The word orders all plain accesses to the slot and its extents:
+///
+/// - The store that opens a run releases the ticket and its ids, and the claim acquires them.
+/// - The store that publishes a run releases the rows and the message. The consumer acquires them when it
+///   finds the slot settled, which also puts its next writes after the worker's last reads. In the same way,
+///   workers acquire the staged samples from the reader's run.
+/// - A dead worker has released nothing. Its run is opened again only after the kernel has reported its
+/// death,
+///   and that comes after its last store.
 struct Run {
   std::uint64_t ticket = 0;
   std::uint32_t worker = 0;

@@ -4,6 +4,7 @@
 
 #include "common/crash_point.hpp"
 #include "common/ring/futex.hpp"
+#include "common/ring/idle_workers.hpp"
 
 namespace stoker::common {
 
@@ -53,7 +54,8 @@ void RingConsumer::post(SlotId slot, const proto::Ticket& ticket) {
   maybe_crash_at(CrashPoint::ticket_posted);
   // Waking a worker costs more than filling a small batch, so a ring with many slots wakes them once for
   // several tickets.
-  if (++posted_since_wake_ * 4 >= shape.capacity / shape.workers) wake_workers();
+  posted_since_wake_.push_back(slot);
+  if (posted_since_wake_.size() * 4 >= shape.capacity / shape.workers) wake_workers();
 }
 
 void RingConsumer::withdraw(SlotId slot) {
@@ -75,20 +77,33 @@ bool RingConsumer::wait(SlotId slot, Seconds limit) {
   header.awaited_slot = slot + 1;
   if (!ring_.settled(slot)) futex_wait(header.batch_futex, futex_value, limit);
   header.awaited_slot = 0;
-  return ring_.settled(slot);
+  if (ring_.settled(slot)) return true;
+  // The worker that was woken for this ticket may have been stopped by a signal.
+  wake_worker_for(slot);
+  return false;
 }
 
 std::vector<std::string> RingConsumer::collect(SlotId slot) {
+  // This store orders nothing, because no worker can claim a run of a settled slot.
   ring_.tickets()[slot].store(0, std::memory_order_relaxed);
   maybe_crash_at(CrashPoint::slot_collected);
   return ring_.messages(slot);
 }
 
 void RingConsumer::wake_workers() {
-  posted_since_wake_ = 0;
-  proto::RingHeader& header = ring_.header();
-  if (header.workers_sleeping != 0 && header.workers_sleeping.exchange(0) != 0)
-    futex_notify(header.work_futex);
+  for (const SlotId slot : posted_since_wake_) wake_worker_for(slot);
+  posted_since_wake_.clear();
+}
+
+void RingConsumer::wake_worker_for(SlotId slot) const {
+  const std::uint32_t lane = ring_.slot(slot).lane.load(std::memory_order_relaxed);
+  if (lane != proto::kAnyLane) {
+    wake_worker(ring_, lane);
+  } else if (ring_.shape().readers > 0 && slot != ring_.fetch_slot()) {
+    wake_worker(ring_, ring_.shape().row_workers());
+  } else {
+    wake_one_worker(ring_);
+  }
 }
 
 }  // namespace stoker::common

@@ -30,13 +30,15 @@ class RingConsumer {
   bool wait(SlotId slot, Seconds limit);
   /// Clears the ticket of a settled slot. Returns the workers' encoded messages, in the order of their rows.
   std::vector<std::string> collect(SlotId slot);
-  /// Wakes the sleeping workers, so that they see every ticket that has been posted.
+  /// Wakes a worker for each ticket that has been posted since the last call.
   void wake_workers();
 
  private:
+  void wake_worker_for(SlotId slot) const;
+
   const Ring& ring_;
   std::uint64_t posted_ = 0;
-  std::uint32_t posted_since_wake_ = 0;
+  std::vector<SlotId> posted_since_wake_;
 };
 
 }  // namespace stoker::common

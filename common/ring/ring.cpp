@@ -6,6 +6,7 @@
 #include "common/crash_point.hpp"
 #include "common/errors.hpp"
 #include "common/ring/futex.hpp"
+#include "common/ring/idle_workers.hpp"
 #include "proto/errors.hpp"
 #include "proto/spec.hpp"
 #include "proto/text.hpp"
@@ -130,13 +131,15 @@ void Ring::free_claims(WorkerId id) const {
       word = open;
       maybe_crash_at(CrashPoint::run_reopened);
       // The consumer withdraws a ticket and then closes its open runs. This code opens a run and then checks
-      // the ticket, so at least one of the two closes a run that was withdrawn.
+      // the ticket, so at least one of the two closes a run that was withdrawn. That needs all four accesses
+      // to be sequentially consistent.
       if (tickets()[slot] != run.ticket)
         word.compare_exchange_strong(open, Run{run.ticket, 0, RunState::done}.pack());
     }
   }
   ++header().rescans;
-  futex_notify(header().work_futex);
+  // The worker may have been woken for a run that it never claimed, or may have been waking another.
+  wake_all_workers(*this);
   // The worker may have died after it published a run and before it woke the consumer.
   futex_notify(header().batch_futex);
 }
@@ -151,7 +154,7 @@ bool Ring::mark_fatal(std::int64_t sample) const {
 
 void Ring::shut_down() const {
   header().is_shut_down = 1;
-  futex_notify(header().work_futex);
+  wake_all_workers(*this);
   futex_notify(header().batch_futex);
 }
 

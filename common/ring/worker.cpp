@@ -6,6 +6,7 @@
 #include "common/crash_point.hpp"
 #include "common/errors.hpp"
 #include "common/ring/futex.hpp"
+#include "common/ring/idle_workers.hpp"
 
 namespace stoker::common {
 namespace {
@@ -23,79 +24,86 @@ void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
 }  // namespace
 
 std::optional<Claim> RingWorker::try_claim() {
-  const auto tickets = ring_.tickets();
   if (const std::uint32_t rescans = ring_.header().rescans; std::exchange(rescans_, rescans) != rescans)
     exhausted_ = 0;
   // Tickets posted after this point are left for the next call, since the scan could see one of them and miss
   // an earlier one.
   seen_ = ring_.header().posted;
-  if (const std::uint64_t fetch = tickets[ring_.fetch_slot()]; fetch != 0) {
-    if (auto claim = claim_in(ring_.fetch_slot(), fetch)) return claim;
-  }
-  while (exhausted_ < seen_) {
-    std::uint64_t oldest = seen_ + 1;
-    SlotId where = 0;
-    for (SlotId slot = 0; slot < ring_.shape().capacity; ++slot) {
-      const std::uint64_t number = tickets[slot].load(kRelaxed);
-      if (number > exhausted_ && number < oldest) {
-        oldest = number;
-        where = slot;
-      }
-    }
-    if (oldest <= seen_) {
-      if (auto claim = claim_in(where, oldest)) return claim;
-    }
-    exhausted_ = std::min(oldest, seen_);
-  }
-  return std::nullopt;
-}
-
-std::optional<Claim> RingWorker::claim_in(SlotId slot, std::uint64_t number) {
-  if (const std::uint32_t lane = ring_.slot(slot).lane; lane != proto::kAnyLane && lane != id_)
-    return std::nullopt;
-  const std::uint32_t runs = ring_.shape().row_runs();
-  if (is_reader()) return claim_run(slot, number, runs);
-  const bool streamed = ring_.shape().readers > 0 && slot != ring_.fetch_slot();
-  if (streamed && !is_staged(slot, number)) return std::nullopt;
-  for (std::uint32_t run = 0; run < runs; ++run) {
-    if (divides_tickets_ && !may_claim(slot, number, run)) continue;
-    std::optional<Claim> claimed = claim_run(slot, number, run);
-    if (!claimed) continue;
-    Claim& claim = *claimed;
-    if (streamed) claim.ticket = ring_.slot(slot).staged.applied_to(claim.ticket);
-    const std::uint64_t count = std::min(runs, claim.ticket.rows);
-    if (run >= count) {
-      // The stream had too few samples left for this run.
-      STOKER_CHECK(streamed);
-      publish(claim);
-      continue;
-    }
-    const auto edge = [&](std::uint64_t index) {
-      return static_cast<std::uint32_t>(claim.ticket.rows * index / count);
-    };
-    claim.begin = edge(run);
-    claim.end = edge(run + 1);
-    if (const auto division = divides_tickets_ ? division_of(slot, number) : std::nullopt) {
-      claim.lays_out = false;
-      // The worker that had taken the ticket over has died, and this one has inherited its run.
-      if (division->taken_over_by == run && !take_over(claim)) return std::nullopt;
+  while (const std::optional<OpenRun> open = find_open_run()) {
+    std::optional<Claim> claim = claim_run(*open);
+    if (!claim || (!is_reader() && !assign_rows(*claim))) continue;
+    if (!is_reader() && has_idle_workers(ring_)) {
+      const std::optional<OpenRun> next = find_open_run();
+      if (next && ring_.slot(next->slot).lane == proto::kAnyLane) wake_one_worker(ring_);
     }
     return claim;
   }
   return std::nullopt;
 }
 
-std::optional<Claim> RingWorker::claim_run(SlotId slot, std::uint64_t number, std::uint32_t run) {
-  std::atomic<std::uint64_t>& word = ring_.runs(slot)[run];
-  std::uint64_t open = Run{number, 0, RunState::open}.pack();
-  if (word.load(kRelaxed) != open ||
-      !word.compare_exchange_strong(open, Run{number, id_, RunState::claimed}.pack()))
+std::optional<RingWorker::OpenRun> RingWorker::find_open_run() {
+  const auto tickets = ring_.tickets();
+  // A fetch may be later than `seen_`, so this load is what makes its lane and runs visible.
+  if (const std::uint64_t fetch = tickets[ring_.fetch_slot()]; fetch != 0) {
+    if (const auto open = open_run_in(ring_.fetch_slot(), fetch)) return open;
+  }
+  std::optional<OpenRun> oldest;
+  for (SlotId slot = 0; exhausted_ < seen_ && slot < ring_.shape().capacity; ++slot) {
+    const std::uint64_t number = tickets[slot].load(kRelaxed);
+    if (number <= exhausted_ || number > (oldest ? oldest->number : seen_)) continue;
+    if (const auto open = open_run_in(slot, number)) oldest = open;
+  }
+  exhausted_ = oldest ? oldest->number - 1 : seen_;
+  return oldest;
+}
+
+std::optional<RingWorker::OpenRun> RingWorker::open_run_in(SlotId slot, std::uint64_t number) const {
+  if (const std::uint32_t lane = ring_.slot(slot).lane; lane != proto::kAnyLane && lane != id_)
     return std::nullopt;
+  // This load only saves a claim that would fail. The claim is what acquires the ticket.
+  const auto is_open = [&](std::uint32_t run) {
+    return ring_.runs(slot)[run].load(kRelaxed) == Run{number, 0, RunState::open}.pack();
+  };
+  const std::uint32_t runs = ring_.shape().row_runs();
+  if (is_reader()) return is_open(runs) ? std::optional(OpenRun{slot, number, runs}) : std::nullopt;
+  if (is_streamed(slot) && !is_staged(slot, number)) return std::nullopt;
+  for (std::uint32_t run = 0; run < runs; ++run) {
+    if (is_open(run) && (!divides_tickets_ || may_claim(slot, number, run)))
+      return OpenRun{slot, number, run};
+  }
+  return std::nullopt;
+}
+
+std::optional<Claim> RingWorker::claim_run(const OpenRun& open) {
+  std::uint64_t expected = Run{open.number, 0, RunState::open}.pack();
+  const std::uint64_t claimed = Run{open.number, id_, RunState::claimed}.pack();
+  if (!ring_.runs(open.slot)[open.run].compare_exchange_strong(expected, claimed)) return std::nullopt;
   maybe_crash_at(CrashPoint::run_claimed);
-  const proto::Ticket ticket = ring_.slot(slot).ticket;
+  const proto::Ticket ticket = ring_.slot(open.slot).ticket;
   record_.epoch.store(ticket.epoch, kRelaxed);
   record_.step.store(ticket.step, kRelaxed);
-  return Claim{slot, run, number, ticket, 0, 0, slot == ring_.fetch_slot()};
+  return Claim{open.slot, open.run, open.number, ticket, 0, 0, open.slot == ring_.fetch_slot()};
+}
+
+bool RingWorker::assign_rows(Claim& claim) {
+  if (is_streamed(claim.slot)) claim.ticket = ring_.slot(claim.slot).staged.applied_to(claim.ticket);
+  const std::uint64_t count = std::min(ring_.shape().row_runs(), claim.ticket.rows);
+  if (claim.run >= count) {
+    // The stream had too few samples left for this run.
+    STOKER_CHECK(is_streamed(claim.slot));
+    publish(claim);
+    return false;
+  }
+  const auto edge = [&](std::uint64_t index) {
+    return static_cast<std::uint32_t>(claim.ticket.rows * index / count);
+  };
+  claim.begin = edge(claim.run);
+  claim.end = edge(claim.run + 1);
+  const auto division = divides_tickets_ ? division_of(claim.slot, claim.number) : std::nullopt;
+  if (!division) return true;
+  claim.lays_out = false;
+  // If the worker that had taken the ticket over has died, this one has inherited its run.
+  return division->taken_over_by != claim.run || take_over(claim);
 }
 
 bool RingWorker::is_staged(SlotId slot, std::uint64_t number) const {
@@ -120,11 +128,8 @@ void RingWorker::divide(const Claim& claim) {
 }
 
 void RingWorker::announce_runs() {
-  proto::RingHeader& header = ring_.header();
-  // A worker sets `workers_sleeping` and then reads `rescans`. This code does the reverse, so at least one of
-  // the two sees the other's store.
-  ++header.rescans;
-  if (header.workers_sleeping != 0) futex_notify(header.work_futex);
+  ++ring_.header().rescans;
+  wake_one_worker(ring_);
 }
 
 bool RingWorker::take_over(Claim& claim) {
@@ -156,13 +161,7 @@ bool RingWorker::take_over(Claim& claim) {
 }
 
 void RingWorker::wait(Seconds limit) {
-  proto::RingHeader& header = ring_.header();
-  const std::uint32_t futex_value = header.work_futex;
-  // The consumer posts and then reads `workers_sleeping`. This code does the reverse, so at least one of the
-  // two sees the other's store.
-  header.workers_sleeping = 1;
-  if (header.posted == seen_ && header.rescans == rescans_ && header.is_shut_down == 0)
-    futex_wait(header.work_futex, futex_value, limit);
+  sleep_while_idle(ring_, id_, seen_, rescans_, limit);
   add(record_.heartbeat, 1);
 }
 

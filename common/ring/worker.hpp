@@ -41,7 +41,7 @@ class RingWorker {
 
   /// Claims the next open run, or returns nothing if there is none. A fetch goes first, and then the oldest
   /// ticket. The store that claims the run also records the worker, so the supervisor can free the claim if
-  /// the worker dies.
+  /// the worker dies. If another run is left open, an idle worker is woken for it.
   std::optional<Claim> try_claim();
   /// Lets other workers claim the ticket's later runs. Call it once the slot has the whole batch's layout.
   void divide(const Claim& claim);
@@ -72,12 +72,26 @@ class RingWorker {
   }
 
  private:
-  std::optional<Claim> claim_in(SlotId slot, std::uint64_t number);
-  /// Claims one run if it is open, and returns a claim that has no rows yet.
-  std::optional<Claim> claim_run(SlotId slot, std::uint64_t number, std::uint32_t run);
+  struct OpenRun {
+    SlotId slot;
+    std::uint64_t number;
+    std::uint32_t run;
+  };
+
+  /// Returns the run that this worker should claim next, if there is one.
+  std::optional<OpenRun> find_open_run();
+  /// Returns the ticket's first run that this worker may claim now, if there is one.
+  [[nodiscard]] std::optional<OpenRun> open_run_in(SlotId slot, std::uint64_t number) const;
+  /// Claims the run unless another worker has, and returns a claim that has no rows yet.
+  std::optional<Claim> claim_run(const OpenRun& open);
+  /// Gives the claim its rows. Returns false if there is nothing to fill.
+  bool assign_rows(Claim& claim);
+  [[nodiscard]] bool is_streamed(SlotId slot) const {
+    return ring_.shape().readers > 0 && slot != ring_.fetch_slot();
+  }
   /// Returns whether the reader has finished with the ticket.
   [[nodiscard]] bool is_staged(SlotId slot, std::uint64_t number) const;
-  /// Makes the other workers look at older tickets again.
+  /// Makes the other workers look at older tickets again, and wakes one of them.
   void announce_runs();
   [[nodiscard]] bool is_reader() const { return id_ == ring_.shape().row_workers(); }
   /// Returns how the slot's ticket is shared out, or nothing if that has not been decided.

@@ -185,6 +185,9 @@ void SharedQueueScheduler::assign_slots(SlotPool& pool) {
     if (!entry.readers.empty() || !entry.slot) return entry.readers.empty();
     // This changes the slot's ticket number, which shows a dropped member that its copy is invalid.
     consumer_.withdraw(*entry.slot);
+    // The fence keeps the slot's next batch from being visible before that change. A member has the matching
+    // fence between its copy and its second look at the number.
+    std::atomic_thread_fence(std::memory_order_release);
     pool.draining.push_back(*entry.slot);
     return true;
   });

@@ -29,6 +29,7 @@ class Lease {
   }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
+  /// The store releases, and the queue acquires it, so the user's reads come before the slot's next batch.
   ~Lease() { readers_->batch.store(nullptr, std::memory_order_release); }
 
  private:

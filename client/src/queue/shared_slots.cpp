@@ -129,6 +129,7 @@ class SharedSlots final : public SlotAccess {
     } catch (const proto::BadMessage&) {
       // The copy stays empty, which read refuses.
     }
+    // Without the fence, Arm could read the number before it has read all of the batch.
     std::atomic_thread_fence(std::memory_order_acquire);
     if (still_ours(scheduled)) {
       pending.copy = std::move(copy);

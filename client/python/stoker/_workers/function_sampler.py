@@ -22,6 +22,8 @@ NATIVE_IMAGE_CODE = "Stoker's image code"
 _SECONDS_BEFORE_START = 0.1
 """A worker that ends sooner, as in a very short pass, never pays for the thread."""
 _MEAN_INTERVAL = 0.06
+_IDLE_SAMPLES_BEFORE_PAUSE = 16
+"""After this many samples in a row outside a batch, the thread sleeps until the next batch begins."""
 _SHORTEST_SWITCH_INTERVAL = 2e-5
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -61,8 +63,12 @@ class FunctionSampler:
         self._threads_before = _thread._count()
         self._switch_interval = self._usual_switch_interval = sys.getswitchinterval()
         self._start_time: float | None = time.monotonic() + _SECONDS_BEFORE_START
+        # Each batch releases this lock, so the thread can take it only if a batch has begun since it last did.
+        self._batch_has_begun = _thread.allocate_lock()
 
     def before_batch(self) -> None:
+        if self._batch_has_begun.locked():
+            self._batch_has_begun.release()
         if self._start_time is None or time.monotonic() < self._start_time:
             return
         self._start_time = None
@@ -97,10 +103,16 @@ class FunctionSampler:
         owed: dict[str, float] = collections.defaultdict(float)
         shown, last, lateness = "", time.monotonic(), 0.0
         jitter = random.Random(0)
+        idle_samples = 0
         while True:
+            if idle_samples == _IDLE_SAMPLES_BEFORE_PAUSE:
+                self._batch_has_begun.acquire()
+                idle_samples, last = 0, time.monotonic()
             # The uneven interval keeps the samples out of step with a dataset's rhythm.
             time.sleep(interval := _MEAN_INTERVAL * (0.5 + jitter.random()))
-            seen, now = blame(self._stack.read(self._root)), time.monotonic()
+            stack = self._stack.read(self._root)
+            seen, now = blame(stack), time.monotonic()
+            idle_samples = 0 if stack else idle_samples + 1
             lateness = (3 * lateness + now - last - interval) / 4
             self._adapt_switch_interval(lateness)
             owed[seen] += now - last
