@@ -129,7 +129,7 @@ void bind_pipeline(nb::module_& module) {
       .def_rw("divides_tickets", &Opening::divides_tickets)
       .def("open_source", [](Opening& self, nb::handle options, const nb::dict& ops) {
         PythonSource opened(open_source(
-            with_path_fields(common::to_document(options), SampleOps::describe(ops)), *self.reporter));
+            with_path_fields(common::to_document(options), SampleOps::read_chains(ops)), *self.reporter));
         self.reads_ahead = opened.source().info().reads_ahead;
         self.remote = opened.source().info().remote;
         return opened;

@@ -18,8 +18,6 @@ using proto::OpTraits;
 /// A field whose values keep changing in shape must not pile up a chain for each.
 constexpr std::size_t kMostInputTypes = 64;
 
-nb::module_ python_helpers() { return nb::module_::import_("stoker._workers.fields"); }
-
 /// Returns whether the op leaves nothing to know about a sample until its row is written. That rules out ops
 /// which add fields, whose result's shape is in the file, or which read another field's geometry log.
 bool can_be_deferred(const OpTraits& op) {
@@ -41,7 +39,7 @@ NativeSteps::NativeSteps(std::span<const proto::Document> ops, std::span<const O
       decodes_(traits[0].decodes),
       takes_any_length_(std::ranges::any_of(traits, takes_any_length)),
       moves_channels_(input.channels_first && std::ranges::any_of(traits, &OpTraits::depends_on_layout)),
-      as_array_(python_helpers().attr("array_converter")(common::to_str(context_.field), moves_channels_)) {
+      as_array_(field_helpers().attr("array_converter")(common::to_str(context_.field), moves_channels_)) {
   // A chain takes images as (H, W, C). So the channels are moved last, and the first op moves them back.
   if (moves_channels_) ops_.emplace(ops_.begin(), nlohmann::json{{"op", "layout"}, {"order", "CHW"}});
 }
@@ -112,7 +110,7 @@ PythonColumn::PythonColumn(const FieldRequest& request, proto::PathOf path, std:
     }
     if (traits[begin].runs_in_python) {
       const nb::object step =
-          python_helpers().attr("python_step")(functions.front(), channels_first, common::to_str(follower));
+          field_helpers().attr("python_step")(functions.front(), channels_first, common::to_str(follower));
       steps_.emplace_back(PythonStep{step[0], common::Activity(proto::Stage::ops, to_utf8_string(step[1]))});
       channels_first = nb::cast<std::optional<bool>>(step[2]);
       functions = functions.subspan(1);

@@ -14,6 +14,9 @@
 
 namespace stoker::daemon {
 
+/// Returns the module that has the parts of running a field's ops which are written in Python.
+inline nb::module_ field_helpers() { return nb::module_::import_("stoker._workers.fields"); }
+
 /// What is known about the values that reach some native steps, beyond what each value shows.
 struct StepInput {
   bool channels_first = false;  ///< Whether it is an image of shape (C, H, W), or a clip of such frames.

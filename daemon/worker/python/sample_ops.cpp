@@ -40,9 +40,10 @@ void set_field(const nb::list& samples, std::size_t row, nb::handle key, nb::han
 SampleOps::SampleOps(const nb::dict& ops, const BatchSignature& batch, const PythonSource& source,
                      bool may_defer, std::optional<std::uint64_t> cache, Reporter& reporter)
     : known_fields_(source.known_fields().begin(), source.known_fields().end()),
-      chains_(read_entries(ops)),
+      entries_(read_entries(ops)),
+      chains_(read_chains(ops)),
       wiring_(chains_, batch, names_of(known_fields_), reporter),
-      fields_of_(nb::module_::import_("stoker._workers.fields").attr("fields_of")),
+      fields_of_(field_helpers().attr("fields_of")),
       names_fields_(wiring_.any(&OpTraits::names_fields)),
       tracks_latest_(names_fields_ || !wiring_.side_inputs().empty()) {
   // A native source's fields are known, so a wrong name can be refused before the first batch.
@@ -88,31 +89,40 @@ bool SampleOps::is_needed_by_others(const FieldRequest& request) const {
          });
 }
 
-std::vector<proto::FieldOps> SampleOps::read_entries(const nb::dict& ops) {
-  const nb::module_ helpers = nb::module_::import_("stoker._workers.fields");
-  const nb::object as_list = helpers.attr("as_list");
-  const nb::object with_named_fields = helpers.attr("with_named_fields");
-  // An op's option `field` has a key as it prints.
+std::vector<proto::FieldOps> SampleOps::read_chains(const nb::dict& ops) {
+  const nb::object as_list = field_helpers().attr("as_list");
+  // An op's option `field` has a key as it prints, which may differ from the name under which it is wired.
   nb::dict names;
   for (const nb::handle key : ops.keys()) names[nb::str(key)] = to_utf8(key_name(key));
-  std::vector<proto::FieldOps> all;
+  std::vector<proto::FieldOps> chains;
   for (const auto& [key, chain] : ops) {
-    Entry& entry = entries_.emplace_back(Entry{nb::borrow(key), {}, false, {}});
-    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(key_name(key)), {}});
+    proto::FieldOps& field = chains.emplace_back(proto::FieldOps{to_utf8_string(key_name(key)), {}});
     for (const nb::handle op : chain) {
-      if (entry.as_list) refuse_ops(field.field, "put as_list last");
       const nb::object options = op.attr("copy")();
-      const nb::object function = options.attr("pop")("fn", nb::none());
-      entry.as_list = function.is(as_list);
-      if (entry.as_list) continue;
-      if (!function.is_none())
-        entry.functions.push_back(with_named_fields(function, options, key_name(key), latest_, made_));
+      if (options.attr("pop")("fn", nb::none()).is(as_list)) continue;
       if (const nb::object named = options.attr("get")("field"); names.contains(named))
         options["field"] = nb::object(names[named]);
       field.ops.push_back(common::to_document(options));
     }
   }
-  return all;
+  return chains;
+}
+
+std::vector<SampleOps::Entry> SampleOps::read_entries(const nb::dict& ops) const {
+  const nb::object as_list = field_helpers().attr("as_list");
+  const nb::object with_named_fields = field_helpers().attr("with_named_fields");
+  std::vector<Entry> entries;
+  for (const auto& [key, chain] : ops) {
+    Entry& entry = entries.emplace_back(Entry{nb::borrow(key), {}, false, {}});
+    for (const nb::handle op : chain) {
+      if (entry.as_list) refuse_ops(to_utf8_string(key_name(key)), "put as_list last");
+      const nb::object function = op.attr("get")("fn");
+      entry.as_list = function.is(as_list);
+      if (!entry.as_list && !function.is_none())
+        entry.functions.push_back(with_named_fields(function, op, key_name(key), latest_, made_));
+    }
+  }
+  return entries;
 }
 
 const proto::Field* SampleOps::known_field(const std::string& name) const {
@@ -125,19 +135,6 @@ std::string SampleOps::name_of(nb::handle key) const {
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.key.equal(key); });
   if (same != entries_.end()) return wiring_.requests()[same - entries_.begin()].name;
   return to_utf8_string(key_name(key));
-}
-
-std::vector<proto::FieldOps> SampleOps::describe(const nb::dict& ops) {
-  std::vector<proto::FieldOps> all;
-  for (const auto& [key, chain] : ops) {
-    proto::FieldOps& field = all.emplace_back(proto::FieldOps{to_utf8_string(key_name(key)), {}});
-    for (const nb::handle op : chain) {
-      const nb::object options = op.attr("copy")();
-      options.attr("pop")("fn", nb::none());
-      field.ops.push_back(common::to_document(options));
-    }
-  }
-  return all;
 }
 
 void SampleOps::read_fields(nb::handle fields) {
@@ -230,7 +227,7 @@ void SampleOps::fill_side_input(const std::string& field) {
   const auto side_input = wiring_.side_inputs().find(field);
   if (side_input == wiring_.side_inputs().end()) return;
   const nb::object value = latest_[common::to_str(field)];
-  const nb::object numbers = nb::module_::import_("stoker._workers.fields").attr("as_numbers")(value);
+  const nb::object numbers = field_helpers().attr("as_numbers")(value);
   if (numbers.is_none()) refuse_side_input(field, to_utf8_string(nb::type_name(value.type())));
   side_input->second.assign(view_of(numbers));
 }

@@ -25,8 +25,8 @@ class SampleOps {
   SampleOps(const SampleOps&) = delete;
   SampleOps& operator=(const SampleOps&) = delete;
 
-  /// Returns such `ops` as a spec would list them, which needs no source.
-  static std::vector<proto::FieldOps> describe(const nb::dict& ops);
+  /// Returns such `ops` as a spec would list them, without their Python functions and without as_list.
+  static std::vector<proto::FieldOps> read_chains(const nb::dict& ops);
 
   nb::object apply(nb::handle sample, std::uint64_t key);
   void check_sequences(const nb::list& samples, PythonTicket& ticket) const;
@@ -35,7 +35,7 @@ class SampleOps {
   [[nodiscard]] nb::set time_major_fields(const nb::dict& fields) const;
   [[nodiscard]] bool may_stack_all() const;
   [[nodiscard]] std::uint64_t fingerprint(std::uint64_t source) const { return wiring_.fingerprint(source); }
-  /// Returns the ops that it was given, in their order and without their Python functions.
+  /// Returns the result of read_chains for the ops that it was given.
   [[nodiscard]] const std::vector<proto::FieldOps>& chains() const { return chains_; }
 
  private:
@@ -49,7 +49,8 @@ class SampleOps {
     nb::object result_key;
   };
 
-  std::vector<proto::FieldOps> read_entries(const nb::dict& ops);
+  /// Needs only `latest_` and `made_`, so the constructor may call it as soon as those exist.
+  [[nodiscard]] std::vector<Entry> read_entries(const nb::dict& ops) const;
   /// Returns whether a field is a list in every batch, or nothing if only the samples can tell.
   [[nodiscard]] std::optional<bool> is_ragged(std::size_t request) const;
   /// Returns whether another field's ops need this one's result, or its geometry.

@@ -1,5 +1,6 @@
 """Where videos come from, how little of them is read, and that the stream never depends on any of that."""
 
+import enum
 import itertools
 import os
 import shutil
@@ -42,6 +43,16 @@ def test_without_a_decoder_the_field_has_the_bytes(folder):
         with stoker.Loader(sources.video_folder(folder), ops_by_field, batch_size=8) as loader:
             files = next(iter(loader))["video"]
             assert [bytes(file) for file in files] == [path.read_bytes() for path in videos_in(folder)]
+
+
+class Key(str, enum.Enum):
+    VIDEO = "video"
+
+
+def test_a_copy_of_a_field_whose_key_is_an_enumeration_has_the_bytes(folder):
+    chains = {Key.VIDEO: RECIPE, "file": [ops.field(Key.VIDEO), ops.python(len)]}
+    rows = rows_of(sources.video_folder(folder), chains)
+    assert [row["file"] for row in rows] == [path.stat().st_size for path in videos_in(folder)]
 
 
 def test_video_folder_says_what_it_leaves_out(tmp_path, folder, caplog):
