@@ -12,7 +12,7 @@ namespace stoker::daemon {
 void PendingImage::start(const ImageInfo& base, const std::uint8_t* pixels, Axes axes) {
   set_base(base, pixels);
   plan_.alpha = false;
-  set_planar(false);
+  set_layout(ImageLayout::hwc);
   axes_ = axes;
 }
 
@@ -22,24 +22,22 @@ void PendingImage::start(const ImageInfo& base, PixelSource& source, Axes axes) 
   plan_.alpha = base.channels % 2 == 0;
 }
 
-proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes, bool planar,
-                         bool planes_span_frames) {
+proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes,
+                         ImageLayout layout) {
   const auto [height, width] = size;
-  if (planes_span_frames) return {channels, axes.frames.value(), height, width};
-  const proto::Shape frame = !axes.channels ? proto::Shape{height, width}
-                             : planar       ? proto::Shape{channels, height, width}
-                                            : proto::Shape{height, width, channels};
+  if (layout == ImageLayout::cthw) return {channels, axes.frames.value(), height, width};
+  proto::Shape frame{height, width, channels};
+  if (layout == ImageLayout::chw) frame = proto::Shape{channels, height, width};
+  if (!axes.channels) frame = proto::Shape{height, width};
   return axes.frames ? frame.stacked(*axes.frames) : frame;
 }
 
-proto::Shape PendingImage::shape() const {
-  return image_shape(size(), channels(), axes_, plan_.planar, planes_span_frames_);
-}
+proto::Shape PendingImage::shape() const { return image_shape(size(), channels(), axes_, plan_.layout); }
 
 MutableRaster PendingImage::mutable_raster() {
-  const bool planar = std::exchange(plan_.planar, false);
+  const ImageLayout layout = std::exchange(plan_.layout, ImageLayout::hwc);
   if (own_pixels_ == nullptr || !equals_base()) render_as_new_base();
-  plan_.planar = planar;
+  plan_.layout = layout;
   return {own_pixels_, dtype(), frames(), size(), channels()};
 }
 
@@ -120,14 +118,14 @@ void PendingImage::check_fill(std::span<const double> fill) {
 
 void PendingImage::materialize() {
   // A base is always HWC, so the layout stays pending.
-  const bool planar = std::exchange(plan_.planar, false);
+  const ImageLayout layout = std::exchange(plan_.layout, ImageLayout::hwc);
   if (equals_base()) {
     // An earlier crop may have removed all the padding that the fill was for.
     plan_.fill = {};
   } else {
     render_as_new_base();
   }
-  plan_.planar = planar;
+  plan_.layout = layout;
 }
 
 void PendingImage::read_source() {
@@ -141,7 +139,7 @@ const std::uint8_t* PendingImage::compute() {
 
 void PendingImage::render(std::uint8_t* out, bool bypass_cache) {
   if (plan_.elements() == 0) return;
-  const bool frames_lie_in_planes = plan_.transposed() && planes_span_frames_;
+  const bool frames_lie_in_planes = plan_.transposed() && plan_.layout == ImageLayout::cthw;
   const std::int64_t frame_bytes =
       plan_.elements() / (frames_lie_in_planes ? channels() : 1) * bytes_of(dtype());
   for (std::int64_t frame = 0; frame < frames(); ++frame, out += frame_bytes) {

@@ -71,12 +71,10 @@ class PendingImage {
       table[i] = static_cast<std::uint8_t>(entry(i / kLevels, static_cast<std::uint8_t>(i)));
     apply_table(table);
   }
-  /// Makes the result CHW or HWC. With `planes_span_frames`, a clip is CTHW and not TCHW. An image of shape
-  /// (H, W) gains a channel axis.
-  void set_planar(bool planar, bool planes_span_frames = false) {
-    plan_.planar = planar;
-    planes_span_frames_ = planes_span_frames;
-    plan_.frames_per_plane = planes_span_frames ? frames() : 1;
+  /// Sets the layout of the result. An image of shape (H, W) gains a channel axis.
+  void set_layout(ImageLayout layout) {
+    plan_.layout = layout;
+    plan_.frames_per_plane = layout == ImageLayout::cthw ? frames() : 1;
     axes_.channels = true;
   }
   /// Materializes the image, and returns its pixels for an op that the plan cannot express. They are never
@@ -138,7 +136,6 @@ class PendingImage {
 
   RenderPlan plan_;
   Axes axes_;
-  bool planes_span_frames_ = false;
   Raster pixels_;                       ///< The base, unless it has a source.
   std::uint8_t* own_pixels_ = nullptr;  ///< Its address, if the base was materialized here.
   bool base_is_bitmap_ = false;
@@ -160,8 +157,8 @@ class PendingImage {
   SampleWarning fill_warning_;
 };
 
-/// Returns the shape of an image that has those axes, in the layout of PendingImage::set_planar.
-proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes, bool planar,
-                         bool planes_span_frames);
+/// Returns the shape of an image that has those axes in that layout.
+proto::Shape image_shape(Size size, std::int64_t channels, const PendingImage::Axes& axes,
+                         ImageLayout layout);
 
 }  // namespace stoker::daemon

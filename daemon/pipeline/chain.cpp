@@ -121,7 +121,7 @@ const std::optional<Padder>& Chain::padder() const { return state_->signature.pa
 std::uint64_t Chain::loaded_hash() const { return state_->signature.loaded_hash; }
 bool Chain::pads() const { return state_->pads; }
 std::optional<bool> Chain::channels_first() const {
-  return state_->images ? std::optional(state_->signature.planar) : std::nullopt;
+  return state_->images ? std::optional(state_->signature.layout != ImageLayout::hwc) : std::nullopt;
 }
 bool Chain::treats_images() const { return state_->images; }
 std::span<const std::int64_t> Chain::extras() const { return state_->sample.extras(); }

@@ -12,7 +12,7 @@ std::size_t frame_rank(const OpSignature& signature) {
 }
 
 std::size_t height_axis(const OpSignature& signature) {
-  return (signature.frame_axis ? 1 : 0) + (signature.planar ? 1 : 0);
+  return (signature.frame_axis ? 1 : 0) + (signature.layout == ImageLayout::hwc ? 0 : 1);
 }
 
 }  // namespace
@@ -44,14 +44,14 @@ Size OpSignature::size() const {
 }
 
 std::optional<std::int64_t> OpSignature::frames() const {
-  return frame_axis ? std::optional(type.shape[planes_span_frames ? 1 : 0]) : std::nullopt;
+  return frame_axis ? std::optional(type.shape[layout == ImageLayout::cthw ? 1 : 0]) : std::nullopt;
 }
 
 std::int64_t OpSignature::channels() const {
   need_image();
-  if (planes_span_frames) return type.shape[0];
+  if (layout == ImageLayout::cthw) return type.shape[0];
   if (frame_rank(*this) == 2) return 1;
-  return type.shape[planar ? height_axis(*this) - 1 : height_axis(*this) + 2];
+  return type.shape[layout == ImageLayout::chw ? height_axis(*this) - 1 : height_axis(*this) + 2];
 }
 
 void OpSignature::set_size(Size to) {

@@ -37,12 +37,11 @@ using Op = std::function<void(SampleBuilder&, common::Draws&)>;
 /// What is known about the samples between two ops when the queue opens. Dimensions may be kVaries.
 struct OpSignature {
   proto::FieldType type;
-  bool planar = false;  ///< Whether an image is CHW.
-  bool frame_axis =
-      false;  ///< Whether an axis counts the frames of an image. Only in CTHW is it not the first.
-  bool planes_span_frames = false;  ///< Whether a clip is CTHW.
-  bool next_opens_files = false;    ///< Whether the next op has the trait opens_files.
-  std::string_view op;              ///< The name of the op that is being compiled, for errors.
+  ImageLayout layout = ImageLayout::hwc;
+  bool frame_axis = false;  ///< Whether an axis counts the frames of a clip.
+  /// Whether the next op opens files itself, so that read_file need only pass it the path.
+  bool next_opens_files = false;
+  std::string_view op;  ///< The name of the op that is being compiled, for errors.
   /// The int64 fields that the ops so far add, each as a suffix to the field's name, such as "_rate". The op
   /// that adds one calls SampleBuilder::add_extra once for each sample.
   std::vector<std::string> extras{};
@@ -75,7 +74,10 @@ struct OpSignature {
   /// Notes that the op leaves each image with a size of its own, so that a batch is a list.
   void set_ragged();
   /// Notes that the op makes new axes, which a later op that needs an image takes for (H, W, C).
-  void forget_image_axes() { planar = frame_axis = planes_span_frames = false; }
+  void forget_image_axes() {
+    layout = ImageLayout::hwc;
+    frame_axis = false;
+  }
   /// Refuses bytes and text.
   void need_numbers() const;
   /// Refuses what cannot be the bytes of a file.

@@ -10,6 +10,10 @@
 
 namespace stoker::daemon {
 
+/// The order of an image's axes. The frames of a clip come first, except in `cthw`, which only a clip can
+/// have.
+enum class ImageLayout : std::uint8_t { hwc, chw, cthw };
+
 /// Describes how to compute a result from an existing image, which is called its *base*. The steps are, in
 /// this order: sample the base along both axes, put in the fill, map the values, and lay out the channels.
 struct RenderPlan {
@@ -20,7 +24,7 @@ struct RenderPlan {
   /// The value of constant padding: one number, or one for each channel. It is empty if there is no padding.
   std::span<const double> fill;
   std::vector<const ValueMap*> values;
-  bool planar = false;  ///< Whether the result is CHW, and not HWC.
+  ImageLayout layout = ImageLayout::hwc;  ///< The layout of the result.
   /// The number of frames that lie in each channel's plane. It is 1 unless a clip is CTHW.
   std::int64_t frames_per_plane = 1;
 
@@ -33,7 +37,7 @@ struct RenderPlan {
     return x.size() == base.width && y.size() == base.height && only_crops();
   }
   /// Returns whether the result's values lie in another order than the base's, which is always HWC.
-  [[nodiscard]] bool transposed() const { return planar && base.channels > 1; }
+  [[nodiscard]] bool transposed() const { return layout != ImageLayout::hwc && base.channels > 1; }
   /// Returns the distance between the planes of a transposed result, in values.
   [[nodiscard]] std::int64_t plane_stride() const { return x.size() * y.size() * frames_per_plane; }
   /// Returns the number of values in one frame of the result.

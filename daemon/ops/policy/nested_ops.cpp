@@ -35,7 +35,7 @@ void check_nestable(const proto::Document& options, std::string_view holder) {
 void merge_signature(OpSignature& merged, const OpSignature& other, std::string_view holder) {
   proto::FieldType& type = merged.type;
   if (type.dtype != other.type.dtype || type.shape.rank() != other.type.shape.rank() ||
-      merged.planar != other.planar || merged.planes_span_frames != other.planes_span_frames) {
+      merged.layout != other.layout) {
     throw proto::BadSpec(proto::concat(holder, " would give some samples as ", to_string(type),
                                        " and others as ", to_string(other.type),
                                        ": move the op that changes the dtype or the layout out of it"));

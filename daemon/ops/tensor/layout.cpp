@@ -10,22 +10,23 @@ LayoutEffect layout_effect_of(const proto::Document& order) {
   return order.text() == "CHW" || order.text() == "TCHW" ? LayoutEffect::chw : LayoutEffect::hwc;
 }
 
+ImageLayout layout_after(LayoutEffect effect) {
+  if (effect == LayoutEffect::cthw) return ImageLayout::cthw;
+  return effect == LayoutEffect::chw ? ImageLayout::chw : ImageLayout::hwc;
+}
+
 Op compile_layout(const proto::Arguments& arguments, OpSignature& signature) {
-  const LayoutEffect effect = layout_effect_of(arguments["order"]);
-  const auto [height, width] = signature.size();
+  const ImageLayout layout = layout_after(layout_effect_of(arguments["order"]));
+  const Size size = signature.size();
   if (const std::string order = arguments.text("order"); order.size() == 4 && !signature.frame_axis) {
     throw proto::BadSpec(proto::concat("layout: the order \"", order,
                                        "\" is for the clips of decode_video, not for ",
                                        to_string(signature.type), R"(: use "CHW" or "HWC")"));
   }
-  const bool planar = effect != LayoutEffect::hwc;
-  const bool planes_span_frames = effect == LayoutEffect::cthw;
   const PendingImage::Axes axes{.frames = signature.frames()};
-  signature.type.shape = image_shape({height, width}, signature.channels(), axes, planar, planes_span_frames);
-  signature.planar = planar;
-  signature.planes_span_frames = planes_span_frames;
-  return
-      [=](SampleBuilder& sample, common::Draws&) { sample.image().set_planar(planar, planes_span_frames); };
+  signature.type.shape = image_shape(size, signature.channels(), axes, layout);
+  signature.layout = layout;
+  return [layout](SampleBuilder& sample, common::Draws&) { sample.image().set_layout(layout); };
 }
 
 }  // namespace
