@@ -250,6 +250,12 @@ void convert(const void* in, DType from, void* out, DType to, std::int64_t count
   });
 }
 
+void read_as_doubles(const common::TensorView& tensor, std::vector<double>& numbers) {
+  numbers.resize(tensor.shape.elements());
+  if (!numbers.empty())
+    convert(tensor.data, tensor.dtype, numbers.data(), DType::float64, std::ssize(numbers));
+}
+
 void repeat_pixel(std::span<const double> values, DType dtype, std::int64_t channels,
                   std::span<std::uint8_t> out, std::int64_t pixel_bytes) {
   if (out.empty()) return;

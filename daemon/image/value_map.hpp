@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "common/tensor.hpp"
 #include "proto/field.hpp"
 
 namespace stoker::daemon {
@@ -23,6 +24,9 @@ constexpr bool is_float(proto::DType dtype) {
 /// Converts values, which need not be aligned, as NumPy's astype does. Where that is undefined, a float
 /// saturates at an integer type's limits, and NaN becomes 0.
 void convert(const void* in, proto::DType from, void* out, proto::DType to, std::int64_t count);
+
+/// Replaces the contents of `numbers` with all of a tensor's values.
+void read_as_doubles(const common::TensorView& tensor, std::vector<double>& numbers);
 
 /// Fills `out` with pixels that lie `pixel_bytes` apart. `values` has one number, or one for each channel.
 void repeat_pixel(std::span<const double> values, proto::DType dtype, std::int64_t channels,

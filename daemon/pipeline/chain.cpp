@@ -50,8 +50,9 @@ struct Chain::State {
   std::vector<std::pair<Op, common::Activity>> ops;
   common::Activity writing{proto::Stage::read};
   OpSignature signature;
-  bool treats_as_image = false;  ///< Whether any op does, even one that also suits a sequence of vectors.
-  bool images = false;
+  /// Whether any op takes the sample for an image, even one that also suits a sequence of vectors.
+  bool may_be_image = false;
+  bool is_image = false;  ///< Whether an op takes the sample for an image, and suits nothing else.
   bool pads = false;
   common::TensorView result;
   std::span<const std::byte> input;  ///< A chain with no ops copies these bytes.
@@ -76,24 +77,23 @@ Chain::Chain(std::span<const proto::Document> ops, const proto::FieldType& input
   signature.annotated_by = context.annotated_by;
   std::vector<const OpDefinition*> definitions;
   std::string fused;
-  bool is_image = false;
   for (const proto::Document& options : ops) {
     const OpTraits traits = traits_of(options);
     // The first op that treats an array as an image must assume that it is (H, W, C).
-    const bool layout_is_assumed = !is_image && traits.treats_as_image && !traits.decodes;
+    const bool layout_is_assumed = !state_->may_be_image && traits.treats_as_image && !traits.decodes;
     signature.next_opens_files = &options != &ops.back() && traits_of(*std::next(&options)).opens_files;
     Op op = compile_op(options, signature);
     if (layout_is_assumed) op = with_channels_first_warning(std::move(op), signature.op, context.field);
-    is_image = is_image || traits.treats_as_image;
+    state_->may_be_image = state_->may_be_image || traits.treats_as_image;
     state_->ops.emplace_back(std::move(op), common::Activity());
     definitions.push_back(find_op(options));
     if (!traits.decodes && !traits.reads_files)
       fused += proto::concat(fused.empty() ? "" : " + ", signature.op);
     // A geometry op that keeps the size, such as a flip, also suits a sequence of vectors.
-    state_->images = state_->images || signature.geometry || (traits.treats_as_image && !traits.geometry);
+    state_->is_image = state_->is_image || signature.geometry || (traits.treats_as_image && !traits.geometry);
     state_->pads = traits.pads_sequences;
   }
-  state_->treats_as_image = is_image || context.frame_axis;
+  state_->may_be_image = state_->may_be_image || context.frame_axis;
   // Most ops only edit a pending image, which one pass computes, so their times cannot be told apart.
   if (!ops.empty()) {
     state_->writing = fused.empty() ? common::Activity(proto::Stage::decode, signature.op)
@@ -121,9 +121,9 @@ const std::optional<Padder>& Chain::padder() const { return state_->signature.pa
 std::uint64_t Chain::loaded_hash() const { return state_->signature.loaded_hash; }
 bool Chain::pads() const { return state_->pads; }
 std::optional<bool> Chain::channels_first() const {
-  return state_->images ? std::optional(state_->signature.layout != ImageLayout::hwc) : std::nullopt;
+  return state_->is_image ? std::optional(state_->signature.layout != ImageLayout::hwc) : std::nullopt;
 }
-bool Chain::treats_images() const { return state_->images; }
+bool Chain::treats_images() const { return state_->is_image; }
 std::span<const std::int64_t> Chain::extras() const { return state_->sample.extras(); }
 
 const common::TensorView& Chain::prepare(const common::TensorView& input, common::Draws draws) {
@@ -140,7 +140,7 @@ const common::TensorView& Chain::prepare(const common::TensorView& input, common
     op(state.sample, draws);
   }
   state.result = {state.sample.dtype(), state.sample.shape()};
-  if (state.own_log != nullptr && state.treats_as_image) state.own_log->result = state.sample.image_size();
+  if (state.own_log != nullptr && state.may_be_image) state.own_log->result = state.sample.image_size();
   return state.result;
 }
 

@@ -43,6 +43,10 @@ inline std::int64_t draw_offset(common::Draws& draws, std::int64_t outer, std::i
   return static_cast<std::int64_t>(draws.below(outer - inner + 1));
 }
 
+inline OpTraits geometry_traits(ShapeEffect shape) {
+  return {.geometry = true, .treats_as_image = true, .depends_on_layout = true, .shape = shape};
+}
+
 inline OpTraits colour_traits() { return {.treats_as_image = true, .depends_on_layout = true}; }
 
 /// Gives ops that change colours their image, once it is known to be uint8, and grey or RGB.

@@ -16,9 +16,7 @@ struct SideInput {
 
   void assign(const common::TensorView& value) {
     shape = value.shape;
-    numbers.resize(shape.elements());
-    if (!numbers.empty())
-      convert(value.data, value.dtype, numbers.data(), proto::DType::float64, std::ssize(numbers));
+    read_as_doubles(value, numbers);
   }
 };
 

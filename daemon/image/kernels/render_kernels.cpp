@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "daemon/codecs/image/raster.hpp"
+
 #define STOKER_WIDE_VECTORS
 #include "daemon/codecs/image/vector_targets.hpp"
 
@@ -17,8 +19,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::daemon::kernels::HWY_NAMESPACE {
 namespace {
-
-constexpr std::int64_t kRgba8Bytes = 4;
 
 float normalized(std::uint8_t level, float mean, float deviation) {
   return (static_cast<float>(level) / 255.F - mean) / deviation;

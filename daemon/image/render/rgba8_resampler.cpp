@@ -27,7 +27,7 @@ void Rgba8Resampler::start(const RenderPlan& plan, const Raster& pixels, std::in
 
 void Rgba8Resampler::expand_weights() {
   const std::int64_t real = std::ssize(horizontal_.starts());
-  const std::int64_t width = (real + kernels::kGroup - 1) / kernels::kGroup * kernels::kGroup;
+  const std::int64_t width = divide_up(real, kernels::kGroup) * kernels::kGroup;
   const std::int64_t pairs = horizontal_.pairs();
   auto* weights = weight_memory_.room<std::int32_t>(kernels::weight_index(width, 0, pairs));
   const std::int64_t pixel_bytes = staged_ != nullptr ? kRgba8Bytes : pixels_.pixel_bytes;

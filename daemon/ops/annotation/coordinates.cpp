@@ -19,9 +19,7 @@ constexpr std::int64_t kBoxValues = 4;
 class Coordinates {
  public:
   std::vector<double>& read(const common::TensorView& given) {
-    values_.resize(given.shape.elements());
-    if (!values_.empty())
-      convert(given.data, given.dtype, values_.data(), proto::DType::float64, std::ssize(values_));
+    read_as_doubles(given, values_);
     return values_;
   }
 

@@ -1,15 +1,11 @@
 #pragma once
 
-// The parameters and traits that the geometry ops have in common. The readers throw BadSpec.
+// The parameters that the geometry ops have in common. The readers throw BadSpec.
 
 #include "daemon/image/geometry.hpp"
 #include "daemon/pipeline/image_options.hpp"
 
 namespace stoker::daemon {
-
-inline OpTraits geometry_traits(ShapeEffect shape) {
-  return {.geometry = true, .treats_as_image = true, .depends_on_layout = true, .shape = shape};
-}
 
 inline Parameter size_parameter() { return Parameter::integers("size", 1, kMaxPixels); }
 /// Reads `size`, which is one number for a square, or a height and a width.

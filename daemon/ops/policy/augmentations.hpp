@@ -70,8 +70,4 @@ inline Parameter bins_parameter() {
   return Parameter::integer("num_magnitude_bins", 2, 1 << 16).by_default(kDefaultBins);
 }
 
-inline OpTraits policy_traits() {
-  return {.geometry = true, .treats_as_image = true, .depends_on_layout = true};
-}
-
 }  // namespace stoker::daemon

@@ -91,7 +91,7 @@ OpDefinition define_auto_augment() {
                      {Parameter::choice("policy", {"imagenet", "cifar10", "svhn"}).by_default("imagenet"),
                       warp_interpolation_parameter().by_default("nearest"),
                       Parameter::numbers("fill").optional()}},
-          .traits = policy_traits(),
+          .traits = geometry_traits(ShapeEffect::unchanged),
           .compile = compile_auto_augment};
 }
 

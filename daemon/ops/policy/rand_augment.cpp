@@ -31,7 +31,7 @@ OpDefinition define_rand_augment() {
                       Parameter::integer("magnitude").by_default(kDefaultMagnitude), bins_parameter(),
                       warp_interpolation_parameter().optional(), Parameter::numbers("fill").optional(),
                       Parameter::text("config").optional()}},
-          .traits = policy_traits(),
+          .traits = geometry_traits(ShapeEffect::unchanged),
           .compile = compile_rand_augment};
 }
 

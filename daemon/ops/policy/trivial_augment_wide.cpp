@@ -19,7 +19,7 @@ OpDefinition define_trivial_augment_wide() {
                      "Runs one random augmentation at a random strength.",
                      {bins_parameter(), warp_interpolation_parameter().by_default("nearest"),
                       Parameter::numbers("fill").optional()}},
-          .traits = policy_traits(),
+          .traits = geometry_traits(ShapeEffect::unchanged),
           .compile = compile_trivial_augment_wide};
 }
 

@@ -15,9 +15,8 @@ constexpr const char* kNeedsClasses = "the labels are class indices, so num_clas
 
 /// Returns the sample's score for each class. An index gives its class a score of 1, and the others 0.
 void read_scores(const common::TensorView& label, std::int64_t classes, std::vector<double>& scores) {
-  const auto count = static_cast<std::int64_t>(label.shape.elements());
-  scores.resize(count);
-  convert(label.data, label.dtype, scores.data(), proto::DType::float64, count);
+  read_as_doubles(label, scores);
+  const std::int64_t count = std::ssize(scores);
   if (label.shape.rank() == 1 && (count == classes || classes == proto::kVaries)) return;
   if (count != 1) {
     throw common::BadSample(

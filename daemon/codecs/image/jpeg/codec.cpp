@@ -112,8 +112,7 @@ class JpegCodec final : public UsualJpegCodec {
     // libjpeg-turbo writes aligned rows with stores that bypass the CPU's cache. These rows are read next, so
     // they are misaligned on purpose.
     constexpr std::int64_t kVectorBytes = 32;
-    const std::int64_t row_bytes =
-        (jpeg_.output_width * kRgba8Bytes + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
+    const std::int64_t row_bytes = divide_up(jpeg_.output_width * kRgba8Bytes, kVectorBytes) * kVectorBytes;
     std::uint8_t* rows = scratch.room(row_bytes * window.height + kRgba8Bytes) + kRgba8Bytes;
     guarded([&] { read_rows(rows, row_bytes, window.height); });
     if (cmyk) cmyk_to_rgba(rows, row_bytes / kRgba8Bytes * window.height);

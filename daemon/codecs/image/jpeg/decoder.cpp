@@ -102,7 +102,7 @@ void Decoder::plan_runs(std::int64_t first, std::int64_t end, std::int16_t* out)
 bool Decoder::decode_runs() {
   const StateMachine& machine = scan_.machine();
   decode_blocks(machine, scan_.data(), stretches_);
-  const std::int64_t luma_blocks = machine.blocks() - (frame_->count - 1);
+  const std::int64_t luma_blocks = frame_->luma_blocks();
   for (std::size_t i = 0; i < runs_.size(); ++i) {
     const Stretch<std::int16_t>& stretch = stretches_[i];
     if (stretch.out < stretch.out_end || stretch.damage != nullptr) return false;

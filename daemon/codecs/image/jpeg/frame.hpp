@@ -45,13 +45,13 @@ struct Frame {
 
   [[nodiscard]] std::int64_t mcu_width() const { return kSide * components[0].across; }
   [[nodiscard]] std::int64_t mcu_height() const { return kSide * components[0].down; }
+  /// Returns the number of blocks that the first component has in an MCU. Each other component has one.
+  [[nodiscard]] std::int64_t luma_blocks() const { return components[0].across * components[0].down; }
   /// Returns the number of blocks in an MCU. Those of the first component come first, row by row.
-  [[nodiscard]] std::int64_t mcu_blocks() const {
-    return components[0].across * components[0].down + count - 1;
-  }
+  [[nodiscard]] std::int64_t mcu_blocks() const { return luma_blocks() + count - 1; }
   /// Returns the component of one of those blocks.
   [[nodiscard]] std::int64_t component_of(std::int64_t block) const {
-    return std::max<std::int64_t>(block - (mcu_blocks() - count), 0);
+    return std::max<std::int64_t>(block + 1 - luma_blocks(), 0);
   }
   [[nodiscard]] std::int64_t columns() const { return divide_up(width, mcu_width()); }
   [[nodiscard]] std::int64_t rows() const { return divide_up(height, mcu_height()); }

@@ -100,7 +100,7 @@ bool Survey::walk_from_guesses(const Scan& scan) {
 
 void Survey::find_checkpoints(const Frame& frame, const Scan& scan) {
   const StateMachine& machine = scan.machine();
-  const std::int64_t luma_blocks = machine.blocks() - (frame.count - 1);
+  const std::int64_t luma_blocks = frame.luma_blocks();
   checkpoints_.resize(scan.mcus());
   for (std::int64_t mcu = 0; mcu < scan.mcus();) {
     const std::uint32_t* start = positions_ + mcu / scan.interval() * room_;
