@@ -23,9 +23,9 @@ void blend_frames(PendingImage& image, std::string_view what, std::string_view r
   }
   if (!image.plan().alpha) return image.change_frames(change);
   image.change_frames([&](const Bitmap& frame) {
-    const Bitmap weighed = copy_of(frame);
-    for (std::int64_t y = 0; y < frame.height; ++y) premultiply(weighed.row(y), frame.width, 3);
-    Bitmap result = change(weighed);
+    const Bitmap premultiplied = copy_of(frame);
+    for (std::int64_t y = 0; y < frame.height; ++y) premultiply(premultiplied.row(y), frame.width, 3);
+    Bitmap result = change(premultiplied);
     for (std::int64_t y = 0; y < result.height; ++y) unpremultiply(result.row(y), result.width, 3);
     return result;
   });

@@ -62,7 +62,8 @@ std::optional<std::vector<std::string>> named_labels(const FieldRequest& boxes) 
 /// Finds the requests for a field of labels, whether they keep its name or rename it, or else adds one. A
 /// renamed copy is left alone if other boxes name it, and so is a request whose own ops say which boxes it
 /// follows.
-void tie_labels(Requests& requests, const std::string& labels, const std::string& boxes, bool optional) {
+void make_labels_follow(Requests& requests, const std::string& labels, const std::string& boxes,
+                        bool optional) {
   if (std::ranges::count(requests, labels, &FieldRequest::name) +
           std::ranges::count(requests, labels, &FieldRequest::input) ==
       0)
@@ -83,13 +84,13 @@ void tie_labels(Requests& requests, const std::string& labels, const std::string
   }
 }
 
-void tie_rows_to_boxes(Requests& requests) {
+void make_rows_follow_boxes(Requests& requests) {
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const FieldRequest boxes = requests[index];
     if (boxes.leader_as(Annotation::boxes).empty()) continue;
     const auto named = named_labels(boxes);
     for (const std::string& labels : named.value_or(std::vector<std::string>{"labels"}))
-      tie_labels(requests, labels, boxes.name, !named);
+      make_labels_follow(requests, labels, boxes.name, !named);
     for (FieldRequest& request : requests) {
       if (request.leader_as(Annotation::keypoints) == boxes.leader_as(Annotation::boxes))
         follow_rows(request, boxes.name, true);
@@ -141,7 +142,7 @@ bool FieldRequest::starts_from_other_fields() const {
 Requests read_requests(std::span<const proto::FieldOps> ops, const BatchSignature& batch) {
   Requests requests;
   for (const proto::FieldOps& entry : ops) requests.push_back(read_request(entry));
-  tie_rows_to_boxes(requests);
+  make_rows_follow_boxes(requests);
   add_conversions(requests, batch);
   share_decodes(requests);
   return requests;

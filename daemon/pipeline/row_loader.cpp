@@ -53,7 +53,7 @@ void RowLoader::read_ahead(common::RingWorker& worker) {
   if (!ids.empty()) source_.start_reading_ahead();
 }
 
-std::span<const std::int64_t> RowLoader::like_samples(const common::Claim& claim, common::Extents& extents) {
+std::span<const std::int64_t> RowLoader::length_bucket(const common::Claim& claim, common::Extents& extents) {
   if (claim.fetch || extents.ring().header().lengths == 0) return {};
   return {reinterpret_cast<const std::int64_t*>(extents.of(claim.slot).data.get()), claim.ticket.rows};
 }
@@ -61,14 +61,14 @@ std::span<const std::int64_t> RowLoader::like_samples(const common::Claim& claim
 // The replacement is another sample, unless the source has only one. The stream for a seed never changes, so
 // neither may this function, nor the text from which it derives its key.
 std::int64_t RowLoader::choose_replacement(std::uint64_t key, std::uint32_t attempt, std::int64_t id,
-                                           std::span<const std::int64_t> like) const {
+                                           std::span<const std::int64_t> bucket) const {
   constexpr std::uint64_t kReplacement = common::derive(0, "stand-in");
   common::Draws draws(common::derive(key ^ kReplacement, attempt));
   if (stream_ != nullptr) return stream_->choose_replacement(draws, attempt > kReplacementAttempts / 2, id);
   // A longer sample would take the batch over its max_total, so others are tried only if these are all bad.
-  if (like.size() > 1 && attempt <= kReplacementAttempts / 2) {
-    const std::int64_t other = like[draws.below(like.size() - 1)];
-    return other != id ? other : like.back();
+  if (bucket.size() > 1 && attempt <= kReplacementAttempts / 2) {
+    const std::int64_t other = bucket[draws.below(bucket.size() - 1)];
+    return other != id ? other : bucket.back();
   }
   const std::uint64_t offset = 1 + draws.below(count_ - 1);
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(id) + offset) % count_);

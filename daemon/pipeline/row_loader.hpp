@@ -46,7 +46,7 @@ class RowLoader {
       };
       if (skip_) {
         const std::int64_t replacement =
-            load_or_replace(claim, row, ids[index], like_samples(claim, extents), load_sample, skipped);
+            load_or_replace(claim, row, ids[index], length_bucket(claim, extents), load_sample, skipped);
         replacements_of(claim, extents)[row] = replacement;
       } else {
         load_sample(ids[index]);
@@ -72,18 +72,18 @@ class RowLoader {
   }
   void use_staged_samples(const common::Claim& claim, common::Extents& extents);
   void read_ahead(common::RingWorker& worker);
-  /// Returns the ids of the whole batch if its samples were chosen for their like length, and otherwise none.
-  static std::span<const std::int64_t> like_samples(const common::Claim& claim, common::Extents& extents);
+  /// Returns the ids of the whole batch if batch_by chose them for their similar lengths, and otherwise none.
+  static std::span<const std::int64_t> length_bucket(const common::Claim& claim, common::Extents& extents);
   [[nodiscard]] std::int64_t choose_replacement(std::uint64_t key, std::uint32_t attempt, std::int64_t id,
-                                                std::span<const std::int64_t> like) const;
+                                                std::span<const std::int64_t> bucket) const;
 
   /// Returns the id of the replacement, or kNoReplacement.
   template <class Load>
   std::int64_t load_or_replace(const common::Claim& claim, std::uint32_t row, std::int64_t id,
-                               std::span<const std::int64_t> like, const Load& load, std::string& skipped) {
+                               std::span<const std::int64_t> bucket, const Load& load, std::string& skipped) {
     for (std::uint32_t attempt = 0;; ++attempt) {
       const std::int64_t tried =
-          attempt == 0 ? id : choose_replacement(claim.key(row, id), attempt, id, like);
+          attempt == 0 ? id : choose_replacement(claim.key(row, id), attempt, id, bucket);
       try {
         load(tried);
         return attempt == 0 ? proto::kNoReplacement : tried;

@@ -16,16 +16,16 @@ std::size_t index_of(std::span<const std::string> names, const std::string& name
 }
 
 /// Returns whether a Python op of the request makes a field without reading it.
-bool makes_anew(const FieldRequest& request, const std::string& field) {
+bool creates_field(const FieldRequest& request, const std::string& field) {
   return field != request.name && lists(request.writes, field) && !lists(request.reads, field);
 }
 
 bool must_wait_for(const FieldRequest& request, const FieldRequest& other) {
   if (&request == &other) return false;
   const auto is_made_by_other = [&](const std::string& field) {
-    return field == other.name || makes_anew(other, field);
+    return field == other.name || creates_field(other, field);
   };
-  return lists(request.leaders, other.name) || makes_anew(other, request.input) ||
+  return lists(request.leaders, other.name) || creates_field(other, request.input) ||
          std::ranges::any_of(request.reads, is_made_by_other) ||
          std::ranges::any_of(request.side_inputs, is_made_by_other);
 }
@@ -173,7 +173,7 @@ bool Wiring::passes_through(const std::string& input) const {
 
 bool Wiring::is_made_in_python(const FieldRequest& request) const {
   return std::ranges::any_of(requests_,
-                             [&](const FieldRequest& other) { return makes_anew(other, request.input); });
+                             [&](const FieldRequest& other) { return creates_field(other, request.input); });
 }
 
 std::string Wiring::native_follower_of(const FieldRequest& leader) const {
@@ -191,7 +191,7 @@ void Wiring::check_reads(const FieldRequest& request, std::span<const std::strin
   std::ranges::copy(request.side_inputs, std::back_inserter(fields));
   for (const std::string& field : fields) {
     const auto makes_it = [&](const FieldRequest& other) {
-      return (other.name == field && !other.optional) || makes_anew(other, field);
+      return (other.name == field && !other.optional) || creates_field(other, field);
     };
     if (!lists(inputs, field) && std::ranges::none_of(requests_, makes_it))
       refuse_missing_input(field, inputs, owner);
@@ -210,8 +210,8 @@ std::vector<Wire> Wiring::connect(std::span<const std::string> inputs, std::stri
       if (!input && !request.starts_from_other_fields()) refuse_missing_input(request.input, inputs, owner);
     }
     if (request.labelled_boxes.size() > 1) refuse_shared_labels(request);
-    const std::size_t namesake = index_of(inputs, request.name);
-    wires.push_back({index, input, namesake < inputs.size() ? namesake : inputs.size() + index});
+    const std::size_t same_name = index_of(inputs, request.name);
+    wires.push_back({index, input, same_name < inputs.size() ? same_name : inputs.size() + index});
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (passes_through(inputs[input])) wires.push_back({std::nullopt, input, input});

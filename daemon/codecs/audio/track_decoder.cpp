@@ -59,7 +59,7 @@ void decode_track(std::span<const std::uint8_t> bytes, ClipBuilder& clip) {
     const ffmpeg::Decoded decoded = decoder.decode(packet);
     if (decoded.failed) {
       throw common::BadSample(proto::concat("the sound track is damaged or cut short after ",
-                                            clip.clip().frames, " frames: ", decoded.complaint));
+                                            clip.clip().frames, " frames: ", decoded.error));
     }
     for (const ffmpeg::Frame& frame : decoded.frames) {
       writer.add(*frame);

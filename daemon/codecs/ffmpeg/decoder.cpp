@@ -60,7 +60,7 @@ Decoded Decoder::decode(const AVPacket* packet) {
     if (result >= 0) decoded.frames.push_back(std::move(frame));
   }
   decoded.failed = result != AVERROR(EAGAIN) && result != AVERROR_EOF;
-  decoded.complaint = decoded.failed ? log.explain(result) : log.first();
+  decoded.error = decoded.failed ? log.explain(result) : log.first();
   return decoded;
 }
 

@@ -18,7 +18,7 @@ struct Decoded {
   std::vector<Frame> frames;
   bool failed = false;
   /// Why it failed, or else the first error that the decoder logged, which may be harmless.
-  std::string complaint;
+  std::string error;
 };
 
 /// Decodes one stream, on the calling thread.

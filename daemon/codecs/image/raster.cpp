@@ -23,8 +23,8 @@ void Scratch::Free::operator()(void* memory) const { ::operator delete(memory, k
 void* Scratch::reserve(std::size_t bytes) {
   // The buffer shrinks again after a huge image, so that one image does not raise a worker's memory for ever.
   constexpr std::size_t kAlwaysKept = std::size_t{16} << 20U;
-  const bool outsize = capacity_ > kAlwaysKept && bytes < capacity_ / 16;
-  if (!memory_ || bytes > capacity_ || outsize) {
+  const bool far_too_large = capacity_ > kAlwaysKept && bytes < capacity_ / 16;
+  if (!memory_ || bytes > capacity_ || far_too_large) {
     memory_.reset();
     capacity_ = bytes + bytes / 4;
     memory_.reset(::operator new(capacity_ + kSlack, kCacheLine));

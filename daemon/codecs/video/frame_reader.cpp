@@ -34,7 +34,7 @@ void FrameReader::verify() {
   FrameReader own(file_, index_);
   const Attempt result = own.attempt({.last = index_.header.packets - 1}, keyframe_before(0), false);
   if (result.damaged_packet)
-    refuse_damaged_packet(*result.damaged_packet, index_.packets.size(), result.complaint);
+    refuse_damaged_packet(*result.damaged_packet, index_.packets.size(), result.error);
 }
 
 std::vector<FrameReader::Run> FrameReader::plan_runs(std::span<const std::int64_t> numbers) const {
@@ -62,7 +62,7 @@ std::vector<ffmpeg::Frame> FrameReader::decode_run(const Run& run) {
     const std::int64_t earlier = std::min(start, keyframe_before(start - (run.keyframe - start)));
     if (!is_first && (earlier == start || (result.damaged_packet && result.has_started))) {
       if (result.damaged_packet)
-        refuse_damaged_packet(*result.damaged_packet, index_.packets.size(), result.complaint);
+        refuse_damaged_packet(*result.damaged_packet, index_.packets.size(), result.error);
       refuse_damaged_packet(run.wanted[result.frames.size()].packet, index_.packets.size(),
                             "its frame does not come at the time that the file gives");
     }
@@ -103,10 +103,10 @@ FrameReader::Attempt FrameReader::attempt(const Run& run, std::int64_t start, bo
     ffmpeg::Decoded decoded = decoder_->decode(packet);
     take_frames(run, start, std::move(decoded.frames), result);
     const std::int64_t blamed = std::min(number, end - 1);
-    if ((decoded.failed || (is_first && !decoded.complaint.empty())) && blamed <= last &&
+    if ((decoded.failed || (is_first && !decoded.error.empty())) && blamed <= last &&
         is_decodable(blamed, start)) {
       result.damaged_packet = blamed;
-      result.complaint = std::move(decoded.complaint);
+      result.error = std::move(decoded.error);
     }
     if (number >= last && result.frames.size() == run.wanted.size()) end = std::min(end, number + 1);
   }
@@ -121,7 +121,7 @@ void FrameReader::take_frames(const Run& run, std::int64_t start, std::vector<ff
     result.has_started = true;
     if (ffmpeg::is_damaged(*frame)) {
       result.damaged_packet = packet;
-      result.complaint = kDamagedFrame;
+      result.error = kDamagedFrame;
     } else if (result.frames.size() < run.wanted.size()) {
       const VideoIndex::Frame& next = run.wanted[result.frames.size()];
       if (next.packet == packet &&

@@ -37,7 +37,7 @@ class FrameReader {
     std::vector<ffmpeg::Frame> frames{};  ///< The wanted frames that came out, in order.
     bool has_started = false;             ///< Whether any frame came out.
     std::optional<std::int64_t> damaged_packet{};
-    std::string complaint{};
+    std::string error{};
   };
 
   [[nodiscard]] std::vector<Run> plan_runs(std::span<const std::int64_t> numbers) const;

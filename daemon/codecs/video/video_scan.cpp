@@ -26,7 +26,7 @@ constexpr std::int64_t kPacketsToCheckOrder = 8;
 constexpr std::int64_t kLatestTime = std::int64_t{1} << 60;
 
 /// What the scan knows of a packet, besides what goes into the index.
-struct PacketFacts {
+struct ScannedPacket {
   std::int64_t pts = 0;
   std::int64_t dts = 0;
   std::int64_t duration = 0;
@@ -86,55 +86,58 @@ class VideoScanner {
     ffmpeg::Demuxer demuxer(file_, AVMEDIA_TYPE_VIDEO);
     const ffmpeg::Container& container = demuxer.container();
     while (const AVPacket* packet = demuxer.read()) {
-      if (std::ssize(facts_) == kMaxVideoPackets)
+      if (std::ssize(scanned_) == kMaxVideoPackets)
         throw common::BadSample(
             proto::concat("the video has more than the limit of ", kMaxVideoPackets, " frames"));
-      if (facts_.empty()) header().x264_build = ffmpeg::find_x264_build(*packet);
-      if (!facts_.empty() &&
+      if (scanned_.empty()) header().x264_build = ffmpeg::find_x264_build(*packet);
+      if (!scanned_.empty() &&
           ffmpeg::library().av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr)
         header().changes_parameters = true;
-      facts_.push_back({clamp_time(packet->pts), clamp_time(packet->dts),
-                        std::clamp<std::int64_t>(packet->duration, 0, INT32_MAX),
-                        (packet->flags & AV_PKT_FLAG_KEY) != 0, (packet->flags & AV_PKT_FLAG_DISCARD) != 0});
+      scanned_.push_back({clamp_time(packet->pts), clamp_time(packet->dts),
+                          std::clamp<std::int64_t>(packet->duration, 0, INT32_MAX),
+                          (packet->flags & AV_PKT_FLAG_KEY) != 0,
+                          (packet->flags & AV_PKT_FLAG_DISCARD) != 0});
       const bool by_pts = container.has_complete_header || packet->dts == AV_NOPTS_VALUE;
       index_.packets.push_back(
-          {packet->pos, by_pts ? facts_.back().pts : facts_.back().dts, checksum_of(*packet, container)});
+          {packet->pos, by_pts ? scanned_.back().pts : scanned_.back().dts, checksum_of(*packet, container)});
     }
-    if (facts_.empty()) throw common::BadSample("the video has no frames");
+    if (scanned_.empty()) throw common::BadSample("the video has no frames");
     const AVRational unit = demuxer.time_base();
     if (unit.num <= 0 || unit.den <= 0) throw common::BadSample("the video has no valid unit of time");
     header().time_numerator = unit.num;
     header().time_denominator = unit.den;
     // A frame that is shown before the first keyframe may refer to frames that were cut off.
-    const auto has_usable_time = [&](const PacketFacts& each) {
-      return each.pts != AV_NOPTS_VALUE && (each.pts >= facts_[0].pts || each.is_hidden);
+    const auto has_usable_time = [&](const ScannedPacket& each) {
+      return each.pts != AV_NOPTS_VALUE && (each.pts >= scanned_[0].pts || each.is_hidden);
     };
-    return container.stores_display_times && facts_[0].is_keyframe &&
+    return container.stores_display_times && scanned_[0].is_keyframe &&
            std::ranges::count(kCodecsWithFramePerPacket, demuxer.codec()) > 0 &&
-           std::ranges::all_of(facts_, has_usable_time);
+           std::ranges::all_of(scanned_, has_usable_time);
   }
 
   void order_by_times() {
-    shown_.resize(facts_.size());
+    shown_.resize(scanned_.size());
     std::iota(shown_.begin(), shown_.end(), 0);
-    std::ranges::stable_sort(shown_, {}, [&](std::int64_t packet) { return facts_[packet].pts; });
+    std::ranges::stable_sort(shown_, {}, [&](std::int64_t packet) { return scanned_[packet].pts; });
   }
 
   /// A file that was made from a bare stream may have its packets' times in the order of decoding.
   bool first_frames_confirm_order() {
-    const auto have_one_time = [&](std::int64_t a, std::int64_t b) { return facts_[a].pts == facts_[b].pts; };
+    const auto have_one_time = [&](std::int64_t a, std::int64_t b) {
+      return scanned_[a].pts == scanned_[b].pts;
+    };
     if (std::ranges::adjacent_find(shown_, have_one_time) != shown_.end()) return false;
     const std::int64_t count =
-        std::ranges::is_sorted(shown_) ? std::min(kPacketsToCheckOrder, std::ssize(facts_)) : 1;
+        std::ranges::is_sorted(shown_) ? std::min(kPacketsToCheckOrder, std::ssize(scanned_)) : 1;
     const std::vector<std::int64_t> found = decode_packets(count);
     return !is_interlaced_ && std::ssize(found) == count && std::ranges::is_sorted(found);
   }
 
   void order_by_decoding() {
-    shown_ = decode_packets(std::ssize(facts_));
-    std::vector<bool> seen(facts_.size());
+    shown_ = decode_packets(std::ssize(scanned_));
+    std::vector<bool> seen(scanned_.size());
     for (const std::int64_t packet : shown_) {
-      if (seen[packet]) refuse_damaged_packet(packet, facts_.size(), "it holds more than one frame");
+      if (seen[packet]) refuse_damaged_packet(packet, scanned_.size(), "it holds more than one frame");
       seen[packet] = true;
     }
   }
@@ -149,13 +152,13 @@ class VideoScanner {
       if (packet != nullptr) tag_packet(*packet, number);
       const ffmpeg::Decoded decoded = decoder.decode(packet);
       // A recording may start with packets that refer to frames from before it.
-      if (decoded.failed && !found.empty()) refuse_damaged_packet(number, facts_.size(), decoded.complaint);
-      if (first_complaint_.empty()) first_complaint_ = decoded.complaint;
+      if (decoded.failed && !found.empty()) refuse_damaged_packet(number, scanned_.size(), decoded.error);
+      if (first_error_.empty()) first_error_ = decoded.error;
       for (const ffmpeg::Frame& frame : decoded.frames) {
         if (frame->pts < 0 || frame->pts >= count) continue;
-        if (ffmpeg::is_damaged(*frame)) refuse_damaged_packet(frame->pts, facts_.size(), kDamagedFrame);
+        if (ffmpeg::is_damaged(*frame)) refuse_damaged_packet(frame->pts, scanned_.size(), kDamagedFrame);
         if (found.empty()) note_first_frame(demuxer.stream(), *frame);
-        facts_[frame->pts].frame_checksum = checksum_of(*frame);
+        scanned_[frame->pts].frame_checksum = checksum_of(*frame);
         found.push_back(frame->pts);
       }
       if (packet == nullptr) break;
@@ -173,50 +176,50 @@ class VideoScanner {
 
   void list_frames() {
     std::vector<std::int64_t> visible = shown_;
-    std::erase_if(visible, [&](std::int64_t packet) { return facts_[packet].is_hidden; });
+    std::erase_if(visible, [&](std::int64_t packet) { return scanned_[packet].is_hidden; });
     if (visible.empty()) {
       throw common::BadSample(proto::concat("none of the video's frames can be decoded",
-                                            first_complaint_.empty() ? "" : ": ", first_complaint_));
+                                            first_error_.empty() ? "" : ": ", first_error_));
     }
     const std::vector<std::int64_t> times = times_of(visible);
     for (std::size_t frame = 0; frame < visible.size(); ++frame)
       index_.frames.push_back({times[frame] - times[0], static_cast<std::int32_t>(visible[frame]),
-                               facts_[visible[frame]].frame_checksum});
+                               scanned_[visible[frame]].frame_checksum});
     const std::int64_t last = index_.frames.back().time;
     const std::int64_t mean_duration = last / std::max<std::int64_t>(std::ssize(visible) - 1, 1);
-    header().end = last + std::max({mean_duration, facts_[visible.back()].duration, std::int64_t{1}});
+    header().end = last + std::max({mean_duration, scanned_[visible.back()].duration, std::int64_t{1}});
   }
 
   /// Returns a rising time for each frame. AVI stores only the times of decoding, and MPEG not even all
   /// those.
   [[nodiscard]] std::vector<std::int64_t> times_of(const std::vector<std::int64_t>& packets) const {
     std::vector<std::int64_t> times(packets.size());
-    for (const auto member : {&PacketFacts::pts, &PacketFacts::dts}) {
+    for (const auto member : {&ScannedPacket::pts, &ScannedPacket::dts}) {
       std::ranges::transform(packets, times.begin(),
-                             [&](std::int64_t packet) { return facts_[packet].*member; });
+                             [&](std::int64_t packet) { return scanned_[packet].*member; });
       std::ranges::sort(times);
       if (times[0] != AV_NOPTS_VALUE && std::ranges::adjacent_find(times) == times.end()) return times;
     }
     std::int64_t time = 0;
     for (std::size_t frame = 0; frame < packets.size(); ++frame)
-      times[frame] = std::exchange(time, time + std::max<std::int64_t>(facts_[packets[frame]].duration, 1));
+      times[frame] = std::exchange(time, time + std::max<std::int64_t>(scanned_[packets[frame]].duration, 1));
     return times;
   }
 
   /// In an open group, the frames that follow a keyframe but are shown before it need the keyframe before.
   void find_keyframes() {
     constexpr std::int64_t kNotShown = -1;
-    std::vector<std::int64_t> ranks(facts_.size(), kNotShown);
+    std::vector<std::int64_t> ranks(scanned_.size(), kNotShown);
     for (std::int64_t rank = 0; rank < std::ssize(shown_); ++rank) ranks[shown_[rank]] = rank;
     std::vector<std::int32_t> keyframes{0};
-    for (std::int32_t number = 0; number < std::ssize(facts_); ++number) {
+    for (std::int32_t number = 0; number < std::ssize(scanned_); ++number) {
       VideoIndex::Packet& packet = index_.packets[number];
       // Trimming a video at an open group leaves hidden frames whose references are gone.
-      if (ranks[number] == kNotShown || (facts_[number].is_hidden && ranks[number] < ranks[0])) {
+      if (ranks[number] == kNotShown || (scanned_[number].is_hidden && ranks[number] < ranks[0])) {
         packet.keyframe = VideoIndex::kNoKeyframe;
         continue;
       }
-      if (facts_[number].is_keyframe && !header().changes_parameters) keyframes.push_back(number);
+      if (scanned_[number].is_keyframe && !header().changes_parameters) keyframes.push_back(number);
       const auto is_shown_earlier = [&](std::int32_t keyframe) { return ranks[keyframe] <= ranks[number]; };
       // The search is bounded, since a hostile file could make it quadratic.
       const auto oldest = keyframes.rbegin() + std::min<std::ptrdiff_t>(std::ssize(keyframes), 16);
@@ -227,10 +230,10 @@ class VideoScanner {
 
   const ffmpeg::MediaFile& file_;
   VideoIndex index_;
-  std::vector<PacketFacts> facts_;
+  std::vector<ScannedPacket> scanned_;
   std::vector<std::int64_t> shown_;  ///< The packets that give a frame, in the order of those frames.
   bool is_interlaced_ = false;
-  std::string first_complaint_;
+  std::string first_error_;
 };
 
 }  // namespace

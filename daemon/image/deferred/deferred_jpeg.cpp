@@ -24,7 +24,7 @@ bool JpegReader::select(const std::shared_ptr<JpegFile>& file) {
   } catch (const common::BadSample&) {
     return false;
   }
-  if (info_.width * info_.height > kMaxPixels || !codec_->check_usual()) return false;
+  if (info_.width * info_.height > kMaxPixels || !codec_->check_baseline()) return false;
   selected_ = file;
   return true;
 }
@@ -32,7 +32,7 @@ bool JpegReader::select(const std::shared_ptr<JpegFile>& file) {
 Bitmap JpegReader::decode(const std::shared_ptr<JpegFile>& file, const Rect& window) {
   const auto memory = std::make_shared<PixelMemory>(window.width * window.height * kRgba8Bytes);
   Store* const indexes = seek_indexes_ ? &*seek_indexes_ : nullptr;
-  const auto pixels = select(file) ? codec_->decode_usual(window, indexes, memory->scratch) : std::nullopt;
+  const auto pixels = select(file) ? codec_->decode_baseline(window, indexes, memory->scratch) : std::nullopt;
   if (!pixels) return file->decode_damaged().window(window);
   const Bitmap rgb{
       memory, const_cast<std::uint8_t*>(pixels->data), pixels->row_bytes, window.width, window.height, 3};

@@ -32,12 +32,12 @@ class JpegReader : public std::enable_shared_from_this<JpegReader> {
   SharedImage open(const std::shared_ptr<JpegFile>& file);
 
  private:
-  /// Makes it the codec's open file, and returns whether it is of the usual kind.
+  /// Opens the file in the codec, and returns whether Stoker's own decoder takes it.
   bool select(const std::shared_ptr<JpegFile>& file);
   Bitmap decode(const std::shared_ptr<JpegFile>& file, const Rect& window);
 
   std::optional<Store> seek_indexes_;
-  std::unique_ptr<UsualJpegCodec> codec_ = make_usual_jpeg_codec();
+  std::unique_ptr<BaselineJpegCodec> codec_ = make_baseline_jpeg_codec();
   std::weak_ptr<JpegFile> selected_;
   ImageInfo info_;
   std::shared_ptr<ReadHistory> history_ = std::make_shared<ReadHistory>();

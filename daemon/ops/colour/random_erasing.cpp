@@ -17,8 +17,8 @@ std::optional<Rect> draw_erased_window(Size image, Range scale, Range ratio, com
   constexpr int kTries = 10;
   for (int i = 0; i < kTries; ++i) {
     const double area = static_cast<double>(image.width * image.height) * scale.draw(draws);
-    const double tallness = ratio.draw_ratio(draws);
-    const Size size{to_side(std::sqrt(area * tallness)), to_side(std::sqrt(area / tallness))};
+    const double aspect = ratio.draw_ratio(draws);
+    const Size size{to_side(std::sqrt(area * aspect)), to_side(std::sqrt(area / aspect))};
     if (size.height >= image.height || size.width >= image.width) continue;
     const std::int64_t top = draw_offset(draws, image.height, size.height);
     return Rect{draw_offset(draws, image.width, size.width), top, size.width, size.height};

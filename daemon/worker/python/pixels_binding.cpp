@@ -35,7 +35,7 @@ struct Pixels {
 };
 
 using MaybePixels = std::optional<Pixels>;
-using Size = std::array<std::int32_t, 2>;
+using PillowSize = std::array<std::int32_t, 2>;  ///< The width, and then the height.
 
 /// The filters in the order of Pillow's constants.
 constexpr std::array kPillowFilters{Filter::nearest, Filter::lanczos, Filter::bilinear,
@@ -51,7 +51,7 @@ bool are_alike(const DeferredImage& a, const DeferredImage& b) {
   return a.width() == b.width() && a.height() == b.height() && a.bands() == b.bands();
 }
 
-MaybePixels blank(Size size, std::int64_t bands) {
+MaybePixels blank(PillowSize size, std::int64_t bands) {
   if (!is_supported_size(size[0], size[1])) return std::nullopt;
   return Pixels(Bitmap::make(size[0], size[1], bands));
 }
@@ -77,8 +77,8 @@ MaybePixels crop_pixels(const Pixels& self, std::array<std::int32_t, 4> box) {
   return Pixels(crop_later(self.image, window));
 }
 
-MaybePixels resize_pixels(const Pixels& self, Size size, std::uint32_t filter, std::array<double, 4> box,
-                          bool down_first) {
+MaybePixels resize_pixels(const Pixels& self, PillowSize size, std::uint32_t filter,
+                          std::array<double, 4> box, bool down_first) {
   if (filter >= kPillowFilters.size() || !is_supported_size(size[0], size[1])) return std::nullopt;
   const auto axis = [&](std::size_t index, std::int64_t length) {
     return AxisResize{length, static_cast<float>(box[index]), static_cast<float>(box[index + 2]), size[index],

@@ -34,7 +34,7 @@ class DatasetSource final : public Source {
   nb::object sample_;
 };
 
-nb::object copy_array(DType dtype, const proto::Shape& shape, const void* data) {
+nb::object copy_to_new_array(DType dtype, const proto::Shape& shape, const void* data) {
   nb::object array = common::make_array(dtype, shape, nb::none());
   const Buffer buffer(array);
   std::copy_n(static_cast<const std::byte*>(data), buffer.bytes().size(), buffer.bytes().data());
@@ -45,9 +45,9 @@ nb::object to_sparse_row(const proto::FieldType& type, const common::TensorView&
   const std::int64_t count = view.shape[1];
   const std::array<std::int32_t, 2> indptr{0, static_cast<std::int32_t>(count)};
   return nb::module_::import_("stoker._shared.batch")
-      .attr("Sparse")(copy_array(DType::int32, {2}, indptr.data()),
-                      copy_array(DType::int32, {count}, view.data),
-                      copy_array(DType::float32, {count}, view.data + count * sizeof(std::int32_t)),
+      .attr("Sparse")(copy_to_new_array(DType::int32, {2}, indptr.data()),
+                      copy_to_new_array(DType::int32, {count}, view.data),
+                      copy_to_new_array(DType::float32, {count}, view.data + count * sizeof(std::int32_t)),
                       nb::make_tuple(1, type.shape[0]));
 }
 
@@ -65,7 +65,7 @@ nb::object to_python(const proto::FieldType& type, const common::TensorView& vie
     case FieldKind::sparse:
       return to_sparse_row(type, view);
     default:
-      return copy_array(view.dtype, view.shape, view.data);
+      return copy_to_new_array(view.dtype, view.shape, view.data);
   }
 }
 

@@ -12,7 +12,7 @@ Raster BlockRenderer::start(const Frame& frame, const Kernels& kernels, const Re
   window_ = window;
   shrink_ = shrink;
   next_ = window.top;
-  outsize_ = false;
+  out_of_range_ = false;
   find_mcus();
   lay_out_planes();
   // Rows are padded to whole cache lines. A row may write past its end, because the next row overwrites that.
@@ -68,9 +68,9 @@ void BlockRenderer::render_row(std::int64_t mcu_row, const std::int16_t* blocks)
   for (std::int64_t c = 0; c < frame_->count; ++c) {
     const Plane& plane = planes_[c];
     for (std::int64_t y = 0; y < plane.down && !plane.dc_only; ++y) {
-      outsize_ |= kernels_->inverse_dct(blocks + y * plane.block_row_step, plane.offsets.data(), plane.blocks,
-                                        frame_->components[c], plane.row((mcu_row * plane.down + y) * kSide),
-                                        plane.stride);
+      out_of_range_ |= kernels_->inverse_dct(blocks + y * plane.block_row_step, plane.offsets.data(),
+                                             plane.blocks, frame_->components[c],
+                                             plane.row((mcu_row * plane.down + y) * kSide), plane.stride);
     }
   }
   const bool waits_for_chroma = shrink_ == 1 && planes_[0].down == 2 && mcu_row + 1 < frame_->rows();

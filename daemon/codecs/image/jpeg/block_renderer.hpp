@@ -21,7 +21,7 @@ class BlockRenderer {
   /// Renders a row of those MCUs, given its blocks in the order of the scan. The rows must come in order.
   void render_row(std::int64_t mcu_row, const std::int16_t* blocks);
   /// Returns whether Kernels::inverse_dct has reported a block since start().
-  [[nodiscard]] bool met_outsize_block() const { return outsize_; }
+  [[nodiscard]] bool met_out_of_range_block() const { return out_of_range_; }
 
  private:
   /// The buffers for one component of the MCUs.
@@ -58,7 +58,7 @@ class BlockRenderer {
   Scratch memory_;
   std::uint8_t* out_ = nullptr;
   std::int64_t row_bytes_ = 0;
-  bool outsize_ = false;
+  bool out_of_range_ = false;
   std::int64_t next_ = 0;  ///< The first row of pixels that is not rendered yet.
 };
 

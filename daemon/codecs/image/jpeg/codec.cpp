@@ -36,7 +36,7 @@ void cmyk_to_rgba(std::uint8_t* pixel, std::int64_t count) {
 }
 
 /// libjpeg reads every header, and decodes the files that Stoker's own decoder does not handle.
-class JpegCodec final : public UsualJpegCodec {
+class JpegCodec final : public BaselineJpegCodec {
  public:
   ~JpegCodec() override { jpeg_destroy_decompress(&jpeg_); }
 
@@ -73,16 +73,16 @@ class JpegCodec final : public UsualJpegCodec {
 
   [[nodiscard]] std::int64_t max_shrink() const override { return jpeg::kSide; }
 
-  bool check_usual() override { return jpeg::describe(jpeg_, file_, frame_) && own_decoder_.open(frame_); }
+  bool check_baseline() override { return jpeg::describe(jpeg_, file_, frame_) && own_decoder_.open(frame_); }
 
-  std::optional<Raster> decode_usual(const Rect& window, Store* seek_indexes, Scratch& scratch) override {
+  std::optional<Raster> decode_baseline(const Rect& window, Store* seek_indexes, Scratch& scratch) override {
     std::optional<Raster> pixels = own_decoder_.decode(window, 1, seek_indexes, scratch);
-    return own_decoder_.met_outsize_block() ? std::nullopt : pixels;
+    return own_decoder_.met_out_of_range_block() ? std::nullopt : pixels;
   }
 
   Raster decode(const DecodeRequest& request, Scratch& scratch) override {
     const Rect& window = request.window;
-    if (check_usual()) {
+    if (check_baseline()) {
       if (auto pixels = own_decoder_.decode(window, request.shrink, request.seek_indexes, scratch))
         return *pixels;
     }
@@ -202,8 +202,8 @@ class JpegCodec final : public UsualJpegCodec {
 
 }  // namespace
 
-std::unique_ptr<UsualJpegCodec> make_usual_jpeg_codec() { return std::make_unique<JpegCodec>(); }
+std::unique_ptr<BaselineJpegCodec> make_baseline_jpeg_codec() { return std::make_unique<JpegCodec>(); }
 
-std::unique_ptr<Codec> make_jpeg_codec() { return make_usual_jpeg_codec(); }
+std::unique_ptr<Codec> make_jpeg_codec() { return make_baseline_jpeg_codec(); }
 
 }  // namespace stoker::daemon

@@ -10,7 +10,7 @@
 
 namespace stoker::daemon::jpeg {
 
-/// Stoker's own decoder for the usual kind of JPEG, which Frame describes. At full size it gives the same
+/// Stoker's own decoder for the baseline JPEGs that Frame describes. At full size it gives the same
 /// pixels as libjpeg-turbo.
 class Decoder {
  public:
@@ -24,7 +24,7 @@ class Decoder {
   std::optional<Raster> decode(const Rect& window, std::int64_t shrink, Store* indexes, Scratch& scratch);
   /// Returns whether the last window had a block with larger coefficients than any real image has. Its pixels
   /// may then differ from libjpeg-turbo's.
-  [[nodiscard]] bool met_outsize_block() const { return renderer_.met_outsize_block(); }
+  [[nodiscard]] bool met_out_of_range_block() const { return renderer_.met_out_of_range_block(); }
 
  private:
   /// Consecutive MCUs within one restart interval, which are decoded from one checkpoint.

@@ -133,20 +133,20 @@ void read_stretches(const StateMachine& machine, const std::uint8_t* scan,
   constexpr std::array<decltype(&read_in_turn<1, Output>), kInterleaved> kByCount{
       read_in_turn<1, Output>, read_in_turn<2, Output>, read_in_turn<3, Output>, read_in_turn<4, Output>};
   std::array<Stretch<Output>, kInterleaved> active;
-  std::array<Stretch<Output>*, kInterleaved> homes{};
+  std::array<Stretch<Output>*, kInterleaved> originals{};
   std::size_t count = 0;
   for (auto next = stretches.begin();;) {
     for (; count < active.size() && next != stretches.end(); ++next) {
       if (next->has_ended()) continue;
-      homes[count] = &*next;
+      originals[count] = &*next;
       active[count++] = *next;
     }
     if (count == 0) return;
     const std::size_t stopped = kByCount[count - 1](machine, scan, active.data());
     take_rare_step(machine, scan, active[stopped]);
     if (!active[stopped].has_ended()) continue;
-    *homes[stopped] = active[stopped];
-    homes[stopped] = homes[--count];
+    *originals[stopped] = active[stopped];
+    originals[stopped] = originals[--count];
     active[stopped] = active[count];
   }
 }

@@ -32,8 +32,8 @@ struct Component {
   HuffmanCode ac;
 };
 
-/// A JPEG of the usual kind: 8 bits, one sequential Huffman scan, and grey or YCbCr with chroma at
-/// 4:4:4, 4:2:2 or 4:2:0.
+/// A baseline JPEG of the kind that Stoker's decoder takes: 8 bits, one sequential Huffman scan, and grey or
+/// YCbCr with chroma at 4:4:4, 4:2:2 or 4:2:0.
 struct Frame {
   std::int64_t width = 0;
   std::int64_t height = 0;

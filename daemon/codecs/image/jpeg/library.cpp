@@ -5,7 +5,7 @@
 namespace stoker::daemon::jpeg {
 namespace {
 
-bool has_usual_sampling(const jpeg_decompress_struct& header) {
+bool has_supported_sampling(const jpeg_decompress_struct& header) {
   if (header.jpeg_color_space == JCS_GRAYSCALE) return header.num_components == 1;
   if (header.jpeg_color_space != JCS_YCbCr || header.num_components != kMaxComponents) return false;
   const jpeg_component_info* info = header.comp_info;
@@ -31,7 +31,7 @@ bool copy_code(const JHUFF_TBL* table, HuffmanCode& code) {
 
 bool describe(const jpeg_decompress_struct& header, std::span<const std::uint8_t> file, Frame& frame) {
   if (header.progressive_mode != FALSE || header.arith_code != FALSE) return false;
-  if (header.comps_in_scan != header.num_components || !has_usual_sampling(header)) return false;
+  if (header.comps_in_scan != header.num_components || !has_supported_sampling(header)) return false;
   frame.width = header.image_width;
   frame.height = header.image_height;
   frame.count = header.num_components;
