@@ -8,7 +8,7 @@
 namespace stoker::daemon {
 namespace {
 
-/// Powers are raised to this before their logarithm is taken.
+/// A power is clamped to at least this before its logarithm is taken.
 constexpr float kLeastPower = 1e-10F;
 
 std::vector<double> periodic_hann(std::int64_t size) {

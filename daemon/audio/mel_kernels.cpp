@@ -147,7 +147,8 @@ MelPowers make_kernel(const std::vector<double>& window, std::int64_t hop,
   return MelKernel(window, hop, filters);
 }
 
-/// The bits of magnitudes sort as they do, and a loop over integers vectorises.
+/// Compares the values' bits without their signs. Those have the same order as the magnitudes, and a loop
+/// over integers vectorises.
 float magnitude(std::span<const float> values) {
   std::int32_t greatest = 0;
   for (const float value : values)

@@ -9,7 +9,7 @@
 
 namespace stoker::daemon {
 
-/// Says where a spectrogram goes. The value of a frame and a band is at the sum of their strides' multiples.
+/// Says where a spectrogram goes. A value lies at `values[frame * frame_stride + band * band_stride]`.
 struct SpectrogramView {
   float* values;
   std::int64_t frame_stride;
@@ -33,7 +33,7 @@ MelPowers make_mel_powers(const std::vector<double>& window, std::int64_t hop,
 /// must be a positive normal number.
 void take_logarithms(std::span<float> values, float floor);
 
-/// Returns the greatest magnitude among the values, or NaN if any value is that.
+/// Returns the greatest magnitude among the values, or NaN if any of them is NaN.
 float greatest_magnitude(std::span<const float> values);
 
 }  // namespace kernels

@@ -14,7 +14,7 @@ namespace {
 
 using ChangeFrame = std::function<Bitmap(const Bitmap&)>;
 
-/// Changes the frames with a function that blends pixels. As in Pillow, opacity weighs the colours.
+/// Changes the frames with a function that blends pixels. As in Pillow, alpha is premultiplied meanwhile.
 void blend_frames(PendingImage& image, std::string_view what, std::string_view remedy,
                   const ChangeFrame& change) {
   if (!image.fits_bitmap()) {
@@ -41,7 +41,8 @@ void check_reach(const kernels::AffineMatrix& matrix) {
   }
 }
 
-/// Warps pixels of any size, by warping an image of their numbers.
+/// Warps an image of any dtype and channels with the nearest filter. It warps a bitmap of the pixels'
+/// indices, which count from 1 so that 0 means the fill, and then copies the pixels that those name.
 void warp_any_pixels(PendingImage& image, const kernels::AffineMatrix& matrix, Size to,
                      std::span<const double> fill) {
   const MutableRaster source = image.mutable_raster();

@@ -10,7 +10,7 @@
 namespace stoker::daemon {
 
 Bitmap grey_to_rgb(const Bitmap& grey);
-/// Keeps the number of bands.
+/// Makes the image grey, and keeps its number of bands.
 Bitmap remove_colour(const Bitmap& image);
 
 /// A factor of 1 changes nothing. One of 0 gives black, the mean grey, each pixel's grey, or a slight blur.

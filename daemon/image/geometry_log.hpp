@@ -53,7 +53,7 @@ struct AffineMap {
     return {{left, top}, {right, bottom}};
   }
 
-  /// Returns whether it swaps left and right hands, as a mirror does.
+  /// Returns whether it is a reflection, which swaps left and right.
   [[nodiscard]] bool mirrors() const { return xx * yy < xy * yx; }
 
   /// Returns the map that applies this one, and then `next`.

@@ -99,7 +99,8 @@ class PendingImage {
   /// rows of `rows`.
   void replace(Bitmap rows, Size size);
 
-  /// The rest of the edits are for the functions of geometry.hpp.
+  /// Returns the plan, for the functions of geometry.hpp to edit. A patch is applied first, since its window
+  /// refers to the present geometry.
   RenderPlan& plan() {
     if (patch_) materialize();
     return plan_;

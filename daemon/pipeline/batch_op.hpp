@@ -23,8 +23,8 @@ struct BatchField {
 
 using BatchFields = std::map<std::string, BatchField>;
 
-/// A compiled op of `batch_ops`, which is called once for each batch. It changes values in place, and so no
-/// field's type. Throws BadSample.
+/// A compiled op of `batch_ops`, which is called once for each batch. It changes values in place, so it
+/// cannot change a field's type. Throws BadSample.
 using BatchOp = std::function<void(const BatchFields&, common::Draws&)>;
 
 /// What the ops of `batch_ops` ask of a batch. Each op adds to it.

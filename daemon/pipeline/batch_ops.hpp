@@ -12,12 +12,12 @@ namespace stoker::daemon {
 /// dies, the next one writes every row again, so no row is changed twice.
 class BatchOps {
  public:
-  /// An op that runs in Python keeps its place in the list, but the caller must run it. Throws BadSpec.
+  /// An op that runs in Python keeps its position in the list, but the caller must run it. Throws BadSpec.
   explicit BatchOps(std::span<const proto::Document> ops);
 
   [[nodiscard]] std::size_t size() const { return ops_.size(); }
   [[nodiscard]] const BatchSignature& signature() const { return signature_; }
-  /// Runs the op at that place in the list. `fields` must have all that the signature names. Throws
+  /// Runs the op at that position in the list. `fields` must have all that the signature names. Throws
   /// BadSample.
   void apply(std::size_t index, const BatchFields& fields, std::uint64_t key) const;
 

@@ -50,8 +50,8 @@ class BatchWriter {
   bool fixed_;
   std::vector<Output> outputs_;
   std::uint32_t rows_ = 0;
-  std::byte* fixed_slot_ =
-      nullptr;  ///< The start of the slot if all fields are fixed, so that it cannot grow.
+  /// The start of the slot if all fields are fixed. Such a slot never grows, so the address stays valid.
+  std::byte* fixed_slot_ = nullptr;
   SlotWriter slot_;
   Scratch scratch_;
 };

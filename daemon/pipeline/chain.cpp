@@ -45,7 +45,7 @@ struct Chain::State {
 
   std::shared_ptr<GeometryLogs> geometry_logs;
   std::shared_ptr<SideInputs> side_inputs;
-  bool frame_axis;  ///< Whether the input has one.
+  bool frame_axis;  ///< Whether the input's first axis counts frames.
   GeometryLog* own_log;
   std::vector<std::pair<Op, common::Activity>> ops;
   common::Activity writing{proto::Stage::read};

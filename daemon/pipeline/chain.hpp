@@ -55,7 +55,8 @@ class Chain {
   [[nodiscard]] bool pads() const;
   /// Returns whether the result is a CHW image, or nothing if no op takes it for an image.
   [[nodiscard]] std::optional<bool> channels_first() const;
-  /// Returns whether an op takes the sample for an image.
+  /// Returns whether an op takes the sample for an image. An op that also suits a sequence of vectors, such
+  /// as a flip, does not count.
   [[nodiscard]] bool treats_images() const;
 
   /// Makes the sample's draws and works out its result, doing as little of the work as it can.

@@ -24,6 +24,8 @@ struct Column {
     result = &chain.prepare(sample[input], common::Draws(sample_key ^ key));
     if (side_input != nullptr) fill_side_input();
   }
+  /// Computes the result at once, and gives it to the op that takes it. The batch writer later computes it
+  /// again in the slot, which costs little for the few numbers of a side input.
   void fill_side_input();
 };
 

@@ -59,9 +59,10 @@ std::optional<std::vector<std::string>> named_labels(const FieldRequest& boxes) 
   return named.is_null() ? std::nullopt : std::optional(names_in(named));
 }
 
-/// Finds the requests for a field of labels, whether they keep its name or rename it, or else adds one. A
-/// renamed copy is left alone if other boxes name it, and so is a request whose own ops say which boxes it
-/// follows.
+/// Makes each request that reads the field `labels` drop the rows that `boxes` drops, and adds a request if
+/// there is none. It leaves alone a copy that some boxes name as their own labels, and a request whose ops
+/// already say which boxes it follows. `optional` means that the boxes name no labels, so that `labels` is
+/// only the default.
 void make_labels_follow(Requests& requests, const std::string& labels, const std::string& boxes,
                         bool optional) {
   if (std::ranges::count(requests, labels, &FieldRequest::name) +

@@ -28,8 +28,8 @@ struct FieldRequest {
   std::vector<std::string> reads{};
   std::vector<std::string> writes{};
   std::vector<std::string> side_inputs{};  ///< The fields whose numbers its native ops take.
-  /// The fields of boxes that take this one for their labels. More than one is an error, if the sample has
-  /// it.
+  /// The fields of boxes that take this one for their labels. If the sample has this field, there may be only
+  /// one.
   std::vector<std::string> labelled_boxes{};
   /// Whether other ops imply the request, and need it only if the sample has its input.
   bool optional = false;
@@ -47,11 +47,12 @@ struct FieldRequest {
 /// labels of boxes, and the fields that batch ops convert. Throws BadSpec.
 std::vector<FieldRequest> read_requests(std::span<const proto::FieldOps> ops, const BatchSignature& batch);
 
+/// Returns whether `names` contains `name`.
 inline bool lists(std::span<const std::string> names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-/// Throws BadSpec.
+/// Throws BadSpec: `ops for "<field>": <why>`.
 [[noreturn]] void refuse_ops(std::string_view field, std::string_view why);
 
 }  // namespace stoker::daemon

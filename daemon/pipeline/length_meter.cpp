@@ -94,7 +94,7 @@ class NativeMeter final : public LengthMeter {
   }
 
   Source& source_;
-  SilentReporter reporter_;  ///< The queue has given the ops' warnings already.
+  SilentReporter reporter_;  ///< The queue has already given the ops' warnings.
   proto::Spec spec_;
   Columns columns_;
   Column* column_ = nullptr;          ///< The column that makes the field.

@@ -109,7 +109,8 @@ struct OpDefinition {
 /// for a gzip file.
 std::span<const std::uint8_t> file_bytes(SampleBuilder& sample, std::string_view op);
 
-/// Returns a decoder that does the same. If its input `is_text`, its errors suggest that the text is a path.
+/// If the decoder's input `is_text`, wraps the decoder so that its errors suggest read_file. Otherwise it
+/// returns the decoder unchanged.
 Op suggesting_read_file(Op decoder, bool is_text);
 
 /// Returns the numbers in an unchecked option that should be one number or a list of them.

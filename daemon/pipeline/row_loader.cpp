@@ -6,7 +6,8 @@
 namespace stoker::daemon {
 namespace {
 
-/// This many hints for each sample soon get ahead of all workers, and are too few to hold up a batch.
+/// A worker takes this many hints before each sample. That is enough for reading to get ahead of all workers,
+/// and too few to delay the batch.
 constexpr std::size_t kHintsPerSample = 8;
 /// A worker takes the hints of whole batches from a server, so that it can join neighbours into one request.
 constexpr std::size_t kRemoteHints = 4096;
@@ -65,7 +66,7 @@ std::int64_t RowLoader::choose_replacement(std::uint64_t key, std::uint32_t atte
   constexpr std::uint64_t kReplacement = common::derive(0, "stand-in");
   common::Draws draws(common::derive(key ^ kReplacement, attempt));
   if (stream_ != nullptr) return stream_->choose_replacement(draws, attempt > kReplacementAttempts / 2, id);
-  // A longer sample would take the batch over its max_total, so others are tried only if these are all bad.
+  // A longer sample would take the batch over its max_total, so the first attempts stay within the batch.
   if (bucket.size() > 1 && attempt <= kReplacementAttempts / 2) {
     const std::int64_t other = bucket[draws.below(bucket.size() - 1)];
     return other != id ? other : bucket.back();

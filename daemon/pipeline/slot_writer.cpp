@@ -33,7 +33,7 @@ void SlotWriter::finish() {
 
 std::uint64_t SlotWriter::take(std::uint64_t bytes) {
   const std::uint64_t offset = used_;
-  // No machine has that much, so the cap only keeps the sum from wrapping before it is refused.
+  // The cap keeps the sum from wrapping around. A size that reaches it is refused as too large anyway.
   used_ += proto::round_up(std::min(bytes, std::uint64_t{1} << 60U), proto::kAlignment);
   base_ = extents_->at_least(slot_, used_, offset).data.get();
   return offset;

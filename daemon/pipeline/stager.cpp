@@ -131,8 +131,8 @@ class Stager final : public Filler {
   std::vector<std::int64_t> ids_;
   std::unordered_set<std::int64_t> in_batch_;
   std::vector<std::int64_t> dropped_;
-  std::string skipped_;  ///< A line for each of the dropped samples, but the last `unnamed_`.
-  std::uint64_t unnamed_ = 0;
+  std::string skipped_;        ///< A line for each dropped sample that the message has room for.
+  std::uint64_t unnamed_ = 0;  ///< The number of dropped samples that have no line there.
 };
 
 }  // namespace

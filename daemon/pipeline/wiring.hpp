@@ -25,8 +25,8 @@ struct Wire {
   /// The index of the sample's field that is read. There is none if a Python op makes the input, or needs
   /// none.
   std::optional<std::size_t> input;
-  /// Sorts the batch's fields. It is the index of the sample's field of the same name. If there is none, it
-  /// is at least the number of the sample's fields.
+  /// The key by which the batch's fields are sorted. It is the index of the sample's field of the same name.
+  /// If there is none, it is at least the number of the sample's fields.
   std::size_t position = 0;
 };
 

@@ -30,7 +30,7 @@ class Decoder {
 
   /// Decodes a packet. With null, it gives out all the frames that it has held back, and must then be reset.
   Decoded decode(const AVPacket* packet);
-  /// Sets whether the next packets are passed over if no other frame refers to theirs.
+  /// Sets whether the decoder skips the next packets' frames if no other frame refers to them.
   void skip_unreferenced(bool skip);
   /// Forgets all packets, so that decoding can start again at any keyframe.
   void reset();
@@ -40,8 +40,8 @@ class Decoder {
   bool skips_ = false;
 };
 
-/// Returns the build of x264 that a stream's first packet names, or 0. Only a decoder that knows it can allow
-/// for that build's faults.
+/// Returns the build of x264 that a stream's first packet names, or 0. A decoder needs that number to work
+/// around the build's bugs.
 int find_x264_build(const AVPacket& first);
 
 /// Returns whether the decoder had to make up a part of the frame.

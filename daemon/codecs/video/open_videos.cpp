@@ -29,7 +29,8 @@ OpenVideo& OpenVideos::open(common::Fd file) {
   if (::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode))
     throw common::BadSample("the video is not a regular file");
   const Stamp modified = Stamp::of(info);
-  // A program that overwrites the file may set the time of modification back, but not this one.
+  // A program that overwrites the file may set the time of modification back, but not that of the last status
+  // change.
   const Stamp changed = Stamp::of_status_change(info);
   wait_until_settled(changed);
   const std::uint64_t key = common::derive(hash(bytes_of(std::array{modified, changed})), info.st_size);

@@ -29,7 +29,8 @@ class OpenVideos {
   OpenVideos(Store* indexes, bool keeps_decoders, std::int64_t clip_frames)
       : indexes_(indexes), keeps_decoders_(keeps_decoders), clip_frames_(clip_frames) {}
 
-  /// Each of these returns a video that lasts until the next call, as the bytes must. They throw BadSample.
+  /// Each of these returns a video that lasts until the next call. `bytes` must last as long. They throw
+  /// BadSample.
   OpenVideo& open(common::Fd file);
   OpenVideo& open(std::span<const std::uint8_t> bytes);
 

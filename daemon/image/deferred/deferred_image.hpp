@@ -22,7 +22,8 @@ class DeferredImage {
   using Compute = std::function<Bitmap(const Rect& window)>;
 
   explicit DeferredImage(Bitmap pixels);
-  /// With a `history`, even the first read computes the whole image if the image before was read repeatedly.
+  /// With a `history`, even the first read computes the whole image if the source's previous image was read
+  /// more than once.
   DeferredImage(std::int64_t width, std::int64_t height, std::int64_t bands, Compute compute,
                 std::shared_ptr<ReadHistory> history = nullptr);
 

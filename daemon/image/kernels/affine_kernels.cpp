@@ -23,9 +23,9 @@ constexpr hn::Rebind<std::uint8_t, decltype(kF64)> kBandU8;
 constexpr std::int64_t kBandLanes = hn::MaxLanes(kF64);
 using Doubles = hn::Vec<decltype(kF64)>;
 
-/// Interpolates between the `kTaps` values that `value(tap)` gives, at a fraction of the way from the middle
-/// one that comes first to the other. At a fraction of zero, which shears and shifts have along one axis, the
-/// result is exactly that value.
+/// Interpolates between the `kTaps` values that `value(tap)` gives, at a fraction of the way between the two
+/// middle ones. At a fraction of zero, which shears and shifts have along one axis, the result is exactly
+/// that value.
 template <int kTaps, class Value>
 HWY_INLINE Doubles interpolate(double fraction, const Value& value) {
   const Doubles from = value(kTaps / 2 - 1);

@@ -8,7 +8,7 @@
 
 namespace stoker::daemon::kernels {
 
-/// The time of box_blur grows with its radius, and beyond this one Pillow's running sums are quicker.
+/// The time of box_blur grows with its radius. Beyond this radius, Pillow's own blur is quicker.
 inline constexpr float kLargestBoxRadius = 40;
 
 /// Returns the radius of the box that approximates a Gaussian when it is applied `passes` times.

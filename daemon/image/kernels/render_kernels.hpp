@@ -27,9 +27,10 @@ struct HorizontalTaps {
   int bits = 0;
   /// The size of an input pixel, from 1 to 4. The result's other channels are undefined.
   std::int64_t pixel_bytes = 0;
-  /// These two are set if four taps of each quad's pixels lie within kQuadReach bytes. They have where each
-  /// quad's taps start, and for each of its 64 bytes, how much further on the first pair has the byte that it
-  /// needs.
+  /// A *quad* is kQuad neighbouring pixels of the result. These two are set if four taps of each pixel of a
+  /// quad always lie within kQuadReach bytes, so that one load fetches them. The first has the offset of each
+  /// quad's load. The second has 64 bytes for each quad, which are the shuffle that picks the first pairs of
+  /// taps.
   const std::int32_t* quad_starts = nullptr;
   const std::uint8_t* quad_offsets = nullptr;
 };

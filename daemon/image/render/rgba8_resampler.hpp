@@ -32,8 +32,8 @@ class Rgba8Resampler {
   std::int64_t source_width_ = 0;
   std::int64_t channels_ = 0;
   bool alpha_ = false;
-  std::uint8_t* staged_ =
-      nullptr;  ///< A source row as rgba8, or null if the kernel can read the pixels in place.
+  /// A source row as rgba8, or null if the kernel can read the pixels in place.
+  std::uint8_t* staged_ = nullptr;
   std::uint8_t* result_ = nullptr;
 
   FilterTaps horizontal_;

@@ -15,7 +15,7 @@ using proto::concat;
 
 constexpr std::int64_t kBoxValues = 4;
 
-/// Holds a sample's numbers while an op works on them, and makes float32 of them again.
+/// Holds a sample's numbers while an op works on them, and rounds the result to float32.
 class Coordinates {
  public:
   std::vector<double>& read(const common::TensorView& given) {
@@ -23,7 +23,7 @@ class Coordinates {
     return values_;
   }
 
-  /// Makes as many of the first numbers as the shape has the sample.
+  /// Replaces the sample with a tensor of that shape, which takes its values from the front of the numbers.
   void replace(SampleBuilder& sample, const proto::Shape& shape) {
     rounded_.resize(shape.elements());
     std::transform(values_.begin(), values_.begin() + std::ssize(rounded_), rounded_.begin(),

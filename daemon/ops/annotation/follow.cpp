@@ -10,7 +10,7 @@ namespace {
 
 using proto::Annotation;
 
-/// The kinds are in the order of Annotation, after none.
+/// The kinds are in the order of Annotation, without its first value, `none`.
 constexpr std::array<std::string_view, 4> kAnnotationKinds{"mask", "boxes", "keypoints", "labels"};
 
 Annotation annotation_of(const proto::Document& kind) {

@@ -31,7 +31,8 @@ Planes planes_of(const BatchField& images, const std::string& name) {
           (channels_last ? dims.back() : 1) * bytes_of(images.dtype)};
 }
 
-/// Draws a window around a random pixel. It would leave `share` of the image, if it did not end at the edges.
+/// Draws a window around a random pixel. The window leaves `share` of the image uncovered, or more if the
+/// image's edges clip it.
 Rect draw_pasted_window(Size size, double share, common::Draws& draws) {
   const auto draw_interval = [&](std::int64_t length) {
     const auto middle = static_cast<std::int64_t>(draws.below(length));

@@ -18,10 +18,11 @@ struct Mixing {
   std::string label;
 };
 
-/// Also asks for the two fields, and for the labels as a score for each class. Throws BadSpec.
+/// Reads the options. It adds the two fields to the signature, with a conversion of the labels to a score for
+/// each class. Throws BadSpec.
 Mixing read_mixing(const proto::Arguments& arguments, BatchSignature& signature);
 
-/// Makes each row `share` of itself and the rest of the row before it. Integers are rounded.
+/// Replaces each row with `share * row + (1 - share) * previous_row`. Integers are rounded.
 void blend_rows(const BatchField& field, double share);
 
 }  // namespace stoker::daemon

@@ -28,7 +28,7 @@ Op compile_random_crop(const proto::Arguments& arguments, OpSignature& signature
   return [=](SampleBuilder& sample, common::Draws& draws) {
     pad_image(sample.image(), padding, mode, fill);
     if (pad_if_needed) {
-      // torchvision adds all that is lacking to both sides.
+      // torchvision adds the whole shortfall to each of the two sides.
       const std::int64_t x = std::max<std::int64_t>(size.width - sample.image().size().width, 0);
       const std::int64_t y = std::max<std::int64_t>(size.height - sample.image().size().height, 0);
       pad_image(sample.image(), {x, y, x, y}, mode, fill);

@@ -94,7 +94,8 @@ double BinnedAmounts::draw(Augmentation step, std::int64_t bin, Size size, commo
   const auto shift = [&](std::int64_t length) {
     return std::trunc(up_to(wide ? 32 : 150.0 / 331 * static_cast<double>(length)));
   };
-  // torchvision takes a shear as an angle, and the way there and back rounds it.
+  // torchvision converts a shear to an angle and back, which rounds it. The same bytes need the same
+  // rounding.
   const auto shear_angle = [&] { return std::atan(up_to(wide ? 0.99 : 0.3)) * (180 / std::numbers::pi); };
   switch (step) {
     case Augmentation::shear_x:

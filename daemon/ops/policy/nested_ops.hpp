@@ -18,7 +18,7 @@ struct Branch {
 Op compile_branches(const std::vector<Branch>& branches, OpSignature& signature);
 BatchOp compile_batch_branches(const std::vector<Branch>& branches, BatchSignature& signature);
 
-/// Sets the traits of an op that holds these branches.
+/// Adds the traits of the branches' ops to those of the op that holds them.
 void add_traits_of(const std::vector<Branch>& branches, OpTraits& traits);
 
 }  // namespace stoker::daemon

@@ -22,7 +22,7 @@ class Timeline {
   [[nodiscard]] std::int64_t count() const { return video_.header.frames; }
   [[nodiscard]] double duration() const { return video_.seconds(video_.header.end); }
   [[nodiscard]] double time_of(std::int64_t frame) const { return video_.seconds(video_.frames[frame].time); }
-  /// Returns whether a frame is shown at that time, and not just the one that would follow the last.
+  /// Returns whether the time comes before the end of the video by more than the tolerance.
   [[nodiscard]] bool is_before_end(double time) const { return time < duration() - tolerance_; }
   [[nodiscard]] bool contains(double time) const {
     return time >= -tolerance_ && time <= duration() + tolerance_;

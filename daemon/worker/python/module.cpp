@@ -74,7 +74,8 @@ class PythonFiller final : public Filler {
 
   void start(common::WorkerId worker, std::uint32_t workers) override {
     const nb::gil_scoped_acquire gil;
-    // A batch's samples are freed together, and the next batch's would have to fault that memory in again.
+    // A batch's samples are freed together. If malloc returned that memory, the next batch would have to
+    // fault it in again.
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
     runner_.attr("start")(worker, workers);
   }

@@ -18,8 +18,8 @@ using proto::OpTraits;
 /// A field whose values keep changing in shape must not pile up a chain for each.
 constexpr std::size_t kMostInputTypes = 64;
 
-/// Returns whether the op leaves nothing to know about a sample until its row is written. That rules out ops
-/// which add fields, whose result's shape is in the file, or which read another field's geometry log.
+/// Returns whether the op can wait until the sample's row is written. It cannot if it adds a field, if the
+/// shape of its result depends on the file, or if it reads another field's geometry log.
 bool can_be_deferred(const OpTraits& op) {
   return !op.pads_sequences && !op.follows_field && (!op.decodes || op.decodes_images);
 }

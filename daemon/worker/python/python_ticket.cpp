@@ -119,8 +119,9 @@ void PythonTicket::load(PythonSource& source, nb::list& samples, bool skip, Samp
     const std::uint32_t row = ticket_row - claim_.begin;
     ids_[row] = id;
     blame_sample([&] {
-      // If the user's code seeded a generator that it made at its first use, that seed must not decide each
-      // worker's first sample. So the sample is made again, unless the code seeds for every sample.
+      // The user's code may create a generator at its first use, and give it a fixed seed. The first sample
+      // of every worker would then get the same draws. So that sample is made again, unless the code turns
+      // out to seed for every sample.
       if (make_sample(id, key(row)) && !user_seeds_each_sample_)
         user_seeds_each_sample_ = make_sample(id, key(row));
     });

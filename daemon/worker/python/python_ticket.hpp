@@ -15,9 +15,9 @@ namespace stoker::daemon {
 
 class SampleOps;
 
-/// A Python job's view of the claim that its worker is filling. A worker has one for its whole life, so a job
-/// that keeps it holds nothing that has gone. Rows are counted from the claim's first. _worker.pyi describes
-/// the methods that Python calls.
+/// A Python job's view of the claim that its worker is filling. A worker has one for its whole life, so a
+/// job's reference to it never dangles. Rows are counted from the claim's first. _worker.pyi describes the
+/// methods that Python calls.
 class PythonTicket {
  public:
   void begin_claim(const common::Claim& claim, common::RingWorker& worker, common::Extents& extents);

@@ -66,9 +66,9 @@ class SampleOps {
   [[nodiscard]] std::string name_of(nb::handle key) const;
 
   std::vector<proto::Field> known_fields_;
-  /// These two serve the Python ops that name their fields. By name, they have each field's latest value in
-  /// the current sample, and the values that such ops have made.
+  /// Each field's latest value in the current sample, by name, for the ops that take other fields.
   nb::dict latest_;
+  /// The values that Python ops have made for other fields than their own in the current sample, by name.
   nb::dict made_;
   std::vector<Entry> entries_;  ///< Each has a request in `wiring_` and a column, at the same index.
   std::vector<proto::FieldOps> chains_;
@@ -76,9 +76,9 @@ class SampleOps {
   std::deque<PythonColumn> columns_;
   nb::object fields_of_;  ///< A Python function that gives a sample's top level as a dict or a tuple.
 
-  bool names_fields_;     ///< Whether any Python op does.
+  bool names_fields_;     ///< Whether any Python op names its inputs or outputs.
   bool tracks_latest_;    ///< Whether any op needs `latest_`.
-  nb::dict output_keys_;  ///< The keys or positions of the fields that those made, by name.
+  nb::dict output_keys_;  ///< The keys or positions of the fields in `made_`, by name.
 
   std::vector<std::string> names_;  ///< The name under which each of `keys_` is wired.
   std::vector<nb::object> keys_;

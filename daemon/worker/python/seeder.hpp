@@ -11,9 +11,9 @@ namespace stoker::daemon {
 /// than a light sample does, so this writes their Mersenne Twisters' states directly.
 class Seeder {
  public:
-  /// `python` is the address of an {int index; uint32 words[624];}, and `numpy` of a {uint32 words[624];
-  /// int index;}; or 0. `reset` clears the normal variate that either may have kept from its last draw.
-  /// Each of `others` is called with a seed.
+  /// `python` is the address of a `{int index; uint32 words[624];}`, and `numpy` is that of a
+  /// `{uint32 words[624]; int index;}`. An address of 0 leaves that generator out. `reset` clears the normal
+  /// variate that either may have kept from its last draw. Each of `others` is called with a seed.
   Seeder(std::uintptr_t python, std::uintptr_t numpy, nanobind::object reset, const nanobind::list& others);
 
   void seed(std::uint64_t key) const;

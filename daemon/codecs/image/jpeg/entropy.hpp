@@ -39,8 +39,10 @@ struct Stretch {
   [[nodiscard]] bool has_ended() const { return bit >= bit_end || out >= out_end; }
 };
 
-/// Finds where the blocks end, and writes those positions. It may write this many more than it is asked for.
+/// The number of positions that find_block_ends may write past `out_end`.
 inline constexpr std::int64_t kSpareEnds = 4;
+
+/// Finds where the blocks end, and writes those positions.
 void find_block_ends(const StateMachine& machine, const std::uint8_t* scan,
                      std::span<Stretch<std::uint32_t>> stretches);
 

@@ -44,7 +44,8 @@ class SkipTable {
 
   std::optional<HuffmanCode> code_;
   std::array<SkipStep, kEntries> singles_;
-  /// These have a table for each width up to kIndexBits, which starts at the index that equals its size.
+  /// These two have a table for each width up to kIndexBits. The table of `w` bits starts at the index 2^w.
+  /// A *lead* is how far all symbols of an entry but the last advance.
   std::array<SkipStep, 2 * kEntries> runs_;
   std::array<std::uint8_t, 2 * kEntries> leads_{};
 };

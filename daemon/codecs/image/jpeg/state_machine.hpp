@@ -48,10 +48,10 @@ class StateMachine {
   ByState<const HuffmanStep*> table{};
   ByState<const SkipStep*> skip_table{};
   ByState<std::uint16_t> origin{};
-  /// Where in the block the value belongs of a symbol that has led to the state.
+  /// The offset in the block at which to store the value of the symbol that has led to the state.
   ByState<std::uint8_t> offset{};
-  /// It is kBlockValues for a state in which a block has just ended, and otherwise 0. `ends` has 1 in its
-  /// place.
+  /// For a state in which a block has just ended, `stride` is kBlockValues and `ends` is 1. Otherwise both
+  /// are 0.
   ByState<std::uint8_t> stride{};
   ByState<std::uint8_t> ends{};
 

@@ -15,7 +15,7 @@ using Walk = Stretch<std::uint32_t>;
 
 /// A shorter part of a scan than this is not worth a guess.
 constexpr std::uint64_t kLeastGuessedBits = 4096;
-/// The first walk looks for a meeting after each of these many bits.
+/// The first walk checks whether it has met the next one each time it has read this many bits.
 constexpr std::uint64_t kBitsPerLook = 512;
 
 /// Continues the true walk, whose positions start at `first`, until it has met the guessed one and taken its

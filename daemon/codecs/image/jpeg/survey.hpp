@@ -15,6 +15,7 @@ class Survey {
   [[nodiscard]] const Checkpoint& checkpoint(std::int64_t mcu) const { return checkpoints_[mcu]; }
 
  private:
+  /// A pass over a part of the scan, which records where each block ends.
   using Walk = Stretch<std::uint32_t>;
 
   /// Both find where each block starts, and where the last one of each restart interval ends.
