@@ -138,6 +138,18 @@ class Blend final : public StreamSource {
     return part_of(id).stream->locate(id - part_of(id).id_shift());
   }
 
+  /// The sources that have classes must agree on the label.
+  [[nodiscard]] std::optional<std::int64_t> label_of(const std::string& class_name) const override {
+    std::optional<std::int64_t> label;
+    for (const BlendedPart& part : parts_) {
+      if (part.stream->info().classes.empty()) continue;
+      const std::optional<std::int64_t> own = part.stream->label_of(class_name);
+      if (!own || (label && label != own)) return std::nullopt;
+      label = own;
+    }
+    return label;
+  }
+
  private:
   void choose_fields(const std::vector<const SourceInfo*>& infos, Reporter& reporter) {
     CommonFields common = find_common_fields(infos, "blend", reporter);

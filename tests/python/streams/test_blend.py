@@ -82,6 +82,13 @@ def test_a_source_whose_filter_leaves_nothing_is_named(parts, repeat):
         next(iter(loader))
 
 
+def test_a_filter_on_a_blend_finds_a_class_by_its_chosen_label(photos):
+    folder = sources.image_folder(photos, {"ant": 9, "bee": 4, "cat": 2})
+    blend = sources.blend({name: sources.stream(folder, repeat=False) for name in "ab"}, [1, 1])
+    with open_stream(sources.filter(blend, [("label", "==", "ant")])) as loader:
+        assert [row["label"] for row in rows(loader)] == [9] * 16
+
+
 def test_mistakes_are_refused(parts, tmp_path):
     with pytest.raises(stoker.SpecError, match="2 sources, but 1 weights"):
         sources.blend(parts, [1])
