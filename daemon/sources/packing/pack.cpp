@@ -48,9 +48,7 @@ class PackedStream final : public StreamSource {
 
   void start(const LaneOrdering& ordering, const std::vector<LaneCursor>& cursors) override {
     first_lane_ = ordering.first_lane;
-    rows_ = 0;
-    for (const LaneCursor& words : cursors)
-      rows_ = std::max(rows_, words.back() == proto::kEndedLaneWord ? 0 : words.back());
+    rows_ = largest_row_count(cursors, pool_.cursor_words(), pool_.cursor_words());
     row_.clear();
     round_ = 0;
     fruitful_round_.reset();

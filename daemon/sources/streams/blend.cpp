@@ -69,9 +69,7 @@ class Blend final : public StreamSource {
 
   void start(const LaneOrdering& ordering, const std::vector<LaneCursor>& cursors) override {
     phase_ = common::derive(ordering.key, ordering.first_lane);
-    rows_ = 0;
-    for (const LaneCursor& words : cursors)
-      rows_ = std::max(rows_, words[0] == proto::kEndedLaneWord ? 0 : words[0]);
+    rows_ = largest_row_count(cursors, 0, 0);
     std::ptrdiff_t first_word = 1;
     for (BlendedPart& part : parts_) {
       const std::ptrdiff_t size = part.stream->info().stream.value().cursor_words;

@@ -36,9 +36,7 @@ class ShardStream final : public StreamSource {
   void start(const LaneOrdering& ordering, const std::vector<LaneCursor>& cursors) override {
     stop_groups();
     ordering_ = ordering;
-    taken_ = 0;
-    for (const LaneCursor& words : cursors)
-      taken_ = std::max(taken_, words[0] == proto::kEndedLaneWord ? 0 : words.back());
+    taken_ = largest_row_count(cursors, GroupLanes::kCursorWords, 0);
     const std::uint64_t end = ordering.first_lane + cursors.size();
     std::vector<GroupShare> all;
     for (std::uint64_t lane = ordering.first_lane; lane < end; lane += all.back().own_lanes) {

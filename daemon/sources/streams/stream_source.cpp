@@ -9,6 +9,15 @@
 
 namespace stoker::daemon {
 
+std::uint64_t largest_row_count(const std::vector<LaneCursor>& cursors, std::size_t count_word,
+                                std::size_t ended_word) {
+  std::uint64_t largest = 0;
+  for (const LaneCursor& words : cursors) {
+    if (words[ended_word] != proto::kEndedLaneWord) largest = std::max(largest, words[count_word]);
+  }
+  return largest;
+}
+
 std::string StreamSource::describe(std::int64_t id, std::string_view key) const {
   return locate(id).append(key.empty() ? "" : ", ").append(key);
 }

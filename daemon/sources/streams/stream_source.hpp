@@ -34,6 +34,13 @@ constexpr std::uint64_t offset_of(std::int64_t id) { return static_cast<std::uin
 
 /// Where one lane is. proto/lanes.hpp gives the two values that every stream understands.
 using LaneCursor = std::vector<std::uint64_t>;
+
+/// Each of a rank's cursors has, in the word `count_word`, the number of rows that the rank has taken. After
+/// a change of world size those numbers differ, and a stream goes on from the largest, which this returns. It
+/// leaves out each cursor whose `ended_word` says that the lane has ended.
+std::uint64_t largest_row_count(const std::vector<LaneCursor>& cursors, std::size_t count_word,
+                                std::size_t ended_word);
+
 using IsInBatch = std::function<bool(std::int64_t id)>;
 
 /// What decides the order of a rank's samples, apart from the cursors.
