@@ -17,13 +17,13 @@ namespace stoker::daemon {
 class DocumentPool {
  public:
   /// Only the documents before this position may be used ahead of the oldest. It must not change.
-  static constexpr std::size_t kReach = 512;
+  static constexpr std::size_t kLookahead = 512;
 
   struct Entry {
     TokenDocument document;
     std::size_t sequence;
     std::uint64_t number;           ///< It counts the sequence's documents since start().
-    bool is_used = false;           ///< Whether all of it is.
+    bool is_used = false;           ///< Whether all its tokens have been used.
     std::uint64_t used_tokens = 0;  ///< Only the oldest unused document of a sequence may be used in part.
   };
 
@@ -39,7 +39,7 @@ class DocumentPool {
   /// positions of all entries, and may remove the used ones. Throws BadSpec if the documents are not those of
   /// the cursors.
   Entry* oldest();
-  /// Returns the entry at a position, or null beyond the stream's end. It throws likewise.
+  /// Returns the entry at a position, or null beyond the stream's end. It throws as oldest() does.
   Entry* at(std::size_t position);
 
  private:
@@ -47,18 +47,19 @@ class DocumentPool {
   struct Marks {
     void set(std::uint64_t bit) { used.at(bit / 64) |= std::uint64_t{1} << (bit % 64); }
     [[nodiscard]] bool has(std::uint64_t bit) const {
-      return bit < kReach && (used.at(bit / 64) >> (bit % 64) & 1U) != 0;
+      return bit < kLookahead && (used.at(bit / 64) >> (bit % 64) & 1U) != 0;
     }
     /// Returns the position after the last bit that is set.
     [[nodiscard]] std::uint64_t end() const;
 
-    std::array<std::uint64_t, kReach / 64> used{};
-    std::uint64_t id_checksum = 0;  ///< It covers the ids of those documents.
-    /// The number of used tokens of the first other document, and above that a checksum of all its tokens.
+    std::array<std::uint64_t, kLookahead / 64> used{};
+    std::uint64_t id_checksum = 0;  ///< It covers the ids of the documents that `used` marks.
+    /// The low 32 bits count the used tokens of the first document that is not marked. The high ones are a
+    /// checksum of all its tokens.
     std::uint64_t partial = 0;
   };
   struct Sequence {
-    /// The marks that start() was given. The checksum and the part are cleared as their documents come.
+    /// The marks that start() was given. `id_checksum` and `partial` are cleared as their documents are read.
     Marks restored{};
     std::uint64_t read = 0;
     std::uint64_t before_checkpoint = 0;

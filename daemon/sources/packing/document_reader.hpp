@@ -13,8 +13,8 @@ namespace stoker::daemon {
 
 /// A sample of the stream that `pack` reads, with its tokens.
 struct TokenDocument {
-  /// Returns the tokens of all its fields, or of one. They come from `batch`, so they are known only once the
-  /// document has been given out.
+  /// Returns the tokens of all its fields, or of one. They lie in the job's batch, so they are known only
+  /// once DocumentReader::next() has returned the document.
   [[nodiscard]] std::span<const std::uint32_t> tokens() const {
     return job->batch.ids_of(first_text, job->batch.texts_per_document);
   }

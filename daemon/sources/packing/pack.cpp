@@ -23,7 +23,8 @@ enum class Overflow : std::uint8_t { split, best_fit };
 /// Each row starts with the oldest document that is not used up, and depends only on the pool. So a lane's
 /// cursor is the pool's, and then the number of rows that its rank has made.
 ///
-/// A bad document keeps its id. The ids of rows follow those, with a file number for each rank's first lane.
+/// A bad document keeps the id that it has in the inner stream. A row's id has the row's number as its
+/// offset. Its file number is that of the rank's first lane, counted on from the inner stream's files.
 class PackedStream final : public StreamSource {
  public:
   PackedStream(std::unique_ptr<StreamSource> documents, DocumentReader reader, PackedRow row,
@@ -51,24 +52,24 @@ class PackedStream final : public StreamSource {
     rows_ = largest_row_count(cursors, pool_.cursor_words(), pool_.cursor_words());
     row_.clear();
     round_ = 0;
-    fruitful_round_.reset();
+    last_round_with_tokens_.reset();
     pool_.start(ordering, cursors);
   }
 
-  /// A bad document is returned while a row is being filled, which then goes on.
+  /// It may return a bad document while a row is half filled. The next call goes on with that row.
   StreamSample next(const IsInBatch& /*is_in_batch*/) override {
     while (row_.room() > 0) {
       DocumentPool::Entry* oldest = pool_.oldest();
       if (oldest == nullptr && row_.empty()) return {StreamSample::Kind::end};
       if (oldest == nullptr) break;
-      if (!is_usable(*oldest)) return pass_over(*oldest);
+      if (!is_usable(*oldest)) return skip(*oldest);
       if (overflow_ == Overflow::split || row_.empty()) {
         use(*oldest);
       } else if (fill_by_best_fit()) {
         break;
       }
     }
-    round_ = std::max(round_, fruitful_round_.value());
+    round_ = std::max(round_, last_round_with_tokens_.value());
     return {StreamSample::Kind::good,
             stream_id(documents_->files() + first_lane_, rows_++ & kLargestOffset),
             {},
@@ -107,11 +108,11 @@ class PackedStream final : public StreamSource {
   void use(DocumentPool::Entry& entry) {
     entry.used_tokens += row_.add(entry.document, entry.used_tokens);
     entry.is_used = entry.used_tokens == row_.size_of(entry.document);
-    fruitful_round_ = std::max(fruitful_round_.value_or(0), entry.document.round);
+    last_round_with_tokens_ = std::max(last_round_with_tokens_.value_or(0), entry.document.round);
   }
 
-  /// Returns the result for a document that is bad, too long or empty.
-  StreamSample pass_over(DocumentPool::Entry& entry) {
+  /// Uses up a document that is bad, too long or empty, and returns what next() gives for it.
+  StreamSample skip(DocumentPool::Entry& entry) {
     entry.is_used = true;
     TokenDocument& document = entry.document;
     if (document.fault.empty() && row_.size_of(document) > 0) {
@@ -120,9 +121,10 @@ class PackedStream final : public StreamSource {
                  " tokens, and overflow=\"best_fit\" cannot fit that into a row of ", row_.length(),
                  ": raise length, split it with overflow=\"split\", or leave it out with on_error=\"skip\"");
     }
-    constexpr std::uint64_t kMostFruitlessRounds = 128;
-    if (!fruitful_round_) fruitful_round_ = document.round;
-    if (document.round > *fruitful_round_ + kMostFruitlessRounds) {
+    // An endless stream whose documents give no tokens would otherwise be searched for ever.
+    constexpr std::uint64_t kMostEmptyRounds = 128;
+    if (!last_round_with_tokens_) last_round_with_tokens_ = document.round;
+    if (document.round > *last_round_with_tokens_ + kMostEmptyRounds) {
       throw BadSpec(concat("pack has found no token in many rounds of ", info_.origin,
                            ". The last document is ", documents_->describe(document.id, document.key), ": ",
                            document.fault.empty() ? "it is empty" : document.fault));
@@ -131,13 +133,13 @@ class PackedStream final : public StreamSource {
     return {StreamSample::Kind::bad, document.id, document.key, {}, document.fault};
   }
 
-  /// Adds the documents within reach that fill the row best. Returns false if all of them fit, so that there
-  /// may be room for later ones too.
+  /// Adds those documents of the lookahead that fill the row best. Returns false if all of them fit, so that
+  /// there may be room for later ones too.
   bool fill_by_best_fit() {
     candidates_.clear();
     sizes_.clear();
     std::uint64_t total = 0;
-    for (std::size_t position = 0; position < DocumentPool::kReach; ++position) {
+    for (std::size_t position = 0; position < DocumentPool::kLookahead; ++position) {
       DocumentPool::Entry* entry = pool_.at(position);
       if (entry == nullptr) break;
       if (entry->is_used || !is_usable(*entry)) continue;
@@ -157,8 +159,8 @@ class PackedStream final : public StreamSource {
   std::uint64_t first_lane_ = 0;
   std::uint64_t rows_ = 0;
   std::uint64_t round_ = 0;
-  std::optional<std::uint64_t>
-      fruitful_round_;  ///< The last round that has given a token, or else the first.
+  /// The latest round that has given a token. Until one has, it is the round of the first document.
+  std::optional<std::uint64_t> last_round_with_tokens_;
   std::vector<DocumentPool::Entry*> candidates_;
   std::vector<std::uint64_t> sizes_;
 };
@@ -193,7 +195,8 @@ std::vector<std::size_t> find_document_fields(const proto::Arguments& arguments,
 
 std::unique_ptr<StreamSource> open_pack(const proto::Arguments& arguments, const StreamSettings& settings,
                                         Reporter& reporter) {
-  // Both take a moment in a helper process.
+  // Loading the tokenizer starts a Python process, and so may opening the source. So the two run side by
+  // side.
   std::future<std::shared_ptr<Tokenizer>> loading = std::async(
       std::launch::async, [&] { return arguments.has("tokenizer") ? Tokenizer::of(arguments) : nullptr; });
   std::unique_ptr<StreamSource> documents =
@@ -206,7 +209,7 @@ std::unique_ptr<StreamSource> open_pack(const proto::Arguments& arguments, const
   if (arguments.has("eos")) eos = static_cast<std::uint32_t>(arguments.integer("eos"));
   const std::size_t overflow = arguments.choice("overflow");
 
-  // The length has no part in this, so a resumed run may change it.
+  // The fingerprint leaves the length out, so that a resumed run may change it.
   std::uint64_t fingerprint = common::derive(documents->info().fingerprint, "pack");
   for (const std::uint64_t value :
        {tokenizer ? tokenizer->fingerprint() : 0, eos ? *eos + std::uint64_t{1} : 0, overflow})

@@ -11,7 +11,7 @@ std::vector<proto::Field> PackedRow::fields() const {
   const proto::FieldType type{
       proto::FieldKind::tensor, proto::DType::int64, {static_cast<std::int64_t>(length_)}, true};
   std::vector<proto::Field> all{{"tokens", type}, {"position_ids", type}, {"segment_ids", type}};
-  if (parts_ > 1) all.push_back({"field_ids", type});
+  if (document_fields_ > 1) all.push_back({"field_ids", type});
   return all;
 }
 
@@ -22,11 +22,12 @@ std::uint64_t PackedRow::add(const TokenDocument& document, std::uint64_t first)
   if (count > rest.size()) rest_of(tokens)[count - 1] = eos_.value();
   std::iota(rest_of(position_ids), rest_of(position_ids) + count, std::int64_t{0});
   std::fill_n(rest_of(segment_ids), count, ++segments_);
-  // Each part marks all from its own start on, so the last one has the token that ends the document.
-  for (std::uint64_t part = 0, start = 0; parts_ > 1 && part < parts_;
-       start += document.tokens_of(part++).size()) {
+  // Each of the document's fields numbers all tokens from its own start on, so the last field gets the eos
+  // token.
+  for (std::uint64_t field = 0, start = 0; document_fields_ > 1 && field < document_fields_;
+       start += document.tokens_of(field++).size()) {
     std::fill(rest_of(field_ids) + (std::clamp(start, first, first + count) - first),
-              rest_of(field_ids) + count, part + 1);
+              rest_of(field_ids) + count, field + 1);
   }
   filled_ += count;
   return count;

@@ -10,9 +10,12 @@ namespace stoker::daemon {
 /// One row of `pack`, while documents are added to it.
 class PackedRow {
  public:
-  /// `parts` is the number of fields that make a document.
-  PackedRow(std::uint64_t length, std::optional<std::uint32_t> eos, std::size_t parts)
-      : length_(length), eos_(eos), parts_(parts), values_(length * (parts > 1 ? 4 : 3)) {}
+  /// `document_fields` is the number of fields that make a document.
+  PackedRow(std::uint64_t length, std::optional<std::uint32_t> eos, std::size_t document_fields)
+      : length_(length),
+        eos_(eos),
+        document_fields_(document_fields),
+        values_(length * (document_fields > 1 ? 4 : 3)) {}
 
   [[nodiscard]] std::vector<proto::Field> fields() const;
   [[nodiscard]] std::uint64_t length() const { return length_; }
@@ -36,7 +39,7 @@ class PackedRow {
 
   std::uint64_t length_;
   std::optional<std::uint32_t> eos_;
-  std::size_t parts_;
+  std::size_t document_fields_;
   std::vector<std::int64_t> values_;  ///< It has each field in turn.
   std::uint64_t filled_ = 0;
   std::uint64_t segments_ = 0;
