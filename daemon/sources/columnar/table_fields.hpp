@@ -23,12 +23,14 @@ struct FirstTable {
 /// The fields of a Parquet or Arrow dataset, and the columns that they come from. Each thread needs a copy.
 class TableFields {
  public:
-  /// Chooses them by the options `fields` and `missing`, among the first file's columns. Throws BadSpec.
+  /// Chooses the fields by the options `fields` and `missing`, among the first file's columns. Throws
+  /// BadSpec.
   TableFields(const proto::Arguments& arguments, const FirstTable& table, Reporter& reporter);
 
   [[nodiscard]] const std::vector<proto::Field>& fields() const { return fields_; }
   /// Returns the names that the file has for the values of the field "label".
   [[nodiscard]] const std::vector<std::string>& classes() const { return classes_; }
+  /// Returns a `wanted` that selects every field.
   [[nodiscard]] const std::vector<bool>& all() const { return all_; }
   [[nodiscard]] bool drops_rows() const { return drops_rows_; }
   /// Returns the "columns" of a request to the helper. Its pieces then have only the wanted fields.
@@ -60,7 +62,8 @@ class TableFields {
   std::vector<std::string> classes_;
   std::vector<bool> all_;
   bool drops_rows_ = false;
-  /// The names of the first file's columns, until there has been a warning of another or if none is needed.
+  /// The names of the first file's columns, by which a later file's extra column is noticed. It is not set if
+  /// the user has chosen the fields, or once there has been a warning.
   std::optional<std::vector<std::string>> expected_names_;
 };
 

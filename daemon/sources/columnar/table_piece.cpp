@@ -64,7 +64,7 @@ std::optional<common::TensorView> TablePiece::read(std::size_t column, std::uint
 std::uint64_t TablePiece::bytes_in(std::size_t column, std::uint64_t row) const {
   std::uint64_t end = row + 1;
   for (const Level& level : columns_[column].levels) {
-    // What a null takes up is the writer's or the decoder's choice.
+    // A null counts as empty, because the room that it takes differs between writers and between decoders.
     if (level.nulls != nullptr && row < end && level.nulls[row] != 0) return 0;
     row = level.start_of(row);
     end = level.start_of(end);

@@ -39,8 +39,9 @@ struct TableFile {
   FileWatch watch{};
 };
 
-/// Has the helper read files, and fetches for it what it wants of those on servers. It serves one thread. Its
-/// methods throw DamagedTable, FileChanged, RemoteError, and BadSpec for any other fault.
+/// Sends requests to the helper that runs pyarrow. If a file is on a server, it fetches the ranges that the
+/// helper asks for. Only one thread may use it. Its methods throw DamagedTable, FileChanged, RemoteError, and
+/// BadSpec for any other fault.
 class TableReader {
  public:
   /// Each of these may throw.

@@ -27,9 +27,24 @@ std::uint64_t count_mixed_blocks(const std::vector<TableBlock>& blocks, std::uin
   std::uint64_t bytes = 0;
   for (const TableBlock& block : blocks) bytes += block.size;
   if (bytes <= buffer && blocks.size() <= kMostHeld) return blocks.size();
-  // The other half of the buffer is for the blocks that come next.
-  return std::clamp<std::uint64_t>(buffer / 2 / (bytes / blocks.size() + 1), 2, kMostHeld / 2);
+  // The mixed blocks take half of the buffer. The other half is for the blocks that come next.
+  const std::uint64_t mean_size = bytes / blocks.size() + 1;
+  return std::clamp<std::uint64_t>(buffer / 2 / mean_size, 2, kMostHeld / 2);
 }
+
+// The next three limits trade memory for repeated decoding, and have no effect on the order. Each exceeds the
+// number of mixed blocks, because a batch may have rows of both a block that ends and the one that follows
+// it.
+
+/// Returns how many blocks a worker remembers to have asked for ahead, so that it asks for each only once.
+std::uint64_t most_hinted_blocks(std::uint64_t mixed) { return mixed + 2; }
+
+/// Returns how many blocks a worker keeps mapped.
+std::uint64_t most_mapped_blocks(std::uint64_t mixed) { return mixed + mixed / 4 + 2; }
+
+/// Returns how many recent blocks the helper keeps. It also has those that are decoded ahead of need, but no
+/// more of them than fit the second half of the buffer.
+std::uint64_t most_cached_blocks(std::uint64_t mixed) { return mixed + std::min(mixed, mixed / 4 + 8) + 2; }
 
 /// A block as the helper has decoded it, in memory that all the workers share.
 struct DecodedBlock {
@@ -41,11 +56,11 @@ struct DecodedBlock {
   }
 
   std::size_t number;
-  std::vector<bool> fields;  ///< Those that it has.
+  std::vector<bool> fields;  ///< Which of the source's fields were decoded.
   MappedFile mapping{};
   std::vector<TablePiece> pieces{};
   std::vector<std::uint64_t> first_rows{};
-  std::string damage{};
+  std::string damage{};  ///< Why the block could not be decoded. It is empty if it was.
   std::uint64_t last_use = 0;
 };
 
@@ -54,7 +69,7 @@ class TableSource final : public Source {
   TableSource(std::string_view format, const std::vector<std::string>& paths,
               const proto::Arguments& arguments, Reporter& reporter)
       : access_(format, reporter.timeout()),
-        opening_(&reporter),
+        scan_reporter_(&reporter),
         reader_(access_, {.on_bytes = [this] { report(); }, .on_server_wait = [this] { report(); }}) {
     const std::uint64_t buffer = arguments.bytes("buffer");
     info_.origin = origin_of(paths);
@@ -92,7 +107,7 @@ class TableSource final : public Source {
     const std::size_t number = block_of(id);
     if (decoded_[number] || std::ranges::find(hinted_, number) != hinted_.end()) return;
     hinted_.push_front(number);
-    if (hinted_.size() > info_.blocks.mixed + 2) hinted_.pop_back();
+    if (hinted_.size() > most_hinted_blocks(info_.blocks.mixed)) hinted_.pop_back();
     try {
       reader_.ask(
           file_of_block(number), [&] { return request_for(number, fields_->all(), true); }, nullptr);
@@ -108,15 +123,16 @@ class TableSource final : public Source {
   void read_fields(std::uint64_t id, const std::vector<bool>& wanted,
                    std::span<common::TensorView> fields) override {
     const std::size_t number = block_of(id);
-    const DecodedBlock& block = opening_ != nullptr ? scanned_block(number, wanted) : held_block(number);
+    const DecodedBlock& block =
+        scan_reporter_ != nullptr ? scanned_block(number, wanted) : held_block(number);
     const auto [piece, row] = block.locate(id - first_ids_[number]);
     fields_->read(piece, row, block.fields, wanted, fields);
   }
 
-  void begin_scan(Reporter& reporter) override { opening_ = &reporter; }
+  void begin_scan(Reporter& reporter) override { scan_reporter_ = &reporter; }
 
   void end_scan() override {
-    opening_ = nullptr;
+    scan_reporter_ = nullptr;
     scanned_.reset();
     reader_.disconnect();
   }
@@ -135,7 +151,8 @@ class TableSource final : public Source {
 
  private:
   void report() const {
-    opening_ != nullptr ? opening_->progress("reading " + info_.origin) : common::Activity::heartbeat();
+    scan_reporter_ != nullptr ? scan_reporter_->progress("reading " + info_.origin)
+                              : common::Activity::heartbeat();
   }
 
   [[nodiscard]] std::size_t block_of(std::uint64_t id) const {
@@ -155,7 +172,7 @@ class TableSource final : public Source {
 
   const DecodedBlock& held_block(std::size_t number) {
     if (!decoded_[number]) {
-      if (held_.size() >= info_.blocks.mixed + info_.blocks.mixed / 4 + 2) {
+      if (held_.size() >= most_mapped_blocks(info_.blocks.mixed)) {
         const auto oldest = std::ranges::min_element(
             held_, {}, [this](std::size_t each) { return decoded_[each]->last_use; });
         decoded_[*oldest].reset();
@@ -168,15 +185,15 @@ class TableSource final : public Source {
     return *decoded_[number];
   }
 
+  /// The member "block" is a Block of stoker_helpers/table_files.py, whose last member reading does not use.
   [[nodiscard]] proto::Document request_for(std::size_t number, const std::vector<bool>& wanted,
                                             bool ahead) const {
     const TableBlock& block = index_.blocks[number];
-    const std::uint64_t mixed = info_.blocks.mixed;
     return proto::Document(
         nlohmann::json{{"ask", "read"},
                        {"columns", fields_->columns(wanted).json()},
                        {"block", {block.rows, block.size, block.first, block.groups, true}},
-                       {"keep", opening_ != nullptr ? 0 : mixed + std::min(mixed, mixed / 4 + 8) + 2},
+                       {"keep", scan_reporter_ != nullptr ? 0 : most_cached_blocks(info_.blocks.mixed)},
 
                        {"ahead", ahead}});
   }
@@ -206,7 +223,7 @@ class TableSource final : public Source {
   }
 
   TableAccess access_;
-  Reporter* opening_;  ///< It is set while the template opens or scans the source.
+  Reporter* scan_reporter_;  ///< It is set while the template opens or scans the source.
   SourceInfo info_;
   TableReader reader_;
   std::unique_ptr<TableFields> fields_;

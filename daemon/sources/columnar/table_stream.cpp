@@ -91,14 +91,14 @@ std::vector<StreamSource::Example> read_example_rows(TableReader& reader, FirstT
       append_record({StreamSample::Kind::good, stream_id(first.number, number), {}, values},
                     examples.emplace_back().record);
     } catch (const common::BadSample&) {
-      // It is reported at its own position in the stream.
+      // The bad row is reported at its own position in the stream.
     }
     return examples.size() < StreamSource::kMostExamples && number < kMostRows;
   };
   try {
     scan_table(reader, first.file, fields, 0, visit);
   } catch (const DamagedTable&) {
-    // So is this.
+    // The damage is reported when the stream reaches it.
   }
   return examples;
 }
