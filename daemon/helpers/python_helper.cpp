@@ -48,12 +48,18 @@ std::vector<std::string> helper_command(const std::string& module) {
   return words;
 }
 
-/// Returns the text of the package, the module `wanted`, and the modules before it, which it may import.
+/// Returns the names and texts of the package, the module `wanted` and the modules that it imports, in an
+/// order in which they can run.
 std::string helper_modules(std::string_view wanted) {
   nlohmann::json modules = nlohmann::json::array();
-  for (const auto& [name, text] : kHelperModules) {
-    modules.push_back(nlohmann::json::array({name, text}));
-    if (name == wanted) break;
+  std::string chosen_texts;
+  // A module comes after those that it imports, so one pass from the end finds them all.
+  for (std::size_t index = kHelperModules.size(); index-- > 0;) {
+    const auto& [name, text] = kHelperModules.at(index);
+    const bool is_imported = chosen_texts.find(concat("from .", name, " import ")) != std::string::npos;
+    if (name != wanted && name != "__init__" && !is_imported) continue;
+    modules.insert(modules.begin(), nlohmann::json::array({name, text}));
+    chosen_texts += text;
   }
   return modules.dump();
 }

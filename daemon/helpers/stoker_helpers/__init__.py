@@ -2,6 +2,7 @@
 
 The build embeds these modules in stokerd, so they may import only the standard library, each other, and the
 library that they serve. That library is imported at its first use, so that its absence can be reported.
+A module must import another as `from .name import ...`, by which stokerd finds the modules to send.
 """
 
 import os
