@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <type_traits>
+
+#include "common/errors.hpp"
 
 namespace stoker::daemon {
 
@@ -17,6 +20,15 @@ std::string_view bytes_of_all(std::span<const Record> records) {
 template <class Record>
 std::string_view bytes_of(const Record& record) {
   return bytes_of_all(std::span(&record, 1));
+}
+
+/// Reads a little-endian value of any alignment.
+template <class Value>
+Value value_at(std::string_view bytes, std::size_t offset = 0) {
+  STOKER_CHECK(offset <= bytes.size() && sizeof(Value) <= bytes.size() - offset);
+  Value value;
+  std::memcpy(&value, bytes.data() + offset, sizeof(value));
+  return value;
 }
 
 }  // namespace stoker::daemon

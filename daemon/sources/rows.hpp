@@ -1,6 +1,6 @@
 #pragma once
 
-// Helpers that the sources of tables and arrays use to return a row.
+// Helpers with which sources find a row and return its values.
 
 #include <algorithm>
 #include <array>
@@ -9,8 +9,10 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "common/errors.hpp"
+#include "common/tensor.hpp"
 #include "proto/field.hpp"
 
 namespace stoker::daemon {
@@ -41,6 +43,15 @@ inline void prefetch(const char* start, std::uint64_t bytes) {
 template <class Value>
 const std::byte* data_of(const Value* values) {
   return reinterpret_cast<const std::byte*>(values);
+}
+
+inline common::TensorView view_of_bytes(std::string_view bytes) {
+  return {proto::DType::uint8, {std::ssize(bytes)}, data_of(bytes.data())};
+}
+
+/// Returns which of some consecutive ranges holds `id`. `starts` has the first id of each, from 0 on.
+inline std::size_t range_holding(const std::vector<std::uint64_t>& starts, std::uint64_t id) {
+  return static_cast<std::size_t>(std::ranges::upper_bound(starts, id) - starts.begin() - 1);
 }
 
 constexpr bool is_integer(proto::DType dtype) { return dtype <= proto::DType::int64; }

@@ -73,7 +73,7 @@ class IdxSource final : public Source {
     fields[0] = {images_.dtype, shape_, image(id)};
     if (!labels_) return;
     label_ = integer_at(*labels_, id);
-    fields[1] = {DType::int64, {}, reinterpret_cast<const std::byte*>(&label_)};
+    fields[1] = {DType::int64, {}, data_of(&label_)};
   }
 
   bool confirm_reads() override {
@@ -83,7 +83,7 @@ class IdxSource final : public Source {
 
  private:
   const std::byte* image(std::uint64_t id) {
-    const auto* stored = reinterpret_cast<const std::byte*>(images_.values.data()) + id * sample_size_;
+    const std::byte* stored = data_of(images_.values.data()) + id * sample_size_;
     const std::size_t width = size_of(images_.dtype);
     if (width == 1) return stored;
     swapped_.resize(sample_size_);

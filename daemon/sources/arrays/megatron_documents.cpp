@@ -5,7 +5,7 @@
 #include "daemon/sources/arrays/megatron.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "daemon/sources/rows.hpp"
-#include "daemon/sources/shards/shard_format.hpp"
+#include "proto/errors.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::daemon {
@@ -45,12 +45,12 @@ class MegatronDocuments final : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t id) override {
-    const std::size_t file = file_of_document(id);
+    const std::size_t file = range_holding(first_ids_, id);
     return name_.format(files_[file].data_path, "document", id - first_ids_[file]);
   }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
-    const std::size_t file = file_of_document(id);
+    const std::size_t file = range_holding(first_ids_, id);
     files_read_.note(file);
     const MegatronFiles& own = files_[file];
     const std::uint64_t begin = start_of(own, id - first_ids_[file]);
@@ -71,10 +71,6 @@ class MegatronDocuments final : public Source {
   }
 
  private:
-  [[nodiscard]] std::size_t file_of_document(std::uint64_t id) const {
-    return std::ranges::upper_bound(first_ids_, id) - first_ids_.begin() - 1;
-  }
-
   /// Returns the offset of a document in the .bin. It lies beyond the end if the index is damaged.
   static std::uint64_t start_of(const MegatronFiles& files, std::uint64_t document) {
     const std::uint64_t sequence = marks_documents(files) ? word_at(files.documents, document) : document;

@@ -88,8 +88,7 @@ Array dense_array(const NpyColumn& column, const std::string& name, const std::s
     throw BadSpec(path + " has several strings for each sample, and only one is supported");
   array.field.type = row.dtype == DType::uint8 ? proto::FieldType::of_bytes() : proto::FieldType::of_text();
   array.read = [row, stride, reader = StringReader()](std::uint64_t id) mutable {
-    const std::string_view text = reader.read(row, id * stride);
-    return TensorView{DType::uint8, {std::ssize(text)}, data_of(text.data())};
+    return view_of_bytes(reader.read(row, id * stride));
   };
   return array;
 }

@@ -2,15 +2,16 @@
 #include <set>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/cache/hash.hpp"
 #include "daemon/changed_values.hpp"
 #include "daemon/codecs/npy.hpp"
 #include "daemon/sources/arrays/idx_file.hpp"
 #include "daemon/sources/arrays/megatron.hpp"
 #include "daemon/sources/definition.hpp"
+#include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/data_file.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "daemon/sources/files/gzip.hpp"
-#include "daemon/sources/files/payload.hpp"
 #include "daemon/sources/parts_read.hpp"
 #include "daemon/sources/rows.hpp"
 #include "proto/errors.hpp"
@@ -63,7 +64,7 @@ bool take_llmc_header(TokenFile& file) {
   constexpr std::size_t kHeader = 1024;
   const std::string_view bytes = file.tokens;
   if (bytes.size() < 12) return false;
-  const auto [magic, version, count] = PayloadReader(bytes).get<std::array<std::uint32_t, 3>>();
+  const auto [magic, version, count] = value_at<std::array<std::uint32_t, 3>>(bytes);
   // Two tokens of a flat file can equal a magic number by chance, so the version or the zeros must match too.
   const bool padded = bytes.size() >= kHeader && bytes.find_first_not_of('\0', 16) >= kHeader;
   if (magic == kEvaluationMagic && padded)
@@ -199,7 +200,7 @@ class TokenSource final : public Source {
   }
 
   [[nodiscard]] std::pair<const TokenFile&, std::uint64_t> locate(std::uint64_t id) const {
-    const auto index = std::ranges::upper_bound(first_ids_, id) - first_ids_.begin() - 1;
+    const std::size_t index = range_holding(first_ids_, id);
     return {files_[index], (id - first_ids_[index]) * stride_};
   }
 

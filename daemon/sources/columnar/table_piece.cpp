@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/errors.hpp"
-#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/rows.hpp"
 #include "proto/bytes_list.hpp"
 
 namespace stoker::daemon {
@@ -57,7 +57,7 @@ std::optional<common::TensorView> TablePiece::read(std::size_t column, std::uint
     end = level.start_of(end);
   }
   STOKER_CHECK(begin <= end && end <= values.size() && end - begin == value.shape.bytes(value.dtype));
-  value.data = reinterpret_cast<const std::byte*>(values.data() + begin);
+  value.data = data_of(values.data() + begin);
   return value;
 }
 

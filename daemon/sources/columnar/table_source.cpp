@@ -51,7 +51,7 @@ struct DecodedBlock {
   /// Returns the piece that has a row of the block, and the row's number there. Throws BadSample.
   [[nodiscard]] std::pair<const TablePiece&, std::uint64_t> locate(std::uint64_t row) const {
     if (!damage.empty()) throw common::BadSample(damage);
-    const auto piece = std::ranges::upper_bound(first_rows, row) - first_rows.begin() - 1;
+    const std::size_t piece = range_holding(first_rows, row);
     return {pieces[piece], row - first_rows[piece]};
   }
 
@@ -155,9 +155,7 @@ class TableSource final : public Source {
                               : common::Activity::heartbeat();
   }
 
-  [[nodiscard]] std::size_t block_of(std::uint64_t id) const {
-    return std::ranges::upper_bound(first_ids_, id) - first_ids_.begin() - 1;
-  }
+  [[nodiscard]] std::size_t block_of(std::uint64_t id) const { return range_holding(first_ids_, id); }
   TableFile& file_of_block(std::size_t number) { return index_.files[index_.blocks[number].file]; }
 
   /// A scan reads each block once, and only the columns that it needs.

@@ -35,13 +35,10 @@ bool may_hash(std::uint64_t size) {
 std::optional<std::uint64_t> hash_file(int fd, std::uint64_t size) {
   Hasher hasher;
   std::vector<char> buffer(std::min<std::uint64_t>(size, std::uint64_t{1} << 18U));
-  for (std::uint64_t done = 0; done < size;) {
-    const ssize_t count = ::pread(fd, buffer.data(), std::min<std::uint64_t>(buffer.size(), size - done),
-                                  static_cast<off_t>(done));
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return std::nullopt;
-    hasher.add({buffer.data(), static_cast<std::size_t>(count)});
-    done += static_cast<std::uint64_t>(count);
+  for (std::uint64_t done = 0; done < size; done += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - done));
+    if (common::read_fully(fd, done, buffer) != std::ssize(buffer)) return std::nullopt;
+    hasher.add({buffer.data(), buffer.size()});
   }
   return hasher.value();
 }

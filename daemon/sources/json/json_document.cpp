@@ -7,7 +7,6 @@
 #include <charconv>
 #include <utility>
 
-#include "common/errors.hpp"
 #include "proto/encoding.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

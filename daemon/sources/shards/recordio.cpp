@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "daemon/sources/files/contents.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"

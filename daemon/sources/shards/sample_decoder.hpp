@@ -103,10 +103,6 @@ std::vector<Selection> select_all(const ScannedSamples& samples,
 [[noreturn]] void refuse_absent(const Selection& selection, const std::vector<Selection>& all,
                                 const ScannedSamples& samples);
 
-inline common::TensorView view_of_bytes(std::string_view bytes) {
-  return {proto::DType::uint8, {std::ssize(bytes)}, reinterpret_cast<const std::byte*>(bytes.data())};
-}
-
 /// Returns the field type for lists of numbers. It is a scalar if each list has one value, a vector if all
 /// have the same length, and otherwise ragged.
 proto::FieldType type_of_numbers(proto::DType dtype, const SamplePart::Tally& tally);

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "common/errors.hpp"
+#include "daemon/cache/bytes.hpp"
 #include "daemon/reporter.hpp"
 #include "proto/arguments.hpp"
 
@@ -20,15 +20,6 @@ namespace stoker::daemon {
 inline constexpr std::uint32_t kLargestValue = std::uint32_t{1} << 30U;
 /// A format recognises a file by this many of its first bytes.
 inline constexpr std::size_t kShardStartSize = 512;
-
-/// Reads a little-endian value of any alignment.
-template <class Value>
-Value value_at(std::string_view bytes, std::size_t offset = 0) {
-  STOKER_CHECK(offset <= bytes.size() && sizeof(Value) <= bytes.size() - offset);
-  Value value;
-  std::memcpy(&value, bytes.data() + offset, sizeof(value));
-  return value;
-}
 
 /// A named part of the samples, such as a tar member's extension, a feature or a label.
 struct SamplePart {

@@ -11,7 +11,6 @@
 
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/hash.hpp"
-#include "daemon/sources/files/file_names.hpp"
 #include "daemon/sources/files/scoped_locale.hpp"
 #include "daemon/sources/shards/shard_scan.hpp"
 #include "proto/ascii.hpp"

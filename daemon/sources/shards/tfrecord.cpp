@@ -6,6 +6,7 @@
 #include "daemon/sources/files/contents.hpp"
 #include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/missing.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/shards/crc32c.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_definition.hpp"
@@ -387,8 +388,7 @@ class TfRecordDecoder final : public SampleDecoder {
     column.counts.clear();
     for (const FeatureValues::Step& step : column.values.steps)
       column.counts.push_back(static_cast<std::int64_t>(step.count));
-    return {
-        DType::int64, {std::ssize(column.counts)}, reinterpret_cast<const std::byte*>(column.counts.data())};
+    return {DType::int64, {std::ssize(column.counts)}, data_of(column.counts.data())};
   }
 
   const ScannedSamples& samples_;

@@ -4,9 +4,11 @@
 #include "daemon/sources/files/gzip.hpp"
 #include "daemon/sources/json/json_field.hpp"
 #include "daemon/sources/missing.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/shards/sample_decoder.hpp"
 #include "daemon/sources/shards/shard_definition.hpp"
 #include "daemon/sources/shards/tar_scan.hpp"
+#include "daemon/sources/tables/numbers.hpp"
 #include "proto/ascii.hpp"
 #include "proto/encoding.hpp"
 #include "proto/errors.hpp"
@@ -33,12 +35,6 @@ FieldType type_of(std::string_view extension) {
     return {FieldKind::tensor, proto::DType::int64, {}};
   const bool text = extension == "txt" || extension == "text" || extension == "transcript";
   return text ? FieldType::of_text() : FieldType::of_bytes();
-}
-
-std::optional<std::int64_t> integer_in(std::string_view text) {
-  text = proto::trimmed(text);
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  return proto::whole_number<std::int64_t>(text);
 }
 
 std::string_view key_of(const ShardSample& sample) {
@@ -316,13 +312,13 @@ class WebDatasetDecoder final : public SampleDecoder {
     if (type.kind == FieldKind::text && !proto::is_utf8(bytes))
       throw BadSample(concat("its \"", column.from, "\" is not UTF-8"));
     if (type.kind != FieldKind::tensor) return view_of_bytes(bytes);
-    const std::optional<std::int64_t> integer = integer_in(bytes);
+    const std::optional<std::int64_t> integer = parse_plain_integer(proto::trimmed(bytes));
     if (!integer) {
       throw BadSample(concat("its \"", column.from, "\" is not a whole number of 64 bits: \"",
                              proto::printable(bytes.substr(0, 40)), "\""));
     }
     column.integer = *integer;
-    return {proto::DType::int64, {}, reinterpret_cast<const std::byte*>(&column.integer)};
+    return {proto::DType::int64, {}, data_of(&column.integer)};
   }
 
   ScannedSamples& samples_;

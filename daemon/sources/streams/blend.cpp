@@ -5,7 +5,7 @@
 #include "daemon/changed_values.hpp"
 #include "daemon/sources/common_fields.hpp"
 #include "daemon/sources/definition.hpp"
-#include "daemon/sources/shards/sample_decoder.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/streams/search_limit.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"

@@ -5,14 +5,8 @@
 
 #include "daemon/sources/tables/csv_layout.hpp"
 #include "daemon/sources/tables/numbers.hpp"
-#include "proto/ascii.hpp"
 
 namespace stoker::daemon {
-
-std::optional<std::int64_t> parse_integer_cell(std::string_view cell) {
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  return proto::whole_number<std::int64_t>(cell);
-}
 
 std::optional<double> parse_number_cell(std::string_view cell) {
   const std::size_t comma = cell.find(',');
@@ -29,7 +23,7 @@ void CellTally::add(std::string_view cell, std::uint64_t line, std::optional<cha
   const auto digits = static_cast<std::size_t>(std::ranges::find_if_not(body, is_digit) - body.begin());
   const bool padded = digits > 1 && body[0] == '0';
   if (digits > 0 && digits == body.size()) {
-    const std::optional<std::int64_t> value = parse_integer_cell(cell);
+    const std::optional<std::int64_t> value = parse_plain_integer(cell);
     if (!value || padded || (cell[0] == '+' && digits >= kTelephoneDigits)) return codes.add(line);
     if (*value > kLargestExactFloat64 || *value < -kLargestExactFloat64) large_integers.add(line);
     ++integers;

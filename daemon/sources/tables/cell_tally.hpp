@@ -25,8 +25,7 @@ struct CellTally {
   void add(std::string_view cell, std::uint64_t line, std::optional<char> decimal);
 };
 
-/// These two parse a cell that has no thousands separators. Either decimal mark is accepted.
-std::optional<std::int64_t> parse_integer_cell(std::string_view cell);
+/// Parses a cell that has no thousands separators. Either decimal mark is accepted.
 std::optional<double> parse_number_cell(std::string_view cell);
 
 }  // namespace stoker::daemon

@@ -45,7 +45,8 @@ class CsvSource final : public Source {
         cells_(request.fields.size()),
         features_(tables_[0].summary().features),
         requires_features_(request.missing.requires_all()) {
-    for (const CsvTable& table : tables_) ends_.push_back(info_.count += table.summary().rows);
+    for (const CsvTable& table : tables_)
+      first_ids_.push_back(std::exchange(info_.count, info_.count + table.summary().rows));
     for (const CsvFieldRequest& field : request.fields) {
       fields_.emplace_back(field, tables_, fields_.size(), request.missing, reporter);
       info_.fields.push_back(fields_.back().field());
@@ -116,15 +117,15 @@ class CsvSource final : public Source {
     std::size_t table;
     std::string_view bytes;
 
-    [[nodiscard]] CsvRow start() const { return PayloadReader(bytes).get<CsvRow>(); }
+    [[nodiscard]] CsvRow start() const { return value_at<CsvRow>(bytes); }
     [[nodiscard]] const float* features() const {
       return reinterpret_cast<const float*>(bytes.data() + sizeof(CsvRow));
     }
   };
 
   [[nodiscard]] Row find_row(std::uint64_t id) const {
-    const auto table = static_cast<std::size_t>(std::ranges::upper_bound(ends_, id) - ends_.begin());
-    return {table, tables_[table].row(id - (table == 0 ? 0 : ends_[table - 1]))};
+    const std::size_t table = range_holding(first_ids_, id);
+    return {table, tables_[table].row(id - first_ids_[table])};
   }
 
   /// Returns the number of features if none is missing.
@@ -161,7 +162,7 @@ class CsvSource final : public Source {
   }
 
   std::vector<CsvTable> tables_;
-  std::vector<std::uint64_t> ends_;  ///< The end of each file's range of ids.
+  std::vector<std::uint64_t> first_ids_;  ///< The id of each file's first row.
   std::vector<CsvField> fields_;
   std::vector<std::string_view> cells_;
   std::vector<float> features_;  ///< The features of the current row, if some of them are defaults.

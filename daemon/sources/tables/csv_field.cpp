@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "daemon/sources/rows.hpp"
+#include "daemon/sources/tables/numbers.hpp"
 #include "daemon/sources/tables/text.hpp"
 #include "proto/ascii.hpp"
 #include "proto/errors.hpp"
@@ -124,12 +125,12 @@ common::TensorView CsvField::read(std::string_view cell) {
   if (lacking && default_) return default_->view();
   if (lacking && requires_value_)
     throw common::BadSample(concat("its \"", field_.name, "\" is missing: fill it in, or ", kMissingRemedy));
-  if (field_.type.kind == FieldKind::text) return {DType::uint8, {std::ssize(cell)}, data_of(cell.data())};
+  if (field_.type.kind == FieldKind::text) return view_of_bytes(cell);
   if (field_.type.dtype == DType::float64) {
     const std::optional<double> number =
         lacking ? std::numeric_limits<double>::quiet_NaN() : parse_number_cell(proto::trimmed(cell));
     if (number) return {DType::float64, {}, data_of(&(number_ = *number))};
-  } else if (const std::optional<std::int64_t> integer = parse_integer_cell(proto::trimmed(cell))) {
+  } else if (const std::optional<std::int64_t> integer = parse_plain_integer(proto::trimmed(cell))) {
     return {DType::int64, {}, data_of(&(integer_ = *integer))};
   }
   throw common::BadSample(concat("its \"", field_.name, "\" is ", excerpt(cell), ", which is too large for ",

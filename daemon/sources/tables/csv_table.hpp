@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/cache/bytes.hpp"
 #include "daemon/sources/tables/cell_tally.hpp"
 #include "daemon/sources/tables/csv_parser.hpp"
 
@@ -40,9 +41,8 @@ class CsvTable {
 
   /// Returns the payload from the start of a row on.
   [[nodiscard]] std::string_view row(std::uint64_t number) const {
-    return rows_.substr(offsets_.empty()
-                            ? number * fixed_bytes()
-                            : PayloadReader(offsets_.substr(number * sizeof(number))).get<std::uint64_t>());
+    return rows_.substr(offsets_.empty() ? number * fixed_bytes()
+                                         : value_at<std::uint64_t>(offsets_, number * sizeof(number)));
   }
   /// Returns the size of the part of a row that comes before its cells.
   [[nodiscard]] std::size_t fixed_bytes() const { return sizeof(CsvRow) + summary_.features * sizeof(float); }

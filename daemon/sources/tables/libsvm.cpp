@@ -242,14 +242,14 @@ class LibsvmSource final : public Source {
   [[nodiscard]] const SourceInfo& info() const override { return info_; }
 
   std::string_view name(std::uint64_t id) override {
-    return id < info_.count ? name_.format(path_, "line", PayloadReader(from(id)).get<Row>().line) : "";
+    return id < info_.count ? name_.format(path_, "line", value_at<Row>(stored_row(id)).line) : "";
   }
 
-  void expect(std::uint64_t id) override { prefetch(from(id).data(), 256); }
+  void expect(std::uint64_t id) override { prefetch(stored_row(id).data(), 256); }
 
   void read(std::uint64_t id, std::span<common::TensorView> fields) override {
     STOKER_CHECK(id < info_.count && fields.size() == info_.fields.size());
-    PayloadReader stored(from(id));
+    PayloadReader stored(stored_row(id));
     row_ = stored.get<Row>();
     const char* labels = stored.take(row_.labels * sizeof(double)).data();
     features_.resize(std::size_t{2} * row_.values);
@@ -266,8 +266,9 @@ class LibsvmSource final : public Source {
   }
 
  private:
-  [[nodiscard]] std::string_view from(std::uint64_t id) const {
-    return rows_.substr(PayloadReader(offsets_.substr(id * sizeof(std::uint64_t))).get<std::uint64_t>());
+  /// Returns the payload from the start of a row on.
+  [[nodiscard]] std::string_view stored_row(std::uint64_t id) const {
+    return rows_.substr(value_at<std::uint64_t>(offsets_, id * sizeof(std::uint64_t)));
   }
 
   template <class Label>

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "daemon/changed_values.hpp"
+#include "proto/ascii.hpp"
 
 namespace stoker::daemon {
 
@@ -74,6 +75,12 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 /// Like read_short_number, but also returns false for a number so large that float32 might change it.
 [[gnu::always_inline]] inline bool read_short_float32(std::string_view text, char decimal, double& value) {
   return read_short_number(text, decimal, value) && std::abs(value) <= kLargestExactFloat32;
+}
+
+/// Parses digits with an optional sign. Returns nothing for other text, and for a number beyond int64.
+inline std::optional<std::int64_t> parse_plain_integer(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  return proto::whole_number<std::int64_t>(text);
 }
 
 /// Parses a number as programs write it. Returns nothing for other text, and for a number that is too large

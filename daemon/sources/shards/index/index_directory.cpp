@@ -5,6 +5,7 @@
 #include <set>
 
 #include "daemon/cache/bytes.hpp"
+#include "daemon/sources/rows.hpp"
 #include "daemon/sources/shards/part_list.hpp"
 #include "proto/text.hpp"
 
@@ -127,7 +128,7 @@ void IndexDirectory::parse(const ShardRange& range, std::string_view bytes) {
 
 SamplePlace IndexDirectory::place_of(std::uint64_t id) const {
   STOKER_CHECK(id < samples());
-  const auto shard = static_cast<std::size_t>(std::ranges::upper_bound(firsts_, id) - firsts_.begin() - 1);
+  const std::size_t shard = range_holding(firsts_, id);
   return place_in(shard, id - firsts_[shard]);
 }
 
