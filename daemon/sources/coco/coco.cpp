@@ -1,4 +1,3 @@
-#include <malloc.h>
 
 #include <filesystem>
 
@@ -139,8 +138,6 @@ std::unique_ptr<Source> open_coco(const proto::Arguments& arguments, Reporter& r
   const auto write = [&](PayloadWriter& writer) {
     const DecodedText text = open_text(file, annotations, "", cache, reporter);
     CocoIndex::write(parse_coco(text.bytes, annotations, reporter), with_crowds, annotations, writer);
-    // Returns freed memory to the system, because every worker would otherwise inherit it.
-    ::malloc_trim(0);
   };
   const PayloadBuilder builder{"coco", CocoIndex::kVersion, with_crowds ? "" : "no crowds", write};
   return std::make_unique<CocoSource>(images, annotations, open_parsed(annotations, file, builder, cache),

@@ -1,5 +1,7 @@
 #include "daemon/sources/files/payload.hpp"
 
+#include <malloc.h>
+
 #include "daemon/cache/bytes.hpp"
 #include "daemon/sources/files/file_list.hpp"
 #include "proto/text.hpp"
@@ -15,6 +17,8 @@ CachedFile open_parsed(const std::string& path, const Contents& file, const Payl
     PayloadWriter writer(append);
     builder.write(writer);
     writer.flush();
+    // Returns freed memory to the system, because every worker would otherwise inherit it.
+    ::malloc_trim(0);
     // A file that was only touched is not worth parsing again.
     static_cast<void>(file.confirm());
   };

@@ -1,7 +1,5 @@
 #include "daemon/sources/tables/csv_table.hpp"
 
-#include <malloc.h>
-
 #include "daemon/sources/tables/text.hpp"
 #include "proto/text.hpp"
 
@@ -15,8 +13,6 @@ CachedFile open_csv_payload(const CsvOptions& options, const std::string& encodi
     const auto write = [&](PayloadWriter& writer) {
       parse_csv(open_text(file, options.path, encoding, cache, reporter).bytes, options, text_labels, writer,
                 reporter);
-      // Returns freed memory to the system, because every worker would otherwise inherit it.
-      ::malloc_trim(0);
     };
     return open_parsed(options.path, file, {"csv", kCsvVersion, cache_key, write}, cache);
   };

@@ -1,4 +1,3 @@
-#include <malloc.h>
 
 #include <deque>
 
@@ -302,8 +301,6 @@ std::unique_ptr<Source> open_libsvm(const proto::Arguments& arguments, Reporter&
   const auto write = [&](PayloadWriter& writer) {
     const DecodedText text = open_text(file, path, "", cache, reporter);
     LibsvmParser(text.bytes, path).write(writer, reporter);
-    // Returns freed memory to the system, because every worker would otherwise inherit it.
-    ::malloc_trim(0);
   };
   return std::make_unique<LibsvmSource>(path, open_parsed(path, file, {"libsvm", 2, "", write}, cache),
                                         zero_based, width, reporter);
