@@ -91,13 +91,13 @@ std::optional<StoreFile> StoreFile::open(const std::filesystem::path& path, cons
     errno = why;
     if (!file) break;
     StoreFile store(std::move(file), writable);
-    if (store.adopt(header)) return store;
+    if (store.check_or_write_header(header)) return store;
     if (again || !writable || ::unlink(path.c_str()) != 0) break;
   }
   return std::nullopt;
 }
 
-bool StoreFile::adopt(const CacheFileHeader& header) {
+bool StoreFile::check_or_write_header(const CacheFileHeader& header) {
   // Creating the file needs no lock: every process that finds it empty writes the same header, and a layout
   // of zeros is valid.
   CacheFileHeader found;

@@ -57,7 +57,7 @@ class StoreFile {
   };
 
   StoreFile(common::Fd file, bool writable) : file_(std::move(file)), writable_(writable) {}
-  bool adopt(const common::CacheFileHeader& header);
+  bool check_or_write_header(const common::CacheFileHeader& header);
   bool read_layout();
   Search search(std::uint64_t key);
 

@@ -77,8 +77,8 @@ Tokenizer::~Tokenizer() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-std::uint64_t Tokenizer::load(Conversation& conversation, bool wanted) const {
-  conversation.send(proto::Document(nlohmann::json{{"path", path_}, {"identify", wanted}}), {contents_});
+std::uint64_t Tokenizer::load(Conversation& conversation, bool identify) const {
+  conversation.send(proto::Document(nlohmann::json{{"path", path_}, {"identify", identify}}), {contents_});
   return hash(conversation.receive().payload);
 }
 
@@ -93,8 +93,8 @@ void Tokenizer::submit(std::shared_ptr<Job> job) {
 void Tokenizer::wait(const Job& job) {
   std::unique_lock lock(mutex_);
   // A process costs memory, so there are more only while those that have started cannot keep up.
-  if (!job.done && waiting_.size() > threads_.size() && loaded_.size() == threads_.size()) {
-    for (std::size_t more = (loaded_.size() + 1) / 2; more > 0; --more) add_process();
+  if (!job.done && waiting_.size() > threads_.size() && warmed_up_.size() == threads_.size()) {
+    for (std::size_t more = (warmed_up_.size() + 1) / 2; more > 0; --more) add_process();
   }
   // A wait without a limit would pass for a deadlock in a forked worker.
   while (!finished_.wait_for(lock, std::chrono::seconds(1), [&] { return job.done; })) continue;
@@ -144,7 +144,7 @@ void Tokenizer::finish(Job& job, std::exception_ptr failure) {
   const std::scoped_lock lock(mutex_);
   job.done = true;
   job.failure = std::move(failure);
-  loaded_.insert(std::this_thread::get_id());
+  warmed_up_.insert(std::this_thread::get_id());
   finished_.notify_one();
 }
 

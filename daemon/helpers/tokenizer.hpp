@@ -68,8 +68,8 @@ class Tokenizer {
   void wait(const Job& job);
 
  private:
-  /// Has the helper load the tokenizer, and returns the fingerprint if that is `wanted`.
-  std::uint64_t load(Conversation& conversation, bool wanted) const;
+  /// Has the helper load the tokenizer. With `identify`, the result is its fingerprint.
+  std::uint64_t load(Conversation& conversation, bool identify) const;
   void serve_jobs();
   /// Waits for a job. It returns null once the threads must end.
   std::shared_ptr<Job> take_job();
@@ -83,7 +83,7 @@ class Tokenizer {
 
   std::mutex mutex_;  ///< It guards the next three members, and each job's `done` and `failure`.
   std::deque<std::shared_ptr<Job>> waiting_;
-  std::set<std::thread::id> loaded_;  ///< The threads that have finished a job.
+  std::set<std::thread::id> warmed_up_;  ///< The threads that have finished a job.
   bool stopping_ = false;
   std::condition_variable submitted_;
   std::condition_variable finished_;

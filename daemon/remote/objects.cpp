@@ -14,7 +14,7 @@ constexpr std::uint64_t kStartBytes = 512;
 /// A page that is this late is requested again, because its request may be stuck or its worker dead.
 constexpr common::Seconds kLate(2);
 
-void adopt_outcome(Outcome& outcome, Object& object) {
+void describe_from_reply(Outcome& outcome, Object& object) {
   outcome.check();
   if (outcome.version.size == 0) throw RemoteError(object.target.shown + " is empty: leave it out");
   object.ranged = outcome.ranged || outcome.version.size <= kStartBytes;
@@ -28,7 +28,7 @@ void adopt_outcome(Outcome& outcome, Object& object) {
                            concat(unsigned_url(object.target.url), " ", object.version.tag));
 }
 
-void adopt_indexed_contents(const IndexedContents& contents, Object& object) {
+void describe_from_index(const IndexedContents& contents, Object& object) {
   object.version.size = contents.size;
   object.indexed = true;
   object.identity = derive(derive(contents.hash, contents.size), unsigned_url(object.target.url));
@@ -44,12 +44,12 @@ std::vector<Object> look_up_objects(const std::vector<ObjectAddress>& addresses,
   std::vector<const Object*> asked;
   for (const auto& [address, indexed] : addresses) {
     Object& object = objects.emplace_back(Object{locator.locate(address)});
-    if (indexed) adopt_indexed_contents(*indexed, object);
+    if (indexed) describe_from_index(*indexed, object);
     // The first object is always requested, so that a wrong address or wrong credentials fail the opening.
     if (indexed && !asked.empty()) continue;
     // The request is a GET, because a presigned URL does not allow HEAD.
     client.add({.target = &object.target, .end = kStartBytes, .done = [&object](Outcome& outcome) {
-                  adopt_outcome(outcome, object);
+                  describe_from_reply(outcome, object);
                 }});
     asked.push_back(&object);
   }
@@ -115,10 +115,10 @@ PageRun ObjectReader::copy_kept(PageRun run, std::uint64_t offset, std::span<cha
   return run;
 }
 
-bool ObjectReader::is_on_its_way(std::size_t object, std::uint64_t offset, std::uint64_t size) const {
+bool ObjectReader::is_in_flight(std::size_t object, std::uint64_t offset, std::uint64_t size) const {
   const auto run = PageRun::around(objects_[object], offset, size);
   for (Page page = run.first; page.number < run.end; ++page.number) {
-    if (prefetched_.is_awaited(page)) return true;
+    if (prefetched_.is_in_flight(page)) return true;
   }
   return false;
 }
@@ -165,11 +165,11 @@ void ObjectReader::fetch(const PageRun& run, std::uint64_t offset, std::span<cha
 
 void ObjectReader::read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size) {
   if (noted_.empty())
-    round_ = static_cast<PrefetchBuffer::Round>(common::Clock::now().time_since_epoch().count()) | 1U;
+    fetch_id_ = static_cast<PrefetchBuffer::FetchId>(common::Clock::now().time_since_epoch().count()) | 1U;
   const auto run = PageRun::around(objects_[object], offset, size);
   const bool stored = store_.read_ahead(run);
   for (Page page = run.first; page.number < run.end; ++page.number) {
-    if (!prefetched_.retain(page) && !stored && prefetched_.await(page, round_)) noted_.push_back(page);
+    if (!prefetched_.retain(page) && !stored && prefetched_.await(page, fetch_id_)) noted_.push_back(page);
   }
 }
 

@@ -46,15 +46,15 @@ class ObjectReader {
   void read(std::size_t object, std::uint64_t offset, std::span<char> out);
   /// Works like read(), but always asks the server, and replaces what was kept of those bytes.
   void read_afresh(std::size_t object, std::uint64_t offset, std::span<char> out);
-  /// Fills `out` and returns true if that takes no new request. It waits for bytes that are on their way.
-  /// This is not the read that read_ahead() has announced.
+  /// Fills `out` and returns true if that takes no new request. It waits for bytes that are in flight.
+  /// It does not count as the read that read_ahead() has announced.
   bool peek(std::size_t object, std::uint64_t offset, std::span<char> out);
   /// Notes a range that some worker will read once.
   void read_ahead(std::size_t object, std::uint64_t offset, std::uint64_t size);
   /// Requests all ranges that read_ahead() has noted.
   void start_reading_ahead();
   /// Returns whether a part of the range has been noted by some worker, and has not arrived.
-  [[nodiscard]] bool is_on_its_way(std::size_t object, std::uint64_t offset, std::uint64_t size) const;
+  [[nodiscard]] bool is_in_flight(std::size_t object, std::uint64_t offset, std::uint64_t size) const;
   /// Counts the read that read_ahead() has announced as done, for a caller that has the bytes already.
   void release(std::size_t object, std::uint64_t offset, std::uint64_t size);
 
@@ -75,8 +75,8 @@ class ObjectReader {
   std::optional<SequentialReader> sequential_;
 
   std::vector<Page> noted_;
-  PrefetchBuffer::Round round_ = 0;  ///< The round that will fetch the noted pages.
-  PrefetchBuffer::Round late_ = 0;
+  PrefetchBuffer::FetchId fetch_id_ = 0;  ///< It stands for the requests for the noted pages.
+  PrefetchBuffer::FetchId late_ = 0;      ///< The last requests that were waited for in vain.
   std::string buffer_ = std::string(kPageBytes, '\0');
   Page last_page_;  ///< The last page is remembered, because the next small sample often lies in it too.
   std::string_view last_bytes_;

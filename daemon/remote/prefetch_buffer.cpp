@@ -36,10 +36,10 @@ std::uint32_t second_now() {
 struct PrefetchBuffer::Table {
   struct Entry {
     std::atomic<std::uint64_t> checksum;  ///< This is 0 while the entry has no bytes.
-    std::atomic<Round> round;             ///< This is 0 unless the page is being fetched.
+    std::atomic<FetchId> fetch_id;        ///< This is 0 unless the page is being fetched.
     std::atomic<std::int32_t> reads;
     std::atomic<std::uint32_t> requested_at;
-    std::atomic<bool> watched;  ///< Whether some thread may be asleep on `round`.
+    std::atomic<bool> watched;  ///< Whether some thread may be asleep on `fetch_id`.
   };
 
   std::array<std::atomic<std::uint64_t>, kSets * kWays> keys;  ///< An unused entry has the key 0.
@@ -85,16 +85,17 @@ std::optional<std::size_t> PrefetchBuffer::find(const Page& page) const {
   return std::nullopt;
 }
 
-std::optional<std::size_t> PrefetchBuffer::take_entry(const Page& page, Round round, std::int32_t reads) {
+std::optional<std::size_t> PrefetchBuffer::take_entry(const Page& page, FetchId fetch_id,
+                                                      std::int32_t reads) {
   const std::uint32_t now = second_now();
   for (std::size_t index = first_entry(page), end = index + kWays; index < end; ++index) {
     Table::Entry& state = table_->entries[index];
     std::uint64_t key = table_->keys[index];
-    const bool needed = (state.reads > 0 || state.round != 0) && now < state.requested_at + kExpirySeconds;
+    const bool needed = (state.reads > 0 || state.fetch_id != 0) && now < state.requested_at + kExpirySeconds;
     if (needed || !table_->keys[index].compare_exchange_strong(key, page.key())) continue;
     state.requested_at = now;
     state.reads = reads;
-    state.round = round;
+    state.fetch_id = fetch_id;
     state.checksum = 0;
     return index;
   }
@@ -105,16 +106,16 @@ bool PrefetchBuffer::retain(const Page& page) {
   const std::optional<std::size_t> index = find(page);
   if (!index) return false;
   Table::Entry& state = table_->entries[*index];
-  if (state.checksum == 0 && state.round == 0) return false;
+  if (state.checksum == 0 && state.fetch_id == 0) return false;
   state.requested_at = second_now();
   ++state.reads;
   return true;
 }
 
-bool PrefetchBuffer::await(const Page& page, Round round) {
+bool PrefetchBuffer::await(const Page& page, FetchId fetch_id) {
   const std::optional<std::size_t> index = find(page);
-  if (!index) return take_entry(page, round, 1).has_value();
-  table_->entries[*index].round = round;
+  if (!index) return take_entry(page, fetch_id, 1).has_value();
+  table_->entries[*index].fetch_id = fetch_id;
   return retain(page);
 }
 
@@ -137,26 +138,26 @@ void PrefetchBuffer::end_wait(const Page& page) {
   const std::optional<std::size_t> index = find(page);
   if (!index) return;
   Table::Entry& state = table_->entries[*index];
-  state.round = 0;
-  if (state.watched.exchange(false)) common::futex_wake(state.round);
+  state.fetch_id = 0;
+  if (state.watched.exchange(false)) common::futex_wake(state.fetch_id);
 }
 
-bool PrefetchBuffer::is_awaited(const Page& page) const {
+bool PrefetchBuffer::is_in_flight(const Page& page) const {
   const std::optional<std::size_t> index = find(page);
-  return index && table_->entries[*index].round != 0;
+  return index && table_->entries[*index].fetch_id != 0;
 }
 
-std::optional<PrefetchBuffer::Round> PrefetchBuffer::wait(const Page& page, common::Seconds limit,
-                                                          Round late) {
+std::optional<PrefetchBuffer::FetchId> PrefetchBuffer::wait(const Page& page, common::Seconds limit,
+                                                            FetchId late) {
   const std::optional<std::size_t> index = find(page);
   if (!index) return std::nullopt;
-  auto& word = table_->entries[*index].round;
+  auto& word = table_->entries[*index].fetch_id;
   const auto deadline = common::Clock::now() + limit;
-  for (Round round = 0; (round = word) != 0;) {
+  for (FetchId fetch_id = 0; (fetch_id = word) != 0;) {
     const common::Seconds left = deadline - common::Clock::now();
-    if (round == late || left.count() <= 0) return round;
+    if (fetch_id == late || left.count() <= 0) return fetch_id;
     table_->entries[*index].watched = true;
-    common::futex_wait(word, round, left);
+    common::futex_wait(word, fetch_id, left);
   }
   return std::nullopt;
 }

@@ -17,17 +17,17 @@ namespace stoker::daemon {
 /// checksum when it is read, so a race or a death causes at worst a miss, which costs only time.
 class PrefetchBuffer {
  public:
-  /// Identifies one round of requests. It is never 0.
-  using Round = std::uint32_t;
+  /// Identifies the requests that a worker has started together. It is never 0.
+  using FetchId = std::uint32_t;
 
   PrefetchBuffer();
   ~PrefetchBuffer();
 
   /// If the page is here or being fetched, counts one more expected read of it and returns true.
   bool retain(const Page& page);
-  /// Makes room for a page that the round will fetch, and counts one expected read. Returns false if there is
-  /// no room.
-  bool await(const Page& page, Round round);
+  /// Makes room for a page that those requests will fetch, and counts one expected read. Returns false if
+  /// there is no room.
+  bool await(const Page& page, FetchId fetch_id);
   /// Counts an expected read as done. A page with no expected reads may be replaced.
   void release(const Page& page);
 
@@ -36,10 +36,10 @@ class PrefetchBuffer {
   void end_wait(const Page& page);
 
   /// Returns whether the page is being fetched.
-  [[nodiscard]] bool is_awaited(const Page& page) const;
-  /// Waits for a page that is being fetched, and returns its round if that takes longer than `limit`. It does
-  /// not wait at all for the round `late`, which is already known to be late.
-  std::optional<Round> wait(const Page& page, common::Seconds limit, Round late);
+  [[nodiscard]] bool is_in_flight(const Page& page) const;
+  /// Waits for a page that is being fetched, and returns its FetchId if that takes longer than `limit`. It
+  /// does not wait at all for the pages of `late`, which are already known to be late.
+  std::optional<FetchId> wait(const Page& page, common::Seconds limit, FetchId late);
   /// If the page is here, copies its kPageBytes to `out` and returns true.
   bool load(const Page& page, char* out);
 
@@ -63,7 +63,7 @@ class PrefetchBuffer {
   /// memory.
   bool reserve(std::size_t way);
   [[nodiscard]] std::optional<std::size_t> find(const Page& page) const;
-  std::optional<std::size_t> take_entry(const Page& page, Round round, std::int32_t reads);
+  std::optional<std::size_t> take_entry(const Page& page, FetchId fetch_id, std::int32_t reads);
 
   std::unique_ptr<Table, Unmap> table_;
   common::Fd file_;

@@ -45,11 +45,11 @@ std::optional<std::string_view> Route::follow(const std::string& location, const
   if (target_.hub && !head.linked_etag.empty()) current_.linked_tag = head.linked_etag;
   current_.url = location;
   current_.any_range = false;
-  if (resolves_ && !on_own_site()) settle();
+  if (resolves_ && !on_own_site()) remember_resolved_url();
   return std::nullopt;
 }
 
-void Route::settle() {
+void Route::remember_resolved_url() {
   current_.any_range = true;
   RedirectCache::shared().add(target_.url, current_);
   end_resolving();

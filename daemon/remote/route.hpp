@@ -39,7 +39,7 @@ class Route {
   /// Goes on to a redirect's location. Returns the reason if that is not allowed.
   std::optional<std::string_view> follow(const std::string& location, const ReplyHead& head);
   /// Ends resolving at the current URL, to which the next attempt sends its range.
-  void settle();
+  void remember_resolved_url();
   /// Notes that the URL has refused the request. Returns whether starting again from the target may help.
   bool note_refusal();
   /// Forgets the current URL, so that the next attempt starts again from the target.

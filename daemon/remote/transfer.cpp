@@ -288,7 +288,7 @@ void Transfer::end_attempt(CURLcode result) {
   } else if (!location.empty()) {
     if (const auto objection = route_.follow(location, head)) fail(*objection);
   } else if (route_.resolves() && head.status >= 200 && !is_transient(head, attempt_.error_body)) {
-    route_.settle();
+    route_.remember_resolved_url();
   } else if (holds_content(head) || head.status < 200) {
     handle_failure(result, reason);
   } else {

@@ -76,8 +76,8 @@ KeyLookup::Result KeyLookup::result_of(int code, const std::string& output) cons
                         "): check the settings, or log in again"));
 }
 
-KeyLookup::Result KeyLookup::failure(const std::string& predicate, bool lasting) const {
-  return {.error = concat(source_.name, " ", predicate), .lasting = lasting};
+KeyLookup::Result KeyLookup::failure(const std::string& predicate, bool permanent) const {
+  return {.error = concat(source_.name, " ", predicate), .permanent = permanent};
 }
 
 }  // namespace stoker::daemon

@@ -15,8 +15,8 @@ class KeyLookup {
  public:
   struct Result {
     std::optional<AwsKeys> keys{};
-    std::string error{};   ///< Says why there are no keys, and what to do. It holds no secret.
-    bool lasting = false;  ///< Whether another attempt would be pointless.
+    std::string error{};     ///< Says why there are no keys, and what to do. It holds no secret.
+    bool permanent = false;  ///< Whether another attempt would be pointless.
   };
 
   /// The source must outlive the lookup, which fails once it has taken `limit`.
@@ -29,7 +29,7 @@ class KeyLookup {
  private:
   std::optional<Result> advance();
   [[nodiscard]] Result result_of(int code, const std::string& output) const;
-  [[nodiscard]] Result failure(const std::string& predicate, bool lasting = false) const;
+  [[nodiscard]] Result failure(const std::string& predicate, bool permanent = false) const;
 
   const KeySource& source_;
   common::Seconds limit_;

@@ -38,13 +38,13 @@ KeyRenewer::Answer KeyRenewer::poll(Seconds timeout, std::shared_ptr<KeyLookup>&
       common::Clock::now() - last_lookup_end_ >= pause_)
     lookup_ = held =
         std::make_shared<KeyLookup>(source_, keys_ ? std::min(timeout, kLongestRenewal) : timeout);
-  if (auto result = held ? held->poll() : std::nullopt) adopt(*std::move(result));
+  if (auto result = held ? held->poll() : std::nullopt) record_result(*std::move(result));
   if (wall_time() < usable_until_) return {Answer::State::ready, keys_};
   if (!wanted_ || (gave_up_ && source_.on_demand)) return {Answer::State::ready};
   return {gave_up_ ? Answer::State::failed : Answer::State::waiting};
 }
 
-void KeyRenewer::adopt(KeyLookup::Result result) {
+void KeyRenewer::record_result(KeyLookup::Result result) {
   lookup_.reset();
   const WallTime now = wall_time();
   const WallTime expiry = result.keys ? result.keys->expiry.value_or(WallTime::max()) : now;
@@ -60,7 +60,7 @@ void KeyRenewer::adopt(KeyLookup::Result result) {
                    : std::move(result.error);
     ++failures_;
     // A source that has never worked is probably set up wrongly. One that has worked may recover.
-    gave_up_ = !keys_ && (result.lasting || failures_ > 1);
+    gave_up_ = !keys_ && (result.permanent || failures_ > 1);
   }
   last_lookup_end_ = common::Clock::now();
   pause_ = std::min(kShortestLookupPause * std::exp2(std::min(failures_, 16)), kLongestLookupPause);

@@ -37,7 +37,7 @@ class KeyRenewer {
   [[nodiscard]] std::string problem() const;
 
  private:
-  void adopt(KeyLookup::Result result);
+  void record_result(KeyLookup::Result result);
 
   KeySource source_;
   mutable std::mutex mutex_;  ///< It guards all later members, and the lookup.

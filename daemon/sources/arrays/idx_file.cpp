@@ -29,7 +29,7 @@ struct Header {
 };
 
 /// Identifies the gzip file that a cached copy was inflated from. It precedes the copy in the payload.
-struct Origin {
+struct GzipVersion {
   Stamp stamp;
   std::uint64_t sampled_hash;
 };
@@ -120,18 +120,19 @@ IdxFile open_gzip(const Contents& file, const std::string& path, Cache& cache, R
     throw BadSpec(concat(path, " would inflate to ", format_bytes(header.data_size()), ", and the limit is ",
                          format_bytes(kLargestInflated), ": decompress it first, since a raw file has none"));
   }
-  const Origin origin{file.state.stamp, file.state.sampled_hash};
+  const GzipVersion made_from{file.state.stamp, file.state.sampled_hash};
   const auto usable = [&](std::string_view payload) {
-    return payload.starts_with(bytes_of(origin)) &&
-           payload.size() == sizeof(origin) + header.size() + header.data_size();
+    return payload.starts_with(bytes_of(made_from)) &&
+           payload.size() == sizeof(made_from) + header.size() + header.data_size();
   };
   const auto build = [&](const Append& append) {
-    append(bytes_of(origin));
+    append(bytes_of(made_from));
     inflate(compressed, header, path, append, reporter);
   };
   CachedFile cached =
       cache.open_or_build({.kind = "idx", .path = path, .version = 1, .usable = usable, .build = build});
-  return view(header, {std::move(cached.mapping), cached.payload.substr(sizeof(origin)), file.state, true});
+  return view(header,
+              {std::move(cached.mapping), cached.payload.substr(sizeof(made_from)), file.state, true});
 }
 
 }  // namespace

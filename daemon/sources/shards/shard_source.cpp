@@ -44,7 +44,7 @@ class ShardSource final : public Source, private ScannedSamples {
     if (id >= info_.count) return {};
     // A sample that is about to be read has to wait for its entry anyway.
     const bool may_wait = std::ranges::count(expected_, id) > 0;
-    if (const auto found = may_wait || !index_.is_entry_on_its_way(id) ? index_.peek(id) : std::nullopt)
+    if (const auto found = may_wait || !index_.is_entry_in_flight(id) ? index_.peek(id) : std::nullopt)
       return name_of(*found);
     const SamplePlace place = index_.directory().place_of(id);
     return name_.assign(index_.shards().path(place.shard))
@@ -87,7 +87,7 @@ class ShardSource final : public Source, private ScannedSamples {
       const auto own = std::ranges::find(hinted_, id);
       follow_hints(own == hinted_.end() ? 0 : own - hinted_.begin() + 1);
       // Until this sample arrives, the worker has nothing better to do than to wait for the next entry.
-      while (!hinted_.empty() && is_on_its_way(id)) follow_hints(1);
+      while (!hinted_.empty() && is_in_flight(id)) follow_hints(1);
     }
     const ShardSample found = index_.look_up(id);
     if (found.damaged()) throw common::BadSample(std::string(found.note));
@@ -146,7 +146,7 @@ class ShardSource final : public Source, private ScannedSamples {
   /// of the first `needed` samples.
   void follow_hints(std::ptrdiff_t needed) {
     for (; !hinted_.empty(); hinted_.pop_front(), --needed) {
-      if (index_.is_entry_on_its_way(hinted_.front())) {
+      if (index_.is_entry_in_flight(hinted_.front())) {
         if (needed <= 0) break;
         index_.start_reading_ahead();
       }
@@ -160,12 +160,12 @@ class ShardSource final : public Source, private ScannedSamples {
   }
 
   /// Returns whether some of the sample's bytes have been requested from a server, and have not arrived.
-  bool is_on_its_way(std::uint64_t id) {
+  bool is_in_flight(std::uint64_t id) {
     const std::optional<ShardSample> found = index_.peek(id);
     if (!found || found->damaged()) return false;
     bool awaited = false;
     decoder_->for_each_range(*found, [&](std::uint64_t offset, std::uint64_t size) {
-      awaited = awaited || (size > 0 && index_.shards().is_on_its_way(found->shard, offset, size));
+      awaited = awaited || (size > 0 && index_.shards().is_in_flight(found->shard, offset, size));
     });
     return awaited;
   }

@@ -159,9 +159,9 @@ bool Shards::peek(std::size_t shard, std::uint64_t offset, std::span<char> out) 
   return true;
 }
 
-bool Shards::is_on_its_way(std::size_t shard, std::uint64_t offset, std::uint64_t size) const {
+bool Shards::is_in_flight(std::size_t shard, std::uint64_t offset, std::uint64_t size) const {
   const std::optional<std::size_t> object = fetched_object(shard);
-  return object && objects_->is_on_its_way(*object, offset, size);
+  return object && objects_->is_in_flight(*object, offset, size);
 }
 
 void Shards::release(std::size_t shard, std::uint64_t offset, std::uint64_t size) {

@@ -67,7 +67,7 @@ class Shards {
   void read_ahead(std::size_t shard, std::uint64_t offset, std::uint64_t size);
   void start_reading_ahead();
   /// These work as those of ObjectReader do, for a file on a server.
-  [[nodiscard]] bool is_on_its_way(std::size_t shard, std::uint64_t offset, std::uint64_t size) const;
+  [[nodiscard]] bool is_in_flight(std::size_t shard, std::uint64_t offset, std::uint64_t size) const;
   void release(std::size_t shard, std::uint64_t offset, std::uint64_t size);
   /// Makes room in the cache directory for the files on servers, if the bytes of others are in the way.
   void reclaim_cache() const;

@@ -28,7 +28,7 @@ struct BlendedPart {
   std::uint32_t first_source = 0;
   /// For each field of the blend, the number of that field in this source.
   std::vector<std::size_t> fields{};
-  std::vector<LaneCursor> idle{};  ///< Its cursors if it has no weight, and so is never started.
+  std::vector<LaneCursor> start_cursors{};  ///< A source with no weight is never started, and stays at these.
   bool ended = false;
   bool is_unread = false;  ///< Whether it was started at its beginning, and has given no row since.
   SampleWarning empty_warning{};
@@ -73,16 +73,16 @@ class Blend final : public StreamSource {
     std::ptrdiff_t first_word = 1;
     for (BlendedPart& part : parts_) {
       const std::ptrdiff_t size = part.stream->info().stream.value().cursor_words;
-      part.idle.clear();
+      part.start_cursors.clear();
       for (const LaneCursor& words : cursors)
-        part.idle.emplace_back(words.begin() + first_word, words.begin() + first_word + size);
+        part.start_cursors.emplace_back(words.begin() + first_word, words.begin() + first_word + size);
       first_word += size;
       part.ended = part.weight == 0;
-      part.is_unread = std::ranges::count(part.idle, LaneCursor(size)) == std::ssize(cursors);
+      part.is_unread = std::ranges::count(part.start_cursors, LaneCursor(size)) == std::ssize(cursors);
       part.limit.emplace(*part.stream, timeout_, cursors.size());
       if (!part.ended)
         part.stream->start({common::derive(ordering.key, part.name), ordering.shuffle, ordering.first_lane},
-                           part.idle);
+                           part.start_cursors);
     }
   }
 
@@ -99,15 +99,15 @@ class Blend final : public StreamSource {
         part->is_unread = false;
       }
       part->limit.value().note(sample);
-      return adopt(sample, *part);
+      return as_blended(sample, *part);
     }
     return {StreamSample::Kind::end};
   }
 
   [[nodiscard]] std::vector<LaneCursor> cursors() const override {
-    std::vector<LaneCursor> all(parts_[0].idle.size(), LaneCursor{rows_});
+    std::vector<LaneCursor> all(parts_[0].start_cursors.size(), LaneCursor{rows_});
     for (const BlendedPart& part : parts_) {
-      const std::vector<LaneCursor> own = part.weight > 0 ? part.stream->cursors() : part.idle;
+      const std::vector<LaneCursor> own = part.weight > 0 ? part.stream->cursors() : part.start_cursors;
       for (std::size_t lane = 0; lane < all.size(); ++lane)
         all[lane].insert(all[lane].end(), own[lane].begin(), own[lane].end());
     }
@@ -172,7 +172,7 @@ class Blend final : public StreamSource {
         const Example& own = part.stream->examples()[index];
         std::string_view record(own.record.data(), own.record.size());
         examples_.push_back({{}, own.may_replace && part.weight > 0});
-        append_record(adopt(take_record(record, own_fields), part), examples_.back().record);
+        append_record(as_blended(take_record(record, own_fields), part), examples_.back().record);
       }
     }
   }
@@ -204,12 +204,12 @@ class Blend final : public StreamSource {
 
   /// A small source may have no sample for some of the ranks, so that is only a warning.
   void report_empty(BlendedPart& part) const {
-    if (part.idle.size() == info_.stream.value().lanes) part.limit.value().give_up("at all");
+    if (part.start_cursors.size() == info_.stream.value().lanes) part.limit.value().give_up("at all");
     part.empty_warning.give(concat("the blend's source \"", part.name, "\" has no sample for this rank"));
   }
 
   /// Gives a source's result the blend's id and fields.
-  StreamSample adopt(StreamSample sample, const BlendedPart& part) {
+  StreamSample as_blended(StreamSample sample, const BlendedPart& part) {
     sample.id += part.id_shift();
     sample.source += part.first_source;
     if (sample.fields.empty()) return sample;

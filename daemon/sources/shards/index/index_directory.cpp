@@ -20,7 +20,7 @@ constexpr std::size_t kChecksumBytes = sizeof(std::uint64_t);
 constexpr std::string_view kReplaceIndex = ": copy it again, or run stoker index again";
 
 /// Throws BadIndex unless the condition holds for the piece at that offset.
-void require_sound(bool condition, std::uint64_t offset) {
+void require_valid(bool condition, std::uint64_t offset) {
   if (!condition) throw BadIndex(concat("is damaged at or after byte ", offset, kReplaceIndex));
 }
 
@@ -32,7 +32,7 @@ class PieceReader {
     rest_ = bytes.substr(kChecksumBytes);
   }
 
-  void require(bool condition) const { require_sound(condition, offset_); }
+  void require(bool condition) const { require_valid(condition, offset_); }
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
   template <class Value = std::uint64_t>
@@ -84,9 +84,9 @@ IndexDirectory::IndexDirectory(const ShardFormat& format, std::uint64_t size, co
   const auto footer = has_room ? value_at<IndexFooter>(read({end, sizeof(IndexFooter)})) : IndexFooter{0, {}};
   if (footer.magic != kIndexMagic)
     throw BadIndex(concat("is cut short, or its end is damaged", kReplaceIndex));
-  require_sound(version == kIndexVersion, 0);
+  require_valid(version == kIndexVersion, 0);
   const ShardRange range{footer.directory_start, end - footer.directory_start};
-  require_sound(range.offset < end && range.size <= kLargestIndexPiece, end);
+  require_valid(range.offset < end && range.size <= kLargestIndexPiece, end);
   parse(range, read(range));
 }
 
@@ -139,14 +139,14 @@ SamplePlace IndexDirectory::place_in(std::size_t shard, std::uint64_t number) co
 }
 
 void IndexDirectory::check_piece(const ShardRange& range, std::string_view bytes) {
-  require_sound(
+  require_valid(
       bytes.size() >= kChecksumBytes &&
           value_at<std::uint64_t>(bytes) == piece_checksum(range.offset, bytes.substr(kChecksumBytes)),
       range.offset);
 }
 
 IndexedSample IndexDirectory::sample_in(std::string_view block, const SamplePlace& place) const {
-  const auto require = [&](bool condition) { require_sound(condition, place.block.offset); };
+  const auto require = [&](bool condition) { require_valid(condition, place.block.offset); };
   const IndexSection& section = sections_[place.shard];
   const std::uint64_t position = place.number % kSamplesPerBlock;
   const std::uint64_t entries = std::min(kSamplesPerBlock, section.samples - (place.number - position));
@@ -179,7 +179,7 @@ ShardTable IndexDirectory::table_of(std::size_t shard, std::string_view index) c
     const std::string_view block = index.substr(place.block.offset, place.block.size);
     if (number % kSamplesPerBlock == 0) check_piece(place.block, block);
     const auto [sample, checksums] = sample_in(block, place);
-    require_sound(table.add(sample.offset, sample.size, sample.note), place.block.offset);
+    require_valid(table.add(sample.offset, sample.size, sample.note), place.block.offset);
     for (std::size_t at = 0; at < checksums.size(); at += kChecksumBytes)
       table.checksums.push_back(value_at<std::uint64_t>(checksums, at));
   }

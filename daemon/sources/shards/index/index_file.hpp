@@ -36,7 +36,7 @@ class IndexFile {
   /// Looks a sample up. The result stays valid until the next lookup. Throws IndexMismatch, FileChanged or
   /// RemoteError.
   IndexedSample read(const SamplePlace& place);
-  /// Looks a sample up if that takes no new request to a server. It waits for a block that is on its way, and
+  /// Looks a sample up if that takes no new request to a server. It waits for a block that is in flight, and
   /// never fails.
   std::optional<IndexedSample> peek(const SamplePlace& place);
 

@@ -22,7 +22,7 @@ class IndexScan final : public ShardScan {
     // An earlier attempt may have inflated it already.
     if (!shards_.inflated(shard_) && format_.is_compressed(view(0, kShardStartSize))) {
       shards_.inflate(shard_, cache, reporter_);
-      window_ = {};
+      buffered_ = {};
       table_.excerpts.clear();
     }
     if (shards_.inflated(shard_)) table_.inflated_size = size();
@@ -45,19 +45,19 @@ class IndexScan final : public ShardScan {
   std::string_view view(std::uint64_t offset, std::size_t bytes) override {
     if (offset >= size()) return {};
     bytes = std::min<std::uint64_t>(bytes, size() - offset);
-    if (offset < window_offset_ || offset + bytes > window_offset_ + window_.size()) {
+    if (offset < buffered_offset_ || offset + bytes > buffered_offset_ + buffered_.size()) {
       if (reads_++ % 16 == 0)
         reporter_.progress(proto::concat("indexing ", path(), " at ", proto::format_bytes(offset)));
       const std::size_t least = std::max(format_.read_size, checksums_ ? kChecksumReadSize : 0);
       const std::size_t length = std::min<std::uint64_t>(std::max(bytes, least), size() - offset);
-      window_ = {};
+      buffered_ = {};
       take_excerpts_up_to(offset);
       if (buffer_.size() < length) buffer_.resize(length);
       shards_.read(shard_, offset, std::span(buffer_).first(length));
-      window_ = {buffer_.data(), length};
-      window_offset_ = offset;
+      buffered_ = {buffer_.data(), length};
+      buffered_offset_ = offset;
     }
-    return window_.substr(offset - window_offset_, bytes);
+    return buffered_.substr(offset - buffered_offset_, bytes);
   }
 
   void leave_out(std::uint64_t offset, std::string_view why) override {
@@ -107,8 +107,8 @@ class IndexScan final : public ShardScan {
   Reporter& reporter_;
 
   std::vector<char> buffer_;
-  std::string_view window_;  ///< The window lies inside the buffer.
-  std::uint64_t window_offset_ = 0;
+  std::string_view buffered_;  ///< The part of the buffer that holds bytes of the shard.
+  std::uint64_t buffered_offset_ = 0;
   std::uint64_t reads_ = 0;
 
   ShardTable table_;

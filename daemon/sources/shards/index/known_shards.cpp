@@ -3,7 +3,7 @@
 namespace stoker::daemon {
 namespace {
 
-bool has_sound_table(const IndexDirectory& directory, std::size_t section, std::string_view index) try {
+bool has_valid_table(const IndexDirectory& directory, std::size_t section, std::string_view index) try {
   std::ignore = directory.table_of(section, index);
   return true;
 } catch (const BadIndex&) {
@@ -31,7 +31,7 @@ bool KnownShards::learn_from(std::string_view index) {
     const auto found = by_copy_hash_.find(directory.sections()[section].copy_hash);
     if (found == by_copy_hash_.end() || found->second.index != nullptr) continue;
     reporter_.progress("checking the earlier index of " + directory.file_name(section));
-    if (!has_sound_table(directory, section, index)) continue;
+    if (!has_valid_table(directory, section, index)) continue;
     found->second = {&indexes_.back(), section};
     --lacking_;
   }

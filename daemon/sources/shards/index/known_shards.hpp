@@ -18,7 +18,7 @@ class KnownShards {
   /// The shards must outlive this object. `checksums` says whether the tables must have them, or must not.
   KnownShards(const ShardFormat& format, const Shards& shards, bool checksums, Reporter& reporter);
 
-  /// Notes the sound tables that `index` has for the shards, and returns whether it had any that were still
+  /// Notes the valid tables that `index` has for the shards, and returns whether it had any that were still
   /// lacking. If so, its bytes must stay valid. Bytes that are no index are ignored.
   bool learn_from(std::string_view index);
   /// Keeps a file that holds such an index mapped.

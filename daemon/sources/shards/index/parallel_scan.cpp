@@ -10,10 +10,10 @@
 namespace stoker::daemon {
 namespace {
 
-/// What the threads share. They take shards from it, and report to it.
-class ScanBoard final : public Reporter {
+/// The shards that are left to scan. The threads take shards from it, and it collects their reports.
+class ScanQueue final : public Reporter {
  public:
-  ScanBoard(const Shards& shards, std::span<const std::size_t> numbers, std::size_t threads,
+  ScanQueue(const Shards& shards, std::span<const std::size_t> numbers, std::size_t threads,
             common::Seconds timeout)
       : shards_(shards),
         left_(numbers),
@@ -58,7 +58,7 @@ class ScanBoard final : public Reporter {
 
   [[nodiscard]] common::Seconds timeout() const override { return timeout_; }
 
-  void pass_on(Reporter& reporter) {
+  void forward_reports(Reporter& reporter) {
     const std::scoped_lock lock(mutex_);
     for (const std::string& text : std::exchange(warnings_, {})) reporter.warn(text);
     reporter.progress(proto::concat(done_, " of ", shards_.count(), " shards are done",
@@ -82,41 +82,41 @@ class ScanBoard final : public Reporter {
   std::exception_ptr error_;
 };
 
-void scan_from_board(const ShardFormat& format, const Shards& all, ScanBoard& board,
+void scan_from_queue(const ShardFormat& format, const Shards& all, ScanQueue& queue,
                      IndexJournal& journal) try {
-  Cache cache(board);
-  for (std::span<const std::size_t> numbers; !(numbers = board.take()).empty();) {
-    Shards shards(all, numbers, board);
-    shards.begin_scan([](std::string_view /*start*/) { return true; }, board);
+  Cache cache(queue);
+  for (std::span<const std::size_t> numbers; !(numbers = queue.take()).empty();) {
+    Shards shards(all, numbers, queue);
+    shards.begin_scan([](std::string_view /*start*/) { return true; }, queue);
     for (std::size_t shard = 0; shard < shards.count(); ++shard) {
       std::string index;
       const Append append = [&](std::string_view bytes) { index += bytes; };
       IndexWriter writer(format, true, append);
-      writer.add(shards, shard, scan_shard(format, shards, shard, true, cache, board));
+      writer.add(shards, shard, scan_shard(format, shards, shard, true, cache, queue));
       writer.finish();
       journal.append(index);
       shards.drop_inflated(shard);
-      board.count_done();
+      queue.count_done();
     }
   }
 } catch (...) {
-  board.fail();
+  queue.fail();
 }
 
 }  // namespace
 
 void scan_in_parallel(const ShardFormat& format, const Shards& shards, std::span<const std::size_t> numbers,
                       std::size_t threads, IndexJournal& journal, Reporter& reporter) {
-  ScanBoard board(shards, numbers, threads, reporter.timeout());
+  ScanQueue queue(shards, numbers, threads, reporter.timeout());
   std::vector<std::future<void>> scans;
   while (scans.size() < std::min(threads, numbers.size()))
-    scans.push_back(std::async(std::launch::async, [&] { scan_from_board(format, shards, board, journal); }));
+    scans.push_back(std::async(std::launch::async, [&] { scan_from_queue(format, shards, queue, journal); }));
   for (const std::future<void>& scan : scans) {
     while (scan.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
-      board.pass_on(reporter);
+      queue.forward_reports(reporter);
   }
-  board.pass_on(reporter);
-  board.throw_if_failed();
+  queue.forward_reports(reporter);
+  queue.throw_if_failed();
 }
 
 }  // namespace stoker::daemon

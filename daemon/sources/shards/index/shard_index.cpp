@@ -113,10 +113,10 @@ void ShardIndex::read_entry_ahead(std::uint64_t id) {
   file_->file().read_ahead(0, block.offset, block.size);
 }
 
-bool ShardIndex::is_entry_on_its_way(std::uint64_t id) const {
+bool ShardIndex::is_entry_in_flight(std::uint64_t id) const {
   if (!file_) return false;
   const ShardRange block = directory().place_of(id).block;
-  return file_->file().is_on_its_way(0, block.offset, block.size);
+  return file_->file().is_in_flight(0, block.offset, block.size);
 }
 
 void ShardIndex::read_ahead(const ShardRange& range) {

@@ -31,7 +31,7 @@ class ShardIndex {
   /// Looks a sample up. Its note stays valid until the next lookup. Throws IndexMismatch, FileChanged or
   /// RemoteError.
   ShardSample look_up(std::uint64_t id);
-  /// Looks a sample up if that takes no new request to a server. It waits for an entry that is on its way,
+  /// Looks a sample up if that takes no new request to a server. It waits for an entry that is in flight,
   /// and never fails.
   std::optional<ShardSample> peek(std::uint64_t id);
   /// Returns a range within one value of the sample that was looked up last. It reads into `buffer`, which
@@ -41,7 +41,7 @@ class ShardIndex {
   /// Asks the storage to start reading the sample's entry in the index.
   void read_entry_ahead(std::uint64_t id);
   /// Returns whether the sample's entry has been requested from a server, and has not arrived.
-  [[nodiscard]] bool is_entry_on_its_way(std::uint64_t id) const;
+  [[nodiscard]] bool is_entry_in_flight(std::uint64_t id) const;
   /// Asks the storage to start reading what read() will need for the range.
   void read_ahead(const ShardRange& range);
   /// Sends the requests for the entries and the ranges.
