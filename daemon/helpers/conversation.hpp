@@ -46,7 +46,8 @@ class Conversation {
 
  private:
   void receive_bytes(std::span<char> out, std::vector<common::Fd>& descriptors);
-  /// Follows a call that has moved no byte. It waits a moment for `event`, or throws HelperEnded.
+  /// Takes the result of a send or a receive that has moved no byte. It waits a moment for `event`, or throws
+  /// HelperEnded.
   void wait_after(std::ptrdiff_t result, short event) const;
 
   common::Fd socket_;

@@ -28,7 +28,7 @@ class HelperFailed : public proto::BadSpec {
 
 /// A *helper* is a Python process that runs a library for native code. It starts at its first conversation,
 /// and survives the signals that are sent to a whole job. Any number of threads may use it. So may forked
-/// copies of this object, and it is killed when the last of those is gone, however their processes end.
+/// copies of this object. The helper is killed when the last copy is gone, however its process ends.
 class PythonHelper {
  public:
   /// `module` is the module of stoker_helpers that serves the conversations. `subject` is what an error calls

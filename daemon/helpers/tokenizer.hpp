@@ -25,8 +25,8 @@ struct TextBatch {
     return std::span(ids).subspan(starts[first], starts[first + count] - starts[first]);
   }
 
-  /// So many neighbouring texts make one document. The special tokens that the tokenizer adds by itself go
-  /// around the whole of it.
+  /// The number of neighbouring texts that make one document. The special tokens that the tokenizer adds by
+  /// itself go around the whole document.
   std::size_t texts_per_document = 1;
   std::string text{};
   std::vector<std::uint64_t> sizes{};

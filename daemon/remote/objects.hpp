@@ -22,8 +22,8 @@ struct ObjectAddress {
   std::optional<IndexedContents> indexed{};
 };
 
-/// Requests each object's size, version and first bytes, unless an index describes it. Of those that
-/// an index describes, only the first is requested. Throws RemoteError.
+/// Requests each object's size, version and first bytes, unless an index describes it. The list's first
+/// object is always requested. Throws RemoteError.
 std::vector<Object> look_up_objects(const std::vector<ObjectAddress>& addresses, Reporter& reporter);
 
 /// Reads a list of files on servers. The template opens them, and scans them from front to back if it has no

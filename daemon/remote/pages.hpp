@@ -23,8 +23,8 @@ struct Object {
   std::string start{};  ///< Its first bytes.
   /// A hash of its URL and its version, which does not depend on its credentials.
   std::uint64_t identity = 0;
-  /// Whether an index and not the server gave its size. It then has no tag, its identity
-  /// stands for the contents that were indexed, and whoever reads it must check the bytes against the index.
+  /// Whether an index and not the server gave its size. It then has no tag, and its identity stands for the
+  /// contents that were indexed. So whoever reads it must check the bytes against the index.
   bool indexed = false;
 
   [[nodiscard]] std::uint64_t pages() const { return (version.size + kPageBytes - 1) / kPageBytes; }

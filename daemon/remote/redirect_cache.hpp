@@ -9,11 +9,11 @@
 
 namespace stoker::daemon {
 
-/// The place to which the requests for an object were redirected.
+/// The URL to which the requests for an object were redirected.
 struct Redirect {
   std::string url;
   std::string linked_tag;  ///< The object's tag, if the Hub's redirect gave one.
-  bool any_range = false;  ///< Whether the URL cannot be tied to one range.
+  bool any_range = false;  ///< Whether the URL is known to serve every range.
 };
 
 /// Remembers redirects, by the URL that was redirected. Any thread may call it.

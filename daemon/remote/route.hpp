@@ -60,8 +60,8 @@ class Route {
   bool remembered_ = false;  ///< Whether the URL came from another request, and so may have expired.
   int redirects_ = 0;
   int refused_remembered_ = 0;  ///< The number of remembered URLs that have refused the request.
-  bool resolving_failed_ =
-      false;  ///< Whether a URL that this route had just resolved has refused the request.
+  /// Whether a URL that this route had just resolved has refused the request.
+  bool resolving_failed_ = false;
 };
 
 }  // namespace stoker::daemon

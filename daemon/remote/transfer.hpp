@@ -75,15 +75,15 @@ class Transfer {
   Attempt attempt_;
   Route route_;
   Authenticator authenticator_;
-  int failures_ = 0;    ///< The failed attempts since the last progress.
-  int other_tags_ = 0;  ///< The replies with another tag since the last one that was accepted.
-  common::Seconds due_{};
-  std::string waiting_for_;             ///< Says what keeps the next attempt from starting, if anything does.
-  common::Seconds last_turn_;           ///< The time of the last call of start_if_due().
+  int failures_ = 0;           ///< The failed attempts since the last progress.
+  int other_tags_ = 0;         ///< The replies with another tag since the last one that was accepted.
+  common::Seconds due_{};      ///< The time at which the next attempt may start.
+  std::string waiting_for_;    ///< Says what keeps the next attempt from starting, if anything does.
+  common::Seconds last_turn_;  ///< The time of the last call of start_if_due().
   common::Seconds waited_for_quota_{};  ///< The time spent on rate limits since the last progress.
-  common::Seconds progressed_;
-  std::uint64_t furthest_ = 0;  ///< The position at the time of the last progress.
-  std::uint64_t next_;          ///< The offset of the first byte that has not been delivered.
+  common::Seconds progressed_;          ///< The time of the last progress.
+  std::uint64_t furthest_ = 0;          ///< The position at the time of the last progress.
+  std::uint64_t next_;                  ///< The offset of the first byte that has not been delivered.
   std::string last_error_;
   Outcome outcome_;
   std::exception_ptr thrown_;  ///< An exception from a callback, which must not pass through libcurl.

@@ -46,9 +46,9 @@ class BlockCache:
         self._lock = threading.Lock()
 
     def acquire(self, key: str, recent: int) -> DecodedBlock:
-        """Returns the block, which stays until `release`. A new one takes over an old one's file if it can.
+        """Returns the block, which is not evicted until `release`. Nor are the `recent` latest blocks.
 
-        New memory would cost more than the decoding.
+        A new block takes over an evicted one's file, because new memory would cost more than the decoding.
         """
         with self._lock:
             if key not in self._blocks:

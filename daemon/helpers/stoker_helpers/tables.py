@@ -27,13 +27,13 @@ def _decoders(count: int) -> ThreadPoolExecutor:
 
 
 @functools.lru_cache(128)
-def _known_of(file: int) -> dict[str, Any]:
+def _metadata_cache(file: int) -> dict[str, Any]:
     """Returns where to keep the metadata of a file, so that its other blocks need not read that again."""
     return {}
 
 
 class Mismatch(Exception):
-    """A file is sound, but cannot be part of the dataset. Unlike damage, that is never skipped."""
+    """A file is intact, but cannot be part of the dataset. Unlike damage, that is never skipped."""
 
 
 class Request:
@@ -66,7 +66,7 @@ class Request:
             if descriptors
             else RemoteFile(self._conversation, self._options["size"])
         )
-        known = _known_of(self._options["file"])
+        known = _metadata_cache(self._options["file"])
         file = (ParquetFile if self._options["format"] == "parquet" else ArrowFile)(
             source, known.get("value")
         )
@@ -137,7 +137,7 @@ class Request:
         return {"rows": batch.num_rows, "columns": [export.add_column(each, batch) for each in self._columns]}
 
     def _read(self) -> None:
-        """Answers with a decoded block. If the request is `ahead` of need, it does not wait for another's."""
+        """Answers with a decoded block. A request that reads `ahead` leaves one that is being decoded."""
         options = self._options
         if not options["keep"]:
             return self._answer_with(DecodedBlock())
@@ -179,7 +179,7 @@ class Request:
             raise Refusal(f"it has {rows} rows where its metadata counts {block.rows}")
 
     def _scan(self) -> None:
-        """Sends the rows from one on, in pieces. The socket holds it back until each piece is wanted."""
+        """Sends the rows from "row" on, in pieces. Sending blocks while the reader is behind."""
         first = self._options["row"]
         batches = self._file.read_from(
             self._stored_columns, first, self._report_progress, _decoders(self._options["workers"])

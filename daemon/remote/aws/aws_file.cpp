@@ -127,8 +127,8 @@ class AwsFileParser {
   int first_section_line_ = 0;
   std::string last_key_;  ///< The name of the section's last setting that is not nested.
   std::size_t last_indent_ = 0;
-  bool has_nested_settings_ =
-      false;  ///< Whether that setting has no value, so that others may nest under it.
+  /// Whether that setting has no value, so that others may nest under it.
+  bool has_nested_settings_ = false;
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ class KeyRenewer {
 
   KeySource source_;
   mutable std::mutex mutex_;  ///< It guards all later members, and the lookup.
-  bool wanted_;
+  bool wanted_;  ///< For a source that is on demand, it is false until a server has refused a request.
   std::shared_ptr<const AwsKeys> keys_;
   WallTime renew_at_{};
   WallTime usable_until_{};

@@ -61,7 +61,6 @@ class IdxSource final : public Source {
   std::string_view name(std::uint64_t /*id*/) override { return {}; }
   std::string_view key(std::uint64_t id) override { return key_.format(info_.origin, "row", id); }
 
-  /// Under a shuffle, waiting for memory is most of what a small sample costs.
   void expect(std::uint64_t id) override {
     // An image seldom starts on a cache line, so it may reach into one more.
     prefetch(images_.values.data() + id * sample_size_, sample_size_ + 63);

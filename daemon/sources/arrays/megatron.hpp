@@ -19,7 +19,7 @@ struct MegatronFiles {
   /// These three arrays lie in the index, and are not aligned.
   std::string_view lengths;    ///< Each sequence's number of tokens, as uint32.
   std::string_view starts;     ///< Each sequence's offset in the .bin, as uint64.
-  std::string_view documents;  ///< Each document's first sequence, and then the number of all, as uint64.
+  std::string_view documents;  ///< Each document's first sequence, and then the sequence count, as uint64.
 };
 
 /// Megatron names a pair of .bin and .idx files by their common prefix. Returns that prefix if `path` is the

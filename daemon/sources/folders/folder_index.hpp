@@ -28,8 +28,8 @@ class FolderIndex {
     std::uint64_t files = 0;
     std::uint64_t loose_files = 0;  ///< The images or videos beside the class folders, which are not samples.
     std::uint64_t paths_hash = 0;   ///< The hash of the samples' relative paths, in order.
-    std::uint64_t overlooked_files =
-        0;                         ///< Those in class folders that are not samples because of their names.
+    /// The files in class folders that are not samples because of their names.
+    std::uint64_t overlooked_files = 0;
     Text first_overlooked_file{};  ///< The relative path of the first of those.
   };
   /// A directory that was listed, or a broken link that may later lead to one.

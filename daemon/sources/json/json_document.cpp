@@ -99,7 +99,8 @@ void JsonDocument::parse(std::string_view bytes, const std::string& subject) {
   values_.clear();
   if (simdjson::dom::element root; parser_->parse(bytes.data(), bytes.size()).get(root) == simdjson::SUCCESS)
     return collect_json_values(root, {}, values_);
-  // simdjson takes only strict JSON in UTF-8, and does not say where a fault is. RapidJSON reads the rest.
+  // simdjson takes only strict JSON in UTF-8, and does not say where a fault is. RapidJSON reads what it
+  // refuses.
   try {
     text_ = proto::decode_text(bytes, subject);
   } catch (const proto::BadSpec& error) {

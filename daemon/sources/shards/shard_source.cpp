@@ -61,7 +61,7 @@ class ShardSource final : public Source, private ScannedSamples {
     return own ? *own : name_of(*found);
   }
 
-  void expect(std::uint64_t id) override { expected_.at(expectations_++ % expected_.size()) = id; }
+  void expect(std::uint64_t id) override { expected_.at(expect_calls_++ % expected_.size()) = id; }
 
   void read_ahead(std::uint64_t id) override {
     index_.read_entry_ahead(id);
@@ -204,9 +204,9 @@ class ShardSource final : public Source, private ScannedSamples {
   std::string name_;
   /// The samples to read ahead for. They wait here for their entries, if the index is on a server.
   std::deque<std::uint64_t> hinted_;
-  std::vector<std::uint64_t> expected_ =
-      std::vector<std::uint64_t>(8, UINT64_MAX);  ///< The latest of expect().
-  std::size_t expectations_ = 0;
+  /// The ids that expect() was last given, in a circular buffer.
+  std::vector<std::uint64_t> expected_ = std::vector<std::uint64_t>(8, UINT64_MAX);
+  std::size_t expect_calls_ = 0;
 };
 
 }  // namespace

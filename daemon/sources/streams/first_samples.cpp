@@ -58,7 +58,7 @@ class FirstSamples::Scan final : public StreamScan {
     if (sample.damaged()) {
       if (first_fault_.empty()) first_fault_ = proto::concat(location(sample.offset), ": ", sample.note);
     } else {
-      // What has been read goes on past the sample, and so the next one's bytes may be here already.
+      // All the bytes that have been read are kept, so an earlier call may have kept some of this sample's.
       const std::uint64_t from = std::max(sample.offset, kept_up_to_.value_or(0));
       found_.samples_.push_back({shard_, sample.offset, sample.size, std::string(sample.note),
                                  found_.bytes_.size() - (from - sample.offset)});

@@ -55,7 +55,8 @@ StreamSample GroupLanes::next(const IsInBatch& is_in_batch, std::vector<common::
     return {};
   }
   chosen->progress.take(chosen_position);
-  // By then, nearly all the other groups have their first windows.
+  // The thread starts on the next window once a sixteenth of this one has been given. By then, nearly all the
+  // other groups have their first windows.
   if (++given_ > lanes_.size() * window_.lanes[chosen->number].size() / 16) reader_->read_ahead();
   std::string_view record(window_.records.data(), window_.records.size());
   record.remove_prefix(window_.lanes[chosen->number][chosen_position].record);

@@ -29,8 +29,8 @@ struct StreamSample {
   std::span<const common::TensorView> fields{};  ///< A bad sample has none, or those of read_intact_fields().
   std::string_view fault{};                      ///< What is wrong with a bad sample.
   std::optional<proto::Shape> annotated_shape{};  ///< As in Source.
-  /// These count the rank's lanes, and the sources of a blend. The samples that agree in both come in one
-  /// order on any world size. A record does not hold them.
+  /// The sample's lane among those of the rank, and its source among those of a blend. The samples that agree
+  /// in both come in one order on any world size. A record holds neither.
   std::uint32_t lane = 0;
   std::uint32_t source = 0;
 };

@@ -19,7 +19,7 @@ struct StreamSettings {
 };
 
 /// A stream's sample id has the number of its file, counted from 1, and below that its offset in the file. So
-/// it is the same on every rank and in every round. The ids of file 0 count the stream's examples.
+/// it is the same on every rank and in every round. An id with 0 in place of a file is an example's number.
 inline constexpr unsigned kOffsetBits = 40;
 inline constexpr std::uint64_t kLargestOffset = (std::uint64_t{1} << kOffsetBits) - 1;
 inline constexpr std::uint64_t kMostStreamFiles = (std::uint64_t{1} << (63 - kOffsetBits)) - 1;
@@ -72,14 +72,16 @@ class StreamSource : public Source {
   /// Returns the next result, which stays valid until the next call. Where a batch spans two rounds, the
   /// stream tries to hold back a sample that `is_in_batch` already.
   virtual StreamSample next(const IsInBatch& is_in_batch) = 0;
-  /// After a bad sample or none, it may be called only if sources() is not 0.
+  /// If sources() is 0, it must not be called right after next() has given a bad sample or none, since a
+  /// packed row may then be half filled.
   [[nodiscard]] virtual std::vector<LaneCursor> cursors() const = 0;
   /// Returns the round that the stream is in. If start() found the lanes in different rounds, it is the
   /// latest of those until all have caught up. For a blend, it is the earliest of its sources' rounds. Only
   /// start() can lower it.
   [[nodiscard]] virtual std::uint64_t round() const = 0;
 
-  /// Returns how many values StreamSample::source can have. It is 0 if a sample does not belong to one lane.
+  /// Returns how many values StreamSample::source can have. It is 0 if the samples are packed rows, which
+  /// do not belong to one lane.
   [[nodiscard]] virtual std::uint32_t sources() const { return 1; }
   /// Returns how many file numbers the ids use.
   [[nodiscard]] virtual std::uint64_t files() const = 0;

@@ -22,8 +22,8 @@ class WindowReader {
   /// Waits for the next window, and puts it in place of `window`, whose memory is used again. Throws what
   /// ended the reading, if that was not damage to a shard.
   void replace_with_next(Window& window);
-  /// Lets the thread go on past its first window. It waits for that, or for the second call of the method
-  /// above, so that it does not take the CPU from the first windows of the other groups.
+  /// Lets the thread go on past its first window. Until this call, or the second of replace_with_next(), the
+  /// thread waits, so that it does not take the CPU from the first windows of the other groups.
   void read_ahead();
   /// Asks the thread to end, without waiting for that.
   void stop();

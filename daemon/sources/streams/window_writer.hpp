@@ -23,8 +23,8 @@ class WindowWriter {
   /// Reads all the rounds.
   void run();
 
-  /// Announces the next sample, with the members of WindowStart that a window would start with there. Returns
-  /// whether it belongs to this rank, which may then keep() it.
+  /// Announces the next sample, whose `offset` and `row` are as in WindowStart. Returns whether it belongs to
+  /// this rank, which may then keep() it.
   bool begin_sample(std::uint64_t offset, std::uint64_t row);
   void keep(const StreamSample& sample);
 

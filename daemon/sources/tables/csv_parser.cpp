@@ -100,7 +100,7 @@ class Parser {
 
   /// Writes the cells of the fields as text, since their types depend on all the rows of all the files.
   void write_cells(PayloadWriter& writer) {
-    // Only the places that write a decimal comma use semicolons between cells.
+    // Only the locales that write a decimal comma use semicolons between cells.
     const std::optional<char> decimal =
         layout_.delimiter == ';' ? options_.decimal : options_.decimal.value_or('.');
     for (std::size_t field = 0; field < tallies_.size(); ++field) {

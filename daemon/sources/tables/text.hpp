@@ -1,6 +1,6 @@
 #pragma once
 
-// Opening the text of a CSV or LIBSVM file.
+// Opening the text of a CSV, LIBSVM or COCO file.
 
 #include <string>
 #include <string_view>
