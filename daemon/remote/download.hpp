@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 
 namespace stoker::daemon {
 

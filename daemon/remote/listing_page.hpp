@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 #include "daemon/reporter.hpp"
 
 namespace stoker::daemon {

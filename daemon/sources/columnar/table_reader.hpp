@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "daemon/helpers/python_helper.hpp"
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 #include "daemon/sources/files/file_watch.hpp"
 
 namespace stoker::daemon {

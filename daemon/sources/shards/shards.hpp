@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/fd.hpp"
-#include "daemon/remote/objects.hpp"
+#include "daemon/remote/pages/objects.hpp"
 #include "daemon/sources/files/contents.hpp"
 
 namespace stoker::daemon {

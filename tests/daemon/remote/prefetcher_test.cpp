@@ -1,4 +1,4 @@
-#include "daemon/remote/prefetcher.hpp"
+#include "daemon/remote/pages/prefetcher.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

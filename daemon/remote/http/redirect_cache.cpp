@@ -1,4 +1,4 @@
-#include "daemon/remote/redirect_cache.hpp"
+#include "daemon/remote/http/redirect_cache.hpp"
 
 #include "daemon/remote/url.hpp"
 

@@ -1,4 +1,4 @@
-#include "daemon/remote/prefetch_buffer.hpp"
+#include "daemon/remote/pages/prefetch_buffer.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

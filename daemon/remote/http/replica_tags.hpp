@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/cache/store.hpp"
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 
 namespace stoker::daemon {
 

@@ -1,4 +1,4 @@
-#include "daemon/remote/curl.hpp"
+#include "daemon/remote/http/curl.hpp"
 
 #include <dlfcn.h>
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/random.hpp"
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 
 namespace stoker::daemon {
 

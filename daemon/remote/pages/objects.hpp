@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/remote/prefetcher.hpp"
-#include "daemon/remote/sequential_reader.hpp"
+#include "daemon/remote/pages/prefetcher.hpp"
+#include "daemon/remote/pages/sequential_reader.hpp"
 
 namespace stoker::daemon {
 

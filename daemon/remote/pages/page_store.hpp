@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "daemon/cache/store.hpp"
-#include "daemon/remote/pages.hpp"
+#include "daemon/remote/pages/pages.hpp"
 
 namespace stoker::daemon {
 

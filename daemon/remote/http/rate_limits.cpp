@@ -1,4 +1,4 @@
-#include "daemon/remote/rate_limits.hpp"
+#include "daemon/remote/http/rate_limits.hpp"
 
 #include <map>
 #include <mutex>

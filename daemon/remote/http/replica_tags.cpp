@@ -1,4 +1,4 @@
-#include "daemon/remote/replica_tags.hpp"
+#include "daemon/remote/http/replica_tags.hpp"
 
 #include <array>
 #include <cstring>

@@ -2,11 +2,11 @@
 
 #include <exception>
 
-#include "daemon/remote/authenticator.hpp"
-#include "daemon/remote/curl.hpp"
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/authenticator.hpp"
+#include "daemon/remote/http/curl.hpp"
+#include "daemon/remote/http/http_client.hpp"
+#include "daemon/remote/http/route.hpp"
 #include "daemon/remote/reply.hpp"
-#include "daemon/remote/route.hpp"
 
 namespace stoker::daemon {
 

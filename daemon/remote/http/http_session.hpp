@@ -7,7 +7,7 @@
 
 #include "common/clock.hpp"
 #include "daemon/remote/aws/key_renewer.hpp"
-#include "daemon/remote/replica_tags.hpp"
+#include "daemon/remote/http/replica_tags.hpp"
 
 namespace stoker::daemon {
 

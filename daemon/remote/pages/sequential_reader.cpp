@@ -1,4 +1,4 @@
-#include "daemon/remote/sequential_reader.hpp"
+#include "daemon/remote/pages/sequential_reader.hpp"
 
 #include "proto/text.hpp"
 

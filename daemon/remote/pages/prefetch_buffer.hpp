@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "common/fd.hpp"
-#include "daemon/remote/pages.hpp"
+#include "daemon/remote/pages/pages.hpp"
 
 namespace stoker::daemon {
 

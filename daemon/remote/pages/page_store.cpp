@@ -1,4 +1,4 @@
-#include "daemon/remote/page_store.hpp"
+#include "daemon/remote/pages/page_store.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/remote/pages.hpp"
+#include "daemon/remote/pages/pages.hpp"
 
 #include "proto/text.hpp"
 

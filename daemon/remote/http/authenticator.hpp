@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/remote/http_session.hpp"
+#include "daemon/remote/http/http_session.hpp"
 #include "daemon/remote/reply.hpp"
 
 namespace stoker::daemon {

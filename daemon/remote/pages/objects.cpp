@@ -1,4 +1,4 @@
-#include "daemon/remote/objects.hpp"
+#include "daemon/remote/pages/objects.hpp"
 
 #include "common/ring/activity.hpp"
 #include "daemon/cache/hash.hpp"

@@ -1,12 +1,12 @@
-#include "daemon/remote/transfer.hpp"
+#include "daemon/remote/http/transfer.hpp"
 
 #include <cmath>
 #include <iomanip>
 #include <system_error>
 
 #include "common/random.hpp"
-#include "daemon/remote/proxy.hpp"
-#include "daemon/remote/rate_limits.hpp"
+#include "daemon/remote/http/proxy.hpp"
+#include "daemon/remote/http/rate_limits.hpp"
 #include "daemon/remote/refusal.hpp"
 #include "proto/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "daemon/remote/page_store.hpp"
+#include "daemon/remote/pages/page_store.hpp"
 #include "daemon/reporter.hpp"
 
 namespace stoker::daemon {

@@ -1,4 +1,4 @@
-#include "daemon/remote/proxy.hpp"
+#include "daemon/remote/http/proxy.hpp"
 
 #include <vector>
 

@@ -4,8 +4,8 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/remote/page_store.hpp"
-#include "daemon/remote/prefetch_buffer.hpp"
+#include "daemon/remote/pages/page_store.hpp"
+#include "daemon/remote/pages/prefetch_buffer.hpp"
 
 namespace stoker::daemon {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/remote/redirect_cache.hpp"
+#include "daemon/remote/http/redirect_cache.hpp"
 #include "daemon/remote/reply.hpp"
 #include "daemon/remote/target.hpp"
 

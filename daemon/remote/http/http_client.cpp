@@ -1,10 +1,10 @@
-#include "daemon/remote/http_client.hpp"
+#include "daemon/remote/http/http_client.hpp"
 
 #include <unistd.h>
 
 #include "common/paths.hpp"
-#include "daemon/remote/curl.hpp"
-#include "daemon/remote/transfer.hpp"
+#include "daemon/remote/http/curl.hpp"
+#include "daemon/remote/http/transfer.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/remote/authenticator.hpp"
+#include "daemon/remote/http/authenticator.hpp"
 
 #include "daemon/remote/aws/s3_xml.hpp"
 #include "daemon/remote/aws/signature.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/remote/route.hpp"
+#include "daemon/remote/http/route.hpp"
 
 namespace stoker::daemon {
 namespace {
