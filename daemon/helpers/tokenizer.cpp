@@ -92,8 +92,7 @@ void Tokenizer::submit(std::shared_ptr<Job> job) {
 
 void Tokenizer::wait(const Job& job) {
   std::unique_lock lock(mutex_);
-  // A process costs memory, so the pool grows by half only if all its processes are at work and cannot keep
-  // up.
+  // A process costs memory, so the pool grows only if all its processes are at work and cannot keep up.
   if (!job.done && waiting_.size() > threads_.size() && warmed_up_.size() == threads_.size()) {
     for (std::size_t more = (warmed_up_.size() + 1) / 2; more > 0; --more) add_process();
   }

@@ -33,8 +33,7 @@ std::uint64_t count_mixed_blocks(const std::vector<TableBlock>& blocks, std::uin
 }
 
 // The next three limits trade memory for repeated decoding, and have no effect on the order. Each exceeds the
-// number of mixed blocks, because a batch may have rows of both a block that ends and the one that follows
-// it.
+// number of mixed blocks, because a batch may have rows of both a block that ends and the next.
 
 /// Returns how many blocks a worker remembers to have asked for ahead, so that it asks for each only once.
 std::uint64_t most_hinted_blocks(std::uint64_t mixed) { return mixed + 2; }
@@ -183,7 +182,7 @@ class TableSource final : public Source {
     return *decoded_[number];
   }
 
-  /// The member "block" is a Block of stoker_helpers/table_files.py, whose last member reading does not use.
+  /// The member "block" is a Block of stoker_helpers/table_files.py. Reading ignores its may_have_nulls.
   [[nodiscard]] proto::Document request_for(std::size_t number, const std::vector<bool>& wanted,
                                             bool ahead) const {
     const TableBlock& block = index_.blocks[number];

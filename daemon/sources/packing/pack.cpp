@@ -195,8 +195,7 @@ std::vector<std::size_t> find_document_fields(const proto::Arguments& arguments,
 
 std::unique_ptr<StreamSource> open_pack(const proto::Arguments& arguments, const StreamSettings& settings,
                                         Reporter& reporter) {
-  // Loading the tokenizer starts a Python process, and so may opening the source. So the two run side by
-  // side.
+  // Loading the tokenizer starts a Python process, and so may opening the source. So the two overlap.
   std::future<std::shared_ptr<Tokenizer>> loading = std::async(
       std::launch::async, [&] { return arguments.has("tokenizer") ? Tokenizer::of(arguments) : nullptr; });
   std::unique_ptr<StreamSource> documents =

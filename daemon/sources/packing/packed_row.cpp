@@ -22,8 +22,7 @@ std::uint64_t PackedRow::add(const TokenDocument& document, std::uint64_t first)
   if (count > rest.size()) rest_of(tokens)[count - 1] = eos_.value();
   std::iota(rest_of(position_ids), rest_of(position_ids) + count, std::int64_t{0});
   std::fill_n(rest_of(segment_ids), count, ++segments_);
-  // Each of the document's fields numbers all tokens from its own start on, so the last field gets the eos
-  // token.
+  // Each of the document's fields numbers all tokens from its own start on, so the last has the eos token.
   for (std::uint64_t field = 0, start = 0; document_fields_ > 1 && field < document_fields_;
        start += document.tokens_of(field++).size()) {
     std::fill(rest_of(field_ids) + (std::clamp(start, first, first + count) - first),

@@ -310,8 +310,8 @@ void CsvLayout::warn_header_may_be_row(const std::string& reason) {
 }
 
 CsvLayout find_layout(std::string_view text, const CsvOptions& options) {
-  // Fields may be prose, whose punctuation says little about the delimiter. So the delimiter is first sought
-  // that splits some record into the names that the options use.
+  // Fields may be prose, whose punctuation says little about the delimiter. So a delimiter wins if it
+  // splits some record into the names that the options use.
   if (!options.fields.empty() && !options.delimiter) {
     CsvOptions tried = options;
     for (const char delimiter : {',', ';', '\t', '|'}) {
