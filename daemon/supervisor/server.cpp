@@ -46,7 +46,9 @@ Server::Client::Client(Server& server, common::Fd socket, int client_pid)
 Server::Server(const std::filesystem::path& socket, const Settings& settings)
     : budget_(settings.max_ring_bytes), settings_(settings), time_(kTick * 2), sampling_time_(kTick) {
   become_subreaper();
-  loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE},
+  // The last five are caught only so that they do not end the daemon. A log beyond `ulimit -f` raises
+  // SIGXFSZ.
+  loop_.on_signals(std::array{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ},
                    [this](int signal) { on_signal(signal); });
   listen_at(socket);
 }

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -251,6 +252,18 @@ TEST_CASE("a log file that cannot be used is refused, and no socket is left") {
   CHECK(result.code == 1);
   CHECK_THAT(result.err, has("--log-file: ") && has(path));
   CHECK(fs::is_empty(sandbox / "run"));
+}
+
+TEST_CASE("a daemon whose log is beyond the limit on file size goes on") {
+  const Sandbox sandbox;
+  const Child daemon([&] {
+    const rlimit nothing{0, 0};
+    ::setrlimit(RLIMIT_FSIZE, &nothing);
+    ::dup2(::open("/dev/null", O_WRONLY), STDERR_FILENO);
+    return exec({"stokerd", "--log-file", sandbox / "log"});
+  });
+  REQUIRE(eventually([] { return client::Connection::find().has_value(); }));
+  CHECK(status().pid == daemon.pid());
 }
 
 TEST_CASE("a wrong value for stokerd is refused, by the name of its option") {
