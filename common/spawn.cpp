@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,19 +12,14 @@
 #include "common/fd.hpp"
 
 namespace stoker::common {
-namespace {
 
-std::vector<char*> null_terminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& each : strings) pointers.push_back(each.data());
-  pointers.push_back(nullptr);
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = const_cast<char*>(strings[i].c_str());
   return pointers;
 }
 
-}  // namespace
-
-int spawn(std::vector<std::string> words, SpawnOptions options) {
+int spawn(const std::vector<std::string>& words, const SpawnOptions& options) {
   const int count = static_cast<int>(options.descriptors.size());
   // The copies lie above all the child's numbers, so that placing one cannot overwrite another.
   std::vector<Fd> copies;
@@ -32,8 +28,8 @@ int spawn(std::vector<std::string> words, SpawnOptions options) {
     copies.push_back(given ? Fd::checked(::fcntl(*given, F_DUPFD_CLOEXEC, count), "cannot start " + words[0])
                            : Fd());
   }
-  const std::vector<char*> arguments = null_terminated(words);
-  const std::vector<char*> variables = null_terminated(options.environment);
+  const std::vector<char*> arguments = pointers_to(words);
+  const std::vector<char*> variables = pointers_to(options.environment);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (int number = 0; number < count; ++number) {
@@ -60,15 +56,24 @@ int spawn(std::vector<std::string> words, SpawnOptions options) {
   return pid;
 }
 
-std::optional<int> kill_child(int pid, bool leads_group) {
-  siginfo_t info{};
-  if (::waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return std::nullopt;
-  ::kill(leads_group ? -pid : pid, SIGKILL);
+std::optional<int> wait_for_child(int pid) {
   int status = 0;
   while (::waitpid(pid, &status, 0) < 0) {
     if (errno != EINTR) return std::nullopt;
   }
   return status;
+}
+
+std::optional<int> kill_child(int pid, bool leads_group) {
+  siginfo_t info{};
+  if (::waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return std::nullopt;
+  ::kill(leads_group ? -pid : pid, SIGKILL);
+  return wait_for_child(pid);
+}
+
+void die_with_parent(int parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) ::_exit(1);
 }
 
 std::vector<std::string> current_environment() {

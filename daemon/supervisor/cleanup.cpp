@@ -8,7 +8,7 @@
 
 #include "common/fd.hpp"
 #include "common/processes.hpp"
-#include "daemon/worker/inheritance.hpp"
+#include "common/spawn.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 #include "daemon/worker/reaping.hpp"
 
@@ -43,7 +43,7 @@ void spawn_cleanup() {
   common::close_from(0);
   // The exec releases the copy of the supervisor's memory, in which other queues' rings are mapped.
   const std::vector<std::string> command{kCleanupName, kCleanupFlag};
-  if (::chdir("/") == 0) ::execve("/proc/self/exe", pointers_to(command).data(), environ);
+  if (::chdir("/") == 0) ::execve("/proc/self/exe", common::pointers_to(command).data(), environ);
   ::_exit(127);
 }
 

@@ -11,6 +11,7 @@
 #include "common/limits.hpp"
 #include "common/resources.hpp"
 #include "common/socket.hpp"
+#include "common/spawn.hpp"
 #include "daemon/supervisor/cleanup.hpp"
 #include "daemon/supervisor/log.hpp"
 #include "daemon/worker/inheritance.hpp"
@@ -47,16 +48,15 @@ bool renumber(std::vector<int> fds) {
                                   int supervisor) {
   // The template gets a session of its own, so that job control on the daemon's terminal cannot stop it.
   ::setsid();
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != supervisor) ::_exit(1);
+  common::die_with_parent(supervisor);
   reset_signals();
   common::set_cpu_affinity(open.cpus);
   remove_openmp_mark(::getpid());
   const bool python = !open.command.empty();
   const std::vector<std::string> command =
       python ? open.command : std::vector<std::string>{"stoker-worker", kTemplateFlag};
-  const std::vector<char*> arguments = pointers_to(command);
-  const std::vector<char*> environment = pointers_to(open.environment);
+  const std::vector<char*> arguments = common::pointers_to(command);
+  const std::vector<char*> environment = common::pointers_to(open.environment);
   // A shared queue uses the daemon's output. Otherwise it would keep its first client's pipes open after that
   // client had exited.
   std::vector<int> inherited{::open("/dev/null", O_RDONLY),

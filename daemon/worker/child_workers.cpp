@@ -10,6 +10,7 @@
 
 #include "common/errors.hpp"
 #include "common/processes.hpp"
+#include "common/spawn.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
@@ -62,8 +63,7 @@ int ChildWorkers::fork(common::WorkerId id) {
     return pid;
   }
   ::setpgid(0, 0);
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != parent) ::_exit(1);
+  common::die_with_parent(parent);
   remove_openmp_mark(::getpid());
   child_signals_.reset();
   const sigset_t signals = child_signal();

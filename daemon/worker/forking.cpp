@@ -1,8 +1,6 @@
 #include "daemon/worker/forking.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
@@ -11,6 +9,7 @@
 #include "common/errors.hpp"
 #include "common/processes.hpp"
 #include "common/socket.hpp"
+#include "common/spawn.hpp"
 #include "daemon/worker/inheritance.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
@@ -38,15 +37,14 @@ int fork_worker() {
     ::setpgid(0, 0);
     // If the parent-death signal were set earlier, it would fire when the middle process exits.
     while (::getppid() == self) std::this_thread::sleep_for(100us);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != supervisor) ::_exit(1);
+    common::die_with_parent(supervisor);
     return 0;
   }
   writer.reset();
   pid_t worker = -ECHILD;
   while (::read(reader.get(), &worker, sizeof(worker)) < 0 && errno == EINTR) continue;
   remove_openmp_mark(middle);
-  while (::waitpid(middle, nullptr, 0) < 0 && errno == EINTR) continue;
+  common::wait_for_child(middle);
   errno = -worker;
   if (worker < 0) common::throw_errno("cannot start a worker");
   return worker;
@@ -58,8 +56,8 @@ int exec_worker(const proto::Open& open, const proto::WorkerSetup& setup, int se
   channel.send(setup, std::array{segment});
   STOKER_CHECK(channel.flush());
   // The child must not allocate, since another thread may have held the allocator's lock.
-  const std::vector<char*> command = pointers_to(open.command);
-  const std::vector<char*> environment = pointers_to(open.environment);
+  const std::vector<char*> command = common::pointers_to(open.command);
+  const std::vector<char*> environment = common::pointers_to(open.environment);
   const int pid = fork_worker();
   if (pid != 0) return pid;
   block_job_signals();

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <csignal>
-#include <string>
-#include <vector>
 
 // This file defines what a template or a worker inherits from the process that starts it.
 
@@ -20,12 +18,5 @@ inline constexpr int kStackFd = 6;
 /// Returns the signal that makes a Python template or worker dump its stack. It is a real-time signal, which
 /// datasets are unlikely to use.
 inline int stack_signal() { return SIGRTMIN + 3; }
-
-/// Converts arguments or an environment to the form that exec takes. The strings must outlive the result.
-inline std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = const_cast<char*>(strings[i].c_str());
-  return pointers;
-}
 
 }  // namespace stoker::daemon

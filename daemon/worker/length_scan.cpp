@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "common/fd.hpp"
+#include "common/spawn.hpp"
 #include "daemon/cache/bytes.hpp"
 #include "daemon/cache/stamp.hpp"
 #include "daemon/changed_values.hpp"
@@ -126,7 +127,7 @@ class MeasuringProcess {
     ::kill(pid_, SIGKILL);
     std::ignore = wait_for_exit(0);
     remove_openmp_mark(pid_);
-    while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+    common::wait_for_child(pid_);
   }
 
   [[nodiscard]] std::uint64_t done() const { return *current_ - begin_; }
@@ -167,8 +168,7 @@ class MeasuringProcess {
 
   int run_child(const LengthScan& scan, const IdAt& id_at, pid_t parent) {
     ::prctl(PR_SET_NAME, "stoker-lengths");
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != parent) return 1;
+    common::die_with_parent(parent);
     try {
       SilentReporter reporter;
       const ScannedLengths result = measure_range(

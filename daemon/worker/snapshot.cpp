@@ -1,11 +1,11 @@
 #include "daemon/worker/snapshot.hpp"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/channel.hpp"
 #include "common/errors.hpp"
+#include "common/spawn.hpp"
 #include "daemon/worker/inherited_state.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
@@ -54,7 +54,7 @@ int run_snapshot(common::Fd socket, int trainer, const AroundFork& around_fork,
     channel.reset();
     return run_template({request->fds.at(0).release(), request->fds.at(1).release(), &files});
   }
-  while (template_pid > 0 && ::waitpid(template_pid, nullptr, 0) < 0 && errno == EINTR) continue;
+  if (template_pid > 0) common::wait_for_child(template_pid);
   while (reap()) continue;
   return 0;
 }

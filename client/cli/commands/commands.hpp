@@ -60,7 +60,7 @@ struct RunOptions {
   bool no_native = false;
 };
 /// Returns only if the command cannot be run.
-int run(RunOptions options);
+int run(const RunOptions& options);
 
 struct PeekOptions {
   std::string data;

@@ -1,6 +1,5 @@
 #include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +17,7 @@
 #include "common/channel.hpp"
 #include "common/errors.hpp"
 #include "common/resources.hpp"
+#include "common/spawn.hpp"
 #include "proto/address.hpp"
 #include "proto/file_names.hpp"
 #include "proto/index_request.hpp"
@@ -62,11 +62,11 @@ std::int64_t default_index_workers() {
   return std::clamp<std::int64_t>(common::Resources().usable_cpus(common::cpu_affinity().size()), 4, 16);
 }
 
-/// Starts the process that makes the index, with the socket for its standard input and output.
+/// Starts the process that makes the index, with the socket for its standard input and output. Unlike
+/// common::spawn, it leaves ignored signals ignored, so that a long scan survives under nohup.
 pid_t start_indexer(int socket) {
-  std::string program = client::find_daemon();
-  std::string flag(proto::kIndexFlag);
-  const std::array<char*, 3> arguments{program.data(), flag.data(), nullptr};
+  const std::vector<std::string> words{client::find_daemon(), std::string(proto::kIndexFlag)};
+  const std::vector<char*> arguments = common::pointers_to(words);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
@@ -77,7 +77,7 @@ pid_t start_indexer(int socket) {
   const int error = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return child;
-  throw DaemonUnavailable(proto::concat(program, " cannot be started to make the index: ",
+  throw DaemonUnavailable(proto::concat(words[0], " cannot be started to make the index: ",
                                         std::strerror(error), ". Set STOKER_DAEMON to stokerd's path."));
 }
 
@@ -121,9 +121,7 @@ int index(const IndexOptions& options) {
   if (!common::write_all(own.get(), request.pack()) || ::shutdown(own.get(), SHUT_WR) != 0)
     common::throw_errno("cannot send the request to stokerd");
   const std::string outcome = follow_indexer(common::Channel(std::move(own)));
-  int status = 0;
-  while (::waitpid(indexer, &status, 0) < 0 && errno == EINTR) continue;
-  if (status != 0)
+  if (common::wait_for_child(indexer).value_or(0) != 0)
     throw Error("the process that was making the index has died: run the command again to go on");
   std::cout << one_line(outcome) << '\n';
   return 0;

@@ -7,6 +7,7 @@
 
 #include "client/cli/commands/commands.hpp"
 #include "common/paths.hpp"
+#include "common/spawn.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
@@ -32,7 +33,7 @@ std::string startup_folder() {
 
 }  // namespace
 
-int run(RunOptions options) {
+int run(const RunOptions& options) {
   nlohmann::json install = nlohmann::json::object();
   if (options.restarts) install["restarts"] = *options.restarts;
   if (options.timeout) install["timeout"] = *options.timeout;
@@ -42,10 +43,7 @@ int run(RunOptions options) {
   ::setenv("PYTHONPATH", proto::concat(startup_folder(), path ? ":" : "", path.value_or("")).c_str(), 1);
 
   // The command replaces this process, so signals reach it directly, and its exit code is this one's.
-  std::vector<char*> arguments;
-  arguments.reserve(options.command.size() + 1);
-  for (std::string& word : options.command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = common::pointers_to(options.command);
   ::execvp(arguments[0], arguments.data());
   const int error = errno;
   std::cerr << proto::printable(

@@ -1,19 +1,18 @@
 #include "client/cli/data/described_ops.hpp"
 
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <stoker/errors.hpp>
+#include <system_error>
 
 #include "client/src/queue/connection.hpp"
 #include "client/src/queue/launcher.hpp"
 #include "common/errors.hpp"
 #include "common/fd.hpp"
+#include "common/spawn.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::cli {
@@ -28,22 +27,18 @@ common::Fd file_with(std::string_view bytes) {
 }
 
 /// Runs `program --traits`, and returns its output, or nothing if it fails.
-std::optional<std::string> run_for_traits(std::string program, std::string_view question) {
+std::optional<std::string> run_for_traits(const std::string& program, std::string_view question) {
   // Files, unlike pipes, cannot fill up and block either process.
   const common::Fd input = file_with(question);
   const common::Fd output = file_with({});
-  std::string flag(proto::kTraitsFlag);
-  const std::array<char*, 3> arguments{program.data(), flag.data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  pid_t child = 0;
-  const int error = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return std::nullopt;
-  // Its status is lost where SIGCHLD is ignored, so a failure is told from its empty output.
-  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
+  try {
+    // The status is lost where SIGCHLD is ignored, so an empty output is what shows a failure.
+    common::wait_for_child(common::spawn({program, std::string(proto::kTraitsFlag)},
+                                         {.environment = common::current_environment(),
+                                          .descriptors = {input.get(), output.get(), STDERR_FILENO}}));
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
   std::string answer(static_cast<std::size_t>(::lseek(output.get(), 0, SEEK_END)), '\0');
   if (answer.empty() || ::pread(output.get(), answer.data(), answer.size(), 0) != std::ssize(answer))
     return std::nullopt;

@@ -3,19 +3,18 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
-#include <cstring>
 #include <stoker/errors.hpp>
+#include <system_error>
 #include <vector>
 
 #include "client/src/queue/connection.hpp"
 #include "common/errors.hpp"
 #include "common/paths.hpp"
+#include "common/spawn.hpp"
 
 namespace stoker::client {
 namespace {
@@ -30,25 +29,19 @@ class Starter {
   Starter(std::string program, bool leave_when_idle, int errors) {
     std::vector<std::string> words{std::move(program), "--background"};
     if (leave_when_idle) words.emplace_back("--idle-exit=60");
-    std::vector<char*> arguments(words.size() + 1);
-    std::transform(words.begin(), words.end(), arguments.begin(),
-                   [](std::string& word) { return word.data(); });
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-    const int error = ::posix_spawnp(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
-    ::posix_spawn_file_actions_destroy(&actions);
-    if (error == 0) return;
-    throw DaemonUnavailable(proto::printable(concat("no daemon runs, and ", words[0],
-                                                    " cannot be started: ", std::strerror(error),
-                                                    ". Set STOKER_DAEMON to stokerd's path.")));
+    try {
+      pid_ = common::spawn(words, {.environment = common::current_environment(),
+                                   .descriptors = {std::nullopt, std::nullopt, errors}});
+    } catch (const std::system_error& error) {
+      throw DaemonUnavailable(proto::printable(concat("no daemon runs, and ", words[0],
+                                                      " cannot be started: ", error.code().message(),
+                                                      ". Set STOKER_DAEMON to stokerd's path.")));
+    }
   }
   Starter(const Starter&) = delete;
   Starter& operator=(const Starter&) = delete;
   ~Starter() {
-    if (ended()) return;
-    ::kill(pid_, SIGKILL);
-    while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+    if (!ended()) common::kill_child(pid_, false);
   }
 
   /// A program that ignores SIGCHLD, or reaps every child, gets ECHILD here.

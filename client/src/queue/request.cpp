@@ -11,6 +11,7 @@
 #include "client/src/queue/share_identity.hpp"
 #include "common/errors.hpp"
 #include "common/resources.hpp"
+#include "common/spawn.hpp"
 
 namespace stoker::client {
 namespace {
@@ -57,8 +58,7 @@ OpenRequest make_request(const proto::Document& spec, const Interpreter* interpr
     request.open.workers = request.spec.workers
                                ? *request.spec.workers
                                : share_of_cpus(common::Resources().usable_cpus(request.open.cpus.size()));
-    for (char** variable = environ; *variable != nullptr; ++variable)
-      request.open.environment.emplace_back(*variable);
+    request.open.environment = common::current_environment();
     request.fds.resize(proto::Open::job);
     request.fds[proto::Open::output] = copy_of_stream(STDOUT_FILENO);
     request.fds[proto::Open::errors] = copy_of_stream(STDERR_FILENO);
