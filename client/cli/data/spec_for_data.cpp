@@ -45,71 +45,91 @@ std::optional<fs::path> labels_beside(const fs::path& images) {
   return labels != images && fs::exists(labels) ? std::optional(labels) : std::nullopt;
 }
 
-/// Returns whether a folder has a file of that kind at any depth, apart from hidden ones.
-bool has_media_below(const fs::path& folder, const proto::MediaKind& kind) {
-  std::error_code error;
-  for (fs::recursive_directory_iterator each(folder, error), end; !error && each != end;
-       each.increment(error)) {
-    const std::string name = each->path().filename();
-    if (proto::is_hidden(name)) {
-      each.disable_recursion_pending();
-    } else if (kind.is_sample(name)) {
-      return true;
+/// Says where a folder has files of one kind. Hidden files do not count.
+struct MediaFiles {
+  const proto::MediaKind& kind;
+  bool samples_at_top = false;
+  bool others_at_top = false;  ///< Whether it has files with one of the kind's other extensions.
+  bool samples_below = false;  ///< Whether a subfolder has a sample, at any depth.
+
+  [[nodiscard]] bool has_samples() const { return samples_at_top || samples_below; }
+  [[nodiscard]] bool is_flat() const { return (samples_at_top || others_at_top) && !samples_below; }
+};
+
+/// What one walk of a folder has found. The walk ends at the first image in a subfolder, since the folder is
+/// then an image_folder whatever else it has.
+struct FolderContents {
+  explicit FolderContents(const fs::path& folder) {
+    std::error_code error;
+    for (fs::directory_iterator each(folder, error), end; !error && each != end && !images.samples_below;
+         each.increment(error)) {
+      const std::string name = each->path().filename();
+      const std::optional<std::string_view> format = proto::source_for_name(name);
+      if (!table_format && (format == "arrow" || format == "parquet")) table_format = format;
+      if (proto::is_hidden(name)) continue;
+      std::error_code ignored;
+      each->is_directory(ignored) ? add_subfolder(each->path()) : add_top_file(name);
     }
   }
-  return false;
-}
 
-/// Returns whether a folder has files of that kind, but none in a class folder.
-bool is_flat_folder(const fs::path& folder, const proto::MediaKind& kind) {
-  bool has_files = false;
-  std::error_code error;
-  for (fs::directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
-    const std::string name = each->path().filename();
-    if (proto::is_hidden(name)) continue;
-    if (std::error_code ignored; !each->is_directory(ignored)) {
-      has_files =
-          has_files || kind.is_sample(name) || proto::has_extension_among(name, kind.other_extensions);
-    } else if (has_media_below(each->path(), kind)) {
-      return false;
+  void add_top_file(const std::string& name) {
+    for (MediaFiles* files : {&images, &videos}) {
+      if (files->kind.is_sample(name)) files->samples_at_top = true;
+      if (proto::has_extension_among(name, files->kind.other_extensions)) files->others_at_top = true;
     }
   }
-  return has_files;
-}
 
-/// A folder that has both images and videos is taken for one of images.
-const proto::MediaKind& media_in(const fs::path& folder) {
-  return !has_media_below(folder, proto::kImages) && has_media_below(folder, proto::kVideos) ? proto::kVideos
-                                                                                             : proto::kImages;
-}
-
-/// Returns the source for a folder that Hugging Face's save_to_disk has written, or that has Parquet files.
-std::optional<Source> tables_in_folder(const fs::path& folder) {
-  std::error_code error;
-  if (fs::exists(folder / "dataset_dict.json", error)) return sources::arrow(folder);
-  for (fs::directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
-    const std::optional<std::string_view> kind = proto::source_for_name(each->path());
-    if (kind != "arrow" && kind != "parquet") continue;
-    // An image folder may have a table of metadata too.
-    if (has_media_below(folder, proto::kImages)) break;
-    return kind == "arrow" ? sources::arrow(folder) : sources::parquet(folder);
+  void add_subfolder(const fs::path& folder) {
+    std::error_code error;
+    for (fs::recursive_directory_iterator each(folder, error), end;
+         !error && each != end && !images.samples_below; each.increment(error)) {
+      const std::string name = each->path().filename();
+      if (proto::is_hidden(name)) {
+        each.disable_recursion_pending();
+        continue;
+      }
+      for (MediaFiles* files : {&images, &videos})
+        files->samples_below = files->samples_below || files->kind.is_sample(name);
+    }
   }
-  return std::nullopt;
+
+  MediaFiles images{proto::kImages};
+  MediaFiles videos{proto::kVideos};
+  std::optional<std::string_view> table_format;  ///< It is "arrow" or "parquet" if the folder has such files.
+};
+
+/// The source for a folder.
+struct FolderSource {
+  Source source;
+  /// Its field of images or videos, which is known without opening it. It is absent for tables.
+  std::optional<proto::Field> media{};
+};
+
+/// Images come first, since a folder of them may have a table of metadata or some videos too.
+FolderSource source_for_folder(const fs::path& folder) {
+  // Hugging Face's save_to_disk writes this file.
+  if (std::error_code ignored; fs::exists(folder / "dataset_dict.json", ignored))
+    return {sources::arrow(folder)};
+  const FolderContents contents(folder);
+  if (contents.table_format && !contents.images.has_samples())
+    return {contents.table_format == "arrow" ? sources::arrow(folder) : sources::parquet(folder)};
+  const bool of_videos = !contents.images.has_samples() && contents.videos.has_samples();
+  const MediaFiles& files = of_videos ? contents.videos : contents.images;
+  const proto::Field field{std::string(files.kind.noun), proto::FieldType::of_bytes()};
+  if (!files.is_flat())
+    return {of_videos ? sources::video_folder(folder) : sources::image_folder(folder), field};
+  std::vector<std::string> extensions(files.kind.extensions.begin(), files.kind.extensions.end());
+  extensions.insert(extensions.end(), files.kind.other_extensions.begin(), files.kind.other_extensions.end());
+  return {sources::files({{field.name, folder}}, {.extensions = extensions}), field};
 }
 
-Source source_for_folder(const fs::path& folder) {
-  if (const std::optional<Source> tables = tables_in_folder(folder)) return *tables;
-  const proto::MediaKind& kind = media_in(folder);
-  if (!is_flat_folder(folder, kind))
-    return &kind == &proto::kVideos ? sources::video_folder(folder) : sources::image_folder(folder);
-  std::vector<std::string> extensions(kind.extensions.begin(), kind.extensions.end());
-  extensions.insert(extensions.end(), kind.other_extensions.begin(), kind.other_extensions.end());
-  return sources::files({{std::string(kind.noun), folder}}, {.extensions = extensions});
+bool is_folder(const fs::path& data) {
+  std::error_code ignored;
+  return fs::is_directory(data, ignored);
 }
 
-/// Recognises a dataset by its name. IDX is recognised by its content.
-std::optional<Source> source_at(const fs::path& data) {
-  if (std::error_code ignored; fs::is_directory(data, ignored)) return source_for_folder(data);
+/// Recognises a dataset that is no folder by its name. IDX is recognised by its content.
+std::optional<Source> source_for_file(const fs::path& data) {
   const fs::path name = proto::without_secrets(data.string());
   const std::optional<std::string_view> kind = proto::source_for_name(name);
   if (kind == "webdataset") return sources::webdataset(data);
@@ -202,20 +222,8 @@ std::int64_t check_batch_size(const std::vector<proto::Field>& fields) {
   return static_cast<std::int64_t>(std::clamp<std::uint64_t>((1U << 20U) / bytes, 1, 1024));
 }
 
-}  // namespace
-
-bool is_spec_file(const fs::path& data) { return !source_at(data); }
-
-Spec spec_for(const fs::path& data, Purpose purpose) {
-  if (data.empty()) throw SpecError("DATA is empty: give the path of a spec file or a dataset");
-  const std::optional<Source> source = source_at(data);
-  if (!source) return read_spec_file(data);
-  std::error_code ignored;
-  const std::vector<proto::Field> fields =
-      fs::is_directory(data, ignored) && !tables_in_folder(data)
-          ? std::vector<proto::Field>{{std::string(media_in(data).noun), proto::FieldType::of_bytes()}}
-          : fields_of(*source);
-  Spec spec{.source = *source, .batch_size = kBatchSize, .shuffle = true};
+Spec default_spec(const Source& source, const std::vector<proto::Field>& fields, Purpose purpose) {
+  Spec spec{.source = source, .batch_size = kBatchSize, .shuffle = true};
   const bool several = std::ranges::count_if(fields, holds_images) > 1;
   for (const proto::Field& field : fields) {
     if (holds_images(field)) spec.ops[field.name] = image_ops(purpose, several);
@@ -233,6 +241,20 @@ Spec spec_for(const fs::path& data, Purpose purpose) {
     spec.timeout = kCheckTimeout;
   }
   return spec;
+}
+
+}  // namespace
+
+bool is_spec_file(const fs::path& data) { return !is_folder(data) && !source_for_file(data); }
+
+Spec spec_for(const fs::path& data, Purpose purpose) {
+  if (data.empty()) throw SpecError("DATA is empty: give the path of a spec file or a dataset");
+  if (is_folder(data)) {
+    const auto [source, media] = source_for_folder(data);
+    return default_spec(source, media ? std::vector{*media} : fields_of(source), purpose);
+  }
+  const std::optional<Source> source = source_for_file(data);
+  return source ? default_spec(*source, fields_of(*source), purpose) : read_spec_file(data);
 }
 
 }  // namespace stoker::cli

@@ -25,8 +25,10 @@ def test_peek_draws_a_clip_as_a_strip_of_frames(tmp_path, order):
         assert np.array_equal(picture[margin:-margin, margin + 98 * place :][:, :96], frame)
 
 
-@pytest.mark.parametrize("data", ["videos", "videos/run", "videos/run/a.mp4"])
+@pytest.mark.parametrize("data", ["videos", "videos/run", "videos/run/a.mp4", "linked"])
 def test_commands_recognise_videos(tmp_path, data):
     write_video(tmp_path / "videos" / "run" / "a.mp4", 9)
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked" / "run").symlink_to(tmp_path / "videos" / "run")
     assert "uint8 (8, 128, 128, 3)" in command("peek", tmp_path / data).stdout
     assert "none is bad" in command("check", tmp_path / data).stdout
