@@ -189,8 +189,8 @@ std::string Arguments::path_in(const Document& given, std::string_view name,
 void Arguments::refuse_address(const std::string& path) const {
   if (!is_address(path)) return;
   throw BadSpec(concat(owner_, ": ", without_secrets(path),
-                       " is an address, which only webdataset, tfrecord ",
-                       "and recordio read: download it, and name the copy"));
+                       " is an address, which only webdataset, tfrecord, ",
+                       "recordio, jsonl, parquet and arrow read: download it, and name the copy"));
 }
 
 std::string Arguments::path(std::string_view name) const {

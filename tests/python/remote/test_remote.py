@@ -133,7 +133,8 @@ def test_what_cannot_be_read_from_an_address_is_refused_without_a_request(server
         sources.npy({"x": address}),
         sources.tokens([address], 8),
     ):
-        assert f"{address} is an address, which only webdataset" in refusal(source)
+        readers = "webdataset, tfrecord, recordio, jsonl, parquet and arrow"
+        assert f"{address} is an address, which only {readers} read" in refusal(source)
     assert "needs S3: use braces" in refusal(sources.webdataset(f"{address}*.tar"))
     assert "as text, not as a Path" in refusal(sources.webdataset(Path(address)))
     assert "give an http://, https://, s3:// or hf://" in refusal(
