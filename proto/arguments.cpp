@@ -35,23 +35,27 @@ Arguments::Arguments(Document options, std::string owner)
 Arguments::Arguments(const Document& options, const Schema& schema, std::string_view tag)
     : Arguments(options, std::string(schema.name)) {
   schema_ = &schema;
-  std::vector<std::string_view> names(schema.parameters.size());
-  std::ranges::transform(schema.parameters, names.begin(), &Parameter::name);
-  refuse_unknown(names, tag);
+  std::vector<std::string_view> offered;
+  std::vector<std::string_view> unlisted{tag};
+  for (const Parameter& parameter : schema.parameters)
+    (parameter.is_internal ? unlisted : offered).push_back(parameter.name);
+  refuse_unknown(offered, unlisted);
   options_ = schema.with_defaults(options);
   for (const Parameter& parameter : schema.parameters) {
     if (parameter.required || has(parameter.name)) check(parameter);
   }
 }
 
-void Arguments::allow(std::initializer_list<std::string_view> names) const {
-  refuse_unknown({names.begin(), names.size()}, {});
+void Arguments::allow(std::initializer_list<std::string_view> names,
+                      std::initializer_list<std::string_view> unlisted) const {
+  refuse_unknown(names, unlisted);
 }
 
-void Arguments::refuse_unknown(std::span<const std::string_view> known, std::string_view tag) const {
+void Arguments::refuse_unknown(std::span<const std::string_view> known,
+                               std::span<const std::string_view> unlisted) const {
   const auto members = options_.members();
   for (const auto& [name, value] : members.value()) {
-    if ((!tag.empty() && name == tag) || std::ranges::find(known, name) != known.end()) continue;
+    if (std::ranges::count(known, name) + std::ranges::count(unlisted, name) > 0) continue;
     throw BadSpec(concat(owner_, ": unknown option \"", name, "\"; it takes ",
                          known.empty() ? "no option" : alternatives(known)));
   }

@@ -28,7 +28,9 @@ class Arguments {
   Arguments(const Document& options, const Schema& schema, std::string_view tag);
 
   /// Refuses any other option. Call it first, so that a misspelt option is not reported as a missing one.
-  void allow(std::initializer_list<std::string_view> names) const;
+  /// The options in `unlisted` are private: they are allowed, but the error does not offer them.
+  void allow(std::initializer_list<std::string_view> names,
+             std::initializer_list<std::string_view> unlisted = {}) const;
 
   [[nodiscard]] bool has(std::string_view name) const { return !options_[name].is_null(); }
   Document operator[](std::string_view name) const { return options_[name]; }
@@ -67,7 +69,8 @@ class Arguments {
   [[noreturn]] void refuse(std::string_view name, std::string_view expected) const;
 
  private:
-  void refuse_unknown(std::span<const std::string_view> known, std::string_view tag) const;
+  void refuse_unknown(std::span<const std::string_view> known,
+                      std::span<const std::string_view> unlisted) const;
   void check(const Parameter& parameter) const;
   /// Throws std::logic_error unless the schema declares the option with this type.
   [[nodiscard]] const Parameter& declared(std::string_view name, ParameterType type) const;

@@ -128,11 +128,12 @@ Spec read_spec(const Document& document) {
     throw BadSpec(concat("the spec is of version ", version, ", and Stoker ", kVersion,
                          " reads up to version ", kSpecVersion, ": upgrade Stoker"));
   }
-  options.allow({"version",       "source",        "ops",        "batch_size",    "shuffle",    "seed",
-                 "shuffle_block", "last_batch",    "shard",      "workers",       "capacity",   "timeout",
-                 "restarts",      "on_error",      "max_errors", "cache",         "time_major", "share",
-                 "share_count",   "share_timeout", "sampler",    "batch_sampler", "batch_ops",  "steps",
-                 "python",        "batch_by"});
+  options.allow({"version",  "source",        "ops",        "batch_size",  "shuffle",
+                 "seed",     "shuffle_block", "last_batch", "shard",       "workers",
+                 "capacity", "timeout",       "restarts",   "on_error",    "max_errors",
+                 "cache",    "time_major",    "share",      "share_count", "share_timeout",
+                 "sampler",  "batch_sampler", "batch_ops",  "steps",       "batch_by"},
+                {"python"});
   if (!options["source"].members())
     options.refuse("source", R"(a source, such as {"kind": "image_folder", ...})");
   Spec spec;

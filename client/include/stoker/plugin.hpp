@@ -27,6 +27,12 @@ using Field = StokerField;
 using Tensor = StokerTensor;
 using Type = StokerType;
 
+/// Nothing in this namespace is part of the interface.
+namespace detail {
+template <class Class, class... More>
+Class* construct(std::span<const StokerOption> given, More&... more);
+}  // namespace detail
+
 /// The options that the user gave. One that the constructor does not ask for is refused as unknown.
 class Options {
  public:
@@ -51,13 +57,17 @@ class Options {
     if (error == std::errc() && end == digits.data() + digits.size()) return value;
     throw std::invalid_argument("the option " + name + " must be a number, not " + digits);
   }
+
+ private:
+  template <class Class, class... More>
+  friend Class* detail::construct(std::span<const StokerOption> given, More&... more);
+
   void refuse_unknown() const {
     for (const auto& [name, value] : values_) {
       if (!asked_.contains(name)) throw std::invalid_argument("unknown option " + name);
     }
   }
 
- private:
   std::map<std::string, std::string> values_;
   std::set<std::string> asked_;
 };

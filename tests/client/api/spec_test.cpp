@@ -1,6 +1,7 @@
 #include <stoker/stoker.hpp>
 
 #include "client/src/api/encoding.hpp"
+#include "proto/arguments.hpp"
 #include "proto/messages.hpp"
 #include "proto/spec.hpp"
 #include "tests/support/catch.hpp"
@@ -31,6 +32,19 @@ TEST_CASE("a spec file's share_timeout reaches the daemon, also where it is infi
   CHECK(sent(R"("inf")") == std::numeric_limits<double>::infinity());
   CHECK_FALSE(sent(R"("auto")").has_value());
   CHECK_FALSE(sent("null").has_value());
+}
+
+TEST_CASE("the error about an unknown option offers no private one") {
+  CHECK_THROWS_WITH(Spec::from_json(R"({"sauce": {}})"), has("it takes version, source") && !has("python"));
+
+  using proto::Parameter;
+  const proto::Schema schema{
+      "crop", "", {Parameter::flag("open").optional(), Parameter::flag("secret").optional().internal()}};
+  const auto read = [&](const char* text) {
+    return proto::Arguments(proto::Document::parse(text), schema, "op");
+  };
+  CHECK(read(R"({"op": "crop", "secret": true})").flag("secret"));
+  CHECK_THROWS_WITH(read(R"({"op": "crop", "opne": true})"), R"(crop: unknown option "opne"; it takes open)");
 }
 
 TEST_CASE("a spec that is wrong says where") {
