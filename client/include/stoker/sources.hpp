@@ -124,7 +124,11 @@ using Column = std::variant<std::string, std::int64_t>;
 /// Columns that each become a field of int64, float64 or text: their names, or a mapping from new names.
 struct CsvFields {
   CsvFields() = default;
-  CsvFields(std::initializer_list<std::string> columns) : names(columns) {}
+  /// This is a template so that {{"new", "old"}} cannot be taken for one string that lies between two
+  /// pointers.
+  template <std::convertible_to<std::string> Name>
+  CsvFields(std::initializer_list<Name> columns) : names(columns.begin(), columns.end()) {}
+  CsvFields(std::initializer_list<std::pair<const std::string, Column>> columns) : renamed(columns) {}
   CsvFields(std::vector<std::string> columns) : names(std::move(columns)) {}
   CsvFields(std::map<std::string, Column> columns) : renamed(std::move(columns)) {}
 
