@@ -1,5 +1,7 @@
 #include "client/src/queue/share_identity.hpp"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +11,11 @@
 
 namespace stoker::client {
 namespace {
+
+constexpr std::array<std::string_view, 7> kPathOptions{"path",        "paths",   "images", "labels",
+                                                       "annotations", "library", "index"};
+/// The keys of these options are the names of fields, which may be those of options too.
+constexpr std::array<std::string_view, 3> kOptionsByField{"fields", "dtypes", "missing"};
 
 /// Leaves out what is null, and makes the paths of a source absolute.
 nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
@@ -27,9 +34,9 @@ nlohmann::json normalised(const nlohmann::json& value, bool is_path) {
     if (value.is_array()) {
       result.push_back(normalised(member, is_path));
     } else if (!member.is_null()) {
-      result[key] = normalised(member, is_path || key == "path" || key == "paths" || key == "images" ||
-                                           key == "labels" || key == "annotations" || key == "library" ||
-                                           key == "index");
+      const bool has_no_path = !is_path && std::ranges::count(kOptionsByField, key) > 0;
+      result[key] =
+          has_no_path ? member : normalised(member, is_path || std::ranges::count(kPathOptions, key) > 0);
     }
   }
   return result;
