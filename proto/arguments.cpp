@@ -166,13 +166,16 @@ std::vector<double> Arguments::numbers(std::string_view name) const {
   return values;
 }
 
-std::uint64_t Arguments::bytes(std::string_view name) const {
+std::optional<std::uint64_t> Arguments::try_bytes(std::string_view name) const {
   const Document given = options_[name];
-  const auto size =
-      parse_bytes(given.integer() ? std::to_string(*given.integer()) : given.text().value_or(""));
+  return parse_bytes(given.integer() ? std::to_string(*given.integer()) : given.text().value_or(""));
+}
+
+std::uint64_t Arguments::bytes(std::string_view name) const {
+  const auto size = try_bytes(name);
   // A small number is far more likely to be meant as a count of samples.
   constexpr std::uint64_t kLeastNumber = std::uint64_t{1} << 20U;
-  if (!size || (given.integer() && *size < kLeastNumber))
+  if (!size || (options_[name].integer() && *size < kLeastNumber))
     refuse(name, R"(a size such as "1GiB", or a number of bytes from 1048576 up)");
   return *size;
 }

@@ -52,6 +52,8 @@ class Arguments {
                                                    std::int64_t max) const;
   /// Reads a list of finite numbers. One number by itself counts as a list of one.
   [[nodiscard]] std::vector<double> numbers(std::string_view name) const;
+  /// Reads a size, which is text such as "1GiB" or a number of bytes. Returns nothing for any other value.
+  [[nodiscard]] std::optional<std::uint64_t> try_bytes(std::string_view name) const;
   /// Reads the size of a buffer, such as "1GiB".
   [[nodiscard]] std::uint64_t bytes(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const;

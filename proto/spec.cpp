@@ -37,9 +37,7 @@ std::optional<std::uint32_t> read_count(const Arguments& options, std::string_vi
 
 std::optional<std::uint64_t> read_cache(const Arguments& options) {
   if (!options.has("cache")) return std::nullopt;
-  const Document given = options["cache"];
-  const auto bytes =
-      parse_bytes(given.integer() ? std::to_string(*given.integer()) : given.text().value_or(""));
+  const auto bytes = options.try_bytes("cache");
   // A small number is far more likely to be meant as gigabytes.
   if (!bytes || *bytes < 1024)
     options.refuse("cache", R"(a size such as "8GiB", or a number of bytes from 1024 up)");

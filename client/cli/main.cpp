@@ -30,6 +30,23 @@ std::span<char*> command_to_run(std::span<char*> words) {
   return {};
 }
 
+void add_bench(CLI::App& app, int& code) {
+  const auto options = std::make_shared<BenchOptions>();
+  CLI::App* command = app.add_subcommand("bench", "Measure samples a second, and where the time goes");
+  command
+      ->add_option("DATA", options->data,
+                   "A spec file, or a dataset. Images get the ImageNet training recipe")
+      ->type_name("PATH")
+      ->required();
+  command->add_option("--workers", options->workers, "In place of the spec's");
+  command->add_option("--batch-size", options->batch_size, "In place of the spec's");
+  command->add_option("--seconds", options->seconds, "How long to measure")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  command->add_flag("--json", options->json, "Print JSON");
+  command->callback([&code, options] { code = bench(*options); });
+}
+
 void add_run(CLI::App& app, int& code, std::span<char*> words) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App* command =
@@ -151,20 +168,7 @@ int main(int argc, char** argv) {
   const CLI::App* clear = cache->add_subcommand("clear", "Remove all of it; running jobs are not disturbed");
   cache->callback([&] { code = clear->parsed() ? cli::clear_cache() : cli::list_cache(json); });
 
-  cli::BenchOptions options;
-  CLI::App* bench = app.add_subcommand("bench", "Measure samples a second, and where the time goes");
-  bench
-      ->add_option("DATA", options.data, "A spec file, or a dataset. Images get the ImageNet training recipe")
-      ->type_name("PATH")
-      ->required();
-  bench->add_option("--workers", options.workers, "In place of the spec's");
-  bench->add_option("--batch-size", options.batch_size, "In place of the spec's");
-  bench->add_option("--seconds", options.seconds, "How long to measure")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
-  bench->add_flag("--json", options.json, "Print JSON");
-  bench->callback([&] { code = cli::bench(options); });
-
+  cli::add_bench(app, code);
   const std::span<char*> to_run = cli::command_to_run({argv, argv + argc});
   if (!to_run.empty()) argc -= static_cast<int>(to_run.size()) - 1;
   cli::add_run(app, code, to_run);

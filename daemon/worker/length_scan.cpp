@@ -17,7 +17,6 @@
 #include "daemon/cache/stamp.hpp"
 #include "daemon/changed_values.hpp"
 #include "daemon/sources/files/file_reader.hpp"
-#include "daemon/sources/files/payload.hpp"
 #include "daemon/worker/job_signals.hpp"
 #include "daemon/worker/openmp_marks.hpp"
 #include "proto/cause.hpp"
@@ -153,11 +152,10 @@ class MeasuringProcess {
   void add_to(ScannedLengths& all) const {
     const MappedFile file = output();
     PayloadReader reader(file.bytes());
-    const auto lengths = reader.get_all<double>(end_ - begin_);
-    all.lengths.insert(all.lengths.end(), lengths.begin(), lengths.end());
-    const auto bad_ids = reader.get_all<std::uint64_t>(reader.get<std::uint64_t>());
-    all.bad_ids.insert(all.bad_ids.end(), bad_ids.begin(), bad_ids.end());
-    all.files += reader.get_text();
+    const StoredLengths own = StoredLengths::read(reader);
+    all.lengths.insert(all.lengths.end(), own.lengths.begin(), own.lengths.end());
+    all.bad_ids.insert(all.bad_ids.end(), own.bad_ids.begin(), own.bad_ids.end());
+    all.files += own.files;
   }
 
  private:
@@ -177,10 +175,7 @@ class MeasuringProcess {
         if (!common::write_all(output_.get(), bytes)) common::throw_errno("cannot keep the lengths");
       };
       PayloadWriter writer(append);
-      writer.put_all<double>(result.lengths);
-      writer.put<std::uint64_t>(result.bad_ids.size());
-      writer.put_all<std::uint64_t>(result.bad_ids);
-      writer.put_text(result.files);
+      result.write(writer);
       writer.flush();
       *current_ = end_;
       return 0;
@@ -209,6 +204,22 @@ class MeasuringProcess {
 };
 
 }  // namespace
+
+void ScannedLengths::write(PayloadWriter& writer) const {
+  writer.put<std::uint64_t>(lengths.size());
+  writer.put_all<double>(lengths);
+  writer.put<std::uint64_t>(bad_ids.size());
+  writer.put_all<std::uint64_t>(bad_ids);
+  writer.put_text(files);
+}
+
+StoredLengths StoredLengths::read(PayloadReader& reader) {
+  StoredLengths stored;
+  stored.lengths = reader.get_all<double>(reader.get<std::uint64_t>());
+  stored.bad_ids = reader.get_all<std::uint64_t>(reader.get<std::uint64_t>());
+  stored.files = reader.get_text();
+  return stored;
+}
 
 void LengthScan::check(std::uint64_t id, double length) const {
   if (length >= 0 && limits.allows(1, length)) return;

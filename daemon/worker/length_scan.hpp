@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "daemon/pipeline/length_meter.hpp"
+#include "daemon/sources/files/payload.hpp"
 
 namespace stoker::daemon {
 
@@ -16,6 +18,17 @@ struct ScannedLengths {
   std::vector<std::uint64_t> bad_ids;
   /// It lists the samples' own files that were read, in the form that files_are_unchanged takes.
   std::string files;
+
+  void write(PayloadWriter& writer) const;
+};
+
+/// A view of what ScannedLengths::write has written.
+struct StoredLengths {
+  static StoredLengths read(PayloadReader& reader);
+
+  std::span<const double> lengths;
+  std::span<const std::uint64_t> bad_ids;
+  std::string_view files;
 };
 
 /// Measures samples for a template, in short-lived processes. So the user's code leaves no state in the

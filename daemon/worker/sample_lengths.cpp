@@ -26,26 +26,18 @@ struct CachedLengths {
   explicit CachedLengths(std::string_view payload) {
     PayloadReader reader(payload);
     data_hash = reader.get<std::uint64_t>();
-    lengths = reader.get_all<double>(reader.get<std::uint64_t>());
-    bad_ids = reader.get_all<std::uint64_t>(reader.get<std::uint64_t>());
-    files = reader.get_text();
+    stored = StoredLengths::read(reader);
   }
 
   static void write(std::uint64_t data_hash, const ScannedLengths& scanned, const Append& append) {
     PayloadWriter writer(append);
     writer.put(data_hash);
-    writer.put<std::uint64_t>(scanned.lengths.size());
-    writer.put_all<double>(scanned.lengths);
-    writer.put<std::uint64_t>(scanned.bad_ids.size());
-    writer.put_all<std::uint64_t>(scanned.bad_ids);
-    writer.put_text(scanned.files);
+    scanned.write(writer);
     writer.flush();
   }
 
   std::uint64_t data_hash;
-  std::span<const double> lengths;
-  std::span<const std::uint64_t> bad_ids;
-  std::string_view files;
+  StoredLengths stored;
 };
 
 /// A sample may have been bad only for a while, as when its server was down.
@@ -89,12 +81,12 @@ std::vector<double> find_lengths(const LengthScan& scan, std::uint64_t count,
                    [&](std::string_view payload) {
                      const CachedLengths cached(payload);
                      return cached.data_hash == data_hash &&
-                            files_are_unchanged(cached.files, scan.reporter) &&
-                            are_still_bad(scan, cached.bad_ids);
+                            files_are_unchanged(cached.stored.files, scan.reporter) &&
+                            are_still_bad(scan, cached.stored.bad_ids);
                    },
                .build = [&](const Append& append) { CachedLengths::write(data_hash, scan_all(), append); }});
   const CachedLengths cached(file.payload);
-  return checked_lengths(scan, cached.lengths, cached.bad_ids);
+  return checked_lengths(scan, cached.stored.lengths, cached.stored.bad_ids);
 }
 
 }  // namespace stoker::daemon

@@ -90,7 +90,7 @@ std::string write_python_provenance(const nb::dict& facts, const FirstBatchPair&
 }
 
 nb::tuple check_python_provenance(const nb::dict& facts, nb::handle text, bool begun, nb::handle digest) {
-  if (!nb::isinstance<nb::str>(text)) throw SpecError("the saved state must be what state_dict() gave");
+  if (!nb::isinstance<nb::str>(text)) throw SpecError(kNotASavedState);
   const Verdict verdict = with_public_errors([&] {
     return check_provenance(to_loader_facts(facts), common::to_bytes(text), begun, [&](std::uint64_t epoch) {
       return nb::cast<std::optional<std::string>>(call_python(digest, nb::make_tuple(epoch)));
@@ -105,7 +105,7 @@ nb::tuple check_python_provenance(const nb::dict& facts, nb::handle text, bool b
 }  // namespace
 
 proto::Document known_members(nb::handle state, std::string_view example) {
-  if (!nb::hasattr(state, "items")) throw SpecError("the saved state must be what state_dict() gave");
+  if (!nb::hasattr(state, "items")) throw SpecError(kNotASavedState);
   nb::dict known;
   const nlohmann::json members = nlohmann::json::parse(example);
   for (const auto& member : members.items()) {

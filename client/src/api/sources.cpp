@@ -160,9 +160,8 @@ Source tokens(const Paths& paths, const TokensOptions& options) {
 }
 
 Source mix(const std::vector<Source>& sources, const std::vector<double>& weights, std::int64_t samples) {
-  Json parts = Json::array();
-  for (const Source& each : sources) parts.push_back(client::Encoding::options(each));
-  return make_source("mix", {{"sources", parts}, {"weights", weights}, {"samples", samples}});
+  return make_source(
+      "mix", {{"sources", client::Encoding::options(sources)}, {"weights", weights}, {"samples", samples}});
 }
 
 Source subset(const Source& source, const std::vector<std::int64_t>& ids) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "client/src/order/saved_state.hpp"
 #include "proto/errors.hpp"
 #include "proto/text.hpp"
 
@@ -48,7 +49,7 @@ class Comparison {
  public:
   /// Throws BadSpec if the text is damaged.
   Comparison(const LoaderFacts& loader, std::string_view text) : loader_(loader) {
-    const proto::BadSpec damaged("the saved state must be what state_dict() gave");
+    const proto::BadSpec damaged(kNotASavedState);
     try {
       saved_ = Document::parse(text.empty() ? "{}" : text);
       for (const Document& object : {saved_, saved_["dataset"], saved_["sampler"]}) {

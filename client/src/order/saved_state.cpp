@@ -39,7 +39,7 @@ std::string write_position(const StateIdentity& identity, const proto::Cursor& c
 }
 
 proto::Cursor read_position(const StateIdentity& identity, const proto::Document& state) {
-  if (!state["version"].integer()) throw proto::BadSpec("the saved state must be what state_dict() gave");
+  if (!state["version"].integer()) throw proto::BadSpec(kNotASavedState);
   proto::check_state_version(proto::Arguments(state, "the saved state"));
   for (const auto& [name, value] : identity) {
     if (state[name].json() == value.json()) continue;

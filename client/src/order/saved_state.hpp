@@ -13,6 +13,8 @@
 
 namespace stoker::client {
 
+inline constexpr const char* kNotASavedState = "the saved state must be what state_dict() gave";
+
 using Ids = std::vector<std::int64_t>;
 using StateMembers = std::vector<std::pair<std::string, proto::Document>>;
 /// The members of a state that must be the same in the loader that resumes it. They are checked in turn.
