@@ -87,8 +87,8 @@ void Server::on_message(Client& client, common::Received& received) {
     client.queue->fail(client.consumer, killed->cause);
   } else if (auto* names = std::get_if<proto::AskNames>(&message); names != nullptr && client.queue) {
     client.queue->ask_names(client.consumer, std::move(*names));
-  } else if (const auto* victim = std::get_if<proto::KillQueue>(&message)) {
-    kill_queue(client, victim->queue);
+  } else if (const auto* to_kill = std::get_if<proto::KillQueue>(&message)) {
+    kill_queue(client, to_kill->queue);
   } else if (const auto* ask = std::get_if<proto::AskStatus>(&message)) {
     client.peer.send(status(ask->own ? client.queue.get() : nullptr));
   } else if (const auto* request = std::get_if<proto::Stop>(&message)) {

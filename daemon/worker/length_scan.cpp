@@ -247,7 +247,7 @@ ScannedLengths LengthScan::run(std::uint64_t count, const IdAt& id_at) const {
   ScannedLengths all;
   std::uint64_t reported = 0;
   // The supervisor would end the opening a little later, but could not name the sample.
-  const common::Seconds patience = std::max(reporter.timeout(), common::Seconds(10)) * 0.9;
+  const common::Seconds stall_limit = std::max(reporter.timeout(), common::Seconds(10)) * 0.9;
   common::ObservedTime time(std::chrono::milliseconds(100));
   common::Seconds stalled_for{};
   for (const MeasuringProcess& child : children) {
@@ -259,7 +259,7 @@ ScannedLengths LengthScan::run(std::uint64_t count, const IdAt& id_at) const {
       if (std::exchange(reported, done) != done) {
         stalled_for = {};
         report_measured(reporter, done, count);
-      } else if (stalled_for > patience) {
+      } else if (stalled_for > stall_limit) {
         child.refuse(*this, id_at,
                      proto::concat("it has taken ", std::lround(stalled_for.count()),
                                    " s. Raise timeout if it may take that long"));

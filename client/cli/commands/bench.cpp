@@ -18,8 +18,8 @@ using common::Clock;
 using common::cpu_seconds;
 using common::Seconds;
 
-struct Snapshot {
-  explicit Snapshot(client::Stream& stream) : queue(stream.status()) {
+struct Measurement {
+  explicit Measurement(client::Stream& stream) : queue(stream.status()) {
     for (const proto::WorkerStatus& worker : queue.workers) workers_cpu += cpu_seconds(worker.pid);
     for (const proto::WorkerStatus& reader : queue.readers) workers_cpu += cpu_seconds(reader.pid);
   }
@@ -31,9 +31,9 @@ struct Snapshot {
 };
 
 /// Reads epoch after epoch, dropping each batch as it comes.
-class Reader {
+class EpochReader {
  public:
-  explicit Reader(client::Stream& stream) : stream_(stream) {}
+  explicit EpochReader(client::Stream& stream) : stream_(stream) {}
 
   void read_batch() {
     while (!stream_.poll(pass_)) {
@@ -55,7 +55,7 @@ class Reader {
   std::shared_ptr<client::Pass> pass_ = std::make_shared<client::Pass>();
 };
 
-nlohmann::json compare(const Snapshot& start, const Snapshot& end) {
+nlohmann::json compare(const Measurement& start, const Measurement& end) {
   const double seconds = Seconds(end.time - start.time).count();
   const double loaded =
       std::max(1.0, static_cast<double>(end.queue.samples_loaded - start.queue.samples_loaded));
@@ -114,15 +114,15 @@ int bench(const BenchOptions& options) {
     throw SpecError(
         proto::concat("the ", stream.opened().count, " samples do not fill one batch of ", spec.batch_size));
   }
-  Reader reader(stream);
+  EpochReader reader(stream);
   reader.read_batch();
   const Seconds first_batch = Clock::now() - opening;
   // The ring's pages are touched for the first time here, outside the measurement.
   reader.read_for(Seconds(std::min(1.0, options.seconds / 4)));
-  const Snapshot start(stream);
+  const Measurement start(stream);
   reader.read_for(Seconds(options.seconds));
 
-  nlohmann::json result = compare(start, Snapshot(stream));
+  nlohmann::json result = compare(start, Measurement(stream));
   result["batch_size"] = spec.batch_by ? nlohmann::json() : nlohmann::json(spec.batch_size);
   result["first_batch_seconds"] = first_batch.count();
   if (options.json) {

@@ -14,8 +14,8 @@ std::int64_t last_dimension(const TensorValues& values) {
   return values.shape.rank() < 2 ? 0 : values.shape[values.shape.rank() - 1];
 }
 
-/// Paints the pixels between two corners, as far as they lie in the picture.
-void paint(Picture& picture, double left, double top, double right, double bottom, Rgb colour) {
+/// Colours the pixels between two corners, as far as they lie in the picture.
+void fill_rectangle(Picture& picture, double left, double top, double right, double bottom, Rgb colour) {
   if (std::isnan(left + top + right + bottom)) return;
   const auto pixel = [](double position, std::int64_t length) {
     return std::llround(std::clamp(position, 0.0, static_cast<double>(length)));
@@ -66,18 +66,18 @@ void AnnotationField::draw(std::size_t row, double scale, Picture& picture) cons
     const double y = values[first + 1] * scale;
     if (!boxes_) {
       if (width == 3 && values[first + 2] == 0) continue;
-      paint(picture, x - 3, y - 3, x + 3, y + 3, {0, 0, 0});
-      paint(picture, x - 2, y - 2, x + 2, y + 2, colour);
+      fill_rectangle(picture, x - 3, y - 3, x + 3, y + 3, {0, 0, 0});
+      fill_rectangle(picture, x - 2, y - 2, x + 2, y + 2, colour);
       continue;
     }
     const double right = values[first + 2] * scale;
     const double bottom = values[first + 3] * scale;
     if (right <= x || bottom <= y) continue;
     constexpr double kLine = 2;
-    paint(picture, x, y, right, y + kLine, colour);
-    paint(picture, x, bottom - kLine, right, bottom, colour);
-    paint(picture, x, y, x + kLine, bottom, colour);
-    paint(picture, right - kLine, y, right, bottom, colour);
+    fill_rectangle(picture, x, y, right, y + kLine, colour);
+    fill_rectangle(picture, x, bottom - kLine, right, bottom, colour);
+    fill_rectangle(picture, x, y, x + kLine, bottom, colour);
+    fill_rectangle(picture, right - kLine, y, right, bottom, colour);
   }
 }
 

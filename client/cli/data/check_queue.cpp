@@ -9,10 +9,10 @@ namespace stoker::cli {
 
 CheckQueue::CheckQueue(const client::OpenRequest& request, const client::Hooks& hooks)
     : key_(client::epoch_key(request.spec.seed, 0)),
-      link_(request, hooks),
-      consumer_(link_.ring()),
-      extents_(link_.ring(), false),
-      free_(link_.ring().shape().capacity) {
+      connection_(request, hooks),
+      consumer_(connection_.ring()),
+      extents_(connection_.ring(), false),
+      free_(connection_.ring().shape().capacity) {
   std::iota(free_.begin(), free_.end(), 0);
 }
 
@@ -21,42 +21,43 @@ void CheckQueue::post(std::vector<std::int64_t> ids) {
   const auto rows = static_cast<std::uint32_t>(ids.size());
   const proto::Ticket ticket{
       .position = static_cast<std::uint64_t>(ids[0]), .rows = rows, .real_rows = rows, .key = key_};
-  proto::BatchRequest order{ticket, std::move(ids)};
-  consumer_.post(slot, order, opened().fields, extents_);
+  proto::BatchRequest request{ticket, std::move(ids)};
+  consumer_.post(slot, request, opened().fields, extents_);
   free_.pop_back();
-  posted_.push_back({slot, std::move(order)});
+  posted_.push_back({slot, std::move(request)});
 }
 
 std::vector<TicketResult> CheckQueue::take() {
   std::vector<TicketResult> results;
   const common::Clock::time_point start = common::Clock::now();
   if (!posted_.empty()) consumer_.wait(posted_.front().slot, client::kSlice);
-  link_.counters().waited_ns +=
+  connection_.counters().waited_ns +=
       static_cast<std::uint64_t>(std::chrono::nanoseconds(common::Clock::now() - start).count());
   // Later tickets do not wait for one whose worker has stalled.
   for (auto each = posted_.begin(); each != posted_.end();) {
-    if (link_.ring().settled(each->slot)) {
+    if (connection_.ring().settled(each->slot)) {
       results.push_back(collect(std::move(*each)));
       each = posted_.erase(each);
     } else {
       ++each;
     }
   }
-  link_.watch(results.empty());
+  connection_.watch(results.empty());
   return results;
 }
 
 TicketResult CheckQueue::collect(Posted posted) {
-  TicketResult result{std::move(posted.order.ids)};
+  TicketResult result{std::move(posted.request.ids)};
   for (const std::string& bytes : consumer_.collect(posted.slot)) {
-    const proto::Message note = proto::decode(bytes);
-    if (const auto* killed = std::get_if<proto::Killed>(&note)) result.faults.push_back(killed->cause);
+    const proto::Message message = proto::decode(bytes);
+    if (const auto* killed = std::get_if<proto::Killed>(&message)) result.faults.push_back(killed->cause);
   }
   free_.push_back(posted.slot);
-  link_.counters().delivered += posted.order.ticket.rows;
+  connection_.counters().delivered += posted.request.ticket.rows;
   if (!result.faults.empty() || proto::all_fixed(opened().fields)) return result;
-  const auto batch = client::read_slot(link_.opened(), {posted.order.ticket, {}}, extents_.of(posted.slot),
-                                       link_.ring().slot(posted.slot).manifest, false);
+  const auto batch =
+      client::read_slot(connection_.opened(), {posted.request.ticket, {}}, extents_.of(posted.slot),
+                        connection_.ring().slot(posted.slot).manifest, false);
   for (const proto::Part& part : batch->parts) {
     if (opened().fields[part.field].type.kind == proto::FieldKind::tensor)
       result.shapes += proto::concat(name(part.dtype), to_string(part.shape));
@@ -66,7 +67,7 @@ TicketResult CheckQueue::collect(Posted posted) {
 
 std::vector<std::int64_t> CheckQueue::pending() const {
   std::vector<std::int64_t> ids;
-  for (const Posted& each : posted_) ids.insert(ids.end(), each.order.ids.begin(), each.order.ids.end());
+  for (const Posted& each : posted_) ids.insert(ids.end(), each.request.ids.begin(), each.request.ids.end());
   return ids;
 }
 

@@ -22,27 +22,27 @@ class CheckQueue {
   /// Opens the queue, and throws what QueueConnection throws. The arguments must outlive this object.
   CheckQueue(const client::OpenRequest& request, const client::Hooks& hooks);
 
-  [[nodiscard]] const proto::Opened& opened() const { return *link_.opened(); }
+  [[nodiscard]] const proto::Opened& opened() const { return *connection_.opened(); }
   [[nodiscard]] bool has_room() const { return !free_.empty(); }
   void post(std::vector<std::int64_t> ids);
   /// Returns the finished tickets, in any order. If there is none, it waits briefly for one.
   std::vector<TicketResult> take();
   /// Returns why the queue was killed, if it was. A worker's death or stall kills it.
-  [[nodiscard]] const std::optional<proto::Cause>& cause() const { return link_.cause(); }
+  [[nodiscard]] const std::optional<proto::Cause>& cause() const { return connection_.cause(); }
   /// Returns the sample ids of the unfinished tickets.
   [[nodiscard]] std::vector<std::int64_t> pending() const;
-  void close() { link_.close(); }
+  void close() { connection_.close(); }
 
  private:
   struct Posted {
     common::SlotId slot;
-    proto::BatchRequest order;
+    proto::BatchRequest request;
   };
 
   TicketResult collect(Posted posted);
 
   std::uint64_t key_;
-  client::QueueConnection link_;
+  client::QueueConnection connection_;
   common::RingConsumer consumer_;
   common::Extents extents_;
   std::vector<common::SlotId> free_;

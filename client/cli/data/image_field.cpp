@@ -195,10 +195,10 @@ Picture ImageField::draw(std::size_t row) const {
   const std::int64_t frames = images_.at(row).frames;
   const std::int64_t count = std::min(frames, kMostDrawnFrames);
   Picture strip(0, 0);
-  for (std::int64_t place = 0; place < count; ++place) {
-    const Picture frame = draw_frame(row, place * (frames - 1) / std::max<std::int64_t>(count - 1, 1));
-    if (place == 0) strip = Picture(frame.height, count * (frame.width + kFrameGap) - kFrameGap);
-    strip.paste(frame, 0, place * (frame.width + kFrameGap));
+  for (std::int64_t index = 0; index < count; ++index) {
+    const Picture frame = draw_frame(row, index * (frames - 1) / std::max<std::int64_t>(count - 1, 1));
+    if (index == 0) strip = Picture(frame.height, count * (frame.width + kFrameGap) - kFrameGap);
+    strip.paste(frame, 0, index * (frame.width + kFrameGap));
   }
   return strip;
 }

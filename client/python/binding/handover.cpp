@@ -22,14 +22,14 @@ class LoaderLock {
   nb::object run(const Action& action) {
     if (python_is_exiting()) return action();
     return defer_signals([&] {
-      // A handler runs while this thread is out of the line, since it may wait for another thread.
+      // A handler runs while this thread is not among the waiters, since it may wait for another thread.
       for (;; run_signal_handlers()) {
         if (const Holder holder(*this); holder.wait()) return action();
       }
     });
   }
 
-  [[nodiscard]] bool is_free() const { return line_.empty(); }
+  [[nodiscard]] bool is_free() const { return waiters_.empty(); }
 
   /// Calls `action` under the lock, which must be free. It defers no handler.
   template <class Action>
@@ -39,26 +39,26 @@ class LoaderLock {
   }
 
  private:
-  /// One entry in the line.
+  /// Keeps this thread among the waiters for a scope.
   class Holder {
    public:
     explicit Holder(LoaderLock& lock) : lock_(lock) {
-      if (std::exchange(lock.process_, process_) != process_) lock.line_.clear();
-      lock.line_.push_back(thread_);
+      if (std::exchange(lock.process_, process_) != process_) lock.waiters_.clear();
+      lock.waiters_.push_back(thread_);
     }
     Holder(const Holder&) = delete;
     Holder& operator=(const Holder&) = delete;
     ~Holder() {
-      std::vector<unsigned long>& line = lock_.line_;
+      std::vector<unsigned long>& waiters = lock_.waiters_;
       if (lock_.process_ != process_) return;
       // The thread's last entry is this one, and its first keeps its position for an outer call.
-      line.erase(std::find(line.rbegin(), line.rend(), thread_).base() - 1);
-      if (!line.empty() && line.front() != thread_) common::futex_notify(lock_.futex_);
+      waiters.erase(std::find(waiters.rbegin(), waiters.rend(), thread_).base() - 1);
+      if (!waiters.empty() && waiters.front() != thread_) common::futex_notify(lock_.futex_);
     }
 
     /// Returns false if a signal comes before the lock does.
     [[nodiscard]] bool wait() const {
-      while (lock_.line_.front() != thread_) {
+      while (lock_.waiters_.front() != thread_) {
         if (signal_is_deferred()) return false;
         const std::uint32_t futex_value = lock_.futex_;
         without_gil([&] { common::futex_wait(lock_.futex_, futex_value, kSlice); });
@@ -73,7 +73,7 @@ class LoaderLock {
   };
 
   int process_ = 0;
-  std::vector<unsigned long> line_;  ///< The thread that has the lock comes first.
+  std::vector<unsigned long> waiters_;  ///< The thread that has the lock comes first.
   std::atomic<std::uint32_t> futex_ = 0;
 };
 

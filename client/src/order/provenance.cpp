@@ -66,7 +66,7 @@ class Comparison {
     }
   }
 
-  Verdict judge(bool begun, const DigestFirstBatch& digest_first_batch) && {
+  Verdict check(bool begun, const DigestFirstBatch& digest_first_batch) && {
     if (begun && !loader_.resplits) check_ranks();
     // Ranks that take their own shares may have a dataset each, and yet all load the first rank's state.
     if (loader_.own_share && loader_.process.rank != 0 && !has_distributed_sampler(loader_))
@@ -178,7 +178,7 @@ std::string write_provenance(const LoaderFacts& loader, const Evidence& evidence
 
 Verdict check_provenance(const LoaderFacts& loader, std::string_view text, bool begun,
                          const DigestFirstBatch& digest_first_batch) {
-  return Comparison(loader, text).judge(begun, digest_first_batch);
+  return Comparison(loader, text).check(begun, digest_first_batch);
 }
 
 }  // namespace stoker::client

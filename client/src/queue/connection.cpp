@@ -38,16 +38,16 @@ Connection Connection::find_or_start(bool leave_when_idle, const Hooks& hooks) {
   int silent_starts = 0;
   for (Deadline deadline(kAnswerTimeout, hooks);; std::this_thread::sleep_for(kSlice * 4)) {
     if (auto connection = find()) return *std::move(connection);
-    const std::optional<std::string> said = launch_daemon(leave_when_idle, hooks);
+    const std::optional<std::string> message = launch_daemon(leave_when_idle, hooks);
     if (auto connection = find()) return *std::move(connection);
     // A start that lost to another daemon finds that one about to listen, or else about to leave.
     // A daemon that has gone without a word may have been killed just then.
     const bool again =
-        said ? said->find(proto::kAlreadyRunning) != std::string::npos && deadline.has_time_left()
-             : ++silent_starts < kSilentStarts;
+        message ? message->find(proto::kAlreadyRunning) != std::string::npos && deadline.has_time_left()
+                : ++silent_starts < kSilentStarts;
     if (again) continue;
     throw DaemonUnavailable(
-        printable(concat("no daemon could be started: ", said.value_or("stokerd left without a word"))));
+        printable(concat("no daemon could be started: ", message.value_or("stokerd left without a word"))));
   }
 }
 

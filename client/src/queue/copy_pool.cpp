@@ -62,16 +62,16 @@ common::Mapping CopyPool::make(std::span<const std::byte> bytes) {
   const auto unused = [](const common::Mapping& each) { return each.data.use_count() == 1; };
   std::erase_if(
       recent_, [&](const common::Mapping& each) { return unused(each) && each.extent.bytes < bytes.size(); });
-  auto room = std::ranges::find_if(recent_, [&](const common::Mapping& each) {
+  auto buffer = std::ranges::find_if(recent_, [&](const common::Mapping& each) {
     return unused(each) && each.extent.bytes >= bytes.size();
   });
   std::atomic_thread_fence(std::memory_order_acquire);
-  if (room == recent_.end()) {
+  if (buffer == recent_.end()) {
     if (recent_.size() == kKept) recent_.erase(recent_.begin());
-    room = recent_.insert(recent_.end(), allocate_copy(bytes.size()));
+    buffer = recent_.insert(recent_.end(), allocate_copy(bytes.size()));
   }
-  copy_bytes(bytes, room->data.get());
-  return {room->data, {0, bytes.size()}};
+  copy_bytes(bytes, buffer->data.get());
+  return {buffer->data, {0, bytes.size()}};
 }
 
 }  // namespace stoker::client

@@ -81,10 +81,11 @@ std::optional<std::string> launch_daemon(bool leave_when_idle, const Hooks& hook
     if (!deadline.has_time_left())
       return concat("stokerd did not start within ", kStartTimeout.count(), " s");
   }
-  std::string said(4096, '\0');
-  said.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(reader.get(), said.data(), said.size()), 0)));
-  if (said.ends_with('\n')) said.pop_back();
-  return said.empty() ? std::nullopt : std::optional(said);
+  std::string message(4096, '\0');
+  message.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(::read(reader.get(), message.data(), message.size()), 0)));
+  if (message.ends_with('\n')) message.pop_back();
+  return message.empty() ? std::nullopt : std::optional(message);
 }
 
 }  // namespace stoker::client

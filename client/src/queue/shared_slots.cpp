@@ -60,7 +60,7 @@ class SharedSlots final : public SlotAccess {
   }
 
   std::vector<std::string> collect(RequestHandle handle) override {
-    return requests_.at(handle).copy.value().notes;
+    return requests_.at(handle).copy.value().messages;
   }
 
   std::shared_ptr<BatchData> read(RequestHandle handle, const BatchRequest& request,
@@ -79,7 +79,7 @@ class SharedSlots final : public SlotAccess {
   struct Copy {
     common::Mapping memory;
     proto::Manifest manifest;
-    std::vector<std::string> notes;
+    std::vector<std::string> messages;
   };
 
   struct Pending {

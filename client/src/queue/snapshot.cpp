@@ -47,7 +47,7 @@ bool belongs_to_a_queue(int fd) {
 
 /// The objects that own the descriptors and mappings still exist in the child. So each descriptor and each
 /// range of addresses stays taken, by a placeholder.
-void let_go_of_queues(int kept_fd, const std::vector<std::shared_ptr<SlotReaders>>& held) {
+void release_other_queues(int kept_fd, const std::vector<std::shared_ptr<SlotReaders>>& held) {
   const common::Fd placeholder = common::open_file("/dev/null", O_RDONLY);
   std::vector<int> fds = common::open_descriptors();
   std::erase_if(fds, [&](int fd) { return fd <= STDERR_FILENO || fd == kept_fd || !belongs_to_a_queue(fd); });
@@ -96,7 +96,7 @@ Snapshot::Snapshot(const AroundFork& around_fork, int kept_fd, const std::functi
     // The child never returns into the trainer's code, and runs none of its exit handlers.
     try {
       ours.reset();
-      let_go_of_queues(kept_fd, inherited_batches_);
+      release_other_queues(kept_fd, inherited_batches_);
       ::_exit(run(theirs.release(), ids_.trainer));
     } catch (const std::exception& error) {
       common::write_all(STDERR_FILENO,
