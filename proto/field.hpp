@@ -102,7 +102,7 @@ constexpr bool is_list(FieldKind kind) {
          kind == FieldKind::bytes_list;
 }
 
-/// Says whose path a field of bytes holds, if it holds a file's path in place of the file.
+/// Says whether a field of bytes holds a file's path in place of its contents, and which file that is.
 enum class PathOf : std::uint8_t {
   none,
   sample,  ///< Messages call the sample by this file's name.

@@ -35,7 +35,7 @@ class ChildWorkers {
   struct Worker {
     common::WorkerId id = 0;
     common::DeadlockWatch watch{};
-    bool deadlocked = false;  ///< Whether it has been found so, and was asked for its stack.
+    bool deadlocked = false;  ///< Whether a deadlock has been found, and its stack asked for.
   };
 
   void reap_all();

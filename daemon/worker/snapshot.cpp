@@ -43,7 +43,8 @@ int run_snapshot(common::Fd socket, int trainer, const AroundFork& around_fork,
   std::optional<common::Channel> channel(std::move(socket));
   int template_pid = 0;
   while (auto request = await_request(*channel, trainer)) {
-    // A lost template is reaped only now, since its supervisor has had to read how it ended.
+    // A lost template is reaped only now, since until now the supervisor could still have been reading
+    // its exit status in /proc.
     while (reap()) continue;
     if (std::get<proto::StartTemplate>(request->message).keep_snapshot) {
       template_pid = around_fork(fork_surviving_job_signals);

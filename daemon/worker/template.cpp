@@ -127,7 +127,7 @@ class Control final : public Reporter {
   try {
     if (id == ring.shape().row_workers()) {
       ::prctl(PR_SET_NAME, "stoker-reader");
-      // Each lane that reads from a server takes three.
+      // Each lane that reads from a server takes three descriptors.
       common::allow_many_descriptors();
       work(ring, id, *make_stager(*control.stream(), spec), spec);
     } else {

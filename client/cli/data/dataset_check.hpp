@@ -69,7 +69,7 @@ class DatasetCheck {
   std::set<std::int64_t> failed_once_;
   std::set<std::int64_t> bad_;
   std::map<std::int64_t, Finding> findings_;
-  int openings_without_progress_ = 0;  ///< It counts from when a ticket was last finished.
+  int openings_without_progress_ = 0;  ///< The openings since a ticket was last finished.
 };
 
 }  // namespace stoker::cli

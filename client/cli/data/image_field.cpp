@@ -146,7 +146,7 @@ void ImageField::choose_levels(bool masklike) {
   }
   mask_ = labels && masklike && all.high <= 255;
   if (mask_ || bytes || all.finite == 0) return;
-  // Rounding and a bicubic filter overshoot a little.
+  // The range has a margin, since rounding and a bicubic filter overshoot a little.
   const auto within = [&](double white) { return all.low >= -white / 8 && all.high <= white * 9 / 8; };
   if (within(1)) {
     white_ = 1;

@@ -1,7 +1,7 @@
 #pragma once
 
 // The ops that warp, recolour and mix images at random. Each works as its namesake in torchvision v2 does on
-// a Pillow image. Where one takes Numbers for a range, one number stands for what it does there.
+// a Pillow image. A range that is given as one number means what it means in torchvision.
 
 #include <initializer_list>
 #include <stoker/ops.hpp>
@@ -23,7 +23,7 @@ struct Numbers {
 struct RandomRotationOptions {
   std::string interpolation = "nearest";  ///< Or "bilinear" or "bicubic".
   bool expand = false;
-  Numbers center{};  ///< {x, y}.
+  Numbers center{};  ///< The centre of the rotation, as {x, y}.
   Numbers fill = 0;
 };
 STOKER_API Op random_rotation(const Numbers& degrees, const RandomRotationOptions& options = {});

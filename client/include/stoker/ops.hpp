@@ -41,8 +41,8 @@ struct DecodeAudioOptions {
   std::optional<std::int64_t> rate{};  ///< The rate in hertz to resample to.
   bool mono = false;                   ///< Whether to average the channels into one.
 };
-/// An audio file, or a video's sound track, to a list of float32 (frames, channels). It adds NAME_rate, in
-/// hertz.
+/// Decodes an audio file, or a video's sound track, to a list of float32 (frames, channels). It adds the
+/// field NAME_rate, in hertz.
 STOKER_API Op decode_audio(const DecodeAudioOptions& options = {});
 
 struct DecodeVideoOptions {
@@ -52,7 +52,8 @@ struct DecodeVideoOptions {
   /// A field of seconds. It has the time at which the clip starts, or a time for each frame.
   std::optional<std::string> at{};
 };
-/// A video file to a clip of uint8 (frames, H, W, 3). It adds NAME_length, the number of real frames.
+/// Decodes a clip of uint8 (frames, H, W, 3) from a video file. It adds the field NAME_length, which is the
+/// number of real frames.
 STOKER_API Op decode_video(std::int64_t frames, const DecodeVideoOptions& options = {});
 
 struct LogMelOptions {
@@ -65,10 +66,11 @@ struct LogMelOptions {
 /// Turns mono audio into a float32 log-mel spectrogram of shape (frames, n_mels).
 STOKER_API Op log_mel(const LogMelOptions& options = {});
 
-/// An .npy file's bytes to its array.
+/// Decodes an .npy file's bytes to its array.
 STOKER_API Op decode_npy();
 
-/// Text to a list of int64 token ids, by a tokenizer.json. Some Python must have the package tokenizers.
+/// Turns text into a list of int64 token ids, with a tokenizer.json. It runs in a helper process, whose
+/// Python must have the package tokenizers.
 STOKER_API Op tokenize(const std::filesystem::path& tokenizer);
 
 struct ResizeOptions {
@@ -99,10 +101,10 @@ struct RandomResizedCropOptions {
 };
 STOKER_API Op random_resized_crop(const Size& size, const RandomResizedCropOptions& options = {});
 
-/// Left to right, with probability p.
+/// Mirrors an image from left to right, with probability p.
 STOKER_API Op random_flip(double p = 0.5);
 
-/// Top to bottom, with probability p.
+/// Mirrors an image from top to bottom, with probability p.
 STOKER_API Op random_vertical_flip(double p = 0.5);
 
 struct PadOptions {
@@ -115,13 +117,13 @@ STOKER_API Op pad(const std::vector<std::int64_t>& padding, const PadOptions& op
 /// Turns a class index into a float32 score for each class. A label that has such scores keeps them.
 STOKER_API Op one_hot(std::optional<std::int64_t> num_classes = {}, double label_smoothing = 0);
 
-/// To float32. Integer images are first scaled to 0..1.
+/// Gives (x - mean) / std as float32. Integer images are first scaled to 0..1.
 STOKER_API Op normalize(const std::vector<double>& mean, const std::vector<double>& std);
 
 STOKER_API Op cast(DType dtype);
 STOKER_API Op cast(std::string_view dtype);
 
-/// To round(x / scale) + zero_point, with ties to even, held within int8 or uint8.
+/// Gives round(x / scale) + zero_point, with ties to even, clamped to the range of int8 or uint8.
 STOKER_API Op quantize(double scale, std::int64_t zero_point, DType dtype = DType::int8);
 
 /// "CHW" or "HWC". Images start as HWC. A clip starts as "THWC", and may become "TCHW" or "CTHW".
@@ -133,13 +135,13 @@ STOKER_API Op reshape(const std::vector<std::int64_t>& shape);
 struct PadSequenceOptions {
   std::optional<std::int64_t> length{};  ///< By default, that of the batch's longest sample.
   double value = 0;
-  bool truncate = false;  ///< Whether a longer sample is cut, and not a bad one.
+  bool truncate = false;  ///< Whether a longer sample is cut. Otherwise it is a bad sample.
   std::int64_t multiple = 1;
 };
 /// Pads the first dimension. It adds the field NAME_length.
 STOKER_API Op pad_sequence(const PadSequenceOptions& options = {});
 
-/// First in a chain, names the field that the chain takes as its input.
+/// Names the field that a chain takes as its input. It must be the chain's first op.
 STOKER_API Op field(std::string_view name);
 
 /// Crops, flips and resizes a mask as that field was, to the nearest pixel. Padding gets `fill`.

@@ -86,7 +86,7 @@ struct ShardOptions {
   std::optional<std::string> index{};
 };
 
-/// From each field's name to what the files call it. With none, the files' own are all taken.
+/// Maps each field's name to its name in the files. If it is empty, all the files' fields are taken.
 using Fields = std::map<std::string, std::string>;
 
 /// Tar shards. One field for each extension, with "cls" as int64. {{"image", "jpg;png"}} takes the first of
@@ -103,7 +103,7 @@ struct TableOptions {
   std::optional<Missing> missing{};
   std::string buffer = "1GiB";  ///< The memory for decoded rows, which a shuffle mixes.
 };
-/// One field for each column. A helper process reads the files, so some Python must have pyarrow.
+/// One field for each column. A helper process reads the files, and its Python must have pyarrow.
 STOKER_API Source parquet(const Paths& paths, const Fields& fields = {}, const TableOptions& options = {});
 /// The same for Arrow's files, and for the folders that Hugging Face's save_to_disk writes.
 STOKER_API Source arrow(const Paths& paths, const Fields& fields = {}, const TableOptions& options = {});
@@ -138,8 +138,8 @@ struct CsvFields {
 struct CsvOptions {
   std::optional<Column> label{};
   std::vector<Column> columns{};       ///< The features. With none, all but the label.
-  std::vector<std::string> classes{};  ///< Another split's, for labels of text.
-  /// These four are found from the file, and an error asks for one that it leaves open.
+  std::vector<std::string> classes{};  ///< The classes of another split, if the labels are text.
+  /// These four are detected from the file. If it is ambiguous, an error names the one to set.
   std::optional<std::string> delimiter{};
   std::optional<std::string> decimal{};
   std::optional<std::string> encoding{};
@@ -154,14 +154,14 @@ STOKER_API Source csv(const Paths& paths, const CsvOptions& options = {});
 
 struct LibsvmOptions {
   std::optional<std::int64_t> width{};  ///< By default, the highest index is the last column.
-  std::optional<bool> zero_based{};     ///< By default, only if a 0 occurs.
+  std::optional<bool> zero_based{};     ///< By default, the indices start at 0 only if a 0 occurs.
 };
 /// The text format of LIBSVM and SVMlight. Fields: "features", sparse; and "label".
 STOKER_API Source libsvm(const std::filesystem::path& path, const LibsvmOptions& options = {});
 
 struct TokensOptions {
   std::optional<std::int64_t> stride{};
-  std::optional<DType> file_dtype{};  ///< Of flat files, which have no .idx.
+  std::optional<DType> file_dtype{};  ///< The dtype of flat files, which have no .idx.
   bool documents = false;
 };
 /// Windows of Megatron's or llm.c's files, or of flat ones. Field: "tokens", int64 (length,).
@@ -169,7 +169,7 @@ STOKER_API Source tokens(const Paths& paths, std::int64_t length, const TokensOp
 /// With `documents`, a sample for each document of Megatron's files. Field: "tokens", a list of int64 (n,).
 STOKER_API Source tokens(const Paths& paths, const TokensOptions& options);
 
-/// `samples` samples, from each source in proportion to its weight. It has the fields that all have.
+/// Takes `samples` samples from the sources, in proportion to their weights. It has the fields that all have.
 STOKER_API Source mix(const std::vector<Source>& sources, const std::vector<double>& weights,
                       std::int64_t samples);
 

@@ -44,8 +44,7 @@ constexpr DType dtype_of() {
 }
 
 /// Dense row-major values, 64-byte aligned, usually in shared memory. Each copy holds a *lease* on them:
-/// Stoker does not change them while one lives, even after the loader has closed. The holder may
-/// change them.
+/// Stoker does not change them while one lives, even after the loader has closed. The holder may change them.
 /// Copies may be used and destroyed on any thread. A span or pointer does not hold the lease.
 class STOKER_API Tensor {
  public:

@@ -11,8 +11,7 @@ namespace stoker::client {
 /// Ends the error about a Python sampler that gives other ids when it is read again.
 inline constexpr std::string_view kPythonSamplerAdvice =
     ", so the rest of the epoch would repeat some samples and leave out others. Make its order depend only "
-    "on "
-    "a seed and on set_epoch. To resume all the same, pass strict=False to load_state_dict, or set "
+    "on a seed and on set_epoch. To resume all the same, pass strict=False to load_state_dict, or set "
     "STOKER_STRICT_RESUME=0.";
 
 /// Returns the order of a Python sampler. `sampler` is a UserSampler of stoker/_trainer/user_sampler.py, and

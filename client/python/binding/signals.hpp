@@ -30,7 +30,7 @@ void run_signal_handlers();
 /// Calls `function` with no handler deferred. The caller must be able to try again if one throws.
 nb::object call_interruptibly(nb::handle function, nb::handle arguments);
 
-/// Whether one of those two has thrown on this thread since the last time that this was asked.
+/// Returns whether run_signal_handlers or call_interruptibly has thrown on this thread since the last call.
 bool interrupted_safely();
 
 }  // namespace stoker::client

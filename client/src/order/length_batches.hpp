@@ -19,7 +19,7 @@ struct LengthPlanInputs {
 
 /// The samples of one batch, from the longest to the shortest.
 struct LengthBatch {
-  std::uint64_t position = 0;  ///< That of the first sample. Each of an epoch's samples has its own.
+  std::uint64_t position = 0;  ///< The position of its first sample in the epoch, for the random draws.
   std::vector<std::int64_t> ids;
 };
 

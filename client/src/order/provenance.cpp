@@ -102,7 +102,8 @@ class Comparison {
         "end of an epoch");
   }
 
-  /// Puts the first few differences among the chosen facts into words. A fact that only one side has is none.
+  /// Puts the first few differences among the chosen facts into words. It ignores a fact that only the state
+  /// or only the loader has.
   [[nodiscard]] std::string differences(bool (*chosen)(const Fact&),
                                         std::initializer_list<std::string_view> subjects) const {
     constexpr std::size_t kMostShown = 3;
@@ -119,7 +120,8 @@ class Comparison {
     return joined(texts, "; ");
   }
 
-  /// An iterable's next pass starts afresh, so no setting can keep it from being whole. Only its kind counts.
+  /// An iterable's next pass starts afresh, so a changed setting loses no samples, and gets only a
+  /// warning. Only another class or function is refused.
   std::string differences_between_epochs() {
     std::string kinds = differences(names_kind, {"dataset"});
     const std::string changes = differences(is_setting, {"dataset"});

@@ -42,8 +42,8 @@ struct Evidence {
     std::string digest;
   };
 
-  std::optional<FirstBatch> first_batch{};       ///< An iterable's.
-  std::optional<proto::IdsChecksum> last_ids{};  ///< A sampler's.
+  std::optional<FirstBatch> first_batch{};       ///< Only an iterable has this.
+  std::optional<proto::IdsChecksum> last_ids{};  ///< Only a sampler has this.
 };
 
 /// What check_provenance has found.

@@ -19,12 +19,14 @@ class RankPolicy {
   [[nodiscard]] bool forbids_split() const;
   /// Checks a loader that is about to be opened as one of that many ranks.
   void check_opening(std::int64_t ranks) const;
-  /// Checks for a trainer whose users expect it to split their sampler for them.
+  /// Refuses a plain sampler on several ranks. It is for a trainer whose users expect it to split their
+  /// sampler.
   void require_distributed_sampler(std::uint32_t ranks) const;
 
-  /// Takes the shard that a process group shows before a pass, unless one has been named or joined.
+  /// Makes the stream follow a process group's shard from the next pass, unless the user has named a shard or
+  /// `join` has set one.
   void follow_group(Stream& stream, proto::Shard group) const;
-  /// Takes that shard for good, unless the user has named one. See Plan for `packed`.
+  /// Sets the stream's shard permanently, unless the user has named one. See Plan for `packed`.
   void join(Stream& stream, proto::Shard shard, bool packed);
 
  private:

@@ -22,8 +22,8 @@ struct RankVariables {
   bool only_for_auto = false;
 };
 
-/// Innermost first, since srun often starts torchrun. Ray Train sets torchrun's variables. sbatch sets
-/// SLURM_NTASKS for its one process too, so only a step's count will do.
+/// The innermost launcher comes first, since srun often starts torchrun. Ray Train sets torchrun's variables.
+/// SLURM_NTASKS is not used, because sbatch sets it for its single process too.
 constexpr std::array<RankVariables, 7> kVariables{{
     {"RANK", "WORLD_SIZE"},
     {"PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", true},

@@ -40,8 +40,8 @@ Connection Connection::find_or_start(bool leave_when_idle, const Hooks& hooks) {
     if (auto connection = find()) return *std::move(connection);
     const std::optional<std::string> message = launch_daemon(leave_when_idle, hooks);
     if (auto connection = find()) return *std::move(connection);
-    // A start that lost to another daemon finds that one about to listen, or else about to leave.
-    // A daemon that has gone without a word may have been killed just then.
+    // If another daemon holds the socket, that one is about to listen or to exit, so a later try will
+    // succeed. A daemon that exited with no message may have been killed, so that is tried again too.
     const bool again =
         message ? message->find(proto::kAlreadyRunning) != std::string::npos && deadline.has_time_left()
                 : ++silent_starts < kSilentStarts;

@@ -12,8 +12,8 @@ namespace stoker::client {
 std::string find_daemon();
 
 /// Runs stokerd in the background, and waits until it listens. With `leave_when_idle`, it does not stay
-/// for long after its last client. Returns what it said if it could not start, which it also cannot
-/// where another daemon has just won the socket. Throws DaemonUnavailable if there is no stokerd to run.
+/// for long after its last client. Returns its error message if it could not start, for example because
+/// another daemon has just taken the socket. Throws DaemonUnavailable if there is no stokerd to run.
 std::optional<std::string> launch_daemon(bool leave_when_idle, const Hooks& hooks);
 
 }  // namespace stoker::client

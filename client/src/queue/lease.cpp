@@ -13,7 +13,7 @@ struct AllSlots {
 };
 
 /// It is never freed, since threads may use it during the exit. It is locked during every fork, so that a
-/// child finds it whole.
+/// child never sees it half changed.
 AllSlots& all_slots() {
   static AllSlots* const all = [] {
     const auto unlock = [] { all_slots().mutex.unlock(); };

@@ -17,7 +17,7 @@ struct SlotReaders {
   std::atomic<const std::byte*> batch = nullptr;  ///< The batch's memory while it has a lease, or else null.
   /// The number of live snapshots that were forked during the lease, and so may refer to the batch.
   std::atomic<int> snapshots = 0;
-  /// The owner of the batch's extent, if the slot has had to go on with another.
+  /// Owns the batch's extent once the slot has been given a new one.
   std::shared_ptr<void> detached_extent;
 };
 

@@ -26,8 +26,8 @@ QueueConnection::QueueConnection(const OpenRequest& request, const Hooks& hooks)
       timeout_(request.spec.timeout),
       daemon_(Connection::find_or_start(true, hooks)),
       restarts_(request.open.restarts) {
-  // An idle daemon may leave just as a client comes, and one under tighter limits makes way for a new one.
-  // If the new ones have such limits too, the last attempts make do with them.
+  // An idle daemon may exit just as a client connects, and one that cannot grant this job's limits gives up
+  // its socket. A new daemon may be unable to grant them too, so the last two attempts accept tighter limits.
   for (int attempt = 1; !open(request, attempt <= kAttempts - 2); ++attempt) {
     if (attempt == kAttempts) throw LostWhileOpening(daemon_lost());
     daemon_ = Connection::find_or_start(true, hooks);
@@ -119,8 +119,9 @@ void QueueConnection::check_deadlines(bool waiting) {
           .pid = daemon_.daemon_pid()});
   }
   if (!waiting) return;
-  // The supervisor can name a stalled worker, so it gets time to. This is for a stall that it cannot see.
-  // Waiting for another member of a shared queue is no stall: share_timeout limits that.
+  // This check is for a stall that the supervisor cannot see. Its limit is longer than the timeout, so that
+  // the supervisor's report, which names the worker, comes first. Waiting for another member of a shared
+  // queue is no stall: share_timeout limits that.
   std::uint64_t samples = ring().header().slow_member_waits;
   for (common::WorkerId id = 0; id < ring().shape().workers; ++id) {
     if (ring().worker(id).heartbeat == 0) workers_stalled_for_ = {};

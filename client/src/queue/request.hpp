@@ -22,14 +22,16 @@ struct Interpreter {
   std::shared_ptr<Snapshot> snapshot{};
 };
 
-/// A request to open a queue: a spec, with all that its workers take over from this process as it was.
+/// A request to open a queue. It has the spec, and what the workers inherit from this process, as that was
+/// when the request was made.
 struct OpenRequest {
   proto::Spec spec;
   proto::Open open;
   /// These are indexed by Open::Descriptor. Closing any copy of `liveness_lock` releases its lock.
   std::vector<common::Fd> fds;
   std::shared_ptr<Snapshot> snapshot{};
-  /// Comes with a snapshot, and says how to start fresh workers after forked ones have failed in that way.
+  /// It is set with a snapshot. It says how to start fresh workers after forked ones have failed with this
+  /// cause.
   std::function<Interpreter(const proto::Cause&)> fresh_interpreter{};
 };
 

@@ -53,7 +53,8 @@ void release_other_queues(int kept_fd, const std::vector<std::shared_ptr<SlotRea
   std::erase_if(fds, [&](int fd) { return fd <= STDERR_FILENO || fd == kept_fd || !belongs_to_a_queue(fd); });
   const bool has_open_ring = std::ranges::any_of(fds, is_ring);
   for (const int fd : fds) ::dup3(placeholder.get(), fd, O_CLOEXEC);
-  // Listing the mappings takes milliseconds, and of a closed ring only the held batches are mapped.
+  // Listing the mappings takes milliseconds. It is needless if all rings are closed, since only the held
+  // batches are then mapped.
   if (!has_open_ring) return;
   for (const common::AddressRange& ring : common::mappings_of(kRingPaths)) {
     const bool has_batch = std::ranges::any_of(held, [&](const auto& readers) {
