@@ -141,6 +141,22 @@ fetch_weights() {
   fetch_model whisper-tiny openai/whisper-tiny {config,{generation,preprocessor,tokenizer}_config,tokenizer}.json
 }
 
+# Usage: soak FAULTS [GROUP...]
+# Divides the faults among the groups of loaders, by default all. The group "native" uses the C++ client, and the
+# others need the package to be installed for $python.
+soak() {
+  local faults=$1 folder=$root/tests/soak/python group command
+  local -x PYTHONPATH=$root/tests/python:$root/tests/python/video TOKENIZERS_PARALLELISM=false
+  local groups=("${@:2}")
+  ((${#groups[@]} > 0)) || read -ra groups <<<"native $("$python" "$folder/groups.py")"
+  for group in "${groups[@]}"; do
+    echo "Soaking $group"
+    command=("$python" "$folder/launcher.py" "$group")
+    [[ $group != native ]] || command=()
+    "$root/build/release/tests/test_soak" $(((faults + ${#groups[@]} - 1) / ${#groups[@]})) "${command[@]}"
+  done
+}
+
 # Gives the script its own scratch folder, daemon and cache, and removes them when the script ends.
 use_private_daemon() {
   scratch=$(mktemp -d)

@@ -1,6 +1,7 @@
 find_package(ZLIB REQUIRED)
 
-add_executable(test_soak clients.cpp descendants.cpp injector.cpp main.cpp reader.cpp streams.cpp ../system/harness.cpp)
+file(GLOB soak_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(test_soak ${soak_sources} ../system/harness.cpp)
 target_link_libraries(test_soak PRIVATE stoker_client_code stoker_image_fixtures ZLIB::ZLIB)
 target_compile_definitions(test_soak PRIVATE BIN_DIR="$<TARGET_FILE_DIR:stokerd>")
 target_compile_options(test_soak PRIVATE -O0)

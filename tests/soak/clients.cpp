@@ -1,87 +1,83 @@
 #include "tests/soak/clients.hpp"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "common/errors.hpp"
 #include "common/random.hpp"
+#include "common/spawn.hpp"
 #include "proto/text.hpp"
 
 namespace stoker::soak {
 namespace {
 
-using proto::concat;
-
-std::shared_ptr<Journal> share_journal() {
-  void* memory = ::mmap(nullptr, sizeof(Journal), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) common::throw_errno("cannot map a journal");
-  return {new (memory) Journal(), [](Journal* journal) { ::munmap(journal, sizeof(Journal)); }};
-}
-
-std::runtime_error failure_of(const Stream& stream) {
-  return std::runtime_error(concat("the client of \"", stream.name, "\" failed"));
+std::runtime_error fault_of(const std::string& client, const char* what) {
+  return std::runtime_error(proto::concat("the client of \"", client, "\" ", what));
 }
 
 }  // namespace
 
-Clients::Clients(std::vector<Stream> streams, std::filesystem::path log, std::uint64_t seed)
-    : streams_(std::move(streams)), log_(std::move(log)), seed_(seed), children_(size()) {
-  for (std::size_t client = 0; client < size(); ++client) {
-    journals_.push_back(share_journal());
-    start(client);
+std::shared_ptr<void> map_journal(const std::filesystem::path& path) {
+  const common::Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (::ftruncate(file.get(), kJournalBytes) != 0) common::throw_errno("cannot make a journal");
+  void* memory = ::mmap(nullptr, kJournalBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) common::throw_errno("cannot map a journal");
+  return {memory, [](void* journal) { ::munmap(journal, kJournalBytes); }};
+}
+
+Clients::Clients(std::unique_ptr<Trainers> trainers, const test::Sandbox& sandbox, std::uint64_t seed)
+    : trainers_(std::move(trainers)), seed_(seed) {
+  for (const std::string& name : trainers_->names()) {
+    const std::filesystem::path journal = sandbox / (name + ".journal");
+    clients_.push_back(
+        {name, journal, std::static_pointer_cast<std::atomic<std::uint64_t>>(map_journal(journal))});
+    start(size() - 1);
   }
 }
 
 std::vector<int> Clients::pids() const {
   std::vector<int> pids;
-  for (const auto& child : children_) {
-    if (child) pids.push_back(child->pid());
-  }
+  pids.reserve(size());
+  for (const Client& client : clients_) pids.push_back(client.pid);
   return pids;
 }
 
 void Clients::start(std::size_t client) {
   seed_ = common::scramble(seed_ + 1);
-  children_.at(client) = std::make_unique<test::Child>([&]() -> int {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::dup2(::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO);
-    common::close_from(STDERR_FILENO + 1);
-    // This makes malloc return copied batches to the kernel, so that they do not look like a leak.
-    ::mallopt(M_MMAP_THRESHOLD, 32 << 10);
-    read_for_ever(streams_[client], *journals_[client], seed_);
-  });
+  clients_.at(client).pid = trainers_->start(client, clients_[client].journal, seed_);
 }
 
-void Clients::kill(std::size_t client) {
-  const std::unique_ptr<test::Child> child = std::move(children_.at(client));
-  test::send(child->pid(), SIGKILL);
-  if (child->wait() != 128 + SIGKILL) throw failure_of(streams_[client]);
+void Clients::end(std::size_t client, int signal) {
+  const int pid = clients_.at(client).pid;
+  test::send(pid, signal);
+  if (!test::eventually([&] { return test::gone(pid); })) throw fault_of(name(client), "does not end");
+  if (common::wait_for_child(pid) != (signal == SIGKILL ? SIGKILL : 0))
+    throw fault_of(name(client), "failed");
 }
 
-void Clients::replace(std::size_t client) {
-  kill(client);
+void Clients::replace(std::size_t client, int signal) {
+  end(client, signal);
   start(client);
 }
 
 void Clients::kill_all() {
-  for (std::size_t client = 0; client < size(); ++client) kill(client);
+  for (std::size_t client = 0; client < size(); ++client) end(client, SIGKILL);
+  trainers_.reset();
 }
 
 void Clients::await_batches(std::uint64_t count) const {
   std::vector<std::uint64_t> goals(size());
-  for (std::size_t client = 0; client < size(); ++client) goals[client] = journal(client).batches + count;
+  for (std::size_t client = 0; client < size(); ++client) goals[client] = batches(client) + count;
   for (std::size_t client = 0; client < size(); ++client) {
     const bool moved = test::eventually([&] {
-      if (journal(client).batches >= goals[client]) return true;
-      if (test::gone(children_[client]->pid())) throw failure_of(streams_[client]);
+      if (batches(client) >= goals[client]) return true;
+      if (test::gone(clients_[client].pid)) throw fault_of(name(client), "failed");
       return false;
     });
-    if (!moved) throw std::runtime_error(concat("the client of \"", streams_[client].name, "\" hangs"));
+    if (!moved) throw fault_of(name(client), "hangs");
   }
 }
 

@@ -1,41 +1,51 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <vector>
 
-#include "tests/soak/reader.hpp"
+#include "tests/soak/trainers.hpp"
 
 namespace stoker::soak {
 
-/// Runs a child process for each stream, which reads that stream.
+/// Maps a trainer's journal, and makes the file if it is new.
+std::shared_ptr<void> map_journal(const std::filesystem::path& path);
+
+/// Keeps one process running for each trainer.
 class Clients {
  public:
-  /// The clients' warnings and errors go to `log`.
-  Clients(std::vector<Stream> streams, std::filesystem::path log, std::uint64_t seed);
+  Clients(std::unique_ptr<Trainers> trainers, const test::Sandbox& sandbox, std::uint64_t seed);
 
-  [[nodiscard]] std::size_t size() const { return streams_.size(); }
-  [[nodiscard]] const Stream& stream(std::size_t client) const { return streams_.at(client); }
-  [[nodiscard]] const Journal& journal(std::size_t client) const { return *journals_.at(client); }
+  [[nodiscard]] std::size_t size() const { return clients_.size(); }
+  [[nodiscard]] const Trainers& trainers() const { return *trainers_; }
+  [[nodiscard]] const std::string& name(std::size_t client) const { return clients_.at(client).name; }
+  /// Returns the number of batches that all of this client's processes have compared.
+  [[nodiscard]] std::uint64_t batches(std::size_t client) const { return *clients_.at(client).batches; }
   [[nodiscard]] std::vector<int> pids() const;
 
-  /// Kills a client with SIGKILL, and starts another from its last saved state. Throws if the client had
-  /// failed.
-  void replace(std::size_t client);
+  /// Ends a client with SIGKILL or SIGTERM, and starts another from its last saved state. Throws if the
+  /// client had failed, or does not end.
+  void replace(std::size_t client, int signal);
   /// Waits until each client has read `count` more batches. Throws if one fails or hangs.
   void await_batches(std::uint64_t count) const;
-  /// Kills every client with SIGKILL. Throws if one had failed.
+  /// Kills every client with SIGKILL, and then whatever started them. Throws if a client had failed.
   void kill_all();
 
  private:
-  void start(std::size_t client);
-  void kill(std::size_t client);
+  struct Client {
+    std::string name;
+    std::filesystem::path journal;
+    std::shared_ptr<std::atomic<std::uint64_t>> batches;
+    int pid = 0;
+  };
 
-  std::vector<Stream> streams_;
-  std::filesystem::path log_;
+  void start(std::size_t client);
+  void end(std::size_t client, int signal);
+
+  std::unique_ptr<Trainers> trainers_;
   std::uint64_t seed_;
-  std::vector<std::shared_ptr<Journal>> journals_;
-  std::vector<std::unique_ptr<test::Child>> children_;
+  std::vector<Client> clients_;
 };
 
 }  // namespace stoker::soak

@@ -68,14 +68,14 @@ Subreaper::~Subreaper() {
 std::vector<Descendant> descendants(const std::vector<int>& keep) {
   const int self = ::getpid();
   const std::vector<Entry> entries = all_processes();
-  // A child's pid is not reused until it is reaped here, so a process with that parent really is a
-  // grandchild.
   std::vector<int> parents{self};
-  for (const Entry& entry : entries) {
-    if (entry.parent != self) continue;
-    if (!entry.dead) parents.push_back(entry.pid);
-    if (entry.dead && std::count(keep.begin(), keep.end(), entry.pid) == 0)
-      ::waitpid(entry.pid, nullptr, WNOHANG);
+  for (std::size_t next = 0; next < parents.size(); ++next) {
+    for (const Entry& entry : entries) {
+      if (entry.parent != parents[next]) continue;
+      if (!entry.dead) parents.push_back(entry.pid);
+      if (entry.dead && entry.parent == self && std::count(keep.begin(), keep.end(), entry.pid) == 0)
+        ::waitpid(entry.pid, nullptr, WNOHANG);
+    }
   }
   const auto related = [&](const Entry& entry) {
     return !entry.dead && std::count(parents.begin(), parents.end(), entry.parent) != 0;

@@ -11,7 +11,7 @@
 
 namespace stoker::soak {
 
-/// A living child or grandchild of this process. It holds a pidfd, so a signal cannot reach a process that
+/// A living descendant of this process. It holds a pidfd, so a signal cannot reach a process that
 /// reuses the pid.
 class Descendant {
  public:
@@ -41,7 +41,7 @@ class Subreaper {
   ~Subreaper();
 };
 
-/// Returns the living children and grandchildren. It also reaps the dead children, except those in `keep`,
+/// Returns the living descendants. It also reaps the dead children, except those in `keep`,
 /// which have other owners.
 std::vector<Descendant> descendants(const std::vector<int>& keep);
 

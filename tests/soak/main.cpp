@@ -1,5 +1,7 @@
-// Reads streams while their processes are killed and stopped at random. It checks that no byte is wrong, and
-// that nothing hangs, leaks or is left behind. Usage: test_soak FAULTS
+// Reads loaders while faults are injected at random. It checks that no byte is wrong, and that nothing hangs,
+// leaks or is left behind. Usage: test_soak FAULTS [COMMAND...]
+//
+// Without a command, the trainers use the C++ client. Otherwise the command starts them.
 
 #include <algorithm>
 #include <charconv>
@@ -7,6 +9,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <sstream>
 
 #include "proto/text.hpp"
 #include "tests/soak/injector.hpp"
@@ -17,13 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using proto::concat;
 
-#ifdef __SANITIZE_ADDRESS__
-/// ASan keeps freed memory from being used again.
-constexpr std::uint64_t kMemorySlack = UINT32_MAX;
-#else
-/// The heap's high-water mark depends on timing.
-constexpr std::uint64_t kMemorySlack = 512U << 10U;
-#endif
 /// A client maps an extent when it first uses the slot, and keeps those of the batches that it holds.
 constexpr std::uint64_t kMappingSlack = 12;
 
@@ -69,8 +65,9 @@ void check_for_growth(Injector& injector, const Clients& clients, Victim spared,
   if (spared == Victim::client) {
     watched.clear();
     for (std::size_t client = 0; client < clients.size(); ++client)
-      watched[concat("client \"", clients.stream(client).name, "\"")] = clients.pids().at(client);
+      watched[concat("client \"", clients.name(client), "\"")] = clients.pids().at(client);
   }
+  const std::uint64_t slack = spared == Victim::client ? clients.trainers().memory_slack() : kMemorySlack;
   std::map<int, Footprint> baselines;
   for (const auto& [name, pid] : watched) baselines[pid] = usual_footprint(clients, pid);
 
@@ -84,7 +81,7 @@ void check_for_growth(Injector& injector, const Clients& clients, Victim spared,
       after = usual_footprint(clients, each.second);
       return after.descriptors <= before.descriptors &&
              after.ring_mappings <= before.ring_mappings + kMappingSlack &&
-             after.memory <= before.memory + kMemorySlack;
+             after.memory <= before.memory + slack;
     });
     std::cout << each.first << " over " << faults - warm_up << " faults: descriptors " << before.descriptors
               << " to " << after.descriptors << ", ring mappings " << before.ring_mappings << " to "
@@ -107,21 +104,18 @@ void check_nothing_is_left(Clients& clients) {
   require(test::no_named_segment(), "a segment is left in /dev/shm");
 }
 
-void report(const Injector& injector, const Clients& clients) {
+void report(const Injector& injector, const Clients& clients, const fs::path& events) {
   const auto line = [](std::uint64_t count, const std::string_view what) {
-    std::cout << std::setw(9) << count << "  " << what << "\n";
+    if (count > 0) std::cout << std::setw(9) << count << "  " << what << "\n";
   };
   for (std::size_t kind = 0; kind < kFaults.size(); ++kind)
     line(injector.counts().at(kind), kFaults.at(kind).name);
-  for (std::size_t expected = 0; expected < kExpectedErrorNames.size(); ++expected) {
-    std::uint64_t count = 0;
-    for (std::size_t client = 0; client < clients.size(); ++client)
-      count += clients.journal(client).expected_errors.at(expected);
-    line(count, concat("resumes because ", kExpectedErrorNames.at(expected)));
-  }
+  std::map<std::string, std::uint64_t> counts;
+  std::istringstream lines(common::read_file(events).value_or(""));
+  for (std::string event; std::getline(lines, event);) ++counts[event];
+  for (const auto& [event, count] : counts) line(count, event);
   for (std::size_t client = 0; client < clients.size(); ++client)
-    line(clients.journal(client).batches,
-         concat("batches of \"", clients.stream(client).name, "\" compared"));
+    line(clients.batches(client), concat("batches of \"", clients.name(client), "\" compared"));
 }
 
 void show_end_of(const fs::path& log) {
@@ -130,17 +124,20 @@ void show_end_of(const fs::path& log) {
             << text.substr(text.size() - std::min<std::size_t>(text.size(), 3000)) << "\n";
 }
 
-void soak(const test::Sandbox& sandbox, std::uint64_t faults) {
+void soak(const test::Sandbox& sandbox, const CacheDisk& disk, std::uint64_t faults,
+          const std::vector<std::string>& command) {
   const std::uint64_t seed = test::random_seed();
   const Subreaper subreaper;
-  Clients clients(record_streams(sandbox), sandbox / "clients.log", seed);
-  Injector injector(clients, seed);
+  Clients clients(command.empty() ? native_trainers(sandbox) : python_trainers(sandbox, command), sandbox,
+                  seed);
+  Injector injector(clients, disk, seed);
+  if (!disk.can_be_filled()) std::cout << "Without a mount namespace, the cache's disk is never filled.\n";
   const common::Clock::time_point start = common::Clock::now();
   injector.inject(faults - faults / 3 * 2, std::nullopt);
   check_for_growth(injector, clients, Victim::daemon, faults / 3);
   check_for_growth(injector, clients, Victim::client, faults / 3);
   check_nothing_is_left(clients);
-  report(injector, clients);
+  report(injector, clients, sandbox / "events");
   std::cout << faults << " faults in " << std::fixed << std::setprecision(0)
             << common::Seconds(common::Clock::now() - start).count()
             << " s: no wrong byte, no hang, no growth, nothing left." << std::endl;
@@ -150,19 +147,20 @@ void soak(const test::Sandbox& sandbox, std::uint64_t faults) {
 }  // namespace stoker::soak
 
 int main(int argc, char** argv) {
-  const std::string_view word = argc == 2 ? argv[1] : "";
+  const std::string_view word = argc >= 2 ? argv[1] : "";
   std::uint64_t faults = 0;
   if (std::from_chars(word.begin(), word.end(), faults).ptr != word.end() || faults < 100) {
-    std::cerr << "usage: test_soak FAULTS, of which there are at least 100" << std::endl;
+    std::cerr << "usage: test_soak FAULTS [COMMAND...], with at least 100 faults" << std::endl;
     return 2;
   }
   const stoker::test::Sandbox sandbox;
+  const stoker::soak::CacheDisk disk(sandbox);
   try {
-    stoker::soak::soak(sandbox, faults);
+    stoker::soak::soak(sandbox, disk, faults, {argv + 2, argv + argc});
     return 0;
   } catch (const std::exception& error) {
-    stoker::soak::show_end_of(sandbox / "cache/stokerd.log");
-    stoker::soak::show_end_of(sandbox / "clients.log");
+    stoker::soak::show_end_of(sandbox / "disk/cache/stokerd.log");
+    stoker::soak::show_end_of(sandbox / "trainers.log");
     std::cerr << "The soak failed: " << error.what() << std::endl;
     return 1;
   }

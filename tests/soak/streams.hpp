@@ -4,15 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.hpp"
-#include "tests/system/harness.hpp"
+#include "tests/soak/trainers.hpp"
 
 namespace stoker::soak {
 
 /// Readers repeat this many epochs, so that one short undisturbed run gives the answers for a soak of any
 /// length.
 inline constexpr std::uint64_t kEpochs = 16;
-inline constexpr common::Seconds kTimeout(1);
 
 /// A spec, and the digests that an undisturbed run of it gave.
 struct Stream {

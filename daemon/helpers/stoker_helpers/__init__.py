@@ -5,6 +5,7 @@ library that they serve. That library is imported at its first use, so that its 
 A module must import another as `from .name import ...`, by which stokerd finds the modules to send.
 """
 
+import contextlib
 import os
 import resource
 import socket
@@ -15,6 +16,8 @@ _CONTROL_SOCKET = 3
 
 def main(module: str) -> None:
     """Gives that module's `serve_all` the socket of each new conversation, until the control socket ends."""
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("stoker-helper")
     for library in ("OMP", "OPENBLAS", "MKL", "RAYON"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["TOKENIZERS_PARALLELISM"] = "false"

@@ -38,7 +38,7 @@ BackgroundProgram::BackgroundProgram(std::vector<std::string> words, std::vector
   shell_socket_.reset(ends[0]);
   const common::Fd their_socket(ends[1]);
   words.insert(words.begin(), {"/bin/sh", "-c", kWatchScript, "sh"});
-  shell_ = common::spawn(std::move(words),
+  shell_ = common::spawn(words,
                          {.environment = std::move(environment),
                           .descriptors = {std::nullopt, their_output.get(), std::nullopt, their_socket.get()},
                           .leads_group = true});

@@ -1,27 +1,50 @@
-#include "tests/soak/reader.hpp"
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
 
+#include <fstream>
+#include <iostream>
 #include <thread>
 
 #include "common/errors.hpp"
 #include "common/random.hpp"
+#include "common/spawn.hpp"
 #include "proto/text.hpp"
+#include "tests/soak/clients.hpp"
+#include "tests/soak/streams.hpp"
 
 namespace stoker::soak {
 namespace {
 
 using proto::concat;
 
-std::optional<ExpectedError> as_expected(const Error& error, bool opening) {
+/// A saved state, and the batch that must follow it.
+struct Checkpoint {
+  std::uint64_t epoch = 0;
+  std::uint64_t step = 0;
+  std::array<char, 1024> state{};  ///< It is empty before the first checkpoint.
+};
+
+struct Journal {
+  std::atomic<std::uint64_t> batches;
+  /// A new checkpoint is written beside the latest, so that a death leaves one whole.
+  std::array<Checkpoint, 2> checkpoints;
+  std::atomic<std::uint32_t> latest;
+};
+static_assert(sizeof(Journal) <= kJournalBytes);
+
+/// Returns the reason for an error that faults cause by design, or nothing for any other.
+std::optional<std::string_view> expected_reason(const Error& error, bool opening) {
   const auto says = [&](std::string_view words) {
     return std::string_view(error.what()).find(words) != std::string_view::npos;
   };
-  if (says("is it stopped?")) return ExpectedError::daemon_stopped;
+  if (says("is it stopped?")) return "the daemon was silent past the timeout";
   const auto* killed = dynamic_cast<const QueueKilled*>(&error);
   if (killed == nullptr) return std::nullopt;
   if (killed->reason() == Reason::sample_error && says("as did the one before"))
-    return ExpectedError::sample_lost_twice;
+    return "a sample lost its worker twice";
   if (opening && (killed->reason() == Reason::daemon_lost || says("template process")))
-    return ExpectedError::lost_while_opening;
+    return "a first open was killed";
   return std::nullopt;
 }
 
@@ -30,8 +53,8 @@ class Reader {
   Reader(const Stream& stream, Journal& journal, std::uint64_t seed)
       : stream_(stream), journal_(journal), draws_(seed) {}
 
-  /// Opens a loader at the latest checkpoint, and returns when an expected error ends it.
-  void resume() {
+  /// Opens a loader at the latest checkpoint, and returns the reason of the expected error that ends it.
+  std::string_view resume() {
     std::optional<Loader> loader;
     try {
       loader.emplace(stream_.spec);
@@ -42,9 +65,9 @@ class Reader {
         if (++epoch_ == kEpochs) loader->set_epoch(epoch_ = 0);
       }
     } catch (const Error& error) {
-      const std::optional<ExpectedError> expected = as_expected(error, !loader);
-      if (!expected) throw;
-      ++journal_.expected_errors.at(static_cast<std::size_t>(*expected));
+      const std::optional<std::string_view> reason = expected_reason(error, !loader);
+      if (!reason) throw;
+      return *reason;
     }
   }
 
@@ -108,10 +131,53 @@ class Reader {
   std::array<std::optional<Held>, 4> held_;
 };
 
+class NativeTrainers final : public Trainers {
+ public:
+  explicit NativeTrainers(const test::Sandbox& sandbox)
+      : sandbox_(sandbox), streams_(record_streams(sandbox)) {}
+
+  [[nodiscard]] std::vector<std::string> names() const override {
+    std::vector<std::string> names;
+    names.reserve(streams_.size());
+    for (const Stream& stream : streams_) names.push_back(stream.name);
+    return names;
+  }
+
+  int start(std::size_t trainer, const std::filesystem::path& journal, std::uint64_t seed) override {
+    const int parent = ::getpid();
+    std::cout.flush();
+    const int pid = ::fork();
+    if (pid < 0) common::throw_errno("cannot fork");
+    if (pid > 0) return pid;
+    common::die_with_parent(parent);
+    ::dup2(::open((sandbox_ / "trainers.log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO);
+    common::close_from(STDERR_FILENO + 1);
+    // This makes malloc return copied batches to the kernel, so that they do not look like a leak.
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 10);
+    try {
+      const auto mapped = std::static_pointer_cast<Journal>(map_journal(journal));
+      for (Reader reader(streams_.at(trainer), *mapped, seed);;) {
+        const std::string event = concat("resumes because ", reader.resume(), "\n");
+        std::ofstream(sandbox_ / "events", std::ios::app) << event;
+      }
+    } catch (const std::exception& error) {
+      std::cerr << error.what() << std::endl;
+    }
+    ::_exit(1);
+  }
+
+  [[nodiscard]] bool handle_signals() const override { return false; }
+  [[nodiscard]] std::uint64_t memory_slack() const override { return kMemorySlack; }
+
+ private:
+  const test::Sandbox& sandbox_;
+  std::vector<Stream> streams_;
+};
+
 }  // namespace
 
-void read_for_ever(const Stream& stream, Journal& journal, std::uint64_t seed) {
-  for (Reader reader(stream, journal, seed);;) reader.resume();
+std::unique_ptr<Trainers> native_trainers(const test::Sandbox& sandbox) {
+  return std::make_unique<NativeTrainers>(sandbox);
 }
 
 }  // namespace stoker::soak
