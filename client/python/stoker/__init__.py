@@ -11,6 +11,7 @@ from ._compat.data_iter import DataIter
 from ._compat.from_generator import from_generator
 from ._shared.batch import Batch, Sparse, TupleBatch
 from ._shared.errors import DaemonUnavailable, Error, QueueKilled, SpecError
+from ._shared.public_names import set_public_module as _set_public_module
 from ._trainer.loader import Field, Loader
 from ._workers.lane import Lane, current_lane
 
@@ -45,3 +46,6 @@ def __getattr__(name: str) -> _typing.Any:
     if name == "torch":
         return _importlib.import_module(".torch", __name__)
     raise AttributeError(f"module 'stoker' has no attribute {name!r}")
+
+
+_set_public_module(globals())

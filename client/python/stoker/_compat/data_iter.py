@@ -46,8 +46,6 @@ class DataIter(BatchIterator):
     Both tensors stay in the loader's framework, and are cast to `dtype` unless that is None.
     """
 
-    __module__ = "stoker"
-
     def __init__(
         self,
         loader: Iterable[Any],

@@ -78,20 +78,14 @@ class Batch(_BatchBase, dict[Any, Any]):
     A field of bytes, of text, or of rows that differ in length is a list.
     """
 
-    __module__ = "stoker"
-
 
 class TupleBatch(_BatchBase, tuple[Any, ...]):
     """A tuple with the attributes of a Batch. Loaders yield it for tuple samples, or if `output` is set."""
-
-    __module__ = "stoker"
 
 
 @dataclasses.dataclass
 class Sparse:
     """A batch's sparse field, in CSR form: `data` is float32, and `indptr` and `indices` are int32."""
-
-    __module__ = "stoker"
 
     indptr: Any
     indices: Any

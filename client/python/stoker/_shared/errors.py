@@ -11,19 +11,13 @@ from typing import Any
 class Error(Exception):
     """The base of Stoker's errors. It is itself raised for a misuse, such as reading from a closed loader."""
 
-    __module__ = "stoker"
-
 
 class SpecError(Error, ValueError):
     """An option, a dataset or a saved state is invalid. The message names it, and says what to do."""
 
-    __module__ = "stoker"
-
 
 class DaemonUnavailable(Error):
     """The daemon that runs the workers could not be reached or started. The message says why."""
-
-    __module__ = "stoker"
 
 
 class QueueKilled(Error, RuntimeError):
@@ -33,8 +27,6 @@ class QueueKilled(Error, RuntimeError):
     `pid` is the worker's process, `signal` the signal that ended it, `sample` the id of the sample that it
     was loading, and `traceback` its Python stack as text. Each of those is None where it does not apply.
     """
-
-    __module__ = "stoker"
 
     def __init__(
         self,

@@ -124,8 +124,6 @@ class Loader(EpochReader):
             length, and its rows times its longest length is at most N. "max_rows" may limit the rows too.
     """
 
-    __module__ = "stoker"
-
     def __init__(
         self,
         source: Source,

@@ -3,6 +3,7 @@
 The image ops have the arguments, defaults, rounding and distributions of their namesakes in torchvision v2.
 """
 
+from .._shared.public_names import set_public_module as _set_public_module
 from ._audio import log_mel
 from ._colour import color_jitter, gaussian_blur, random_erasing, random_grayscale, random_solarize
 from ._decoding import decode_audio, decode_image, decode_npy, decode_video, read_file
@@ -69,3 +70,5 @@ __all__ = [
     "tokenize",
     "trivial_augment_wide",
 ]
+
+_set_public_module(globals())

@@ -17,8 +17,6 @@ Name = str | int
 class Op:
     """One step that a Loader applies to a field of each sample. The functions of `stoker.ops` make one."""
 
-    __module__ = "stoker.ops"
-
     _options: dict[str, Any]
 
 

@@ -37,7 +37,6 @@ class TrainerMixin(_Trainer):
     stoker.torch.DataLoader may also take the place of any dataset.
     """
 
-    __module__ = "stoker.torch"
     _stoker_stream: AcceleratedLoader | None = None
     """The training loader if it reads a stream, whose position does not follow from the step count."""
 

@@ -40,8 +40,6 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
     another, up to `max_errors` in each pass: a count, or a fraction of the dataset.
     """
 
-    __module__ = "stoker.torch"
-
     def __init__(
         self,
         dataset: Any,
