@@ -12,7 +12,8 @@ from ._compat.from_generator import from_generator
 from ._shared.batch import Batch, Sparse, TupleBatch
 from ._shared.errors import DaemonUnavailable, Error, QueueKilled, SpecError
 from ._shared.public_names import set_public_module as _set_public_module
-from ._trainer.loader import Field, Loader
+from ._trainer.fields import Field
+from ._trainer.loader import Loader
 from ._workers.lane import Lane, current_lane
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._shared.batch import BatchInfo
 from .._trainer.epochs import NextEpoch
-from .._trainer.loader import Field
+from .._trainer.fields import Field
 from .._workers.lane import Lane, current_lane
 from .data_iter import DataBatch, DataDesc
 from .from_generator import GeneratorLoader, from_generator

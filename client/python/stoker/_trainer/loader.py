@@ -4,17 +4,16 @@ import functools
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._client import UNKNOWN_BATCH_SIZE, BatchData, Cursor, LoaderLock, RankPolicy, Stream
-from .._shared.batch import Sparse, register_with_jax
+from .._client import BatchData, Cursor, LoaderLock, RankPolicy, Stream
+from .._shared.batch import register_with_jax
 from .._shared.errors import Error, SpecError, warn
-from .._shared.frameworks import dtype_name
-from .._shared.iterables import TRIAL, is_iterable, restartable
+from .._shared.frameworks import Convert
+from .._shared.iterables import TRIAL, restartable
 from .._state.lane_states import LaneStates
 from .._state.provenance import Provenance
 from .._state.value_digest import batch_digest
-from .._workers.fields import fields_by_key
 from .._workers.held_generators import find_generators, generator_warnings
 from .._workers.loader_options import LoaderOptions
 from ..ops._op import Op, options_of, runs_in_python
@@ -24,68 +23,12 @@ from .callers import unrestored_state
 from .devices import resolve
 from .epochs import EpochIterator, EpochReader, NextEpoch
 from .explanation import describe_steps, explain_loader
+from .fields import Field, fields_of_batch, fields_of_native_queue, fields_of_sample
 from .handover import locked, wait_for
+from .options import check_order_options, op_options, refuse_with, source_options
 from .python_queue import PythonQueue
 from .ranks import current_shard, group_shard, shard_to_open
 from .user_sampler import UserSampler
-
-
-class Field(NamedTuple):
-    """The name, dtype and shape of one field of a sample, without the batch's axis.
-
-    None stands for a dtype or a size that varies. Bytes have the dtype "bytes", and text has "str".
-    """
-
-    name: Any
-    dtype: str | None
-    shape: tuple[int | None, ...]
-
-
-def _source_options(source: Any) -> dict[str, Any]:
-    if not isinstance(source, Source):
-        raise SpecError(f"source is a {type(source).__name__}: wrap a dataset in stoker.sources.python")
-    return source._options
-
-
-def _op_options(ops: Any) -> dict[Any, list[dict[str, Any]]]:
-    if not isinstance(ops, Mapping):
-        raise SpecError(f"ops must be a mapping from field names to lists of ops, not a {type(ops).__name__}")
-    return {field: options_of(chain, f'ops for "{field}"') for field, chain in ops.items()}
-
-
-def _refuse(reason: str, **given: Any) -> None:
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise SpecError(f"{name} cannot be used with {reason}")
-
-
-def _settle_order(options: dict[str, Any], origin: dict[str, Any], sampler: Any, batch_sampler: Any) -> bool:
-    """Refuses options that do not suit the order, and sets those it implies. Returns True for an iterable."""
-    chosen = sampler if batch_sampler is None else batch_sampler
-    if options["batch_by"] is not None:
-        _refuse("batch_by, which makes the batches", sampler=sampler, batch_sampler=batch_sampler)
-    if origin["kind"] == "python" and is_iterable(origin["dataset"]):
-        given = {
-            "a sampler": chosen,
-            "batch_by": options["batch_by"],
-            'last_batch="rollover"': options["last_batch"] == "rollover",
-            'on_error="skip"': options["on_error"] == "skip",
-        }
-        _refuse("an iterable, which has no random access", shuffle=options["shuffle"], **given)
-        options["workers"] = 1 if origin["lanes"] is None else origin["lanes"]
-        return True
-    if origin["kind"] == "python":
-        _refuse("a dataset that has random access, which any number of workers share", lanes=origin["lanes"])
-    if chosen is not None:
-        _refuse("sampler" if batch_sampler is None else "batch_sampler", shuffle=options["shuffle"])
-    elif origin["kind"] == "python" and not hasattr(origin["dataset"], "__len__"):
-        raise SpecError("python: the dataset has no __len__; give it one, or give the loader a sampler")
-    if batch_sampler is not None:
-        sets_tail = options["last_batch"] != "keep"
-        _refuse("batch_sampler", batch_size=options["batch_size"], sampler=sampler, last_batch=sets_tail)
-        # Only the ring's first size depends on it.
-        options["batch_size"] = getattr(batch_sampler, "batch_size", None) or UNKNOWN_BATCH_SIZE
-    return False
 
 
 class Loader(EpochReader):
@@ -157,13 +100,13 @@ class Loader(EpochReader):
         steps: int | None = None,
         batch_by: Mapping[str, Any] | None = None,
     ) -> None:
-        origin = _source_options(source)
+        source_spec = source_options(source)
         if start_method not in ("fork", "spawn", "forkserver"):
             raise SpecError(f'start_method must be "fork", "spawn" or "forkserver", not {start_method!r}')
-        chains = _op_options({} if ops is None else ops)
+        chains = op_options({} if ops is None else ops)
         batch_chain = options_of([] if batch_ops is None else batch_ops, "batch_ops")
         if batch_chain:
-            _refuse("batch_ops", collate=collate, time_major=time_major)
+            refuse_with("batch_ops", collate=collate, time_major=time_major)
         convert, cuda = resolve(framework, device)
         if framework == "jax":
             register_with_jax()
@@ -195,41 +138,35 @@ class Loader(EpochReader):
         self.batch_sampler = batch_sampler
         self.sampler = NextEpoch()
         self._stoker_lock = LoaderLock()
-        self._time_major = time_major
         self._framework = framework
         self._collates = collate is not None
         self._options = options
-        iterable = self._iterable = _settle_order(options, origin, sampler, batch_sampler)
-        chosen = sampler if batch_sampler is None else batch_sampler
-        self._batched = (
-            origin["kind"] != "python" or options["batch_size"] is not None or batch_by is not None
-        )
+        self._iterable = check_order_options(options, source_spec, sampler, batch_sampler)
+        is_native_source = source_spec["kind"] != "python"
+        self._batched = is_native_source or options["batch_size"] is not None or batch_by is not None
         if not self._batched:
-            _refuse(
+            refuse_with(
                 "batch_size=None, which stacks nothing", time_major=time_major, batch_ops=batch_chain or None
             )
             options["batch_size"] = 1
-        self._user_sampler = None if chosen is None else UserSampler(chosen, batch_sampler is not None)
-        self._planned = not iterable and chosen is None
-        self._ranks = RankPolicy(shard, self._user_sampler, iterable)
-        options["shard"] = shard_to_open(self._ranks, shard, self._planned)
+        given = sampler if batch_sampler is None else batch_sampler
+        self._user_sampler = None if given is None else UserSampler(given, batch_sampler is not None)
+        follows_plan = not self._iterable and given is None
+        self._ranks = RankPolicy(shard, self._user_sampler, self._iterable)
+        options["shard"] = shard_to_open(self._ranks, shard, follows_plan)
 
-        kind = functools.partial(Stream, sampler=self._user_sampler, lanes=iterable)
+        dataset = restartable(source_spec.get("dataset"))
         python_ops = any(runs_in_python(op) for chain in (*chains.values(), batch_chain) for op in chain)
-        native_source = None if origin["kind"] == "python" else origin
-        dataset = restartable(origin.get("dataset"))
-        self._in_python = native_source is None or python_ops or collate is not None
-        self._session: Stream
         self._queue: PythonQueue[Stream] | None = None
-        if self._in_python:
-            if collate is not None:
-                _refuse("collate, which makes the batch itself", time_major=time_major)
-            if start_method == "fork":
-                _refuse('start_method="fork", whose workers are copies of one trainer', share=share)
+        if is_native_source and not python_ops and collate is None:
+            spec = {"source": source_spec, "ops": chains, "batch_ops": batch_chain, **options}
+            self._session = self._open_session(spec)
+            self._assemble: Callable[[Any], Any] = native_assembler(self._session, convert, output)
+        else:
             job = LoaderOptions(
                 dataset=dataset,
-                source=native_source,
-                lanes=None if native_source else origin["lanes"],
+                source=source_spec if is_native_source else None,
+                lanes=None if is_native_source else source_spec["lanes"],
                 ops=chains,
                 batch_ops=batch_chain,
                 collate=collate,
@@ -238,30 +175,19 @@ class Loader(EpochReader):
                 time_major=time_major,
                 batched=self._batched,
             )
-            queue = self._queue = PythonQueue(kind, job, options, forks=start_method == "fork")
-            self._session = queue.session
-            assembler = PythonAssembler(queue, convert, output, iterable, last_batch == "pad")
-            self._assemble: Callable[[Any], Any] = assembler.finish if iterable else assembler
-            self._contents = assembler.unpack
-            # This warns of the dataset's own random generators. Workers warn of any that appear later.
-            assembler.warnings.log_all(generator_warnings(find_generators(job.user_code())))
-        else:
-            self._session = kind({"source": origin, "ops": chains, "batch_ops": batch_chain, **options})
-            self._assemble = native_assembler(self._session, convert, output)
+            self._open_python_queue(job, start_method == "fork", convert, output)
 
         self._epochs = self._session
-        self._lane_states = LaneStates(self._session.workers if iterable else 0)
+        self._lane_states = LaneStates(self._session.workers if self._iterable else 0)
         self._restored_stream: tuple[int, int] | None = None
         """The epoch and the step of a stream's saved state, until the next `set_epoch`."""
-        self._explain = functools.partial(
-            explain_loader, describe_steps(origin, chains, batch_chain, collate)
-        )
+        self._step_descriptions = describe_steps(source_spec, chains, batch_chain, collate)
         self._provenance = Provenance(
             dataset,
-            iterable,
+            self._iterable,
             self._user_sampler.nested if self._user_sampler is not None else (),
-            resplits=self._planned,
-            own_share=not (self._planned and isinstance(shard, str)),
+            resplits=follows_plan,
+            own_share=not (follows_plan and isinstance(shard, str)),
         )
         # The workers have their copies, so the loader need not keep the dataset alive.
         self._provenance.describe_dataset()
@@ -270,7 +196,26 @@ class Loader(EpochReader):
         if cuda is not None:
             from .uploader import Uploader
 
-            self._uploader = Uploader(cuda, self._session, self._assemble, output, self._in_python)
+            self._uploader = Uploader(cuda, self._session, self._assemble, output, self._queue is not None)
+
+    def _open_session(self, spec: dict[str, Any], starter: Any = None) -> Stream:
+        return Stream(spec, starter, sampler=self._user_sampler, lanes=self._iterable)
+
+    def _open_python_queue(
+        self, job: LoaderOptions, forks: bool, convert: Convert, output: Sequence[Any] | None
+    ) -> None:
+        if job.collate is not None:
+            refuse_with("collate, which makes the batch itself", time_major=job.time_major)
+        if forks:
+            share = self._options["share"]
+            refuse_with('start_method="fork", whose workers are copies of one trainer', share=share)
+        self._queue = PythonQueue(self._open_session, job, self._options, forks=forks)
+        self._session = self._queue.session
+        assembler = PythonAssembler(self._queue, convert, output, self._iterable, job.last_batch == "pad")
+        self._assemble = assembler.finish if self._iterable else assembler
+        self._unpack = assembler.unpack
+        # This warns of the dataset's own random generators. Workers warn of any that appear later.
+        assembler.warnings.log_all(generator_warnings(find_generators(job.user_code())))
 
     @locked
     def __iter__(self) -> Iterator[Any]:
@@ -294,27 +239,17 @@ class Loader(EpochReader):
     @locked
     def fields(self) -> list[Field]:
         """The name, dtype and shape of each field. Python workers load the first sample to find them."""
-        if not self._in_python:
-            return [
-                Field(
-                    name,
-                    {"bytes": "bytes", "bytes_list": "bytes", "text": "str"}.get(kind, dtype),
-                    tuple(None if size < 0 else size for size in shape),
-                )
-                for name, dtype, shape, kind in self._session.fields
-            ]
+        if self._queue is None:
+            return fields_of_native_queue(self._session)
         if self._iterable:
             batch: Any = self._read_first_batch(self.epoch)
             if batch is None:
                 return []
         else:
-            batch = self._contents(self._session.fetch([0], self.epoch))[0]
-        if not self._batched:
-            return [_describe_value(name, value) for name, value in fields_by_key(batch).items()]
-        return [
-            _describe(name, column, self._time_major)
-            for name, column in (batch.items() if isinstance(batch, Mapping) else enumerate(batch))
-        ]
+            batch = self._unpack(self._session.fetch([0], self.epoch))[0]
+        return (
+            fields_of_batch(batch, self._options["time_major"]) if self._batched else fields_of_sample(batch)
+        )
 
     @property
     def classes(self) -> list[str] | None:
@@ -357,7 +292,7 @@ class Loader(EpochReader):
 
     def explain(self) -> str:
         """Returns text that says what runs natively, what runs in Python and why, and what each has cost."""
-        return self._explain(self._queue, self.stats())
+        return explain_loader(self._step_descriptions, self._queue, self.stats())
 
     def close(self) -> None:
         """Ends the workers, like leaving a `with` block or dropping the loader. Held batches stay valid."""
@@ -426,11 +361,11 @@ class Loader(EpochReader):
             raise Error("an iterable's fields cannot be looked up in the middle of a pass")
         self._session.cancel()
         rows = self._options["batch_size"]
-        batches = self._session.prefetch_lanes(self._contents, rows=int(rows), epoch=epoch, payload=payload)
+        batches = self._session.prefetch_lanes(self._unpack, rows=int(rows), epoch=epoch, payload=payload)
         return wait_for(lambda: next((contents[0] for _, contents in batches), None))
 
     def _unpack_lane_batch(self, data: BatchData) -> Any:
-        contents = self._contents(data)
+        contents = self._unpack(data)
         if contents is None:
             return None
         if self._session.cursor.position == 0:
@@ -444,21 +379,3 @@ class Loader(EpochReader):
         if self._session.is_endless and self.epoch == 0 and epoch > 0 and (state := unrestored_state(self)):
             self.load_state_dict(state)
         self.set_epoch(epoch)
-
-
-def _describe_value(name: Any, value: Any) -> Field:
-    if hasattr(value, "shape") and hasattr(value, "dtype"):
-        return Field(name, dtype_name(value.dtype), tuple(value.shape))
-    return _describe(name, [value], False)
-
-
-def _describe(name: Any, column: Any, time_major: bool) -> Field:
-    if isinstance(column, Sparse):
-        return Field(name, "float32", column.shape[1:])
-    if hasattr(column, "shape"):
-        # The batch has one row, so the axis of size 1 shows whether the field is time-major.
-        turned = time_major and column.shape[0] != 1 and column.shape[1:2] == (1,)
-        shape = (column.shape[0], *column.shape[2:]) if turned else column.shape[1:]
-        return Field(name, dtype_name(column.dtype), tuple(shape))
-    kind = type(column[0]) if isinstance(column, list) and column else None
-    return Field(name, kind.__name__, (None,)) if kind in (bytes, str) else Field(name, None, ())

@@ -155,13 +155,14 @@ class WorkerStarter:
 class PythonQueue(Generic[AnySession]):
     """A queue whose workers run a job. With `forks` they are copies of the trainer, and otherwise fresh.
 
-    `kind` is Session or Stream, and `options` are the spec's, with a batch_size at least. `subject` names the
-    job in an error if it cannot be pickled. Queues with the same `history` run the same code.
+    `open_session` takes a spec and a WorkerStarter, as Session does. `options` are the spec's, and must have
+    a batch_size. `subject` names the job in an error if it cannot be pickled. Queues with the same `history`
+    run the same code.
     """
 
     def __init__(
         self,
-        kind: Callable[..., AnySession],
+        open_session: Callable[..., AnySession],
         job: Job | LoaderOptions,
         options: dict[str, Any],
         subject: str = "",
@@ -172,7 +173,7 @@ class PythonQueue(Generic[AnySession]):
         self.history = history or WorkerHistory()
         self.starter = WorkerStarter(job, subject, self.history, shared, forks)
         with contextlib.closing(self.starter):
-            self.session = kind({"source": {"kind": "python"}, **options}, self.starter)
+            self.session = open_session({"source": {"kind": "python"}, **options}, self.starter)
 
     @property
     def forked(self) -> bool:
