@@ -1,10 +1,11 @@
 """Describes the fields of a sample, for `Loader.fields`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .._client import Session
 from .._shared.batch import Sparse
+from .._shared.field_forms import TIME_MAJOR, Form
 from .._shared.frameworks import dtype_name
 from .._workers.fields import fields_by_key
 
@@ -33,9 +34,12 @@ def fields_of_sample(sample: Any) -> list[Field]:
     return [_describe_value(name, value) for name, value in fields_by_key(sample).items()]
 
 
-def fields_of_batch(batch: Any, time_major: bool) -> list[Field]:
-    columns = batch.items() if isinstance(batch, Mapping) else enumerate(batch)
-    return [_describe_column(name, column, time_major) for name, column in columns]
+def fields_of_batch(batch: Any, forms: Mapping[str, Form]) -> list[Field]:
+    """`forms` says how the workers have stacked each field. It is empty for the result of a `collate`."""
+    is_sequence = isinstance(batch, Iterable) and not (isinstance(batch, Mapping) or hasattr(batch, "shape"))
+    columns = dict(enumerate(batch)) if is_sequence else fields_by_key(batch)
+    time_major = {path for path, (form, _) in forms.items() if form == TIME_MAJOR}
+    return [_describe_column(name, column, f"[{name!r}]" in time_major) for name, column in columns.items()]
 
 
 def _describe_value(name: Any, value: Any) -> Field:
@@ -48,9 +52,7 @@ def _describe_column(name: Any, column: Any, time_major: bool) -> Field:
     if isinstance(column, Sparse):
         return Field(name, "float32", column.shape[1:])
     if hasattr(column, "shape"):
-        # The batch has one row, so the axis of size 1 shows whether the field is time-major.
-        is_time_major = time_major and column.shape[0] != 1 and column.shape[1:2] == (1,)
-        shape = (column.shape[0], *column.shape[2:]) if is_time_major else column.shape[1:]
+        shape = (column.shape[0], *column.shape[2:]) if time_major else column.shape[1:]
         return Field(name, dtype_name(column.dtype), tuple(shape))
     kind = type(column[0]) if isinstance(column, list) and column else None
     return Field(name, kind.__name__, (None,)) if kind in (bytes, str) else Field(name, None, ())

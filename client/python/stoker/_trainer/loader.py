@@ -242,14 +242,13 @@ class Loader(EpochReader):
         if self._queue is None:
             return fields_of_native_queue(self._session)
         if self._iterable:
-            batch: Any = self._read_first_batch(self.epoch)
-            if batch is None:
-                return []
+            answer = self._read_first_answer(self.epoch)
         else:
-            batch = self._unpack(self._session.fetch([0], self.epoch))[0]
-        return (
-            fields_of_batch(batch, self._options["time_major"]) if self._batched else fields_of_sample(batch)
-        )
+            answer = self._unpack(self._session.fetch([0], self.epoch))
+        if answer is None:
+            return []
+        batch, _, forms, *_ = answer
+        return fields_of_batch(batch, forms) if self._batched else fields_of_sample(batch)
 
     @property
     def classes(self) -> list[str] | None:
@@ -353,25 +352,27 @@ class Loader(EpochReader):
             self._session.set_lane_state(lane, payload)
 
     def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
-        return self._read_first_batch(epoch, TRIAL)
+        answer = self._read_first_answer(epoch, TRIAL)
+        return None if answer is None else answer[0]
 
-    def _read_first_batch(self, epoch: int, payload: bytes = b"") -> Any:
-        """Returns the contents of an iterable's first batch in that epoch, or None if it has none."""
+    def _read_first_answer(self, epoch: int, payload: bytes = b"") -> Any:
+        """Returns LoaderJob's answer for an iterable's first batch in that epoch, or None if it is empty."""
         if self._session.in_pass:
             raise Error("an iterable's fields cannot be looked up in the middle of a pass")
         self._session.cancel()
         rows = self._options["batch_size"]
         batches = self._session.prefetch_lanes(self._unpack, rows=int(rows), epoch=epoch, payload=payload)
-        return wait_for(lambda: next((contents[0] for _, contents in batches), None))
+        return wait_for(lambda: next((answer for _, answer in batches), None))
 
     def _unpack_lane_batch(self, data: BatchData) -> Any:
-        contents = self._unpack(data)
-        if contents is None:
+        answer = self._unpack(data)
+        if answer is None:
             return None
+        batch, *_, lane_state = answer
         if self._session.cursor.position == 0:
-            self._first_batch = (data.epoch, batch_digest(contents[0]))
-        self._lane_states.add(contents[-1], self._session.set_lane_state)
-        return contents
+            self._first_batch = (data.epoch, batch_digest(batch))
+        self._lane_states.add(lane_state, self._session.set_lane_state)
+        return answer
 
     def _begin_told_epoch(self, epoch: int) -> None:
         self._ranks.require_distributed_sampler(current_shard()[1])
