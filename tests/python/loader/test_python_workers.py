@@ -262,3 +262,42 @@ def test_fields_are_the_same_with_a_python_op_whatever_the_output(tmp_path):
 def test_a_list_of_numpy_integers_is_one_field():
     (batch,) = stoker.Loader(computed(2, lambda i: list(np.arange(3) + i)), batch_size=2)
     assert batch["data"].tolist() == [[0, 1, 2], [1, 2, 3]]
+
+
+@pytest.mark.parametrize("iterable", [False, True])
+def test_the_shape_of_a_time_major_field_has_no_batch_axis(iterable):
+    samples = [{"x": np.zeros((5, 2), np.float32)}] * 6
+    source = sources.python((lambda: iter(samples)) if iterable else samples)
+    with stoker.Loader(source, {"x": [ops.pad_sequence(7)]}, batch_size=3, time_major=True) as loader:
+        assert loader.fields[0] == ("x", "float32", (7, 2))
+        assert next(iter(loader))["x"].shape == (7, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("collate", "fields"),
+    [
+        (np.stack, [("data", "uint8", (4,))]),
+        (lambda samples: [np.stack(samples)], [(0, "uint8", (4,))]),
+        (
+            lambda samples: Box(np.stack(samples), ["a"]),
+            [("corners", "uint8", (4,)), ("name", "str", (None,))],
+        ),
+        (len, [("data", None, ())]),
+    ],
+    ids=["array", "list", "dataclass", "number"],
+)
+def test_fields_describes_whatever_a_collate_returns(collate, fields):
+    source = sources.python([np.zeros(4, np.uint8)] * 2)
+    with stoker.Loader(source, batch_size=2, collate=collate, workers=1, start_method="fork") as loader:
+        assert loader.fields == fields
+
+
+def test_an_error_with_a_note_of_several_lines_is_reported_by_its_own_message():
+    def sample(i):
+        error = KeyError("no label")
+        error.__notes__ = ["first line\nsecond line"]
+        raise error
+
+    with pytest.raises(stoker.QueueKilled) as caught:
+        list(stoker.Loader(computed(1, sample), batch_size=1, workers=1))
+    assert "KeyError: 'no label'" in str(caught.value).splitlines()[0]

@@ -68,7 +68,10 @@ def summary(error: BaseException) -> str:
     """Returns a traceback's last line, such as "KeyError: 5", but no type for Stoker's own errors."""
     if isinstance(error, Error):
         return utf8(str(error))
-    return utf8(tracebacks.format_exception_only(error)[-1 - len(getattr(error, "__notes__", ()))].strip())
+    described = tracebacks.TracebackException(type(error), error, None, compact=True)
+    # From Python 3.11 the error's notes would follow that line.
+    vars(described)["__notes__"] = None
+    return utf8(list(described.format_exception_only())[-1].strip())
 
 
 class Warnings(dict[Any, str]):
