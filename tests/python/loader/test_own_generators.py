@@ -141,7 +141,7 @@ def test_other_generators_get_one_warning_that_names_each_and_the_remedy(caplog)
 
 def test_a_torch_generator_is_named():
     torch = pytest.importorskip("torch")
-    from stoker._workers.held_generators import find_generators
+    from stoker._workers.seeding.held_generators import find_generators
 
     dataset = torch.utils.data.Subset(Noise(torch.Generator()), [0])
     assert list(find_generators({"dataset": dataset, "default": torch.default_generator})) == [
@@ -164,7 +164,7 @@ def test_a_generator_that_a_worker_makes_gets_a_warning_only_if_it_is_kept(caplo
 
 
 def test_the_search_for_generators_leaves_most_of_a_long_list_alone():
-    from stoker._workers.held_generators import find_generators
+    from stoker._workers.seeding.held_generators import find_generators
 
     dataset = Noise([*[("path", 0)] * 1000, random.Random()])
     assert not find_generators({"dataset": dataset})

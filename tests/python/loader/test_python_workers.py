@@ -13,6 +13,8 @@ from support import Computed, column, computed, in_ring, numbers, run_script
 
 import stoker
 from stoker import ops, sources
+from stoker._shared.pickling.classes import TrainerClasses
+from stoker._shared.pickling.job_file import write_job
 
 Pair = collections.namedtuple("Pair", ["left", "right"])
 
@@ -200,7 +202,7 @@ def test_a_memory_map_goes_by_its_path_and_a_torch_storage_once(tmp_path):
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")[5::2, ::-1]
     views = list(torch.arange(1_000_000.0).reshape(100, -1))
     dataset = Computed(3, lambda i: (rows[i], views[i][7]))
-    with stoker._shared.job_file.write_job(dataset, stoker._shared.classes.TrainerClasses(), None) as file:
+    with write_job(dataset, TrainerClasses(), None) as file:
         assert os.fstat(file.fileno()).st_size < 4_100_000
     ((from_map, from_views),) = stoker.Loader(sources.python(dataset), batch_size=3)
     assert np.array_equal(from_map, rows[:3])

@@ -12,10 +12,10 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from .classes import TrainerClasses, worker_classes
 from .frameworks import Convert, to_numpy, to_torch
 from .image_notes import NotedBatch, image_notes
 from .libraries import is_plain_tensor
+from .pickling.classes import TrainerClasses, worker_classes
 
 if TYPE_CHECKING:
     from .._worker import Ticket

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._shared.errors import SpecError, Warnings, summary
-from .._shared.iterable_state import LaneState
+from .._shared.iterables.state import LaneState
 from .plain import from_plain, to_plain
 
 _KEPT = 4

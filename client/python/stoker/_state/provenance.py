@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._client import check_provenance, write_provenance
 from .._shared.errors import SpecError, warn
-from .._shared.iterables import CannotCopy
+from .._shared.iterables.restarting import CannotCopy
 from .._trainer.ranks import current_shard
 from .description import Describer, Description, counts_ranks, describe_samplers, hints_in
 from .value_digest import batch_digest

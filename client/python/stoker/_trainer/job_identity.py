@@ -7,7 +7,7 @@ import types
 from typing import Any, TypeVar
 
 from .._shared.introspection import class_attributes, closure_variables, global_variables
-from .._shared.pickling import Pickler, importable, storage_bytes
+from .._shared.pickling.pickler import Pickler, importable, storage_bytes
 
 
 class _StablePickler(Pickler):

@@ -10,12 +10,12 @@ from .._client import BatchData, Cursor, LoaderLock, RankPolicy, Stream
 from .._shared.batch import register_with_jax
 from .._shared.errors import Error, SpecError, warn
 from .._shared.frameworks import Convert
-from .._shared.iterables import TRIAL, restartable
+from .._shared.iterables.restarting import TRIAL, restartable
 from .._state.lane_states import LaneStates
 from .._state.provenance import Provenance
 from .._state.value_digest import batch_digest
-from .._workers.held_generators import find_generators, generator_warnings
-from .._workers.loader_options import LoaderOptions
+from .._workers.loader.options import LoaderOptions
+from .._workers.seeding.held_generators import find_generators, generator_warnings
 from ..ops._op import Op, options_of, runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._client import UNKNOWN_BATCH_SIZE
 from .._shared.errors import SpecError
-from .._shared.iterables import is_iterable
+from .._shared.iterables.restarting import is_iterable
 from ..ops._op import options_of
 from ..sources import Source
 

@@ -11,15 +11,15 @@ from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
 from .. import _client
 from .._shared import wire
-from .._shared.classes import TrainerClasses
 from .._shared.errors import SpecError, flush_output, warn
 from .._shared.frameworks import Convert
 from .._shared.image_notes import SWITCHED_OFF, NotedBatch
-from .._shared.job_file import write_job
-from .._shared.memory_file import memory_file
-from .._shared.shared_objects import SharedObjects
+from .._shared.pickling.classes import TrainerClasses
+from .._shared.pickling.job_file import write_job
+from .._shared.pickling.memory_file import memory_file
+from .._shared.pickling.shared_objects import SharedObjects
 from .._workers.job import Job
-from .._workers.loader_options import LoaderOptions
+from .._workers.loader.options import LoaderOptions
 from .job_identity import identity
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "BLIS")}

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._shared.errors import SpecError
-from .._shared.iterables import is_iterable
+from .._shared.iterables.restarting import is_iterable
 from .._shared.libraries import imported
-from .albumentations import next_seed
 from .fork_refusal import exit_if_fork_refused
+from .seeding.albumentations import next_seed
 
 if TYPE_CHECKING:
     from .._worker import Ticket

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._shared.errors import worker_warnings
-from .._shared.iterable_state import LaneState, StateKeeper
-from .._shared.iterables import TRIAL
+from .._shared.iterables.restarting import TRIAL
+from .._shared.iterables.state import LaneState, StateKeeper
 
 if TYPE_CHECKING:
     from .._worker import Ticket

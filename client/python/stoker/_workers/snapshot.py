@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _worker
-from .._shared.classes import worker_classes
 from .._shared.errors import worker_warnings
 from .._shared.libraries import imported
+from .._shared.pickling.classes import worker_classes
 from . import fork_refusal
 from .module_record import ModuleRecord
 from .template import Runner, open_job

@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from .. import _worker
-from .._shared.classes import worker_classes
 from .._shared.errors import Error, flush_output, summary, utf8
-from .._shared.job_file import read_job
+from .._shared.pickling.classes import worker_classes
+from .._shared.pickling.job_file import read_job
 from .._shared.wire import Slot
 from .fork_refusal import exit_if_fork_refused
 from .function_sampler import FunctionSampler
 from .job import Job
-from .loader_job import LoaderJob
-from .loader_options import LoaderOptions
+from .loader.job import LoaderJob
+from .loader.options import LoaderOptions
 from .module_record import ModuleRecord
 from .pillow.installation import speed_up_images
-from .seeding import GlobalGenerators
+from .seeding.global_generators import GlobalGenerators
 
 
 def _traceback(error: BaseException) -> str:

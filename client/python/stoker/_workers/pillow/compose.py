@@ -11,7 +11,7 @@ from typing import Any
 
 from .deferred_tensor import DeferredTensor, made
 from .draws import Draws, as_float32
-from .handover import collation, goes_straight_to_collation
+from .escape_analysis import collation, goes_straight_to_collation
 from .policies import apply_policy
 from .step_checks import checked
 from .steps import STEPS, V1_STEPS, Step

@@ -10,8 +10,8 @@ from torch.utils.data import IterableDataset
 
 from ..._client import LoaderLock, checksum_keys, read_state, write_state
 from ..._shared.errors import Error, SpecError, Warnings, summary, warn
-from ..._shared.iterable_state import StateKeeper
-from ..._shared.iterables import copy_for_trial
+from ..._shared.iterables.restarting import copy_for_trial
+from ..._shared.iterables.state import StateKeeper
 from ..._state.lane_states import LaneStates
 from ..._state.plain import from_plain, to_plain
 from ..._state.provenance import Evidence

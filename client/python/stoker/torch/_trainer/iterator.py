@@ -23,7 +23,7 @@ from .folder import NativeFolder
 from .options import Options
 from .queues import Queue, QueueOptions, QueuePool
 from .steps import Steps, batches_of
-from .torch_forms import WorkerList, WorkerProcess, add_torch_wording
+from .torch_compat import WorkerList, WorkerProcess, add_torch_wording
 
 
 class _LoaderWithoutDraws:

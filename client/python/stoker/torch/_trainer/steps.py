@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import torch
 
-from ..._shared.classes import reduce_for_workers
 from ..._shared.errors import SpecError
+from ..._shared.pickling.classes import reduce_for_workers
 
 Request = tuple[list[int], int, int, int | None, bytes]
 """The ids, step, position, lane and payload of a batch, for Session.prefetch."""

@@ -12,16 +12,16 @@ from torch.utils.data import IterableDataset, IterDataPipe, TensorDataset
 from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data.graph_settings import apply_random_seed
 
-from ..._shared.classes import worker_classes
 from ..._shared.errors import worker_warnings
-from ..._shared.job_file import read_job
+from ..._shared.pickling.classes import worker_classes
+from ..._shared.pickling.job_file import read_job
 from ..._shared.wire import Slot, forget_sparse_tensors
 from ..._workers.batch_reader import IN_GETITEMS, name_by_size, read_alone, unwrap_subsets
 from ..._workers.connections import InheritedConnections
 from ..._workers.fork_refusal import exit_if_fork_refused
 from ..._workers.job import Job, Opened
 from ..._workers.lane import LaneRunner
-from ..._workers.pillow.handover import collation
+from ..._workers.pillow.escape_analysis import collation
 from .collate import collate_into
 from .config import WorkerConfig
 from .failure import Failure, name_samples

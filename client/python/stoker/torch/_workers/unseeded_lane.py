@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from ..._shared.draw_counts import generator_indices
-from ..._shared.iterable_state import LaneState
+from ..._shared.iterables.draw_counts import generator_indices
+from ..._shared.iterables.state import LaneState
 from ..._workers.lane import LaneRunner
 
 if TYPE_CHECKING:

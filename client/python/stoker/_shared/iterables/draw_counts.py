@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .libraries import imported
+from ..libraries import imported
 
 _WORDS = 624
 """Each generator is a Mersenne Twister, whose index goes round this many words."""

@@ -11,11 +11,11 @@ import pickle
 import sys
 from typing import Any, BinaryIO
 
+from ..errors import SpecError
 from .classes import TrainerClasses, worker_classes
-from .errors import SpecError
 from .memory_file import memory_file
 from .path_modules import find_modules_at, modules_loaded_by_path
-from .pickling import Pickler, find_unpicklable
+from .pickler import Pickler, find_unpicklable
 from .shared_objects import NotShareable, SharedObjects
 
 _OFFSET_BYTES = 8

@@ -8,9 +8,9 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..errors import summary
+from ..introspection import reachable, stored_attributes
 from .draw_counts import generator_indices, words_drawn_since
-from .errors import summary
-from .introspection import reachable, stored_attributes
 from .loaded_attributes import LoadedAttributes
 
 _BYTES_PER_STEP = 1 << 18

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .import_hooks import after_import
+from ..import_hooks import after_import
 
 GENERATOR_ATTRIBUTES: dict[str, Callable[[int], Any]] = {
     "random_generator": np.random.default_rng,

@@ -6,8 +6,8 @@ import os
 import sys
 from typing import Any
 
-from .introspection import stored_attributes
-from .libraries import is_installed
+from ..introspection import stored_attributes
+from ..libraries import is_installed
 
 Locations = dict[str, tuple[str | None, list[str] | None]]
 """Maps a module's name to its file and, for a package, the folders of its submodules."""

@@ -3,10 +3,10 @@
 import random
 from typing import Any
 
-from .._shared.batch import Sparse
-from .._worker import SampleOps, Source, Ticket
-from .fields import fields_by_key
-from .seeding import GlobalGenerators
+from ..._shared.batch import Sparse
+from ..._worker import SampleOps, Source, Ticket
+from ..fields import fields_by_key
+from ..seeding.global_generators import GlobalGenerators
 
 _PROBED_SAMPLES = 32
 

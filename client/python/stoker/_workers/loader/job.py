@@ -1,4 +1,4 @@
-"""What the workers of a Loader do if its source, an op or its collate function is Python."""
+"""The job that reads a Loader's samples, runs their ops and collates them."""
 
 import contextlib
 import functools
@@ -7,25 +7,25 @@ import zlib
 from collections.abc import Iterable, Sized
 from typing import Any
 
-from .._shared.classes import worker_classes
-from .._shared.errors import Error, worker_warnings
-from .._shared.iterable_state import LaneState
-from .._shared.iterables import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart
-from .._shared.pickling import find_unpicklable
-from .._shared.wire import Slot
-from .._worker import DeferredValue, Opening, SampleOps, Source, Ticket
-from . import albumentations as _albumentations
-from . import torchvision as _torchvision
+from ..._shared.errors import Error, worker_warnings
+from ..._shared.iterables.restarting import TRIAL, CannotCopy, copy_for_trial, is_iterable, restart
+from ..._shared.iterables.state import LaneState
+from ..._shared.pickling.classes import worker_classes
+from ..._shared.pickling.pickler import find_unpicklable
+from ..._shared.wire import Slot
+from ..._worker import DeferredValue, Opening, SampleOps, Source, Ticket
+from .. import torchvision as _torchvision
+from ..batch_reader import BatchReader, name_by_size
+from ..connections import InheritedConnections
+from ..fields import fields_by_key, fields_of
+from ..job import Job, Opened
+from ..lane import LaneRunner, set_torch_worker_info
+from ..seeding import albumentations as _albumentations
+from ..seeding.held_generators import GeneratorWatch
 from .batch_ops import BatchSteps
-from .batch_reader import BatchReader, name_by_size
 from .collate import Collator
-from .connections import InheritedConnections
-from .fields import fields_by_key, fields_of
-from .held_generators import GeneratorWatch
-from .job import Job, Opened
-from .lane import LaneRunner, set_torch_worker_info
 from .lengths import FieldLengths
-from .loader_options import LoaderOptions
+from .options import LoaderOptions
 from .ragged import find_ragged_fields
 
 

@@ -16,8 +16,8 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from .introspection import members
-from .libraries import global_generators, imported, is_plain_tensor
+from ..introspection import members
+from ..libraries import global_generators, imported, is_plain_tensor
 from .shared_objects import Location, SharedObjects
 
 _MIN_OUT_OF_BAND_BYTES = 1 << 16

@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from .errors import Error
-from .pickling import importable
+from ..errors import Error
+from .pickler import importable
 
 
 def class_at(address: int) -> type | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import SpecError
+from ..errors import SpecError
 
 TRIAL = b"trial"
 """A ticket with this payload reads a copy of the iterable, so that looking at a batch changes nothing."""

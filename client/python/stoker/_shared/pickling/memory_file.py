@@ -4,7 +4,7 @@ import ctypes
 import os
 from typing import BinaryIO
 
-from .errors import Error
+from ..errors import Error
 
 
 def memory_file(name: str) -> BinaryIO:

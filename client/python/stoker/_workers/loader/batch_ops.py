@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.errors import SpecError
-from .._shared.wire import Placed, Slot
-from .._worker import BatchOps
-from .fields import fields_by_key, fields_of
-from .seeding import GlobalGenerators
+from ..._shared.errors import SpecError
+from ..._shared.wire import Placed, Slot
+from ..._worker import BatchOps
+from ..fields import fields_by_key, fields_of
+from ..seeding.global_generators import GlobalGenerators
 
 
 class BatchSteps:

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Sized
 from typing import Any
 
-from .._shared.errors import SpecError, flush_output, summary
-from .._worker import Opening, SampleOps, Source
+from ..._shared.errors import SpecError, flush_output, summary
+from ..._worker import Opening, SampleOps, Source
+from ..connections import InheritedConnections
+from ..fields import as_list, fields_by_key
+from ..seeding.global_generators import GlobalGenerators
 from .batch_ops import BatchSteps
-from .connections import InheritedConnections
-from .fields import as_list, fields_by_key
-from .loader_options import LoaderOptions
-from .seeding import GlobalGenerators
+from .options import LoaderOptions
 
 
 class FieldLengths:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.errors import worker_warnings
-from .._shared.introspection import closure_variables, global_variables, members
-from .._shared.libraries import global_generators, imported, is_from, is_installed
+from ..._shared.errors import worker_warnings
+from ..._shared.introspection import closure_variables, global_variables, members
+from ..._shared.libraries import global_generators, imported, is_from, is_installed
 from .albumentations import GENERATOR_ATTRIBUTES
 
 _MAX_ITEMS = 64

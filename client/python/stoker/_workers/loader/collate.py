@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.batch import Sparse
-from .._shared.changed_values import conversion_warning, may_be_rounded
-from .._shared.errors import Error, worker_warnings
-from .._shared.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
-from .._shared.wire import Placed, Slot
-from .._worker import DeferredValue
+from ..._shared.batch import Sparse
+from ..._shared.changed_values import conversion_warning, may_be_rounded
+from ..._shared.errors import Error, worker_warnings
+from ..._shared.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
+from ..._shared.wire import Placed, Slot
+from ..._worker import DeferredValue
 
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._worker import Seeder
+from ..._worker import Seeder
 from .albumentations import next_seed
 
 _WORDS = 624

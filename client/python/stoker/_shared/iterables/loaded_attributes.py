@@ -8,7 +8,7 @@ import contextlib
 import pickle
 from typing import Any
 
-from .introspection import stored_attributes
+from ..introspection import stored_attributes
 
 _MISSING = object()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._shared.iterables import is_iterable
+from ..._shared.iterables.restarting import is_iterable
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Starts, saves and resumes the datasets that have no random access."""

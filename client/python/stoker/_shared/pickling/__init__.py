@@ -1,0 +1,1 @@
+"""Sends a job to fresh workers, and names the classes that they cannot import."""
