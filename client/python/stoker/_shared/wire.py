@@ -27,7 +27,7 @@ Strides = tuple[int, ...] | None
 _DTYPES_IN_NUMPY = {f"torch.{dtype}": dtype for dtype in map(np.dtype, "?Bbhilefd")}
 
 
-class Placed:
+class Placeholder:
     """Refers to an array that is in the slot already. It unpickles as that array, or as a tensor."""
 
     __slots__ = ("arguments",)
@@ -51,7 +51,7 @@ class Slot:
 
     def array(
         self, dtype: Any, shape: Shape, as_torch: bool = False, strides: Strides = None, field: str = ""
-    ) -> tuple[Placed, NDArray[Any]]:
+    ) -> tuple[Placeholder, NDArray[Any]]:
         """Adds an array, which must be filled before the next is added. "bfloat16" is filled as uint16.
 
         `strides` must leave no gaps. `field` is the array's name in warnings.
@@ -61,20 +61,20 @@ class Slot:
         part, memory = self.ticket.add(math.prod(shape) * stored.itemsize)
         # A dtype's name pickles several times faster than the dtype.
         name = dtype if bfloat16 else stored.str if stored.kind in "biufc" else stored
-        placed = Placed(part, name, shape, strides, as_torch, field)
-        return placed, np.ndarray(shape, stored, memory, 0, strides)
+        placeholder = Placeholder(part, name, shape, strides, as_torch, field)
+        return placeholder, np.ndarray(shape, stored, memory, 0, strides)
 
-    def tensor(self, dtype: Any, shape: Shape, strides: Strides = None) -> tuple[Placed, Any]:
+    def tensor(self, dtype: Any, shape: Shape, strides: Strides = None) -> tuple[Placeholder, Any]:
         """Like `array`, for a torch dtype. Both the worker and the trainer get a tensor."""
         part, memory = self.ticket.add(math.prod(shape) * dtype.itemsize)
         name = str(dtype)
-        return Placed(part, name, shape, strides, True, ""), _as_tensor(memory, name, shape, strides)
+        return Placeholder(part, name, shape, strides, True, ""), _as_tensor(memory, name, shape, strides)
 
-    def view(self, placed: Placed) -> NDArray[Any]:
+    def view(self, placeholder: Placeholder) -> NDArray[Any]:
         """Returns an array in the slot, which is valid until the next is added. bfloat16 is uint16."""
-        part, dtype, shape, strides, *_ = placed.arguments
+        part, dtype, shape, strides, *_ = placeholder.arguments
         return np.ndarray(
-            shape, np.uint16 if placed.is_bfloat16 else dtype, self.ticket.part(part), 0, strides
+            shape, np.uint16 if placeholder.is_bfloat16 else dtype, self.ticket.part(part), 0, strides
         )
 
     def pack(self, batch: Any) -> None:
@@ -91,14 +91,14 @@ class _Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
-        if kind is Placed or value is _view or value is _known_class:
+        if kind is Placeholder or value is _view or value is _known_class:
             return NotImplemented
         if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             # Like a pickle of the array, this keeps column-major order and no other.
             strides = value.strides if value.flags.fnc else None
-            placed, out = self._slot.array(value.dtype, value.shape, strides=strides)
+            placeholder, out = self._slot.array(value.dtype, value.shape, strides=strides)
             out[...] = value
-            return placed.__reduce__()
+            return placeholder.__reduce__()
         if isinstance(value, type) and (key := worker_classes.key_of(value)) is not None:
             return _known_class, (key,)
         torch = sys.modules.get("torch")
@@ -106,9 +106,9 @@ class _Pickler(cloudpickle.Pickler):
             if is_plain_tensor(value, torch):
                 # `empty_like` keeps the order of the dimensions, and removes gaps and overlaps.
                 dense = value if value.is_contiguous() else torch.empty_like(value)
-                placed, tensor = self._slot.tensor(value.dtype, tuple(value.shape), dense.stride())
+                placeholder, tensor = self._slot.tensor(value.dtype, tuple(value.shape), dense.stride())
                 tensor.copy_(value)
-                return placed.__reduce__()
+                return placeholder.__reduce__()
             if not value.is_cpu:
                 raise TypeError(f"it is a tensor on {value.device}, and workers can give only CPU tensors")
         return super().reducer_override(value)
@@ -150,8 +150,8 @@ def _known_class(classes: TrainerClasses, key: int) -> type:
     return classes[key]
 
 
-def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placed: Any) -> Any:
-    part, dtype, shape, strides, as_torch, field = placed
+def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placeholder: Any) -> Any:
+    part, dtype, shape, strides, as_torch, field = placeholder
     if isinstance(dtype, str) and dtype.startswith("torch."):
         return _as_tensor(parts[part], dtype, shape, strides)
     bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"

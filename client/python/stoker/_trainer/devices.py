@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .._gpu.cuda import Cuda
 
 
-def resolve(framework: str, device: Any) -> tuple[Convert, Cuda | None]:
+def resolve_device(framework: str, device: Any) -> tuple[Convert, Cuda | None]:
     """Returns the function that makes the framework's tensors, and the CUDA device to upload to, if any."""
     convert = converter(framework)
     if device is None:

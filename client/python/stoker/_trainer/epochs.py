@@ -97,7 +97,7 @@ class EpochReader:
     def _move_to_epoch(self, epoch: int) -> None:
         self._epochs.set_epoch(epoch)
 
-    def _begin_told_epoch(self, epoch: int) -> None:
+    def _begin_requested_epoch(self, epoch: int) -> None:
         """Runs as a pass begins, if `sampler.set_epoch` has named its epoch."""
         self.set_epoch(epoch)
 
@@ -152,7 +152,7 @@ class EpochIterator(BatchIterator):
         if not self._begun:
             epoch = 0 if self._repeats_first_epoch else self._reader.sampler._epoch
             if epoch is not None:
-                self._reader._begin_told_epoch(epoch)
+                self._reader._begin_requested_epoch(epoch)
             self._begun = True
             if self._native_offers:
                 # C++ replaces this method, so that the later batches run no Python code.

@@ -20,7 +20,7 @@ from ..ops._op import Op, options_of, runs_in_python
 from ..sources import Source
 from .assembly import PythonAssembler, native_assembler
 from .callers import unrestored_state
-from .devices import resolve
+from .devices import resolve_device
 from .epochs import EpochIterator, EpochReader, NextEpoch
 from .explanation import describe_steps, explain_loader
 from .fields import Field, fields_of_batch, fields_of_native_queue, fields_of_sample
@@ -107,7 +107,7 @@ class Loader(EpochReader):
         batch_chain = options_of([] if batch_ops is None else batch_ops, "batch_ops")
         if batch_chain:
             refuse_with("batch_ops", collate=collate, time_major=time_major)
-        convert, cuda = resolve(framework, device)
+        convert, cuda = resolve_device(framework, device)
         if framework == "jax":
             register_with_jax()
         if isinstance(output, str):
@@ -328,7 +328,7 @@ class Loader(EpochReader):
                 "load_state_dict"
             )
         if self._user_sampler is not None:
-            self._user_sampler.tell_epoch(epoch, always=True)
+            self._user_sampler.forward_epoch(epoch, always=True)
 
     def _write_state(self) -> dict[str, Any]:
         return dict(json.loads(self._session.state()))
@@ -374,7 +374,7 @@ class Loader(EpochReader):
         self._lane_states.add(lane_state, self._session.set_lane_state)
         return answer
 
-    def _begin_told_epoch(self, epoch: int) -> None:
+    def _begin_requested_epoch(self, epoch: int) -> None:
         self._ranks.require_distributed_sampler(current_shard()[1])
         # A stream cannot find its position from the epoch alone.
         if self._session.is_endless and self.epoch == 0 and epoch > 0 and (state := unrestored_state(self)):

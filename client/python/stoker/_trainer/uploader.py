@@ -57,11 +57,11 @@ class Uploader:
         ]
         self._pid = os.getpid()
         self._ring = PinnedRing(cuda)
-        self._under_way: dict[Any, PinnedLease] = {}
+        self._in_flight: dict[Any, PinnedLease] = {}
         """The leases of unfinished uploads, by their events."""
         self._ahead: dict[str, _Upload] = {}
         """Holds the next batch's upload under "next", once that has been started."""
-        when_collected(self, _close, cuda, self._ahead, self._under_way, self._ring)
+        when_collected(self, _close, cuda, self._ahead, self._in_flight, self._ring)
 
     def read(self, items: Iterator[Any]) -> Iterator[Any]:
         """Returns the items' batches. The result is no generator, which a KeyboardInterrupt would end."""
@@ -74,7 +74,7 @@ class Uploader:
         with self._cuda.relaxed():
             if upload is None or not upload.data.same_as(data):
                 del upload
-                _release_finished(self._under_way)
+                _release_finished(self._in_flight)
                 upload = self._start(self._ring.lease(data))
             copies = upload.copies
             self._cuda.hand_over(upload.event, list(copies.values()))
@@ -90,21 +90,21 @@ class Uploader:
     def close(self) -> None:
         """Lets go of the ring, without waiting for the device."""
         if os.getpid() == self._pid:
-            _close(self._cuda, self._ahead, self._under_way, self._ring)
+            _close(self._cuda, self._ahead, self._in_flight, self._ring)
 
     def _next(self, items: Iterator[Any]) -> Any:
         if os.getpid() == self._pid:
             with self._cuda.relaxed():
                 # If uploads hold every lease, waiting for one is quicker than having a batch copied out.
-                events, most = list(self._under_way), max(0, self._session.capacity // 2 - 1)
+                events, most = list(self._in_flight), max(0, self._session.capacity // 2 - 1)
                 if not self._ahead and len(events) > most:
                     events[-1 - most].synchronize()
-                _release_finished(self._under_way)
+                _release_finished(self._in_flight)
             self._ring.release_dropped()
         batch = self.move(next(items), self._ahead.pop("next", None))
         # What fails now, such as the device's memory, is tried again in that batch's turn.
         with contextlib.suppress(RuntimeError, Error), self._cuda.relaxed():
-            _release_finished(self._under_way)
+            _release_finished(self._in_flight)
             data = self._session.peek()
             # A copy from memory that is not pinned would hold up the batch in hand.
             if data is not None and (lease := self._ring.lease(data)).registration is not None:
@@ -120,7 +120,7 @@ class Uploader:
             copies = {host.data_ptr(): self._cuda.copy(host) for host in hosts}
         finally:
             event = self._cuda.record_event()
-            self._under_way[event] = lease
+            self._in_flight[event] = lease
         return _Upload(lease.data, copies, event)
 
     def _on_device(self, copies: dict[int, Any], host: Any) -> Any:
@@ -132,24 +132,24 @@ class Uploader:
         return copy.view(host.dtype).as_strided(host.shape, host.stride())
 
 
-def _release_finished(under_way: dict[Any, PinnedLease]) -> None:
-    for event in list(under_way):
+def _release_finished(in_flight: dict[Any, PinnedLease]) -> None:
+    for event in list(in_flight):
         if event.query():
-            under_way.pop(event, None)
+            in_flight.pop(event, None)
 
 
-def _release_all(under_way: dict[Any, PinnedLease]) -> None:
+def _release_all(in_flight: dict[Any, PinnedLease]) -> None:
     # This polls, since a daemon thread that returns from one of torch's waits while Python exits aborts.
-    _release_finished(under_way)
-    while under_way:
+    _release_finished(in_flight)
+    while in_flight:
         time.sleep(POLL_SECONDS)
-        _release_finished(under_way)
+        _release_finished(in_flight)
 
 
 def _close(
-    cuda: Cuda, ahead: dict[str, _Upload], under_way: dict[Any, PinnedLease], ring: PinnedRing
+    cuda: Cuda, ahead: dict[str, _Upload], in_flight: dict[Any, PinnedLease], ring: PinnedRing
 ) -> None:
     ahead.clear()
-    if under_way:
-        in_background(cuda, _release_all, under_way)
+    if in_flight:
+        in_background(cuda, _release_all, in_flight)
     ring.close()

@@ -20,22 +20,22 @@ class UserSampler:
         self.nested = (sampler, getattr(sampler, "sampler", None))
         """The sampler, and the one that it wraps or None."""
         self.distributed = any(hasattr(each, "num_replicas") for each in self.nested)
-        self._told_epoch = 0
+        self._forwarded_epoch = 0
 
     def __len__(self) -> int:
         return len(self.nested[0])
 
     def begin(self, epoch: int) -> tuple[Iterator[Any], int]:
         """Returns an iterator over the epoch's items, and the rank whose random draws they get."""
-        self.tell_epoch(epoch, always=False)
+        self.forward_epoch(epoch, always=False)
         # The chain puts off the call of __iter__, so that its error is reported like any later one.
         return itertools.chain(self.nested[0]), sampler_rank(self.nested)
 
-    def tell_epoch(self, epoch: int, always: bool) -> None:
+    def forward_epoch(self, epoch: int, always: bool) -> None:
         """Calls the sampler's set_epoch. Unless `always`, an epoch that the user has set on it is kept."""
         sampler = next((each for each in self.nested if hasattr(each, "set_epoch")), None)
         if sampler is not None and (
-            always or getattr(sampler, "epoch", self._told_epoch) == self._told_epoch
+            always or getattr(sampler, "epoch", self._forwarded_epoch) == self._forwarded_epoch
         ):
             sampler.set_epoch(epoch)
-            self._told_epoch = epoch
+            self._forwarded_epoch = epoch

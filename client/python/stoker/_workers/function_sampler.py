@@ -37,7 +37,7 @@ def _describe(code: CodeType) -> str:
     return utf8(f"{name} ({os.path.basename(code.co_filename)[-40:]}:{code.co_firstlineno})")
 
 
-def blame(stack: list[CodeType]) -> str:
+def function_to_report(stack: list[CodeType]) -> str:
     """Names the innermost function that is the user's, or a transform's or a dataset's entry point.
 
     Failing that, it names the outermost function of a library. The stack starts with the innermost.
@@ -111,7 +111,7 @@ class FunctionSampler:
             # The uneven interval keeps the samples out of step with a dataset's rhythm.
             time.sleep(interval := _MEAN_INTERVAL * (0.5 + jitter.random()))
             stack = self._stack.read(self._root)
-            seen, now = blame(stack), time.monotonic()
+            seen, now = function_to_report(stack), time.monotonic()
             idle_samples = 0 if stack else idle_samples + 1
             lateness = (3 * lateness + now - last - interval) / 4
             self._adapt_switch_interval(lateness)

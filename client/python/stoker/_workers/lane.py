@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._shared.errors import worker_warnings
 from .._shared.iterables.restarting import TRIAL
-from .._shared.iterables.state import LaneState, StateKeeper
+from .._shared.iterables.state import IterableCheckpointer, LaneState
 
 if TYPE_CHECKING:
     from .._worker import Ticket
@@ -61,7 +61,7 @@ class LaneRunner:
         self._lane = lane
         self._lanes = lanes
         self._finish = finish
-        self._keeper = StateKeeper(worker_warnings.setdefault)
+        self._checkpointer = IterableCheckpointer(worker_warnings.setdefault)
         self._items: Iterator[Any] | None = None
         self._saved: LaneState | None = None
         self._expected: tuple[int, int, bool] | None = None
@@ -96,7 +96,9 @@ class LaneRunner:
 
     def state_after(self, ticket: Ticket, items: int) -> LaneState | None:
         """Returns what to tell the trainer of the iterable's state, now that the ticket has had its items."""
-        return self._keeper.take(self._lane, ticket.epoch, ticket.step + 1, ended=items < ticket.real_rows)
+        return self._checkpointer.take(
+            self._lane, ticket.epoch, ticket.step + 1, ended=items < ticket.real_rows
+        )
 
     def _catch_up(self, ticket: Ticket) -> None:
         for back in range(ticket.ids[0] - self.count, 0, -1):
@@ -111,7 +113,7 @@ class LaneRunner:
         try:
             if self._items is None:
                 _current = Lane(self._lane, self._lanes, ticket.epoch)
-                self._items = self._keeper.iterate(self._start(), self._saved)
+                self._items = self._checkpointer.iterate(self._start(), self._saved)
             item = next(self._items)
         finally:
             self.count += 1

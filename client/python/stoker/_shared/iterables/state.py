@@ -46,7 +46,7 @@ def _stages_of(dataset: Any) -> list[Any]:
     ]
 
 
-class StateKeeper:
+class IterableCheckpointer:
     """Starts the passes over an iterable, and takes its states. `warn` gets a subject and a text."""
 
     def __init__(self, warn: Callable[[Any, str], Any]) -> None:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..._shared.errors import SpecError
-from ..._shared.wire import Placed, Slot
+from ..._shared.wire import Placeholder, Slot
 from ..._worker import BatchOps
 from ..fields import fields_by_key, fields_of
 from ..seeding.global_generators import GlobalGenerators
 
 
-class BatchSteps:
+class BatchOpRunner:
     """Native ops change the slot in place. A Python function gets copies, since it may keep them."""
 
     def __init__(self, ops: list[dict[str, Any]]) -> None:
@@ -40,13 +40,15 @@ class BatchSteps:
         named = {name if isinstance(name, str) else str(name): value for name, value in fields.items()}
         arrays = {
             name: slot.view(value)
-            if isinstance(value, Placed)
+            if isinstance(value, Placeholder)
             else value
             if isinstance(value, np.ndarray)
             else None
             for name, value in named.items()
         }
-        bfloat16 = {name for name, value in named.items() if isinstance(value, Placed) and value.is_bfloat16}
+        bfloat16 = {
+            name for name, value in named.items() if isinstance(value, Placeholder) and value.is_bfloat16
+        }
         self.native.apply(index, arrays, bfloat16, key)
         return tuple(fields.values()) if isinstance(batch, tuple) else fields
 
@@ -58,7 +60,7 @@ def _checked(result: Any) -> Any:
 
 
 def _copied_out(value: Any, slot: Slot) -> Any:
-    if isinstance(value, Placed):
+    if isinstance(value, Placeholder):
         if value.is_bfloat16:
             raise SpecError(
                 "batch_ops: a Python function cannot take bfloat16, which NumPy lacks: use float32"

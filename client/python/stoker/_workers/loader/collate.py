@@ -13,7 +13,7 @@ from ..._shared.batch import Sparse
 from ..._shared.changed_values import conversion_warning, may_be_rounded
 from ..._shared.errors import Error, worker_warnings
 from ..._shared.field_forms import ARRAYS, OBJECTS, STACKED, TIME_MAJOR, Form
-from ..._shared.wire import Placed, Slot
+from ..._shared.wire import Placeholder, Slot
 from ..._worker import DeferredValue
 
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
@@ -40,7 +40,7 @@ class Collator:
         if isinstance(first, DeferredValue):
             part, dtype, shape = self._ticket.render(values, path)
             self.forms[path] = (STACKED, dtype)
-            return Placed(part, dtype, shape, None, False, f"sample{path}")
+            return Placeholder(part, dtype, shape, None, False, f"sample{path}")
         if isinstance(first, _NUMBERS):
             return self._numbers(values, path)
         if isinstance(first, str | bytes):
@@ -156,12 +156,12 @@ class Collator:
         self.forms[path] = (ARRAYS, _numeric_name(dtype))
         rows = []
         for array in self._whole_batch(arrays):
-            placed, out = self._slot.array(dtype, array.shape, field=f"sample{path}")
+            placeholder, out = self._slot.array(dtype, array.shape, field=f"sample{path}")
             out[...] = array
-            rows.append(placed)
+            rows.append(placeholder)
         return rows
 
-    def _stack(self, arrays: Any, dtype: Any, shape: tuple[int, ...], path: str) -> Placed:
+    def _stack(self, arrays: Any, dtype: Any, shape: tuple[int, ...], path: str) -> Placeholder:
         name = _numeric_name(dtype)
         time_major = path in self._time_major and len(shape) > 0
         stored = np.dtype(np.uint16) if name == "bfloat16" else dtype
@@ -170,7 +170,7 @@ class Collator:
         part, rows = self._ticket.stack(arrays, stored, shape, time_major, label)
         self.forms[path] = (TIME_MAJOR if time_major else STACKED, name)
         shape = (shape[0], rows, *shape[1:]) if time_major else (rows, *shape)
-        return Placed(part, name or dtype, shape, None, False, f"sample{path}")
+        return Placeholder(part, name or dtype, shape, None, False, f"sample{path}")
 
     def _as_array(self, row: int, value: Any, path: str) -> Any:
         torch = sys.modules.get("torch")

@@ -22,7 +22,7 @@ from ..job import Job, Opened
 from ..lane import LaneRunner, set_torch_worker_info
 from ..seeding import albumentations as _albumentations
 from ..seeding.held_generators import GeneratorWatch
-from .batch_ops import BatchSteps
+from .batch_ops import BatchOpRunner
 from .collate import Collator
 from .lengths import FieldLengths
 from .options import LoaderOptions
@@ -63,11 +63,11 @@ class LoaderJob(Job):
             source = Source(read, opened.count, origin)
         self._source = source
         stacks = options.batched and options.collate is None
-        self._batch_steps = BatchSteps(options.batch_ops)
+        self._batch_ops = BatchOpRunner(options.batch_ops)
         self._ops = SampleOps(
             opening,
             options.ops,
-            self._batch_steps.native,
+            self._batch_ops.native,
             source,
             stacks and not (options.skip or options.time_major),
         )
@@ -178,9 +178,9 @@ class LoaderJob(Job):
         if self._options.time_major:
             time_major = self._ops.time_major_fields(fields_by_key(samples[0]))
         collator = Collator(slot, time_major, self._ragged)
-        batch = self._batch_steps.apply(collator.collate(samples), slot)
+        batch = self._batch_ops.apply(collator.collate(samples), slot)
         # A Python function may have changed any field's form.
-        forms = {} if self._batch_steps.in_python else collator.forms
+        forms = {} if self._batch_ops.in_python else collator.forms
         return batch, rows, forms, worker_warnings, self._state
 
     def explain_pickling_error(self, ticket: Ticket) -> None:

@@ -9,7 +9,7 @@ from ..._worker import Opening, SampleOps, Source
 from ..connections import InheritedConnections
 from ..fields import as_list, fields_by_key
 from ..seeding.global_generators import GlobalGenerators
-from .batch_ops import BatchSteps
+from .batch_ops import BatchOpRunner
 from .options import LoaderOptions
 
 
@@ -35,7 +35,7 @@ class FieldLengths:
         self._field = field
         self._connections = connections
         if self.native_source is None:
-            self._ops = SampleOps(opening, chains, BatchSteps([]).native, source, False)
+            self._ops = SampleOps(opening, chains, BatchOpRunner([]).native, source, False)
 
     def start(self) -> None:
         """Runs in each process that measures."""

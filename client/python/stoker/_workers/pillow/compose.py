@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from .deferred_tensor import DeferredTensor, made
+from .deferred_tensor import DeferredTensor, materialized
 from .draws import Draws, as_float32
 from .escape_analysis import collation, goes_straight_to_collation
 from .policies import apply_policy
@@ -82,7 +82,7 @@ def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
         elif step is not None:
             result = step(transform, value, draws)
         if result is NotImplemented:
-            result, end = transform(made(value)), position + 1
+            result, end = transform(materialized(value)), position + 1
         value, position = result, end
     return value
 

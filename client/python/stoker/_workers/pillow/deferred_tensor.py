@@ -51,6 +51,6 @@ class DeferredTensor:
         return tensor if table.tensor_class is torch.Tensor else tensor.as_subclass(table.tensor_class)
 
 
-def made(value: Any) -> Any:
+def materialized(value: Any) -> Any:
     """Returns the tensor of a DeferredTensor, and any other value as it is."""
     return value.make() if type(value) is DeferredTensor else value

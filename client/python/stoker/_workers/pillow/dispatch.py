@@ -26,7 +26,7 @@ _METHODS = (
 )
 _NO_SLOWER_THAN_A_COPY = frozenset(("crop", "getband", "histogram", "split", "transpose"))
 _A_LITTLE_SLOWER_THAN_A_COPY = frozenset(("blend", "convert", "merge", "point"))
-_MOST_PIXELS_IN_REUSED_MEMORY = 1 << 22
+_MAX_PIXELS_IN_REUSED_MEMORY = 1 << 22
 _NEAREST = 0
 _VARIANT_ARGUMENT = {"resize": 1, "convert": 0, "merge": 0, "transform": 4}
 """For the calls that have a kernel for each filter or mode, the position of the argument that chooses it."""
@@ -93,7 +93,7 @@ def _is_worth_a_copy(call: str, core: Core, arguments: tuple[Any, ...]) -> bool:
         _, source, method, _, resample, _ = arguments
         is_small = resample != _NEAREST and math.prod(source.size) <= 8 * area
         return method == kernels.AFFINE and (getattr(source, "pixels", None) is not None or is_small)
-    return call not in _A_LITTLE_SLOWER_THAN_A_COPY or area <= _MOST_PIXELS_IN_REUSED_MEMORY
+    return call not in _A_LITTLE_SLOWER_THAN_A_COPY or area <= _MAX_PIXELS_IN_REUSED_MEMORY
 
 
 def _dispatcher(call: str) -> Callable[..., Any]:

@@ -17,8 +17,8 @@ from .probes import noise
 name_dataset: Callable[[], str] = str
 
 _QUANTIZATION_MARKER = 0xFFDB
-_MOST_HEADER_BYTES = 1 << 20
-_MOST_BYTES_A_PIXEL = 4
+_MAX_HEADER_BYTES = 1 << 20
+_MAX_BYTES_PER_PIXEL = 4
 """These two bound a read, since the file may go on long after the image."""
 
 
@@ -59,7 +59,7 @@ def _defer(image: Any) -> None:
         return None
     try:
         image.fp.seek(0)
-        pixels = reader.open(image.fp.read(_MOST_HEADER_BYTES + _MOST_BYTES_A_PIXEL * size[0] * size[1]))
+        pixels = reader.open(image.fp.read(_MAX_HEADER_BYTES + _MAX_BYTES_PER_PIXEL * size[0] * size[1]))
     except (AttributeError, TypeError, ValueError):
         # The file has been closed, or gives something else than bytes.
         return None

@@ -7,7 +7,7 @@ from .draws import Draws
 from .steps import is_rgb_image
 from .stock import package_of
 
-_MOST_MAGNITUDES = 64
+_MAX_MAGNITUDES = 64
 _v1_magnitudes: dict[Any, Any] = {}
 
 
@@ -26,7 +26,7 @@ class _PolicyProxy:
         key = type(self._policy), arguments
         if (magnitudes := _v1_magnitudes.get(key)) is None:
             magnitudes = self._policy._augmentation_space(*arguments)
-            if len(_v1_magnitudes) < _MOST_MAGNITUDES:
+            if len(_v1_magnitudes) < _MAX_MAGNITUDES:
                 _v1_magnitudes[key] = magnitudes
         return magnitudes
 
@@ -47,7 +47,7 @@ class _PolicyProxy:
 
 @functools.cache
 def _with_cached_results(make_magnitudes: Any) -> Any:
-    return functools.lru_cache(_MOST_MAGNITUDES, typed=True)(make_magnitudes)
+    return functools.lru_cache(_MAX_MAGNITUDES, typed=True)(make_magnitudes)
 
 
 def apply_policy(transform: Any, image: Any, draws: Draws) -> Any:

@@ -29,7 +29,7 @@ CHANGE_VALUES = {
 """Each of these comes with the names of its options."""
 
 _LEVELS = 256
-_MOST_TABLES = 64
+_MAX_TABLES = 64
 
 
 _tables: dict[Any, ValueTable | None] = {}
@@ -106,7 +106,7 @@ def _table_for(transforms: Sequence[Any], mode: str) -> ValueTable | None:
         return None
     except KeyError:
         pass
-    if len(_tables) >= _MOST_TABLES:
+    if len(_tables) >= _MAX_TABLES:
         return None
     return _tables.setdefault(tuple(parts), _make_table(transforms, mode))
 

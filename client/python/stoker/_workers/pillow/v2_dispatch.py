@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from .deferred_tensor import DeferredTensor, made
+from .deferred_tensor import DeferredTensor, materialized
 from .draws import Draws
 from .steps import Step, happens, is_rgb_image
 
@@ -28,10 +28,10 @@ def direct_step(kind: Any) -> Step | None:
         if not is_usual or (is_random and type(transform.p) not in (int, float)):
             return NotImplemented
         if not checks_nothing:
-            transform.check_inputs([value := made(value)])
+            transform.check_inputs([value := materialized(value)])
         if is_random and not happens(transform, draws):
             return value
-        inputs = [made(value)]
+        inputs = [materialized(value)]
         needed = transform._needs_transform_list(inputs)[0]
         parameters = transform.make_params(inputs if needed else [])
         return transform.transform(inputs[0], parameters) if needed else inputs[0]

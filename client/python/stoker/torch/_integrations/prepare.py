@@ -39,7 +39,7 @@ def accelerate(
     if accelerator.split_batches:
         raise SpecError("split_batches is not supported: give the loader the batch size of one rank")
     shard = _data_shard(accelerator)
-    _tell_deepspeed(accelerator, loader.batch_size)
+    _set_deepspeed_batch_size(accelerator, loader.batch_size)
     packed = bool(accelerator.even_batches)
     source: Loader | SeededLoader
     if isinstance(loader, Loader):
@@ -70,7 +70,7 @@ def _deepspeed_config(accelerator: Any) -> dict[str, Any]:
     return plugin.deepspeed_config if plugin else {}
 
 
-def _tell_deepspeed(accelerator: Any, batch_size: int | None) -> None:
+def _set_deepspeed_batch_size(accelerator: Any, batch_size: int | None) -> None:
     """Fills in an "auto" batch size, which Accelerate would take from a loader of torch's."""
     config = _deepspeed_config(accelerator)
     if config.get("train_micro_batch_size_per_gpu") == "auto" and batch_size is not None:

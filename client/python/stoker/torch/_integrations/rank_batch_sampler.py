@@ -43,15 +43,15 @@ class RankBatchSampler:
         return (len(self._loader) + (0 if self._drops_tail else self._ranks - 1)) // self._ranks
 
     def __iter__(self) -> Iterator[Any]:
-        batches = self._drawn(self.seed)
-        return batches if self._ranks == 1 else self._own(batches)
+        batches = self._batches_of_all_ranks(self.seed)
+        return batches if self._ranks == 1 else self._own_batches(batches)
 
-    def _drawn(self, seed: int) -> Iterator[Any]:
+    def _batches_of_all_ranks(self, seed: int) -> Iterator[Any]:
         rng_state = SamplerRngState(self._loader)
         states = rng_state.seeded(seed)
         batches = None
         while True:
-            with rng_state.undisturbed():
+            with rng_state.preserved():
                 rng_state.set_states(states)
                 if batches is None:
                     batches = batches_of(iter(self._loader._index_sampler), self._batched)
@@ -61,15 +61,15 @@ class RankBatchSampler:
             if len(read) < _READS_AT_ONCE:
                 return
 
-    def _own(self, batches: Iterator[Any]) -> Iterator[Any]:
+    def _own_batches(self, batches: Iterator[Any]) -> Iterator[Any]:
         first = step = list(itertools.islice(batches, self._ranks))
         while following := list(itertools.islice(batches, self._ranks)):
             yield step[self._rank]
             step = following
         if len(step) == self._ranks or (step and not self._drops_tail):
-            yield self._of_tail(step, first)
+            yield self._own_last_batch(step, first)
 
-    def _of_tail(self, step: list[Any], first: list[Any]) -> Any:
+    def _own_last_batch(self, step: list[Any], first: list[Any]) -> Any:
         """Returns this rank's batch of the last step. Missing rows are taken from the `first` step."""
         rank, ranks = self._rank, self._ranks
         size = getattr(self._loader._index_sampler, "batch_size", None)

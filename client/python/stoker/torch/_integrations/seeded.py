@@ -151,7 +151,7 @@ class SeededLoader(EpochReader):
         return read_state(state, self._identity())
 
     def _read_trial(self, state: Mapping[str, Any], epoch: int) -> Any:
-        with SamplerRngState(self._loader).undisturbed():
+        with SamplerRngState(self._loader).preserved():
             return next(self._iterate(with_own_dataset(self._inner), int(state["seed"]), epoch, 0), None)
 
     def _start(self) -> Iterator[Any]:
@@ -159,13 +159,15 @@ class SeededLoader(EpochReader):
         self._saves_provenance = True
         cursor = self._epochs.cursor
         if not self._iterable:
-            return _Items(self, self._iterate(self._inner, self._seed, cursor.epoch, cursor.position), 0, 0)
+            return _PassItems(
+                self, self._iterate(self._inner, self._seed, cursor.epoch, cursor.position), 0, 0
+            )
         turn = self._inner_position() or 0
         if not turn or self._lane_states is None or not any(self._lane_states.at(cursor.epoch, turn)):
             turn, self._lane_states, self._turns = 0, None, deque(maxlen=_TURNS_KEPT)
         batches = self._iterate(self._inner, self._seed, cursor.epoch, turn, self._lane_states)
         self._lane_states = self._inner._stoker_progress.record.lane_states
-        return _Items(self, batches, cursor.position if turn else 0, cursor.position)
+        return _PassItems(self, batches, cursor.position if turn else 0, cursor.position)
 
     def _iterate(
         self, inner: Any, seed: int, epoch: int, position: int, lane_states: LaneStates | None = None
@@ -190,7 +192,7 @@ class SeededLoader(EpochReader):
         return self._rank_sampler.tail_rows
 
 
-class _Items(Iterator[tuple[Any, int, Any]]):
+class _PassItems(Iterator[tuple[Any, int, Any]]):
     """Gives each batch of a pass, with the position after it and its keys.
 
     An iterable's pass begins after `start` batches, and `batches` begins after `count` of them.

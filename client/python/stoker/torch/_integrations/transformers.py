@@ -16,7 +16,7 @@ from ..._shared.batch import Batch
 from ..._shared.errors import SpecError, warn
 from ..._state.rank_states import gather_states
 from ..._trainer.loader import Loader
-from .._trainer.installation import serve_one
+from .._trainer.installation import install_for
 from .._trainer.loader import DataLoader
 from .accelerated import AcceleratedLoader
 from .prepare import accelerate
@@ -44,7 +44,7 @@ class TrainerMixin(_Trainer):
         """Prepares `train_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         loader = self.train_dataset
         if not isinstance(loader, Loader | DataLoader):
-            return serve_one(super().get_train_dataloader())
+            return install_for(super().get_train_dataloader())
         if isinstance(loader, Loader) and loader._options["last_batch"] == "rollover":
             raise SpecError('the Trainer needs epochs of equal length, so last_batch cannot be "rollover"')
         prepared = _prepared(
@@ -59,13 +59,13 @@ class TrainerMixin(_Trainer):
         if isinstance(loader, str):
             loader = self.eval_dataset[loader]
         if not isinstance(loader, Loader | DataLoader):
-            return serve_one(super().get_eval_dataloader(eval_dataset))
+            return install_for(super().get_eval_dataloader(eval_dataset))
         return _for_evaluation(self, loader)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         """Prepares `test_dataset` if it is one of Stoker's loaders, and else asks the Trainer."""
         if not isinstance(test_dataset, Loader | DataLoader):
-            return serve_one(super().get_test_dataloader(test_dataset))
+            return install_for(super().get_test_dataloader(test_dataset))
         return _for_evaluation(self, test_dataset)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
@@ -76,7 +76,7 @@ class TrainerMixin(_Trainer):
 
         def skip_first_batches(loader: Any, num_batches: int = 0) -> Any:
             if not isinstance(loader, AcceleratedLoader):
-                return serve_one(original(loader, num_batches))
+                return install_for(original(loader, num_batches))
             loader._skip(num_batches)
             return loader
 

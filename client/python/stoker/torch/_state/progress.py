@@ -11,15 +11,15 @@ from torch.utils.data import IterableDataset
 from ..._client import LoaderLock, checksum_keys, read_state, write_state
 from ..._shared.errors import Error, SpecError, Warnings, summary, warn
 from ..._shared.iterables.restarting import copy_for_trial
-from ..._shared.iterables.state import StateKeeper
+from ..._shared.iterables.state import IterableCheckpointer
 from ..._state.lane_states import LaneStates
 from ..._state.plain import from_plain, to_plain
 from ..._state.provenance import Evidence
 from ..._state.value_digest import batch_digest
-from .replay import FIRST_READS, Record
+from .replay import FIRST_READS, PassRecord
 from .sampler_rng_state import SamplerRngState, States
 
-_MISFITS = (AttributeError, LookupError, RuntimeError, TypeError, ValueError, zlib.error)
+_MISMATCH_ERRORS = (AttributeError, LookupError, RuntimeError, TypeError, ValueError, zlib.error)
 
 
 class Seeds(NamedTuple):
@@ -42,13 +42,13 @@ class Progress:
         """Whether the loader is a prepared one, whose passes depend on nothing that came before them."""
         self.first_batch: tuple[int, str] | None = None
         """For an iterable, the newest epoch and the digest of its first batch."""
-        self.record: Record | None = None
+        self.record: PassRecord | None = None
         self.warnings = Warnings()
-        self.state_keeper = StateKeeper(self.warnings.log)
+        self.checkpointer = IterableCheckpointer(self.warnings.log)
         """It serves an iterable that is read in this process."""
         self._restored = False
         """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
-        self._saved: Record | None = None
+        self._saved: PassRecord | None = None
         self._given: States = {}
         self._sampler_epochs: list[int | None] = []
 
@@ -60,7 +60,7 @@ class Progress:
         carried = self._restored and loader.persistent_workers and self.seeds.passes > 0
         return self.seeds if carried or self._resumes(SamplerRngState(loader)) else None
 
-    def begin(self, loader: Any) -> Record:
+    def begin(self, loader: Any) -> PassRecord:
         """Begins a pass and returns its record, which already has reads if the pass is a restored one."""
         rng_state = SamplerRngState(loader)
         if self._saved is not None and self._resumes(rng_state):
@@ -77,9 +77,9 @@ class Progress:
             self._restored = False
             self.epoch += 1
             try:
-                record = Record(rng_state.save_samplers())
+                record = PassRecord(rng_state.save_samplers())
             except Exception as error:
-                record = Record(Error(f"the sampler's state cannot be saved: {summary(error)}"))
+                record = PassRecord(Error(f"the sampler's state cannot be saved: {summary(error)}"))
         if isinstance(loader.dataset, IterableDataset):
             record.lane_states = record.lane_states or lane_states_for(loader)
             record.lane_states.warnings = self.warnings
@@ -103,7 +103,7 @@ class Progress:
         self.is_prepared = True
         self.epoch = epoch
         self.seeds = Seeds(seed, 1)
-        self.record = self._saved = Record(rng_state.save_samplers(), position, position + 1, {}, seed)
+        self.record = self._saved = PassRecord(rng_state.save_samplers(), position, position + 1, {}, seed)
         self.record.last_ids, self.record.lane_states = last_ids, lane_states
         self._restored = True
         self._given = {}
@@ -122,7 +122,7 @@ class Progress:
         record = self.record
         if record is None or record.ended:
             try:
-                record = Record(rng_state.save_samplers())
+                record = PassRecord(rng_state.save_samplers())
             except TypeError as error:
                 raise Error(f"the sampler's state cannot be saved: {error}") from error
         if isinstance(record.samplers, Exception):
@@ -150,34 +150,37 @@ class Progress:
         read_state(state, _identity(loader))
         rng_state = SamplerRngState(loader)
         try:
-            seeds = Seeds(_whole(state["base_seed"]), _whole(state["passes"]))
+            seeds = Seeds(_non_negative_int(state["base_seed"]), _non_negative_int(state["passes"]))
             given = _states(state["generators"])
-            draws = {_whole(read): _states(states) for read, states in json.loads(state["draws"]).items()}
+            draws = {
+                _non_negative_int(read): _states(states)
+                for read, states in json.loads(state["draws"]).items()
+            }
             samplers = [dict(own) for own in json.loads(state["samplers"])]
-            reads, pipe_seed = _whole(state["reads"]), _whole(state["pipe_seed"])
+            reads, pipe_seed = _non_negative_int(state["reads"]), _non_negative_int(state["pipe_seed"])
             if len(samplers) != len(rng_state.samplers) or set(given) != set(rng_state.given):
                 raise ValueError("its loader had other samplers or generators")
             provenance = samplers[0].pop("provenance", None)
-            with rng_state.undisturbed():
+            with rng_state.preserved():
                 for states in (given, *draws.values()):
                     rng_state.set_states(states)
-        except _MISFITS as error:
-            raise _misfit(error) from error
+        except _MISMATCH_ERRORS as error:
+            raise _mismatch(error) from error
         evidence = loader._stoker_provenance.check(
             provenance, state["place"] > 0, strict, lambda _: _first_batch(loader, state, samplers)
         )
         lane_states = lane_states_for(loader, evidence.iterable)
         try:
-            with rng_state.undisturbed():
+            with rng_state.preserved():
                 rng_state.restore_samplers(samplers)
-        except _MISFITS as error:
-            raise _misfit(error) from error
+        except _MISMATCH_ERRORS as error:
+            raise _mismatch(error) from error
         rng_state.set_states(given)
         self.first_batch = evidence.first_batch
         self.epoch = state["epoch"] if reads else state["epoch"] - 1
         self.seeds = seeds
         self.record = self._saved = (
-            Record(
+            PassRecord(
                 samplers,
                 state["place"],
                 reads,
@@ -201,7 +204,7 @@ def lane_states_for(loader: Any, saved: str | None = None) -> LaneStates:
     return states
 
 
-def _misfit(error: Exception) -> SpecError:
+def _mismatch(error: Exception) -> SpecError:
     return SpecError(f"the saved state does not fit this loader: {summary(error)}")
 
 
@@ -227,7 +230,7 @@ def _first_batch(loader: Any, state: Mapping[str, Any], samplers: list[dict[str,
     trial = with_own_dataset(loader, _other_dataset_epoch(SamplerRngState(loader), samplers))
     vars(trial).update(_stoker_progress=Progress(), _iterator=None)
     start = {**state, "place": 0, "reads": min(state["reads"], FIRST_READS), "samplers": json.dumps(samplers)}
-    with SamplerRngState(loader).undisturbed():
+    with SamplerRngState(loader).preserved():
         trial._stoker_progress.restore(trial, start, strict=True)
         return next(iter(trial), None)
 
@@ -250,7 +253,7 @@ def _identity(loader: Any) -> dict[str, Any]:
     }
 
 
-def _whole(value: Any) -> int:
+def _non_negative_int(value: Any) -> int:
     number = int(value)
     if not 0 <= number < 2**63:
         raise ValueError(f"{value!r} is out of range")

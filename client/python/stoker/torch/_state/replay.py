@@ -21,7 +21,7 @@ _KEPT_BEHIND = 16
 
 
 @dataclass
-class Record:
+class PassRecord:
     """How far one pass has come, and what it was drawn from."""
 
     samplers: list[dict[str, Any]] | Exception
@@ -43,7 +43,7 @@ class Record:
     """For an iterable, the states that it has given of itself."""
 
 
-class Reader(Iterator[Any]):
+class ReplayableReader(Iterator[Any]):
     """Gives the batches of `start()`, each a sequence, from the record's position on.
 
     It keeps the record's reads and draws up to date, and may be read `ahead` of the position. The reads that
@@ -52,15 +52,15 @@ class Reader(Iterator[Any]):
     """
 
     def __init__(
-        self, start: Callable[[], Iterator[Any]], record: Record, rng_state: SamplerRngState, ahead: int
+        self, start: Callable[[], Iterator[Any]], record: PassRecord, rng_state: SamplerRngState, ahead: int
     ) -> None:
         self.rows = 0
         self._record = record
         self._rng_state = rng_state
-        self._most_draws = FIRST_READS + _KEPT_BEHIND + ahead
+        self._max_draws = FIRST_READS + _KEPT_BEHIND + ahead
         self._replayed: deque[tuple[Any, Exception | None]] = deque()
         if record.reads:
-            with rng_state.undisturbed():
+            with rng_state.preserved():
                 self._replay(start)
         else:
             self._items = self._recorded(start)
@@ -84,9 +84,9 @@ class Reader(Iterator[Any]):
         try:
             return read()
         finally:
-            if moved := rng_state.moved_since(before):
+            if moved := rng_state.advanced_since(before):
                 record.draws[record.reads] = moved
-                if len(record.draws) > self._most_draws:
+                if len(record.draws) > self._max_draws:
                     del record.draws[min(number for number in record.draws if number >= FIRST_READS)]
             record.reads += 1
 

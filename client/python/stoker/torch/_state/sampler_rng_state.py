@@ -65,13 +65,13 @@ class SamplerRngState:
         states["numpy"] = np.random.RandomState(divmod(seed, 2**32)).get_state(legacy=False)
         return states
 
-    def moved_since(self, states: States) -> States:
+    def advanced_since(self, states: States) -> States:
         """Returns those of the states whose generators have since been drawn from."""
         now = self.states(states)
         return {name: state for name, state in states.items() if not _equal(state, now[name])}
 
     @contextlib.contextmanager
-    def undisturbed(self) -> Iterator[None]:
+    def preserved(self) -> Iterator[None]:
         """Puts all the generators back as they were when the block ends."""
         states = self.states(self.names)
         try:

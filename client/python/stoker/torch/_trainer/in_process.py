@@ -11,7 +11,7 @@ from torch.utils.data.dataloader import _SingleProcessDataLoaderIter
 from ..._client import call_interruptibly
 from ..._trainer.handover import BatchIterator, Offer, assignment
 from .._state.progress import Progress, Seeds
-from .._state.replay import Reader
+from .._state.replay import ReplayableReader
 from .._state.sampler_rng_state import SamplerRngState
 from .steps import batches_of
 
@@ -37,7 +37,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         self._unfetched: list[Any] = []
         """The keys of a batch whose fetching was interrupted."""
         resumed = self._record.reads > 0
-        self._reader = Reader(start, self._record, SamplerRngState(loader), ahead=0)
+        self._reader = ReplayableReader(start, self._record, SamplerRngState(loader), ahead=0)
         if not resumed:
             progress.seeds = Seeds(self._base_seed, 1)
 
@@ -51,7 +51,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         (saved,) = self._record.lane_states.at(self._epoch, self._record.position)
         # torch's iterator draws a 64-bit base seed, and another seed for a datapipe.
         seeds = 0 if loader.generator is not None else 1 + isinstance(loader.dataset, IterDataPipe)
-        samples = self._progress.state_keeper.iterate(loader.dataset, saved, start, own_draws=2 * seeds)
+        samples = self._progress.checkpointer.iterate(loader.dataset, saved, start, own_draws=2 * seeds)
         self._dataset_fetcher.dataset_iter = samples
         # An iterable is its own order, so it is what gets replayed.
         batches = zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
@@ -82,7 +82,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
             (batch,) = next(self._reader)
             ended = self._dataset_fetcher.ended
             self._record.lane_states.add(
-                self._progress.state_keeper.take(0, self._epoch, self._position + 1, ended)
+                self._progress.checkpointer.take(0, self._epoch, self._position + 1, ended)
             )
             return batch
         if not self._unfetched:

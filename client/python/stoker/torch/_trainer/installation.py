@@ -154,7 +154,7 @@ class _ServedDataLoader(torch.utils.data.DataLoader[Any]):
         return super()._get_iterator() if iterator is None else iterator
 
 
-def serve_one(loader: Any) -> Any:
+def install_for(loader: Any) -> Any:
     """Does what `install` does for this loader, which Accelerate may have wrapped, and returns it."""
     inner = getattr(loader, "base_dataloader", loader)
     if type(inner) is torch.utils.data.DataLoader:

@@ -15,14 +15,14 @@ from ..._shared.errors import Error, QueueKilled, StillWaiting, warn
 from ..._trainer.handover import BatchIterator, Offer, assignment, locked
 from ..._trainer.user_sampler import sampler_rank
 from .._state.progress import Progress, Seeds
-from .._state.replay import Reader
+from .._state.replay import ReplayableReader
 from .._state.sampler_rng_state import SamplerRngState
 from .._workers.config import WorkerConfig
 from .._workers.failure import Failure
 from .folder import NativeFolder
 from .options import Options
 from .queues import Queue, QueueOptions, QueuePool
-from .steps import Steps, batches_of
+from .steps import PendingSteps, batches_of
 from .torch_compat import WorkerList, WorkerProcess, add_torch_wording
 
 
@@ -48,7 +48,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     _base_seed: int
     _record: Any
     _queue: Queue | None = None
-    _steps: Steps | None = None
+    _steps: PendingSteps | None = None
     """The batches that the sampler has named. An iterable dataset has none."""
     _over = True
     """Whether the pass has given its queue back for good."""
@@ -99,7 +99,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         record = self._record = self._progress.begin(loader)
         resumed = record.reads > 0
         rng_state = SamplerRngState(loader)
-        reader = Reader(start, record, rng_state, self._options.depth)
+        reader = ReplayableReader(start, record, rng_state, self._options.depth)
         if resumed:
             self._base_seed, self._passes = self._progress.seeds
         else:
@@ -117,7 +117,7 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
         """The one batch that a prepared loader's native workers have left to Python."""
         self._steps = None
         if not isinstance(self._dataset, IterableDataset):
-            self._steps = Steps(reader, self._options.depth, record.position, reader.rows)
+            self._steps = PendingSteps(reader, self._options.depth, record.position, reader.rows)
         self._over = False
         self._begin()
 

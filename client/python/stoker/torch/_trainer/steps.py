@@ -35,7 +35,7 @@ def batches_of(sampler: Iterator[Any], batched: bool) -> Iterator[Any]:
     return map(keys_of, sampler)
 
 
-class Steps:
+class PendingSteps:
     """Holds the batches that the sampler has named and the trainer has not yet taken.
 
     The sampler is read exactly `depth` ahead, as torch reads it, whatever room the ring has: one that draws

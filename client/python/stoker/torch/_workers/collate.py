@@ -11,7 +11,7 @@ import torch
 from torch.utils.data._utils import collate as torch_collate
 
 from ..._shared.wire import Slot
-from ..._workers.pillow.deferred_tensor import DeferredTensor, made
+from ..._workers.pillow.deferred_tensor import DeferredTensor, materialized
 
 _ARRAYS = (np.ndarray, np.memmap)
 _DTYPES_IN_TORCH = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
@@ -39,7 +39,7 @@ def collate_into(slot: Slot, samples: Any, deferred: bool) -> Any:
         functions[np.ndarray] = partial(_stack_arrays, slot)
         functions[int] = partial(_stack_integers, slot)
     if deferred:
-        functions = {kind: partial(_collate_made, function) for kind, function in functions.items()}
+        functions = {kind: partial(_collate_materialized, function) for kind, function in functions.items()}
         if plain:
             functions[torch.Tensor] = partial(_write_rows, slot)
         functions[DeferredTensor] = functions[torch.Tensor]
@@ -71,10 +71,10 @@ def _is_dense(tensor: Any) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
-def _collate_made(collate: Any, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+def _collate_materialized(collate: Any, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     """torch chooses the function by the first sample, so any function may meet DeferredTensors."""
     if DeferredTensor in map(type, batch):
-        batch = list(map(made, batch))
+        batch = list(map(materialized, batch))
     return collate(batch, collate_fn_map=collate_fn_map)
 
 
@@ -84,7 +84,7 @@ def _write_rows(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None)
         type(each) is DeferredTensor or (_is_dense(each) and not each.requires_grad) for each in batch
     )
     if not writable or len({(each.dtype, tuple(each.shape)) for each in batch}) > 1:
-        return _collate_made(partial(_stack_tensors, slot), batch, collate_fn_map=collate_fn_map)
+        return _collate_materialized(partial(_stack_tensors, slot), batch, collate_fn_map=collate_fn_map)
     placeholder, out = slot.tensor(batch[0].dtype, (len(batch), *batch[0].shape))
     start, row_bytes = out.data_ptr(), out.nbytes // len(batch)
     for row, each in enumerate(batch):

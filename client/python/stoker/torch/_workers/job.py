@@ -176,8 +176,8 @@ class TorchJob(Job):
             return dataset.__getitems__(keys)
         samples: list[Any] = []
         # Seeding costs more than indexing a container, which draws nothing.
-        inert = type(dataset) in _CONTAINERS
-        begin = ticket.mark if inert else ticket.begin
+        draws_nothing = type(dataset) in _CONTAINERS
+        begin = ticket.mark if draws_nothing else ticket.begin
         try:
             for row, key in enumerate(keys):
                 if named and isinstance(key, (str, bytes, tuple)):
@@ -189,7 +189,7 @@ class TorchJob(Job):
             self._doing = f"on {name_samples(list(keys)[len(samples) :][:1])}"
             self._keys = ()
             raise
-        if inert and samples:
+        if draws_nothing and samples:
             # collate_fn continues the random draws of the last sample.
             ticket.begin(len(samples) - 1)
         return samples
