@@ -27,8 +27,17 @@ Strides = tuple[int, ...] | None
 _DTYPES_IN_NUMPY = {f"torch.{dtype}": dtype for dtype in map(np.dtype, "?Bbhilefd")}
 
 
+def _is_bfloat16(dtype: Any) -> bool:
+    """Returns whether the dtype is the name "bfloat16", which is how the arrays of that type are marked."""
+    return isinstance(dtype, str) and dtype == "bfloat16"
+
+
 class Placeholder:
-    """Refers to an array that is in the slot already. It unpickles as that array, or as a tensor."""
+    """Refers to an array that is in the slot already. It unpickles as that array, or as a tensor.
+
+    The arguments are the part's index, the dtype, the shape, the strides, whether to make a torch tensor, and
+    the array's name in warnings.
+    """
 
     __slots__ = ("arguments",)
 
@@ -37,7 +46,7 @@ class Placeholder:
 
     @property
     def is_bfloat16(self) -> bool:
-        return isinstance(self.arguments[1], str) and self.arguments[1] == "bfloat16"
+        return _is_bfloat16(self.arguments[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _view, self.arguments
@@ -56,7 +65,7 @@ class Slot:
 
         `strides` must leave no gaps. `field` is the array's name in warnings.
         """
-        bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
+        bfloat16 = _is_bfloat16(dtype)
         stored = np.dtype(np.uint16 if bfloat16 else dtype)
         part, memory = self.ticket.add(math.prod(shape) * stored.itemsize)
         # A dtype's name pickles several times faster than the dtype.
@@ -150,11 +159,11 @@ def _known_class(classes: TrainerClasses, key: int) -> type:
     return classes[key]
 
 
-def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *placeholder: Any) -> Any:
-    part, dtype, shape, strides, as_torch, field = placeholder
+def _view(parts: Sequence[NDArray[Any]], convert: Convert | None, *arguments: Any) -> Any:
+    part, dtype, shape, strides, as_torch, field = arguments
     if isinstance(dtype, str) and dtype.startswith("torch."):
         return _as_tensor(parts[part], dtype, shape, strides)
-    bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
+    bfloat16 = _is_bfloat16(dtype)
     array: NDArray[Any] = np.ndarray(shape, np.uint16 if bfloat16 else dtype, parts[part], 0, strides)
     if array.dtype.kind not in "biufc":
         return array

@@ -22,8 +22,9 @@ _READ_URLS = (
     "sources.jsonl",
 )
 _ANY_FILE = (
-    "the source for its format (image_folder, webdataset, tfrecord, recordio, parquet, arrow, jsonl, npy, "
-    "csv, libsvm, idx or tokens), or open it yourself and pass an object with __getitem__ and __len__"
+    "the source for its format (image_folder, video_folder, files, coco, webdataset, tfrecord, recordio, "
+    "parquet, arrow, jsonl, npy, csv, libsvm, idx or tokens), or open it yourself and pass an object with "
+    "__getitem__ and __len__"
 )
 _SPLITS = 'has splits, not samples: pass one of them, as in dataset["train"]'
 _BY_CLASS = {

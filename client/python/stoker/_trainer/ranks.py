@@ -43,6 +43,7 @@ def shard_to_open(policy: RankPolicy, option: Any, planned: bool) -> Any:
     """Checks a Loader's `shard` option against the ranks so far, and returns what to open its queue with."""
     if policy.forbids_split:
         ranks = (option if isinstance(option, tuple | list) and option else current_shard())[-1]
+        # The option has not been validated yet, and all that matters is whether it names several ranks.
         policy.check_opening(1 if ranks == 1 else 2)
     elif (
         planned
@@ -50,5 +51,5 @@ def shard_to_open(policy: RankPolicy, option: Any, planned: bool) -> Any:
         and (shard := group_shard())
     ):
         policy.check_opening(shard[1])
-        return option and shard
+        return None if option is None else shard
     return option

@@ -93,8 +93,7 @@ class Runner:
             if self._unstarted:
                 self._job.start(*self._unstarted)
                 self._unstarted = None
-            if self._generators.has_torch != ("torch" in sys.modules):
-                self._generators = GlobalGenerators()
+            self._generators = self._generators.updated()
             self._sampler.before_batch()
             ticket.seed_with(self._generators.seeder)
             self._job.deliver(Slot(ticket))

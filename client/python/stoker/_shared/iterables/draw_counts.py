@@ -7,9 +7,10 @@ import numpy as np
 
 from ..libraries import imported
 
-_WORDS = 624
+TWISTER_WORDS = 624
 """Each generator is a Mersenne Twister, whose index goes round this many words."""
 _TORCH_INDEX = slice(16, 24)
+"""The bytes of torch's state that hold that index."""
 
 
 def generator_indices() -> tuple[int, int, int]:
@@ -26,6 +27,6 @@ def words_drawn_since(indices: tuple[int, int, int]) -> list[int]:
     The count is 0 only if the generator's index has not changed.
     """
     return [
-        now != then and ((now - then) % _WORDS or _WORDS)
+        0 if now == then else ((now - then) % TWISTER_WORDS or TWISTER_WORDS)
         for now, then in zip(generator_indices(), indices, strict=True)
     ]

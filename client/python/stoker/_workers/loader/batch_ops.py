@@ -38,19 +38,19 @@ class BatchOpRunner:
             for name, value in fields_by_key(batch).items()
         }
         named = {name if isinstance(name, str) else str(name): value for name, value in fields.items()}
-        arrays = {
-            name: slot.view(value)
-            if isinstance(value, Placeholder)
-            else value
-            if isinstance(value, np.ndarray)
-            else None
-            for name, value in named.items()
-        }
+        arrays = {name: _stacked_array(value, slot) for name, value in named.items()}
         bfloat16 = {
             name for name, value in named.items() if isinstance(value, Placeholder) and value.is_bfloat16
         }
         self.native.apply(index, arrays, bfloat16, key)
         return tuple(fields.values()) if isinstance(batch, tuple) else fields
+
+
+def _stacked_array(value: Any, slot: Slot) -> Any:
+    """Returns the array of a stacked field, and None for any other field."""
+    if isinstance(value, Placeholder):
+        return slot.view(value)
+    return value if isinstance(value, np.ndarray) else None
 
 
 def _checked(result: Any) -> Any:

@@ -1,6 +1,5 @@
 """Finds the lengths that batch_by sorts samples by, in a queue whose workers run Python."""
 
-import sys
 from collections.abc import Sized
 from typing import Any
 
@@ -45,8 +44,7 @@ class FieldLengths:
     def measure(self, id: int, key: int) -> float | tuple[str, bool]:
         """Returns the sample's length, or else an error's message and whether the sample is at fault."""
         try:
-            if self._generators.has_torch != ("torch" in sys.modules):
-                self._generators = GlobalGenerators()
+            self._generators = self._generators.updated()
             self._generators.seeder.seed(key)
             samples = [self._ops.apply(self.source.read(id), key)]
             # A sample that is padded by itself shows the length that pad_sequence rounds it up to.

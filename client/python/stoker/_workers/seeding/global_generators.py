@@ -8,22 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from ..._shared.iterables.draw_counts import TWISTER_WORDS
 from ..._worker import Seeder
 from .albumentations import next_seed
-
-_WORDS = 624
 
 
 def _words_at(address: int) -> list[int]:
     """Reads what should be the state of a Mersenne Twister: its words, and its index among them."""
-    return list((ctypes.c_uint32 * (_WORDS + 1)).from_address(address))
+    return list((ctypes.c_uint32 * (TWISTER_WORDS + 1)).from_address(address))
 
 
 class GlobalGenerators:
     """Makes `seeder`, and keeps alive the generators that it points into."""
 
     def __init__(self) -> None:
-        self.has_torch = "torch" in sys.modules
+        self._has_torch = "torch" in sys.modules
         self._python: Any = random.random.__self__  # type: ignore[attr-defined]
         self._numpy: Any = vars(np.random)["get_bit_generator"]()
         others: list[Callable[[int], Any]] = [next_seed.append]
@@ -42,11 +41,15 @@ class GlobalGenerators:
             numpy = 0
             others.append(np.random.seed)
 
-        if self.has_torch:
+        if self._has_torch:
             others.append(sys.modules["torch"].default_generator.manual_seed)
         self.seeder = Seeder(python, numpy, self._forget_variates, others)
 
+    def updated(self) -> "GlobalGenerators":
+        """Returns this object, or a new one if torch has been imported since this one was made."""
+        return self if self._has_torch == ("torch" in sys.modules) else GlobalGenerators()
+
     def _forget_variates(self) -> None:
-        """Each generator draws normal variates in pairs, and keeps the second for its next call."""
+        """Drops the normal variate that each generator keeps for its next call after drawing a pair."""
         self._python.gauss_next = None
         np.random.seed(0)
