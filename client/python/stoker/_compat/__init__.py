@@ -1,1 +1,1 @@
-"""Replacements for Paddle's and MXNet's loaders."""
+"""Replacements for Paddle's and MXNet's loaders, and support for the pickles of earlier releases."""

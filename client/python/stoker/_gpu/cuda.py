@@ -24,7 +24,10 @@ def _runtime(name: str) -> Any:
 
 @functools.cache
 def _capture_mode_exchange() -> Any:
-    """Returns the driver's function, since the runtime's could make a context on an unused device."""
+    """Returns the function that swaps a thread's capture mode, or None if there is none.
+
+    It is the driver's, since the runtime's could make a context on an unused device.
+    """
     if torch.version.cuda is None:
         return _runtime("ThreadExchangeStreamCaptureMode")
     try:
@@ -68,7 +71,7 @@ class Cuda:
             self._side = torch.cuda.Stream(self.device)
 
     def adopt_thread(self) -> None:
-        """A new thread calls this first, or else it would make a context on device 0."""
+        """Selects this device. A new thread calls it first, or else it would make a context on device 0."""
         torch.cuda.set_device(self.device)
 
     def register(self, address: int, size: int) -> None:

@@ -138,7 +138,7 @@ def _subclass(kind: type) -> type:
 
 
 def _register_pytree(kind: type) -> None:
-    """JAX and torch know a container by its exact type, and would take the subclass for a single value."""
+    """Registers the subclass with JAX and torch, which would otherwise take it for a single value."""
     for module in ("jax.tree_util", "torch.utils._pytree"):
         register = getattr(sys.modules.get(module), "register_pytree_node", None)
         if register and kind is not SimpleNamespace and (module, kind) not in _registered:

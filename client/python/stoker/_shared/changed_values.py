@@ -52,7 +52,10 @@ def may_be_rounded(array: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _rounded_integer(value: Any, array: NDArray[Any]) -> str | None:
-    """NumPy's common type for 64-bit integers and floats, or for int64 and uint64, is float64."""
+    """Describes the first of the value's integers that the array has rounded, if there is one.
+
+    That happens because NumPy's common type for int64 and floats, or for int64 and uint64, is float64.
+    """
     if array.dtype not in (np.float64, np.complex128) or "int" not in str(getattr(value, "dtype", "int")):
         return None
     large = np.flatnonzero(may_be_rounded(array))

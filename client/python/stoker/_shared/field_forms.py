@@ -6,7 +6,7 @@ from typing import Any
 from .errors import Warnings
 
 Form = tuple[str, str | None]
-"""A field's form in a batch is one of the four names below, and its dtype if it is numeric."""
+"""How a field comes in a batch: one of the four names below, and its dtype if it is numeric."""
 
 STACKED = "one tensor"
 TIME_MAJOR = "one time-major tensor"

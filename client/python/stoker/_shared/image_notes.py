@@ -13,7 +13,7 @@ image_notes: dict[str, str] = {}
 
 
 class NotedBatch(NamedTuple):
-    """The notes go with every batch, since any batch may be cancelled."""
+    """A batch with its worker's notes. They go with every batch, since any batch may be cancelled."""
 
     batch: Any
     notes: dict[str, str]

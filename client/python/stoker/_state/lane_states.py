@@ -1,4 +1,4 @@
-"""Keeps the states that an iterable's lanes have sent with their batches, to heal and to resume from."""
+"""Keeps the states that an iterable's lanes have sent with their batches, for restarts and resumes."""
 
 import functools
 import json

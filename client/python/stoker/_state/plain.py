@@ -1,6 +1,6 @@
 """Writes the states of generators, samplers and iterables as plain JSON.
 
-Saved states hold this form, so it is fixed.
+Saved states hold this form, so it must never change.
 Every object is a tag and its contents, such as {"tuple": [1, 2]}. Reading one runs none of the user's code.
 """
 
@@ -18,7 +18,7 @@ from .._shared.libraries import imported
 def to_plain(value: Any, exact: bool = False) -> Any:
     """Returns a plain copy that shares nothing with the value. Raises TypeError if it has no plain form.
 
-    With `exact`, a container of a class of its own has none, since it would come back as a built-in one.
+    With `exact`, it also raises for a custom container, since that would come back as a built-in one.
     """
     if (
         exact

@@ -44,7 +44,7 @@ class Provenance:
         self.own_share = own_share
 
     def describe_dataset(self) -> Description:
-        """The first call asks the dataset for its length, and then lets go of it."""
+        """Returns the description. The first call asks the dataset for its length, and then drops it."""
         return self._describer.finish()
 
     def save(self, evidence: Evidence) -> str:

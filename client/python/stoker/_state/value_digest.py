@@ -93,7 +93,7 @@ def _checksum(value: Any) -> str:
 
 
 def _without_location(text: str) -> str:
-    """A dataset is the same wherever its folder is moved, and however its addresses are signed."""
+    """Drops a path's folder or an address's query, which may change while the dataset stays the same."""
     return text.partition("?")[0] if "://" in text else text.rstrip("/").rpartition("/")[2]
 
 

@@ -40,7 +40,7 @@ def _conversion(
     if kind == "ragged":
         return lambda rows: [convert(row, bfloat16, field) for row in rows]
     if convert is to_torch and not bfloat16:
-        # This is no Python code, so the whole batch can be made in C++.
+        # from_numpy is written in C++, so making the batch runs no Python code.
         return sys.modules["torch"].from_numpy  # type: ignore[no-any-return]
     return lambda array: convert(array, bfloat16, field)
 
@@ -49,7 +49,7 @@ def native_assembler(session: Session, convert: Convert, output: Sequence[str] |
     """Returns the function that makes a Batch of a native queue's data, or a TupleBatch of `output`."""
     names = [name for name, _, _, _ in session.fields]
     chosen = None if output is None else _select(output, {name: index for index, name in enumerate(names)})
-    # Small batches come by the ten thousand each second, so a field that needs nothing gets no call.
+    # A loader may give tens of thousands of batches a second, so fields with no conversion are left out.
     conversions = [
         (index, conversion)
         for index, (name, dtype, shape, kind) in enumerate(session.fields)
@@ -88,9 +88,11 @@ class PythonAssembler:
         return self.finish((data, self.unpack(data)))
 
     def unpack(self, data: BatchData) -> Any:
+        """Returns LoaderJob's answer, whose arrays have been converted to the framework's tensors."""
         return self._queue.unpack(data, self._convert)
 
     def finish(self, unpacked: tuple[BatchData, Any]) -> Any:
+        """Makes the user's batch from a BatchData and what `unpack` has returned for it."""
         data, (contents, rows, forms, warnings, _) = unpacked
         self.warnings.log_all(warnings)
         if data in self._fetched:

@@ -33,7 +33,7 @@ def _lightning_trainers() -> Iterator[Any]:
 def unrestored_state(loader: Any) -> Any:
     """Returns the loader's state in the checkpoint that Lightning resumes, if Lightning has not loaded it.
 
-    It does not load one that is from the end of an epoch.
+    Lightning does not load a state that was saved at the end of an epoch.
     """
     for trainer in _lightning_trainers():
         loop: Any = getattr(trainer, "fit_loop", None)

@@ -40,6 +40,7 @@ class EpochReader:
     sampler: NextEpoch
 
     def __bool__(self) -> bool:
+        # Otherwise `if loader:` would call __len__, which raises for some loaders.
         return True
 
     @property
@@ -98,7 +99,7 @@ class EpochReader:
         self._epochs.set_epoch(epoch)
 
     def _begin_requested_epoch(self, epoch: int) -> None:
-        """Runs as a pass begins, if `sampler.set_epoch` has named its epoch."""
+        """Moves to the epoch that `sampler.set_epoch` has asked for. It runs as that pass begins."""
         self.set_epoch(epoch)
 
     def _write_provenance(self) -> str:
@@ -134,7 +135,8 @@ class EpochReader:
 class EpochIterator(BatchIterator):
     """One pass over a reader. `batches` gives one batch for each of `items`.
 
-    `assemble` is the function that makes those batches, if one function is all that it takes.
+    If `batches` only applies a function to each item, `assemble` is that function, and C++ may call it
+    directly.
     """
 
     def __init__(

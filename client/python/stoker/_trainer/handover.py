@@ -28,7 +28,7 @@ def assignment(target: object, **values: Any) -> Commit:
 
 
 NO_COMMIT: Commit = tuple
-"""A commit that does nothing."""
+"""A commit that does nothing. It is a built-in, so calling it runs no Python code."""
 
 
 def locked(method: _Method) -> _Method:
@@ -83,7 +83,7 @@ def offer_of(batches: Iterator[Any]) -> Offer:
 
 
 def take_from(batches: Iterator[Any]) -> Any:
-    """Returns the next batch of such an iterator, for a caller that keeps a position of its own."""
+    """Commits the result of `offer_of` and returns its batch, for a caller that keeps its own position."""
     batch, commit = offer_of(batches)
     commit()
     return batch

@@ -1,4 +1,4 @@
-"""Refuses the things that can be indexed and measured like a dataset, but whose items are no samples."""
+"""Refuses the things that can be indexed and measured like a dataset, but whose items are not samples."""
 
 import os
 from pathlib import PurePosixPath

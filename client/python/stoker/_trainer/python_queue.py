@@ -44,7 +44,7 @@ class WorkerHistory:
         for name, note in notes.items():
             if note.startswith(SWITCHED_OFF) and self.image_notes.get(name) != note:
                 warn(f"{name} does not run natively, because {note}. The batches are not affected")
-        # A worker whose check has failed outranks one that has yet to fail it.
+        # Once one worker has given a reason for a call, another's note that it runs natively is ignored.
         self.image_notes = {**self.image_notes, **notes, **{k: v for k, v in self.image_notes.items() if v}}
 
     def modules_file(self) -> int:

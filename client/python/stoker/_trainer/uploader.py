@@ -22,8 +22,8 @@ from .._shared.errors import Error
 class _Upload(NamedTuple):
     """The device's copy of each array of one batch, as bytes, by the array's address in the ring.
 
-    It needs no look at how the arrays nest, so it can be made before the batch's turn. Each copy has memory
-    of its own, so that keeping the labels does not keep the images.
+    It does not depend on how the arrays nest, so it can be made before the batch is taken. Each copy has
+    memory of its own, so that keeping the labels does not keep the images.
     """
 
     data: BatchData
@@ -64,7 +64,7 @@ class Uploader:
         when_collected(self, _close, cuda, self._ahead, self._in_flight, self._ring)
 
     def read(self, items: Iterator[Any]) -> Iterator[Any]:
-        """Returns the items' batches. The result is no generator, which a KeyboardInterrupt would end."""
+        """Returns the items' batches. A generator would not do, since a KeyboardInterrupt would end it."""
         return map(self._next, itertools.repeat(items))
 
     def move(self, item: Any, upload: _Upload | None = None) -> Any:
@@ -102,11 +102,11 @@ class Uploader:
                 _release_finished(self._in_flight)
             self._ring.release_dropped()
         batch = self.move(next(items), self._ahead.pop("next", None))
-        # What fails now, such as the device's memory, is tried again in that batch's turn.
+        # If this early copy fails, as when the device is full, it is made again when its batch is taken.
         with contextlib.suppress(RuntimeError, Error), self._cuda.relaxed():
             _release_finished(self._in_flight)
             data = self._session.peek()
-            # A copy from memory that is not pinned would hold up the batch in hand.
+            # A copy from memory that is not pinned would delay the batch that is being returned.
             if data is not None and (lease := self._ring.lease(data)).registration is not None:
                 self._ahead["next"] = self._start(lease)
         return batch

@@ -55,7 +55,7 @@ def function_to_report(stack: list[CodeType]) -> str:
 
 
 class FunctionSampler:
-    """`root` is the code of the function within which the calling thread makes each batch."""
+    """Samples the thread that makes it. `root` is the code of the function that makes each batch."""
 
     def __init__(self, root: CodeType) -> None:
         self._root = root
@@ -82,7 +82,7 @@ class FunctionSampler:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _adapt_switch_interval(self, lateness: float) -> None:
-        """`lateness` is how long the sampler has lately had to wait for the GIL.
+        """Sets Python's switch interval, given how long the sampler has lately had to wait for the GIL.
 
         The sampler asks for the GIL after each switch interval. With the usual one, samples would gather at
         the calls that release the GIL. A short one wastes time during a long call that holds the GIL, or if
@@ -99,7 +99,7 @@ class FunctionSampler:
     def _run(self) -> None:
         _worker.name_sampler_thread()
         # The supervisor charges time to the name that is shown. A call that holds the GIL is seen only when
-        # it ends, so each name is shown for as long as it is owed.
+        # it ends, so `owed` keeps the seconds by which each name has been seen for longer than shown.
         owed: dict[str, float] = collections.defaultdict(float)
         shown, last, lateness = "", time.monotonic(), 0.0
         jitter = random.Random(0)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Opened:
-    """What a job has learned about its dataset by opening it. Only a Stream needs the count."""
+    """What a job has learned about its dataset by opening it. A count of 0 means that it is unknown."""
 
     count: int = 0
     classes: list[str] = field(default_factory=list)

@@ -42,7 +42,7 @@ def run_snapshot(job: Any, modules: int, environment: Mapping[str, str], socket:
 
 
 def _drop_signal_handlers() -> None:
-    """A handler that saves a checkpoint, for example, must not run in a process that the dataset starts."""
+    """Removes the trainer's handlers. One that saves a checkpoint must not run in a dataset's child."""
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
         if number == signal.SIGCHLD or (callable(signal.getsignal(number)) and number not in _TIMER_SIGNALS):
@@ -50,7 +50,10 @@ def _drop_signal_handlers() -> None:
 
 
 def _detach_input() -> None:
-    """If standard input was closed, its number may now be that of a file, which is not inheritable."""
+    """Points standard input at /dev/null.
+
+    If it was closed, its number may now be that of a file. Such a file is not inheritable, and is left alone.
+    """
     with contextlib.suppress(OSError):
         if os.get_inheritable(0):
             with open(os.devnull, "rb") as nothing:

@@ -134,7 +134,7 @@ def _to_array(result: Any, given: NDArray[Any], channels_first: bool) -> Any:
 
 
 def warn_of_ignored_arrays() -> None:
-    """For v2 transforms that the user's own code calls, where Stoker cannot convert their input."""
+    """Makes v2 transforms warn when the user's own code gives them an array, which they return unchanged."""
     after_import("torchvision.transforms.v2", _watch_calls)
 
 

@@ -37,7 +37,8 @@ class LoadedAttributes:
     def forget_start(self) -> None:
         """Puts back the attributes that hold a position to start from.
 
-        The pass has left those as they were loaded. Each is a count, or does not show in the dataset's state.
+        An attribute is taken for such a position if the pass has left it as it was loaded, and if it either
+        is a count or has no effect on the dataset's state.
         """
         for stage, name, earlier, loaded in self._changes:
             attributes = vars(stage)

@@ -74,7 +74,7 @@ def restart(dataset: Any) -> Iterable[Any]:
 
 
 class CannotCopy(Exception):
-    """The dataset cannot be pickled, as one that holds a generator cannot."""
+    """The dataset cannot be pickled, for example because it holds a generator."""
 
 
 def copy_for_trial(dataset: Any) -> Any:

@@ -16,7 +16,7 @@ from .loaded_attributes import LoadedAttributes
 _BYTES_PER_STEP = 1 << 18
 """A larger state is taken less often, so that it costs no more than this for each batch."""
 _WATCHED_SAMPLES = 16
-"""If an iterable draws for its first sample, this many samples show whether it draws as much for each."""
+"""If an iterable's first sample draws random numbers, this many are watched to see whether all do."""
 
 
 class LaneState(NamedTuple):
@@ -100,7 +100,7 @@ class IterableCheckpointer:
         return _DrawCounter(iterator, at_start, self._draws)
 
     def take(self, lane: int, epoch: int, step: int, ended: bool) -> LaneState | None:
-        """Returns the state after a batch that had samples, or None if there is nothing new to tell."""
+        """Returns the state after a batch that had samples, or None if no new state is due."""
         if not self._parts or (step < self._due and not ended):
             return None
         if self._draws and len(self._draws) < _WATCHED_SAMPLES:

@@ -26,7 +26,7 @@ _CachedFunction = type(functools.cache(len))
 
 
 class Pickler(cloudpickle.Pickler):
-    """If `buffers` is a list, large buffers are appended to it and stay out of the file.
+    """Pickles a job. If `buffers` is a list, large buffers are appended to it and stay out of the file.
 
     With `references`, what is in shared memory stays shared. Otherwise it is copied, or refused.
     """

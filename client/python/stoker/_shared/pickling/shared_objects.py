@@ -68,7 +68,7 @@ def _shared_mappings(pid: int) -> list[_Mapping]:
 
 
 class SharedObjects:
-    """Reduces such objects for one pickle. It keeps them alive, so it must outlive the workers."""
+    """Turns one pickle's shared objects into references. It keeps them alive, and must outlive workers."""
 
     def __init__(self) -> None:
         self.kept: list[Any] = []
@@ -81,7 +81,7 @@ class SharedObjects:
 
     @contextlib.contextmanager
     def pickling(self) -> Iterator[None]:
-        """multiprocessing lets its objects be pickled only while it believes that it starts a process."""
+        """Makes multiprocessing believe that it starts a process, since only then do its objects pickle."""
         before = context.get_spawning_popen()
         context.set_spawning_popen(self)
         try:

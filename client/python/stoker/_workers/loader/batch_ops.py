@@ -12,7 +12,7 @@ from ..seeding.global_generators import GlobalGenerators
 
 
 class BatchOpRunner:
-    """Native ops change the slot in place. A Python function gets copies, since it may keep them."""
+    """Runs batch_ops. Native ops change the slot in place, and Python functions get copies to keep."""
 
     def __init__(self, ops: list[dict[str, Any]]) -> None:
         self._functions = [op.get("fn") for op in ops]

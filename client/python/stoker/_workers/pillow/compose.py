@@ -24,7 +24,7 @@ Plan = tuple[str, Step | None]
 
 _NO_PLAN: Plan = ("", None)
 _plans: dict[type, tuple[tuple[Any, ...], Plan]] = {}
-"""Each class's plan comes after the members that the class had when the plan was made."""
+"""Maps a class to the members that it had when its plan was made, and to that plan."""
 _per_thread = threading.local()
 
 
@@ -88,7 +88,7 @@ def _run(transforms: Sequence[Any], value: Any, draws: Draws) -> Any:
 
 
 def patch_transforms(module: Any) -> None:
-    """Takes the module of either version of the transforms."""
+    """Replaces `Compose.__call__` in the module of either version of the transforms."""
     stock_call = module.Compose.__call__
     if package_of(stock_call) not in ("torch", "torchvision"):
         return

@@ -110,7 +110,7 @@ class _UsedPixelAccess(DeferredPixelAccess):
 
 
 def is_imaging_core(value: Any) -> bool:
-    """Pillow does not export the class, so this goes by its name."""
+    """Recognises an ImagingCore by the name of its class, which Pillow does not export."""
     return type(value).__name__ == "ImagingCore"
 
 

@@ -119,7 +119,7 @@ _blend, _merge, _transform = map(_dispatcher, ("blend", "merge", "transform"))
 
 
 def _transform_in_place(core: Core, *arguments: Any) -> None:
-    """Pillow calls this only on an image that it has just made, so nothing else has the ImagingCore."""
+    """Stores the result in the core. Pillow passes only a new image, which nothing else refers to."""
     result = _transform(core, *arguments)
     if type(result) is Core and result.pixels is not None:
         Core.__init__(core, result.pixels, result.mode)

@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Draws:
-    """Only one thread may use an instance."""
+    """Draws numbers into tensors that it reuses, so only one thread may use an instance."""
 
     def __init__(self) -> None:
         torch = sys.modules["torch"]

@@ -21,6 +21,8 @@ _READERS_OF_LOCALS = frozenset(("locals", "vars", "eval", "exec", "breakpoint"))
 
 @dataclass
 class Collation:
+    """What a worker's job and its transforms tell each other about deferred tensors."""
+
     reader: CodeType | None = None
     """The function that reads samples only to collate them, and takes DeferredTensors, if there is one."""
     has_met_deferred: bool = False
@@ -109,7 +111,7 @@ def _codes_that_pass_on() -> tuple[CodeType, ...]:
 
 
 def goes_straight_to_collation(transform: Any, caller: FrameType) -> bool:
-    """`caller` is the frame that has called the transform."""
+    """Returns whether only collation will see the result of the transform, which `caller` has called."""
     frame = caller.f_back
     while frame and frame.f_code in _codes_that_pass_on():
         frame = frame.f_back

@@ -15,6 +15,7 @@ from .patches import storage_name
 from .probes import noise
 
 name_dataset: Callable[[], str] = str
+"""Returns the name under which seek indexes are kept. `speed_up_images` sets it."""
 
 _QUANTIZATION_MARKER = 0xFFDB
 _MAX_HEADER_BYTES = 1 << 20
@@ -61,7 +62,7 @@ def _defer(image: Any) -> None:
         image.fp.seek(0)
         pixels = reader.open(image.fp.read(_MAX_HEADER_BYTES + _MAX_BYTES_PER_PIXEL * size[0] * size[1]))
     except (AttributeError, TypeError, ValueError):
-        # The file has been closed, or gives something else than bytes.
+        # The file has been closed, or gives something other than bytes.
         return None
     if pixels is None or pixels.size != size or pixels.bands != BANDS[mode]:
         return leave_to_library("decoding other JPEGs", "they are progressive, damaged or of a rare kind")
@@ -74,7 +75,7 @@ def _defer(image: Any) -> None:
 
 
 def _remember_quantization_tables(plugin: Any) -> None:
-    """Parsing these tables is the largest part of opening a JPEG, and a dataset's files mostly share them."""
+    """Caches the parsed tables. Parsing is most of opening a JPEG, and a dataset's files share them."""
     name, description, parse = plugin.MARKER[_QUANTIZATION_MARKER]
 
     @functools.lru_cache(256)

@@ -88,7 +88,7 @@ def pixels_of(image: Any, copy: bool) -> Pixels | None:
 
 
 def _patch_tobytes(image_class: Any) -> None:
-    """NumPy and pickle get an image's pixels through this method."""
+    """Makes `tobytes`, through which NumPy and pickle get an image's pixels, read native pixels directly."""
     encode = image_class.tobytes
 
     @functools.wraps(encode)
@@ -100,7 +100,7 @@ def _patch_tobytes(image_class: Any) -> None:
 
 
 def _patch_filter(image_class: Any) -> None:
-    """The method hands the core to the filter, which may be the user's."""
+    """Makes `filter` give a Core only to Pillow's own filters, since a user's may need the ImagingCore."""
     plain = image_class.filter
     native = types.FunctionType(
         plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__

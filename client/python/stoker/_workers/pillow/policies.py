@@ -22,7 +22,7 @@ class _PolicyProxy:
         return getattr(self._policy, name)
 
     def _augmentation_space(self, *arguments: Any) -> Any:
-        """v1 calls this for each image, and its own method makes a dozen tensors."""
+        """Caches v1's method, which is called for each image and makes a dozen tensors."""
         key = type(self._policy), arguments
         if (magnitudes := _v1_magnitudes.get(key)) is None:
             magnitudes = self._policy._augmentation_space(*arguments)

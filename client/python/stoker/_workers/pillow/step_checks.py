@@ -15,7 +15,7 @@ _PROBE_SIZES = ((37, 29), (37, 29), (40, 64), (150, 9))
 
 
 def _example_of(kind: Any) -> Any:
-    """The user's own transform may have options that the step does not handle, or that suit no probe."""
+    """Returns a transform to probe with, since the user's may have options that suit no probe."""
     nearest = sys.modules["torchvision.transforms"].InterpolationMode.NEAREST
     options: dict[str, dict[str, Any]] = {
         "RandomResizedCrop": {"size": (11, 14), "interpolation": nearest, "antialias": True},

@@ -33,7 +33,7 @@ def _is_pair(value: Any, *kinds: type) -> bool:
 
 
 def is_rgb_image(value: Any) -> bool:
-    """Transparency is left out, since Pillow's versions differ in how they pass it on."""
+    """Accepts only an image with no transparency, since Pillow's versions differ in how they pass that on."""
     return is_stock_image(value) and value.mode == "RGB" and "transparency" not in value.info
 
 
@@ -86,7 +86,7 @@ def random_resized_crop(transform: Any, image: Any, draws: Draws) -> Any:
 
 
 def random_crop(transform: Any, image: Any, draws: Draws) -> Any:
-    """It handles equal black padding on all sides, which is what a crop past the edges gives."""
+    """Handles no padding, or equal black padding on all sides, which a crop past the edges gives."""
     padding, size = transform.padding, transform.size
     is_black = transform.padding_mode == "constant" and type(transform.fill) is int and transform.fill == 0
     pads_plainly = padding is None or (type(padding) is int and padding >= 0 and is_black)

@@ -26,7 +26,7 @@ CHANGE_VALUES = {
     "ToDtype": ("dtype", "scale"),
     "ToPureTensor": (),
 }
-"""Each of these comes with the names of its options."""
+"""Maps each transform that changes only a tensor's values to the names of its options."""
 
 _LEVELS = 256
 _MAX_TABLES = 64
@@ -124,7 +124,7 @@ def defer_tensor(transforms: Sequence[Any], image: Any) -> DeferredTensor | None
 
 
 def patch_to_tensor(functional: Any) -> None:
-    """Serves code that converts an image outside a Compose. TorchScript cannot compile it anyway."""
+    """Speeds up `to_tensor` outside a Compose. That is safe, since TorchScript cannot compile it anyway."""
     convert = functional.to_tensor
     if package_of(convert) != "torchvision":
         return

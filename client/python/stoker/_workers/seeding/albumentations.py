@@ -79,7 +79,7 @@ class _GeneratorAttribute:
 
 
 def _record_seeding(method: Callable[..., None]) -> Callable[..., None]:
-    """A seed that the user gives during a sample, such as its index, holds for the rest of that sample."""
+    """Wraps a method that seeds a transform, so that the user's seed holds for the rest of the sample."""
 
     @functools.wraps(method)
     def seed(transform: Any, *arguments: Any, **keywords: Any) -> None:

@@ -100,6 +100,6 @@ def _members_to_search(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_library(module: str, scope: Mapping[str, Any]) -> bool:
-    """Libraries keep global generators for other ends than augmentation, such as naming temporary files."""
+    """Returns whether the module is a library's, whose global generators do not augment samples."""
     is_standard = module.partition(".")[0] in sys.stdlib_module_names
     return module != "__main__" and (is_standard or is_installed(str(scope.get("__file__", ""))))

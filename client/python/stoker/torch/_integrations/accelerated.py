@@ -17,7 +17,7 @@ _END = object()
 
 
 class _PassStatus:
-    """Accelerate reads this to end a gradient accumulation early, and to trim gather_for_metrics."""
+    """A pass's status, from which Accelerate ends a gradient accumulation and trims gather_for_metrics."""
 
     end_of_dataloader = False
     remainder = -1
@@ -35,9 +35,9 @@ class _AcceleratedIterator(BatchIterator):
         self._owner = owner
         self._asked = 0
         self._steps: int | None = None
-        """If the loader has a length: this pass's batches, of which `_asked` were given or have failed."""
+        """For a loader with a length, the number of this pass's batches. `_asked` counts those so far."""
         self._held: list[Any] = []
-        """If not: the next batch and the state after it. That batch waits until its successor has come."""
+        """For any other loader, the next batch and the state after it, until the following one has come."""
 
     def _begin(self) -> None:
         owner, loader = self._owner, self._owner._loader
@@ -123,7 +123,7 @@ class _AcceleratedIterator(BatchIterator):
 
 
 class AcceleratedLoader:
-    """A loader that was prepared for an Accelerator. It is no DataLoader, so Accelerate does not replace it.
+    """A loader that was prepared for an Accelerator. It is not a DataLoader, which Accelerate would replace.
 
     `adapt` is applied to each batch. `tail_rows` returns the number of real rows of all ranks in the last
     step if they come before all padding, and else None.

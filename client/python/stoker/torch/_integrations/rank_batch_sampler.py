@@ -16,8 +16,10 @@ _READS_AT_ONCE = 256
 
 
 class RankBatchSampler:
-    """Wraps a loader's sampler. Each step takes the next batch for every rank, and ranks make equal
-    numbers of steps. The tail is split as a Loader's is, `packed` or evenly.
+    """Wraps a loader's sampler, and gives this rank's batch of each step.
+
+    Each step takes the next batch for every rank, and all ranks make the same number of steps. With `packed`,
+    the last step's samples fill the first ranks' batches. Otherwise they are split evenly, as a Loader's are.
 
     The wrapped sampler draws from generators seeded by `seed`, and the trainer's draws are not affected.
     """
@@ -74,7 +76,7 @@ class RankBatchSampler:
         rank, ranks = self._rank, self._ranks
         size = getattr(self._loader._index_sampler, "batch_size", None)
         if not isinstance(size, int) or any(len(batch) > size for batch in step):
-            # Batches that are not cut by a count may not be cut again.
+            # A sampler with no fixed batch size may group its keys on purpose, so its batches stay whole.
             self.tail_rows = sum(map(len, step)) if self._batched else len(step)
             return step[rank] if rank < len(step) else first[(rank - len(step)) % len(first)]
         keys = list(itertools.chain.from_iterable(step))

@@ -45,9 +45,9 @@ class Progress:
         self.record: PassRecord | None = None
         self.warnings = Warnings()
         self.checkpointer = IterableCheckpointer(self.warnings.log)
-        """It serves an iterable that is read in this process."""
+        """Takes the states of an iterable that is read in this process."""
         self._restored = False
-        """Whether the seeds come from a saved state. So does `_saved`, unless that was between passes."""
+        """Whether the seeds come from a saved state. `_saved` is its record, if it is from within a pass."""
         self._saved: PassRecord | None = None
         self._given: States = {}
         self._sampler_epochs: list[int | None] = []
@@ -198,7 +198,7 @@ class Progress:
 
 
 def lane_states_for(loader: Any, saved: str | None = None) -> LaneStates:
-    """Without workers, the trainer's own process is the one lane."""
+    """Returns the states of the loader's lanes. Without workers, the trainer's process is the one lane."""
     states = LaneStates(loader.num_workers or 1)
     states.load(saved)
     return states

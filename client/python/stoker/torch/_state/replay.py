@@ -15,7 +15,7 @@ from .sampler_rng_state import SamplerRngState, States
 
 _Result = TypeVar("_Result")
 
-# Orders are mostly drawn by `iter` or for the first batch. Those reads are always kept.
+# Most samplers draw their order in `iter` or for the first batch, so those two reads are always kept.
 FIRST_READS = 2
 _KEPT_BEHIND = 16
 
@@ -40,7 +40,7 @@ class PassRecord:
     last_ids: tuple[int, int] | None = None
     """The checksum of those keys, in a restored record."""
     lane_states: LaneStates | None = None
-    """For an iterable, the states that it has given of itself."""
+    """For an iterable, the results of its own `state_dict`."""
 
 
 class ReplayableReader(Iterator[Any]):

@@ -37,7 +37,7 @@ class NativeFolder:
 
     @classmethod
     def recognise(cls, config: WorkerConfig) -> NativeFolder:
-        """Does the same, but raises NotNative in place of returning None."""
+        """Does what `of` does, but raises NotNative with the reason instead of returning None."""
         vision, dataset = sys.modules.get("torchvision"), config.dataset
         if vision is None or type(dataset) is not vision.datasets.ImageFolder:
             raise NotNative("only torchvision's own ImageFolder has a native source")

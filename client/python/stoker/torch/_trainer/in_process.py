@@ -53,7 +53,7 @@ class InProcessIterator(BatchIterator, _SingleProcessDataLoaderIter):
         seeds = 0 if loader.generator is not None else 1 + isinstance(loader.dataset, IterDataPipe)
         samples = self._progress.checkpointer.iterate(loader.dataset, saved, start, own_draws=2 * seeds)
         self._dataset_fetcher.dataset_iter = samples
-        # An iterable is its own order, so it is what gets replayed.
+        # An iterable has no sampler to replay, so its own batches are replayed.
         batches = zip(map(self._dataset_fetcher.fetch, self._sampler_iter), strict=False)
         return itertools.chain(itertools.repeat((None,), saved.step), batches) if saved else batches
 

@@ -35,7 +35,7 @@ class _Adopted:
 _adopted: dict[int, _Adopted] = {}
 _installations: list["Installation"] = []
 _originals: dict[str, Any] = {}
-"""torch's own methods, while Stoker's stand in their place."""
+"""torch's own methods, while Stoker's replace them."""
 
 
 class Installation:

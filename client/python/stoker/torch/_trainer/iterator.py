@@ -27,7 +27,7 @@ from .torch_compat import WorkerList, WorkerProcess, add_torch_wording
 
 
 class _LoaderWithoutDraws:
-    """Keeps torch's base class from a loader's generators, since a restored run has its seeds already."""
+    """Hides a loader's generators from torch's base class, since a restored run has its seeds already."""
 
     _index_sampler = ()
 
@@ -57,8 +57,9 @@ class LoaderIterator(BatchIterator, _BaseDataLoaderIter):
     def __init__(
         self, loader: Any, options: Options, queues: QueuePool, progress: Progress, adopted: bool = False
     ) -> None:
-        """`adopted` says that the loader is one of torch's own, which `install` or TrainerMixin serves.
+        """Begins the first pass.
 
+        `adopted` says that the loader is one of torch's own, which `install` or TrainerMixin serves.
         No saved state relies on its stream. So its iterable is seeded as by torch, and its persistent workers
         keep their dataset even if that has `set_epoch`.
         """

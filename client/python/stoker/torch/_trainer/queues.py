@@ -41,7 +41,7 @@ def _forks(loader: Any) -> bool:
     """Whether the workers are to be forked. A program's own choice of a start method counts, as in torch."""
     if loader.multiprocessing_context is not None:
         return bool(loader.multiprocessing_context.get_start_method() == "fork")
-    # From 3.14, any use of multiprocessing settles on "forkserver", so that shows no choice.
+    # From Python 3.14 "forkserver" is the default, so it does not show that the program has chosen it.
     chosen = ("spawn",) if sys.version_info >= (3, 14) else ("spawn", "forkserver")
     return multiprocessing.get_start_method(allow_none=True) not in chosen
 

@@ -107,7 +107,7 @@ def _integers(value: Any) -> Any:
 
 
 def _floats(value: Any) -> Any:
-    """Returns a float or a list of floats, by the same rule."""
+    """Returns a float or a list of floats. A sequence of one gives that number, as in `_integers`."""
     items = value if isinstance(value, tuple | list) else [value]
     if not all(isinstance(item, int | float) for item in items):
         raise NotNative(f"a native op needs numbers in place of {value!r}")

@@ -72,7 +72,7 @@ def _is_dense(tensor: Any) -> bool:
 
 
 def _collate_materialized(collate: Any, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-    """torch chooses the function by the first sample, so any function may meet DeferredTensors."""
+    """Makes any DeferredTensors first. torch chooses `collate` by the first sample, so any may meet them."""
     if DeferredTensor in map(type, batch):
         batch = list(map(materialized, batch))
     return collate(batch, collate_fn_map=collate_fn_map)
@@ -115,7 +115,7 @@ def _stack_arrays(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = Non
 
 
 def _stack_integers(slot: Slot, batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-    """NumPy reads a list of integers several times as fast as torch. Anything unusual is left to torch."""
+    """Stacks plain integers with NumPy, which is several times as fast. Anything else is left to torch."""
     if set(map(type, batch)) == {int}:
         with contextlib.suppress(OverflowError):
             values = np.fromiter(batch, np.int64, len(batch))

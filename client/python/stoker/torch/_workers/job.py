@@ -30,7 +30,7 @@ from .unseeded_lane import UnseededLane
 PASS_HEADER = struct.Struct("5q")
 """Starts a ticket's payload with the arguments of `_begin_pass`.
 
-Keys that are no ids follow as a pickle, as does an iterable's state.
+A pickle may follow it, with an iterable's state or with keys that are not plain ids.
 """
 
 _CONTAINERS = (list, tuple, range, dict, np.ndarray, torch.Tensor, TensorDataset)
@@ -40,8 +40,8 @@ class TorchJob(Job):
     """Answers a ticket with a tuple that begins with the batch, a Failure, or None for the end of its lane.
 
     For an iterable, the tuple goes on with the lane's state and the worker's warnings.
-    A ticket with no payload only asks for a sign of life. `skip_among` is the dataset's length if bad samples
-    are to be replaced, and else None.
+    A ticket with no payload only checks that the worker answers. `skip_among` is the dataset's length if bad
+    samples are to be replaced, and else None.
     """
 
     def __init__(self, config: WorkerConfig, skip_among: int | None = None, native: bool = False) -> None:
@@ -67,7 +67,7 @@ class TorchJob(Job):
         self._connections.drop()
 
     def deliver(self, slot: Slot) -> None:
-        # These three describe the work in hand, for the message of a Failure.
+        # These three describe the current work, for the message of a Failure.
         self._samples: Any = []
         self._keys: Sequence[Any] = ()
         self._doing = "while starting"

@@ -69,8 +69,10 @@ class UnseededLane(LaneRunner):
         ticket.mark(row)
 
     def _seed_later_pass(self, epoch: int) -> None:
-        """A new worker cannot go on from the draws of earlier passes, so each pass of persistent workers gets
-        seeds of its own. Workers whose generators began alike stay alike.
+        """Seeds the global generators for a later pass of persistent workers.
+
+        A replacement worker cannot go on from the draws of earlier passes, so each pass gets its own seeds.
+        Workers whose generators began alike stay alike.
         """
         for_python, for_numpy, for_torch = (
             zlib.crc32(b"%d" % epoch, digest) for digest in self._initial_digests
