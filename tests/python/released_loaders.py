@@ -1,19 +1,16 @@
-"""Loaders whose streams and saved states are pinned to a release.
+"""How a loader's stream and saved state are pinned to a release, and the loaders of the first release.
 
-Run as a program under a release's package, it prints what `released/COMMIT.json` holds. A case that has been
-recorded is never changed.
+`release/goldens` has the later loaders, and the program that records them. A case that has been recorded is
+never changed.
 """
 
+import functools
 import hashlib
 import io
-import json
 import random
 import struct
-import sys
 import tarfile
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +20,8 @@ from stoker import ops, sources
 
 SAMPLES = 22
 EPOCHS = 3
+SEED = 7
+WORKERS = 2
 SAVED_AFTER = (1, 1)
 """The state is saved after the batch with this epoch and step."""
 
@@ -32,7 +31,16 @@ ONE_AXIS_AT_A_TIME = ((12, 19), (12, 12))
 CASES = {}
 
 
-def case(make):
+def case(make=None, *, tolerances=None, resumed_with=()):
+    """Adds a function that makes a loader in a scratch folder.
+
+    Args:
+        tolerances: For each field whose values may depend on a system library, by how much they may differ.
+        resumed_with: Sets of keywords for the function. Each makes another loader that resumes the state.
+    """
+    if make is None:
+        return functools.partial(case, tolerances=tolerances, resumed_with=resumed_with)
+    make.tolerances, make.resumed_with = tolerances or {}, resumed_with
     CASES[make.__name__] = make
     return make
 
@@ -61,7 +69,7 @@ def augmentation():
 
 
 def loader(source, chains=None, **options):
-    return stoker.Loader(source, chains, **{"batch_size": 4, "seed": 7, "workers": 2, **options})
+    return stoker.Loader(source, chains, **{"batch_size": 4, "seed": SEED, "workers": WORKERS, **options})
 
 
 class PillowPictures:
@@ -328,28 +336,50 @@ def contents(value):
     return [array.dtype.name, array.shape, array.tobytes()]
 
 
-def digest(batch):
+def digest(batch, inexact=()):
+    """Returns a checksum of the batch. Of the `inexact` fields, it covers only the dtypes and the shapes."""
     origin = [getattr(batch, name, -1) for name in ("epoch", "step", "ids", "valid")]
+    if inexact:
+        batch = {**batch, **{name: [np.zeros_like(row) for row in batch[name]] for name in inexact}}
     return hashlib.sha256(repr(contents([batch, *origin])).encode()).hexdigest()[:8]
 
 
-def record(batches):
-    """Returns a loader's batches in each epoch, as digests joined by spaces, and its state at SAVED_AFTER."""
-    epochs = []
-    for epoch in range(EPOCHS):
+def probes(rows):
+    """Returns the mean of a field's values, and a few of them from all over its rows."""
+    values = np.concatenate([np.ravel(row) for row in rows]).astype(float)
+    chosen = np.arange(1, 17) * 2654435761 % len(values)
+    return [round(value, 6) for value in [values.mean().item(), *values[chosen].tolist()]]
+
+
+def read(batches, tolerances, first_epoch=0):
+    """Reads a loader to the end of the last epoch, and returns these parts of a recording.
+
+    "epochs" has each epoch's digests, joined by spaces. "values" has each batch's probes of each field that
+    has a tolerance. "state" is the state at SAVED_AFTER, if the loader was read from its start.
+    """
+    recording = {"epochs": []}
+    for epoch in range(first_epoch, EPOCHS):
         digests = []
         for step, batch in enumerate(batches):
-            digests.append(digest(batch))
-            if (epoch, step) == SAVED_AFTER:
-                state = batches.state_dict()
-        epochs.append(" ".join(digests))
-    return {"epochs": epochs, "state": state}
+            digests.append(digest(batch, tolerances))
+            for name in tolerances:
+                recording.setdefault("values", {}).setdefault(name, []).append(probes(batch[name]))
+            if first_epoch == 0 and (epoch, step) == SAVED_AFTER:
+                recording["state"] = batches.state_dict()
+        recording["epochs"].append(" ".join(digests))
+    return recording
 
 
-if __name__ == "__main__":
-    recording = {}
-    for name, make in CASES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            recording[name] = record(make(Path(scratch)))
-    json.dump(recording, sys.stdout, indent=1)
-    print()
+def resume(make, folder, state, **changes):
+    batches = make(folder, **changes)
+    batches.load_state_dict(state)
+    return read(batches, make.tolerances, first_epoch=SAVED_AFTER[0])
+
+
+def record(make, folder):
+    """Returns a case's recording. Its part "resumed" has the epochs that follow each of `resumed_with`."""
+    recording = read(make(folder), make.tolerances)
+    for changes in make.resumed_with:
+        epochs = resume(make, folder, recording["state"], **changes)["epochs"]
+        recording.setdefault("resumed", []).append({"changes": changes, "epochs": epochs})
+    return recording

@@ -1,14 +1,10 @@
 """Objects whose pickles are pinned to a release.
 
-Run as a program under a release's package, it writes a pickle of each into the folder that it is given:
-`released/COMMIT-pickles`. A pickle that has been recorded is never changed.
+`release/goldens` has more of them, and the program that records them. The pickles refer to this module's
+functions by name. A pickle that has been recorded is never changed.
 """
 
 import importlib
-import pickle
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
@@ -84,9 +80,3 @@ CASES = {
     "torch_loader_prepared_and_restored": restored_prepared_loader,
     "torch_loader_prepared_and_told": told_prepared_loader,
 }
-
-if __name__ == "__main__":
-    # The import makes the pickles name this module's functions by its name, and not by __main__.
-    for name, make in importlib.import_module("released_pickles").CASES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(sys.argv[1], f"{name}.pickle").write_bytes(pickle.dumps(make(Path(scratch))))

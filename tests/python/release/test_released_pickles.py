@@ -2,14 +2,13 @@
 
 import copy
 import pickle
-from pathlib import Path
 
 import pytest
+from goldens.record import PICKLE_CASES, RELEASED
 from released_loaders import contents
-from released_pickles import CASES
 from support import run_script
 
-PICKLES = sorted((Path(__file__).parents[1] / "released").glob("*-pickles/*.pickle"))
+PICKLES = sorted(RELEASED.glob("*-pickles/*.pickle"))
 
 
 def behaviour(name, value):
@@ -25,14 +24,14 @@ def behaviour(name, value):
 
 
 def test_every_case_is_recorded():
-    assert {path.stem for path in PICKLES} == set(CASES)
+    assert {path.stem for path in PICKLES} == set(PICKLE_CASES)
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_released_pickle_loads_and_can_be_copied_and_pickled_again(path, tmp_path):
     if path.stem.startswith("torch"):
         pytest.importorskip("torch")
-    made, loaded = CASES[path.stem](tmp_path), pickle.loads(path.read_bytes())
+    made, loaded = PICKLE_CASES[path.stem](tmp_path), pickle.loads(path.read_bytes())
     # A pickle of a DataLoader keeps its generator, but not its count of passes.
     expected = behaviour(path.stem, copy.deepcopy(made) if path.stem == "torch_loader_used" else made)
     for value in (copy.deepcopy(loaded), pickle.loads(pickle.dumps(loaded)), loaded):
