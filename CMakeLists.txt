@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(stoker VERSION 0.1.0 DESCRIPTION "A data loader that keeps training jobs fed" LANGUAGES C CXX)
+project(stoker VERSION 0.2.0 DESCRIPTION "A data loader that keeps training jobs fed" LANGUAGES C CXX)
 
 option(STOKER_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_PYTHON "Build the Python extensions, as pip does" OFF)
