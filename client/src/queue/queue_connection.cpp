@@ -148,7 +148,7 @@ void QueueConnection::kill(const proto::Cause& cause) {
   daemon_.channel().send(proto::Killed{cause});
 }
 
-proto::QueueStatus QueueConnection::status() {
+std::optional<proto::QueueStatus> QueueConnection::status() {
   daemon_.channel().send(proto::AskStatus{true});
   ++statuses_owed_;
   Deadline deadline(kAnswerTimeout, hooks_);
@@ -156,7 +156,8 @@ proto::QueueStatus QueueConnection::status() {
     handle_message(received->message);
     if (statuses_owed_ == 0) return std::get<proto::Status>(received->message).queues.at(0);
   }
-  throw daemon_.unavailable("has gone");
+  kill(daemon_lost());
+  return std::nullopt;
 }
 
 std::optional<std::vector<std::string>> QueueConnection::names(std::span<const std::int64_t> ids,

@@ -52,8 +52,10 @@ class QueueConnection {
   /// Kills the queue, unless it has a cause already.
   void kill(const proto::Cause& cause);
 
-  /// Asks the daemon for the status of the queue. Throws DaemonUnavailable.
-  proto::QueueStatus status();
+  /// Asks the daemon for the status of the queue. Returns nothing if the daemon has died, which kills the
+  /// queue. Throws DaemonUnavailable if it does not answer.
+  std::optional<proto::QueueStatus> status();
+  [[nodiscard]] DaemonUnavailable daemon_gone() const { return daemon_.unavailable("has gone"); }
   /// Asks the template for the names of at most AskNames::kMostIds samples. Returns nothing if the queue is
   /// killed first, as it is if no answer comes within the timeout. It gives up if `closing` is set.
   std::optional<std::vector<std::string>> names(std::span<const std::int64_t> ids,

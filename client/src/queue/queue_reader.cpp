@@ -164,6 +164,14 @@ std::vector<std::string> QueueReader::names(std::span<const std::int64_t> ids,
   return all;
 }
 
+proto::QueueStatus QueueReader::status() {
+  for (;;) {
+    if (std::optional<proto::QueueStatus> status = connection_->status()) return *std::move(status);
+    if (failure_ || open_request_.spec.restarts == 0) throw connection_->daemon_gone();
+    recover();
+  }
+}
+
 bool QueueReader::await(RequestHandle slot) {
   bool filled = slots_->filled(slot);
   if (!filled && !connection_->cause() && !slots_->dropped()) {
@@ -288,6 +296,13 @@ std::unique_ptr<QueueConnection> QueueReader::connect(std::vector<Cause>& losses
     if (!losses.empty() && !open_request_.open.restarts.spend(epoch_, open_request_.spec.restarts)) {
       losses.back().detail = proto::describe_restarts(open_request_.open.restarts,
                                                       open_request_.spec.restarts, "open the queue again");
+      throw LostWhileOpening(losses.back());
+    }
+    if (!losses.empty() && open_request_.snapshot && open_request_.snapshot->has_died()) {
+      // A new fork would have the trainer's present state, and could give other batches.
+      losses.back().detail = concat(
+          "It cannot be opened again, because the copy of the trainer that its workers are forked from (pid ",
+          open_request_.snapshot->ids().pid, ") has died. Resume from a saved state.");
       throw LostWhileOpening(losses.back());
     }
     try {

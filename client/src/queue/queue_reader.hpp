@@ -46,6 +46,10 @@ class QueueReader {
   /// Returns the name of each sample, or none if the source has no names. It gives up if `closing` is set.
   std::vector<std::string> names(std::span<const std::int64_t> ids, const std::atomic<bool>& closing);
 
+  /// Returns the queue's status. If the daemon has died and the loader has restarts, it first opens the queue
+  /// again. Throws DaemonUnavailable or QueueKilled.
+  proto::QueueStatus status();
+
   /// Throws QueueKilled again, if it has been thrown.
   void check() const;
   [[nodiscard]] bool failed() const { return failure_.has_value(); }

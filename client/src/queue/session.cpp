@@ -125,7 +125,7 @@ std::vector<int> Session::worker_pids() {
 
 proto::QueueStatus Session::status() {
   const auto locked = lock();
-  return with_public_errors([&] { return reader().connection().status(); });
+  return with_public_errors([&] { return reader().status(); });
 }
 
 void Session::close() {

@@ -115,6 +115,12 @@ bool Snapshot::kill_if_deadlocked() {
       pids, [this](int pid) { return watches_[pid].look(pid) && ::kill(pid, SIGKILL) == 0; });
 }
 
+bool Snapshot::has_died() const {
+  siginfo_t info{};
+  return ::waitid(P_PID, static_cast<id_t>(ids_.pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
 Snapshot::~Snapshot() {
   if (process_id() != ids_.trainer) return;
   ::shutdown(socket_.get(), SHUT_RDWR);

@@ -32,6 +32,7 @@ class Snapshot {
   /// then while the queue opens.
   bool kill_if_deadlocked();
 
+  [[nodiscard]] bool has_died() const;
   [[nodiscard]] const proto::SnapshotIds& ids() const { return ids_; }
   [[nodiscard]] int socket() const { return socket_.get(); }
 

@@ -233,3 +233,16 @@ def test_a_template_with_threads_is_blamed_for_its_own_death_and_not_its_workers
         kill_template()
         assert column(loader, "data") == list(range(40))
     assert caplog.text.count("template process") == 3 and "it is replaced" not in caplog.text
+
+
+def test_stats_opens_the_queue_again_after_the_daemons_death_if_the_loader_has_restarts():
+    with stoker.Loader(computed(40, int), batch_size=4, workers=1, restarts=1) as loader:
+        batches = iter(loader)
+        first = next(batches)
+        kill_daemon()
+        assert loader.stats()["state"] == "running"
+        assert [id for batch in [first, *batches] for id in batch.ids] == list(range(40))
+    with stoker.Loader(computed(40, int), batch_size=4, workers=1) as loader:
+        kill_daemon()
+        with pytest.raises(stoker.DaemonUnavailable, match="has gone"):
+            loader.stats()

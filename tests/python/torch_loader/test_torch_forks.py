@@ -218,6 +218,16 @@ def test_healing_starts_from_the_state_at_the_fork(victim, caplog):
     assert ("daemon" if victim == "daemon" else "died of SIGKILL") in caplog.text
 
 
+def test_a_dead_snapshot_is_reported_at_once_however_many_restarts_are_left():
+    batches = iter(DataLoader(Mapped(30, lambda _: os.getpid()), None, num_workers=1, restarts=10**9))
+    worker = next(batches)
+    template = parent_of(worker)
+    kill(snapshot := parent_of(template))
+    kill(template, [worker])
+    with pytest.raises(stoker.QueueKilled, match=rf"forked from \(pid {snapshot}\) has died"):
+        list(batches)
+
+
 def test_the_death_of_the_template_is_reported_with_its_signal():
     batches = iter(DataLoader(Mapped(30, lambda _: os.getpid()), None, num_workers=1))
     worker = next(batches)
