@@ -31,6 +31,9 @@ std::string format_by_names(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     const std::string name = proto::without_secrets(path);
     const std::string_view kind = proto::source_for_name(name).value_or("");
+    if (kind == "parquet" || kind == "arrow")
+      throw SpecError(
+          proto::concat(one_line(name), " needs no index file, because ", kind, " files have their own"));
     if (std::ranges::count(kShardFormats, kind) == 0) {
       throw SpecError(one_line(name) +
                       " is not named like a .tar, .tfrecord, .rec or .jsonl file: name shards, as in " +

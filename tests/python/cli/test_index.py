@@ -142,6 +142,7 @@ def test_a_failure_keeps_the_earlier_index_and_the_shards_that_were_done(tmp_pat
         ("0.tar 0.rec -o index", "0.rec is for recordio, but the files before it are for webdataset"),
         ("folder -o index", "folder is not named like a .tar, .tfrecord, .rec or .jsonl file"),
         ("folder/* -o index", "give --format if their names do not show it"),
+        ("0.parquet -o index", "0.parquet needs no index file"),
         ("spec.json -o index", "DATA is for the source csv"),
         ("spec[1].json -o index", "DATA is for the source csv"),
         ("0.tar --format tfrecord -o index", "0.tar is not a TFRecord file but a tar archive"),

@@ -65,9 +65,10 @@ def test_the_loss_of_the_daemon_is_healed_or_raised(restarts, photos):
                 loader.names([0])
 
 
-def test_booleans_are_not_taken_for_ids(photos):
+@pytest.mark.parametrize("method", ["names", "fetch"])
+def test_booleans_are_not_taken_for_ids(method, photos):
     with load(sources.image_folder(photos)) as loader, pytest.raises(stoker.SpecError, match="not booleans"):
-        loader.names(next(iter(loader))["label"] == 1)
+        getattr(loader, method)(next(iter(loader))["label"] == 1)
 
 
 @pytest.mark.slow

@@ -31,6 +31,11 @@ from .ranks import current_shard, group_shard, shard_to_open
 from .user_sampler import UserSampler
 
 
+def _refuse_mask(ids: Iterable[int], method: str) -> None:
+    if str(getattr(ids, "dtype", "")).endswith("bool"):
+        raise SpecError(f"{method} takes ids, not booleans: choose the ids first, as in batch.ids[chosen]")
+
+
 class Loader(EpochReader):
     """Loads batches from a source in worker processes. Each pass over the loader is the next epoch.
 
@@ -265,6 +270,7 @@ class Loader(EpochReader):
         if self._iterable or self._session.is_stream:
             kind = "an iterable" if self._iterable else "a stream"
             raise SpecError(f"fetch needs random access, which {kind} lacks")
+        _refuse_mask(ids, "fetch")
         if not self._batched:
             ids = list(ids)
             if len(ids) != 1:
@@ -280,8 +286,7 @@ class Loader(EpochReader):
 
         Raises SpecError for an id that is out of range, and for a Python dataset, which has no names.
         """
-        if str(getattr(ids, "dtype", "")).endswith("bool"):
-            raise SpecError("names takes ids, not booleans: choose the ids first, as in batch.ids[chosen]")
+        _refuse_mask(ids, "names")
         return self._session.names(ids)
 
     @locked
