@@ -17,10 +17,11 @@ class PythonTrainers final : public Trainers {
     std::array<int, 2> ends{};
     ::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
     socket_.reset(ends[0]);
-    const common::Fd theirs(ends[1]);
+    common::Fd theirs(ends[1]);
     const common::Fd log(::open((sandbox / "trainers.log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600));
     command.push_back(sandbox / "");
     launcher_ = common::spawn(command, {common::current_environment(), {theirs.get(), log.get(), log.get()}});
+    theirs.reset();
     std::istringstream lines(receive());
     for (std::string name; std::getline(lines, name);) names_.push_back(name);
   }

@@ -81,10 +81,11 @@ def torch_loader(folder):
 
 
 def iterables(_):
-    options = {"shuffle": False, "lanes": 2}
+    stateful = sources.python(soak_datasets.CountingRows(), lanes=2)
+    generator = sources.python(soak_datasets.lane_of_draws, lanes=2)
     return {
-        "an iterable with a state": loader_of(sources.python(soak_datasets.CountingRows()), **options),
-        "a generator": loader_of(sources.python(soak_datasets.lane_of_draws), start_method="fork", **options),
+        "an iterable with a state": loader_of(stateful, shuffle=False),
+        "a generator": loader_of(generator, shuffle=False, start_method="fork"),
     }
 
 

@@ -23,6 +23,7 @@ EXPECTED_ERRORS = {
     "is it stopped?": "the daemon was silent past the timeout",
     "as did the one before": "a sample lost its worker twice",
     "the copy of the trainer": "a snapshot was killed",
+    "Gave up after": "the server failed for longer than the timeout",
 }
 """The words of the errors that faults cause by design, and the reason for each. Any other is a failure."""
 
@@ -73,6 +74,7 @@ class Trainer:
     def __init__(self, make, digests, journal, seed):
         self.make, self.digests, self.journal = make, digests, journal
         self.checkpoint = journal.with_suffix(".checkpoint")
+        self.is_shared = getattr(make, "is_shared", False)
         self.rng = random.Random(seed)
         self.held = [None] * 4
 
@@ -89,7 +91,7 @@ class Trainer:
     @contextlib.contextmanager
     def second_member(self, position, state):
         """If the loader is shared, another process reads the same batches meanwhile."""
-        if not getattr(self.make, "is_shared", False):
+        if not self.is_shared:
             yield
             return
 
@@ -105,10 +107,10 @@ class Trainer:
 
     def resume(self, position, state):
         """Reads until the recorded batches end, SIGTERM comes, or a fault causes an error."""
-        restarts = 0 if self.one_in(8) else 1_000_000
+        self.restarts = 0 if self.one_in(8) else 1_000_000
         try:
             (loader,) = self.interruptibly(
-                lambda _: self.make(timeout=TIMEOUT, restarts=restarts, alone=False), None
+                lambda _: self.make(timeout=TIMEOUT, restarts=self.restarts, alone=False), None
             )
             with closing(loader):
                 if state is not None:
@@ -116,7 +118,11 @@ class Trainer:
                 self.read(loader, position)
         except stoker.Error as error:
             reasons = [reason for words, reason in EXPECTED_ERRORS.items() if words in str(error)]
-            if restarts == 0 and getattr(error, "reason", "") in ("worker_died", "daemon_lost", "timeout"):
+            if self.restarts == 0 and getattr(error, "reason", "") in (
+                "worker_died",
+                "daemon_lost",
+                "timeout",
+            ):
                 reasons.append("a loader without restarts was killed")
             if not reasons:
                 raise
@@ -131,6 +137,8 @@ class Trainer:
             self.compared[0] += 1
             if Signals.terminated:
                 return self.save(position, loader)
+            if self.is_shared and self.restarts and self.one_in(50) and len(loader.stats()["consumers"]) == 2:
+                self.note("spot checks that found both members on one queue")
             if self.one_in(4):
                 self.save(position, loader)
             # This imitates a training step, in which the ring fills and the workers fall asleep.
@@ -152,9 +160,11 @@ class Trainer:
         result = []
         while not result:
             try:
-                Signals.may_interrupt = True
-                result.extend(map(function, [argument]))
-                Signals.may_interrupt = False
+                try:
+                    Signals.may_interrupt = True
+                    result.extend(map(function, [argument]))
+                finally:
+                    Signals.may_interrupt = False
                 break
             except KeyboardInterrupt:
                 self.note("interrupts that reached Stoker")
