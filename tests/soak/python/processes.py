@@ -10,7 +10,7 @@ PR_SET_PDEATHSIG = 1
 
 
 def run_in_child(body):
-    """Forks a child that runs the function and exits, and returns its pid. An exception makes the exit code 1."""
+    """Forks a child that runs the function and returns its pid. After an exception it exits with 1."""
     if pid := os.fork():
         return pid
     try:

@@ -69,7 +69,7 @@ def record(make):
 
 
 class Trainer:
-    """`make` opens the loader, and `digests` are those of its first epochs, which are read again and again."""
+    """`make` opens the loader. `digests` are those of its first epochs, which are read repeatedly."""
 
     def __init__(self, make, digests, journal, seed):
         self.make, self.digests, self.journal = make, digests, journal
@@ -153,9 +153,9 @@ class Trainer:
                 yield got.pop()
 
     def interruptibly(self, function, argument):
-        """Calls the function again after each interrupt. Returns a list of its result, or none at StopIteration.
+        """Calls the function again after each interrupt. Returns its result in a list, if it has one.
 
-        No Python code runs between the function's return and the list's `extend`, so nothing else can lose it.
+        No Python code runs between the function's return and `extend`, so no interrupt can lose the result.
         """
         result = []
         while not result:

@@ -63,7 +63,7 @@ class FunctionSampler:
         self._threads_before = _thread._count()
         self._switch_interval = self._usual_switch_interval = sys.getswitchinterval()
         self._start_time: float | None = time.monotonic() + _SECONDS_BEFORE_START
-        # Each batch releases this lock, so the thread can take it only if a batch has begun since it last did.
+        # Each batch releases this lock, so the thread gets it only if one has begun since it last did.
         self._batch_has_begun = _thread.allocate_lock()
 
     def before_batch(self) -> None:
