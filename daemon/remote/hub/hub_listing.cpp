@@ -15,18 +15,16 @@ namespace {
 
 using proto::concat;
 
-/// Matches the path one name at a time. Each name is matched with fnmatch(), unless its pattern is `**`.
-bool matches_hub_glob(std::string_view glob, std::string_view path) {
-  const std::string pattern(glob.substr(0, glob.find('/')));
-  const std::string name(path.substr(0, path.find('/')));
-  const bool last_pattern = pattern.size() == glob.size();
-  const bool last_name = name.size() == path.size();
-  const bool any_depth = pattern == "**";
-  if (any_depth && !last_pattern && matches_hub_glob(glob.substr(pattern.size() + 1), path)) return true;
-  if (::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) != 0) return false;
-  if (last_name) return last_pattern;
-  if (any_depth) return matches_hub_glob(glob, path.substr(name.size() + 1));
-  return !last_pattern && matches_hub_glob(glob.substr(pattern.size() + 1), path.substr(name.size() + 1));
+std::vector<std::string> names_in_path(std::string_view path) {
+  std::vector<std::string> names(1);
+  for (const char each : path) {
+    if (each == '/') {
+      names.emplace_back();
+    } else {
+      names.back() += each;
+    }
+  }
+  return names;
 }
 
 /// Returns the path and the query of the request that lists the deepest folder which holds all matches.
@@ -40,8 +38,30 @@ std::string first_page_path(const HubLocation& glob) {
                 "?recursive=", recursive ? "true" : "false", "&expand=false");
 }
 
-/// Returns the paths of the files on a page, without its folders. Throws RemoteError.
-std::vector<std::string> files_on_page(const std::string& body, const Target& page) {
+}  // namespace
+
+bool matches_hub_glob(std::string_view glob, std::string_view path) {
+  const std::vector<std::string> patterns = names_in_path(glob);
+  const std::vector<std::string> names = names_in_path(path);
+  // Element n says whether the patterns so far match the first n names.
+  std::vector<bool> matched(names.size() + 1);
+  matched[0] = true;
+  for (const std::string& pattern : patterns) {
+    const bool any_depth = pattern == "**";
+    // At the end of the glob, `**` must also match the file's name.
+    std::vector<bool> next =
+        any_depth && &pattern != &patterns.back() ? matched : std::vector<bool>(matched.size());
+    for (std::size_t n = 0; n < names.size(); ++n) {
+      if ((matched[n] || (any_depth && next[n])) &&
+          ::fnmatch(pattern.c_str(), names[n].c_str(), FNM_PERIOD) == 0)
+        next[n + 1] = true;
+    }
+    matched = std::move(next);
+  }
+  return matched.back();
+}
+
+std::vector<std::string> files_on_hub_page(const std::string& body, const std::string& shown) {
   std::vector<std::string> paths;
   try {
     const auto entries = nlohmann::json::parse(body);
@@ -49,12 +69,10 @@ std::vector<std::string> files_on_page(const std::string& body, const Target& pa
       if (entry.at("type") == "file") paths.push_back(entry.at("path").get<std::string>());
     }
   } catch (const nlohmann::json::exception&) {
-    throw RemoteError(page.shown + " is not one of the Hub's: check HF_ENDPOINT");
+    throw RemoteError(shown + " is not one of the Hub's: check HF_ENDPOINT");
   }
   return paths;
 }
-
-}  // namespace
 
 std::vector<std::string> list_hub_matches(const HubLocation& glob, Reporter& reporter) {
   const std::string shown = "the listing for " + proto::without_secrets(glob.address());
@@ -66,7 +84,7 @@ std::vector<std::string> list_hub_matches(const HubLocation& glob, Reporter& rep
     Target page = locator.locate_on_hub(page_path);
     page.shown = shown;
     const Outcome outcome = fetch_listing_page(client, page, matches.size(), reporter);
-    for (const std::string& path : files_on_page(outcome.body, page)) {
+    for (const std::string& path : files_on_hub_page(outcome.body, shown)) {
       if (path == glob.path) return {glob.address()};
       if (matches_hub_glob(glob.path, path))
         matches.push_back(HubLocation{glob.repository, glob.revision, path}.address());

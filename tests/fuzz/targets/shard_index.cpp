@@ -5,6 +5,7 @@
 #include "daemon/cache/bytes.hpp"
 #include "daemon/sources/definition.hpp"
 #include "daemon/sources/shards/index/index_directory.hpp"
+#include "daemon/sources/shards/index/index_journal.hpp"
 #include "daemon/sources/shards/index/index_scan.hpp"
 #include "daemon/sources/shards/index/index_writer.hpp"
 #include "proto/text.hpp"
@@ -107,12 +108,23 @@ void copy_tables(const Dataset& dataset, std::string_view index) try {
 } catch (const daemon::BadIndex&) {
 }
 
+/// Does what `stoker index` does with the journal of a run that was killed. The index is its first record,
+/// and then stands for the bytes that follow.
+void replay_journal(const Dataset& dataset, const std::string& index) {
+  SilentReporter reporter;
+  const daemon::Shards shards({dataset.path}, {}, daemon::PageStore::for_shards_beside, reporter);
+  daemon::KnownShards known(dataset.format, shards, true, reporter);
+  daemon::IndexJournal(save("journal", little_endian(index.size()) + index + index), reporter).replay(known);
+  STOKER_CHECK(known.table_of(0).has_value() == known.has_all());
+}
+
 bool run(std::string_view input) {
   const std::uint8_t options = take_byte(input);
   const Dataset& dataset = dataset_for(options);
   std::string index(input);
   if ((options & kFixChecksums) != 0) fix_checksums(dataset.format, index);
   copy_tables(dataset, index);
+  replay_journal(dataset, index);
   const std::string spec =
       proto::concat(R"({"kind": ")", dataset.format.kind, R"(", "index": ")", save("shard-index", index),
                     R"(", ")", dataset.format.paths_option, R"(": ")", dataset.path, "\"}");

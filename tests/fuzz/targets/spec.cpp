@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "daemon/pipeline/chain.hpp"
+#include "daemon/pipeline/batch_ops.hpp"
+#include "daemon/pipeline/path_fields.hpp"
+#include "daemon/pipeline/wiring.hpp"
 #include "proto/errors.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -36,6 +38,16 @@ std::vector<std::string> seeds() {
       with_ops(
           R"({"op": "quantize", "scale": 0.1, "zero_point": 3}, {"op": "pad_sequence", "length": 40, "multiple": 8})"),
       with_ops(R"({"op": "reshape", "shape": [2147483647, -1]}, {"op": "resize", "max_size": 9})"),
+      with_ops(R"({"op": "rand_augment", "config": "rand-m9-n3-mstd0.5-mmax20-p0.4-inc1"})"),
+      with_ops(R"({"op": "random_choice", "ops": [{"op": "auto_augment"}, {"op": "trivial_augment_wide"}]})"),
+      with_ops(R"({"op": "random_apply", "p": 0.2, "ops": [{"op": "color_jitter", "hue": 0.1}]})"),
+      with_ops(R"({"op": "random_affine", "degrees": 9, "shear": [1, 2]}, {"op": "pad", "padding": [1, 2]})"),
+      with_ops(R"({"op": "gaussian_blur", "kernel_size": 3}, {"op": "scale_jitter", "target_size": 9})"),
+      with_ops(R"({"op": "decode_audio", "rate": 8000, "mono": true}, {"op": "log_mel", "n_fft": 64})"),
+      with_ops(R"({"op": "read_file"}, {"op": "decode_video", "frames": 2, "at": "label"})"),
+      with(R"("batch_ops": [{"op": "mixup", "alpha": 0.2, "num_classes": 3}], "steps": 4)"),
+      with(R"("ops": {"image": [{"op": "random_flip"}], "view": [{"op": "field", "name": "image"}],
+              "boxes": [{"op": "follow", "field": "image", "kind": "boxes", "labels": "label"}]})"),
   };
 }
 
@@ -53,6 +65,17 @@ void compile(const FieldOps& field) {
       // Most chains accept only some types of input.
     }
   }
+}
+
+void connect_fields(const Spec& spec) try {
+  const std::array<std::string, 3> inputs{"image", "label", "boxes"};
+  SilentReporter reporter;
+  daemon::with_path_fields(spec.source, spec.ops);
+  const daemon::Wiring wiring(spec.ops, daemon::BatchOps(spec.batch_ops).signature(), inputs, reporter);
+  for (const daemon::Wire& wire : wiring.connect(inputs, "source"))
+    STOKER_CHECK(wire.input.value_or(0) < inputs.size() && (wire.input || wire.request));
+} catch (const BadSpec&) {
+  // The ops may name other fields.
 }
 
 /// Checks that the document survives being sent. Messages have a nesting limit of their own, so text that
@@ -76,6 +99,7 @@ bool run(std::string_view input) {
   STOKER_CHECK(spec.timeout > 0 && spec.max_errors >= 0);
   STOKER_CHECK(!spec.shard || spec.shard->rank < spec.shard->world_size);
   for (const FieldOps& field : spec.ops) compile(field);
+  connect_fields(spec);
   return true;
 }
 
