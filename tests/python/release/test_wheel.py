@@ -78,6 +78,12 @@ def test_the_wheel_works_on_its_own_libraries_beside_pillows(tmp_path, photos, m
         for name, path in libraries:
             assert SYSTEM.match(name) or Path(path).resolve().parent == bundle, f"{binary} loads {name}"
 
+    (licenses,) = site.glob("stoker-*.dist-info/licenses")
+    noticed = {path.parent.name for path in licenses.glob("*/*") if path.stat().st_size > 200}
+    listed = (script.parents[1] / "docs/reference/licences.md").read_text()
+    assert {"jbigkit", "curl", "boost1.81", "nanobind", "common-licenses"} <= noticed
+    assert [name for name in noticed - {"common-licenses"} if f"`{name}`" not in listed] == []
+
     isolate(monkeypatch, tmp_path)
     with Server() as server:
         trainer = ["env/bin/python", "-c", textwrap.dedent(TRAINER), photos, server.put(noise(3))]

@@ -24,6 +24,7 @@ EXPECTED_ERRORS = {
     "as did the one before": "a sample lost its worker twice",
     "the copy of the trainer": "a snapshot was killed",
     "Gave up after": "the server failed for longer than the timeout",
+    "has died twice in a row": "a helper was killed twice in a row",
 }
 """The words of the errors that faults cause by design, and the reason for each. Any other is a failure."""
 
