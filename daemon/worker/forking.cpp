@@ -1,8 +1,10 @@
 #include "daemon/worker/forking.hpp"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 #include "common/channel.hpp"
@@ -44,7 +46,10 @@ int fork_worker() {
   pid_t worker = -ECHILD;
   while (::read(reader.get(), &worker, sizeof(worker)) < 0 && errno == EINTR) continue;
   remove_openmp_mark(middle);
-  common::wait_for_child(middle);
+  const std::optional<int> status = common::wait_for_child(middle);
+  // The middle process looks like the template, and was killed in its place. Whether it has left a worker is
+  // unknown, so the template dies too, and the queue is ended or healed as after any death of a template.
+  if (worker == -ECHILD && (!status || WIFSIGNALED(*status))) ::raise(SIGKILL);
   errno = -worker;
   if (worker < 0) common::throw_errno("cannot start a worker");
   return worker;

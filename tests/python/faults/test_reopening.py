@@ -1,6 +1,7 @@
 """A queue that is opened again, or a worker that is replaced, goes on with the same stream and code."""
 
 import contextlib
+import ctypes
 import importlib
 import logging
 import mmap
@@ -246,3 +247,25 @@ def test_stats_opens_the_queue_again_after_the_daemons_death_if_the_loader_has_r
         kill_daemon()
         with pytest.raises(stoker.DaemonUnavailable, match="has gone"):
             loader.stats()
+
+
+def test_the_death_of_the_process_between_a_template_and_its_worker_is_healed(tmp_path, caplog):
+    flag = tmp_path / "flag"
+    flag.touch()
+
+    class KillsTheFirstFork(Computed):
+        def __setstate__(self, state):
+            def die_once():
+                if flag.exists():
+                    flag.unlink()
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+            vars(self).update(state)
+            self.handler = ctypes.CFUNCTYPE(None)(die_once)
+            ctypes.CDLL(None)["__register_atfork"](None, None, self.handler, None)
+
+    with stoker.Loader(
+        sources.python(KillsTheFirstFork(8, int)), batch_size=4, workers=1, restarts=1
+    ) as loader:
+        assert [batch.ids.tolist() for batch in loader] == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    assert "template process" in caplog.text and "died of SIGKILL" in caplog.text

@@ -20,11 +20,13 @@ def start_orphan(body):
     with ours, theirs:
 
         def report_and_run():
+            # Python forgets the signals that come during a fork, so the child gives its pid only now.
+            theirs.send(b"%d" % os.getpid())
             ours.close()
             theirs.close()
             body()
 
-        os.waitpid(run_in_child(lambda: theirs.send(b"%d" % run_in_child(report_and_run))), 0)
+        os.waitpid(run_in_child(lambda: run_in_child(report_and_run)), 0)
         return ours.recv(20)
 
 
