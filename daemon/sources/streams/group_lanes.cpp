@@ -21,7 +21,8 @@ GroupLanes::GroupLanes(const StreamedShards& shards, GroupShare share, std::span
               static_cast<double>(share.group.lanes)) {
   for (const LaneCursor& words : cursors) {
     const WindowStart start{words[0], words[1] % (1U << kShardBits), words[2], words[1] >> kShardBits};
-    if (words[0] != proto::kEndedLaneWord && start.shard >= share.group.shards)
+    const bool has_ended = words[0] == proto::kEndedLaneWord && !shards.settings.repeat;
+    if (!has_ended && start.shard >= share.group.shards)
       throw proto::BadSpec("the saved state is damaged: a lane is at a shard that it does not have");
     lanes_.push_back({share.first_own_lane + lanes_.size(), start, {words[3], words[4]}, words[5]});
   }

@@ -31,9 +31,15 @@ std::string stream_spec(std::uint8_t choice) {
   return specs.at(choice % kStreams);
 }
 
-std::unique_ptr<daemon::StreamSource> open_stream(std::uint8_t choice) {
+/// A lane that is many rounds behind its neighbour is searched until the timeout, so that must be short.
+struct HastyReporter final : daemon::Reporter {
+  void progress(const std::string& /*text*/) override {}
+  void warn(const std::string& /*text*/) override {}
+  [[nodiscard]] common::Seconds timeout() const override { return common::Seconds(0.01); }
+};
+
+std::unique_ptr<daemon::StreamSource> open_stream(std::uint8_t choice, daemon::Reporter& reporter) {
   const test::ScopedVariable cache("STOKER_CACHE_DIR", "/dev/null/cache");
-  static SilentReporter reporter;
   return daemon::open_as_stream(proto::Document::parse(stream_spec(choice)), {.lanes = kLanes}, reporter);
 }
 
@@ -53,11 +59,12 @@ std::vector<LaneCursor> read_from(daemon::StreamSource& stream, std::string_view
 }
 
 std::vector<std::string> seeds() {
+  SilentReporter reporter;
   std::vector<std::string> inputs;
   for (std::uint8_t choice = 0; choice < kStreams; ++choice) {
     for (const int samples : {3, 50}) {
       std::string& input = inputs.emplace_back(1, static_cast<char>(choice));
-      for (const LaneCursor& cursor : read_from(*open_stream(choice), {}, samples)) {
+      for (const LaneCursor& cursor : read_from(*open_stream(choice, reporter), {}, samples)) {
         for (const std::uint64_t word : cursor) input += little_endian(word);
       }
     }
@@ -66,12 +73,14 @@ std::vector<std::string> seeds() {
 }
 
 bool run(std::string_view input) {
-  const std::unique_ptr<daemon::StreamSource> stream = open_stream(take_byte(input));
+  HastyReporter reporter;
+  const std::unique_ptr<daemon::StreamSource> stream = open_stream(take_byte(input), reporter);
   try {
     read_from(*stream, input, 12);
     return true;
-  } catch (const std::runtime_error&) {
-    return false;
+  } catch (const std::runtime_error& error) {
+    // On a busy machine, a sound cursor may meet the short timeout too.
+    return std::string_view(error.what()).find("which is the timeout") != std::string_view::npos;
   }
 }
 

@@ -203,6 +203,17 @@ def test_a_state_resumes_on_a_copy_of_the_shards_but_not_on_changed_ones(tmp_pat
             take(loader, 3)
 
 
+def test_a_state_in_which_an_endless_stream_has_ended_is_refused(tmp_path):
+    with open_stream(numbered(write_shards(tmp_path, [20, 20]), **SMALL)) as loader:
+        take(loader, 1)
+        state = loader.state_dict()
+        loader.load_state_dict(
+            {**state, "cursors": " ".join(str(2**64 - 1) for _ in state["cursors"].split())}
+        )
+        with pytest.raises(stoker.QueueKilled, match="the saved state is damaged"):
+            take(loader, 1)
+
+
 def test_a_stream_resumes_at_a_tar_header_that_could_not_start_an_archive(tmp_path):
     path = write_tar(tmp_path / "a.tar", [(f"{number}.id", b"%d" % number) for number in range(4)])
     data = bytearray(path.read_bytes())
