@@ -1,12 +1,27 @@
 /* A plug-in in C, whose sample 2 has the fault that its option names. Its op adds one to a number. */
 
+#define _POSIX_C_SOURCE 200809L
+
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stoker/plugin.h>
 #include <string.h>
+#include <unistd.h>
 
 static char fault[16];
 static int64_t number;
+static pid_t template_pid;
+
+/* The template forks twice for a worker. This one kills the template, and then never runs on. */
+static void strand_worker(void) {
+  static int forks;
+  if (++forks < 2) return;
+  setpgid(0, 0);
+  fprintf(stderr, "%d\n", (int)getpid());
+  kill(template_pid, SIGKILL);
+  for (;;) pause();
+}
 
 static const char* open_source(const struct StokerOption* options, size_t count, void** state,
                                struct StokerDataset* dataset) {
@@ -14,6 +29,8 @@ static const char* open_source(const struct StokerOption* options, size_t count,
   *state = NULL;
   if (count > 0) snprintf(fault, sizeof(fault), "%s", options[0].value);
   if (strcmp(fault, "open") == 0) raise(SIGSEGV);
+  template_pid = getpid();
+  if (strcmp(fault, "strand") == 0) pthread_atfork(NULL, NULL, strand_worker);
   *dataset = (struct StokerDataset){4, &field, 1, NULL, 0, 0};
   return NULL;
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import column, numbers, refusal, status
+from support import column, eventually, gone, numbers, refusal, status
 
 import stoker
 from stoker import ops, sources
@@ -143,3 +143,10 @@ def test_a_state_resumes_only_with_the_same_name_and_version(faulty, tmp_path, u
         pytest.raises(stoker.SpecError, match="plug-in"),
     ):
         other.load_state_dict(state)
+
+
+def test_a_worker_that_its_dead_template_never_reported_is_killed(faulty, capfd):
+    with pytest.raises(stoker.QueueKilled, match="template process"):
+        epoch(sources.plugin(faulty, fault="strand"))
+    worker = int(capfd.readouterr().err)
+    eventually(lambda: gone(worker), 10)
