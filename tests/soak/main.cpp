@@ -79,7 +79,7 @@ void check_for_growth(Injector& injector, const Clients& clients, Victim spared,
     Footprint after;
     const bool flat = test::eventually([&] {
       after = usual_footprint(clients, each.second);
-      return after.descriptors <= before.descriptors &&
+      return after.descriptors <= before.descriptors + clients.trainers().descriptor_slack() &&
              after.ring_mappings <= before.ring_mappings + kMappingSlack &&
              after.memory <= before.memory + slack;
     });

@@ -168,6 +168,7 @@ class NativeTrainers final : public Trainers {
 
   [[nodiscard]] bool handle_signals() const override { return false; }
   [[nodiscard]] std::uint64_t memory_slack() const override { return kMemorySlack; }
+  [[nodiscard]] std::uint64_t descriptor_slack() const override { return 0; }
 
  private:
   const test::Sandbox& sandbox_;

@@ -29,6 +29,8 @@ class Trainers {
   [[nodiscard]] virtual bool handle_signals() const = 0;
   /// Returns by how many bytes a trainer's memory may grow without a leak.
   [[nodiscard]] virtual std::uint64_t memory_slack() const = 0;
+  /// Returns by how many the descriptors of a trainer or of the daemon may vary without a leak.
+  [[nodiscard]] virtual std::uint64_t descriptor_slack() const = 0;
 };
 
 inline constexpr std::size_t kJournalBytes = 4096;
