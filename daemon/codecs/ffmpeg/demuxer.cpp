@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <system_error>
 #include <utility>
 
@@ -35,6 +36,25 @@ constexpr int kBufferBytes = 32 << 10;
   throw BadSample(concat("the file is damaged or cut short: ", why));
 }
 
+/// Limits each of FFmpeg's allocations while it lives. FFmpeg believes the number of packets that a header
+/// gives, so a few damaged bytes could make it fill gigabytes with their index. The limit is for the whole
+/// process, where the user's code may call FFmpeg too, so it is lifted after each call.
+class AllocationLimit {
+ public:
+  explicit AllocationLimit(const MediaFile& file) {
+    constexpr std::int64_t kLeast = 256 << 20;
+    // A packet takes at least one byte of the file, and less than this in the index.
+    constexpr std::int64_t kBytesPerPacket = 32;
+    library().av_max_alloc(std::clamp(file.size * kBytesPerPacket, kLeast, kDefault));
+  }
+  AllocationLimit(const AllocationLimit&) = delete;
+  AllocationLimit& operator=(const AllocationLimit&) = delete;
+  ~AllocationLimit() { library().av_max_alloc(kDefault); }
+
+ private:
+  static constexpr std::int64_t kDefault = INT_MAX;
+};
+
 }  // namespace
 
 Demuxer::Demuxer(const MediaFile& file, AVMediaType type)
@@ -46,6 +66,7 @@ Demuxer::Demuxer(const MediaFile& file, AVMediaType type)
 void Demuxer::open_input() {
   const Library& av = library();
   const ErrorLog log;
+  const AllocationLimit limit(file_);
   auto* buffer = static_cast<std::uint8_t*>(av.av_malloc(kBufferBytes));
   if (buffer == nullptr) throw std::bad_alloc();
   input_ = own(av.avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr, seek_bytes));
@@ -99,6 +120,7 @@ int Demuxer::read_packet() {
   const Library& av = library();
   // Each packet counts as progress, so that scanning a long video is not taken for a stall.
   common::Activity::heartbeat();
+  const AllocationLimit limit(file_);
   int result = 0;
   do {
     av.av_packet_unref(packet_.get());
@@ -129,6 +151,7 @@ AVPacket* Demuxer::read_leniently() {
 
 bool Demuxer::seek(std::int64_t time) {
   const ErrorLog log;
+  const AllocationLimit limit(file_);
   return library().av_seek_frame(format_.get(), stream_index_, time, AVSEEK_FLAG_BACKWARD) >= 0;
 }
 

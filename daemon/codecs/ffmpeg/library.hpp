@@ -16,6 +16,7 @@
   FUNCTION(av_image_get_linesize)         \
   FUNCTION(av_log_set_callback)           \
   FUNCTION(av_malloc)                     \
+  FUNCTION(av_max_alloc)                  \
   FUNCTION(av_opt_set)                    \
   FUNCTION(av_opt_set_int)                \
   FUNCTION(av_opt_set_q)                  \

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -140,6 +141,22 @@ def test_a_frame_over_the_limit_on_pixels_is_refused(tmp_path):
     data[frame_header + 5 : frame_header + 9] = 2 * (9000).to_bytes(2, "big")
     path.write_bytes(data)
     assert "none of the video's frames can be decoded" in complaint_about(path)
+
+
+def test_a_damaged_count_of_packets_does_not_fill_the_memory(tmp_path, caplog):
+    path = write_video(tmp_path / "video.mp4", 40, KINDS["fragments.mp4"])
+    data = bytearray(path.read_bytes())
+    flags = data.index(b"trun") + 4
+    # With no flags, the packets of a fragment take no room in its header.
+    data[flags : flags + 8] = bytes(4) + (80_000_000).to_bytes(4, "big")
+    (tmp_path / "bad.mp4").write_bytes(data)
+    source = sources.files({"video": tmp_path / "*.mp4"})
+    with stoker.Loader(source, WHOLE, batch_size=2, workers=1, on_error="skip", max_errors=9) as loader:
+        assert next(iter(loader)).valid.tolist() == [False, True]
+        status = Path(f"/proc/{loader.stats()['workers'][0]['pid']}/status").read_text()
+    assert "bad.mp4): the file is damaged" in caplog.text
+    peak_kib = int(status.partition("VmHWM:")[2].split()[0])
+    assert peak_kib < 500_000
 
 
 def test_ffmpeg_prints_nothing(tmp_path):
