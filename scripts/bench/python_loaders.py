@@ -131,6 +131,11 @@ def small_tensors() -> Case:
     return drop_in(TensorDataset(torch.rand(1_000_000, 16), torch.arange(1_000_000)), 32)
 
 
+def table_rows() -> Case:
+    features, labels = torch.rand(1_000_000, 16), torch.arange(1_000_000)
+    return drop_in(Made(lambda index: (features[index % len(labels)], labels[index % len(labels)])), 4096)
+
+
 def record(index: int) -> dict[str, Any]:
     return {"name": f"sample {index}", "tokens": np.arange(index, index + 32), "score": index / 7}
 
@@ -157,6 +162,9 @@ def cases(folder: Path) -> dict[str, Callable[[], Case]]:
         "large-arrays": large_arrays,
         "ints-32": partial(drop_in, range(ENDLESS), 32),
         "ints-1024": partial(drop_in, range(ENDLESS), 1024),
+        "class-of-ints-32": partial(drop_in, Made(int), 32),
+        "class-of-ints-4096": partial(drop_in, Made(int), 4096),
+        "class-of-rows-4096": table_rows,
         "small-tensors": small_tensors,
         "dicts": partial(drop_in, Made(record), 32),
         "cpu-heavy": partial(drop_in, Made(busy), 16, 2.0),
