@@ -69,6 +69,9 @@ inline std::string to_string(const Cause& cause) {
                           cause.traceback.empty() ? "" : "\n\n", cause.traceback));
 }
 
+/// Each line of a warning that reports skipped samples begins with this.
+inline constexpr std::string_view kSkipWarning = "skipped ";
+
 /// Returns text such as "sample 81234 (train/a/17.jpg)".
 inline std::string describe_sample(std::int64_t id, std::string_view name) {
   return name.empty() ? concat("sample ", id) : concat("sample ", id, " (", one_line(name), ")");

@@ -99,7 +99,7 @@ void RingConsumer::wake_worker_for(SlotId slot) const {
   const std::uint32_t lane = ring_.slot(slot).lane.load(std::memory_order_relaxed);
   if (lane != proto::kAnyLane) {
     wake_worker(ring_, lane);
-  } else if (ring_.shape().readers > 0 && slot != ring_.fetch_slot()) {
+  } else if (ring_.is_streamed(slot)) {
     wake_worker(ring_, ring_.shape().row_workers());
   } else {
     wake_one_worker(ring_);

@@ -81,13 +81,13 @@ std::vector<std::string> Ring::messages(SlotId id) const {
   return all;
 }
 
-WorkerSnapshot Ring::snapshot_of(WorkerId id) const {
+WorkerProgress Ring::progress_of(WorkerId id) const {
   const proto::WorkerRecord& record = worker(id);
-  WorkerSnapshot snapshot{.heartbeat = record.heartbeat, .epoch = record.epoch, .step = record.step};
-  if (record.busy == 0) return snapshot;
-  snapshot.sample = record.sample;
-  snapshot.name = record.name.load();
-  return snapshot;
+  WorkerProgress progress{.heartbeat = record.heartbeat, .epoch = record.epoch, .step = record.step};
+  if (record.busy == 0) return progress;
+  progress.sample = record.sample;
+  progress.name = record.name.load();
+  return progress;
 }
 
 Extent Ring::allocate(std::uint64_t bytes) const {

@@ -18,7 +18,7 @@ using ConsumerId = std::uint32_t;
 
 /// A copy of a worker's record. It is not taken atomically, so while the worker runs, the members may belong
 /// to consecutive samples.
-struct WorkerSnapshot {
+struct WorkerProgress {
   std::uint64_t heartbeat = 0;
   std::optional<std::int64_t> sample{};
   std::string name{};
@@ -44,6 +44,8 @@ class Ring {
   [[nodiscard]] const Segment& segment() const { return segment_; }
   [[nodiscard]] const proto::RingShape& shape() const { return shape_; }
   [[nodiscard]] SlotId fetch_slot() const { return shape_.capacity; }
+  /// Returns whether a stream's reader stages the slot's samples before the workers fill it.
+  [[nodiscard]] bool is_streamed(SlotId id) const { return shape_.readers > 0 && id != fetch_slot(); }
 
   [[nodiscard]] proto::RingHeader& header() const { return *at<proto::RingHeader>(0); }
   [[nodiscard]] proto::WorkerRecord& worker(WorkerId id) const {
@@ -71,7 +73,7 @@ class Ring {
   [[nodiscard]] std::vector<std::string> messages(SlotId id) const;
   /// Returns how many of the stream's batches are filled and wait for the consumer.
   [[nodiscard]] std::uint32_t ready() const;
-  [[nodiscard]] WorkerSnapshot snapshot_of(WorkerId id) const;
+  [[nodiscard]] WorkerProgress progress_of(WorkerId id) const;
 
   /// Reserves a new extent. Throws OutOfMemory.
   [[nodiscard]] proto::Extent allocate(std::uint64_t bytes) const;

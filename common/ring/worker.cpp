@@ -31,8 +31,10 @@ std::optional<Claim> RingWorker::try_claim() {
   seen_ = ring_.header().posted;
   while (const std::optional<OpenRun> open = find_open_run()) {
     std::optional<Claim> claim = claim_run(*open);
-    if (!claim || (!is_reader() && !assign_rows(*claim))) continue;
-    if (!is_reader() && has_idle_workers(ring_)) {
+    if (!claim) continue;
+    if (is_reader()) return claim;
+    if (!assign_rows(*claim)) continue;
+    if (has_idle_workers(ring_)) {
       const std::optional<OpenRun> next = find_open_run();
       if (next && ring_.slot(next->slot).lane == proto::kAnyLane) wake_one_worker(ring_);
     }
@@ -66,7 +68,7 @@ std::optional<RingWorker::OpenRun> RingWorker::open_run_in(SlotId slot, std::uin
   };
   const std::uint32_t runs = ring_.shape().row_runs();
   if (is_reader()) return is_open(runs) ? std::optional(OpenRun{slot, number, runs}) : std::nullopt;
-  if (is_streamed(slot) && !is_staged(slot, number)) return std::nullopt;
+  if (ring_.is_streamed(slot) && !is_staged(slot, number)) return std::nullopt;
   for (std::uint32_t run = 0; run < runs; ++run) {
     if (is_open(run) && (!divides_tickets_ || may_claim(slot, number, run)))
       return OpenRun{slot, number, run};
@@ -86,11 +88,11 @@ std::optional<Claim> RingWorker::claim_run(const OpenRun& open) {
 }
 
 bool RingWorker::assign_rows(Claim& claim) {
-  if (is_streamed(claim.slot)) claim.ticket = ring_.slot(claim.slot).staged.applied_to(claim.ticket);
+  if (ring_.is_streamed(claim.slot)) claim.ticket = ring_.slot(claim.slot).staged.applied_to(claim.ticket);
   const std::uint64_t count = std::min(ring_.shape().row_runs(), claim.ticket.rows);
   if (claim.run >= count) {
     // The stream had too few samples left for this run.
-    STOKER_CHECK(is_streamed(claim.slot));
+    STOKER_CHECK(ring_.is_streamed(claim.slot));
     publish(claim);
     return false;
   }

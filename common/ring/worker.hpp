@@ -86,9 +86,6 @@ class RingWorker {
   std::optional<Claim> claim_run(const OpenRun& open);
   /// Gives the claim its rows. Returns false if there is nothing to fill.
   bool assign_rows(Claim& claim);
-  [[nodiscard]] bool is_streamed(SlotId slot) const {
-    return ring_.shape().readers > 0 && slot != ring_.fetch_slot();
-  }
   /// Returns whether the reader has finished with the ticket.
   [[nodiscard]] bool is_staged(SlotId slot, std::uint64_t number) const;
   /// Makes the other workers look at older tickets again, and wakes one of them.

@@ -90,7 +90,7 @@ class RowLoader {
       } catch (const common::BadSample& error) {
         if (attempt == kReplacementAttempts || (count_ == 0 && stream_ == nullptr)) throw;
         if (attempt == 0 && row < claim.ticket.real_rows)
-          skipped += "skipped " + describe(id) + ": " + error.what() + '\n';
+          skipped += proto::concat(proto::kSkipWarning, describe(id), ": ", error.what(), "\n");
       }
     }
   }

@@ -94,7 +94,7 @@ class Stager final : public Filler {
       // A worker finds a record by its id, so a sample that comes twice is staged once.
       if (in_batch_.insert(sample.id).second) use(sample);
     }
-    if (unnamed_ > 0) skipped_ += concat("skipped ", unnamed_, " more bad samples after those\n");
+    if (unnamed_ > 0) skipped_ += concat(proto::kSkipWarning, unnamed_, " more bad samples after those\n");
     const bool is_first = request.cursors.words.empty() && request.cursors.batches_on == 0;
     if (ids_.empty() && is_first && request.lanes == info().stream.value().lanes) limit.give_up("at all");
   }
@@ -106,7 +106,8 @@ class Stager final : public Filler {
       throw common::BadSample(std::string(bad.fault));
     }
     dropped_.push_back(bad.id);
-    const std::string line = concat("skipped ", proto::describe_sample(bad.id, name), ": ", bad.fault, "\n");
+    const std::string line =
+        concat(proto::kSkipWarning, proto::describe_sample(bad.id, name), ": ", bad.fault, "\n");
     // The rest of the message's room is for other warnings.
     if (unnamed_ == 0 && skipped_.size() + line.size() <= worker.max_message_bytes() * 3 / 4) {
       skipped_ += line;

@@ -202,7 +202,7 @@ bool Queue::exited(const Exit& exit) {
   if (has_forked_template_) return false;
   // The template's last messages are handled first, since they may say why it died.
   if (exit.pid == spawned_.pid) template_.drain();
-  // It may have forked a worker that it never reported. If that is stopped, it would not end by itself.
+  // The template may have forked a worker that it never reported. A stopped worker would not end by itself.
   if (exit.pid == spawned_.pid && workers_awaited_ > 0) kill_session(spawned_.pid);
   if (machine_.exited(exit)) return true;
   if (workers_awaited_ > 0) early_exits_.push_back(exit);

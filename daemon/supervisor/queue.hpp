@@ -78,8 +78,8 @@ class Queue final : private QueueEffects {
   void register_worker(common::WorkerId worker, int pid) override {
     ring_.value().register_worker(worker, pid);
   }
-  common::WorkerSnapshot snapshot_of(common::WorkerId worker) override {
-    return ring_.value().snapshot_of(worker);
+  common::WorkerProgress progress_of(common::WorkerId worker) override {
+    return ring_.value().progress_of(worker);
   }
   void kill_process(int pid) override;
   void free_claims(common::WorkerId worker) override { ring_.value().free_claims(worker); }

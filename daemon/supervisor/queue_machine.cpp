@@ -49,7 +49,7 @@ std::string describe_worker(WorkerId id, int pid) { return concat("worker ", id,
 
 std::string describe_template(int pid) { return concat("the queue's template process (pid ", pid, ")"); }
 
-std::string describe_doing(const common::WorkerSnapshot& seen) {
+std::string describe_doing(const common::WorkerProgress& seen) {
   return seen.sample ? "on " + proto::describe_sample(*seen.sample, seen.name) : "between samples";
 }
 
@@ -135,7 +135,7 @@ void QueueMachine::watch_template(Seconds elapsed) {
 
 void QueueMachine::watch(WorkerId id, Seconds elapsed) {
   Worker& worker = workers_[id];
-  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
+  const common::WorkerProgress seen = effects_.progress_of(id);
   if (seen.heartbeat != worker.heartbeat && !worker.being_killed) {
     worker.heartbeat = seen.heartbeat;
     return end_stall(id, worker.stall);
@@ -240,7 +240,7 @@ std::string QueueMachine::latest_stack(WorkerId id, const Stall& stall) {
 }
 
 bool QueueMachine::decide_replacement(WorkerId id, Cause cause) {
-  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
+  const common::WorkerProgress seen = effects_.progress_of(id);
   // If two workers were lost on one sample, the sample is at fault, and more restarts would not help.
   if (seen.sample && !suspects_.emplace(seen.epoch, seen.step, *seen.sample).second) {
     if (settings_.skip && effects_.mark_fatal(*seen.sample)) {
@@ -270,7 +270,7 @@ void QueueMachine::replace(WorkerId id) {
 }
 
 Cause QueueMachine::worker_cause(WorkerId id, int pid, Reason reason, const std::string& what) {
-  const common::WorkerSnapshot seen = effects_.snapshot_of(id);
+  const common::WorkerProgress seen = effects_.progress_of(id);
   return {.reason = reason,
           .message = concat(describe_worker(id, pid), " ", what, " ", describe_doing(seen)),
           .detail = proto::describe_position(seen.epoch, seen.step, settings_.seed),

@@ -27,7 +27,7 @@ class QueueEffects {
   virtual ~QueueEffects() = default;
   virtual void start_worker(common::WorkerId worker) = 0;
   virtual void register_worker(common::WorkerId worker, int pid) = 0;
-  virtual common::WorkerSnapshot snapshot_of(common::WorkerId worker) = 0;
+  virtual common::WorkerProgress progress_of(common::WorkerId worker) = 0;
   virtual common::GroupUsage usage_of(int pid) = 0;
   /// Asks a Python process to dump its stack, as it also does when it crashes. Returns false for a native
   /// process. In this method and the next two, the id after the last worker's stands for the template.

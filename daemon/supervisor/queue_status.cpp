@@ -61,7 +61,7 @@ proto::QueueStatus Queue::status() const {
     if (pid == 0) continue;
     constexpr std::array kStageNames{"idle", "read", "decode", "ops"};
     const common::ActivitySnapshot activity = common::activity_of(ring_->worker(id));
-    common::WorkerSnapshot seen = ring_->snapshot_of(id);
+    common::WorkerProgress seen = ring_->progress_of(id);
     (id < ring_->shape().row_workers() ? status.workers : status.readers)
         .push_back(
             {id, pid, seen.sample, std::move(seen.name),

@@ -36,7 +36,7 @@ std::string encode_to_fit(proto::Message message, std::size_t room) {
 }
 
 /// Returns the start of a message about a worker's current sample, or nothing if it has none.
-std::string subject_of(const common::WorkerSnapshot& seen) {
+std::string subject_of(const common::WorkerProgress& seen) {
   return seen.sample ? proto::describe_sample(*seen.sample, seen.name) + ": " : "";
 }
 
@@ -47,7 +47,7 @@ std::optional<proto::Message> try_fill(Filler& filler, const common::Claim& clai
                                        common::Extents& extents, common::WorkerId id,
                                        const std::string& warnings) {
   const auto failure = [&](Reason reason, const std::string& what, const std::string& traceback = {}) {
-    const common::WorkerSnapshot seen = extents.ring().snapshot_of(id);
+    const common::WorkerProgress seen = extents.ring().progress_of(id);
     return proto::Killed{{.reason = reason,
                           .message = subject_of(seen) + what,
                           .pid = ::getpid(),
@@ -94,7 +94,7 @@ void work(const common::Ring& ring, common::WorkerId id, Filler& filler, const p
   common::Extents extents(ring, true);
   std::string warnings;
   SampleWarning::set_handler(
-      [&](const std::string& text) { warnings += subject_of(ring.snapshot_of(id)) + text + '\n'; });
+      [&](const std::string& text) { warnings += subject_of(ring.progress_of(id)) + text + '\n'; });
   while (is_shut_down == 0) {
     const std::optional<common::Claim> claim = worker.try_claim();
     if (!claim) {

@@ -8,7 +8,7 @@
 namespace stoker::cli {
 namespace {
 
-constexpr std::string_view kSkipWarning = "skipped ";
+using proto::kSkipWarning;
 
 /// Makes every stream within a source's options end after one round.
 void stop_repeating(nlohmann::json& options) {

@@ -63,7 +63,7 @@ class ExclusiveSlots final : public SlotAccess {
   std::vector<std::string> collect(SlotId slot) override { return consumer_.collect(slot); }
 
   std::shared_ptr<BatchData> read(SlotId slot, const BatchRequest& request, bool replacements) override {
-    if (queue_->stream && slot != ring_.fetch_slot()) {
+    if (ring_.is_streamed(slot)) {
       return read_streamed_slot(queue_, request, extents_.of(slot), extents_.staging().of(slot),
                                 ring_.slot(slot), replacements);
     }

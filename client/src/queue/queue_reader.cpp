@@ -201,7 +201,8 @@ std::shared_ptr<BatchData> QueueReader::collect(RequestHandle slot, const BatchR
         std::istringstream lines(skips->text);
         for (std::string line; std::getline(lines, line);) {
           // A worker repeats its other warnings with each batch.
-          if (line.starts_with("skipped ") || value_warnings_.insert(line).second) warnings_.add(line);
+          if (line.starts_with(proto::kSkipWarning) || value_warnings_.insert(line).second)
+            warnings_.add(line);
         }
       }
       if (const auto* killed = std::get_if<proto::Killed>(&message); killed != nullptr && !cause)

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/split.hpp>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -16,14 +17,8 @@ namespace {
 using proto::concat;
 
 std::vector<std::string> names_in_path(std::string_view path) {
-  std::vector<std::string> names(1);
-  for (const char each : path) {
-    if (each == '/') {
-      names.emplace_back();
-    } else {
-      names.back() += each;
-    }
-  }
+  std::vector<std::string> names;
+  boost::split(names, path, [](char each) { return each == '/'; });
   return names;
 }
 

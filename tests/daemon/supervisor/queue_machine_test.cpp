@@ -23,7 +23,7 @@ struct FakeQueue final : QueueEffects {
 
   void start_worker(WorkerId worker) override { requested.push_back(worker); }
   void register_worker(WorkerId /*worker*/, int pid) override { registered.insert(pid); }
-  common::WorkerSnapshot snapshot_of(WorkerId worker) override { return records.at(worker); }
+  common::WorkerProgress progress_of(WorkerId worker) override { return records.at(worker); }
   common::GroupUsage usage_of(int /*pid*/) override { return usage; }
   bool ask_for_stack(WorkerId /*worker*/, int /*pid*/) override {
     stack = "line 7 in read";
@@ -61,7 +61,7 @@ struct FakeQueue final : QueueEffects {
   std::vector<WorkerId> freed;
   std::set<std::int64_t> fatal_samples;
   std::vector<std::string> healings;
-  std::array<common::WorkerSnapshot, 2> records{
+  std::array<common::WorkerProgress, 2> records{
       {{}, {.heartbeat = 1, .sample = 42, .name = "a/b.jpg", .epoch = 3, .step = 316}}};
   std::vector<WorkerId> requested;
   std::set<int> registered;
