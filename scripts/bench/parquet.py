@@ -22,8 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_loaders import WORKERS, private_daemon
 from remote import spread
-from shards import BATCH, TRAINING_OPS
-from streams import distinct_samples
+from shards import BATCH, TRAINING_OPS, distinct_samples
 
 import stoker
 from stoker import sources

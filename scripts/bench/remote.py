@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any
 
 from python_loaders import WORKERS, private_daemon
-from shards import BATCH, SHARDS, TRAINING_OPS, shard_paths, write_tar
+from shards import BATCH, SHARDS, TRAINING_OPS, distinct_samples, shard_paths, write_tar
 
 import stoker
 from stoker import sources
@@ -158,7 +158,7 @@ def main() -> None:
         folder = Path(scratch, "shards")
         for shard, path in enumerate(shard_paths(folder, SHARDS)):
             ids = range(shard * arguments.samples // SHARDS, (shard + 1) * arguments.samples // SHARDS)
-            write_tar(path, ((files[id % len(files)].read_bytes(), id) for id in ids))
+            write_tar(path, distinct_samples(files, ids))
         subprocess.run(["sync", "--file-system", scratch], check=True)
         with serving(folder, arguments.delay) as url:
             compare(folder, url, arguments.rounds)

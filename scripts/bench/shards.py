@@ -43,6 +43,11 @@ TRAINING_OPS = [
 Samples = Iterable[tuple[bytes, int]]
 
 
+def distinct_samples(files: list[Path], ids: range) -> Samples:
+    """Gives each copy of a photo other bytes after its end, so that no cache knows it from an earlier one."""
+    return ((files[id % len(files)].read_bytes() + b"%d" % id, id) for id in ids)
+
+
 def write_tar(path: Path, samples: Samples) -> None:
     with webdataset.TarWriter(str(path), mtime=0) as writer:
         for id, (image, label) in enumerate(samples):

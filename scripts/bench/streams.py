@@ -22,18 +22,13 @@ from typing import Any
 
 from python_loaders import WORKERS, private_daemon
 from remote import serving, spread
-from shards import BATCH, TRAINING_OPS, Samples, mebibytes, shard_paths, write_tar
+from shards import BATCH, TRAINING_OPS, distinct_samples, mebibytes, shard_paths, write_tar
 from stream_peers import OwnFormat, installed_peers, webdataset_loader
 
 import stoker
 from stoker import sources
 
 FIELDS = {"image": "jpg", "label": "cls"}
-
-
-def distinct_samples(files: list[Path], ids: range) -> Samples:
-    """Gives each copy of a photo other bytes after its end, so that no cache knows it from an earlier one."""
-    return ((files[id % len(files)].read_bytes() + b"%d" % id, id) for id in ids)
 
 
 def stream_loader(paths: Any, repeat: bool, recipe: bool = True) -> stoker.Loader:
