@@ -70,6 +70,8 @@ def private_megabytes(pid: int) -> float:
 class Bench:
     def __init__(self, folder: Path, rounds: int, scale: float) -> None:
         self.folder, self.rounds, self.scale = folder, rounds, scale
+        self.token_file, self.csv_file = folder / "tokens.bin", folder / "table.csv"
+        self.libsvm_file = folder / "table.svm"
 
     def compare(self, title: str, turns: dict[str, Callable[[], float]]) -> None:
         """Compares loaders with the first, which is the baseline. Each gets one turn to warm up."""
@@ -97,10 +99,9 @@ class Bench:
             self.compare(f"{title}, shuffled, batch {size}, samples/s", turns)
 
     def compare_indexing(
-        self, title: str, source: sources.Source, peer: str, load: Callable[[Path], Any]
+        self, title: str, source: sources.Source, path: Path, peer: str, load: Callable[[Path], Any]
     ) -> None:
         """Compares the times to open. Stoker's runs from an empty cache directory until the first batch."""
-        path = source._options["path"]
         megabytes = path.stat().st_size / 1e6
         # Without this, the cache would wait for the disk behind the file that was just written.
         os.sync()
@@ -116,18 +117,18 @@ class Bench:
         self.compare(f"{title}, {megabytes:.0f} MB, MB/s", turns)
 
     def write_tokens(self, count: float) -> sources.Source:
-        RNG.integers(0, 50257, int(count * self.scale), np.uint16).tofile(self.folder / "tokens.bin")
-        return sources.tokens(self.folder / "tokens.bin", WINDOW, file_dtype="uint16")
+        RNG.integers(0, 50257, int(count * self.scale), np.uint16).tofile(self.token_file)
+        return sources.tokens(self.token_file, WINDOW, file_dtype="uint16")
 
     def write_csv(self, blocks: float, matrix: Any = None, **form: str) -> sources.Source:
         frame = pandas.DataFrame(RNG.normal(size=(BLOCK, 20)).round(6) if matrix is None else matrix)
         frame = frame.add_prefix("x").assign(y=RNG.choice(["ant", "bee", "cat"], len(frame)))
         header, rows = frame.to_csv(index=False, **form).split("\n", 1)
-        (self.folder / "table.csv").write_text(header + "\n" + rows * max(1, round(blocks * self.scale)))
-        return sources.csv(self.folder / "table.csv", label="y")
+        self.csv_file.write_text(header + "\n" + rows * max(1, round(blocks * self.scale)))
+        return sources.csv(self.csv_file, label="y")
 
     def write_libsvm(self, blocks: float) -> sources.Source:
-        path = self.folder / "table.svm"
+        path = self.libsvm_file
         matrix = scipy.sparse.random(BLOCK, 5000, density=0.006, format="csr", random_state=RNG)
         matrix.data = matrix.data.round(4)
         dump_svmlight_file(matrix, RNG.integers(0, 2, BLOCK), str(path))
@@ -140,7 +141,7 @@ class Bench:
 
     def tokens(self) -> None:
         source = self.write_tokens(200e6)
-        data = np.memmap(source._options["paths"], np.uint16, "r")
+        data = np.memmap(self.token_file, np.uint16, "r")
         windows = sliding_window_view(np.asarray(data), WINDOW)[::WINDOW]
 
         def loop(ids: Any) -> Any:
@@ -153,19 +154,19 @@ class Bench:
         self.compare_reading(f"windows of {WINDOW} tokens", source, len(windows), 32, peers)
 
     def csv(self) -> None:
-        peer, read = "pandas.read_csv", pandas.read_csv
-        self.compare_indexing("CSV of 20 floats", self.write_csv(50), peer, read)
+        path, peer, read = self.csv_file, "pandas.read_csv", pandas.read_csv
+        self.compare_indexing("CSV of 20 floats", self.write_csv(50), path, peer, read)
         german = {"sep": ";", "decimal": ","}
         self.compare_indexing(
-            "CSV with decimal commas", self.write_csv(50, None, **german), peer, partial(read, **german)
+            "CSV with decimal commas", self.write_csv(50, None, **german), path, peer, partial(read, **german)
         )
         pixels = RNG.integers(0, 256, (1000, 784)) * (RNG.random((1000, 784)) < 0.2)
-        self.compare_indexing("CSV of 784 small integers", self.write_csv(50, pixels), peer, read)
+        self.compare_indexing("CSV of 784 small integers", self.write_csv(50, pixels), path, peer, read)
 
     def sparse(self) -> None:
         source = self.write_libsvm(20)
-        self.compare_indexing("LIBSVM", source, "load_svmlight_file", load_svmlight_file)
-        matrix, labels = load_svmlight_file(source._options["path"], dtype=np.float32)
+        self.compare_indexing("LIBSVM", source, self.libsvm_file, "load_svmlight_file", load_svmlight_file)
+        matrix, labels = load_svmlight_file(self.libsvm_file, dtype=np.float32)
         peers = {"SciPy indexing, in memory": lambda ids: (matrix[ids], labels[ids])}
         self.compare_reading("sparse rows of 30 values", source, len(labels), 256, peers)
 
