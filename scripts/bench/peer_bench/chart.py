@@ -1,31 +1,21 @@
-"""Draws the rates as an SVG bar chart. It has no background, and its colours suit light and dark pages."""
+"""Draws the rates as an SVG bar chart."""
 
 from __future__ import annotations
-
-from html import escape
 
 from .catalog import CASES, LOADERS, STOKER
 from .job import Measurement
 from .summary import RATE, Summary
-
-INK = "#768390"
-ACCENT = "#e0621d"
-PEER = "#8f9ba8"
+from .svg import ACCENT, PEER, ROW, TIMES, bar, document, text
 
 PANEL_WIDTH = 400
 LABEL_WIDTH = 125
 BAR_WIDTH = 165
-ROW = 21
-
-
-def _text(x: float, y: float, content: str, style: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}"{style}>{escape(content)}</text>'
 
 
 def _panel(case: str, summary: Summary, left: int, top: int) -> list[str]:
     """Draws one panel, which has its own scale that starts at zero."""
     rates = {name: spread.median for name in summary.loaders if (spread := summary.spread(name, RATE))}
-    shapes = [_text(left, top + 14, CASES[case], ' font-weight="600" font-size="14"')]
+    shapes = [text(left, top + 14, CASES[case], ' font-weight="600" font-size="14"')]
     start = left + LABEL_WIDTH
     for row, name in enumerate(sorted(rates, key=lambda name: -rates[name]), 1):
         y = top + 4 + row * ROW
@@ -35,11 +25,11 @@ def _panel(case: str, summary: Summary, left: int, top: int) -> list[str]:
         if name == STOKER:
             colour, style = ACCENT, f' fill="{ACCENT}" font-weight="600"'
             if ratio := summary.ratio(name):
-                value += f" ({ratio.median:.1f}\N{MULTIPLICATION SIGN})"
+                value += f" ({ratio.median:.1f}{TIMES})"
         shapes += [
-            _text(start - 8, y + 12, title, f' text-anchor="end"{style}'),
-            f'<rect x="{start}" y="{y}" width="{length:.1f}" height="15" rx="2" fill="{colour}"/>',
-            _text(start + length + 6, y + 12, value, style),
+            text(start - 8, y + 12, title, f' text-anchor="end"{style}'),
+            bar(start, y, length, colour),
+            text(start + length + 6, y + 12, value, style),
         ]
     return shapes
 
@@ -56,15 +46,10 @@ def draw(measurements: list[Measurement], cases: list[str], workers: int) -> str
     cores = "1 core" if workers == 1 else f"{workers} cores"
     caption = f"Median images/s on {cores}, and Stoker's ratio to the fastest peer."
     shapes += [
-        _text(4, top + 8, caption, ' font-size="12"'),
-        _text(
+        text(4, top + 8, caption, ' font-size="12"'),
+        text(
             4, top + 24, "* Does less work than the recipe. Each panel has its own scale.", ' font-size="12"'
         ),
     ]
     width, height = PANEL_WIDTH * (2 if len(panels) > 1 else 1) + 8, top + 32
-    opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
-        f'viewBox="0 0 {width} {height}" '
-        f'font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">'
-    )
-    return "\n".join([opening, f"<title>{escape(caption)}</title>", *shapes, "</svg>\n"])
+    return document(caption, shapes, width, height)

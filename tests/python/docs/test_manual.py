@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -154,6 +155,11 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
                 broken.append(f"{name_of(page)}: {link}")
     assert broken == []
     assert [name_of(page) for page in PAGES[1:] if f"(docs/{name_of(page)})" not in prose(PAGES[0])] == []
+
+
+def test_the_chart_of_speeds_is_drawn_from_the_table():
+    drawn = subprocess.check_output([sys.executable, ROOT / "scripts/bench/overview.py"])
+    assert drawn == (DOCS / "performance.svg").read_bytes()
 
 
 def test_every_file_of_the_tree_that_a_page_names_exists():
