@@ -71,6 +71,7 @@ struct alignas(kAlignment) ConsumerCounters {
 inline constexpr std::uint32_t kMaxConsumers = 64;
 inline constexpr std::uint32_t kEverySlot = UINT32_MAX;
 inline constexpr std::uint32_t kWorkersPerIdleWord = 64;
+inline constexpr std::uint32_t kIdleWords = kMaxWorkers / kWorkersPerIdleWord + 1;
 
 struct RingHeader {
   // The consumer writes this group, except where a comment says otherwise. In a shared queue the scheduler is
@@ -81,8 +82,7 @@ struct RingHeader {
   alignas(kAlignment) std::atomic<std::uint64_t> posted;
   /// A worker sets its bit here before it sleeps, and whoever wakes it clears the bit. The last word has room
   /// for a stream's reader. common/ring/idle_workers.hpp says why no wake-up is lost.
-  alignas(
-      kAlignment) std::array<std::atomic<std::uint64_t>, kMaxWorkers / kWorkersPerIdleWord + 1> idle_workers;
+  alignas(kAlignment) std::array<std::atomic<std::uint64_t>, kIdleWords> idle_workers;
   /// While the consumer sleeps, this is 1 + the slot that it waits for, or kEverySlot. Otherwise it is 0. The
   /// consumer stores it and then reads the runs, and a worker stores its run and then reads it. One of them
   /// sees the other's store only because all four accesses are sequentially consistent.
