@@ -44,6 +44,11 @@ def gone(pid):
         return True
 
 
+def memory_kib(pid, field):
+    """Returns one of the sizes in the process's status file, such as RssAnon."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0])
+
+
 def kill(pid, followers=()):
     """Kills a process, and waits until it and the `followers` that die with it are gone.
 

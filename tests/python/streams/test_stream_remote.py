@@ -5,13 +5,12 @@ import itertools
 import re
 import tarfile
 import threading
-from pathlib import Path
 
 import pytest
 from remote_support import Handler, noise
 from shard_support import read
 from stream_support import open_stream
-from support import column
+from support import column, memory_kib
 
 import stoker
 from stoker import sources
@@ -56,7 +55,7 @@ def total(ranges):
 
 
 def resident_bytes(pid):
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return 1024 * memory_kib(pid, "RssAnon")
 
 
 def test_the_first_batch_needs_few_bytes_and_memory_stays_flat(server, sent):

@@ -2,11 +2,10 @@
 
 import os
 import random
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import command, run_script
+from support import command, memory_kib, run_script
 from video_support import X264, clips_at, error_of, ffmpeg, numbers_in, probe, rows_of, table_of, write_video
 
 import stoker
@@ -153,10 +152,8 @@ def test_a_damaged_count_of_packets_does_not_fill_the_memory(tmp_path, caplog):
     source = sources.files({"video": tmp_path / "*.mp4"})
     with stoker.Loader(source, WHOLE, batch_size=2, workers=1, on_error="skip", max_errors=9) as loader:
         assert next(iter(loader)).valid.tolist() == [False, True]
-        status = Path(f"/proc/{loader.stats()['workers'][0]['pid']}/status").read_text()
+        assert memory_kib(loader.stats()["workers"][0]["pid"], "VmHWM") < 500_000
     assert "bad.mp4): the file is damaged" in caplog.text
-    peak_kib = int(status.partition("VmHWM:")[2].split()[0])
-    assert peak_kib < 500_000
 
 
 def test_ffmpeg_prints_nothing(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli_support import write_tar
-from support import eventually, kill, refusal
+from support import eventually, kill, memory_kib, refusal
 from video_support import X264, all_frames, clips_of, numbers_in, rows_of, table_of, write_video
 
 import stoker
@@ -185,11 +185,10 @@ def test_memory_and_descriptors_are_flat_over_20000_clips(tmp_path, at):
     options = {"batch_size": 50, "workers": 1, "shuffle": True, "on_error": "skip", "max_errors": 1000}
     usage = []
     with stoker.Loader(table, chains, **options) as loader:
-        process = Path(f"/proc/{loader.stats()['workers'][0]['pid']}")
+        pid = loader.stats()["workers"][0]["pid"]
         for _ in range(11):
             assert sum(len(batch.ids) for batch in loader) == 2000
-            heap = int((process / "status").read_text().split("RssAnon:")[1].split()[0])
-            usage.append((heap, len(list((process / "fd").iterdir()))))
+            usage.append((memory_kib(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd"))))
     # The heap is in KiB, and gains up to 3 MiB of gaps before it levels off. The worker may be in the middle
     # of a clip, with one more file open.
     assert usage[-1][0] - usage[0][0] < 6 * 1024, usage
