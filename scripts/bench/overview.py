@@ -11,7 +11,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 CAPTION = "Stoker's speed against the fastest peer, on two cores. The scale is logarithmic."
 LABEL_WIDTH = 370
 WIDTH = 840
-FIGURE_WIDTH = 50
+RATIO_WIDTH = 50
 
 
 def read_rows(page: str) -> list[tuple[str, str]]:
@@ -26,7 +26,7 @@ def read_rows(page: str) -> list[tuple[str, str]]:
 
 def draw(rows: list[tuple[str, str]]) -> str:
     logs = [0.0, *(math.log(float(ratio)) for _, ratio in rows if ratio)]
-    scale = (WIDTH - LABEL_WIDTH - FIGURE_WIDTH) / (max(logs) - min(logs))
+    scale = (WIDTH - LABEL_WIDTH - RATIO_WIDTH) / (max(logs) - min(logs))
     parity = LABEL_WIDTH - min(logs) * scale
     shapes = []
     for row, (label, ratio) in enumerate(rows):

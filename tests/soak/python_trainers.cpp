@@ -40,8 +40,8 @@ class PythonTrainers final : public Trainers {
   [[nodiscard]] bool handle_signals() const override { return true; }
   /// A forked interpreter copies its parent's pages as it first touches them.
   [[nodiscard]] std::uint64_t memory_slack() const override { return 8U << 20U; }
-  /// A fault can leave a loader with less than usual until it is next opened, such as a shared queue with one
-  /// member.
+  /// The first count may be lower than usual, if it is taken just after a fault. For example, a shared queue
+  /// may then have lost one of its members.
   [[nodiscard]] std::uint64_t descriptor_slack() const override { return 6; }
 
  private:

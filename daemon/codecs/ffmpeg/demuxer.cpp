@@ -36,9 +36,9 @@ constexpr int kBufferBytes = 32 << 10;
   throw BadSample(concat("the file is damaged or cut short: ", why));
 }
 
-/// Limits each of FFmpeg's allocations while it lives. FFmpeg believes the number of packets that a header
-/// gives, so a few damaged bytes could make it fill gigabytes with their index. The limit is for the whole
-/// process, where the user's code may call FFmpeg too, so it is lifted after each call.
+/// Limits the size of FFmpeg's allocations while this object exists. FFmpeg trusts the number of packets that
+/// a header gives, so a few damaged bytes could make it build an index of gigabytes. The limit applies to the
+/// whole process, where the user's code may call FFmpeg too, so it is lifted after each call.
 class AllocationLimit {
  public:
   explicit AllocationLimit(const MediaFile& file) {

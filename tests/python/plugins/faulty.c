@@ -13,7 +13,7 @@ static char fault[16];
 static int64_t number;
 static pid_t template_pid;
 
-/* The template forks twice for a worker. This one kills the template, and then never runs on. */
+/* Runs in the child after each fork. The second fork makes the worker, which kills the template and hangs. */
 static void strand_worker(void) {
   static int forks;
   if (++forks < 2) return;
